@@ -1,0 +1,67 @@
+package catalog
+
+const postgresTable = `to_regclass(concat(quote_ident(nullif($1::text, '')) || '.', quote_ident($2::text)))`
+
+// Postgres reads PostgreSQL's catalog.
+var Postgres = Engine{
+	// In tgtype, 2 is BEFORE and 16 is UPDATE. A partition can have triggers of its own.
+	table: `
+SELECT '1', (NOT EXISTS (
+  SELECT FROM pg_trigger
+  WHERE (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))
+    AND NOT tgisinternal AND tgtype::int & 18 = 16))::int::text
+FROM pg_class c WHERE oid = ` + postgresTable + ` AND relkind IN ('r', 'p')`,
+	columns: `
+SELECT attname::text, format_type(atttypid, atttypmod), (NOT attnotnull)::int::text,
+  (attgenerated <> '' OR attidentity = 'a')::int::text,
+  (coalesce(nullif(typbasetype, 0), atttypid) IN ('json'::regtype, 'jsonb'::regtype))::int::text
+FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+WHERE attrelid = ` + postgresTable + ` AND attnum > 0 AND NOT attisdropped
+ORDER BY attnum`,
+	unique: `
+SELECT indexrelid::text, indisprimary::int::text, attname::text
+FROM pg_index, unnest(indkey::int2[]) WITH ORDINALITY k (num, place), pg_attribute
+WHERE indrelid = ` + postgresTable + ` AND attrelid = indrelid AND attnum = num AND place <= indnkeyatts
+  AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
+ORDER BY indisprimary DESC, indexrelid, place`,
+}
+
+const mysqlTable = `table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ?`
+
+// MySQL reads the catalog of MySQL and MariaDB.
+var MySQL = Engine{
+	table: `
+SELECT transactions = 'YES', 0
+FROM information_schema.tables JOIN information_schema.engines USING (engine)
+WHERE ` + mysqlTable,
+	// MariaDB's JSON is LONGTEXT in a binary collation.
+	columns: `
+SELECT column_name, LOWER(column_type), is_nullable = 'YES', COALESCE(generation_expression, '') <> '',
+  data_type = 'json' OR (data_type = 'longtext' AND collation_name = 'utf8mb4_bin' AND VERSION() LIKE '%MariaDB%')
+FROM information_schema.columns WHERE ` + mysqlTable + ` ORDER BY ordinal_position`,
+	// A part that is an expression has no name, so its index matches no key.
+	unique: `
+SELECT index_name, index_name = 'PRIMARY', column_name
+FROM information_schema.statistics WHERE ` + mysqlTable + ` AND non_unique = 0
+ORDER BY index_name = 'PRIMARY' DESC, index_name, seq_in_index`,
+}
+
+const sqliteSchema = `coalesce(nullif(?1, ''), 'main')`
+
+// SQLite reads SQLite's catalog.
+var SQLite = Engine{
+	// Nothing says that a trigger will not be added, and a second read is cheap.
+	table: `
+SELECT 1, 0 FROM pragma_table_list(?2) WHERE schema = ` + sqliteSchema + ` AND type = 'table'`,
+	columns: `
+SELECT name, lower(type), NOT "notnull", hidden >= 2, lower(type) IN ('json', 'jsonb')
+FROM pragma_table_xinfo(?2, ` + sqliteSchema + `) ORDER BY cid`,
+	// An INTEGER PRIMARY KEY has no index.
+	unique: `
+SELECT '' AS idx, 1 AS main, name, pk AS place FROM pragma_table_info(?2, ` + sqliteSchema + `) WHERE pk > 0
+UNION ALL
+SELECT l.name, 0, i.name, i.seqno
+FROM pragma_index_list(?2, ` + sqliteSchema + `) l, pragma_index_info(l.name, ` + sqliteSchema + `) i
+WHERE l."unique" AND NOT l.partial AND l.origin <> 'pk'
+ORDER BY main DESC, idx, place`,
+}

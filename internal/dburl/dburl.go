@@ -1,0 +1,78 @@
+// Package dburl opens the database that a --db URL names.
+package dburl
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5"
+	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
+	_ "modernc.org/sqlite"             // the "sqlite" driver
+)
+
+// An Engine is a kind of database, spelled as in sqlc's config.
+type Engine string
+
+// The engines. MariaDB is MySQL.
+const (
+	Postgres Engine = "postgresql"
+	MySQL    Engine = "mysql"
+	SQLite   Engine = "sqlite"
+)
+
+// A Source is a parsed URL. Its DSN may hold a password.
+type Source struct {
+	Engine Engine
+	Driver string // the name for sql.Open
+	DSN    string
+}
+
+// The parsers' own errors quote the URL, and so its password.
+var errURL = errors.New("the database URL is not valid: write postgres://user:password@host:port/name, " +
+	"mysql://user:password@host:port/name or sqlite:FILE, and percent-encode special characters in the password")
+
+// Parse reads postgres://…, mysql://user:password@host:port/name or sqlite:FILE.
+func Parse(raw string) (Source, error) {
+	scheme, rest, _ := strings.Cut(raw, ":")
+	switch strings.ToLower(scheme) {
+	case "postgres", "postgresql":
+		dsn := "postgres:" + rest
+		if _, err := pgx.ParseConfig(dsn); err != nil || !strings.HasPrefix(rest, "//") {
+			return Source{}, errURL
+		}
+		return Source{Postgres, "pgx", dsn}, nil
+	case "mysql", "mariadb":
+		return parseMySQL(raw)
+	case "sqlite":
+		if file := strings.TrimPrefix(rest, "//"); file != "" {
+			return Source{SQLite, "sqlite", file}, nil
+		}
+	}
+	return Source{}, errURL
+}
+
+func parseMySQL(raw string) (Source, error) {
+	u, err := url.Parse(raw)
+	if err != nil || u.Host == "" {
+		return Source{}, errURL
+	}
+	cfg, err := mysql.ParseDSN("/?parseTime=true&" + u.Query().Encode())
+	if err != nil {
+		return Source{}, errURL
+	}
+	cfg.User = u.User.Username()
+	cfg.Passwd, _ = u.User.Password()
+	cfg.Addr = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
+	cfg.DBName = strings.TrimPrefix(u.Path, "/")
+	return Source{MySQL, "mysql", cfg.FormatDSN()}, nil
+}
+
+// Open returns a pool for the source. It does not connect yet.
+func (s Source) Open() (*sql.DB, error) {
+	return sql.Open(s.Driver, s.DSN)
+}
