@@ -1,0 +1,87 @@
+package adopt
+
+import (
+	"fmt"
+
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/internal/project"
+	"github.com/occkit/occkit/internal/sqlscan"
+)
+
+// concerns lists the project's queries and triggers that the migration affects.
+func concerns(p *project.Project, t project.Located) ([]string, error) {
+	queries, err := t.Entry.OwnQueries()
+	if err != nil {
+		return nil, err
+	}
+	var list []string
+	add := func(s sqlscan.Statement, why string) {
+		if why != "" {
+			list = append(list, where(p, s)+" "+why)
+		}
+	}
+	for _, q := range queries {
+		if !t.Existing {
+			add(q, q.Breaks(t.Def, t.Column))
+		}
+		if !t.NoTrigger {
+			add(q, queryUnderTrigger(q, t))
+		}
+	}
+	for _, g := range t.Def.Triggers {
+		if t.NoTrigger || !g.AnyUpdate {
+			continue
+		}
+		switch t.Def.Engine {
+		case dburl.SQLite:
+			// Told to delete values that it never indexed, FTS corrupts its index.
+			if g.Has("'delete'") {
+				return nil, fmt.Errorf("%s keeps a full-text index, which running twice would corrupt: first make it AFTER UPDATE OF the indexed columns", where(p, g.Statement))
+			}
+			add(g.Statement, "will run again when occ's trigger sets the version; to prevent that, make it UPDATE OF its columns")
+		case dburl.Postgres:
+			if g.Has("suppress_redundant_updates_trigger") || g.Has("DISTINCT FROM NEW . *") || g.Has("OLD IS DISTINCT") || g.Has("DISTINCT FROM OLD . *") {
+				add(g.Statement, "compares whole rows, which will now differ on every update")
+			} else if t.Existing && g.Has("AFTER") {
+				add(g.Statement, "will also run when a deleted row is created again")
+			}
+		case dburl.MySQL:
+		}
+	}
+	return list, nil
+}
+
+func queryUnderTrigger(q sqlscan.Statement, t project.Located) string {
+	verb := q.Writes(t.Def)
+	updates := verb == "UPDATE" || verb == "UPSERT"
+	mysql := t.Def.Engine == dburl.MySQL
+	switch {
+	case mysql && updates && q.Returns != ":exec":
+		return "will report an affected row even when it changes nothing"
+	case !t.Existing:
+		return ""
+	case updates && !q.Assigns(t.Column):
+		return "does not raise " + t.Column + " today, and will"
+	case mysql && verb == "REPLACE":
+		return "can fail with SQLSTATE 40001 when it races with another write to its row"
+	case verb == "TRUNCATE":
+		return "fires no trigger, so the versions of its rows can come again"
+	}
+	return ""
+}
+
+// addRetyped adds the queries that listed every column, and so returned the model.
+func (plan *Plan) addRetyped(p *project.Project) error {
+	queries, err := plan.Entry.OwnQueries()
+	for _, q := range queries {
+		if goType, ok := plan.Code.Retyped[q.Name]; ok && !plan.Again {
+			plan.Concerns = append(plan.Concerns,
+				fmt.Sprintf("%s will return %s; to keep its old type, add %s to its columns", where(p, q), goType, plan.Column))
+		}
+	}
+	return err
+}
+
+func where(p *project.Project, s sqlscan.Statement) string {
+	return fmt.Sprintf("%s:%d: %s", p.Rel(s.File), s.Line, s.Name)
+}

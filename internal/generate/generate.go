@@ -1,0 +1,210 @@
+// Package generate writes the queries and the typed table of each adopted table.
+//
+// sqlc runs twice, on a copy of its inputs: once to show each table's columns
+// and model, and once on the queries written from those.
+package generate
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/occkit/occkit/internal/project"
+)
+
+// GoFile is the name of the file of typed tables, in sqlc's package.
+const GoFile = "occ_tables.go"
+
+// A Result is what generating changes for the code that uses an entry.
+type Result struct {
+	Package string
+	Models  map[string]string // by the table's name in occ.yaml
+	// Querier reports whether the package has the interface that mocks implement.
+	Querier bool
+	// Retyped holds the queries whose methods return another type than before.
+	Retyped map[string]string
+}
+
+// Run brings everything that is generated up to date, in p.Files.
+func Run(ctx context.Context, p *project.Project) (map[*project.Entry]Result, error) {
+	located, err := p.LocateAll()
+	if err != nil {
+		return nil, err
+	}
+	g := generator{p, map[*project.Entry][]*table{}, map[*project.Entry]Result{}}
+	var configs []*project.Config
+	for _, l := range located {
+		g.tables[l.Entry] = append(g.tables[l.Entry], &table{Located: l})
+		configs = append(configs, l.Entry.Config)
+	}
+	// The usual config may hold the files of a table that was taken out.
+	if c, err := p.Config(""); err == nil {
+		configs = append(configs, c)
+	} else if !errors.Is(err, project.ErrNoConfig) {
+		return nil, err
+	}
+	for i, c := range configs {
+		if slices.Index(configs, c) == i {
+			if err := g.config(ctx, c); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return g.results, nil
+}
+
+type generator struct {
+	*project.Project
+	tables  map[*project.Entry][]*table
+	results map[*project.Entry]Result
+}
+
+func (g generator) config(ctx context.Context, c *project.Config) error {
+	entries := slices.DeleteFunc(slices.Clone(c.Entries), func(e *project.Entry) bool {
+		return e.Out == "" || len(g.tables[e]) == 0 && !g.ours(filepath.Join(e.Out, GoFile))
+	})
+	if len(entries) == 0 {
+		return nil
+	}
+	if err := g.probe(ctx, c); err != nil {
+		return err
+	}
+	if err := g.writeQueries(entries); err != nil {
+		return err
+	}
+	output, err := g.RunSqlc(ctx, c, g.Run != "")
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if err := g.writeGo(e, output); err != nil {
+			return err
+		}
+	}
+	if g.Run == "" {
+		for path, data := range output {
+			g.Files.Write(path, data)
+		}
+	}
+	return nil
+}
+
+func (g generator) probe(ctx context.Context, c *project.Config) error {
+	name := func(i int) string { return fmt.Sprint("OccProbe", i) }
+	queries := map[*project.Entry]string{}
+	for _, e := range c.Entries {
+		for i, t := range g.tables[e] {
+			queries[e] += t.probeQuery(name(i))
+		}
+	}
+	if len(queries) == 0 {
+		return nil
+	}
+	output, err := g.Probe(ctx, c, queries)
+	if err != nil {
+		return err
+	}
+	for _, e := range c.Entries {
+		pkg := parseGo(output, e.Out)
+		for i, t := range g.tables[e] {
+			if err := t.learn(pkg, name(i)); err != nil {
+				return fmt.Errorf("table %s: %w", t.Table, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (g generator) writeQueries(entries []*project.Entry) error {
+	files := map[string][]query{} // entries may share their queries
+	for _, e := range entries {
+		path := e.QueryFile()
+		queries := files[path]
+		for _, t := range g.tables[e] {
+			get, update, del := t.queries()
+			for _, q := range []query{get, update, del} {
+				if i := slices.IndexFunc(queries, func(other query) bool { return other.name == q.name }); i < 0 {
+					queries = append(queries, q)
+				} else if queries[i].text != q.text {
+					return fmt.Errorf("table %s: %s would hold two different queries called %s: give each entry its own queries, and each table its own model name",
+						t.Table, g.Rel(path), q.name)
+				}
+			}
+			if err := e.Include("queries", path); err != nil {
+				return err
+			}
+		}
+		files[path] = queries
+	}
+	for path, queries := range files {
+		var text []byte
+		for _, q := range queries {
+			text = append(text, q.text+";\n\n"...)
+		}
+		// A config that names the file needs it even when it is empty. The marker
+		// comes last, since sqlc would attach it to the first query.
+		if text != nil || slices.ContainsFunc(entries, func(e *project.Entry) bool { return slices.Contains(e.Queries, path) }) {
+			text = append(text, "-- "+project.Marker+"\n"...)
+		}
+		if err := g.write(path, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g generator) writeGo(e *project.Entry, output project.Output) error {
+	path := filepath.Join(e.Out, GoFile)
+	onDisk := project.Output{}
+	for _, file := range g.Files.List(e.Out) {
+		if file != path && strings.HasSuffix(file, ".go") {
+			onDisk[file], _ = g.Files.Read(file) // the compiler will report it
+		}
+	}
+	tables := g.tables[e]
+	if len(tables) == 0 {
+		// sqlc does not remove what it wrote for queries that are gone.
+		for file, src := range onDisk {
+			if output[file] == nil && bytes.Contains(src, []byte("\n// source: "+filepath.Base(e.QueryFile()))) {
+				g.Files.Write(file, nil)
+			}
+		}
+		return g.write(path, nil)
+	}
+
+	before, pkg := parseGo(onDisk, e.Out), parseGo(output, e.Out)
+	maps.Copy(onDisk, output)
+	src, err := render(pkg, tables, parseGo(onDisk, e.Out).declared)
+	if err != nil {
+		return err
+	}
+	r := Result{Package: pkg.name, Querier: pkg.declared["Querier"], Models: map[string]string{}, Retyped: map[string]string{}}
+	for _, t := range tables {
+		r.Models[t.String()] = t.model
+	}
+	for name, m := range pkg.methods {
+		if old, ok := before.methods[name]; ok && old.result != m.result {
+			r.Retyped[name] = m.result
+		}
+	}
+	g.results[e] = r
+	return g.write(path, src)
+}
+
+func (g generator) ours(path string) bool {
+	src, _ := g.Files.Read(path) // a missing file is not ours
+	return bytes.Contains(src, []byte(project.Marker))
+}
+
+func (g generator) write(path string, data []byte) error {
+	if old, _ := g.Files.Read(path); len(old) > 0 && !g.ours(path) {
+		return fmt.Errorf("occ needs the name %s, and did not write the file that has it: rename that file", g.Rel(path))
+	}
+	g.Files.Write(path, data)
+	return nil
+}

@@ -1,0 +1,187 @@
+package migration
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/internal/project"
+	"github.com/occkit/occkit/internal/sqlscan"
+)
+
+// A Placed migration is one that [Write] has added to the project.
+type Placed struct {
+	Path   string // empty if the table needs no migration
+	Tool   string // empty for plain files
+	Schema string // the schema file that changed too, if sqlc does not read the migrations
+}
+
+// Write adds a table's migration to dir or, if that is empty, to where the
+// project keeps its migrations.
+func Write(p *project.Project, t project.Located, dir string, now time.Time) (Placed, error) {
+	script, err := NewScript(t, false)
+	if err != nil || len(script.Down) == 0 {
+		return Placed{}, err
+	}
+	created := t.Def.Created.File
+	if dir != "" {
+		dir = p.Path(dir)
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return Placed{}, fmt.Errorf("--migrations: there is no directory %s", p.Rel(dir))
+		}
+	} else if dir, err = find(p, t); err != nil {
+		return Placed{}, err
+	}
+
+	title := "occ_" + stem(t.Table.String())
+	s := readSeries(&p.Files, dir)
+	name := s.next(title, now)
+	if dir == "" {
+		// The schema is all there is, but databases that exist need the change too.
+		s, name = series{dir: filepath.Join(filepath.Dir(created), "upgrades")}, strings.TrimSuffix(filepath.Base(created), ".sql")+"_"+title
+	}
+	placed := Placed{Path: s.write(&p.Files, name, t.Def.Engine, script), Tool: s.tool.name}
+	if s.tool == atlas {
+		if err := s.sum(&p.Files); err != nil {
+			return placed, err
+		}
+	}
+
+	if !slices.ContainsFunc(p.Files.Expand(t.Entry.Schema), isMigration) || !isMigration(created) && !project.Reads(t.Entry.Schema, placed.Path) {
+		placed.Schema = created
+		return placed, editSchema(p, t)
+	}
+	if err := t.Entry.Include("schema", placed.Path); err != nil {
+		return placed, err
+	}
+	if order := p.Files.Expand(t.Entry.Schema); !t.Existing && slices.Index(order, placed.Path) < slices.Index(order, created) {
+		return placed, fmt.Errorf("sqlc reads files in the order of their names, so it would read %s before %s: pad the numbers with zeros",
+			p.Rel(placed.Path), p.Rel(created))
+	}
+	return placed, nil
+}
+
+// isMigration reports whether a file is history, which must not be edited.
+func isMigration(path string) bool {
+	return numbered.MatchString(filepath.Base(path))
+}
+
+// find returns the directory of the migrations that create a table, or "".
+func find(p *project.Project, t project.Located) (string, error) {
+	created := t.Def.Created.File
+	if isMigration(created) {
+		return filepath.Dir(created), nil
+	}
+	// A base schema, and then migrations.
+	for _, path := range slices.Backward(p.Files.Expand(t.Entry.Schema)) {
+		if isMigration(path) {
+			return filepath.Dir(path), nil
+		}
+	}
+
+	var dirs []string
+	root := cmp.Or(project.Module(p.Dir), p.Dir)
+	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == root: // an unreadable directory holds nothing of ours
+		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains([]string{"vendor", "node_modules", "testdata"}, d.Name())):
+			return fs.SkipDir
+		case strings.HasSuffix(path, ".sql") && isMigration(path) && !slices.Contains(dirs, filepath.Dir(path)):
+			dirs = append(dirs, filepath.Dir(path))
+		}
+		return nil
+	})
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool {
+		files := slices.DeleteFunc(p.Files.Expand([]string{dir}), func(path string) bool { return !isMigration(path) })
+		if len(files) == 0 || slices.ContainsFunc(t.Entry.Config.Entries, func(e *project.Entry) bool { return project.Reads(e.Schema, files[0]) }) {
+			return true
+		}
+		schema, err := p.Files.ScanSchema(t.Def.Engine, files)
+		return dir != filepath.Dir(created) && (err != nil || schema.Table(t.Schema, t.Name) == nil)
+	})
+	if slices.Contains(dirs, filepath.Dir(created)) {
+		return filepath.Dir(created), nil
+	}
+	if len(dirs) > 1 {
+		for i := range dirs {
+			dirs[i] = p.Rel(dirs[i])
+		}
+		return "", fmt.Errorf("the migrations of %s may be in %s: choose with --migrations DIR", t.Table, strings.Join(dirs, " or "))
+	}
+	return strings.Join(dirs, ""), nil
+}
+
+// editSchema makes the file that defines a table show it as it is after the migration.
+func editSchema(p *project.Project, t project.Located) error {
+	def := t.Def
+	path := def.Created.File
+	src, err := p.Files.Read(path)
+	if err != nil {
+		return err
+	}
+	script, err := NewScript(t, def.Created.Has("IF NOT EXISTS"))
+	if err != nil {
+		return err
+	}
+
+	rest := script.Guards
+	switch {
+	case t.Existing:
+	case def.LastColumnEnd == 0:
+		rest = slices.Concat(script.Column, rest)
+	default:
+		src = addColumn(src, def, names{Located: t}.V())
+	}
+	if len(rest) > 0 {
+		end := len(src)
+		hide := tool{}.hide()
+		if at := sqlscan.Rollback.FindIndex(src); at != nil && !bytes.HasPrefix(src[at[0]:], []byte(hide)) {
+			end = at[0]
+		}
+		if def.Engine == dburl.MySQL && !bytes.Contains(src, []byte(hide)) {
+			rest = append([]string{"-- Keep tables above this line.\n" + hide}, rest...)
+		}
+		text := "\n" + tool{}.join(rest)
+		if !sqlscan.Terminated(def.Engine, string(src[:end])) {
+			text = "\n;\n" + text
+		} else if !bytes.HasSuffix(src[:end], []byte("\n")) {
+			text = "\n" + text
+		}
+		src = project.Splice(src, end, text)
+	}
+	p.Files.Write(path, src)
+	return nil
+}
+
+// addColumn puts the version after the last column of a CREATE TABLE.
+func addColumn(src []byte, def *sqlscan.Table, version string) []byte {
+	column := version + " BIGINT NOT NULL DEFAULT 1"
+	if def.Engine == dburl.SQLite {
+		column = version + " INTEGER NOT NULL DEFAULT 1"
+	}
+	end := def.LastColumnEnd
+	indent := string(src[bytes.LastIndexByte(src[:def.LastColumnStart], '\n')+1 : def.LastColumnStart])
+	if strings.TrimSpace(indent) != "" {
+		return project.Splice(src, end, ", "+column)
+	}
+	// A comment at the end of the line stays with its column.
+	tail, _, _ := strings.Cut(string(src[end:]), "\n")
+	tail = strings.TrimSuffix(tail, "\r")
+	code, _, _ := strings.Cut(tail, "--")
+	switch strings.TrimSpace(code) {
+	case ",":
+		return project.Splice(src, end+len(tail), "\n"+indent+column+",")
+	case "":
+		if after := bytes.TrimSpace(src[end+len(tail):]); !bytes.HasPrefix(after, []byte(",")) {
+			return project.Splice(project.Splice(src, end+len(tail), "\n"+indent+column), end, ",")
+		}
+	}
+	return project.Splice(src, end, ",\n"+indent+column)
+}

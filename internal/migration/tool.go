@@ -1,0 +1,174 @@
+package migration
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/internal/project"
+)
+
+// A tool is how a migration tool lays out a file.
+type tool struct {
+	name       string
+	sign       string // text, in lower case, that only its files have
+	up, down   string // the lines that start each direction
+	begin, end string // around a statement with semicolons inside
+}
+
+var (
+	annotated = []tool{
+		{"goose", "+goose up", "-- +goose Up", "-- +goose Down", "-- +goose StatementBegin", "-- +goose StatementEnd"},
+		{"sql-migrate", "+migrate up", "-- +migrate Up", "-- +migrate Down", "-- +migrate StatementBegin", "-- +migrate StatementEnd"},
+		{name: "dbmate", sign: "migrate:up", up: "-- migrate:up", down: "-- migrate:down"},
+		{name: "tern", sign: "create above / drop below", down: "---- create above / drop below ----"},
+	}
+	golangMigrate = tool{name: "golang-migrate"}
+	atlas         = tool{name: "Atlas"}
+)
+
+// hide returns the comment that stops sqlc reading, which it must before a MySQL
+// trigger. It is the rollback marker of a tool other than t.
+func (t tool) hide() string {
+	marker := "-- migrate:down"
+	if t.name == "dbmate" {
+		marker = "-- +migrate Down"
+	}
+	return marker + " (this only stops sqlc from reading on: what follows does run)"
+}
+
+func (t tool) join(statements []string) string {
+	var blocks []string
+	for _, s := range statements {
+		if t.begin != "" && strings.Count(s, ";") > 1 {
+			s = t.begin + "\n" + s + "\n" + t.end
+		}
+		blocks = append(blocks, s)
+	}
+	return strings.Join(blocks, "\n\n") + "\n"
+}
+
+// numbered matches a migration's file name: a prefix, its number, a separator
+// and the rest. goose also has migrations in Go.
+var numbered = regexp.MustCompile(`^([Vv]?)(\d{1,18})([-_]*)(.*)\.(?:sql|go)$`)
+
+// A series is a directory of migrations.
+type series struct {
+	dir  string
+	tool tool
+	last []string // numbered's match on the highest one; nil if there is none
+}
+
+func readSeries(files *project.Files, dir string) series {
+	s := series{dir: dir}
+	number := func(m []string) int64 {
+		n, _ := strconv.ParseInt(m[2], 10, 64) // 18 digits fit
+		return n
+	}
+	for _, path := range files.List(dir) {
+		name := filepath.Base(path)
+		m := numbered.FindStringSubmatch(name)
+		if m != nil && (s.last == nil || number(m) >= number(s.last)) {
+			s.last = m
+		}
+		switch {
+		case s.tool.name != "":
+		case name == "tern.conf":
+			s.tool = annotated[3]
+		case name == "atlas.sum":
+			s.tool = atlas
+		case strings.HasSuffix(name, ".up.sql"):
+			s.tool = golangMigrate
+		case m != nil:
+			src, _ := files.Read(path) // an unreadable file shows no tool
+			src = bytes.ToLower(src)
+			if i := slices.IndexFunc(annotated, func(t tool) bool { return bytes.Contains(src, []byte(t.sign)) }); i >= 0 {
+				s.tool = annotated[i]
+			}
+		}
+	}
+	return s
+}
+
+// next returns the name of the next migration, with no extension.
+func (s series) next(title string, now time.Time) string {
+	if s.last == nil {
+		return "0001_" + title
+	}
+	prefix, digits, separator, rest := s.last[1], s.last[2], s.last[3], s.last[4]
+	last, _ := strconv.ParseInt(digits, 10, 64)
+	n := last + 1
+	if stamp := now.UTC().Format("20060102150405"); len(digits) >= 8 && len(digits) <= 14 && strings.HasPrefix(digits, "20") {
+		today, _ := strconv.ParseInt(stamp[:len(digits)], 10, 64)
+		n = max(n, today)
+	} else if len(digits) == 10 && digits[0] == '1' {
+		n = max(n, now.Unix())
+	}
+	// A runner that finds a file by its number needs the whole name: 07.sql, 07-from-06.sql.
+	if previous := fmt.Sprintf("%0*d", len(digits), last-1); strings.HasSuffix(rest, "from"+separator+previous) {
+		title = strings.TrimSuffix(rest, previous) + digits
+	} else if bare := strings.TrimSuffix(rest, ".up"); bare == "" {
+		title = ""
+	} else {
+		separator = cmp.Or(separator, "_")
+	}
+	return fmt.Sprintf("%s%0*d%s%s", prefix, len(digits), n, separator, title)
+}
+
+// write adds a migration under a name, and returns the path of its way up.
+func (s series) write(files *project.Files, name string, engine dburl.Engine, script Script) string {
+	t, up := s.tool, script.Column
+	if len(script.Guards) > 0 && engine != dburl.Postgres {
+		up = append(slices.Clone(up), t.hide())
+	}
+	text := t.join(slices.Concat(up, script.Guards))
+	if t.up != "" {
+		text = t.up + "\n" + text
+	}
+	path := filepath.Join(s.dir, name+".sql")
+	switch down := t.join(script.Down); {
+	case t == golangMigrate:
+		files.Write(filepath.Join(s.dir, name+".down.sql"), []byte(down))
+		path = filepath.Join(s.dir, name+".up.sql")
+	case t.down != "":
+		text += "\n" + t.down + "\n" + down
+	default:
+		text += "\n-- To undo this:\n--   " + strings.Join(script.Down, "\n--   ") + "\n"
+	}
+	files.Write(path, []byte(text))
+	return path
+}
+
+// sum rewrites atlas.sum, in which each file's hash covers the files before it.
+func (s series) sum(files *project.Files) error {
+	running, total, lines := sha256.New(), sha256.New(), ""
+	for _, path := range files.List(s.dir) {
+		name := filepath.Base(path)
+		if filepath.Ext(name) != ".sql" {
+			continue
+		}
+		src, err := files.Read(path)
+		if err != nil {
+			return err
+		}
+		running.Write([]byte(name))
+		if bytes.HasPrefix(src, []byte("-- atlas:sum ignore")) {
+			continue
+		}
+		running.Write(src)
+		hash := base64.StdEncoding.EncodeToString(running.Sum(nil))
+		total.Write([]byte(name + hash))
+		lines += name + " h1:" + hash + "\n"
+	}
+	files.Write(filepath.Join(s.dir, "atlas.sum"), []byte("h1:"+base64.StdEncoding.EncodeToString(total.Sum(nil))+"\n"+lines))
+	return nil
+}

@@ -1,0 +1,169 @@
+package project
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// ErrSqlc is the error for a run of sqlc that failed.
+var ErrSqlc = errors.New("sqlc failed")
+
+// Output is the files that sqlc wrote, by the path that each has in the project.
+type Output map[string][]byte
+
+// RunSqlc runs sqlc on a copy of a config and of its inputs as they will be, so
+// that the project stays untouched. With goOnly it leaves out plugins.
+func (p *Project) RunSqlc(ctx context.Context, c *Config, goOnly bool) (Output, error) {
+	config, err := p.Files.Read(c.Path)
+	if err != nil {
+		return nil, err
+	}
+	if goOnly {
+		config, err = rewrite(config, func(i int, entry map[string]any) bool {
+			delete(entry, "codegen")
+			return c.Entries[i].Out != ""
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return p.stage(ctx, c, Output{c.Path: config})
+}
+
+// Probe runs sqlc with other queries in place of some entries' own, and with no
+// other entry. The options that shape Go names stay.
+func (p *Project) Probe(ctx context.Context, c *Config, queries map[*Entry]string) (Output, error) {
+	config, err := p.Files.Read(c.Path)
+	if err != nil {
+		return nil, err
+	}
+	inputs := Output{}
+	inputs[c.Path], err = rewrite(config, func(i int, entry map[string]any) bool {
+		sql, ok := queries[c.Entries[i]]
+		file := fmt.Sprintf("occ-probe/%d.sql", i)
+		inputs[filepath.Join(filepath.Dir(c.Path), file)] = []byte(sql)
+		entry["queries"] = file
+		for _, name := range []string{"codegen", "database", "analyzer"} {
+			delete(entry, name)
+		}
+		return ok
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.stage(ctx, c, inputs)
+}
+
+// rewrite returns a config with the entries that edit keeps, as it left them.
+func rewrite(config []byte, edit func(i int, entry map[string]any) (keep bool)) ([]byte, error) {
+	var doc struct {
+		Packages []map[string]any `yaml:",omitempty"`
+		SQL      []map[string]any `yaml:",omitempty"`
+		Rest     map[string]any   `yaml:",inline"`
+	}
+	if err := yaml.Unmarshal(config, &doc); err != nil {
+		return nil, err
+	}
+	for _, list := range []*[]map[string]any{&doc.Packages, &doc.SQL} {
+		var kept []map[string]any
+		for i, entry := range *list {
+			if entry != nil && edit(i, entry) {
+				kept = append(kept, entry)
+			}
+		}
+		*list = kept
+	}
+	return yaml.Marshal(doc)
+}
+
+func (p *Project) stage(ctx context.Context, c *Config, inputs Output) (Output, error) {
+	program, err := p.sqlcCommand()
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.MkdirTemp("", "occ")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(root)
+
+	// The copy has the whole path under root, so that "../" in the config works.
+	volume := filepath.VolumeName(c.Path)
+	staged := func(path string) string { return root + strings.TrimPrefix(path, volume) }
+	for _, e := range c.Entries {
+		paths := slices.Concat(e.Schema, e.Queries)
+		for _, path := range paths {
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				inputs[filepath.Join(path, ".keep")] = []byte{}
+			}
+		}
+		for _, path := range p.Files.Expand(paths) {
+			if inputs[path], err = p.Files.Read(path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for path, data := range inputs {
+		if err := put(staged(path), data); err != nil {
+			return nil, err
+		}
+	}
+
+	cmd := exec.CommandContext(ctx, program[0], slices.Concat(program[1:], []string{"generate", "-f", staged(c.Path)})...)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w (%w)\n%s", ErrSqlc, err, bytes.TrimSpace(bytes.ReplaceAll(out, []byte(root), nil)))
+	}
+	output := Output{}
+	return output, filepath.WalkDir(root, func(file string, d fs.DirEntry, err error) error {
+		path := volume + strings.TrimPrefix(file, root)
+		if _, isInput := inputs[path]; err == nil && !d.IsDir() && !isInput {
+			output[path], err = os.ReadFile(file)
+		}
+		return err
+	})
+}
+
+// sqlcCommand prefers the sqlc that go.mod pins to the one on PATH.
+func (p *Project) sqlcCommand() ([]string, error) {
+	if words := strings.Fields(p.Sqlc); len(words) > 0 {
+		if _, err := exec.LookPath(p.Sqlc); err == nil {
+			return []string{p.Sqlc}, nil // a path with spaces
+		}
+		return words, nil
+	}
+	gomod, _ := os.ReadFile(filepath.Join(Module(p.Dir), "go.mod")) // there may be none
+	if bytes.Contains(gomod, []byte("sqlc/cmd/sqlc")) {
+		return []string{"go", "tool", "sqlc"}, nil
+	}
+	if _, err := exec.LookPath("sqlc"); err != nil {
+		return nil, errors.New("sqlc is neither on PATH nor a tool in go.mod: install it, " +
+			"or name it with --sqlc (sqlc in occ.yaml), as in: go run github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1")
+	}
+	return []string{"sqlc"}, nil
+}
+
+// RunOwn runs the command that the project generates its code with, if it has one.
+func (p *Project) RunOwn(ctx context.Context) error {
+	if p.Run == "" {
+		return nil
+	}
+	cmd := exec.CommandContext(ctx, "sh", "-c", p.Run)
+	if runtime.GOOS == "windows" {
+		cmd = exec.CommandContext(ctx, "cmd", "/C", p.Run)
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%q failed (%w)\n%s", p.Run, err, bytes.TrimSpace(out))
+	}
+	return nil
+}

@@ -1,0 +1,319 @@
+package sqlscan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/occkit/occkit/internal/dburl"
+)
+
+// A Schema is the tables that a series of files leaves behind.
+type Schema struct {
+	Engine dburl.Engine
+	Tables []*Table
+}
+
+// A Table is a table or a view.
+type Table struct {
+	Engine       dburl.Engine
+	Schema, Name Ident
+	View         bool
+	Columns      []Column // may be incomplete, as after CREATE TABLE … AS
+	PrimaryKey   []string
+	Unique       [][]string // with the primary key
+	Triggers     []Trigger
+
+	// Created is the CREATE TABLE. Its last column spans these offsets in the file.
+	Created                        Statement
+	LastColumnStart, LastColumnEnd int
+}
+
+// A Column is a column of a [Table].
+type Column struct {
+	Ident
+	Generated bool // the database refuses an assignment to it
+}
+
+// A Trigger is a trigger on a [Table]. Its Name is the trigger's.
+type Trigger struct {
+	Statement
+	// AnyUpdate reports whether it runs on an UPDATE whatever the columns.
+	AnyUpdate bool
+}
+
+// Read applies a file's statements, as far as sqlc would read it.
+func (s *Schema) Read(file, src string) {
+	if at := Rollback.FindStringIndex(src); at != nil {
+		src = src[:at[0]]
+	}
+	for _, st := range Split(s.Engine, file, src) {
+		switch ts := st.tokens; {
+		case ts.eat("CREATE OR REPLACE", "CREATE"):
+			s.create(st, ts)
+		case ts.eat("ALTER TABLE"):
+			ts.eat("IF EXISTS")
+			ts.eat("ONLY")
+			if t := s.take(&ts); t != nil {
+				for _, action := range ts.list() {
+					t.alter(action)
+				}
+			}
+		case ts.eat("RENAME TABLE"):
+			for _, pair := range ts.list() {
+				if t := s.take(&pair); t != nil && pair.eat("TO") {
+					t.Schema, t.Name = pair.tableName()
+				}
+			}
+		case ts.eat("DROP TABLE", "DROP VIEW", "DROP MATERIALIZED VIEW"):
+			ts.eat("IF EXISTS")
+			for _, name := range ts.list() {
+				gone := s.take(&name)
+				s.Tables = slices.DeleteFunc(s.Tables, func(t *Table) bool { return t == gone })
+			}
+		case ts.eat("DROP TRIGGER"):
+			ts.eat("IF EXISTS")
+			_, name := ts.tableName()
+			for _, t := range s.Tables {
+				if on := ts; !on.eat("ON") || s.take(&on) == t {
+					t.Triggers = slices.DeleteFunc(t.Triggers, func(g Trigger) bool { return g.Name == name.Name })
+				}
+			}
+		}
+	}
+}
+
+// Table returns the table of that name, or nil.
+func (s *Schema) Table(schema, name string) *Table {
+	return lookup(s.Tables, name, func(t *Table) string {
+		if !t.InSchema(schema) {
+			return "\x00"
+		}
+		return t.Name.Name
+	})
+}
+
+func (s *Schema) take(ts *tokens) *Table {
+	schema, name := ts.tableName()
+	t := s.Table(schema.Name, name.Name)
+	if t == nil || !t.named(schema, name) {
+		return nil
+	}
+	return t
+}
+
+// lookup prefers the exact spelling, and then takes any letter case.
+func lookup[T any](list []T, name string, nameOf func(T) string) (found T) {
+	for _, item := range slices.Backward(list) {
+		if nameOf(item) == name {
+			return item
+		} else if strings.EqualFold(nameOf(item), name) {
+			found = item
+		}
+	}
+	return found
+}
+
+func (s *Schema) create(st Statement, ts tokens) {
+	unique := ts.eat("UNIQUE")
+	kind := slices.IndexFunc(ts, func(t token) bool { return t.is("TABLE", "VIEW", "INDEX", "TRIGGER", "(") })
+	if kind < 0 {
+		return
+	}
+	ts = ts[kind:]
+	what := ts.next()
+	ts.eat("IF NOT EXISTS")
+	switch on := ts.index("ON"); {
+	case what.is("TABLE", "VIEW"):
+		if name := ts; s.take(&name) != nil {
+			return
+		}
+		t := &Table{Engine: s.Engine, View: what.is("VIEW"), Created: st}
+		t.Schema, t.Name = ts.tableName()
+		s.Tables = append(s.Tables, t)
+		if !t.View {
+			s.define(t, ts)
+		}
+	case what.is("INDEX") && unique && on >= 0 && !ts.Has("WHERE"):
+		ts = ts[on+1:]
+		ts.eat("ONLY")
+		if t := s.take(&ts); t != nil {
+			t.addUnique(ts.columnList(), false)
+		}
+	case what.is("TRIGGER") && on >= 0:
+		head, rest := ts[:on], ts[on+1:]
+		if t := s.take(&rest); t != nil {
+			st.Name = head.at(0).Name
+			t.Triggers = append(t.Triggers, Trigger{st, head.Has("UPDATE") && !head.Has("UPDATE OF")})
+		}
+	}
+}
+
+func (s *Schema) define(t *Table, ts tokens) {
+	if !ts.eat("(") && !ts.at(0).is("LIKE") {
+		return
+	}
+	for _, item := range ts.list() {
+		if item.eat("LIKE") {
+			if like := s.take(&item); like != nil {
+				t.Columns, t.Unique = append(t.Columns, like.Columns...), append(t.Unique, like.Unique...)
+			}
+		} else if t.add(item) {
+			t.LastColumnStart, t.LastColumnEnd = item[0].offset, item[len(item)-1].end()
+		}
+	}
+}
+
+// add takes the definition of a column or a constraint, and reports a column.
+func (t *Table) add(def tokens) bool {
+	switch first := def.at(0); {
+	case first.Name == "":
+		return false
+	case first.is("CONSTRAINT", "PRIMARY", "UNIQUE", "FOREIGN", "CHECK"),
+		first.is("EXCLUDE") && def.at(1).is("USING", "("),
+		first.is("KEY", "INDEX", "FULLTEXT", "SPATIAL") && t.Engine == dburl.MySQL:
+		if def.Has("PRIMARY KEY") || def.Has("UNIQUE") {
+			t.addUnique(def.columnList(), def.Has("PRIMARY KEY"))
+		}
+		return false
+	}
+	c := Column{def[0].Ident, def.Has("AS (") || def.Has("ALWAYS AS")}
+	if old := t.column(c.Name); old != nil && old.Name == c.Name {
+		*old = c
+	} else {
+		t.Columns = append(t.Columns, c)
+	}
+	if def.Has("PRIMARY KEY") || def.Has("UNIQUE") {
+		t.addUnique([]string{c.Name}, def.Has("PRIMARY KEY"))
+	}
+	return true
+}
+
+// columnList returns the names in the first brackets.
+func (ts tokens) columnList() (names []string) {
+	for _, item := range ts[ts.index("(")+1:].list() {
+		names = append(names, item.at(0).Name)
+	}
+	return names
+}
+
+func (t *Table) addUnique(names []string, primary bool) {
+	for i, name := range names {
+		c := t.column(name)
+		if c == nil {
+			return // an expression
+		}
+		names[i] = c.Name
+	}
+	t.Unique = append(t.Unique, names)
+	if primary {
+		t.PrimaryKey = names
+	}
+}
+
+func (t *Table) alter(ts tokens) {
+	switch {
+	case ts.eat("ADD COLUMN", "ADD"):
+		ts.eat("IF NOT EXISTS")
+		if !ts.eat("(") {
+			t.add(ts)
+			return
+		}
+		for _, def := range ts.list() {
+			t.add(def)
+		}
+	case ts.eat("MODIFY COLUMN", "MODIFY"):
+		t.rename(ts.at(0).Name, ts.at(0).Ident)
+		t.add(ts)
+	case ts.eat("CHANGE COLUMN", "CHANGE"):
+		t.rename(ts.at(0).Name, ts.at(1).Ident)
+		ts.next()
+		t.add(ts)
+	case ts.eat("DROP COLUMN", "DROP"):
+		ts.eat("IF EXISTS")
+		if c := t.column(ts.at(0).Name); c != nil {
+			name := c.Name
+			t.Columns = slices.DeleteFunc(t.Columns, func(c Column) bool { return c.Name == name })
+			t.Unique = slices.DeleteFunc(t.Unique, func(u []string) bool { return slices.Contains(u, name) })
+			if slices.Contains(t.PrimaryKey, name) {
+				t.PrimaryKey = nil
+			}
+		}
+	case ts.eat("RENAME TO", "RENAME AS"):
+		_, t.Name = ts.tableName()
+	case ts.eat("RENAME COLUMN", "RENAME"):
+		if ts.at(1).is("TO") {
+			t.rename(ts.at(0).Name, ts.at(2).Ident)
+		} else if len(ts) == 1 {
+			t.Name = ts[0].Ident
+		}
+	case ts.eat("SET SCHEMA"):
+		t.Schema = ts.at(0).Ident
+	case ts.eat("ALTER COLUMN", "ALTER"):
+		if c := t.column(ts.next().Name); c != nil {
+			c.Generated = ts.Has("GENERATED ALWAYS") ||
+				c.Generated && !ts.Has("GENERATED BY") && !ts.Has("DROP IDENTITY") && !ts.Has("DROP EXPRESSION")
+		}
+	}
+}
+
+func (t *Table) rename(from string, to Ident) {
+	c := t.column(from)
+	if c == nil {
+		return
+	}
+	for _, names := range t.Unique { // PrimaryKey is one of them
+		if i := slices.Index(names, c.Name); i >= 0 {
+			names[i] = to.Name
+		}
+	}
+	c.Ident = to
+}
+
+func (t *Table) column(name string) *Column {
+	all := make([]*Column, len(t.Columns))
+	for i := range all {
+		all[i] = &t.Columns[i]
+	}
+	return lookup(all, name, func(c *Column) string { return c.Name })
+}
+
+// Column returns the column of that name. For a column that the files do not
+// show, it returns the name in quotes, and false.
+func (t *Table) Column(name string) (Column, bool) {
+	if c := t.column(name); c != nil {
+		return *c, true
+	}
+	return Column{Ident: Quote(t.Engine, name)}, false
+}
+
+// InSchema reports whether t is in a schema. The empty name is the default one.
+func (t *Table) InSchema(schema string) bool {
+	isDefault := func(s string) bool { return s == "" || s == "public" || s == "main" }
+	return strings.EqualFold(t.Schema.Name, schema) || isDefault(t.Schema.Name) && isDefault(schema)
+}
+
+// named reports whether a statement that uses these names means t.
+func (t *Table) named(schema, name Ident) bool {
+	return t.InSchema(schema.Name) &&
+		(t.Name.Name == name.Name || t.Engine != dburl.Postgres && strings.EqualFold(t.Name.Name, name.Name))
+}
+
+// Qualify puts t's schema, as its definition spells it, before a name.
+func (t *Table) Qualify(name Ident) string {
+	if t.Schema.SQL == "" {
+		return name.SQL
+	}
+	return t.Schema.SQL + "." + name.SQL
+}
+
+// ParseName reads a table's name as a user types it: orders, billing.orders or
+// "Order Lines", with or without the quotes.
+func ParseName(s string) (schema, name string) {
+	if all := Split(dburl.SQLite, "", s); len(all) == 1 {
+		ts := all[0].tokens
+		if schema, name := ts.tableName(); len(ts) == 0 && name.Name != "" {
+			return schema.Name, name.Name
+		}
+	}
+	return "", s
+}

@@ -1,0 +1,213 @@
+// Package sqlscan reads from SQL files what sqlc does not report: keys,
+// generated columns, triggers, the spelling of names, and which queries write a
+// table. It looks at tokens and skips what it does not know. sqlc remains the
+// judge of whether the SQL is valid.
+package sqlscan
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/occkit/occkit/internal/dburl"
+)
+
+// An Ident is the name of a schema, table or column.
+type Ident struct {
+	Name string // as in the database's catalog
+	SQL  string // as in a statement, with quotes if it had them
+}
+
+// Quote returns the Ident for any name.
+func Quote(engine dburl.Engine, name string) Ident {
+	q := `"`
+	if engine == dburl.MySQL {
+		q = "`"
+	}
+	return Ident{name, q + strings.ReplaceAll(name, q, q+q) + q}
+}
+
+// A token is a word, a quoted name, a literal or one mark. Only the first two
+// have a Name.
+type token struct {
+	Ident
+	offset int
+}
+
+func (t token) end() int { return t.offset + len(t.SQL) }
+
+// is reports whether t is one of the keywords or marks.
+func (t token) is(words ...string) bool {
+	return slices.ContainsFunc(words, func(w string) bool { return strings.EqualFold(t.SQL, w) })
+}
+
+const (
+	word         = `[\pL\pN_][\pL\pN\pM_$]*`
+	comments     = `[\s\x{FEFF}]+|--.*|/\*(?s:.*?)\*/`
+	text         = `'(?:[^']|'')*'`
+	escapedText  = `'(?:[^'\\]|''|\\(?s:.))*'`
+	doubleQuoted = `"(?:[^"]|"")*"`
+	backQuoted   = "`(?:[^`]|``)*`"
+)
+
+// The groups of a lexer are: what to skip, a literal, a quoted name, a word.
+func lexer(skip, literal, quoted string) *regexp.Regexp {
+	return regexp.MustCompile(`^(?:(` + skip + `)|(` + literal + `)|(` + quoted + `)|(` + word + `)|.)`)
+}
+
+var (
+	lexers = map[dburl.Engine]*regexp.Regexp{
+		dburl.Postgres: lexer(comments+`|\\[a-z].*`, `[eE]`+escapedText+`|`+text+`|\$(?:[\pL_]\w*)?\$`, doubleQuoted),
+		dburl.MySQL:    lexer(comments+`|#.*`, escapedText+`|"(?:[^"\\]|\\(?s:.))*"`, backQuoted),
+		dburl.SQLite:   lexer(comments, text, doubleQuoted+`|`+backQuoted+`|\[[^]]*]`),
+	}
+	queryName = regexp.MustCompile(`^(?:--|/\*|#)\s*name:\s*(\S+)\s+(:\w+)`)
+	// Rollback matches the comments at which sqlc stops reading a schema file.
+	Rollback = regexp.MustCompile(`(?im)^(?:-- \+goose down|-- \+migrate down|-- migrate:down|---- create above / drop below ----)`)
+)
+
+// A Statement is one statement of a file.
+type Statement struct {
+	File string
+	Line int
+	// Name and Returns, such as ":one", are from sqlc's name comment, if it has one.
+	Name, Returns string
+	tokens
+}
+
+// Split returns the statements of a file.
+func Split(engine dburl.Engine, file, src string) []Statement {
+	var all []Statement
+	s := Statement{File: file}
+	for offset, line := 0, 1; offset < len(src); {
+		t, skip := scan(engine, src, offset)
+		switch {
+		case skip:
+			if m := queryName.FindStringSubmatch(t.SQL); m != nil {
+				s.Name, s.Returns = m[1], m[2]
+			}
+		case t.is(";") && !s.inTriggerBody():
+			all, s = append(all, s), Statement{File: file}
+		default:
+			if len(s.tokens) == 0 {
+				s.Line = line
+			}
+			s.tokens = append(s.tokens, t)
+		}
+		offset, line = t.end(), line+strings.Count(t.SQL, "\n")
+	}
+	return slices.DeleteFunc(append(all, s), func(s Statement) bool { return len(s.tokens) == 0 })
+}
+
+// Terminated reports whether another statement can follow src.
+func Terminated(engine dburl.Engine, src string) bool {
+	all := Split(engine, "", src+"\nnext")
+	return len(all) > 0 && len(all[len(all)-1].tokens) == 1
+}
+
+func scan(engine dburl.Engine, src string, offset int) (t token, skip bool) {
+	rest := src[offset:]
+	m := lexers[engine].FindStringSubmatch(rest)
+	t = token{Ident{SQL: m[0]}, offset}
+	switch {
+	case strings.HasPrefix(m[2], "$"):
+		if body, _, ok := strings.Cut(rest[len(m[2]):], m[2]); ok {
+			t.SQL = m[2] + body + m[2]
+		}
+	case m[3] != "":
+		q := m[3][len(m[3])-1:]
+		t.Name = strings.ReplaceAll(m[3][1:len(m[3])-1], q+q, q)
+	case engine == dburl.Postgres:
+		t.Name = strings.Map(lowerASCII, m[4])
+	default:
+		t.Name = m[4]
+	}
+	return t, m[1] != ""
+}
+
+func lowerASCII(r rune) rune {
+	if 'A' <= r && r <= 'Z' {
+		return r + 'a' - 'A'
+	}
+	return r
+}
+
+type tokens []token
+
+// at returns the zero token outside the list.
+func (ts tokens) at(i int) token {
+	if i < 0 || i >= len(ts) {
+		return token{}
+	}
+	return ts[i]
+}
+
+// index returns where the keywords first stand in a row, or -1.
+func (ts tokens) index(phrase string) int {
+	words := strings.Fields(phrase)
+	for i := range ts {
+		if ts[i:].starts(words) {
+			return i
+		}
+	}
+	return -1
+}
+
+// Has reports whether the keywords stand in a row somewhere.
+func (ts tokens) Has(phrase string) bool { return ts.index(phrase) >= 0 }
+
+func (ts tokens) starts(words []string) bool {
+	return len(ts) >= len(words) && slices.EqualFunc(ts[:len(words)], words, func(t token, w string) bool { return t.is(w) })
+}
+
+// eat drops the first of the phrases that the list starts with.
+func (ts *tokens) eat(phrases ...string) bool {
+	for _, phrase := range phrases {
+		if words := strings.Fields(phrase); ts.starts(words) {
+			*ts = (*ts)[len(words):]
+			return true
+		}
+	}
+	return false
+}
+
+func (ts *tokens) next() token {
+	t := ts.at(0)
+	*ts = (*ts)[min(1, len(*ts)):]
+	return t
+}
+
+// tableName takes a name that may have a schema.
+func (ts *tokens) tableName() (schema, name Ident) {
+	name = ts.next().Ident
+	for ts.eat(".") {
+		schema, name = name, ts.next().Ident
+	}
+	return schema, name
+}
+
+// list splits at commas outside brackets, up to the end or an unmatched bracket.
+func (ts tokens) list() []tokens {
+	var items []tokens
+	depth, start := 0, 0
+	for i, t := range ts {
+		switch {
+		case t.is("(", "["):
+			depth++
+		case t.is(")", "]") && depth == 0:
+			return append(items, ts[start:i])
+		case t.is(")", "]"):
+			depth--
+		case t.is(",") && depth == 0:
+			items, start = append(items, ts[start:i]), i+1
+		}
+	}
+	return append(items, ts[start:])
+}
+
+// inTriggerBody reports whether a semicolon here would be inside BEGIN … END.
+func (ts tokens) inTriggerBody() bool {
+	n := len(ts)
+	return ts.at(0).is("CREATE") && ts[:min(n, 8)].Has("TRIGGER") && ts.Has("BEGIN") &&
+		(!ts.at(n-1).is("END") || !ts.at(n-2).is(";"))
+}
