@@ -1,0 +1,29 @@
+-- name: InsertEntry :exec
+INSERT INTO occ_audit (
+  op_id, table_name, row_key, operation, version_before, version_after, actor, model,
+  reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at
+) VALUES (
+  ?, ?, ?, ?, ?, ?, ?, ?,
+  ?, ?, ?, ?, ?, ?, ?,
+  (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+);
+
+-- name: FindEntry :one
+SELECT * FROM occ_audit FORCE INDEX (occ_audit_row)
+WHERE table_name = ? AND row_key = ? AND op_id = ?
+ORDER BY id DESC LIMIT 1;
+
+-- name: RowEntries :many
+SELECT * FROM occ_audit FORCE INDEX (occ_audit_row)
+WHERE table_name = ? AND row_key = ? AND id <= ?
+ORDER BY id DESC LIMIT 101;
+
+-- name: ActorEntries :many
+SELECT * FROM occ_audit FORCE INDEX (occ_audit_actor)
+WHERE actor = ? AND id <= ?
+ORDER BY id DESC LIMIT 101;
+
+-- name: DeleteOldEntries :execrows
+DELETE FROM occ_audit
+WHERE created_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) - CAST(? AS SIGNED)
+LIMIT 500;

@@ -1,0 +1,31 @@
+-- name: InsertEntry :exec
+INSERT INTO occ_audit (
+  op_id, table_name, row_key, operation, version_before, version_after, actor, model,
+  reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at
+) VALUES (
+  @op_id, @table_name, @row_key, @operation, @version_before, @version_after, @actor, @model,
+  @reviewer, @overridden, @attempts, @idem_key, @changed, @changed_values, @reason,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+);
+
+-- name: FindEntry :one
+SELECT * FROM occ_audit
+WHERE table_name = @table_name AND row_key = @row_key AND op_id = @op_id
+ORDER BY id DESC LIMIT 1;
+
+-- name: RowEntries :many
+SELECT * FROM occ_audit
+WHERE table_name = @table_name AND row_key = @row_key AND id <= @id
+ORDER BY id DESC LIMIT 101;
+
+-- name: ActorEntries :many
+SELECT * FROM occ_audit
+WHERE actor = @actor AND id <= @id
+ORDER BY id DESC LIMIT 101;
+
+-- name: DeleteOldEntries :execrows
+DELETE FROM occ_audit WHERE (table_name, row_key, id) IN (
+  SELECT o.table_name, o.row_key, o.id FROM occ_audit o
+  WHERE o.created_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint - sqlc.arg(age)::bigint
+  ORDER BY o.created_at LIMIT 500
+);

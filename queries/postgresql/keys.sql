@@ -1,0 +1,13 @@
+-- name: InsertKey :exec
+INSERT INTO occ_keys (idem_key, fingerprint, op_id, row_key, version, expires_at)
+VALUES (@idem_key, @fingerprint, @op_id, @row_key, @version, (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint);
+
+-- name: GetKey :one
+SELECT * FROM occ_keys WHERE idem_key = @idem_key;
+
+-- name: DeleteExpiredKeys :execrows
+DELETE FROM occ_keys WHERE idem_key IN (
+  SELECT o.idem_key FROM occ_keys o
+  WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+  LIMIT 500
+);

@@ -1,0 +1,32 @@
+-- name: InsertRequest :exec
+INSERT INTO occ_requests (request, fingerprint, holder, renewals, answered, answer, held_until, expires_at)
+VALUES (
+  @request, @fingerprint, @holder, 0, FALSE, '',
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint
+);
+
+-- name: GetRequest :one
+SELECT * FROM occ_requests WHERE request = @request;
+
+-- name: TakeRequest :execrows
+UPDATE occ_requests SET holder = @holder, held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint
+WHERE request = @request AND NOT answered AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint;
+
+-- name: RenewRequest :execrows
+UPDATE occ_requests SET renewals = renewals + 1, held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint
+WHERE request = @request AND holder = @holder AND NOT answered;
+
+-- name: ReleaseRequest :exec
+UPDATE occ_requests SET holder = '', held_until = 0 WHERE request = @request AND holder = @holder;
+
+-- name: AnswerRequest :execrows
+UPDATE occ_requests SET renewals = renewals + 1, answered = TRUE, answer = @answer
+WHERE request = @request AND holder = @holder;
+
+-- name: DeleteExpiredRequests :execrows
+DELETE FROM occ_requests WHERE request IN (
+  SELECT o.request FROM occ_requests o
+  WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+  LIMIT 500
+);

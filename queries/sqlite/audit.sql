@@ -1,0 +1,31 @@
+-- name: InsertEntry :exec
+INSERT INTO occ_audit (
+  op_id, table_name, row_key, operation, version_before, version_after, actor, model,
+  reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at
+) VALUES (
+  ?, ?, ?, ?, ?, ?, ?, ?,
+  ?, ?, ?, ?, ?, ?, ?,
+  CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+);
+
+-- name: FindEntry :one
+SELECT * FROM occ_audit
+WHERE table_name = ? AND row_key = ? AND op_id = ?
+ORDER BY id DESC LIMIT 1;
+
+-- name: RowEntries :many
+SELECT * FROM occ_audit
+WHERE table_name = ? AND row_key = ? AND id <= ?
+ORDER BY id DESC LIMIT 101;
+
+-- name: ActorEntries :many
+SELECT * FROM occ_audit
+WHERE actor = ? AND id <= ?
+ORDER BY id DESC LIMIT 101;
+
+-- name: DeleteOldEntries :execrows
+DELETE FROM occ_audit WHERE id IN (
+  SELECT o.id FROM occ_audit o
+  WHERE o.created_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER) - CAST(? AS INTEGER)
+  LIMIT 500
+);

@@ -1,0 +1,32 @@
+-- name: InsertRequest :exec
+INSERT INTO occ_requests (request, fingerprint, holder, renewals, answered, answer, held_until, expires_at)
+VALUES (
+  ?, ?, ?, 0, FALSE, x'',
+  CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER),
+  CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
+);
+
+-- name: GetRequest :one
+SELECT * FROM occ_requests WHERE request = ?;
+
+-- name: TakeRequest :execrows
+UPDATE occ_requests SET holder = ?, held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
+WHERE request = ? AND NOT answered AND held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER);
+
+-- name: RenewRequest :execrows
+UPDATE occ_requests SET renewals = renewals + 1, held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
+WHERE request = ? AND holder = ? AND NOT answered;
+
+-- name: ReleaseRequest :exec
+UPDATE occ_requests SET holder = x'', held_until = 0 WHERE request = ? AND holder = ?;
+
+-- name: AnswerRequest :execrows
+UPDATE occ_requests SET renewals = renewals + 1, answered = TRUE, answer = ?
+WHERE request = ? AND holder = ?;
+
+-- name: DeleteExpiredRequests :execrows
+DELETE FROM occ_requests WHERE request IN (
+  SELECT o.request FROM occ_requests o
+  WHERE o.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+  LIMIT 500
+);
