@@ -15,7 +15,7 @@ type Query func(ctx context.Context, query string, args ...any) ([][]string, err
 // An Engine holds one engine's catalog queries. Each takes a schema, which may
 // be empty, and a table's name. Truth is the text "1".
 type Engine struct {
-	table   string // rollback, returning
+	table   string // id, rollback, returning
 	columns string // name, type, nullable, generated, JSON
 	unique  string // index, is primary, column; the primary key first
 }
@@ -27,7 +27,7 @@ func (e Engine) Describe(ctx context.Context, query Query, schema, name string) 
 	if err != nil || len(rows) == 0 {
 		return t, err
 	}
-	t.Rollback, t.Returning = rows[0][0] == "1", rows[0][1] == "1"
+	t.ID, t.Rollback, t.Returning = rows[0][0], rows[0][1] == "1", rows[0][2] == "1"
 
 	if rows, err = query(ctx, e.columns, schema, name); err != nil {
 		return t, err

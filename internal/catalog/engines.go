@@ -6,7 +6,7 @@ const postgresTable = `to_regclass(concat(quote_ident(nullif($1::text, '')) || '
 var Postgres = Engine{
 	// In tgtype, 2 is BEFORE and 16 is UPDATE. A partition can have triggers of its own.
 	table: `
-SELECT '1', (NOT EXISTS (
+SELECT c.oid::text, '1', (NOT EXISTS (
   SELECT FROM pg_trigger
   WHERE (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))
     AND NOT tgisinternal AND tgtype::int & 18 = 16))::int::text
@@ -31,7 +31,7 @@ const mysqlTable = `table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table
 // MySQL reads the catalog of MySQL and MariaDB.
 var MySQL = Engine{
 	table: `
-SELECT transactions = 'YES', 0
+SELECT CONCAT(table_schema, '.', table_name), transactions = 'YES', 0
 FROM information_schema.tables JOIN information_schema.engines USING (engine)
 WHERE ` + mysqlTable,
 	// MariaDB's JSON is LONGTEXT in a binary collation.
@@ -52,7 +52,7 @@ const sqliteSchema = `coalesce(nullif(?1, ''), 'main')`
 var SQLite = Engine{
 	// Nothing says that a trigger will not be added, and a second read is cheap.
 	table: `
-SELECT 1, 0 FROM pragma_table_list(?2) WHERE schema = ` + sqliteSchema + ` AND type = 'table'`,
+SELECT schema || '.' || name, 1, 0 FROM pragma_table_list(?2) WHERE schema = ` + sqliteSchema + ` AND type = 'table'`,
 	columns: `
 SELECT name, lower(type), NOT "notnull", hidden >= 2, lower(type) IN ('json', 'jsonb')
 FROM pragma_table_xinfo(?2, ` + sqliteSchema + `) ORDER BY cid`,

@@ -3,6 +3,8 @@ package driver
 // A Table is what the database's catalog says about a table. It has no columns
 // if there is no such table.
 type Table struct {
+	// ID is the same for every spelling of the table's name.
+	ID      string
 	Columns []Column
 	// Unique lists the sets of columns that the database keeps unique at every
 	// moment, the primary key first. Partial, deferred and expression indexes

@@ -1,0 +1,124 @@
+package occ
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// A call is one Update, Delete, Insert, Work or Approve, across all its attempts.
+type call struct {
+	db     *DB
+	op     Op
+	ref    Ref // zero for Work; without a key for Insert
+	decide func(context.Context, reflect.Value) error
+	options
+
+	depends []int    // the columns of DependsOn; not nil if it applies
+	receipt *receipt // the idempotency key, or nil
+	claim   *claim   // the Once that the call is part of, or nil
+
+	attempts int           // decisions so far
+	took     time.Duration // by the last of them
+
+	outer     *call       // whose decision made this call
+	holding   atomic.Bool // a turn or a lock
+	turns     []*turn
+	waitUntil time.Time
+
+	// The result.
+	row        reflect.Value
+	rowVersion int64
+	replayed   bool
+	wrote      bool
+	review     *Review // to tell Config.OnReview of
+}
+
+// run does what every kind of call does before and after its body.
+func (c *call) run(ctx context.Context, options []Option, body func(*call, context.Context) error) (err error) {
+	ctx, end := c.trace(ctx, SpanCall)
+	outcome := OutcomeFailed // if something panics
+	defer func() {
+		c.leaveTurns(ctx)
+		c.claim.finish(c, outcome)
+		end(outcome)
+	}()
+
+	if err = c.begin(ctx, options); err == nil {
+		err = c.orReplay(ctx, body(c, ctx))
+	}
+	outcome = c.outcome(err)
+	c.log(ctx, outcome)
+	if c.review != nil {
+		c.leaveTurns(ctx)
+		c.db.config.OnReview(context.WithoutCancel(ctx), *c.review)
+	}
+	return err
+}
+
+// begin refuses a bad call before any work.
+func (c *call) begin(ctx context.Context, options []Option) (err error) {
+	c.actor, c.maxAttempts = ActorFrom(ctx), 3
+	for _, option := range options {
+		option(&c.options)
+	}
+	if err := c.validate(c.op); err != nil {
+		return err
+	}
+	if c.op == OpDelete && c.ref.table.remove == nil {
+		return c.ref.table.cannotDelete()
+	}
+	if c.dependsOn != nil {
+		if c.depends, err = c.ref.table.indexes(c.dependsOn); err != nil {
+			return invalid("DependsOn, on %s: %v", c.ref.table.name, err)
+		}
+		slices.Sort(c.depends)
+		c.depends = slices.Compact(c.depends)
+	}
+	if c.pinned {
+		c.depends = nil
+	}
+	if c.pinned || c.locking || c.db.joined {
+		c.maxAttempts, c.noTurn = 1, true
+	}
+	if d := decisionFrom(ctx); d != nil {
+		c.outer = d.call
+	}
+	// To wait while holding a turn or a lock is to risk waiting for oneself.
+	for outer := c.outer; outer != nil; outer = outer.outer {
+		c.noTurn = c.noTurn || outer.holding.Load()
+	}
+	if err := c.identify(ctx); err != nil {
+		return err
+	}
+	return c.db.prepare(ctx)
+}
+
+// commit commits what a decision came to, and makes the first change the result.
+func (c *call) commit(ctx context.Context, d *decision, changes ...change) error {
+	m := c.newCommit(d, changes)
+	return m.settle(ctx, m.send(ctx))
+}
+
+func (c *call) outcome(err error) Outcome {
+	switch {
+	case err == nil && c.replayed:
+		return OutcomeReplayed
+	case err == nil && c.wrote:
+		return OutcomeCommitted
+	case err == nil:
+		return OutcomeUnchanged
+	case errors.Is(err, ErrUnknownOutcome):
+		return OutcomeUnknown
+	case errors.Is(err, ErrNeedsReview):
+		return OutcomeReview
+	case errors.Is(err, ErrConflict):
+		return OutcomeConflict
+	case errors.Is(err, ErrViolation):
+		return OutcomeViolation
+	}
+	return OutcomeFailed
+}

@@ -1,0 +1,128 @@
+package occ
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+)
+
+// A commit is one decision on its way into the database. Every write takes this
+// path, whether it has one row or many. It may be sent more than once.
+type commit struct {
+	*call
+	decision *decision
+	changes  []change
+	key      *receipt  // the call's, or one of the commit's own, or nil
+	approves *approval // the review that it closes, or nil
+
+	// careful is set if the rows are locked and checked before anything is
+	// written. Otherwise the one write's own WHERE is the check.
+	careful bool
+	guards  []Ref // to lock with the rows
+
+	last *send
+}
+
+// A send is one try at a commit, with its own copy of the changes to work on.
+type send struct {
+	*commit
+	id      []byte
+	changes []change
+	broken  []Violation
+}
+
+func (c *call) newCommit(d *decision, changes []change) *commit {
+	m := &commit{call: c, decision: d, changes: changes, key: c.receipt}
+	// Sending again is safe if the version that a write checks can never come back.
+	// Any other write needs a key, to keep it from landing twice.
+	repeatable := c.op == OpInsert || c.op == OpWork
+	for i := range changes {
+		if ch := &changes[i]; ch.writes() {
+			repeatable = repeatable || c.depends != nil
+			m.careful = m.careful || ch.table.guarded || !ch.table.generated
+			m.guards = append(m.guards, ch.guards()...)
+		}
+	}
+	if repeatable {
+		m.careful = true
+		m.ensureKey()
+	}
+	return m
+}
+
+func (m *commit) ensureKey() {
+	if m.key == nil {
+		m.key = &receipt{key: append([]byte{ownKey}, newID()...), fingerprint: []byte{}}
+	}
+}
+
+// newID returns a unique id. Ids sort by time, which keeps an index of them compact.
+func newID() []byte {
+	id := make([]byte, 16)
+	_, _ = rand.Read(id[7:])                                                        // it cannot fail
+	binary.BigEndian.PutUint64(id, uint64(time.Now().UnixMicro())<<8|uint64(id[7])) //nolint:gosec // the time is positive
+	return id
+}
+
+// send tries the commit once, in the cheapest way that is safe.
+func (m *commit) send(ctx context.Context) error {
+	s, err := m.newSend(ctx)
+	if err != nil || s.idle() {
+		return err
+	}
+	mode, apply := driver.Atomic, s.apply
+	if m.careful {
+		mode = driver.Isolated
+	} else if s.fitsOneStatement() {
+		mode, apply = driver.Write, s.applyOneStatement
+	}
+	return m.db.run(ctx, mode, func(conn driver.Conn) error { return apply(ctx, conn) })
+}
+
+// newSend starts a send. Unless the commit is careful, the rules judge it here,
+// before it takes a connection.
+func (m *commit) newSend(ctx context.Context) (*send, error) {
+	s := &send{commit: m, id: newID(), changes: slices.Clone(m.changes)}
+	m.last = s
+	if !m.careful {
+		s.judge(&s.changes[0])
+	}
+	if err := s.violation(); err != nil {
+		return s, err
+	}
+	return s, ctx.Err()
+}
+
+// idle reports whether there is nothing to send: no change means no write.
+func (s *send) idle() bool {
+	return !s.careful && s.key == nil && s.changes[0].op == opRead
+}
+
+func (s *send) fitsOneStatement() bool {
+	ch := &s.changes[0]
+	return ch.op == OpUpdate && ch.table.returning && len(ch.table.auditValues) == 0 && s.claim == nil
+}
+
+// settle takes the error of the first send to a final answer. It redoes the write
+// after a deadlock or the like, and finds out about a write whose reply was lost.
+func (m *commit) settle(ctx context.Context, err error) error {
+	err = m.db.redo(ctx, err, func() error { return m.send(ctx) })
+	if inDoubt(err) {
+		err = m.resolve(ctx, err)
+	}
+	if err != nil {
+		return err
+	}
+	m.wrote = slices.ContainsFunc(m.last.changes, func(ch change) bool { return ch.op != opRead })
+	if m.op != OpWork {
+		ch := &m.last.changes[0]
+		if m.row, m.rowVersion = ch.stored, ch.versionAfter(); ch.op == opRead || ch.op == OpDelete {
+			m.row = ch.seen
+		}
+	}
+	return nil
+}

@@ -1,0 +1,242 @@
+// Package value copies, compares and stores the value of a column, whatever its
+// Go type. Assignment and == will not do: pgtype.Numeric shares its big.Int, an
+// override may have unexported fields, and NaN never equals itself.
+package value
+
+import (
+	"database/sql/driver"
+	"math"
+	"math/big"
+	"reflect"
+	"strings"
+	"time"
+	"unsafe"
+)
+
+var (
+	timeType   = reflect.TypeFor[time.Time]()
+	zoneType   = reflect.TypeFor[*time.Location]()
+	bigIntType = reflect.TypeFor[big.Int]()
+)
+
+// atomic reports whether a type is immutable, and its pointers mean identity.
+func atomic(t reflect.Type) bool {
+	return t == timeType || t == zoneType || t.PkgPath() == "unique"
+}
+
+// bookkeeping reports whether a type is a protobuf message's inner state, which
+// is shared, changes on reads, and is no part of the value.
+func bookkeeping(t reflect.Type) bool {
+	return strings.HasPrefix(t.PkgPath(), "google.golang.org/protobuf/internal/")
+}
+
+// field returns a field of an addressable struct, even an unexported one.
+func field(v reflect.Value, i int) reflect.Value {
+	f := v.Field(i)
+	if f.CanSet() {
+		return f
+	}
+	return reflect.NewAt(f.Type(), unsafe.Pointer(f.UnsafeAddr())).Elem() //nolint:gosec // the field's own type and address
+}
+
+// Addressable returns a shallow copy of v that can be set.
+func Addressable(v reflect.Value) reflect.Value {
+	c := reflect.New(v.Type()).Elem()
+	c.Set(v)
+	return c
+}
+
+// Flat reports whether assignment makes an independent copy of a type.
+func Flat(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface:
+		return atomic(t)
+	case reflect.Array:
+		return Flat(t.Elem())
+	case reflect.Struct:
+		if atomic(t) || bookkeeping(t) {
+			return true
+		}
+		for i := range t.NumField() {
+			if !Flat(t.Field(i).Type) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// A place is what a pointer or a map refers to. Remembering places ends cycles.
+type place struct {
+	at unsafe.Pointer
+	reflect.Type
+}
+
+// Detach replaces all that an addressable v refers to with copies.
+func Detach(v reflect.Value) { copies{}.detach(v) }
+
+type copies map[place]reflect.Value
+
+func (done copies) detach(v reflect.Value) {
+	t := v.Type()
+	if atomic(t) || bookkeeping(t) || v.IsZero() {
+		return
+	}
+	switch t.Kind() {
+	case reflect.Struct:
+		for i := range t.NumField() {
+			done.detach(field(v, i))
+		}
+	case reflect.Interface:
+		v.Set(done.clone(v.Elem()))
+	case reflect.Slice:
+		c := reflect.MakeSlice(t, v.Len(), v.Len())
+		reflect.Copy(c, v)
+		v.Set(c)
+		fallthrough
+	case reflect.Array:
+		if !Flat(t.Elem()) {
+			for i := range v.Len() {
+				done.detach(v.Index(i))
+			}
+		}
+	case reflect.Pointer, reflect.Map:
+		v.Set(done.referent(v))
+	}
+}
+
+func (done copies) referent(v reflect.Value) reflect.Value {
+	p := place{v.UnsafePointer(), v.Type()}
+	if c, ok := done[p]; ok {
+		return c
+	}
+	if v.Kind() == reflect.Pointer {
+		done[p] = Addressable(v.Elem()).Addr()
+		done.detach(done[p].Elem())
+		return done[p]
+	}
+	c := reflect.MakeMapWithSize(v.Type(), v.Len())
+	done[p] = c
+	for key, elem := range v.Seq2() {
+		c.SetMapIndex(key, done.clone(elem))
+	}
+	return c
+}
+
+func (done copies) clone(v reflect.Value) reflect.Value {
+	c := Addressable(v)
+	done.detach(c)
+	return c
+}
+
+// Same reports whether two addressable values would be stored alike.
+func Same(a, b reflect.Value) bool {
+	if new(comparison).equal(a, b) {
+		return true
+	}
+	// They may differ only in what the database never sees, such as a cache.
+	x, ok1 := driverValue(a)
+	y, ok2 := driverValue(b)
+	return ok1 && ok2 && new(comparison).equal(x, y)
+}
+
+// driverValue returns what a driver.Valuer gives the driver, in an interface.
+func driverValue(v reflect.Value) (reflect.Value, bool) {
+	if v.Kind() != reflect.Pointer {
+		v = v.Addr()
+	}
+	valuer, ok := reflect.TypeAssert[driver.Valuer](v)
+	if !ok || v.IsNil() {
+		return v, false
+	}
+	x, err := valuer.Value()
+	return reflect.ValueOf(&x).Elem(), err == nil
+}
+
+type comparison struct{ entered map[[2]place]bool }
+
+func (c *comparison) equal(a, b reflect.Value) bool {
+	switch a.Kind() {
+	case reflect.Float32, reflect.Float64:
+		x, y := a.Float(), b.Float()
+		return math.Float64bits(x) == math.Float64bits(y) || math.IsNaN(x) && math.IsNaN(y)
+	case reflect.Struct:
+		return c.structs(a, b)
+	case reflect.Array:
+		return c.elements(a, b)
+	case reflect.Slice:
+		if a.IsNil() != b.IsNil() || a.Len() != b.Len() { // nil is NULL, and empty is not
+			return false
+		}
+		if a.Type().Elem().Kind() == reflect.Uint8 {
+			return string(a.Bytes()) == string(b.Bytes())
+		}
+		return c.elements(a, b)
+	case reflect.Interface:
+		if a.IsNil() || b.IsNil() || a.Elem().Type() != b.Elem().Type() {
+			return a.IsNil() && b.IsNil()
+		}
+		return c.equal(Addressable(a.Elem()), Addressable(b.Elem()))
+	case reflect.Pointer, reflect.Map:
+		return c.referents(a, b)
+	case reflect.Func:
+		return a.Pointer() == b.Pointer()
+	}
+	return a.Equal(b)
+}
+
+func (c *comparison) structs(a, b reflect.Value) bool {
+	switch t := a.Type(); {
+	case t == timeType:
+		// The offset counts: a column without a zone stores the wall clock.
+		x, y := a.Addr().Interface().(*time.Time), b.Addr().Interface().(*time.Time)
+		_, xOffset := x.Zone()
+		_, yOffset := y.Zone()
+		return x.Equal(*y) && xOffset == yOffset
+	case t == bigIntType:
+		return a.Addr().Interface().(*big.Int).Cmp(b.Addr().Interface().(*big.Int)) == 0
+	case bookkeeping(t):
+		return true
+	}
+	for i := range a.NumField() {
+		if !c.equal(field(a, i), field(b, i)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *comparison) elements(a, b reflect.Value) bool {
+	for i := range a.Len() {
+		if !c.equal(a.Index(i), b.Index(i)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *comparison) referents(a, b reflect.Value) bool {
+	pair := [2]place{{a.UnsafePointer(), a.Type()}, {b.UnsafePointer(), b.Type()}}
+	if pair[0] == pair[1] || c.entered[pair] {
+		return true
+	}
+	if a.IsNil() || b.IsNil() || atomic(a.Type()) {
+		return false
+	}
+	if c.entered == nil {
+		c.entered = map[[2]place]bool{}
+	}
+	c.entered[pair] = true
+	if a.Kind() == reflect.Pointer {
+		return c.equal(a.Elem(), b.Elem())
+	}
+	if a.Len() != b.Len() {
+		return false
+	}
+	for key, x := range a.Seq2() {
+		if y := b.MapIndex(key); !y.IsValid() || !c.equal(Addressable(x), Addressable(y)) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,116 @@
+package occ
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A Lifecycle is a [Rule] that lists the states of a field, and the moves between
+// them. A write that leaves the state alone is not its concern, nor is a delete.
+type Lifecycle[Row any, State cmp.Ordered] struct {
+	// Name names the rule in a refusal. The default is "lifecycle".
+	Name string
+	// State reads the state from a row: from a column, or from inside a document.
+	State func(Row) State
+	// Initial lists the states that a row may be inserted in.
+	Initial []State
+	// Next lists the states that may follow each state.
+	Next map[State][]State
+	// Terminal lists the states that none may follow.
+	Terminal []State
+}
+
+func (l Lifecycle[Row, State]) compile(_ *Row, handle any) (rule, error) {
+	r, _ := Check(cmp.Or(l.Name, "lifecycle"), l.check).compile(nil, handle)
+	if l.State == nil || len(l.Initial) == 0 {
+		return r, errors.New("it needs a State function and an Initial state")
+	}
+	for _, state := range l.states() {
+		if (len(l.Next[state]) == 0) != slices.Contains(l.Terminal, state) {
+			return r, fmt.Errorf("state %v must either have a Next state or be Terminal", state)
+		}
+	}
+	return r, nil
+}
+
+// check names only declared states, never the row's own values.
+func (l Lifecycle[Row, State]) check(c Change[Row]) error {
+	if c.New == nil {
+		return nil
+	}
+	to := l.State(*c.New)
+	if c.Old == nil {
+		if slices.Contains(l.Initial, to) {
+			return nil
+		}
+		return fmt.Errorf("a new row must start in %s", either(l.Initial))
+	}
+	switch from := l.State(*c.Old); {
+	case from == to || slices.Contains(l.Next[from], to):
+		return nil
+	case slices.Contains(l.Terminal, from):
+		return errors.New("its state is final, and cannot change")
+	case len(l.Next[from]) == 0:
+		return errors.New("its state is not one of the lifecycle's, so no move from it is allowed")
+	default:
+		return fmt.Errorf("from its current state it may only go to %s", either(l.Next[from]))
+	}
+}
+
+func either[State any](states []State) string {
+	names := make([]string, len(states))
+	for i, state := range states {
+		names[i] = fmt.Sprint(state)
+	}
+	return strings.Join(names, " or ")
+}
+
+// states returns every state that is mentioned, in order.
+func (l Lifecycle[Row, State]) states() []State {
+	all := slices.Concat(l.Initial, l.Terminal)
+	for from, next := range l.Next {
+		all = append(append(all, from), next...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// Mermaid returns the lifecycle as a Mermaid state diagram.
+func (l Lifecycle[Row, State]) Mermaid() string {
+	var b strings.Builder
+	b.WriteString("stateDiagram-v2\n")
+	// States go by numbers, so that no name can be taken for syntax.
+	ids := map[State]int{}
+	for i, state := range l.states() {
+		ids[state] = i
+		fmt.Fprintf(&b, "    state \"%s\" as s%d\n", mermaidText(fmt.Sprint(state)), i)
+	}
+	for _, state := range l.Initial {
+		fmt.Fprintf(&b, "    [*] --> s%d\n", ids[state])
+	}
+	for _, from := range slices.Sorted(maps.Keys(l.Next)) {
+		for _, to := range l.Next[from] {
+			fmt.Fprintf(&b, "    s%d --> s%d\n", ids[from], ids[to])
+		}
+	}
+	for _, state := range l.Terminal {
+		fmt.Fprintf(&b, "    s%d --> [*]\n", ids[state])
+	}
+	return b.String()
+}
+
+func mermaidText(text string) string {
+	var b strings.Builder
+	for _, r := range cmp.Or(text, " ") {
+		if r < ' ' || strings.ContainsRune("\"#%&<>`{}[];", r) {
+			fmt.Fprintf(&b, "#%d;", r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}

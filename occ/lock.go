@@ -1,0 +1,86 @@
+package occ
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+)
+
+// maxLockWait is the longest wait that is handed to an engine, whose timeouts
+// have limits of their own.
+const maxLockWait = time.Hour
+
+// updateLocked is the life of an Update or a Delete with Lock: one transaction
+// around the read, the decision and the write.
+func (c *call) updateLocked(ctx context.Context) error {
+	if err := c.checkKey(ctx); err != nil {
+		return err
+	}
+	err := c.attempt(ctx, func(ctx context.Context) error {
+		start := time.Now()
+		for failures := 1; ; failures++ {
+			m, err := c.decideLocked(ctx, min(max(c.lockWait-time.Since(start), 0), maxLockWait))
+			if m != nil {
+				// If the transaction failed, the write alone is redone, without the lock.
+				return m.settle(ctx, err)
+			}
+			// An engine may give up on a lock before the caller would.
+			fault := faultOf(err)
+			early := errors.Is(err, ErrLocked) && time.Since(start) < c.lockWait
+			again := early || (fault == driver.Transient || fault == driver.Broken) && failures < reconnects
+			if !again || c.attempts > 0 || c.db.joined || redoPolicy.Wait(ctx, failures) != nil {
+				return err
+			}
+		}
+	})
+	if lost := c.lost(err); lost != nil {
+		return c.giveUp(ctx, lost)
+	}
+	return err
+}
+
+// decideLocked returns the commit, if the decision came to one, and how it went.
+func (c *call) decideLocked(ctx context.Context, wait time.Duration) (m *commit, err error) {
+	var refusal error // the decision's own error, which is not the database's to explain
+	err = c.db.run(ctx, driver.Locking, func(conn driver.Conn) error {
+		var row reflect.Value
+		err := conn.Lock(ctx, wait, func() (err error) {
+			row, err = c.db.get(ctx, conn, c.ref, driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		// In a statement of its own: a locking read that waited sees the winner's
+		// row, but its subqueries do not see the winner's key.
+		if c.receipt != nil {
+			if stored, err := findKey(ctx, conn.Store(), c.receipt.key); err != nil {
+				return err
+			} else if stored != nil {
+				return errKeyTaken
+			}
+		}
+		c.holding.Store(true)
+		defer c.holding.Store(false)
+		d, ch, err := c.propose(ctx, row, nil)
+		if refusal = err; err != nil {
+			return err
+		}
+		m = c.newCommit(d, []change{ch})
+		s, err := m.newSend(ctx)
+		if err != nil {
+			return err
+		}
+		return s.apply(ctx, conn)
+	})
+	if refusal != nil {
+		return nil, refusal
+	}
+	if m != nil && m.last.idle() && inDoubt(err) {
+		err = nil // there was nothing to commit
+	}
+	return m, err
+}

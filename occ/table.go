@@ -1,0 +1,178 @@
+package occ
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/occkit/occkit/occ/driver"
+)
+
+// TableConfig holds the settings of a [Table]. Its zero value suits production.
+type TableConfig[Row any] struct {
+	// Rules hold for every write to the table that goes through occ.
+	Rules []Rule[Row]
+	// AuditValues names the columns whose old and new values the audit trail
+	// records. Of all others it records only the name.
+	AuditValues []string
+	// NoAudit turns the audit trail off. A write with no idempotency key then
+	// leaves no trace, so a lost reply is more often [ErrUnknownOutcome].
+	NoAudit bool
+}
+
+// A Table reads and writes the rows of one table. It is safe for concurrent use.
+// The type parameters are those of its [Spec].
+type Table[Row, Key, DBTX any] struct {
+	db  *DB
+	def *table
+}
+
+// A Result is a committed write.
+type Result[Row any] struct {
+	// Row is the row as stored, with what defaults and triggers did to it. After a
+	// delete it is the row that was deleted. On a replay it is the row as it is
+	// now, or zero if that is gone.
+	Row Row
+	// Version is the version that the write committed. After a decision that changed
+	// nothing it is the version that was read, and after a delete it is 0.
+	Version int64
+	// Attempts counts the decisions that this call ran.
+	Attempts int
+	// Replayed reports that an earlier call with the same key made the write.
+	Replayed bool
+}
+
+// NewTable checks a table against the database's catalog, and defines it on db. A DB
+// takes one definition of each table, so that no handle gets round its rules.
+//
+// Generated code calls NewTable. Call it yourself to wire a table by hand.
+func NewTable[Row, Key, DBTX any](
+	ctx context.Context, db *DB, spec Spec[Row, Key, DBTX], config TableConfig[Row],
+) (*Table[Row, Key, DBTX], error) {
+	t, err := define(ctx, db.pooled(), spec, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Table[Row, Key, DBTX]{db, t}, nil
+}
+
+// Get returns a row as it is now, or [ErrNotFound].
+func (t *Table[Row, Key, DBTX]) Get(ctx context.Context, key Key) (Row, error) {
+	ref := t.Ref(key)
+	row, err := t.db.fetch(ctx, ref, driver.Statement{})
+	if err == nil && !row.IsValid() {
+		err = ref.notFound()
+	}
+	return rowOf[Row](row), err
+}
+
+// Update reads a row, lets decide change it, and commits the columns that changed,
+// if nobody else has written the row meanwhile. If somebody has, it reads and
+// decides again, up to [MaxAttempts], and then returns [ErrConflict].
+//
+// No connection is held while decide runs. It may run more than once, so it should
+// do nothing that cannot be repeated. An error from it ends the call, and nothing is
+// written. It must not change the key or the version.
+func (t *Table[Row, Key, DBTX]) Update(
+	ctx context.Context, key Key, decide func(ctx context.Context, row *Row) error, options ...Option,
+) (Result[Row], error) {
+	return t.decide(ctx, OpUpdate, key, decide, options)
+}
+
+// Delete is like [Table.Update], but deletes the row if decide returns nil. A nil
+// decide always agrees.
+func (t *Table[Row, Key, DBTX]) Delete(
+	ctx context.Context, key Key, decide func(ctx context.Context, row *Row) error, options ...Option,
+) (Result[Row], error) {
+	if decide == nil {
+		decide = func(context.Context, *Row) error { return nil }
+	}
+	return t.decide(ctx, OpDelete, key, decide, options)
+}
+
+func (t *Table[Row, Key, DBTX]) decide(
+	ctx context.Context, op Op, key Key, decide func(context.Context, *Row) error, options []Option,
+) (Result[Row], error) {
+	c := &call{db: t.db, op: op, ref: t.Ref(key)}
+	c.decide = func(ctx context.Context, row reflect.Value) error { return decide(ctx, pointer[Row](row)) }
+	err := c.run(ctx, options, (*call).update)
+	return resultOf[Row](c, err)
+}
+
+// Insert runs create, the service's own query, in a transaction with the table's
+// rules, the idempotency key and the audit entry. Create inserts one new row on tx
+// and returns its key. It must not be an upsert, which would update a row unchecked.
+// It runs again if the transaction has to, so it should do nothing else.
+func (t *Table[Row, Key, DBTX]) Insert(
+	ctx context.Context, create func(ctx context.Context, tx DBTX) (Key, error), options ...Option,
+) (Result[Row], error) {
+	c := &call{db: t.db, op: OpInsert, ref: Ref{table: t.def}}
+	err := c.run(ctx, options, func(c *call, ctx context.Context) error {
+		return c.insert(ctx, t.insertion(create))
+	})
+	return resultOf[Row](c, err)
+}
+
+func (t *Table[Row, Key, DBTX]) insertion(create func(context.Context, DBTX) (Key, error)) change {
+	return change{Ref: Ref{table: t.def}, op: OpInsert, run: func(ctx context.Context, tx any) (any, error) {
+		return create(ctx, tx.(DBTX))
+	}}
+}
+
+// WithTx returns a view of the table that works inside the caller's transaction,
+// which is a pgx.Tx or a *sql.Tx. Its calls run in a savepoint and never touch the
+// pool. They make one attempt, take no turn and open no review. A nil error means
+// written if the caller commits. After [ErrConflict], start the transaction again.
+func (t *Table[Row, Key, DBTX]) WithTx(tx DBTX) *Table[Row, Key, DBTX] {
+	return &Table[Row, Key, DBTX]{t.db.WithTx(tx), t.def}
+}
+
+// Ref returns a reference to the row with a key, which need not exist.
+func (t *Table[Row, Key, DBTX]) Ref(key Key) Ref { return t.def.ref(key) }
+
+// Name returns the table's name as the audit trail has it, with the schema if the
+// [Spec] has one.
+func (t *Table[Row, Key, DBTX]) Name() string { return t.def.name }
+
+// Columns describes the fields of Row, in their order.
+func (t *Table[Row, Key, DBTX]) Columns() []Column { return slices.Clone(t.def.columns) }
+
+// A Column describes one field of a table's row.
+type Column struct {
+	Name string
+	// Key is the column's place in the key, counted from 1, or 0.
+	Key int
+	// Version marks the version column.
+	Version bool
+	// Writable reports whether a decision may change the column.
+	Writable bool
+	// Nullable reports whether the database allows NULL.
+	Nullable bool
+	// JSON reports whether the column holds a JSON document.
+	JSON bool
+}
+
+// Below the typed Table, a row is an addressable reflect.Value, and the zero Value
+// is no row. That lets one commit hold rows of many types.
+
+func pointer[Row any](row reflect.Value) *Row {
+	if !row.IsValid() {
+		return nil
+	}
+	p, _ := reflect.TypeAssert[*Row](row.Addr())
+	return p
+}
+
+func rowOf[Row any](row reflect.Value) (r Row) {
+	if row.IsValid() {
+		r = *pointer[Row](row)
+	}
+	return r
+}
+
+func resultOf[Row any](c *call, err error) (Result[Row], error) {
+	if err != nil {
+		return Result[Row]{Attempts: c.attempts}, err
+	}
+	return Result[Row]{rowOf[Row](c.row), c.rowVersion, c.attempts, c.replayed}, nil
+}
