@@ -1,0 +1,136 @@
+// Package mysql connects occ to MySQL and MariaDB, through
+// github.com/go-sql-driver/mysql. Importing it registers the "mysql" driver of
+// database/sql.
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/occkit/occkit/dialects/internal/sqldb"
+	"github.com/occkit/occkit/dialects/internal/statement"
+	"github.com/occkit/occkit/dialects/internal/store"
+	gen "github.com/occkit/occkit/gen/mysql"
+	"github.com/occkit/occkit/internal/catalog"
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/schema"
+)
+
+// Open returns a DB on a pool, which stays the caller's to close.
+func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
+	s, err := inspect(ctx, pool)
+	if err != nil {
+		return nil, fmt.Errorf("occ: open MySQL: %w", err)
+	}
+	return occ.Open(dialect{sqldb.New(pool, sqldb.Engine{
+		// MariaDB has no FOR SHARE.
+		Syntax:    &statement.Syntax{Shared: "LOCK IN SHARE MODE", Exclusive: "FOR UPDATE", NoWait: "NOWAIT"},
+		Catalog:   catalog.MySQL,
+		Store:     func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
+		Diagnose:  diagnose,
+		Migrate:   migrate,
+		Isolation: s.isolation,
+		LimitWait: s.limitWait,
+		Prepare:   true,
+		Alive:     alive,
+	})}, config)
+}
+
+// A session is what the pool's connections are like.
+type session struct {
+	mariaDB bool
+	// unclean is set if a statement outside a transaction may read uncommitted
+	// or old data, or would not be committed.
+	unclean bool
+}
+
+func inspect(ctx context.Context, pool *sql.DB) (session, error) {
+	rows, err := catalog.SQL(pool)(ctx,
+		"SHOW VARIABLES WHERE Variable_name IN ('version', 'autocommit', 'transaction_isolation', 'tx_isolation')")
+	var s session
+	for _, row := range rows {
+		s.mariaDB = s.mariaDB || strings.Contains(row[1], "MariaDB")
+		s.unclean = s.unclean || row[1] == "OFF" || row[1] == "READ-UNCOMMITTED"
+	}
+	return s, err
+}
+
+func (s session) isolation(mode driver.Mode) (sql.IsolationLevel, bool) {
+	if mode > driver.Atomic || s.unclean {
+		return sql.LevelReadCommitted, true
+	}
+	// Naming a level costs a round trip, and a transaction that starts by writing
+	// its row behaves alike under all of them.
+	return sql.LevelDefault, mode == driver.Atomic
+}
+
+// limitWait limits the statement's time, since innodb_lock_wait_timeout counts
+// whole seconds.
+func (s session) limitWait(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (string, error) {
+	if wait == 0 {
+		return "", nil // NOWAIT does it
+	}
+	ms := max(wait.Milliseconds(), 1)
+	variable, limit := "max_execution_time", float64(ms)
+	if s.mariaDB {
+		variable, limit = "max_statement_time", float64(ms)/1000
+	}
+	var old float64
+	if err := tx.QueryRowContext(ctx, "SELECT @@"+variable).Scan(&old); err != nil {
+		return "", err
+	}
+	set := func(v float64) string { return "SET " + variable + " = " + strconv.FormatFloat(v, 'f', -1, 64) }
+	return set(old), sqldb.Exec(ctx, tx, set(limit))
+}
+
+// alive relies on a savepoint not outlasting its statement outside a transaction.
+func alive(ctx context.Context, tx sqldb.DBTX) error {
+	err := sqldb.Exec(ctx, tx, "SAVEPOINT occ_alive", "RELEASE SAVEPOINT occ_alive")
+	if number(err) == noSuchSavepoint {
+		return sqldb.ErrEnded
+	}
+	return err
+}
+
+func migrate(ctx context.Context, pool *sql.DB, from int64) (err error) {
+	migrations, err := schema.Migrations("mysql")
+	if err != nil {
+		return err
+	}
+	conn, err := pool.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// DDL commits by itself, so the lock is the session's. Its name is server-wide.
+	const name = "CONCAT('occ_', LEFT(DATABASE(), 60))"
+	var locked sql.NullBool
+	if err := conn.QueryRowContext(ctx, "SELECT GET_LOCK("+name+", 600)").Scan(&locked); err != nil {
+		return err
+	}
+	if !locked.Bool {
+		return errors.New("occ: another process has been migrating the occ_ tables for ten minutes")
+	}
+	defer func() {
+		err = errors.Join(err, sqldb.Exec(context.WithoutCancel(ctx), conn, "DO RELEASE_LOCK("+name+")"))
+	}()
+	script := strings.Join(migrations[from:], "") + "COMMIT"
+	return sqldb.Exec(ctx, conn, strings.Split(script, ";\n")...)
+}
+
+// A dialect gives its prepared statements up when the server has run out of them.
+type dialect struct{ *sqldb.Dialect }
+
+func (d dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn) error) error {
+	err := d.Dialect.Run(ctx, mode, fn)
+	if number(err) == tooManyStatements {
+		d.Shed()
+	}
+	return err
+}

@@ -1,0 +1,153 @@
+// Package sqlite connects occ to SQLite, through modernc.org/sqlite. Importing it
+// registers the "sqlite" driver of database/sql.
+package sqlite
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/occkit/occkit/dialects/internal/sqldb"
+	"github.com/occkit/occkit/dialects/internal/statement"
+	"github.com/occkit/occkit/dialects/internal/store"
+	gen "github.com/occkit/occkit/gen/sqlite"
+	"github.com/occkit/occkit/internal/catalog"
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/schema"
+)
+
+// Open returns a DB on a pool, which stays the caller's to close. Any DSN will
+// do. A connection that has no busy_timeout is given one of five seconds.
+func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
+	if err := checkShared(ctx, pool); err != nil {
+		return nil, err
+	}
+	return occ.Open(&dialect{sqldb.New(pool, engine), make(chan struct{}, 1)}, config)
+}
+
+const (
+	busyTimeout = 5 * time.Second
+	// Any write takes the database's one write lock, even if it touches no row.
+	takeWriteLock = "DELETE FROM occ_schema WHERE 0"
+)
+
+var engine = sqldb.Engine{
+	Syntax:   &statement.Syntax{}, // no locking reads: a writer locks everything
+	Catalog:  catalog.SQLite,
+	Store:    func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
+	Diagnose: diagnose,
+	Prepare:  true,
+	Isolation: func(mode driver.Mode) (sql.IsolationLevel, bool) {
+		return sql.LevelDefault, mode != driver.Read
+	},
+	Begin: func(ctx context.Context, tx sqldb.DBTX, mode driver.Mode) error {
+		// Without a timeout, any reader makes a commit fail in rollback-journal mode.
+		ms, err := timeout(ctx, tx)
+		if err == nil && ms == 0 {
+			err = sqldb.Exec(ctx, tx, setTimeout(busyTimeout.Milliseconds()))
+		}
+		// A transaction that has read cannot wait for the write lock: it fails at once.
+		if err == nil && mode == driver.Isolated {
+			err = sqldb.Exec(ctx, tx, takeWriteLock)
+		}
+		return err
+	},
+	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (string, error) {
+		ms, err := timeout(ctx, tx)
+		if err != nil {
+			return "", err
+		}
+		return setTimeout(ms), sqldb.Exec(ctx, tx, setTimeout(wait.Milliseconds()), takeWriteLock)
+	},
+	Alive: func(ctx context.Context, tx sqldb.DBTX) error {
+		err := sqldb.Exec(ctx, tx, "BEGIN")
+		if err == nil {
+			return errors.Join(sqldb.ErrEnded, sqldb.Exec(context.WithoutCancel(ctx), tx, "ROLLBACK"))
+		}
+		if fault, _ := diagnose(err); fault == driver.Failed {
+			return nil // "cannot start a transaction within a transaction"
+		}
+		return err
+	},
+	Migrate: func(ctx context.Context, pool *sql.DB, from int64) error {
+		migrations, err := schema.Migrations("sqlite")
+		if err != nil {
+			return err
+		}
+		// Of two that race, one is busy, and occ starts it over.
+		tx, err := pool.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback()
+		if err := sqldb.Exec(ctx, tx, strings.Join(migrations[from:], "")); err != nil {
+			return err
+		}
+		return tx.Commit()
+	},
+}
+
+func timeout(ctx context.Context, tx sqldb.DBTX) (ms int64, err error) {
+	err = tx.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&ms)
+	return ms, err
+}
+
+func setTimeout(ms int64) string { return fmt.Sprint("PRAGMA busy_timeout = ", ms) }
+
+// A dialect lines this process's writers up. SQLite's own wait polls, and can
+// pass over one writer again and again.
+type dialect struct {
+	*sqldb.Dialect
+	writer chan struct{}
+}
+
+func (d *dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn) error) error {
+	if mode == driver.Read {
+		return d.Dialect.Run(ctx, mode, fn)
+	}
+	if mode != driver.Locking { // it waits in Conn.Lock, for as long as it was told to
+		select {
+		case d.writer <- struct{}{}:
+			defer func() { <-d.writer }()
+		case <-time.After(busyTimeout):
+			return errBusy
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return d.Dialect.Run(ctx, mode, fn)
+}
+
+// checkShared refuses a pool whose connections each have a database of their own.
+func checkShared(ctx context.Context, pool *sql.DB) error {
+	first, err := pool.Conn(ctx)
+	if err != nil {
+		return fmt.Errorf("occ: open SQLite: %w", err)
+	}
+	defer first.Close()
+	var (
+		number     int
+		name, file string
+	)
+	if err := first.QueryRowContext(ctx, "PRAGMA database_list").Scan(&number, &name, &file); err != nil {
+		return fmt.Errorf("occ: open SQLite: %w", err)
+	}
+	if file != "" || pool.Stats().MaxOpenConnections == 1 {
+		return nil
+	}
+	probe := "occ_probe_" + rand.Text()
+	if err := sqldb.Exec(ctx, first, "CREATE TABLE "+probe+" (x)"); err != nil {
+		return fmt.Errorf("occ: open SQLite: %w", err)
+	}
+	unseen := sqldb.Exec(ctx, pool, "SELECT x FROM "+probe)
+	if err := sqldb.Exec(ctx, first, "DROP TABLE "+probe); err != nil || unseen == nil {
+		return err
+	}
+	return errors.New("occ: an in-memory SQLite database is a different one on each connection: " +
+		"use a file, or call SetMaxOpenConns(1) on the pool")
+}
