@@ -1,0 +1,7 @@
+CREATE TABLE example_orders (
+  id BIGINT NOT NULL PRIMARY KEY,
+  status VARCHAR(255) NOT NULL,
+  total_cents BIGINT NOT NULL,
+  updated_by VARCHAR(255) NOT NULL DEFAULT '',
+  version BIGINT NOT NULL DEFAULT 1
+);
