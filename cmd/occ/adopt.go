@@ -67,7 +67,7 @@ func runAdopt(cmd *cobra.Command, o adoptFlags) error {
 	if err := p.UseCommands(o.sqlc, o.run); err != nil {
 		return err
 	}
-	if o.url != "" {
+	if cmd.Flags().Changed("db") {
 		if o.DB, err = live.Open(ctx, o.url); err != nil {
 			return err
 		}

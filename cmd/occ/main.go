@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 	"unicode"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 )
@@ -34,7 +36,7 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	for line := range strings.SplitSeq("occ: "+err.Error(), "\n") {
+	for line := range strings.SplitSeq("occ: "+strings.TrimPrefix(err.Error(), "occ: "), "\n") {
 		say(os.Stderr, "%s", line)
 	}
 	if errors.As(err, new(finding)) {
@@ -61,7 +63,7 @@ that never overwrite a change they have not seen. Run it beside sqlc.yaml.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see: %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(adoptCommand(), generateCommand())
+	root.AddCommand(adoptCommand(), generateCommand(), checkCommand(), schemaCommand(), historyCommand())
 	return root
 }
 
@@ -73,6 +75,26 @@ func arguments(n int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// printJSON prints a value with escapes for what could steer a terminal.
+func printJSON(w io.Writer, v any) error {
+	data, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	for _, r := range string(data) {
+		if r == '\n' || unicode.IsGraphic(r) {
+			text.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.Encode([]rune{r}) {
+			fmt.Fprintf(&text, `\u%04x`, unit)
+		}
+	}
+	_, err = fmt.Fprintln(w, text.String())
+	return err
 }
 
 // say prints a line, with escapes for what could steer a terminal.

@@ -56,12 +56,23 @@ func Prepare(ctx context.Context, p *project.Project, o Options) (*Plan, error) 
 	}
 
 	plan := &Plan{Located: t}
+	sharesSchema := func(a project.Located) bool {
+		return a.Def.Created.File == t.Def.Created.File && a.Def.Schema == t.Def.Schema && a.Def.Name == t.Def.Name
+	}
 	if i := slices.IndexFunc(adopted, func(a project.Located) bool { return a.Def == t.Def }); i >= 0 {
 		plan.Located, plan.Again = adopted[i], true
 		if !agrees(o.Table, plan.Table) {
 			return nil, fmt.Errorf("table %s is adopted already, with other settings: edit them in occ.yaml, and run: occ generate", t.Table)
 		}
-	} else if err := plan.record(ctx, p, o); err != nil {
+	} else if i := slices.IndexFunc(adopted, sharesSchema); i >= 0 {
+		// Another entry reads the same files, so the migration is there.
+		plan.Table = adopted[i].Table
+		plan.Config, plan.Out = o.Config, p.Rel(t.Entry.Out)
+		err = p.Record(plan.Table)
+	} else {
+		err = plan.record(ctx, p, o)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", t.Table, err)
 	}
 	if o.NoGenerate {

@@ -1,7 +1,8 @@
 // Package generate writes the queries and the typed table of each adopted table.
 //
-// sqlc runs twice, on a copy of its inputs: once to show each table's columns
-// and model, and once on the queries written from those.
+// sqlc has the last word on a table's model and columns, but a run of it takes
+// seconds. So the queries are written from a guess, and written again if sqlc's
+// output shows that the guess was wrong.
 package generate
 
 import (
@@ -71,13 +72,7 @@ func (g generator) config(ctx context.Context, c *project.Config) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	if err := g.probe(ctx, c); err != nil {
-		return err
-	}
-	if err := g.writeQueries(entries); err != nil {
-		return err
-	}
-	output, err := g.RunSqlc(ctx, c, g.Run != "")
+	output, err := g.settle(ctx, c, entries)
 	if err != nil {
 		return err
 	}
@@ -94,30 +89,59 @@ func (g generator) config(ctx context.Context, c *project.Config) error {
 	return nil
 }
 
-func (g generator) probe(ctx context.Context, c *project.Config) error {
-	name := func(i int) string { return fmt.Sprint("OccProbe", i) }
-	queries := map[*project.Entry]string{}
-	for _, e := range c.Entries {
-		for i, t := range g.tables[e] {
-			queries[e] += t.probeQuery(name(i))
+// settle returns sqlc's output for queries that agree with its view of the tables.
+func (g generator) settle(ctx context.Context, c *project.Config, entries []*project.Entry) (project.Output, error) {
+	compile := func() (project.Output, error) {
+		if err := g.writeQueries(entries); err != nil {
+			return nil, err
+		}
+		return g.RunSqlc(ctx, c)
+	}
+	var tables []*table
+	for _, e := range entries {
+		current := parseGo(g.goFiles(e), e.Out)
+		for _, t := range g.tables[e] {
+			t.ask(len(tables))
+			t.guess(current)
+			tables = append(tables, t)
 		}
 	}
-	if len(queries) == 0 {
-		return nil
-	}
-	output, err := g.Probe(ctx, c, queries)
+	output, err := compile()
 	if err != nil {
-		return err
-	}
-	for _, e := range c.Entries {
-		pkg := parseGo(output, e.Out)
-		for i, t := range g.tables[e] {
-			if err := t.learn(pkg, name(i)); err != nil {
-				return fmt.Errorf("table %s: %w", t.Table, err)
-			}
+		for i, t := range tables {
+			t.ask(i)
+		}
+		if output, err = compile(); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+
+	wrong := false
+	for _, e := range entries {
+		pkg := parseGo(output, e.Out)
+		for _, t := range g.tables[e] {
+			guessed := t.queries()
+			if err := t.learn(pkg, guessed[0].name); err != nil {
+				return nil, fmt.Errorf("table %s: %w", t.Table, err)
+			}
+			wrong = wrong || !slices.EqualFunc(guessed, t.queries(), func(a, b query) bool { return a.text == b.text })
+		}
+	}
+	if wrong {
+		return compile()
+	}
+	return output, nil
+}
+
+// goFiles returns the Go of an entry's package as it is now, without ours.
+func (g generator) goFiles(e *project.Entry) project.Output {
+	files := project.Output{}
+	for _, path := range g.Files.List(e.Out) {
+		if filepath.Base(path) != GoFile && strings.HasSuffix(path, ".go") {
+			files[path], _ = g.Files.Read(path) // the compiler will report it
+		}
+	}
+	return files
 }
 
 func (g generator) writeQueries(entries []*project.Entry) error {
@@ -126,8 +150,7 @@ func (g generator) writeQueries(entries []*project.Entry) error {
 		path := e.QueryFile()
 		queries := files[path]
 		for _, t := range g.tables[e] {
-			get, update, del := t.queries()
-			for _, q := range []query{get, update, del} {
+			for _, q := range t.queries() {
 				if i := slices.IndexFunc(queries, func(other query) bool { return other.name == q.name }); i < 0 {
 					queries = append(queries, q)
 				} else if queries[i].text != q.text {
@@ -160,12 +183,7 @@ func (g generator) writeQueries(entries []*project.Entry) error {
 
 func (g generator) writeGo(e *project.Entry, output project.Output) error {
 	path := filepath.Join(e.Out, GoFile)
-	onDisk := project.Output{}
-	for _, file := range g.Files.List(e.Out) {
-		if file != path && strings.HasSuffix(file, ".go") {
-			onDisk[file], _ = g.Files.Read(file) // the compiler will report it
-		}
-	}
+	onDisk := g.goFiles(e)
 	tables := g.tables[e]
 	if len(tables) == 0 {
 		// sqlc does not remove what it wrote for queries that are gone.

@@ -15,13 +15,14 @@ import (
 // A goPackage is what we need to know of the Go that sqlc wrote. Names and types
 // are read from it, since sqlc's options can change any of them.
 type goPackage struct {
-	name     string
-	buildTag string
-	declared map[string]bool
-	structs  map[string][]field
-	methods  map[string]method // of Queries
-	sql      map[string]string // by query name
-	imports  map[string]string // paths, by the name that the code uses
+	name       string
+	buildTag   string
+	declared   map[string]bool
+	underlying map[string]string // of the other types, such as enums
+	structs    map[string][]field
+	methods    map[string]method // of Queries
+	sql        map[string]string // by query name
+	imports    map[string]string // paths, by the name that the code uses
 }
 
 type field struct{ Name, Type string }
@@ -40,7 +41,7 @@ var (
 // parseGo reads the Go files that are directly in dir.
 func parseGo(files map[string][]byte, dir string) *goPackage {
 	p := &goPackage{
-		declared: map[string]bool{}, structs: map[string][]field{}, methods: map[string]method{},
+		declared: map[string]bool{}, underlying: map[string]string{}, structs: map[string][]field{}, methods: map[string]method{},
 		sql: map[string]string{}, imports: map[string]string{},
 	}
 	for name, src := range files {
@@ -75,6 +76,8 @@ func (p *goPackage) visit(n ast.Node) bool {
 		p.declared[n.Name.Name] = true
 		if s, ok := n.Type.(*ast.StructType); ok {
 			p.structs[n.Name.Name] = fields(s.Fields)
+		} else {
+			p.underlying[n.Name.Name] = types.ExprString(n.Type)
 		}
 	case *ast.ValueSpec:
 		p.declared[n.Names[0].Name] = true

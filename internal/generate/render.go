@@ -82,7 +82,8 @@ func (t *table) view(pkg *goPackage, taken map[string]bool) (typedTable, error) 
 		}
 		return name
 	}
-	get, update, del := t.queries()
+	queries := t.queries()
+	get, update, del := queries[0], queries[1], queries[2]
 	v := typedTable{
 		Name: t.Def.Name.Name, Version: t.version.Name,
 		Columns: names(t.columns), Key: names(t.key), Writes: names(t.writes),

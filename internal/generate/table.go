@@ -1,7 +1,10 @@
 package generate
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,28 +38,48 @@ func (t *table) sqlName() string {
 	return t.Def.Qualify(t.Def.Name)
 }
 
-// probeQuery makes sqlc show the table's model and its columns.
-func (t *table) probeQuery(name string) string {
-	return fmt.Sprintf("-- name: %s :one\nSELECT * FROM %s;\n\n", name, t.sqlName())
+// ask forgets what is known of t, so that its one query asks sqlc for the rest.
+func (t *table) ask(n int) { *t = table{Located: t.Located, model: fmt.Sprint("Unknown", n)} }
+
+// guess takes the columns from the schema's text, and for the model the struct
+// of the current code that looks most like it. It may leave t as it is.
+func (t *table) guess(current *goPackage) {
+	g := table{Located: t.Located}
+	for _, c := range t.Def.Columns {
+		g.columns = append(g.columns, column{Ident: c.Ident})
+	}
+	name, best := strings.ToLower(strings.ReplaceAll(t.Schema+t.Name, "_", "")), 0
+	for _, model := range slices.Sorted(maps.Keys(current.structs)) {
+		n, lower := 0, strings.ToLower(model)
+		for n < min(len(name), len(lower)) && name[n] == lower[n] {
+			n++
+		}
+		if added := len(g.columns) - len(current.structs[model]); n > best && n >= len(model)-1 && added >= -1 && added <= 1 {
+			g.model, best = model, n
+		}
+	}
+	if g.model != "" && g.selectList() == "*" && g.assignRoles() == nil {
+		*t = g
+	}
 }
 
 // notInteger matches the Go types that sqlc gives to columns that can be NULL or
 // are not integers. Any other may be an override, which the library checks.
 var notInteger = regexp.MustCompile(`^(\*|\[]|pgtype\.|sql\.|time\.|uuid\.|json\.|Null|float|(string|bool|any|interface\{})$)`)
 
-// learn takes the model and the columns from what sqlc made of the probe.
-func (t *table) learn(pkg *goPackage, probe string) error {
-	t.model = strings.TrimPrefix(pkg.methods[probe].result, "*")
+// learn takes the model and the columns from what sqlc made of the get query.
+func (t *table) learn(pkg *goPackage, get string) error {
+	*t = table{Located: t.Located, model: strings.TrimPrefix(pkg.methods[get].result, "*")}
 	fields := pkg.structs[t.model]
-	_, list, _ := strings.Cut(pkg.sql[probe], "\nSELECT ")
-	list, complete := strings.CutSuffix(strings.TrimSpace(list), " FROM "+t.sqlName())
+	_, list, _ := strings.Cut(pkg.sql[get], "\nSELECT ")
+	list, _, complete := strings.Cut(list, " FROM "+t.sqlName()+"\n")
 	names := strings.Split(list, ", ")
 	switch {
 	case strings.ContainsFunc(list+t.sqlName(), unicode.IsControl):
-		return fmt.Errorf("a name in it holds a line break or another control character: rename it")
+		return errors.New("a name in it holds a line break or another control character: rename it")
 	case len(names) == 1 && complete:
 		return fmt.Errorf("sqlc sees only the column %s in it, and occ needs a key and a version", list)
-	case !complete || len(names) != len(fields) || strings.HasPrefix(t.model, probe):
+	case !complete || len(names) != len(fields) || strings.HasPrefix(t.model, get):
 		return fmt.Errorf("sqlc gives it no model with one field for each column: keep the models in the package of the queries, and commas out of column names%s", t.asciiHint())
 	}
 	for i, name := range names {
@@ -64,8 +87,17 @@ func (t *table) learn(pkg *goPackage, probe string) error {
 		c, _ := t.Def.Column(name)
 		t.columns = append(t.columns, column{c.Ident, fields[i]})
 	}
+	if err := t.assignRoles(); err != nil {
+		return err
+	}
+	if goType := t.version.field.Type; notInteger.MatchString(cmp.Or(pkg.underlying[goType], goType)) {
+		return fmt.Errorf("%s is a %s in Go, and a version must be an integer that is NOT NULL: have occ add a column of another name, with --column", t.version.Name, goType)
+	}
+	return nil
+}
 
-	var err error
+// assignRoles sorts the columns into key, version and those that an update writes.
+func (t *table) assignRoles() (err error) {
 	if t.key, err = t.pick("key", t.Key...); err != nil {
 		return err
 	}
@@ -80,9 +112,6 @@ func (t *table) learn(pkg *goPackage, probe string) error {
 	t.version = version[0]
 	if def, _ := t.Def.Column(t.version.Name); def.Generated || slices.Contains(t.key, t.version) {
 		return fmt.Errorf("%s cannot be the version, since it is generated or part of the key: choose another column", t.version.Name)
-	}
-	if goType := t.version.field.Type; notInteger.MatchString(goType) || pkg.declared[goType] {
-		return fmt.Errorf("%s is a %s in Go, and a version must be an integer that is NOT NULL: have occ add a column of another name, with --column", t.version.Name, goType)
 	}
 	unwritten := slices.Concat(t.key, version, generated)
 	for _, c := range t.columns {
@@ -131,7 +160,7 @@ type query struct {
 
 // queries returns the get, the update and the delete in Layout 1. The library
 // edits them by line, so each parameter ends a line of its own.
-func (t *table) queries() (get, update, del query) {
+func (t *table) queries() []query {
 	all := t.selectList()
 	start := func(verb, returns string) query {
 		name := "Occ" + verb + t.model
@@ -153,8 +182,11 @@ func (t *table) queries() (get, update, del query) {
 	}
 	guard := append(slices.Clone(t.key), t.version)
 
-	get = start("Get", ":one")
+	get := start("Get", ":one")
 	get.text += "\nSELECT " + all + " FROM " + t.sqlName()
+	if t.key == nil {
+		return []query{get}
+	}
 	where(&get, t.key...)
 
 	update, returning := start("Update", ":one"), "\nRETURNING "+all
@@ -169,10 +201,10 @@ func (t *table) queries() (get, update, del query) {
 	where(&update, guard...)
 	update.text += returning
 
-	del = start("Delete", ":exec")
+	del := start("Delete", ":exec")
 	del.text += "\nDELETE FROM " + t.sqlName()
 	where(&del, guard...)
-	return get, update, del
+	return []query{get, update, del}
 }
 
 var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/driver"
 )
 
@@ -48,6 +49,11 @@ func Open(ctx context.Context, url string) (*DB, error) {
 
 // Close closes the connections.
 func (db *DB) Close() error { return db.pool.Close() }
+
+// Library returns the library's view of the database.
+func (db *DB) Library(ctx context.Context) (*occ.DB, error) {
+	return db.Connect(ctx, db.pool, occ.Config{})
+}
 
 // Describe reads a table's columns and keys.
 func (db *DB) Describe(ctx context.Context, schema, name string) (driver.Table, error) {

@@ -45,7 +45,11 @@ func Write(p *project.Project, t project.Located, dir string, now time.Time) (Pl
 	name := s.next(title, now)
 	if dir == "" {
 		// The schema is all there is, but databases that exist need the change too.
-		s, name = series{dir: filepath.Join(filepath.Dir(created), "upgrades")}, strings.TrimSuffix(filepath.Base(created), ".sql")+"_"+title
+		s, name = series{dir: filepath.Join(filepath.Dir(created), "upgrades")}, strings.TrimSuffix(filepath.Base(created), ".sql")+"_"+title+".sql"
+	}
+	stamp := findStamp(&p.Files, t.Def.Engine, s, name)
+	if stamp.sql != "" {
+		script.Guards = append(script.Guards, stamp.sql)
 	}
 	placed := Placed{Path: s.write(&p.Files, name, t.Def.Engine, script), Tool: s.tool.name}
 	if s.tool == atlas {
@@ -54,9 +58,12 @@ func Write(p *project.Project, t project.Located, dir string, now time.Time) (Pl
 		}
 	}
 
-	if !slices.ContainsFunc(p.Files.Expand(t.Entry.Schema), isMigration) || !isMigration(created) && !project.Reads(t.Entry.Schema, placed.Path) {
+	readsMigrations := slices.ContainsFunc(p.Files.Expand(t.Entry.Schema), func(path string) bool {
+		return isMigration(path) && filepath.Dir(path) == s.dir
+	})
+	if !readsMigrations {
 		placed.Schema = created
-		return placed, editSchema(p, t)
+		return placed, editSchema(p, t, stamp)
 	}
 	if err := t.Entry.Include("schema", placed.Path); err != nil {
 		return placed, err
@@ -119,7 +126,7 @@ func find(p *project.Project, t project.Located) (string, error) {
 }
 
 // editSchema makes the file that defines a table show it as it is after the migration.
-func editSchema(p *project.Project, t project.Located) error {
+func editSchema(p *project.Project, t project.Located, stamp stamp) error {
 	def := t.Def
 	path := def.Created.File
 	src, err := p.Files.Read(path)
@@ -156,7 +163,7 @@ func editSchema(p *project.Project, t project.Located) error {
 		}
 		src = project.Splice(src, end, text)
 	}
-	p.Files.Write(path, src)
+	p.Files.Write(path, stamp.advance(def.Engine, src))
 	return nil
 }
 

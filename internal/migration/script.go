@@ -64,6 +64,9 @@ func Triggers(engine dburl.Engine, t project.Table) []string {
 	return []string{"update", "delete", "replace", "insert"}
 }
 
+// Name returns the name of a trigger, function or table that serves a table.
+func Name(table, role string) string { return "occ_" + stem(table) + "_" + role }
+
 var notPlain = regexp.MustCompile(`[^a-z0-9_]+`)
 
 // stem returns a form of a table's name that needs no quotes, is the table's
@@ -103,7 +106,7 @@ func (n names) column(name string) string {
 }
 
 // Own names a trigger, function or table of ours.
-func (n names) Own(role string) string { return "occ_" + stem(n.Def.Name.Name) + "_" + role }
+func (n names) Own(role string) string { return Name(n.Def.Name.Name, role) }
 
 // Qualified is [names.Own] in the table's schema.
 func (n names) Qualified(role string) string { return n.Def.Qualify(sqlscan.Ident{SQL: n.Own(role)}) }

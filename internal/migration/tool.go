@@ -63,22 +63,22 @@ var numbered = regexp.MustCompile(`^([Vv]?)(\d{1,18})([-_]*)(.*)\.(?:sql|go)$`)
 
 // A series is a directory of migrations.
 type series struct {
-	dir  string
-	tool tool
-	last []string // numbered's match on the highest one; nil if there is none
+	dir   string
+	tool  tool
+	paths []string // in the order of their numbers
+}
+
+// number returns the number of a migration, without its padding.
+func number(path string) string {
+	return cmp.Or(strings.TrimLeft(numbered.FindStringSubmatch(filepath.Base(path))[2], "0"), "0")
 }
 
 func readSeries(files *project.Files, dir string) series {
 	s := series{dir: dir}
-	number := func(m []string) int64 {
-		n, _ := strconv.ParseInt(m[2], 10, 64) // 18 digits fit
-		return n
-	}
 	for _, path := range files.List(dir) {
 		name := filepath.Base(path)
-		m := numbered.FindStringSubmatch(name)
-		if m != nil && (s.last == nil || number(m) >= number(s.last)) {
-			s.last = m
+		if isMigration(path) {
+			s.paths = append(s.paths, path)
 		}
 		switch {
 		case s.tool.name != "":
@@ -88,7 +88,7 @@ func readSeries(files *project.Files, dir string) series {
 			s.tool = atlas
 		case strings.HasSuffix(name, ".up.sql"):
 			s.tool = golangMigrate
-		case m != nil:
+		case isMigration(path):
 			src, _ := files.Read(path) // an unreadable file shows no tool
 			src = bytes.ToLower(src)
 			if i := slices.IndexFunc(annotated, func(t tool) bool { return bytes.Contains(src, []byte(t.sign)) }); i >= 0 {
@@ -96,19 +96,23 @@ func readSeries(files *project.Files, dir string) series {
 			}
 		}
 	}
+	slices.SortStableFunc(s.paths, func(a, b string) int {
+		return cmp.Or(len(number(a))-len(number(b)), strings.Compare(number(a), number(b)))
+	})
 	return s
 }
 
-// next returns the name of the next migration, with no extension.
+// next returns the name of the next migration, which ends in .sql.
 func (s series) next(title string, now time.Time) string {
-	if s.last == nil {
-		return "0001_" + title
+	if len(s.paths) == 0 {
+		return "0001_" + title + ".sql"
 	}
-	prefix, digits, separator, rest := s.last[1], s.last[2], s.last[3], s.last[4]
-	last, _ := strconv.ParseInt(digits, 10, 64)
+	m := numbered.FindStringSubmatch(filepath.Base(s.paths[len(s.paths)-1]))
+	prefix, digits, separator, rest := m[1], m[2], m[3], m[4]
+	last, _ := strconv.ParseInt(digits, 10, 64) // 18 digits fit
 	n := last + 1
-	if stamp := now.UTC().Format("20060102150405"); len(digits) >= 8 && len(digits) <= 14 && strings.HasPrefix(digits, "20") {
-		today, _ := strconv.ParseInt(stamp[:len(digits)], 10, 64)
+	if clock := now.UTC().Format("20060102150405"); len(digits) >= 8 && len(digits) <= 14 && strings.HasPrefix(digits, "20") {
+		today, _ := strconv.ParseInt(clock[:len(digits)], 10, 64)
 		n = max(n, today)
 	} else if len(digits) == 10 && digits[0] == '1' {
 		n = max(n, now.Unix())
@@ -121,7 +125,7 @@ func (s series) next(title string, now time.Time) string {
 	} else {
 		separator = cmp.Or(separator, "_")
 	}
-	return fmt.Sprintf("%s%0*d%s%s", prefix, len(digits), n, separator, title)
+	return fmt.Sprintf("%s%0*d%s%s.sql", prefix, len(digits), n, separator, title)
 }
 
 // write adds a migration under a name, and returns the path of its way up.
@@ -134,15 +138,18 @@ func (s series) write(files *project.Files, name string, engine dburl.Engine, sc
 	if t.up != "" {
 		text = t.up + "\n" + text
 	}
-	path := filepath.Join(s.dir, name+".sql")
+	path := filepath.Join(s.dir, name)
 	switch down := t.join(script.Down); {
 	case t == golangMigrate:
-		files.Write(filepath.Join(s.dir, name+".down.sql"), []byte(down))
-		path = filepath.Join(s.dir, name+".up.sql")
+		path = strings.TrimSuffix(path, ".sql")
+		files.Write(path+".down.sql", []byte(down))
+		path += ".up.sql"
 	case t.down != "":
 		text += "\n" + t.down + "\n" + down
 	default:
-		text += "\n-- To undo this:\n--   " + strings.Join(script.Down, "\n--   ") + "\n"
+		undo := strings.Join(script.Down, "\n--   ")
+		// No semicolons, for the runners that split a file at each one.
+		text = "-- To undo this migration:\n--   " + strings.ReplaceAll(undo, ";", "") + "\n\n" + text
 	}
 	files.Write(path, []byte(text))
 	return path

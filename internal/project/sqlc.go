@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,73 +23,38 @@ var ErrSqlc = errors.New("sqlc failed")
 // Output is the files that sqlc wrote, by the path that each has in the project.
 type Output map[string][]byte
 
-// RunSqlc runs sqlc on a copy of a config and of its inputs as they will be, so
-// that the project stays untouched. With goOnly it leaves out plugins.
-func (p *Project) RunSqlc(ctx context.Context, c *Config, goOnly bool) (Output, error) {
-	config, err := p.Files.Read(c.Path)
-	if err != nil {
-		return nil, err
-	}
-	if goOnly {
-		config, err = rewrite(config, func(i int, entry map[string]any) bool {
-			delete(entry, "codegen")
-			return c.Entries[i].Out != ""
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return p.stage(ctx, c, Output{c.Path: config})
-}
-
-// Probe runs sqlc with other queries in place of some entries' own, and with no
-// other entry. The options that shape Go names stay.
-func (p *Project) Probe(ctx context.Context, c *Config, queries map[*Entry]string) (Output, error) {
-	config, err := p.Files.Read(c.Path)
-	if err != nil {
-		return nil, err
-	}
-	inputs := Output{}
-	inputs[c.Path], err = rewrite(config, func(i int, entry map[string]any) bool {
-		sql, ok := queries[c.Entries[i]]
-		file := fmt.Sprintf("occ-probe/%d.sql", i)
-		inputs[filepath.Join(filepath.Dir(c.Path), file)] = []byte(sql)
-		entry["queries"] = file
-		for _, name := range []string{"codegen", "database", "analyzer"} {
-			delete(entry, name)
-		}
-		return ok
-	})
-	if err != nil {
-		return nil, err
-	}
-	return p.stage(ctx, c, inputs)
-}
-
-// rewrite returns a config with the entries that edit keeps, as it left them.
-func rewrite(config []byte, edit func(i int, entry map[string]any) (keep bool)) ([]byte, error) {
+// withoutPlugins returns a config that only writes Go, with sqlc's own generator.
+func withoutPlugins(c *Config, src []byte) ([]byte, error) {
 	var doc struct {
-		Packages []map[string]any `yaml:",omitempty"`
-		SQL      []map[string]any `yaml:",omitempty"`
-		Rest     map[string]any   `yaml:",inline"`
+		SQL  []map[string]any `yaml:",omitempty"`
+		Rest map[string]any   `yaml:",inline"`
 	}
-	if err := yaml.Unmarshal(config, &doc); err != nil {
+	if err := yaml.Unmarshal(src, &doc); err != nil {
 		return nil, err
 	}
-	for _, list := range []*[]map[string]any{&doc.Packages, &doc.SQL} {
-		var kept []map[string]any
-		for i, entry := range *list {
-			if entry != nil && edit(i, entry) {
-				kept = append(kept, entry)
-			}
+	var kept []map[string]any
+	for i, entry := range doc.SQL {
+		if delete(entry, "codegen"); c.Entries[i].Out != "" {
+			kept = append(kept, entry)
 		}
-		*list = kept
 	}
+	doc.SQL = kept
 	return yaml.Marshal(doc)
 }
 
-func (p *Project) stage(ctx context.Context, c *Config, inputs Output) (Output, error) {
-	program, err := p.sqlcCommand()
+// RunSqlc runs sqlc on a copy of a config and of its inputs as they will be, so
+// that the project stays untouched. It leaves plugins to the project's own
+// command, if there is one.
+func (p *Project) RunSqlc(ctx context.Context, c *Config) (Output, error) {
+	config, err := p.Files.Read(c.Path)
+	if err == nil && p.Run != "" {
+		config, err = withoutPlugins(c, config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	inputs := Output{c.Path: config}
+	program, err := p.sqlcCommand(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -134,8 +100,10 @@ func (p *Project) stage(ctx context.Context, c *Config, inputs Output) (Output, 
 	})
 }
 
-// sqlcCommand prefers the sqlc that go.mod pins to the one on PATH.
-func (p *Project) sqlcCommand() ([]string, error) {
+var pinned = regexp.MustCompile(`github.com/sqlc-dev/sqlc (v\S+)`)
+
+// sqlcCommand takes the sqlc on PATH, unless go.mod pins another release as a tool.
+func (p *Project) sqlcCommand(ctx context.Context) ([]string, error) {
 	if words := strings.Fields(p.Sqlc); len(words) > 0 {
 		if _, err := exec.LookPath(p.Sqlc); err == nil {
 			return []string{p.Sqlc}, nil // a path with spaces
@@ -144,7 +112,10 @@ func (p *Project) sqlcCommand() ([]string, error) {
 	}
 	gomod, _ := os.ReadFile(filepath.Join(Module(p.Dir), "go.mod")) // there may be none
 	if bytes.Contains(gomod, []byte("sqlc/cmd/sqlc")) {
-		return []string{"go", "tool", "sqlc"}, nil
+		version, _ := exec.CommandContext(ctx, "sqlc", "version").Output() // there may be none
+		if m := pinned.FindSubmatch(gomod); m == nil || !bytes.Equal(m[1], bytes.TrimSpace(version)) {
+			return []string{"go", "tool", "sqlc"}, nil
+		}
 	}
 	if _, err := exec.LookPath("sqlc"); err != nil {
 		return nil, errors.New("sqlc is neither on PATH nor a tool in go.mod: install it, " +

@@ -9,15 +9,27 @@ import (
 func (s Statement) mentions(t *Table) map[int]tokens {
 	found := map[int]tokens{}
 	for i := 1; i < len(s.tokens); i++ {
-		if s.at(i-1).is(".", "AS") || s.at(i).Name == "" {
-			continue
-		}
 		rest := s.tokens[i:]
-		if t.named(rest.tableName()) {
+		if t.named(rest.tableName()) && s.wantsTable(i) {
 			found[i] = rest
 		}
 	}
 	return found
+}
+
+// wantsTable reports whether a name at i is a table's, and not a column's.
+func (s Statement) wantsTable(i int) bool {
+	before := i - 1
+	if s.at(before).is(",") { // then it depends on the clause
+		for depth := 0; before >= 0 && (depth > 0 || !s.at(before).is("(", "FROM", "UPDATE", "TRUNCATE", "USING", "SELECT", "SET", "BY", "RETURNING")); before-- {
+			if s.at(before).is(")") {
+				depth++
+			} else if s.at(before).is("(") {
+				depth--
+			}
+		}
+	}
+	return s.at(before).is("FROM", "JOIN", "USING") || s.verb(before+1) != ""
 }
 
 // verb returns how the table named at i is written, or "".
@@ -28,8 +40,8 @@ func (s Statement) verb(i int) string {
 			return strings.ToUpper(t.SQL)
 		case t.is("UPDATE") && !s.at(i-1).is("FOR", "DO", "KEY"):
 			return "UPDATE"
-		case t.is("JOIN", ",") && s.at(0).is("UPDATE") && i < s.index("SET"):
-			return "UPDATE" // MySQL's update of several tables
+		case t.is("JOIN", ",") && (s.at(0).is("TRUNCATE") || s.at(0).is("UPDATE") && i < s.index("SET")):
+			return strings.ToUpper(s.at(0).SQL) // of several tables
 		case !t.is("INTO", "FROM", "ONLY", "TABLE", "OR", "IGNORE", "ABORT", "FAIL", "ROLLBACK", "LOW_PRIORITY"):
 			return ""
 		}
@@ -60,6 +72,29 @@ func (s Statement) Writes(t *Table) string {
 	return ""
 }
 
+// Target returns the table of a plain INSERT or UPDATE, or "".
+func (s Statement) Target() string {
+	if ts := s.tokens; ts.eat("INSERT INTO", "UPDATE") {
+		_, name := ts.tableName()
+		return name.Name
+	}
+	return ""
+}
+
+// Span returns the offsets of s in its file.
+func (s Statement) Span() (start, end int) { return s.tokens[0].offset, s.at(len(s.tokens) - 1).end() }
+
+// Replace returns the text of s, from its file's src, with a word replaced. It
+// reports false unless the word is there exactly once.
+func (s Statement) Replace(src, word, with string) (string, bool) {
+	i := s.index(word)
+	if i < 0 || s.tokens[i+1:].Has(word) {
+		return "", false
+	}
+	start, end := s.Span()
+	return src[start:s.at(i).offset] + with + src[s.at(i).end():end], true
+}
+
 // Assigns reports whether s has a SET or an UPDATE list that assigns a column.
 func (s Statement) Assigns(column string) bool {
 	for i, t := range s.tokens {
@@ -88,14 +123,16 @@ func (s Statement) Breaks(t *Table, column string) string {
 			return "inserts with no column list; name the columns"
 		}
 	}
-	star, bare := false, false
+	inStar, star, bare := false, false, false // star: some SELECT * reads t
 	for i, tok := range s.tokens {
-		star = star || tok.is("*") && s.at(i-1).is("SELECT", "DISTINCT", ",", ".") && i < len(s.tokens)-1
+		inStar = inStar && !tok.is("SELECT", "RETURNING") || tok.is("*") && s.at(i-1).is("SELECT", "DISTINCT", ",", ".")
+		_, mentioned := mentions[i]
+		star = star || inStar && mentioned
 		bare = bare || strings.EqualFold(tok.Name, column) && !s.at(i-1).is(".", "AS", "@", ":") &&
 			!s.at(i+1).is("(", ".") && !s.at(i-2).is("arg", "narg", "slice")
 	}
 	switch {
-	case star && (s.Has("INSERT") || s.Has("REPLACE INTO")) && s.Has("SELECT"):
+	case star && (s.Has("INSERT") || s.Has("REPLACE INTO")):
 		return "inserts from SELECT *, which gains a column; name the columns"
 	case star && slices.ContainsFunc([]string{"UNION", "INTERSECT", "EXCEPT"}, s.Has):
 		return "combines results over *, which gains a column; name the columns"

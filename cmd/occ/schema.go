@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/occkit/occkit/internal/project"
+	"github.com/occkit/occkit/schema"
+)
+
+func schemaCommand() *cobra.Command {
+	var engine string
+	cmd := &cobra.Command{
+		Use:   "schema",
+		Short: "Print the SQL of the occ_ tables, for those who do not call DB.Migrate",
+		Args:  arguments(0),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if engine == "" {
+				if engine, err = projectEngine(); err != nil {
+					return err
+				}
+			}
+			sql, err := schema.SQL(engine)
+			if err != nil {
+				return err
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), sql)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&engine, "engine", "", "postgresql, mysql or sqlite (default: that of the sqlc config)")
+	return cmd
+}
+
+func projectEngine() (string, error) {
+	p, err := project.Open()
+	if err != nil {
+		return "", err
+	}
+	c, err := p.Config("")
+	if errors.Is(err, project.ErrNoConfig) {
+		return "", errors.New("there is no sqlc config here: pass --engine postgresql, mysql or sqlite")
+	} else if err != nil {
+		return "", err
+	}
+	var engines []string
+	for _, e := range c.Entries {
+		engines = append(engines, string(e.Engine))
+	}
+	slices.Sort(engines)
+	if engines = slices.Compact(engines); len(engines) != 1 {
+		return "", fmt.Errorf("%s has the engines [%s]: choose one with --engine", p.Rel(c.Path), strings.Join(engines, ", "))
+	}
+	return engines[0], nil
+}
