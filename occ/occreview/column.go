@@ -1,0 +1,132 @@
+package occreview
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"reflect"
+	"strings"
+
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/plain"
+)
+
+// A column is an [occ.ReviewColumn] as the page shows it.
+type column struct {
+	Name                    string
+	Seen, Proposed, Current value
+	Writes, Moved, Hidden   bool
+	// Unseen is set if approval would write something that the page does not show.
+	Unseen bool
+}
+
+// Overwrites reports whether approval would undo another writer's change.
+func (c column) Overwrites() bool { return c.Writes && c.Moved }
+
+// A value is one side of a column. It has either a Label or content.
+type value struct {
+	Label   string // stands for what is not text, such as NULL
+	content string
+	Text    text   // the content, as shown
+	Link    string // to all of the content, if Text leaves some out
+}
+
+const (
+	labelHidden     = "hidden"
+	labelUnreadable = "cannot be shown"
+)
+
+func (m mask) compare(r occ.Review) []column {
+	columns, deleted := make([]column, len(r.Columns)), gone(r)
+	for i, from := range r.Columns {
+		c := column{
+			Name: from.Name, Writes: from.Writes, Moved: from.Moved, Hidden: m.hides(from.Name),
+			Seen: m.read(from.Column, from.Seen), Current: m.read(from.Column, from.Current),
+		}
+		if from.Seen == nil && !c.Hidden { // the column may be newer than the review
+			c.Seen.Label = "none"
+		}
+		if deleted {
+			c.Current.Label = "deleted"
+		}
+		assigns := c.Writes && r.Op != occ.OpDelete
+		var removed, proposed, arrived []span
+		if assigns {
+			c.Proposed = m.read(from.Column, from.Proposed)
+			removed, proposed = diff(c.Seen.content, c.Proposed.content)
+		}
+		if c.Moved {
+			var lost []span
+			lost, arrived = diff(c.Seen.content, c.Current.content)
+			removed = union(removed, lost)
+		}
+		c.Seen.mark(removed, r.ID, c.Name, "seen")
+		c.Proposed.mark(proposed, r.ID, c.Name, "proposed")
+		c.Current.mark(arrived, r.ID, c.Name, "current")
+
+		// Two values that differ may still be spelled alike, as hidden ones are.
+		alike := c.Proposed.Label == c.Seen.Label && c.Proposed.content == c.Seen.content
+		c.Unseen = assigns && (alike || c.Hidden || c.Proposed.Label == labelUnreadable || c.Proposed.Text.Cut)
+		columns[i] = c
+	}
+	return columns
+}
+
+func (v *value) mark(marks []span, id, column, side string) {
+	if v.Text = reveal(v.content, marks, maxShown); v.Text.Cut || v.Text.Folded {
+		v.Link = "?" + url.Values{"review": {id}, "column": {column}, "side": {side}}.Encode()
+	}
+}
+
+// read is the one way from a row's field to the page.
+func (m mask) read(c occ.Column, field any) value {
+	if m.hides(c.Name) {
+		return value{Label: labelHidden}
+	}
+	// JSON would replace the bytes that are not UTF-8.
+	if s := reflect.Indirect(reflect.ValueOf(field)); s.Kind() == reflect.String && !c.JSON && s.Type().NumMethod() == 0 {
+		return fromText(s.String())
+	}
+	data, err := plain.Marshal(field, c.JSON)
+	switch {
+	case err != nil:
+		return value{Label: labelUnreadable}
+	case c.JSON && data[0] == '"': // "1" and 1 are different documents
+		return value{content: unescapeHTML.Replace(string(data))}
+	}
+	v := fromJSON(data)
+	v.content = indent(v.content, c.JSON)
+	return v
+}
+
+// unescapeHTML undoes what encoding/json does to these three characters.
+var unescapeHTML = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
+func fromJSON(data json.RawMessage) value {
+	if string(data) == "null" {
+		return value{Label: "NULL"}
+	}
+	var s string
+	if json.Unmarshal(data, &s) == nil {
+		return fromText(s)
+	}
+	return value{content: unescapeHTML.Replace(string(data))}
+}
+
+func fromText(s string) value {
+	if s == "" {
+		return value{Label: "empty"}
+	}
+	return value{content: s}
+}
+
+// indent lays a document out, unless it might be nested so deep that this would
+// make it huge.
+func indent(content string, document bool) string {
+	var b bytes.Buffer
+	depth := strings.Count(content, "{") + strings.Count(content, "[") // at most
+	if !document || len(content) > 1<<22/(depth+1) || json.Indent(&b, []byte(content), "", "  ") != nil {
+		return content
+	}
+	return b.String()
+}

@@ -1,0 +1,60 @@
+package occreview_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/occkit/occkit/dialects/sqlite"
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/occreview"
+)
+
+func ExampleNew() {
+	ctx := context.Background()
+	pool := must(sql.Open("sqlite", ":memory:"))
+	defer pool.Close()
+	pool.SetMaxOpenConns(1)
+	must(pool.ExecContext(ctx, schema))
+
+	db := must(sqlite.Open(ctx, pool, occ.Config{
+		OnReview: func(_ context.Context, r occ.Review) { fmt.Println("please see /reviews/?review=" + r.ID) },
+	}))
+	defer db.Close()
+	must(0, db.Migrate(ctx))
+	orders := must(occ.NewTable(ctx, db, spec, occ.TableConfig[Order]{}))
+
+	sessions := map[string]string{"s3cret": "dana"}
+	page := must(occreview.New(db, occreview.Config{
+		Authorize: func(r *http.Request) (string, error) {
+			cookie, err := r.Cookie("session")
+			if err != nil {
+				return "", errors.New("not signed in")
+			}
+			return sessions[cookie.Value], nil
+		},
+		Hide: map[occreview.Table][]string{orders: {"card"}},
+	}))
+	mux := http.NewServeMux()
+	mux.Handle("/reviews/", page)
+
+	for _, cookie := range []string{"session=guess", "session=s3cret"} {
+		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodGet, "/reviews/", nil)
+		r.Header.Set("Cookie", cookie)
+		mux.ServeHTTP(w, r)
+		fmt.Println(cookie, w.Code)
+	}
+	// Output:
+	// session=guess 403
+	// session=s3cret 200
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

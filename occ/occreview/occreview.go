@@ -1,0 +1,126 @@
+// Package occreview serves the page on which a person settles reviews: the writes
+// that agents could not commit. See [occ.Review].
+//
+// The page is plain HTML, with no script. It reads only the query of its URL, so it
+// works under any prefix and behind any proxy. A review is at "?review=" and its ID.
+package occreview
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/occkit/occkit/occ"
+)
+
+// Config holds the settings of the page. Only Authorize is required.
+type Config struct {
+	// Authorize names the person who sent a request, for the audit trail. An error or
+	// an empty name gets 403. GET and HEAD only read, and POST settles a review.
+	Authorize func(*http.Request) (reviewer string, err error)
+
+	// Hide lists, by table, the columns whose values the page never shows. If one is
+	// part of the key, the whole key is hidden. To approve a write to a hidden column,
+	// the reviewer has to agree to write it unseen.
+	Hide map[Table][]string
+	// ShowReasons shows what decisions and rules have said about a table that has
+	// hidden columns. By default that text is withheld, since it may quote them.
+	ShowReasons bool
+
+	// Logger gets the errors behind a page that failed. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Table is any [*occ.Table].
+type Table interface {
+	Name() string
+	Columns() []occ.Column
+}
+
+type handler struct {
+	db        *occ.DB
+	authorize func(*http.Request) (string, error)
+	masks     map[string]mask // by table
+	origins   http.CrossOriginProtection
+	log       *slog.Logger
+}
+
+// A mask is what the page keeps back of one table.
+type mask struct {
+	columns      []string
+	key, reasons bool
+}
+
+func (m mask) hides(column string) bool { return slices.Contains(m.columns, column) }
+
+// New returns the review page of a DB, on which the tables must be defined.
+func New(db *occ.DB, config Config) (http.Handler, error) {
+	if db == nil {
+		return nil, errors.New("occreview: the DB is nil: open one first")
+	}
+	if config.Authorize == nil {
+		return nil, errors.New("occreview: Config.Authorize is required: give it a function that names the reviewer")
+	}
+	h := &handler{db: db, authorize: config.Authorize, masks: map[string]mask{}, log: cmp.Or(config.Logger, slog.Default())}
+	for table, names := range config.Hide {
+		if table == nil {
+			return nil, errors.New("occreview: a table in Config.Hide is nil: construct it first")
+		}
+		m, columns := h.masks[table.Name()], table.Columns()
+		for _, name := range names {
+			i := slices.IndexFunc(columns, func(c occ.Column) bool { return c.Name == name })
+			if i < 0 {
+				return nil, fmt.Errorf("occreview: Config.Hide: %s has no column %q: spell it as the database does", table.Name(), name)
+			}
+			if columns[i].Version {
+				return nil, fmt.Errorf("occreview: Config.Hide: %q is the version of %s, which an approval needs: leave it out", name, table.Name())
+			}
+			m = mask{append(m.columns, name), m.key || columns[i].Key > 0, !config.ShowReasons}
+		}
+		h.masks[table.Name()] = m
+	}
+	return h, nil
+}
+
+// An exchange is one request and its response.
+type exchange struct {
+	*handler
+	w        http.ResponseWriter
+	r        *http.Request
+	reviewer string
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	protect(w.Header())
+	x := &exchange{handler: h, w: w, r: r}
+	if h.origins.Check(r) != nil {
+		x.refuse(http.StatusForbidden, "This form came from another site", "Nothing was changed. Open the review here, and settle it again.")
+		return
+	}
+	reviewer, err := h.authorize(r)
+	if err != nil || reviewer == "" {
+		x.refuse(http.StatusForbidden, "You may not do this", "Sign in as someone who may settle reviews.")
+		return
+	}
+	x.reviewer = reviewer
+
+	query := r.URL.Query()
+	switch id := query.Get("review"); {
+	case r.Method == http.MethodPost && id != "":
+		x.settle(id)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		if w.Header().Set("Allow", "GET, HEAD"); id != "" {
+			w.Header().Set("Allow", "GET, HEAD, POST")
+		}
+		x.refuse(http.StatusMethodNotAllowed, "This page does not take that method", "Nothing was changed.")
+	case id == "":
+		x.list(query)
+	case query.Has("column"):
+		x.download(id, query.Get("column"), query.Get("side"))
+	default:
+		x.show(id, nil)
+	}
+}

@@ -1,0 +1,125 @@
+package occreview_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/occreview"
+)
+
+func TestTheListIsPagedAndFiltered(t *testing.T) {
+	s := newShop(t)
+	s.get("").want(200, "Nothing is waiting")
+	var last string
+	for i := range int64(28) {
+		last = s.lose(race{id: 200 + i, agent: total(1), rival: total(2), options: []occ.Option{occ.As(occ.Actor{ID: fmt.Sprint("a&b ", min(i, 1))})}})
+	}
+	s.post(last, "action=reject&reason=Too+late").want(303)
+
+	first := s.get("?table=orders&actor=a%26b+1").want(200, "orders 226", "orders 202").lacks("?review="+last, "<bdi>201<")
+	s.get(first.link("Older")).want(200, "orders 201", "Newest").lacks("<bdi>202<", "<bdi>200<", "Older")
+	s.get(first.link("rejected")).want(200, "orders 227", "rejected by dana", "Too late")
+	s.get("?table=invoices").want(200, "No open review matches")
+}
+
+func TestTheWholeHistoryCanBeReached(t *testing.T) {
+	s := newShop(t)
+	for i := range int64(105) {
+		s.write(101, total(1000+i))
+	}
+	id := s.lose(race{agent: status("shipped"), rival: total(50)})
+	first := s.get("?review="+id).want(200, "Since the agent read the row", "total 1104 → 50", "Earlier", "total 1005 → 1006")
+	if n := strings.Count(first.Body.String(), "<small>version 107 ·"); n != 1 {
+		t.Errorf("the rival's write is listed %d times", n)
+	}
+	s.get(first.link("Older")).want(200, "total 1004 → 1005", "checkout created it")
+}
+
+func TestAHiddenColumnShowsNowhere(t *testing.T) {
+	s := newShop(t, "card")
+	s.write(101, card("card-1"))
+	id := s.lose(race{
+		agent: card("card-2"), rival: card("card-3"), reason: "card-1 has expired",
+		options: []occ.Option{occ.Idempotent("replace card-1", nil)},
+	})
+	s.get("").want(200, "orders 101").lacks("card-")
+	s.get("?review="+id).want(200, "reason is withheld", "Write card unseen", "Overwrite card").lacks("card-")
+	for _, side := range []string{"seen", "proposed", "current"} {
+		s.get("?review=" + id + "&column=card&side=" + side).want(404).lacks("card-")
+	}
+	s.post(id, "action=approve&version=3&overwrite=card").want(422).lacks("card-")
+	s.post(id, "action=approve&version=3&overwrite=card&unseen=card").want(303)
+	if got := s.order().Card; got != "card-2" {
+		t.Errorf("the card is %q", got)
+	}
+	s.get("?review="+id).want(200, "approved by dana").lacks("card-")
+
+	id = s.lose(race{agent: total(1), rival: status("cancelled"), reason: "A discount."})
+	s.post(id, "action=approve&version=5").want(422, "cancelled is final").lacks("card-", "A discount.")
+	s.mount(occreview.Config{Hide: map[occreview.Table][]string{s.orders: {"card"}}, ShowReasons: true})
+	s.post(id, "action=approve&version=5").want(422, "has been cancelled", "A discount.")
+}
+
+func TestAHiddenKeyShowsNowhere(t *testing.T) {
+	s := newShop(t, "id")
+	const key = "987654321987"
+	id := s.lose(race{id: 987654321987, agent: total(-1), rival: status("held")})
+	s.get("").want(200, "key hidden").lacks(key)
+	s.get("?review="+id).want(200, "key hidden", "checkout created it").lacks(key)
+	s.post(id, "action=approve&version=1").want(409).lacks(key)
+	s.post(id, approve).want(422).lacks(key)
+	s.post(id, "action=reject&reason=no").want(303)
+	s.get("?state=rejected").want(200, "key hidden").lacks(key)
+}
+
+func TestValuesAreToldApart(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*Order)
+		want   string
+	}{
+		"NULL and empty":    {note(""), "Agent sawNULL Proposedempty"},
+		"a large integer":   {total(1<<53 + 1), "Proposed9007199254740993"},
+		"a bidi override":   {status("paid\u202e001"), "ProposedpaidU+202E001"},
+		"a zero-width one":  {status("pend\u200bing"), "ProposedpendU+200Bing"},
+		"a tag character":   {note("ok\U000e0041"), "ProposedokU+E0041"},
+		"a blank letter":    {status("\u3164"), "ProposedU+3164"},
+		"a trailing space":  {status("pending "), "Proposedpending␣"},
+		"bytes not UTF-8":   {status("a\xffb"), "Proposeda0xFFb"},
+		"a document":        {func(o *Order) { o.Shipping = `{"to":"A & B"}` }, `Proposed{ "to": "A & B" }`},
+		"a string document": {func(o *Order) { o.Shipping = `"1"` }, `Proposed"1"`},
+		"only white space":  {func(o *Order) { o.Shipping += " " }, "Write shipping unseen"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newShop(t)
+			s.get("?review="+s.lose(race{agent: c.change, rival: card("c")})).want(200, c.want).lacks("\u202e", "\u200b")
+		})
+	}
+}
+
+func TestAChangeDeepInALargeValueIsShown(t *testing.T) {
+	s := newShop(t)
+	filler := strings.Repeat("lorem ipsum ", 100_000)
+	s.write(101, note(filler+"pay 100 "+filler))
+	id := s.lose(race{agent: note(filler + "pay 900 " + filler), rival: total(50)})
+	page := s.get("?review="+id).want(200, "pay 900", "unchanged characters").lacks(`name="unseen"`)
+	if body := page.Body.String(); len(body) > 40<<10 || !strings.Contains(body, "<mark>900</mark>") {
+		t.Errorf("the page has %d bytes, or does not mark the change", len(body))
+	}
+}
+
+func TestAChangeTooLongToShowNeedsConsentAndCanBeDownloaded(t *testing.T) {
+	s := newShop(t)
+	long := strings.Repeat("<b>é", 1<<20) + "the end"
+	id := s.lose(race{agent: note(long), rival: total(50)})
+	page := s.post(id, approve).want(422, "more characters", "too long to show").lacks("the end")
+	if page.Body.Len() > 40<<10 {
+		t.Errorf("the page has %d bytes", page.Body.Len())
+	}
+	file := s.get(page.link("Download it all"))
+	if file.Body.String() != long || !strings.HasPrefix(file.Header().Get("Content-Type"), "text/plain") {
+		t.Errorf("the download has %d bytes, and the headers %v", file.Body.Len(), file.Header())
+	}
+	s.post(id, approve+"&unseen=note").want(303)
+}

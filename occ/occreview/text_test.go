@@ -1,0 +1,79 @@
+package occreview
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+// bracket spells a text with its marks in brackets.
+func bracket(shown text) string {
+	var b strings.Builder
+	for _, r := range shown.Runs {
+		var s strings.Builder
+		for _, p := range r.Parts {
+			s.WriteString(p.Text)
+		}
+		if r.Marked {
+			b.WriteString("[" + s.String() + "]")
+		} else {
+			b.WriteString(s.String())
+		}
+	}
+	return b.String()
+}
+
+func TestDifferencesAreMarkedByWholeWords(t *testing.T) {
+	for _, c := range [][2]string{
+		{"[100]", "[1000]"},
+		{"[12.50]", "[12.75]"},
+		{"[]5", "[-]5"},
+		{"[pending]", "[paid]"},
+		{"ship [today] by [road]", "ship [tomorrow] by [air]"},
+		{"do[ not] ship", "do[] ship"},
+		{"[été] chaud", "[ètè] chaud"},
+	} {
+		unmark := strings.NewReplacer("[", "", "]", "").Replace
+		a, b := unmark(c[0]), unmark(c[1])
+		inA, inB := diff(a, b)
+		if got := [2]string{bracket(reveal(a, inA, maxShown)), bracket(reveal(b, inB, maxShown))}; got != c {
+			t.Errorf("got %q, want %q", got, c)
+		}
+	}
+}
+
+func TestADeeplyNestedDocumentIsNotBlownUp(t *testing.T) {
+	deep := strings.Repeat("[", 9000) + strings.Repeat("]", 9000)
+	if got := indent(deep, true); len(got) > len(deep) {
+		t.Errorf("%d bytes became %d", len(deep), len(got))
+	}
+}
+
+// What is not marked in a proposal may be folded away, so it has to be in the old value.
+func FuzzEveryDifferenceIsMarkedAndNothingInvisibleGetsThrough(f *testing.F) {
+	long := strings.Repeat("é世 ", 300)
+	f.Add("pay 100 to A", "pay 900 to B")
+	f.Add(long+"a"+long, long+"\u202e"+long)
+	f.Add("\x80\x80", long+"\xe2\x80")
+	f.Add(long, "")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		inA, inB := diff(a, b)
+		if (a == b) != (inB == nil) {
+			t.Fatalf("the marks are %v", inB)
+		}
+		rest, at := a, 0
+		for _, m := range append(inB, span{len(b), len(b)}) {
+			var found bool
+			if _, rest, found = strings.Cut(rest, b[at:m.start]); !found {
+				t.Fatalf("%q is new, but not marked", b[at:m.start])
+			}
+			at = m.end
+		}
+		for _, shown := range []text{reveal(a, inA, maxShown), reveal(b, inB, 50)} {
+			s := bracket(shown)
+			if !utf8.ValidString(s) || strings.ContainsFunc(s, func(c rune) bool { return c != '\n' && invisible(c) }) {
+				t.Fatalf("shown as %q", s)
+			}
+		}
+	})
+}
