@@ -1,0 +1,78 @@
+package occotel
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/occkit/occkit/occ"
+)
+
+type meters struct {
+	callDuration, decisionDuration             metric.Float64Histogram
+	conflicts, wasted, waits, replays, reviews metric.Int64Counter
+	wastedTime, waitTime                       metric.Float64Counter
+}
+
+func newMeters(m metric.Meter) meters {
+	count := func(name, unit, about string) metric.Int64Counter {
+		return handled(m.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(about)))
+	}
+	seconds := func(name, about string) metric.Float64Counter {
+		return handled(m.Float64Counter(name, metric.WithUnit("s"), metric.WithDescription(about)))
+	}
+	// A decision takes anything from microseconds to minutes.
+	buckets := metric.WithExplicitBucketBoundaries(.001, .005, .01, .05, .1, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+	duration := func(name, about string) metric.Float64Histogram {
+		return handled(m.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(about), buckets))
+	}
+	return meters{
+		callDuration:     duration("occ.call.duration", "How long calls took, with all their attempts and waits."),
+		decisionDuration: duration("occ.decision.duration", "How long decisions took."),
+		conflicts:        count("occ.conflicts", "{conflict}", "Attempts that lost to another writer."),
+		wasted:           count("occ.wasted.decisions", "{decision}", "Decisions thrown away because another call committed first."),
+		wastedTime:       seconds("occ.wasted.time", "Time spent in wasted decisions."),
+		waits:            count("occ.waits", "{wait}", "Times that a call queued for a turn."),
+		waitTime:         seconds("occ.wait.time", "Time spent queueing for turns."),
+		replays:          count("occ.replays", "{call}", "Calls answered from an idempotency key."),
+		reviews:          count("occ.reviews", "{call}", "Calls whose proposal went to review."),
+	}
+}
+
+// handled hands an error to OpenTelemetry, whose instruments work in spite of one.
+func handled[T any](instrument T, err error) T {
+	if err != nil {
+		otel.Handle(err)
+	}
+	return instrument
+}
+
+func (m *meters) call(ctx context.Context, labels []attribute.KeyValue, outcome occ.Outcome, took time.Duration, s *stretch) {
+	by := metric.WithAttributes(labels...)
+	m.callDuration.Record(ctx, took.Seconds(), by, metric.WithAttributes(outcomeKey.String(string(outcome))))
+	switch {
+	case outcome == occ.OutcomeReplayed:
+		m.replays.Add(ctx, 1, by)
+	case outcome == occ.OutcomeReview:
+		m.reviews.Add(ctx, 1, by)
+	case outcome == occ.OutcomeConflict && !s.attempted: // an insert or an approval
+		m.conflicts.Add(ctx, 1, by)
+	}
+}
+
+func (m *meters) attempt(ctx context.Context, labels []attribute.KeyValue, outcome occ.Outcome, s *stretch) {
+	if outcome != occ.OutcomeConflict && outcome != occ.OutcomeReplayed {
+		return
+	}
+	by := metric.WithAttributes(labels...)
+	if outcome == occ.OutcomeConflict {
+		m.conflicts.Add(ctx, 1, by)
+	}
+	if s.decided {
+		m.wasted.Add(ctx, 1, by)
+		m.wastedTime.Add(ctx, s.decision.Seconds(), by)
+	}
+}
