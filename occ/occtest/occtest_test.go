@@ -1,0 +1,102 @@
+package occtest_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/occtest"
+)
+
+func setUp(t *testing.T, reportTo testing.TB) (*occtest.Rival, *shop) {
+	t.Helper()
+	rival := occtest.NewRival(reportTo)
+	s := openShop(occ.Config{Trace: rival.Trace, OnReview: func(context.Context, occ.Review) {}})
+	t.Cleanup(s.Close)
+	return rival, s
+}
+
+func hold(o *Order) { o.Status += " held" }
+
+func TestACallCanLoseEveryAttempt(t *testing.T) {
+	rival, s := setUp(t, t)
+	for range 3 {
+		occtest.Conflict(rival, s.orders, 101, hold)
+	}
+	err := s.Ship(occ.WithActor(t.Context(), occ.Actor{ID: "agent"}), 101)
+	conflict, ok := errors.AsType[*occ.ConflictError](err)
+	if !ok || !errors.Is(err, occ.ErrNeedsReview) || conflict.Found != 4 || conflict.Winner.Actor.ID != "rival" {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAConflictWaitsForADecisionOnItsTableThatSucceeds(t *testing.T) {
+	rival, s := setUp(t, t)
+	occtest.Conflict(rival, s.orders, 101, hold)
+	must(s.archive.Update(t.Context(), 101, set("filed")))
+	if _, err := s.orders.Update(t.Context(), 101, func(context.Context, *Order) error { return errTooLate }); !errors.Is(err, errTooLate) {
+		t.Errorf("got %v", err)
+	}
+	if res := must(s.orders.Update(t.Context(), 101, set("paid"))); res.Attempts != 2 {
+		t.Errorf("%d attempts, want 2", res.Attempts)
+	}
+}
+
+func TestAWorkLosesOnARowThatItOnlyRead(t *testing.T) {
+	rival, s := setUp(t, t)
+	occtest.Conflict(rival, s.orders, 101, hold)
+	must(s.db.Work(t.Context(), func(ctx context.Context, w *occ.Work) error {
+		must(s.archive.In(w).Get(ctx, 101)).Status = must(s.orders.In(w).Get(ctx, 101)).Status + ", filed"
+		return nil
+	}))
+	if got := must(s.archive.Get(t.Context(), 101)).Status; got != "pending held, filed" {
+		t.Errorf("filed as %q", got)
+	}
+}
+
+func TestTheRivalCanBeADuplicateOfTheRequest(t *testing.T) {
+	rival, s := setUp(t, t)
+	request := []occ.Option{occ.Idempotent("k", nil), occ.As(occ.Actor{ID: "agent"})}
+	rival.Write(func(ctx context.Context) error { return s.Ship(ctx, 101, request...) })
+	if res := must(s.orders.Update(t.Context(), 101, set("shipped"), request...)); !res.Replayed || res.Attempts != 1 {
+		t.Errorf("got %+v", res)
+	}
+}
+
+// A recorder stands in for a test that is meant to fail.
+type recorder struct {
+	testing.TB
+	cleanup func()
+	said    []string
+}
+
+func (r *recorder) Cleanup(f func()) { r.cleanup = f }
+func (r *recorder) Errorf(format string, args ...any) {
+	r.said = append(r.said, fmt.Sprintf(format, args...))
+}
+
+func TestATestThatMetNoConflictFails(t *testing.T) {
+	for name, c := range map[string]struct {
+		move func(*occtest.Rival, *shop)
+		want string
+	}{
+		"another table": {func(r *occtest.Rival, s *shop) { occtest.Conflict(r, s.archive, 101, hold) }, "was never made"},
+		"another row":   {func(r *occtest.Rival, s *shop) { occtest.Conflict(r, s.orders, 102, hold) }, "caused no conflict"},
+		"no change":     {func(r *occtest.Rival, s *shop) { occtest.Conflict(r, s.orders, 101, func(*Order) {}) }, "caused no conflict"},
+		"no such row":   {func(r *occtest.Rival, s *shop) { occtest.Conflict(r, s.orders, 7, hold) }, "failed: occ: orders 7 was not found"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rec := &recorder{TB: t}
+			rival, s := setUp(t, rec)
+			c.move(rival, s)
+			must(0, s.Ship(t.Context(), 101))
+			rec.cleanup()
+			if len(rec.said) != 1 || !strings.Contains(rec.said[0], c.want) || !strings.Contains(rec.said[0], "occtest_test.go:") {
+				t.Errorf("the test was told %q, want %q", rec.said, c.want)
+			}
+		})
+	}
+}
