@@ -1,53 +1,115 @@
-// Package plain converts column values to and from the JSON that a person or a
-// model would write, whatever Go type wraps them.
 package plain
 
 import (
-	"database/sql/driver"
+	"bytes"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"math"
+	"net"
 	"reflect"
 	"strconv"
+	"time"
 )
 
 // Marshal returns v as plain JSON. If document is set, v's text or bytes are JSON
-// already. Its errors quote no value.
+// already.
 func Marshal(v any, document bool) (json.RawMessage, error) {
-	data, err := json.Marshal(unwrap(v, document))
+	var data json.RawMessage
+	x, err := unwrap(v, document)
+	if err == nil {
+		data, err = Encode(x)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("a value of type %T has no JSON form", v)
 	}
 	return data, nil
 }
 
-func unwrap(x any, document bool) any {
-	v := reflect.ValueOf(x)
-	if !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Slice) && v.IsNil() {
-		return nil
+// Encode is json.Marshal without the escapes for HTML, which would respell the text
+// of a stored document.
+func Encode(v any) (json.RawMessage, error) {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
+}
+
+// unwrap returns what encoding/json should see in place of x.
+func unwrap(x any, document bool) (any, error) {
+	if x == nil {
+		return nil, nil
 	}
-	if valuer, ok := x.(driver.Valuer); ok && v.Kind() != reflect.Slice {
-		if inner, err := valuer.Value(); err == nil && reflect.TypeOf(inner) != v.Type() {
-			return unwrap(inner, document)
-		}
+	v := reflect.New(reflect.TypeOf(x)).Elem()
+	v.Set(reflect.ValueOf(x))
+	if k := v.Kind(); (k == reflect.Pointer || k == reflect.Slice || k == reflect.Map) && v.IsNil() {
+		return nil, nil
 	}
-	switch {
-	case v.Kind() == reflect.Pointer:
+	switch f := formOf(v.Type(), document); f {
+	case pointer:
 		return unwrap(v.Elem().Interface(), document)
-	case v.CanFloat() && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
-		return strconv.FormatFloat(v.Float(), 'g', -1, 64)
-	case v.Kind() == reflect.String && document && json.Valid([]byte(v.String())):
-		return json.RawMessage(v.String())
-	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
-		if document && json.Valid(v.Bytes()) {
-			return json.RawMessage(v.Bytes())
+	case wrapper:
+		if !v.Field(1).Bool() {
+			return nil, nil
 		}
-	case v.Kind() == reflect.Slice && !document:
-		items := make([]any, v.Len())
-		for i := range items {
-			items[i] = unwrap(v.Index(i).Interface(), false)
+		return unwrap(v.Field(0).Interface(), document)
+	case valuer, decimal, date:
+		inner, err := driverValue(v)
+		if err != nil || reflect.TypeOf(inner) == v.Type() {
+			return x, err
 		}
-		return items
+		if day, ok := inner.(time.Time); ok && f == date {
+			return day.Format(time.DateOnly), nil
+		}
+		return unwrap(inner, document)
+	case instant:
+		return as[*time.Time](v).Format(time.RFC3339Nano), nil
+	case text:
+		data, err := as[encoding.TextMarshaler](v).MarshalText()
+		if len(data) == 0 && v.Kind() == reflect.Struct { // the zero netip.Addr is NULL
+			return nil, err
+		}
+		return string(data), err
+	case mac:
+		return as[*net.HardwareAddr](v).String(), nil
+	case verbatim:
+		data := v.Convert(reflect.TypeFor[[]byte]()).Bytes()
+		if !json.Valid(data) {
+			return string(data), nil
+		}
+		return json.RawMessage(data), nil
+	case boolean:
+		return v.Bool(), nil
+	case integer:
+		if v.CanUint() {
+			return v.Uint(), nil
+		}
+		return v.Int(), nil
+	case float:
+		if math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0) {
+			return strconv.FormatFloat(v.Float(), 'g', -1, 64), nil
+		}
+		if v.Kind() == reflect.Float32 {
+			return float32(v.Float()), nil
+		}
+		return v.Float(), nil
+	case str:
+		return v.String(), nil
+	case binary:
+		return v.Bytes(), nil
+	case list:
+		return unwrapItems(v)
 	}
-	return x
+	return v.Addr().Interface(), nil
+}
+
+func unwrapItems(v reflect.Value) (_ any, err error) {
+	items := make([]any, v.Len())
+	for i := range items {
+		if items[i], err = unwrap(v.Index(i).Interface(), false); err != nil {
+			return nil, err
+		}
+	}
+	return items, nil
 }

@@ -1,0 +1,285 @@
+package plain
+
+import (
+	"bytes"
+	"database/sql"
+	"encoding"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// maxDigits is the greatest precision that PostgreSQL lets a column declare.
+const maxDigits = 1000
+
+var (
+	errUnfit      = errors.New("is not a value that its type can hold")
+	integerSyntax = regexp.MustCompile(`^(-?(?:0|[1-9][0-9]*))(?:\.0+)?$`)
+)
+
+// Unmarshal returns the value of type t that valid JSON stands for. It refuses what
+// it would have to cut or guess. An error's text follows the name of the column, as
+// in "must be a string".
+func Unmarshal(data json.RawMessage, t reflect.Type, document bool) (reflect.Value, error) {
+	v := reflect.New(t).Elem()
+	return v, set(v, bytes.TrimSpace(data), document)
+}
+
+// set fills a zero value.
+func set(v reflect.Value, data json.RawMessage, document bool) error {
+	if string(data) == "null" {
+		if !Nullable(v.Type()) {
+			return errors.New("cannot be null")
+		}
+		return nil
+	}
+	switch f := formOf(v.Type(), document); f {
+	case pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		return set(v.Elem(), data, document)
+	case wrapper:
+		v.Field(1).SetBool(true)
+		return set(v.Field(0), data, document)
+	case dynamic:
+		return setDynamic(v, data, document)
+	case valuer:
+		return setValuer(v, data, document)
+	case decimal:
+		s := unquote(data)
+		if len(s) > maxDigits+len("-.") || !decimalSyntax.MatchString(s) {
+			return fmt.Errorf(`must be a decimal such as "12.50", with no exponent and at most %d digits`, maxDigits)
+		}
+		return scan(v, s)
+	case verbatim:
+		v.Set(reflect.ValueOf(bytes.Clone(data)).Convert(v.Type()))
+		return nil
+	case boolean:
+		if string(data) != "true" && string(data) != "false" {
+			return errors.New("must be true or false")
+		}
+		v.SetBool(string(data) == "true")
+		return nil
+	case integer:
+		return setInteger(v, unquote(data))
+	case float:
+		x, err := strconv.ParseFloat(string(data), v.Type().Bits())
+		if err != nil {
+			return fmt.Errorf("must be a number that fits %d bits", v.Type().Bits())
+		}
+		v.SetFloat(x)
+		return nil
+	case list:
+		return setList(v, data)
+	case other:
+		return setOther(v, data)
+	default:
+		s, err := stringOf(data)
+		if err != nil {
+			return err
+		}
+		return setFromString(v, f, s)
+	}
+}
+
+// unquote lets a number come in a string, from a client whose numbers are floats.
+func unquote(data json.RawMessage) string {
+	if s, err := stringOf(data); err == nil {
+		return s
+	}
+	return string(data)
+}
+
+func stringOf(data json.RawMessage) (s string, err error) {
+	if json.Unmarshal(data, &s) != nil {
+		return "", errors.New("must be a string")
+	}
+	// encoding/json puts U+FFFD in the place of what it cannot decode.
+	const bad = string(utf8.RuneError)
+	if n := strings.Count(s, bad); n > 0 && n > bytes.Count(data, []byte(bad))+bytes.Count(bytes.ToLower(data), []byte(`\ufffd`)) {
+		return "", errors.New("must be valid Unicode, with no half of a surrogate pair")
+	}
+	return s, nil
+}
+
+func setInteger(v reflect.Value, s string) error {
+	if m := integerSyntax.FindStringSubmatch(s); m != nil {
+		s = m[1]
+	} else {
+		s = ""
+	}
+	bits := v.Type().Bits()
+	if v.CanUint() {
+		n, err := strconv.ParseUint(s, 10, bits)
+		if err != nil {
+			return fmt.Errorf("must be an integer from 0 to %d", uint64(math.MaxUint64)>>(64-bits))
+		}
+		v.SetUint(n)
+		return nil
+	}
+	n, err := strconv.ParseInt(s, 10, bits)
+	if most := int64(math.MaxInt64) >> (64 - bits); err != nil {
+		return fmt.Errorf("must be an integer from %d to %d", -most-1, most)
+	}
+	v.SetInt(n)
+	return nil
+}
+
+func setFromString(v reflect.Value, f form, s string) (err error) {
+	defer survive(&err)
+	switch f {
+	case date:
+		day, err := time.Parse(time.DateOnly, s)
+		if err != nil {
+			return errors.New(`must be a date such as "2026-01-31"`)
+		}
+		return scan(v, day)
+	case instant:
+		t, err := parseTime(s)
+		v.Set(reflect.ValueOf(t))
+		return err
+	case text:
+		if s == "" && v.Kind() == reflect.Struct || as[encoding.TextUnmarshaler](v).UnmarshalText([]byte(s)) != nil {
+			return errUnfit
+		}
+	case mac:
+		address, err := net.ParseMAC(s)
+		if err != nil {
+			return errors.New("must be a MAC address")
+		}
+		v.SetBytes(address)
+	case binary:
+		return setBytes(v, s)
+	default:
+		v.SetString(s)
+	}
+	return nil
+}
+
+// parseTime returns UTC, since a column without a zone would drop the offset.
+func parseTime(s string) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, s); err == nil {
+			return t.UTC(), nil
+		}
+	}
+	return time.Time{}, errors.New(`must be a time with its zone, such as "2026-01-31T09:30:00Z"`)
+}
+
+// setBytes takes base64's alphabet for URLs too, in which a key may come.
+func setBytes(v reflect.Value, s string) error {
+	s = strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(s, "="))
+	data, err := base64.RawStdEncoding.DecodeString(s)
+	switch {
+	case err != nil:
+		return errors.New("must be base64")
+	case v.Kind() == reflect.Slice:
+		v.SetBytes(data)
+	case len(data) != v.Len():
+		return fmt.Errorf("must be %d bytes in base64", v.Len())
+	default:
+		copy(v.Bytes(), data)
+	}
+	return nil
+}
+
+func setList(v reflect.Value, data json.RawMessage) error {
+	var items []json.RawMessage
+	if json.Unmarshal(data, &items) != nil {
+		return errors.New("must be an array")
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	for i, item := range items {
+		if err := set(v.Index(i), item, false); err != nil {
+			return fmt.Errorf("at index %d %w", i, err)
+		}
+	}
+	return nil
+}
+
+func setOther(v reflect.Value, data json.RawMessage) (err error) {
+	defer survive(&err)
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(v.Addr().Interface()) != nil {
+		return errors.New("has a member that its type lacks, or one of another type: keep to the shape that a read shows")
+	}
+	return nil
+}
+
+// setDynamic gives an interface a value that every driver takes.
+func setDynamic(v reflect.Value, data json.RawMessage, document bool) error {
+	var t reflect.Type
+	switch {
+	case v.NumMethod() > 0:
+		return errUnfit
+	case document, bytes.HasPrefix(data, []byte(`"`)):
+		t = reflect.TypeFor[string]()
+	case string(data) == "true", string(data) == "false":
+		t = reflect.TypeFor[bool]()
+	case bytes.HasPrefix(data, []byte("{")), bytes.HasPrefix(data, []byte("[")):
+		return errors.New("must be a string, a number or a boolean")
+	case bytes.ContainsAny(data, ".eE"):
+		t = reflect.TypeFor[float64]()
+	default:
+		t = reflect.TypeFor[int64]()
+	}
+	x, err := Unmarshal(data, t, document)
+	v.Set(x)
+	return err
+}
+
+// setValuer scans a value of the type that v gives the driver.
+func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
+	if document {
+		return scan(v, bytes.Clone(data), string(data))
+	}
+	t := reflect.TypeOf(sample(v.Type()))
+	if t == nil || t == v.Type() {
+		t = reflect.TypeFor[any]()
+	}
+	x, err := Unmarshal(data, t, false)
+	if err != nil {
+		return err
+	}
+	s, ok := x.Interface().(string)
+	if !ok {
+		return scan(v, x.Interface())
+	}
+	spellings := []any{s, []byte(s)} // drivers differ in which they give for text
+	if when, err := parseTime(s); err == nil {
+		spellings = append(spellings, when)
+	}
+	if err := scan(v, spellings...); err != nil {
+		return err
+	}
+	// uuid.UUID takes "" for nothing to scan, and stays all zeros.
+	if back, _ := driverValue(v); s == "" && back != "" {
+		return errUnfit
+	}
+	return nil
+}
+
+// scan gives v the first of the spellings that it takes.
+func scan(v reflect.Value, spellings ...any) error {
+	try := func(x any) (err error) {
+		defer survive(&err)
+		v.SetZero()
+		return as[sql.Scanner](v).Scan(x)
+	}
+	for _, x := range spellings {
+		if has[sql.Scanner](v.Type()) && try(x) == nil {
+			return nil
+		}
+	}
+	return errUnfit
+}
