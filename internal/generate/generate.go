@@ -91,13 +91,19 @@ func (g generator) config(ctx context.Context, c *project.Config) error {
 
 // settle returns sqlc's output for queries that agree with its view of the tables.
 func (g generator) settle(ctx context.Context, c *project.Config, entries []*project.Entry) (project.Output, error) {
+	var tables []*table
 	compile := func() (project.Output, error) {
 		if err := g.writeQueries(entries); err != nil {
 			return nil, err
 		}
-		return g.RunSqlc(ctx, c)
+		output, err := g.RunSqlc(ctx, c)
+		for _, t := range tables {
+			if errors.Is(err, project.ErrSqlc) {
+				err = fmt.Errorf("%w%s", err, t.hint())
+			}
+		}
+		return output, err
 	}
-	var tables []*table
 	for _, e := range entries {
 		current := parseGo(g.goFiles(e), e.Out)
 		for _, t := range g.tables[e] {

@@ -126,13 +126,13 @@ func (t *table) call(pkg *goPackage, q query, value func(column) string) (string
 	}
 	result := strings.TrimPrefix(m.result, "*")
 	if !q.survived(pkg.sql[q.name]) || len(params) != len(q.params) || result != t.model && result != "error" {
-		return "", fmt.Errorf("sqlc did not keep %s as occ wrote it: give the table's columns plainer names%s", q.name, t.asciiHint())
+		return "", fmt.Errorf("sqlc did not keep %s as occ wrote it: check that it is release 1.31 or later%s", q.name, t.hint())
 	}
 	var args []string
 	for i, c := range q.params {
 		if params[i].Type != c.field.Type {
-			return "", fmt.Errorf("sqlc makes column %s a %s in %s but a %s in %s: give the column an override, so that they agree",
-				c.Name, c.field.Type, t.model, params[i].Type, q.name)
+			return "", fmt.Errorf("sqlc makes column %s a %s in %s but a %s in %s: give the column an override, so that they agree%s",
+				c.Name, c.field.Type, t.model, params[i].Type, q.name, t.hint())
 		}
 		if args = append(args, value(c)); wrapper != "" {
 			args[i] = "\n" + params[i].Name + ": " + args[i]

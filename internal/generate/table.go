@@ -80,11 +80,14 @@ func (t *table) learn(pkg *goPackage, get string) error {
 	case len(names) == 1 && complete:
 		return fmt.Errorf("sqlc sees only the column %s in it, and occ needs a key and a version", list)
 	case !complete || len(names) != len(fields) || strings.HasPrefix(t.model, get):
-		return fmt.Errorf("sqlc gives it no model with one field for each column: keep the models in the package of the queries, and commas out of column names%s", t.asciiHint())
+		return fmt.Errorf("sqlc gives it no model with one field for each column: keep the models in the package of the queries%s", t.hint())
 	}
 	for i, name := range names {
 		_, name = sqlscan.ParseName(name)
 		c, _ := t.Def.Column(name)
+		if t.Entry.Engine == dburl.SQLite && name != strings.ToLower(name) {
+			c.SQL = sqlscan.Quote(dburl.SQLite, name).SQL // sqlc kept its case, and matches no other
+		}
 		t.columns = append(t.columns, column{c.Ident, fields[i]})
 	}
 	if err := t.assignRoles(); err != nil {
@@ -122,11 +125,22 @@ func (t *table) assignRoles() (err error) {
 	return nil
 }
 
-func (t *table) asciiHint() string {
-	if t.Entry.Engine != dburl.SQLite {
+// hint names the columns that sqlc may have stumbled over, on a line of its own.
+func (t *table) hint() string {
+	var odd []string
+	for _, c := range t.Def.Columns {
+		if !plainName.MatchString(c.Name) || t.Entry.Engine == dburl.SQLite && c.SQL != c.Name {
+			odd = append(odd, c.SQL)
+		}
+	}
+	if odd == nil {
 		return ""
 	}
-	return "; on SQLite, sqlc also needs names in ASCII"
+	hint := fmt.Sprintf("\nsqlc may misread these columns of %s: %s. It needs names with no comma, quote or question mark.", t.Table, strings.Join(odd, ", "))
+	if t.Entry.Engine == dburl.SQLite {
+		hint += " On SQLite it needs them in ASCII, with no backticks or brackets, and with no quotes after ADD COLUMN."
+	}
+	return hint
 }
 
 func (t *table) pick(role string, wanted ...string) (picked []column, _ error) {
@@ -207,7 +221,7 @@ func (t *table) queries() []query {
 	return []query{get, update, del}
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var plainName = regexp.MustCompile(`^[\pL_][\pL\pN_$]*$`)
 
 // selectList is *, unless sqlc would expand that to a name without its quotes.
 func (t *table) selectList() string {

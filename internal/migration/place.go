@@ -26,11 +26,12 @@ type Placed struct {
 // Write adds a table's migration to dir or, if that is empty, to where the
 // project keeps its migrations.
 func Write(p *project.Project, t project.Located, dir string, now time.Time) (Placed, error) {
-	script, err := NewScript(t, false)
+	created := t.Def.Created.File
+	// A service that runs its schema at each start may do so before the migration.
+	script, err := NewScript(t, t.Def.Created.Has("IF NOT EXISTS") && !isMigration(created))
 	if err != nil || len(script.Down) == 0 {
 		return Placed{}, err
 	}
-	created := t.Def.Created.File
 	if dir != "" {
 		dir = p.Path(dir)
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {

@@ -31,6 +31,9 @@ type Script struct {
 // NewScript returns the script for a table. A repeatable one has guards that can
 // run twice.
 func NewScript(t project.Located, repeatable bool) (Script, error) {
+	if t.Def.Engine == dburl.SQLite && !t.Existing && notPlain.MatchString(t.Column) {
+		return Script{}, fmt.Errorf("on SQLite, sqlc cannot add a column called %q: choose a name of a-z, 0-9 and _", t.Column)
+	}
 	n := names{Located: t, Repeatable: repeatable}
 	tmpl, err := template.ParseFS(templates, string(t.Def.Engine)+".sql.tmpl")
 	if err != nil {
@@ -94,7 +97,8 @@ var usualName = regexp.MustCompile(`^([a-z]+_)*(version|revision|rev|etag)$`)
 
 // V is the version column.
 func (n names) V() string {
-	if !n.Existing && usualName.MatchString(n.Column) {
+	// On SQLite, sqlc takes the quotes of an added column for part of its name.
+	if !n.Existing && (usualName.MatchString(n.Column) || n.Def.Engine == dburl.SQLite) {
 		return n.Column
 	}
 	return n.column(n.Column)

@@ -161,6 +161,8 @@ func (p *Project) Locate(t Table, engine dburl.Engine) (Located, error) {
 			t, p.Rel(c.Path), ManifestName, strings.Join(outs, ", "))
 	case found[0].Def.View:
 		return Located{}, fmt.Errorf("%s is a view: adopt the table that it reads", t)
+	case found[0].Def.Created.Has("CREATE VIRTUAL"):
+		return Located{}, fmt.Errorf("%s is a virtual table, which can have no trigger: adopt the table that it is filled from", t)
 	}
 	return found[0], nil
 }

@@ -87,8 +87,10 @@ func (p *Project) RunSqlc(ctx context.Context, c *Config) (Output, error) {
 	}
 
 	cmd := exec.CommandContext(ctx, program[0], slices.Concat(program[1:], []string{"generate", "-f", staged(c.Path)})...)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%w (%w)\n%s", ErrSqlc, err, bytes.TrimSpace(bytes.ReplaceAll(out, []byte(root), nil)))
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	if err := cmd.Run(); err != nil {
+		return nil, fmt.Errorf("%w (%w)\n%s", ErrSqlc, err, strings.TrimSpace(strings.ReplaceAll(stderr.String(), root, "")))
 	}
 	output := Output{}
 	return output, filepath.WalkDir(root, func(file string, d fs.DirEntry, err error) error {
