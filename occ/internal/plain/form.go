@@ -117,9 +117,15 @@ func wraps(t reflect.Type) bool {
 		t.Field(1).Name != "Valid" || t.Field(1).Type.Kind() != reflect.Bool {
 		return false
 	}
-	inner := t.Field(0)
-	return strings.HasPrefix(t.Name(), "Null") ||
-		strings.HasSuffix(t.PkgPath(), "/pgtype") && strings.EqualFold(inner.Name, inner.Type.Kind().String())
+	switch inner := t.Field(0); {
+	case t.PkgPath() == "database/sql":
+		return true
+	case strings.HasSuffix(t.PkgPath(), "/pgtype"):
+		return strings.EqualFold(inner.Name, inner.Type.Kind().String())
+	default:
+		// Like sqlc's enums and uuid.NullUUID. Around a bare string it may encrypt.
+		return strings.HasPrefix(t.Name(), "Null") && inner.Type.PkgPath() != ""
+	}
 }
 
 var samples sync.Map

@@ -30,17 +30,17 @@ type (
 	}
 )
 
-// sealed stands for a column that encrypts itself. Like much such code, it asserts
+// NullSealed stands for a column that encrypts itself. Like much such code, it asserts
 // the type that its driver sends.
-type sealed struct {
+type NullSealed struct {
 	String string
 	Valid  bool
 }
 
-func (s sealed) Value() (driver.Value, error) { return "sealed:" + s.String, nil }
+func (s NullSealed) Value() (driver.Value, error) { return "sealed:" + s.String, nil }
 
-func (s *sealed) Scan(src any) error {
-	*s = sealed{string(src.([]byte))[len("sealed:"):], true}
+func (s *NullSealed) Scan(src any) error {
+	*s = NullSealed{string(src.([]byte))[len("sealed:"):], true}
 	return nil
 }
 
@@ -105,7 +105,7 @@ var cases = []struct {
 	{value: net.HardwareAddr{0, 0, 0x5e, 0, 0x53, 1}, json: `"00:00:5e:00:53:01"`, types: "string null"},
 	{value: []pgtype.Int4{{Int32: 1, Valid: true}, {}}, json: `[1,null]`, types: "array null"},
 	{value: pq.StringArray{}, json: `[]`, types: "array null"},
-	{value: sealed{"x", true}, json: `"sealed:x"`, types: "string"},
+	{value: NullSealed{"x", true}, json: `"sealed:x"`, types: "string"},
 
 	{value: json.RawMessage(`{"n":9007199254740993}`), json: `{"n":9007199254740993}`},
 	{value: []byte(`{"n":1.10,"s":"<"}`), json: `{"n":1.10,"s":"<"}`, document: true},
@@ -168,7 +168,7 @@ func TestWhatWouldBeCutOrGuessedIsRefusedWithoutQuotingIt(t *testing.T) {
 		reflect.TypeFor[[]int32]():         {`[1,null]`, `"4141"`},
 		reflect.TypeFor[[2]byte]():         {`"AQID"`},
 		reflect.TypeFor[settings]():        {`{"4141":1}`},
-		reflect.TypeFor[sealed]():          {`"4141"`},
+		reflect.TypeFor[NullSealed]():      {`"4141"`},
 		reflect.TypeFor[any]():             {`{}`, `9223372036854775808`},
 	} {
 		for _, input := range inputs {
