@@ -1,0 +1,157 @@
+// Package occhttp brings occ to HTTP, on net/http and so on any router.
+//
+// A [Middleware] says who the caller is, and answers a repeated Idempotency-Key with
+// the first response. [NewResource] serves a table's rows by GET and PATCH. Handlers
+// of your own get the same preconditions from [NotModified], [Update] and [Delete],
+// and the same errors from [WriteError].
+package occhttp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/occkit/occkit/occ"
+)
+
+// Config holds the settings of a [Middleware]. Only Caller is required.
+type Config struct {
+	// Caller says who sent a request. An error or an empty ID is answered with 401.
+	// The actor makes the request's writes, and owns its idempotency key.
+	Caller func(*http.Request) (occ.Actor, error)
+
+	// RequireKey answers a POST or PATCH that has no Idempotency-Key with 400.
+	RequireKey bool
+	// ReplayHeaders names response headers to store and replay, beside those that
+	// describe the content, such as Content-Type, ETag and Location.
+	ReplayHeaders []string
+
+	// MaxBody is the most bytes in the body of a request that has an
+	// Idempotency-Key, or that patches a resource. The default is 1 MiB.
+	MaxBody int64
+	// MaxStored is the most bytes in a response body that is kept for replay. The
+	// default is 1 MiB, and the most is 8 MiB.
+	MaxStored int64
+
+	// Logger gets the errors behind 5xx answers. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// mostStored is half of the 16 MiB that MariaDB lets a statement have by default.
+const mostStored = 8 << 20
+
+// A Middleware identifies callers, and makes their requests safe to repeat.
+type Middleware struct {
+	db       *occ.DB
+	config   Config
+	replayed []string // canonical header names
+}
+
+// New returns a middleware that keeps its keys and responses in db.
+func New(db *occ.DB, config Config) (*Middleware, error) {
+	switch {
+	case db == nil:
+		return nil, errors.New("occhttp: New needs a DB")
+	case config.Caller == nil:
+		return nil, errors.New("occhttp: set Config.Caller, to say who sent a request: there is no anonymous default")
+	case config.MaxBody < 0:
+		return nil, errors.New("occhttp: Config.MaxBody must not be negative")
+	case config.MaxStored < 0 || config.MaxStored > mostStored:
+		return nil, fmt.Errorf("occhttp: Config.MaxStored must be from 0 to %d, to fit a statement on every engine", mostStored)
+	}
+	config.MaxBody = cmp.Or(config.MaxBody, 1<<20)
+	config.MaxStored = cmp.Or(config.MaxStored, 1<<20)
+	m := &Middleware{db: db, config: config}
+	for _, name := range slices.Concat(contentHeaders, config.ReplayHeaders) {
+		m.replayed = append(m.replayed, http.CanonicalHeaderKey(name))
+	}
+	if slices.Contains(m.replayed, "Set-Cookie") {
+		return nil, errors.New("occhttp: a cookie is never replayed: take Set-Cookie out of Config.ReplayHeaders")
+	}
+	return m, nil
+}
+
+// A passage is what the middlewares that a request has passed have done with it.
+type passage struct {
+	logger *slog.Logger
+	keyed  bool // one of them holds its Idempotency-Key
+}
+
+type passageKey struct{}
+
+func passageOf(r *http.Request) passage {
+	p, _ := r.Context().Value(passageKey{}).(passage)
+	return p
+}
+
+// Handler wraps next, which finds the caller in [occ.ActorFrom].
+//
+// A request with an Idempotency-Key runs inside [occ.DB.Once], unless its method is
+// a safe one such as GET. A repeat gets the first response, with the header
+// Idempotent-Replayed. It gets 409 while the first still runs, and 422 if it is not
+// the same request.
+//
+// An answer that may change (401, 403, 408, 409, 425, 429, 5xx) is not stored, so
+// a repeat runs next again, as it does after a panic or a crash. The occ writes that
+// next makes with the request's context are still applied once; if it makes several,
+// it names each with [occ.Step]. Anything else that it does may be done twice.
+func (m *Middleware) Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		actor, err := m.config.Caller(r)
+		if err != nil || actor.ID == "" {
+			if w.Header().Get("WWW-Authenticate") == "" {
+				w.Header().Set("WWW-Authenticate", "Bearer")
+			}
+			WriteError(w, r, errUnauthorized)
+			return
+		}
+		key, err := m.keyOf(r)
+		if err != nil {
+			WriteError(w, r, err)
+			return
+		}
+		outer := passageOf(r)
+		ctx := context.WithValue(r.Context(), passageKey{}, passage{m.config.Logger, key != "" || outer.keyed})
+		r = r.WithContext(occ.WithActor(ctx, actor))
+		// A resource inside a wrapped router would find its own key in flight.
+		if key == "" || outer.keyed {
+			next.ServeHTTP(w, r)
+		} else {
+			m.once(w, r, key, next)
+		}
+	})
+}
+
+// keyOf returns a request's idempotency key, if one applies.
+func (m *Middleware) keyOf(r *http.Request) (string, error) {
+	switch r.Method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+		return "", nil
+	}
+	if lines := r.Header.Values("Idempotency-Key"); len(lines) > 0 {
+		return parseKey(lines)
+	}
+	if m.config.RequireKey && (r.Method == http.MethodPost || r.Method == http.MethodPatch) {
+		return "", errKeyRequired
+	}
+	return "", nil
+}
+
+func (m *Middleware) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength > m.config.MaxBody {
+		return nil, &http.MaxBytesError{Limit: m.config.MaxBody}
+	}
+	if r.Body == nil {
+		return nil, nil
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, m.config.MaxBody))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
+		return nil, errBodyCut
+	}
+	return body, err
+}
