@@ -1,0 +1,92 @@
+// Service serves orders over HTTP and MCP, beside the review page.
+//
+//	go run ./examples/service [--addr 127.0.0.1:8080] [--db URL]
+//	go run ./examples/service --stdio NAME
+//
+// It drops and creates the table example_orders. It believes whatever name a caller
+// gives, so it listens on loopback only.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/occkit/occkit/occ"
+)
+
+func main() {
+	addr := flag.String("addr", "127.0.0.1:8080", "the loopback `address` to listen on")
+	url := flag.String("db", "", "postgres://…, mysql://user:password@host:port/name or sqlite:FILE (default: a temporary SQLite file)")
+	agent := flag.String("stdio", "", "serve only MCP, on standard input and output, to the agent with this `name`")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if *agent != "" {
+		err = serveStdio(ctx, *url, *agent)
+	} else {
+		err = serveHTTP(ctx, *url, *addr, os.Stdout)
+	}
+	stop()
+	if err != nil && !errors.Is(err, context.Canceled) {
+		log.Fatal(err)
+	}
+}
+
+func serveHTTP(ctx context.Context, url, addr string, out io.Writer) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	if err != nil {
+		return fmt.Errorf("%w: choose another --addr", err)
+	}
+	defer func() { _ = listener.Close() }()
+	if tcp, ok := listener.Addr().(*net.TCPAddr); !ok || !tcp.IP.IsLoopback() {
+		return errors.New("the example checks no credentials, so --addr must be on loopback, such as 127.0.0.1:8080")
+	}
+	shop, err := openShop(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer shop.Close()
+	handler, err := routes(shop)
+	if err != nil {
+		return err
+	}
+	_, _ = fmt.Fprintf(out, "Orders   http://%[1]s/orders/101  (send Authorization: Bearer NAME)\n"+
+		"MCP      http://%[1]s/mcp\n"+
+		"Reviews  http://%[1]s/reviews/  (sign in with any name, and no password)\n", listener.Addr())
+
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// serveStdio has one caller: whoever started the process.
+func serveStdio(ctx context.Context, url, agent string) error {
+	shop, err := openShop(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer shop.Close()
+	server, err := tools(shop, func(context.Context, *mcp.CallToolRequest) (occ.Actor, error) {
+		return occ.Actor{ID: agent}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return server.Run(ctx, &mcp.StdioTransport{})
+}
