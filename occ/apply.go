@@ -53,14 +53,10 @@ func (s *send) applyOneStatement(ctx context.Context, conn driver.Conn) (err err
 		statement.Record = r
 	}
 	stored, err := t.update(ctx, conn.Handle(statement), ch.proposed)
-	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		return s.stale(ch, reflect.Value{})
-	case err != nil:
-		return s.db.conceal(ctx, err)
+	if err == nil {
+		ch.stored = stored
 	}
-	ch.stored = stored
-	return nil
+	return s.db.fromQuery(ctx, err)
 }
 
 // lockRows locks every row that the decision read, and checks that none has moved.
@@ -199,14 +195,10 @@ func (s *send) writeVersioned(ctx context.Context, conn driver.Conn, ch *change)
 	} else {
 		stored, err = t.update(ctx, conn.Handle(driver.Statement{Assign: ch.assignments()}), ch.proposed)
 	}
-	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		return sql.ErrNoRows
-	case err != nil:
-		return s.db.conceal(ctx, err)
-	case ch.op == OpDelete:
-		return nil
-	case !t.returning:
+	if err != nil || ch.op == OpDelete {
+		return s.db.fromQuery(ctx, err)
+	}
+	if !t.returning {
 		if stored, err = s.db.get(ctx, conn, ch.Ref, driver.Statement{}); err != nil {
 			return err
 		}

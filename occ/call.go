@@ -23,6 +23,7 @@ type call struct {
 
 	attempts int           // decisions so far
 	took     time.Duration // by the last of them
+	refused  error         // what that returned
 
 	outer     *call       // whose decision made this call
 	holding   atomic.Bool // a turn or a lock
@@ -111,6 +112,8 @@ func (c *call) outcome(err error) Outcome {
 		return OutcomeCommitted
 	case err == nil:
 		return OutcomeUnchanged
+	case c.refused != nil && errors.Is(err, c.refused): // even if it is another call's conflict
+		return OutcomeFailed
 	case errors.Is(err, ErrUnknownOutcome):
 		return OutcomeUnknown
 	case errors.Is(err, ErrNeedsReview):

@@ -3,7 +3,10 @@ package occ
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"encoding/binary"
+	"errors"
+	"reflect"
 	"slices"
 	"time"
 
@@ -74,13 +77,18 @@ func (m *commit) send(ctx context.Context) error {
 	if err != nil || s.idle() {
 		return err
 	}
-	mode, apply := driver.Atomic, s.apply
+	if s.fitsOneStatement() {
+		err = m.db.run(ctx, driver.Write, func(conn driver.Conn) error { return s.applyOneStatement(ctx, conn) })
+		if errors.Is(err, sql.ErrNoRows) {
+			return s.stale(&s.changes[0], reflect.Value{})
+		}
+		return err
+	}
+	mode := driver.Atomic
 	if m.careful {
 		mode = driver.Isolated
-	} else if s.fitsOneStatement() {
-		mode, apply = driver.Write, s.applyOneStatement
 	}
-	return m.db.run(ctx, mode, func(conn driver.Conn) error { return apply(ctx, conn) })
+	return m.db.run(ctx, mode, func(conn driver.Conn) error { return s.apply(ctx, conn) })
 }
 
 // newSend starts a send. Unless the commit is careful, the rules judge it here,
@@ -103,8 +111,11 @@ func (s *send) idle() bool {
 }
 
 func (s *send) fitsOneStatement() bool {
+	if s.careful || s.claim != nil {
+		return false
+	}
 	ch := &s.changes[0]
-	return ch.op == OpUpdate && ch.table.returning && len(ch.table.auditValues) == 0 && s.claim == nil
+	return ch.op == OpUpdate && ch.table.returning && len(ch.table.auditValues) == 0
 }
 
 // settle takes the error of the first send to a final answer. It redoes the write

@@ -69,11 +69,11 @@ func (c *call) think(ctx context.Context, changed []string, decide func(context.
 	c.attempts++
 	d := &decision{Context: ctx, call: c, attempt: Attempt{c.attempts, changed}}
 	start := time.Now()
-	err := decide(d)
-	if c.took = time.Since(start); err == nil {
+	c.refused = decide(d)
+	if c.took = time.Since(start); c.refused == nil {
 		outcome = OutcomeDone
 	}
-	return d, err
+	return d, c.refused
 }
 
 // why returns the reason to record: that of an override, and that of the decision.

@@ -34,7 +34,7 @@ func parseProposal(data []byte) (p storedProposal, err error) {
 func (c *call) openReview(ctx context.Context, lost *stale, e *ConflictError) *Review {
 	r := Review{
 		Table: e.Table, Key: e.Key, Op: c.op, Actor: c.actor, Attempts: c.attempts,
-		Reason: lost.decision.why(), SeenVersion: e.Expected, Version: e.Found,
+		Reason: lost.decision.why(), Override: c.override, SeenVersion: e.Expected, Version: e.Found,
 	}
 	if c.op == OpWork {
 		return &r

@@ -26,6 +26,7 @@ type Review struct {
 	Actor      Actor
 	Attempts   int
 	Reason     string // from [Explain]; erased when the review closes
+	Override   bool   // the call used [Override], and so will its approval
 
 	// SeenVersion is the version that the agent decided on.
 	SeenVersion      int64
@@ -127,7 +128,9 @@ func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (list ReviewList, err 
 	}
 }
 
-// Review returns one review. If it is open, its table must be defined on this DB.
+// Review returns one review. The values of an open one need its table to be defined
+// on this DB, with columns that still fit. If they do not, the error comes with the
+// rest of the review, which can still be rejected.
 func (db *DB) Review(ctx context.Context, id string) (Review, error) {
 	row, err := db.findReview(ctx, id)
 	if err != nil {
@@ -168,7 +171,7 @@ func reviewOf(row driver.Review) Review {
 	return Review{
 		ID: hex.EncodeToString(row.ID), State: ReviewState(row.State),
 		Table: row.TableName, Key: row.RowKey, Op: Op(row.Operation),
-		Actor: Actor{row.Actor, row.Model}, Attempts: int(row.Attempts), Reason: stored.Reason,
+		Actor: Actor{row.Actor, row.Model}, Attempts: int(row.Attempts), Reason: stored.Reason, Override: stored.Override,
 		SeenVersion: row.SeenVersion, Reviewer: row.Reviewer, Note: row.Note,
 		Created: time.UnixMicro(row.CreatedAt).UTC(), Expires: time.UnixMicro(row.ExpiresAt).UTC(),
 	}

@@ -25,13 +25,12 @@ func (db *DB) fetch(ctx context.Context, ref Ref, s driver.Statement) (row refle
 // get reads a row on a connection. No row is no error.
 func (db *DB) get(ctx context.Context, conn driver.Conn, ref Ref, s driver.Statement) (reflect.Value, error) {
 	row, err := ref.table.get(ctx, conn.Handle(s), ref.key)
-	switch {
-	case err == nil:
-		return row, nil
-	case errors.Is(err, sql.ErrNoRows):
+	if errors.Is(err, sql.ErrNoRows) {
 		return reflect.Value{}, nil
+	} else if err != nil {
+		return reflect.Value{}, db.conceal(ctx, err)
 	}
-	return reflect.Value{}, db.conceal(ctx, err)
+	return row, nil
 }
 
 // versionOf returns a row's version, or 0 for no row.

@@ -105,6 +105,14 @@ func (db *DB) explain(ctx context.Context, err error) error {
 	return db.conceal(ctx, err)
 }
 
+// fromQuery explains the error of a table's own query. No rows is not a failure.
+func (db *DB) fromQuery(ctx context.Context, err error) error {
+	if err == nil || errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	return db.conceal(ctx, err)
+}
+
 // conceal is explain for an error that can only have come from the driver.
 func (db *DB) conceal(ctx context.Context, err error) *dbError {
 	if e, ok := err.(*dbError); ok { //nolint:errorlint // a wrapped one has more to hide

@@ -38,6 +38,7 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		Isolation: s.isolation,
 		LimitWait: s.limitWait,
 		Prepare:   true,
+		Begin:     s.begin,
 		Alive:     alive,
 	})}, config)
 }
@@ -45,9 +46,8 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 // A session is what the pool's connections are like.
 type session struct {
 	mariaDB bool
-	// unclean is set if a statement outside a transaction may read uncommitted
-	// or old data, or would not be committed.
-	unclean bool
+	dirty   bool // a statement outside a transaction reads uncommitted data
+	manual  bool // autocommit is off, so any statement starts a transaction
 }
 
 func inspect(ctx context.Context, pool *sql.DB) (session, error) {
@@ -56,18 +56,31 @@ func inspect(ctx context.Context, pool *sql.DB) (session, error) {
 	var s session
 	for _, row := range rows {
 		s.mariaDB = s.mariaDB || strings.Contains(row[1], "MariaDB")
-		s.unclean = s.unclean || row[1] == "OFF" || row[1] == "READ-UNCOMMITTED"
+		s.dirty = s.dirty || row[1] == "READ-UNCOMMITTED"
+		s.manual = s.manual || row[1] == "OFF"
 	}
 	return s, err
 }
 
 func (s session) isolation(mode driver.Mode) (sql.IsolationLevel, bool) {
-	if mode > driver.Atomic || s.unclean {
+	if s.manual {
+		return sql.LevelDefault, true // begin sets it
+	}
+	if mode > driver.Atomic || s.dirty {
 		return sql.LevelReadCommitted, true
 	}
 	// Naming a level costs a round trip, and a transaction that starts by writing
 	// its row behaves alike under all of them.
 	return sql.LevelDefault, mode == driver.Atomic
+}
+
+// begin starts over on a connection that may have come with a transaction open,
+// in which the level cannot be set.
+func (s session) begin(ctx context.Context, tx sqldb.DBTX, _ driver.Mode) error {
+	if !s.manual {
+		return nil
+	}
+	return sqldb.Exec(ctx, tx, "ROLLBACK", "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION")
 }
 
 // limitWait limits the statement's time, since innodb_lock_wait_timeout counts
