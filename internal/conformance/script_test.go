@@ -1,0 +1,208 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/occkit/occkit/occ"
+)
+
+// Checks.
+
+func (w *world) ok(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatalf("unexpected error: %v (%v)", err, errors.Unwrap(err))
+	}
+}
+
+func (w *world) is(err, want error) {
+	w.Helper()
+	if !errors.Is(err, want) {
+		w.Fatalf("got error %v, want %v", err, want)
+	}
+}
+
+func (w *world) says(err error, words ...string) {
+	w.Helper()
+	for _, want := range words {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			w.Fatalf("got error %v, want one that says %q", err, want)
+		}
+	}
+}
+
+// equal compares by printed form, so that untyped constants will do.
+func (w *world) equal(what string, got, want any) {
+	w.Helper()
+	if !reflect.DeepEqual(got, want) && fmt.Sprint(got) != fmt.Sprint(want) {
+		w.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func (w *world) holds(id, balance, version int64) {
+	w.Helper()
+	w.equal(fmt.Sprint("balance and version of account ", id), []int64{
+		w.number(fmt.Sprint("SELECT balance FROM accounts WHERE id = ", id)),
+		w.number(fmt.Sprint("SELECT version FROM accounts WHERE id = ", id)),
+	}, []int64{balance, version})
+}
+
+func (w *world) rows(table string, want int64) {
+	w.Helper()
+	w.equal("rows in "+table, w.number("SELECT count(*) FROM "+table), want)
+}
+
+// failed drops a call's result.
+func failed[T any](_ T, err error) error { return err }
+
+// Decisions.
+
+type decision = func(context.Context, *account) error
+
+var errRefused = errors.New("refused")
+
+func add(n int64) decision {
+	return func(_ context.Context, a *account) error {
+		a.Balance += n
+		return nil
+	}
+}
+
+func set(change func(*account)) decision {
+	return func(_ context.Context, a *account) error {
+		change(a)
+		return nil
+	}
+}
+
+func status(s string) decision { return set(func(a *account) { a.Status = s }) }
+
+func (w *world) never(context.Context, *account) error {
+	w.Error("a decision ran that should not have")
+	return errRefused
+}
+
+// losing is decide, overtaken by an outside writer on its first n attempts.
+func (w *world) losing(n int, decide decision) decision {
+	return func(ctx context.Context, a *account) error {
+		if occ.AttemptFrom(ctx).Number <= n {
+			w.interfere(a.ID)
+		}
+		return decide(ctx, a)
+	}
+}
+
+func as(id string) occ.Option { return occ.As(occ.Actor{ID: id}) }
+
+func newAccount(name string) func(context.Context, any) (int64, error) {
+	return func(ctx context.Context, tx any) (id int64, err error) {
+		if err = exec(ctx, tx, "INSERT INTO accounts (name) VALUES ('"+name+"')"); err == nil {
+			err = scan(ctx, tx, "SELECT id FROM accounts WHERE name = '"+name+"'", &id)
+		}
+		return id, err
+	}
+}
+
+func newItem(account int64, name string, amount int64) func(context.Context, any) (itemKey, error) {
+	return func(ctx context.Context, tx any) (itemKey, error) {
+		return itemKey{AccountID: account, Name: name},
+			exec(ctx, tx, fmt.Sprintf("INSERT INTO items (account_id, name, amount) VALUES (%d, '%s', %d)", account, name, amount))
+	}
+}
+
+// Interleavings.
+
+// together runs n calls at once, and returns their errors.
+func together(n int, call func(i int) error) []error {
+	errs := make([]error, n)
+	var wg sync.WaitGroup
+	for i := range n {
+		wg.Go(func() { errs[i] = call(i) })
+	}
+	wg.Wait()
+	return errs
+}
+
+func count(errs []error, want error) (n int) {
+	for _, err := range errs {
+		if errors.Is(err, want) {
+			n++
+		}
+	}
+	return n
+}
+
+// barrier returns a function that blocks its first n callers until all have come.
+func barrier(n int) func() {
+	var mu sync.Mutex
+	open := make(chan struct{})
+	return func() {
+		mu.Lock()
+		if n--; n == 0 {
+			close(open)
+		}
+		mu.Unlock()
+		<-open
+	}
+}
+
+// pause starts an update, and returns once it is deciding. Resume lets it finish.
+func (w *world) pause(v *service, id int64, decide decision, options ...occ.Option) (resume func() error) {
+	deciding, proceed, done := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	started := sync.OnceFunc(func() { close(deciding) })
+	go func() {
+		defer started()
+		done <- failed(v.accounts.Update(w.ctx, id, func(ctx context.Context, a *account) error {
+			started()
+			select {
+			case <-proceed:
+			case <-ctx.Done():
+			}
+			return decide(ctx, a)
+		}, options...))
+	}()
+	<-deciding
+	return func() error {
+		close(proceed)
+		return <-done
+	}
+}
+
+// onSpan returns a config that calls fn at the start of each span of a kind.
+func onSpan(kind occ.SpanKind, fn func()) occ.Config {
+	return occ.Config{Trace: func(ctx context.Context, span occ.Span) (context.Context, func(occ.Outcome)) {
+		if span.Kind == kind {
+			fn()
+		}
+		return ctx, func(occ.Outcome) {}
+	}}
+}
+
+// until polls the database for a state that another goroutine brings about.
+func (w *world) until(query string, want int64) {
+	w.Helper()
+	for w.number(query) != want {
+		// InnoDB refreshes its view of transactions only after 0.1 s without a read.
+		<-time.After(map[bool]time.Duration{false: 2, true: 150}[strings.Contains(query, "innodb")] * time.Millisecond)
+	}
+}
+
+// awaitBlocked returns once n transactions are waiting for a lock.
+func (w *world) awaitBlocked(n int64) {
+	w.Helper()
+	switch w.name {
+	case "mysql":
+		w.until("SELECT count(*) FROM performance_schema.data_locks WHERE object_schema = DATABASE() AND lock_status = 'WAITING'", n)
+	case "mariadb":
+		w.until(`SELECT count(*) FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
+			WHERE db = DATABASE() AND trx_state = 'LOCK WAIT'`, n)
+	default:
+		w.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'", n)
+	}
+}

@@ -1,0 +1,8 @@
+// Package pgx is what sqlc and occ generate for the conformance suite on one driver.
+package pgx
+
+// The specs, for the suite to convert to its own types.
+var (
+	AccountSpec = occAccountSpec
+	ItemSpec    = occItemSpec
+)

@@ -1,0 +1,2 @@
+-- name: Post :exec
+INSERT INTO outbox (message) VALUES (?);

@@ -1,0 +1,23 @@
+CREATE TABLE accounts (
+  id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+  name VARCHAR(400) NOT NULL UNIQUE,
+  status VARCHAR(400) NOT NULL DEFAULT 'new',
+  owner VARCHAR(400) NOT NULL DEFAULT '',
+  balance BIGINT NOT NULL DEFAULT 0 CHECK (balance > -1000000),
+  beat BIGINT NOT NULL DEFAULT 0,
+  note VARCHAR(400),
+  version BIGINT NOT NULL DEFAULT 1
+);
+
+CREATE TABLE items (
+  account_id BIGINT NOT NULL,
+  name VARCHAR(400) NOT NULL,
+  amount BIGINT NOT NULL,
+  version BIGINT NOT NULL DEFAULT 1,
+  PRIMARY KEY (account_id, name),
+  FOREIGN KEY (account_id) REFERENCES accounts (id)
+);
+
+CREATE TABLE outbox (
+  message VARCHAR(400) NOT NULL
+);

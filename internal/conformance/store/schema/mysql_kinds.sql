@@ -1,0 +1,23 @@
+CREATE TABLE kinds (
+  id BIGINT PRIMARY KEY,
+  step BIGINT NOT NULL,
+  twice BIGINT GENERATED ALWAYS AS (step * 2) STORED,
+  `order` VARCHAR(50),
+  fixed CHAR(6),
+  small TINYINT,
+  big BIGINT UNSIGNED NOT NULL,
+  single FLOAT,
+  `double` DOUBLE,
+  exact DECIMAL(40, 10),
+  flag BOOLEAN,
+  bytes BLOB NOT NULL,
+  bits BIT(8),
+  day DATE,
+  naive DATETIME(6),
+  zoned TIMESTAMP(6) NULL,
+  touched TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6),
+  doc JSON NOT NULL,
+  mood ENUM ('calm', 'cross'),
+  secret TEXT NOT NULL,
+  version INT UNSIGNED NOT NULL DEFAULT 1
+);

@@ -1,0 +1,116 @@
+// Package netfault is a proxy on loopback that breaks connections on purpose.
+package netfault
+
+import (
+	"io"
+	"net"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// A Fault is what happens to one message from a client. The zero Fault passes it on.
+type Fault struct {
+	// Cut closes the client's connection.
+	Cut bool
+	// Deliver gives the message to the server all the same, and drops the reply.
+	Deliver bool
+	// After, if not nil, holds the delivery back until it is closed, after the cut.
+	After <-chan struct{}
+}
+
+// A Proxy stands before a database server.
+type Proxy struct {
+	// URL is the database's, by way of the proxy.
+	URL string
+
+	server    string
+	intercept atomic.Pointer[func() Fault]
+	faults    sync.WaitGroup
+}
+
+// New starts a proxy for a database URL. It stops when the test ends.
+func New(t testing.TB, database string) *Proxy {
+	t.Helper()
+	u, err := url.Parse(database)
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	p := &Proxy{server: u.Host}
+	u.Host = listener.Addr().String()
+	p.URL = u.String()
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.serve(client)
+		}
+	}()
+	return p
+}
+
+// Intercept has fn asked about each message from now on, from many goroutines. Nil
+// turns that off.
+func (p *Proxy) Intercept(fn func() Fault) { p.intercept.Store(&fn) }
+
+// Settle waits until every message that was to be delivered has been answered.
+func (p *Proxy) Settle() { p.faults.Wait() }
+
+func (p *Proxy) serve(client net.Conn) {
+	defer client.Close()
+	server, err := net.Dial("tcp", p.server) //nolint:noctx // it ends with the client's connection
+	if err != nil {
+		return
+	}
+	defer server.Close()
+
+	var muted atomic.Bool
+	replied := make(chan struct{})
+	go func() {
+		defer close(replied)
+		_, _ = io.Copy(writerFunc(func(reply []byte) (int, error) {
+			if muted.Load() {
+				return 0, io.EOF
+			}
+			return client.Write(reply)
+		}), server)
+		_ = client.Close()
+	}()
+	_, _ = io.Copy(writerFunc(func(message []byte) (int, error) {
+		var fault Fault
+		if fn := p.intercept.Load(); fn != nil && *fn != nil {
+			fault = (*fn)()
+		}
+		if !fault.Cut {
+			return server.Write(message)
+		}
+		muted.Store(true)
+		if fault.Deliver {
+			p.faults.Add(1)
+			defer p.faults.Done()
+			if fault.After != nil {
+				_ = client.Close()
+				<-fault.After
+			}
+			_, _ = server.Write(message)
+			select {
+			case <-replied:
+			case <-time.After(100 * time.Millisecond): // some messages have no reply
+			}
+		}
+		return 0, io.EOF
+	}), client)
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
