@@ -1,0 +1,31 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/occkit/occkit/internal/dbtest"
+)
+
+func TestTheBoardIsWorkedToItsEnd(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, s dbtest.Server) {
+		var out strings.Builder
+		if err := run(t.Context(), s.NewURL(t), &out); err != nil {
+			t.Fatal(err)
+		}
+		for want, times := range map[string]int{
+			"it may only go to IN_PROGRESS": 1,
+			"expected version 1, found 2":   1,
+			`rule "ownership"`:              2,
+			`rule "progress"`:               1,
+			`rule "balanced"`:               1,
+			"the total is 1000":             1,
+			" finishes ":                    8,
+			"8 of 8 tasks are DONE":         1,
+		} {
+			if got := strings.Count(out.String(), want); got != times {
+				t.Fatalf("the output has %q %d times, not %d:\n%s", want, got, times, &out)
+			}
+		}
+	})
+}

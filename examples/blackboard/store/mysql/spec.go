@@ -1,0 +1,9 @@
+// Package mysql is what sqlc and occ generate for the blackboard on one engine.
+package mysql
+
+// The specs let package store choose among the engines.
+var (
+	TaskSpec   = occTaskSpec
+	BudgetSpec = occBudgetSpec
+	LineSpec   = occLineSpec
+)

@@ -1,0 +1,9 @@
+// Package sqlite is what sqlc and occ generate for the blackboard on one engine.
+package sqlite
+
+// The specs let package store choose among the engines.
+var (
+	TaskSpec   = occTaskSpec
+	BudgetSpec = occBudgetSpec
+	LineSpec   = occLineSpec
+)
