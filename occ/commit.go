@@ -66,8 +66,8 @@ func (m *commit) ensureKey() {
 // newID returns a unique id. Ids sort by time, which keeps an index of them compact.
 func newID() []byte {
 	id := make([]byte, 16)
-	_, _ = rand.Read(id[7:])                                                        // it cannot fail
-	binary.BigEndian.PutUint64(id, uint64(time.Now().UnixMicro())<<8|uint64(id[7])) //nolint:gosec // the time is positive
+	binary.BigEndian.PutUint64(id, uint64(time.Now().UnixMicro())<<8)
+	_, _ = rand.Read(id[7:]) // it cannot fail
 	return id
 }
 

@@ -35,7 +35,7 @@ func (e *ConflictError) Error() string {
 	var b strings.Builder
 	row := "a row of " + e.Table
 	if e.rows != nil {
-		row = e.rows.Ref.String()
+		row = e.rows.String()
 	}
 	fmt.Fprintf(&b, "occ: conflict on %s: expected version %d, found %d", row, e.Expected, e.Found)
 	if e.Winner != nil && e.Winner.Actor.ID != "" {

@@ -73,7 +73,7 @@ func (s *send) touchGuards(ctx context.Context, conn driver.Conn) error {
 	}
 	// An insert's guard is known only now, too late for the order of the locks. If
 	// that ends in a deadlock, the next send locks it in its place.
-	s.commit.guards = refs
+	s.guards = refs
 
 	for i, ref := range refs {
 		if written[ref.id()] {

@@ -71,7 +71,7 @@ func TestASpecThatDoesNotFitIsRefused(t *testing.T) {
 		behind := w.accountSpec() // sqlc has added a field, and occ has not run
 		behind.Columns = behind.Columns[:len(behind.Columns)-1]
 		w.says(define(behind, occ.TableConfig[account]{}), "run `occ generate`")
-		w.says(define(w.accountSpec(), occ.TableConfig[account]{AuditValues: []string{"balanse"}}), `no column "balanse"`)
+		w.says(define(w.accountSpec(), occ.TableConfig[account]{AuditValues: []string{"nope"}}), `no column "nope"`)
 		if w.driver == "pgxpool" {
 			w.says(failed(mysqlstore.NewAccountTable(w.ctx, v.DB, occ.TableConfig[mysqlstore.Account]{})), "another driver")
 		} else {

@@ -213,7 +213,7 @@ func TestADecisionThatNamesItsColumnsSurvivesAHeartbeat(t *testing.T) {
 		config, waits := patient()
 		v := w.open(setup{config: config})
 		beat := set(func(a *account) { a.Beat++ })
-		beating := func(ctx context.Context, a *account) error {
+		beating := func(_ context.Context, a *account) error {
 			a.Status = "done"
 			return errors.Join(failed(v.accounts.Update(w.ctx, 1, beat)), failed(v.accounts.Update(w.ctx, 1, beat)))
 		}

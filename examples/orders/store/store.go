@@ -15,12 +15,14 @@ import (
 	"github.com/occkit/occkit/occ"
 )
 
-// The generated types, which are alike on all engines.
-type (
-	Order      = sqlite.Order
-	OrderTable = sqlite.OrderTable
-	DBTX       = sqlite.DBTX
-)
+// Order is sqlc's model, which is alike on all engines.
+type Order = sqlite.Order
+
+// OrderTable is occ's typed table.
+type OrderTable = sqlite.OrderTable
+
+// DBTX is what sqlc's queries run on.
+type DBTX = sqlite.DBTX
 
 // Queries are the service's own sqlc queries.
 type Queries interface {
