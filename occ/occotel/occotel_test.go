@@ -157,6 +157,18 @@ func TestEventsAreCountedByTable(t *testing.T) {
 	}
 }
 
+func TestANestedCallsConflictIsCountedOnce(t *testing.T) {
+	o := observe(t)
+	_, err := o.archive.Update(t.Context(), 101, func(ctx context.Context, _ *Order) error {
+		_, err := o.orders.Update(ctx, 101, set("x"), occ.IfVersion(7))
+		return err
+	})
+	got := o.metrics(t.Context())
+	if !errors.Is(err, occ.ErrConflict) || got["occ.conflicts update orders"] != 1 || got["occ.conflicts update archive"] != 0 {
+		t.Errorf("got %v, and %v", err, got)
+	}
+}
+
 func TestWastedTimeIsThatOfTheDecisionsThatLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		o := observe(t)

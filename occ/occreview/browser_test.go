@@ -55,7 +55,7 @@ func (s *shop) browse() *browser {
 	for _, name := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync"} {
 		options = append(options, chromedp.Flag(name, true))
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.Context()), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.Context()), 3*time.Minute)
 	s.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	s.Cleanup(cancel)
@@ -216,11 +216,11 @@ func TestAwkwardValuesStayTextAndFitTheScreen(t *testing.T) {
 		rival:  status("cancelled"),
 		reason: markup, options: []occ.Option{occ.As(occ.Actor{ID: markup, Model: strings.Repeat("m", 255)})},
 	})
-	for name, query := range map[string]string{"awkward-list": "?table=orders", "awkward": "?review=" + id} {
+	for i, query := range []string{"?table=orders", "?review=" + id} {
 		b.visit("/bare" + query)
 		b.reads(markup)
 		b.want("!document.querySelector('img, script')")
-		b.look(name)
+		b.look("awkward" + strconv.Itoa(i))
 	}
 	b.reads("U+202E")
 	b.do(click("[name=overwrite]"), click("[name=unseen]"))

@@ -23,6 +23,11 @@ type column struct {
 // Overwrites reports whether approval would undo another writer's change.
 func (c column) Overwrites() bool { return c.Writes && c.Moved }
 
+// Long reports whether a value needs the whole width of the page.
+func (c column) Long() bool {
+	return max(c.Seen.Text.size, c.Proposed.Text.size, c.Current.Text.size) > foldAbove
+}
+
 // A value is one side of a column. It has either a Label or content.
 type value struct {
 	Label   string // stands for what is not text, such as NULL
@@ -73,7 +78,7 @@ func (m mask) compare(r occ.Review) []column {
 }
 
 func (v *value) mark(marks []span, id, column, side string) {
-	if v.Text = reveal(v.content, marks, maxShown); v.Text.Cut || v.Text.Folded {
+	if v.Text = revealMarked(v.content, marks); v.Text.Cut || v.Text.Folded {
 		v.Link = "?" + url.Values{"review": {id}, "column": {column}, "side": {side}}.Encode()
 	}
 }

@@ -58,7 +58,9 @@ func (m mask) entry(e occ.Entry) entry {
 	}
 	for _, name := range names {
 		c := change{Name: name}
-		if !m.hides(name) {
+		if m.hides(name) {
+			c.New = &value{Label: labelHidden}
+		} else {
 			c.Old, c.New = audited(e.Old[name]), audited(e.New[name])
 		}
 		shown.Changes = append(shown.Changes, c)
@@ -71,6 +73,6 @@ func audited(data json.RawMessage) *value {
 		return nil
 	}
 	v := fromJSON(data)
-	v.Text = reveal(v.content, nil, maxBrief)
+	v.Text = reveal(v.content, maxBrief)
 	return &v
 }

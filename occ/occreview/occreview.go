@@ -23,8 +23,8 @@ type Config struct {
 	Authorize func(*http.Request) (reviewer string, err error)
 
 	// Hide lists, by table, the columns whose values the page never shows. If one is
-	// part of the key, the whole key is hidden. To approve a write to a hidden column,
-	// the reviewer has to agree to write it unseen.
+	// part of the key, rows are not named by their key. To approve a write to a hidden
+	// column, the reviewer has to agree to write it unseen.
 	Hide map[Table][]string
 	// ShowReasons shows what decisions and rules have said about a table that has
 	// hidden columns. By default that text is withheld, since it may quote them.
@@ -50,11 +50,36 @@ type handler struct {
 
 // A mask is what the page keeps back of one table.
 type mask struct {
-	columns      []string
+	// shown is nil if all columns are. It lists those rather than the hidden ones, since
+	// the history may have a hidden column under an older name.
+	shown        map[string]bool
 	key, reasons bool
 }
 
-func (m mask) hides(column string) bool { return slices.Contains(m.columns, column) }
+func (m mask) hides(column string) bool { return m.shown != nil && !m.shown[column] }
+
+// hide adds columns to the mask.
+func (m *mask) hide(table Table, names []string) error {
+	columns := table.Columns()
+	if m.shown == nil {
+		m.shown = map[string]bool{}
+		for _, c := range columns {
+			m.shown[c.Name] = true
+		}
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(columns, func(c occ.Column) bool { return c.Name == name })
+		if i < 0 {
+			return fmt.Errorf("%s has no column %q: spell it as the database does", table.Name(), name)
+		}
+		if columns[i].Version {
+			return fmt.Errorf("%q is the version of %s, which an approval needs: leave it out", name, table.Name())
+		}
+		delete(m.shown, name)
+		m.key = m.key || columns[i].Key > 0
+	}
+	return nil
+}
 
 // New returns the review page of a DB, on which the tables must be defined.
 func New(db *occ.DB, config Config) (http.Handler, error) {
@@ -69,17 +94,14 @@ func New(db *occ.DB, config Config) (http.Handler, error) {
 		if table == nil {
 			return nil, errors.New("occreview: a table in Config.Hide is nil: construct it first")
 		}
-		m, columns := h.masks[table.Name()], table.Columns()
-		for _, name := range names {
-			i := slices.IndexFunc(columns, func(c occ.Column) bool { return c.Name == name })
-			if i < 0 {
-				return nil, fmt.Errorf("occreview: Config.Hide: %s has no column %q: spell it as the database does", table.Name(), name)
-			}
-			if columns[i].Version {
-				return nil, fmt.Errorf("occreview: Config.Hide: %q is the version of %s, which an approval needs: leave it out", name, table.Name())
-			}
-			m = mask{append(m.columns, name), m.key || columns[i].Key > 0, !config.ShowReasons}
+		if len(names) == 0 {
+			continue
 		}
+		m := h.masks[table.Name()]
+		if err := m.hide(table, names); err != nil {
+			return nil, fmt.Errorf("occreview: Config.Hide: %w", err)
+		}
+		m.reasons = !config.ShowReasons
 		h.masks[table.Name()] = m
 	}
 	return h, nil
@@ -95,6 +117,7 @@ type exchange struct {
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	protect(w.Header())
+	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 	x := &exchange{handler: h, w: w, r: r}
 	if h.origins.Check(r) != nil {
 		x.refuse(http.StatusForbidden, "This form came from another site", "Nothing was changed. Open the review here, and settle it again.")

@@ -29,8 +29,8 @@ var (
 
 	templates = template.Must(template.New("").Funcs(template.FuncMap{
 		"style":    func() template.CSS { return template.CSS(style) }, //nolint:gosec // our own file
-		"text":     func(s string) text { return reveal(s, nil, maxShown) },
-		"brief":    func(s string) text { return reveal(s, nil, maxBrief) },
+		"text":     func(s string) text { return reveal(s, maxShown) },
+		"brief":    func(s string) text { return reveal(s, maxBrief) },
 		"relative": func(t time.Time) string { return relative(time.Until(t)) },
 		"count":    count,
 	}).ParseFS(assets, "assets/*.html"))

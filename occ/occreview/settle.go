@@ -34,7 +34,6 @@ var rowMoved = refusal{
 }
 
 func (x *exchange) settle(id string) {
-	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, maxForm)
 	err := x.r.ParseForm()
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		x.refuse(http.StatusRequestEntityTooLarge, "This form is too large", "Nothing was changed. A form holds at most 256 KiB.")

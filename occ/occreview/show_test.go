@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/occkit/occkit/internal/dbtest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occreview"
 )
@@ -37,6 +38,13 @@ func TestTheWholeHistoryCanBeReached(t *testing.T) {
 	s.get(first.link("Older")).want(200, "total 1004 → 1005", "checkout created it")
 }
 
+func TestTheReviewerIsToldOfAnOverride(t *testing.T) {
+	s := newShop(t)
+	s.get("?review=" + s.lose(race{agent: total(1), rival: total(2)})).want(200).lacks("override")
+	id := s.lose(race{agent: total(3), rival: total(4), options: []occ.Option{occ.Override("The owner has left.")}})
+	s.get("?review="+id).want(200, "This is an override", "The owner has left.")
+}
+
 func TestAHiddenColumnShowsNowhere(t *testing.T) {
 	s := newShop(t, "card")
 	s.write(101, card("card-1"))
@@ -60,6 +68,14 @@ func TestAHiddenColumnShowsNowhere(t *testing.T) {
 	s.post(id, "action=approve&version=5").want(422, "cancelled is final").lacks("card-", "A discount.")
 	s.mount(occreview.Config{Hide: map[occreview.Table][]string{s.orders: {"card"}}, ShowReasons: true})
 	s.post(id, "action=approve&version=5").want(422, "has been cancelled", "A discount.")
+}
+
+func TestAHiddenColumnDoesNotShowUnderAnOlderName(t *testing.T) {
+	s := newShop(t, "card")
+	id := s.lose(race{agent: total(1), rival: card("card-1")})
+	dbtest.Exec(t, s.pool, `UPDATE occ_audit SET changed = replace(changed, '"card"', '"pan"'),
+		changed_values = replace(changed_values, '"card"', '"pan"')`)
+	s.get("?review="+id).want(200, "pan hidden").lacks("card-")
 }
 
 func TestAHiddenKeyShowsNowhere(t *testing.T) {

@@ -22,6 +22,7 @@ type text struct {
 	Runs []run
 	// Cut is set if the end is left out, and Folded if unmarked stretches are.
 	Cut, Folded bool
+	size        int // the bytes shown
 }
 
 type run struct {
@@ -32,9 +33,16 @@ type run struct {
 // A part is literal text or, if it has a Class, a sign of the page's own.
 type part struct{ Class, Text string }
 
-// reveal shows at most limit bytes of s. The marks are in order, and apart.
-func reveal(s string, marks []span, limit int) text {
-	r := revealer{s: s, left: limit, fold: len(s) > foldAbove && len(marks) > 0}
+// reveal shows at most limit bytes of s.
+func reveal(s string, limit int) text {
+	r := revealer{s: s, limit: limit}
+	r.unmarked(0, len(s))
+	return r.text
+}
+
+// revealMarked shows the differences in s, which are in order and apart.
+func revealMarked(s string, marks []span) text {
+	r := revealer{s: s, limit: maxShown, fold: len(s) > foldAbove}
 	at := 0
 	for _, m := range marks {
 		r.unmarked(at, m.start)
@@ -47,9 +55,9 @@ func reveal(s string, marks []span, limit int) text {
 
 type revealer struct {
 	text
-	s    string
-	left int
-	fold bool
+	s     string
+	limit int
+	fold  bool
 }
 
 func (r *revealer) unmarked(start, end int) {
@@ -71,10 +79,10 @@ func (r *revealer) add(start, end int, marked bool) {
 	if r.Cut {
 		return
 	}
-	if r.Cut = end-start > r.left; r.Cut {
-		end = max(runeStart(r.s, start+r.left), start)
+	if left := r.limit - r.size; end-start > left {
+		r.Cut, end = true, max(runeStart(r.s, start+left), start)
 	}
-	r.left -= end - start
+	r.size += end - start
 	shown := run{Marked: marked}
 	literal := start
 	for i := start; i < end; {

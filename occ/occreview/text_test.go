@@ -36,7 +36,7 @@ func TestDifferencesAreMarkedByWholeWords(t *testing.T) {
 		unmark := strings.NewReplacer("[", "", "]", "").Replace
 		a, b := unmark(c[0]), unmark(c[1])
 		inA, inB := diff(a, b)
-		if got := [2]string{bracket(reveal(a, inA, maxShown)), bracket(reveal(b, inB, maxShown))}; got != c {
+		if got := [2]string{bracket(revealMarked(a, inA)), bracket(revealMarked(b, inB))}; got != c {
 			t.Errorf("got %q, want %q", got, c)
 		}
 	}
@@ -69,7 +69,7 @@ func FuzzEveryDifferenceIsMarkedAndNothingInvisibleGetsThrough(f *testing.F) {
 			}
 			at = m.end
 		}
-		for _, shown := range []text{reveal(a, inA, maxShown), reveal(b, inB, 50)} {
+		for _, shown := range []text{revealMarked(a, inA), revealMarked(b, inB), reveal(b, 50)} {
 			s := bracket(shown)
 			if !utf8.ValidString(s) || strings.ContainsFunc(s, func(c rune) bool { return c != '\n' && invisible(c) }) {
 				t.Fatalf("shown as %q", s)
