@@ -80,5 +80,5 @@ func (x *exchange) download(id, name, side string) {
 	}
 	x.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	x.w.Header().Set("Content-Disposition", `attachment; filename="`+side+`.txt"`)
-	_, _ = io.WriteString(x.w, v.content) //nolint:gosec // plain text, as an attachment
+	_, _ = io.WriteString(x.w, v.content) // the reader has gone
 }
