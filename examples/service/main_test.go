@@ -98,7 +98,7 @@ func TestTheServiceAnswersAsTheDocsSay(t *testing.T) {
 func TestAnAgentThatStartsTheProcessWritesUnderItsName(t *testing.T) {
 	self, err := os.Executable()
 	must(t, err)
-	cmd := exec.CommandContext(t.Context(), self, "--stdio", "agent-c") //nolint:gosec // this test's own binary
+	cmd := exec.CommandContext(t.Context(), self, "--stdio", "agent-c")
 	cmd.Env = append(os.Environ(), "OCC_EXAMPLE_MAIN=1")
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
 	must(t, err)

@@ -77,7 +77,7 @@ func problemOf(err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
-	if refusal, ok := errors.AsType[view.Refusal](err); ok {
+	if refusal, ok := errors.AsType[view.InputError](err); ok {
 		return newProblem(http.StatusUnprocessableEntity, "invalid", string(refusal))
 	}
 	if e, ok := errors.AsType[*http.MaxBytesError](err); ok {

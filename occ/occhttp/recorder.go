@@ -75,7 +75,7 @@ func (rec *recorder) release() {
 	maps.Copy(rec.client.Header(), rec.final)
 	rec.client.WriteHeader(rec.status)
 	if len(rec.body) > 0 {
-		_, _ = rec.client.Write(rec.body)
+		_, _ = rec.client.Write(rec.body) //nolint:gosec // the handler's own bytes, under its own Content-Type
 	}
 }
 

@@ -25,7 +25,7 @@ func (f *failure) Error() string { return "occmcp: " + f.Code }
 
 func newFailure(code, message string) *failure { return &failure{Code: code, Message: message} }
 
-func refuse(format string, args ...any) error { return view.Refusal(fmt.Sprintf(format, args...)) }
+func refuse(format string, args ...any) error { return view.InputError(fmt.Sprintf(format, args...)) }
 
 var (
 	errUnauthorized = newFailure("unauthorized", "The service does not accept this connection's credentials. No argument can change that.")
@@ -54,7 +54,7 @@ func failureOf(err error) *failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
 	}
-	if refusal, ok := errors.AsType[view.Refusal](err); ok {
+	if refusal, ok := errors.AsType[view.InputError](err); ok {
 		return newFailure("invalid", string(refusal))
 	}
 	for _, row := range failures {

@@ -10,12 +10,12 @@ import (
 // MaxDepth is the deepest that a caller's JSON may nest.
 const MaxDepth = 64
 
-// A Refusal says what is wrong with a caller's input. Its text is safe to send back.
-type Refusal string
+// An InputError says what is wrong with a caller's input. Its text is safe to send back.
+type InputError string
 
-func (r Refusal) Error() string { return string(r) }
+func (e InputError) Error() string { return string(e) }
 
-func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+func refuse(format string, args ...any) error { return InputError(fmt.Sprintf(format, args...)) }
 
 // Object reads a caller's JSON object. It refuses what encoding/json would let
 // through with a loss: bad UTF-8, and a name that comes twice.

@@ -63,32 +63,58 @@ func (v *View[Row, Key]) Apply(patch Patch, row *Row) error {
 	return nil
 }
 
-// merge decodes only the objects that the patch enters, so all else keeps its spelling.
-func merge(target, patch json.RawMessage) (_ json.RawMessage, err error) {
-	changes := members(patch)
-	if changes == nil {
+// merge applies a patch to a value. Both are valid JSON.
+func merge(target, patch json.RawMessage) (json.RawMessage, error) {
+	changes, ok := parse(patch, nil).(object)
+	if !ok {
 		return patch, nil
 	}
-	merged := members(target)
-	if merged == nil {
-		merged = Patch{}
-	}
-	for name, change := range changes {
-		if isNull(change) {
-			delete(merged, name)
-		} else if merged[name], err = merge(merged[name], change); err != nil {
-			return nil, err
-		}
-	}
-	return plain.Encode(merged)
+	return plain.Encode(changes.mergeInto(parse(target, changes)))
 }
 
-// members returns nil if data is no object.
-func members(data json.RawMessage) (m Patch) {
-	if !bytes.HasPrefix(data, []byte("{")) || json.Unmarshal(data, &m) != nil {
-		return nil
+// An object's members are objects or json.RawMessage, which keeps its spelling.
+type object map[string]any
+
+func (changes object) mergeInto(target any) object {
+	merged, ok := target.(object)
+	if !ok {
+		merged = object{}
 	}
-	return m
+	for name, change := range changes {
+		switch change := change.(type) {
+		case object:
+			merged[name] = change.mergeInto(merged[name])
+		case json.RawMessage:
+			if merged[name] = change; isNull(change) {
+				delete(merged, name)
+			}
+		}
+	}
+	return merged
+}
+
+// parse opens valid JSON in one pass: all its objects or, given a guide, only those
+// that the guide has too.
+func parse(data []byte, guide object) any {
+	d := json.NewDecoder(bytes.NewReader(data))
+	var value func(part any) any
+	value = func(part any) any {
+		within, guided := part.(object)
+		if next := bytes.TrimLeft(data[d.InputOffset():], ": \t\r\n"); next[0] != '{' || guide != nil && !guided {
+			var raw json.RawMessage
+			_ = d.Decode(&raw)
+			return raw
+		}
+		members := object{}
+		for _, _ = d.Token(); d.More(); {
+			token, _ := d.Token()
+			name, _ := token.(string)
+			members[name] = value(within[name])
+		}
+		_, _ = d.Token()
+		return members
+	}
+	return value(guide)
 }
 
 // same compares JSON without regard to spacing or the order of members.

@@ -58,7 +58,7 @@ func apply(t *testing.T, row *line, body string) error {
 func TestBadListsAreRefused(t *testing.T) {
 	for want, lists := range map[string][2][]string{
 		"list in Read":      {},
-		`no column "nmae"`:  {{"nmae"}},
+		`no column "title"`: {{"title"}},
 		"does not write":    {{"version"}, {"version"}},
 		"list it in Read t": {{"name"}, {"secret"}},
 	} {
@@ -89,6 +89,7 @@ func TestADocumentIsMergedMemberByMember(t *testing.T) {
 		{`{"a":1,"n":9007199254740993.10}`, `{"a":2}`, `{"a":2,"n":9007199254740993.10}`},
 		{`{"a":1,"b":null}`, `{"a":null}`, `{"b":null}`},
 		{`{"a":{"b":1,"c":"<"}}`, `{ "a": { "b": null, "d": [null] } }`, `{"a":{"c":"<","d":[null]}}`},
+		{`{"a":{"z":1,"y":{}},"b":{"c":1}}`, `{"b" : {"c":{}}}`, `{"a":{"z":1,"y":{}},"b":{"c":{}}}`},
 		{`{"a":[1,2]}`, `{"a":[3]}`, `{"a":[3]}`},
 		{`[1]`, `{"a":{"b":null}}`, `{"a":{}}`},
 		{`{"a":1}`, `"text"`, `"text"`},
@@ -140,4 +141,19 @@ func TestAmbiguousJSONIsRefused(t *testing.T) {
 			t.Errorf("%.40q gives %v; want %q", body, err, want)
 		}
 	}
+}
+
+// Any input is refused or leaves a valid document, and a second go changes nothing.
+func FuzzPatch(f *testing.F) {
+	f.Add(`{"a":{"b":1},"c":[{}]}`, `{"a":{"b":null,"d":{"e":2}}}`)
+	f.Fuzz(func(t *testing.T, doc, patch string) {
+		row, body := line{Doc: json.RawMessage(doc)}, `{"doc":`+patch+`}`
+		if !json.Valid(row.Doc) || apply(t, &row, body) != nil {
+			return
+		}
+		once := string(row.Doc)
+		if err := apply(t, &row, body); err != nil || string(row.Doc) != once || row.Doc != nil && !json.Valid(row.Doc) {
+			t.Fatalf("%s patched with %s is %s, and then %s, %v", doc, patch, once, row.Doc, err)
+		}
+	})
 }
