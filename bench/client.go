@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net"
+	"slices"
+	"sync/atomic"
+
+	mysqldriver "github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/occkit/occkit/internal/dburl"
+)
+
+const poolSize = 10
+
+// A client is what one process holds of a database.
+type client struct {
+	engine dburl.Engine
+	// occ and the hand-written code share pgx on PostgreSQL, and sql elsewhere.
+	pgx *pgxpool.Pool
+	sql *sql.DB
+	// orm is for GORM and ent, which need database/sql.
+	orm     *sql.DB
+	closers []func() error
+}
+
+// connect opens the pools. If trips is not nil, it counts their round trips.
+func connect(ctx context.Context, url string, trips *atomic.Int64) (*client, error) {
+	source, err := dburl.Parse(url)
+	if err != nil {
+		return nil, err
+	}
+	c := &client{engine: source.Engine}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil || trips == nil {
+			return conn, err
+		}
+		return &countedConn{Conn: conn, trips: trips}, nil
+	}
+
+	switch source.Engine {
+	case dburl.Postgres:
+		config, err := pgxpool.ParseConfig(source.DSN)
+		if err != nil {
+			return nil, err
+		}
+		config.MaxConns, config.ConnConfig.DialFunc = poolSize, dial
+		if c.pgx, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+			return nil, err
+		}
+		c.closers = append(c.closers, func() error { c.pgx.Close(); return nil })
+		c.orm = c.keep(stdlib.OpenDB(*config.ConnConfig))
+	case dburl.MySQL:
+		config, err := mysqldriver.ParseDSN(source.DSN)
+		if err != nil {
+			return nil, err
+		}
+		config.DialFunc = dial
+		plain, plainErr := mysqldriver.NewConnector(config)
+		// GORM's docs advise this, and it halves the round trips of ent, which prepares nothing.
+		config.InterpolateParams = true
+		interpolating, err := mysqldriver.NewConnector(config)
+		if err := errors.Join(plainErr, err); err != nil {
+			return nil, err
+		}
+		c.sql, c.orm = c.keep(sql.OpenDB(plain)), c.keep(sql.OpenDB(interpolating))
+	case dburl.SQLite:
+		pool, err := source.Open()
+		if err != nil {
+			return nil, err
+		}
+		c.sql, c.orm = c.keep(pool), pool
+	}
+	return c, nil
+}
+
+func (c *client) keep(pool *sql.DB) *sql.DB {
+	pool.SetMaxOpenConns(poolSize)
+	pool.SetMaxIdleConns(poolSize)
+	c.closers = append(c.closers, pool.Close)
+	return pool
+}
+
+func (c *client) close() (err error) {
+	for _, closer := range slices.Backward(c.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+// A countedConn counts a round trip whenever bytes arrive after some were sent.
+// So a pipeline is one, and a message that has no reply is none.
+type countedConn struct {
+	net.Conn
+	trips *atomic.Int64
+	asked atomic.Bool
+}
+
+func (c *countedConn) Write(p []byte) (int, error) {
+	c.asked.Store(true)
+	return c.Conn.Write(p)
+}
+
+func (c *countedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 && c.asked.Swap(false) {
+		c.trips.Add(1)
+	}
+	return n, err
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// A load is one row of the table of targets.
+type load struct {
+	name, title, target string
+	run                 func(context.Context, *trial) error
+}
+
+var loads = []load{
+	{"quiet", "Quiet row, audit off, no key",
+		"at most 1.05 times the hand-written time on PostgreSQL, below it on MySQL and SQLite; faster than GORM and ent", quiet},
+	{"keyed", "Quiet row, key and audit",
+		"2 round trips and at most 1.3 times the bare hand-written time on PostgreSQL; faster than the usual way", keyed},
+	{"hot", "32 workers, one row, instant decisions",
+		"nobody gives up; at least 1.5 times the commits of FOR UPDATE doing the same writes", hot},
+	{"burst", "16 agents in 4 processes, one row, 100 ms decisions, all at once",
+		"nobody gives up; at most 2 decisions a commit", burst},
+	{"sustained", "16 agents in 4 processes, one row, 100 ms decisions, 10 updates each",
+		"nobody gives up; at most 1.15 decisions a commit; at least 90% of the serial rate", sustained},
+	{"slow", "A 400 ms agent beside a 20 ms writer",
+		"10 of 10 commit, and the fast writer loses nothing", slow},
+	{"crowd", "1,000 agents on their own rows, 1 s decisions, a pool of 10",
+		"all done within 1.5 decisions, plus the time of the same writes without decisions", crowd},
+	{"stored", "A million keys and audit rows already stored",
+		"within 1.2 times the time on empty tables", stored},
+	{"memory", "100,000 updates of different rows",
+		"heap and goroutines end where they began", memory},
+	{"work", "One Work of 100, 1,000 and 10,000 rows",
+		"linear: a row takes at most 1.5 times as long as in a work a tenth the size", work},
+}
+
+// A size says how much of each load is run.
+type size struct {
+	serial, contended, long schedule
+
+	bursts, updatesEach, slowUpdates int
+	decision                         time.Duration // of the 16 agents; the other loads scale it
+	crowd, stored, different         int
+	works                            []int
+}
+
+var (
+	fullSize = size{
+		serial:    schedule{rounds: 30, block: 30 * time.Millisecond},
+		contended: schedule{rounds: 6, block: 250 * time.Millisecond},
+		long:      schedule{rounds: 3, block: 100 * time.Millisecond},
+		bursts:    3, updatesEach: 10, slowUpdates: 10, decision: 100 * time.Millisecond,
+		crowd: 1000, stored: 1_000_000, different: 100_000, works: []int{100, 1000, 10_000},
+	}
+	quickSize = size{
+		serial:    schedule{rounds: 4, block: 10 * time.Millisecond},
+		contended: schedule{rounds: 1, block: 50 * time.Millisecond},
+		long:      schedule{rounds: 1, block: 10 * time.Millisecond},
+		bursts:    1, updatesEach: 2, slowUpdates: 3, decision: 10 * time.Millisecond,
+		crowd: 50, stored: 5000, different: 300, works: []int{10, 100},
+	}
+)
+
+// A trial is one load on one engine.
+type trial struct {
+	*result
+	server    *server
+	size      size
+	databases []*database
+}
+
+// database makes a database of the trial's own, with accounts numbered from 1.
+func (t *trial) database(ctx context.Context, accounts int) (*database, error) {
+	db, err := t.server.create(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.databases = append(t.databases, db)
+	return db, db.setUp(ctx, accounts)
+}
+
+// finish checks the sums of the trial's databases, and drops them.
+func (t *trial) finish(ctx context.Context, verify bool) (err error) {
+	for _, db := range t.databases {
+		if verify {
+			err = errors.Join(err, db.verify(ctx))
+		}
+		err = errors.Join(err, db.drop(context.WithoutCancel(ctx)))
+	}
+	return err
+}

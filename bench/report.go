@@ -1,0 +1,162 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// A report is the whole of a run.
+type report struct {
+	options
+	machine string
+	servers []string
+	results []*result
+}
+
+// A result is what one load showed on one engine.
+type result struct {
+	engine, load string
+	details      *table
+	checks       []check
+	// bars and their unit are for the chart.
+	bars []bar
+	unit string
+}
+
+// A check is one part of a target.
+type check struct {
+	met      bool
+	measured string
+}
+
+type table struct {
+	columns []string
+	rows    [][]string
+}
+
+func (r *result) table(columns ...string) *table {
+	r.details = &table{columns: columns}
+	return r.details
+}
+
+func (t *table) add(cells ...string) { t.rows = append(t.rows, cells) }
+
+func (r *result) check(met bool, format string, args ...any) {
+	r.checks = append(r.checks, check{met, fmt.Sprintf(format, args...)})
+}
+
+// verdict lists the checks, with those that were missed in bold.
+func (r *result) verdict() string {
+	word, parts := "met", []string{}
+	for _, c := range r.checks {
+		if !c.met {
+			word, c.measured = "**missed**", "**"+c.measured+"**"
+		}
+		parts = append(parts, c.measured)
+	}
+	return word + ": " + strings.Join(parts, "; ")
+}
+
+func (r *result) print(out io.Writer) {
+	r.details.print(out)
+	fmt.Fprintln(out, "Sums are right. Target", r.verdict())
+}
+
+func (t *table) print(out io.Writer) {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{t.columns}, t.rows...) {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush()
+}
+
+func (t *table) markdown() string {
+	var b strings.Builder
+	for _, row := range append([][]string{t.columns, slices.Repeat([]string{"---"}, len(t.columns))}, t.rows...) {
+		b.WriteString("| " + strings.Join(row, " | ") + " |\n")
+	}
+	return b.String()
+}
+
+// of returns a load's results, in the order of the engines.
+func (r *report) of(load string) (results []*result) {
+	for _, res := range r.results {
+		if res.load == load {
+			results = append(results, res)
+		}
+	}
+	return results
+}
+
+func (r *report) printSummary(out io.Writer) {
+	fmt.Fprintln(out, "\n===== Targets (** marks a miss)")
+	t := table{columns: []string{"Load", "Engine", "Target"}}
+	for _, l := range r.loads {
+		for _, res := range r.of(l.name) {
+			t.add(l.name, res.engine, res.verdict())
+		}
+	}
+	t.print(out)
+}
+
+func (r *report) markdown() string {
+	summary := table{columns: []string{"Load", "Target"}}
+	for _, e := range r.engines {
+		summary.columns = append(summary.columns, e.title)
+	}
+	var sections strings.Builder
+	for _, l := range r.loads {
+		row := []string{l.title, l.target}
+		var details table
+		for _, res := range r.of(l.name) {
+			row = append(row, res.verdict())
+			details.columns = append([]string{"Engine"}, res.details.columns...)
+			engine := res.engine
+			for _, cells := range res.details.rows {
+				details.add(append([]string{engine}, cells...)...)
+				engine = ""
+			}
+		}
+		summary.add(row...)
+		fmt.Fprintf(&sections, "\n### %s\n\n%s", l.title, details.markdown())
+	}
+	setting := fmt.Sprintf("Measured with `%s` on %s.", r.command, r.machine)
+	if r.quick {
+		setting += " " + quickNote
+	}
+	return fmt.Sprintf("%s\n\n- %s\n\n![%s](img/benchmark.svg)\n\n%s%s",
+		setting, strings.Join(r.servers, "\n- "), chartTitle, summary.markdown(), &sections)
+}
+
+const (
+	beginMarker = "<!-- begin results: scripts/bench -write replaces them -->"
+	endMarker   = "<!-- end results -->"
+)
+
+func (r *report) writeDocs() error {
+	docs, err := os.OpenRoot(filepath.Join(r.root, "docs"))
+	if err != nil {
+		return err
+	}
+	defer docs.Close()
+	page, err := docs.ReadFile("benchmarks.md")
+	if err != nil {
+		return err
+	}
+	before, rest, _ := strings.Cut(string(page), beginMarker)
+	_, after, found := strings.Cut(rest, endMarker)
+	if !found {
+		return fmt.Errorf("docs/benchmarks.md needs the line %s and, below it, %s", beginMarker, endMarker)
+	}
+	page = []byte(before + beginMarker + "\n\n" + r.markdown() + "\n" + endMarker + after)
+	return errors.Join(
+		docs.MkdirAll("img", 0o755),
+		docs.WriteFile("img/benchmark.svg", []byte(r.chart()), 0o644),
+		docs.WriteFile("benchmarks.md", page, 0o644))
+}

@@ -1,0 +1,7 @@
+CREATE TABLE accounts (
+  id BIGINT NOT NULL PRIMARY KEY,
+  owner TEXT NOT NULL,
+  status TEXT NOT NULL,
+  note TEXT NOT NULL,
+  balance BIGINT NOT NULL
+);

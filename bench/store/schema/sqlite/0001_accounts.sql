@@ -1,0 +1,7 @@
+CREATE TABLE accounts (
+  id INTEGER NOT NULL PRIMARY KEY,
+  owner TEXT NOT NULL,
+  status TEXT NOT NULL,
+  note TEXT NOT NULL,
+  balance INTEGER NOT NULL
+);
