@@ -135,7 +135,7 @@ func printNextSteps(w io.Writer, p *project.Project, plan *adopt.Plan) {
 	say(w, "Adopted %s, with key (%s) and version column %s. Next:", plan.Table, strings.Join(plan.Key, ", "), plan.Column)
 	gomod, _ := os.ReadFile(filepath.Join(project.Module(plan.Entry.Out), "go.mod")) // there may be none yet
 	if !requiresLibrary.Match(gomod) {
-		say(w, "- Add the library, or the package will not build: go get %s/occ", generate.Library)
+		say(w, "- Add the library, or the package will not build: go get %s", generate.Library)
 	}
 	if m := plan.Migration; m.Path != "" {
 		say(w, "- Apply %s with %s, before you deploy this code.", p.Rel(m.Path), cmp.Or(m.Tool, "your own tool"))
@@ -161,6 +161,6 @@ func printNextSteps(w io.Writer, p *project.Project, plan *adopt.Plan) {
 	if code.Querier {
 		say(w, "- Regenerate your mocks of %s.Querier, which has three more methods.", code.Package)
 	}
-	say(w, "- Open the table: %[1]s.New%[2]sTable(ctx, db, occ.TableConfig[%[1]s.%[2]s]{})", code.Package, code.Models[plan.Table.String()])
+	say(w, "- Open the table: %[1]s.New%[2]sTable(ctx, db, occ.TableConfig[%[1]s.%[2]s]{})", code.Package, code.Models[plan.String()])
 	say(w, "- Move your writes to it. Until then they can still overwrite a row; occ check lists them.")
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -28,6 +29,9 @@ type finding string
 
 func (f finding) Error() string { return string(f) }
 
+// An error about a mistyped flag quotes it, and it may hold a URL.
+var password = regexp.MustCompile(`(://[^:/\s]*:|password=)(?:\S*(@)|\S*)`)
+
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -36,7 +40,8 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	for line := range strings.SplitSeq("occ: "+strings.TrimPrefix(err.Error(), "occ: "), "\n") {
+	message := password.ReplaceAllString(strings.TrimPrefix(err.Error(), "occ: "), "${1}***${2}")
+	for line := range strings.SplitSeq("occ: "+message, "\n") {
 		say(os.Stderr, "%s", line)
 	}
 	if errors.As(err, new(finding)) {

@@ -39,7 +39,7 @@ type Plan struct {
 
 // Prepare plans the adoption of a table.
 func Prepare(ctx context.Context, p *project.Project, o Options) (*Plan, error) {
-	if strings.ContainsFunc(o.Table.String()+o.Column+strings.Join(o.Key, ""), unicode.IsControl) {
+	if strings.ContainsFunc(o.String()+o.Column+strings.Join(o.Key, ""), unicode.IsControl) {
 		return nil, errors.New("a name holds a line break or another control character, which occ does not support")
 	}
 	adopted, err := p.LocateAll()

@@ -41,7 +41,7 @@ func Write(p *project.Project, t project.Located, dir string, now time.Time) (Pl
 		return Placed{}, err
 	}
 
-	title := "occ_" + stem(t.Table.String())
+	title := "occ_" + stem(t.String())
 	s := readSeries(&p.Files, dir)
 	name := s.next(title, now)
 	if dir == "" {
@@ -96,9 +96,10 @@ func find(p *project.Project, t project.Located) (string, error) {
 
 	var dirs []string
 	root := cmp.Or(project.Module(p.Dir), p.Dir)
-	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
+	// A directory that cannot be read is passed over.
+	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, _ error) error {
 		switch {
-		case err != nil || path == root: // an unreadable directory holds nothing of ours
+		case path == root:
 		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains([]string{"vendor", "node_modules", "testdata"}, d.Name())):
 			return fs.SkipDir
 		case strings.HasSuffix(path, ".sql") && isMigration(path) && !slices.Contains(dirs, filepath.Dir(path)):

@@ -180,7 +180,9 @@ func TestAnInsertWithAnOldSnapshotFailsOrStartsHigher(t *testing.T) {
 		if a.engine == dburl.SQLite {
 			a.Skip("a write on SQLite has no old snapshot")
 		}
-		a.exec(remove)
+		if a.exec(remove); a.existing {
+			a.exec("DELETE FROM occ_items_deleted") // the snapshot knows nothing of the key
+		}
 		late := a.begin(sql.LevelRepeatableRead)
 		a.in(late, "SELECT count(*) FROM items")
 		a.exec(insert, update, update)

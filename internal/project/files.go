@@ -22,7 +22,7 @@ func (f *Files) Read(path string) ([]byte, error) {
 	data, edited := f.edits[path]
 	switch {
 	case !edited:
-		return os.ReadFile(path)
+		return read(path)
 	case data == nil:
 		return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 	}
@@ -78,7 +78,7 @@ func (f *Files) Changes() ([]Change, error) {
 	lf := func(b []byte) string { return strings.ReplaceAll(string(b), "\r\n", "\n") }
 	var changes []Change
 	for _, path := range slices.Sorted(maps.Keys(f.edits)) {
-		old, err := os.ReadFile(path)
+		old, err := read(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -122,10 +122,15 @@ func firstMissing(dir string) (missing string) {
 	}
 }
 
+func read(path string) ([]byte, error) {
+	return os.ReadFile(path) //nolint:gosec // the user's config chooses the paths
+}
+
+//nolint:gosec // source files take their mode from the umask
 func put(path string, data []byte) error {
-	old, err := os.ReadFile(path)
+	old, _ := read(path) // nil if there is no file
 	switch {
-	case data == nil && err != nil, data != nil && err == nil && bytes.Equal(old, data):
+	case (old == nil) == (data == nil) && bytes.Equal(old, data):
 		return nil
 	case data == nil:
 		return os.Remove(path)

@@ -116,7 +116,7 @@ func (p *Project) LocateAll() ([]Located, error) {
 	for _, t := range p.Tables {
 		l, err := p.Locate(t, "")
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", ManifestName, err)
+			return nil, err
 		}
 		if slices.ContainsFunc(all, func(other Located) bool { return other.Def == l.Def }) {
 			return nil, fmt.Errorf("%s lists table %s twice: remove one", ManifestName, t)
@@ -136,8 +136,8 @@ func (p *Project) Locate(t Table, engine dburl.Engine) (Located, error) {
 		return e.Out == "" || t.Out != "" && e.Out != p.Path(t.Out) || engine != "" && e.Engine != engine
 	})
 	if len(entries) == 0 {
-		return Located{}, fmt.Errorf("%s has no entry that writes Go for %s to %s: occ needs one with gen.go, which a codegen plugin cannot stand in for",
-			p.Rel(c.Path), cmp.Or(string(engine), "postgresql, mysql or sqlite"), cmp.Or(t.Out, "a directory"))
+		return Located{}, fmt.Errorf("%s has no entry whose engine is %s and whose gen.go.out is %s; a codegen plugin cannot stand in for gen.go",
+			p.Rel(c.Path), cmp.Or(string(engine), "postgresql, mysql or sqlite"), cmp.Or(t.Out, "set"))
 	}
 	var found []Located
 	var outs, known []string

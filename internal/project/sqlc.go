@@ -86,7 +86,7 @@ func (p *Project) RunSqlc(ctx context.Context, c *Config) (Output, error) {
 		}
 	}
 
-	cmd := exec.CommandContext(ctx, program[0], slices.Concat(program[1:], []string{"generate", "-f", staged(c.Path)})...)
+	cmd := command(ctx, append(program, "generate", "-f", staged(c.Path)))
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
@@ -96,7 +96,7 @@ func (p *Project) RunSqlc(ctx context.Context, c *Config) (Output, error) {
 	return output, filepath.WalkDir(root, func(file string, d fs.DirEntry, err error) error {
 		path := volume + strings.TrimPrefix(file, root)
 		if _, isInput := inputs[path]; err == nil && !d.IsDir() && !isInput {
-			output[path], err = os.ReadFile(file)
+			output[path], err = read(file)
 		}
 		return err
 	})
@@ -126,16 +126,20 @@ func (p *Project) sqlcCommand(ctx context.Context) ([]string, error) {
 	return []string{"sqlc"}, nil
 }
 
+func command(ctx context.Context, words []string) *exec.Cmd {
+	return exec.CommandContext(ctx, words[0], words[1:]...) //nolint:gosec // the user names the program
+}
+
 // RunOwn runs the command that the project generates its code with, if it has one.
 func (p *Project) RunOwn(ctx context.Context) error {
 	if p.Run == "" {
 		return nil
 	}
-	cmd := exec.CommandContext(ctx, "sh", "-c", p.Run)
+	shell := []string{"sh", "-c"}
 	if runtime.GOOS == "windows" {
-		cmd = exec.CommandContext(ctx, "cmd", "/C", p.Run)
+		shell = []string{"cmd", "/C"}
 	}
-	if out, err := cmd.CombinedOutput(); err != nil {
+	if out, err := command(ctx, append(shell, p.Run)).CombinedOutput(); err != nil {
 		return fmt.Errorf("%q failed (%w)\n%s", p.Run, err, bytes.TrimSpace(out))
 	}
 	return nil
