@@ -128,14 +128,14 @@ func confirm(cmd *cobra.Command) bool {
 	}
 }
 
-var requiresLibrary = regexp.MustCompile(`(?m)^(module|require)?\s*` + regexp.QuoteMeta(generate.Library) + `\s`)
+var requiresLibrary = regexp.MustCompile(`(?m)^(module|require)?\s*` + regexp.QuoteMeta(generate.Library) + `(\s+v\d|\s*$)`)
 
 func printNextSteps(w io.Writer, p *project.Project, plan *adopt.Plan) {
 	say(w, "")
 	say(w, "Adopted %s, with key (%s) and version column %s. Next:", plan.Table, strings.Join(plan.Key, ", "), plan.Column)
 	gomod, _ := os.ReadFile(filepath.Join(project.Module(plan.Entry.Out), "go.mod")) // there may be none yet
 	if !requiresLibrary.Match(gomod) {
-		say(w, "- Add the library, or the package will not build: go get %s", generate.Library)
+		say(w, "- Run go mod tidy. The package imports %s now, and will not build without it.", generate.Library)
 	}
 	if m := plan.Migration; m.Path != "" {
 		say(w, "- Apply %s with %s, before you deploy this code.", p.Rel(m.Path), cmp.Or(m.Tool, "your own tool"))
