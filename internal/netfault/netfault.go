@@ -13,6 +13,8 @@ import (
 
 // A Fault is what happens to one message from a client. The zero Fault passes it on.
 type Fault struct {
+	// Delay holds the message back before anything else happens to it.
+	Delay time.Duration
 	// Cut closes the client's connection.
 	Cut bool
 	// Deliver gives the message to the server all the same, and drops the reply.
@@ -27,7 +29,7 @@ type Proxy struct {
 	URL string
 
 	server    string
-	intercept atomic.Pointer[func() Fault]
+	intercept atomic.Pointer[func([]byte) Fault]
 	faults    sync.WaitGroup
 }
 
@@ -60,7 +62,16 @@ func New(t testing.TB, database string) *Proxy {
 
 // Intercept has fn asked about each message from now on, from many goroutines. Nil
 // turns that off.
-func (p *Proxy) Intercept(fn func() Fault) { p.intercept.Store(&fn) }
+func (p *Proxy) Intercept(fn func() Fault) {
+	if fn == nil {
+		p.InterceptMessages(nil)
+		return
+	}
+	p.InterceptMessages(func([]byte) Fault { return fn() })
+}
+
+// InterceptMessages is Intercept for a function that looks at the message.
+func (p *Proxy) InterceptMessages(fn func(message []byte) Fault) { p.intercept.Store(&fn) }
 
 // Settle waits until every message that was to be delivered has been answered.
 func (p *Proxy) Settle() { p.faults.Wait() }
@@ -88,8 +99,9 @@ func (p *Proxy) serve(client net.Conn) {
 	_, _ = io.Copy(writerFunc(func(message []byte) (int, error) {
 		var fault Fault
 		if fn := p.intercept.Load(); fn != nil && *fn != nil {
-			fault = (*fn)()
+			fault = (*fn)(message)
 		}
+		time.Sleep(fault.Delay)
 		if !fault.Cut {
 			return server.Write(message)
 		}

@@ -1,0 +1,153 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Bank is a few rows, by slot. No request touches two banks, so each has a short
+// history of its own.
+type Bank [Slots]Row
+
+// The slots. Those below Spare are accounts with money, and always exist.
+const (
+	Guard     = 0 // the account that guards the holds
+	Spare     = 3 // an account with no money, which is deleted and created again
+	FirstHold = 4 // from here on, rows of a second table, which also come and go
+	Slots     = 7
+)
+
+// A Row is an account or a hold. The zero Row does not exist.
+type Row struct {
+	Version, Balance int64
+	Status, Label    string
+}
+
+// Secret is in every text value but a status, and must be in no error or log.
+const Secret = "s3cret"
+
+// HoldLimit is the most that a bank's holds may add up to.
+const HoldLimit = 100
+
+// The statuses of an account.
+const (
+	New    = "new"
+	Open   = "open"
+	Frozen = "frozen"
+)
+
+// Moves is the lifecycle of an account.
+var Moves = map[string][]string{New: {Open}, Open: {New, Frozen}, Frozen: {Open}}
+
+// Reads lists the slots that a request decides on. One that may be absent comes
+// last, since a Work cannot hold on to an absence.
+func (r Request) Reads() []int {
+	switch r.Kind {
+	case Survey:
+		return []int{0, 1, 2, Spare}
+	case Transfer:
+		return []int{r.Slot, r.To, r.Watch}
+	}
+	return []int{r.Slot}
+}
+
+// Decide changes the values of the rows that the request reads, or refuses. The
+// clients run it on what occ shows them, and the checks on what was really there.
+func (r Request) Decide(b *Bank) (agreed bool) {
+	row := &b[r.Slot]
+	switch r.Kind {
+	case Add, PlainAdd:
+		row.Balance += r.Amount
+	case Label:
+		row.Label = fmt.Sprint(Secret, r.Number)
+	case Move:
+		agreed, row.Status = row.Status != r.Status, r.Status
+		return agreed
+	case Transfer:
+		row.Balance -= r.Amount
+		b[r.To].Balance += r.Amount
+		return b[r.Watch].Status != Frozen
+	case Create, PlainRecreate, PlainReplace:
+		if *row = (Row{Balance: r.Amount}); r.Slot < FirstHold {
+			row.Status = New
+		}
+	case Delete, PlainDelete:
+		agreed, *row = row.Status != Frozen || r.Kind.Plain(), Row{}
+		return agreed
+	}
+	return true
+}
+
+// run is the specification: what a request would do if it had the bank to itself.
+// It leaves the new versions open.
+func (r Request) run(before Bank) (Bank, Outcome) {
+	absent := slices.ContainsFunc(r.Reads(), func(slot int) bool { return before[slot].Version == 0 })
+	switch {
+	case r.Kind == Create && !absent:
+		return before, Invalid
+	case r.Kind == Create, r.Kind == Survey, r.Kind == PlainRecreate, r.Kind == PlainReplace:
+	case absent:
+		return before, NotFound
+	case r.IfVersion != 0 && r.IfVersion != before[r.Slot].Version:
+		return before, Conflict
+	case r.Kind == Clash:
+		return before, Invalid
+	}
+	after := before
+	switch {
+	case !r.Decide(&after):
+		return before, Refused
+	case after.broken() != "", r.Kind == Move && !slices.Contains(Moves[before[r.Slot].Status], r.Status):
+		return before, Violation
+	}
+	return after, OK
+}
+
+// broken names a rule that the bank breaks, if any.
+func (b Bank) broken() string {
+	var held int64
+	for slot, row := range b {
+		if row.Balance < 0 {
+			return "a balance is negative"
+		}
+		if slot >= FirstHold {
+			held += row.Balance
+		}
+	}
+	if held > HoldLimit {
+		return "the holds are over their limit"
+	}
+	return ""
+}
+
+func (b Bank) money() (sum int64) {
+	for _, row := range b[:FirstHold] {
+		sum += row.Balance
+	}
+	return sum
+}
+
+// writes returns what a commit of the request must record, by slot.
+func (r Request) writes() map[int]string {
+	writes := map[int]string{}
+	switch r.Kind {
+	case Get, Survey, Reject:
+		return writes
+	case PlainAdd, PlainDelete, PlainRecreate, PlainReplace:
+		return map[int]string{r.Slot: "plain"}
+	case Create:
+		writes[r.Slot] = "insert"
+	case Delete:
+		writes[r.Slot] = "delete"
+	case Transfer:
+		writes[r.Slot], writes[r.To] = "update", "update"
+	default:
+		writes[r.Slot] = "update"
+	}
+	if r.Slot >= FirstHold {
+		writes[Guard] = "touch"
+	}
+	return writes
+}
+
+func (b Bank) String() string { return fmt.Sprintf("%+v", [Slots]Row(b)) }

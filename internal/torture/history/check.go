@@ -1,0 +1,220 @@
+package history
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+)
+
+// A Property is something that must hold of every history.
+type Property string
+
+// The properties.
+const (
+	Linearizable Property = "linearizable"
+	Money        Property = "money is conserved"
+	Keys         Property = "a key applies once"
+	Reviews      Property = "a review applies once"
+	Promises     Property = "no write behind an error"
+	Rules        Property = "no rule is broken"
+	Audit        Property = "one audit entry for each write"
+	Versions     Property = "no version comes back"
+	Errors       Property = "no unexpected error"
+	Leaks        Property = "nothing leaks"
+)
+
+// A Finding is evidence that a property does not hold.
+type Finding struct {
+	Property Property
+	Evidence string
+}
+
+func (f Finding) String() string { return fmt.Sprintf("BROKEN: %s: %s", f.Property, f.Evidence) }
+
+type checker struct {
+	*History
+	// wrote holds each call's writes, which settles the calls whose outcome is unknown.
+	// It cannot hide a fault: a write that it lacks, or invents, is not linearizable.
+	wrote    map[int][]Write
+	findings []Finding
+}
+
+// Check returns all that is wrong with the history.
+func (h *History) Check() []Finding {
+	c := &checker{History: h, wrote: map[int][]Write{}}
+	for _, w := range h.Writes {
+		if w.Call < 0 || w.Call >= len(h.Calls) || h.Calls[w.Call].Bank != w.Bank {
+			c.report(Audit, "no call made %+v", w)
+			continue
+		}
+		c.wrote[w.Call] = append(c.wrote[w.Call], w)
+	}
+	for _, check := range []func(){c.replies, c.audit, c.versions, c.money, c.rules, c.keys, c.reviews, c.linearizable} {
+		check()
+	}
+	return c.findings
+}
+
+func (c *checker) report(p Property, format string, args ...any) {
+	c.findings = append(c.findings, Finding{p, fmt.Sprintf(format, args...)})
+}
+
+func (c *checker) landed(call Call) bool { return len(c.wrote[call.ID]) > 0 }
+
+func (c *checker) describe(call Call) string {
+	return fmt.Sprintf("call %d, %v to %v: %+v got %+v and wrote %+v",
+		call.ID, call.Start, call.End, call.Request, call.Reply, c.wrote[call.ID])
+}
+
+func (c *checker) replies() {
+	for _, call := range c.Calls {
+		if c.landed(call) && call.Outcome != OK && call.Outcome != Unknown && call.Outcome != Killed {
+			c.report(Promises, "%s", c.describe(call))
+		}
+		if call.Outcome == Unexpected {
+			c.report(Errors, "%s", c.describe(call))
+		}
+		if !call.Kind.Plain() && strings.Contains(call.Error, Secret) {
+			c.report(Leaks, "an error shows a value: %s", c.describe(call))
+		}
+	}
+}
+
+func (c *checker) audit() {
+	for _, call := range c.Calls {
+		if call.Outcome != OK && !c.landed(call) {
+			continue
+		}
+		got := map[int]string{}
+		for _, w := range c.wrote[call.ID] {
+			got[w.Slot] += w.Op // a second entry spoils the first
+		}
+		if !maps.Equal(got, call.writes()) {
+			c.report(Audit, "%s, where it should have written %v", c.describe(call), call.writes())
+		}
+	}
+}
+
+// versions checks what makes the version check sound, across deletes too.
+func (c *checker) versions() {
+	type version struct {
+		bank, slot int
+		number     int64
+	}
+	used := map[version]bool{}
+	for bank, rows := range c.Initial {
+		for slot, row := range rows {
+			used[version{bank, slot, row.Version}] = true
+		}
+	}
+	for _, w := range c.Writes {
+		v := version{w.Bank, w.Slot, w.After}
+		if w.After != 0 && used[v] {
+			c.report(Versions, "%+v", w)
+		}
+		used[v] = true
+	}
+}
+
+func (c *checker) money() {
+	paidIn := make([]int64, len(c.Initial))
+	for _, call := range c.Calls {
+		if (call.Kind == Add || call.Kind == PlainAdd) && call.Slot < FirstHold && (call.Outcome == OK || c.landed(call)) {
+			paidIn[call.Bank] += call.Amount
+		}
+	}
+	for bank, final := range c.Final {
+		if want := c.Initial[bank].money() + paidIn[bank]; final.money() != want {
+			c.report(Money, "bank %d has %d, and should have %d", bank, final.money(), want)
+		}
+	}
+}
+
+// rules looks at the rows that anyone saw. The states between those are covered by
+// the linearization, in which no step may break a rule.
+func (c *checker) rules() {
+	for bank, final := range c.Final {
+		if rule := final.broken(); rule != "" {
+			c.report(Rules, "%s in bank %d: %+v", rule, bank, final)
+		}
+	}
+	for _, call := range c.Calls {
+		for _, rows := range []map[int]Row{call.Seen, call.Stored} {
+			for slot, row := range rows {
+				var alone Bank
+				if alone[slot] = row; alone.broken() != "" {
+					c.report(Rules, "%s: %s", alone.broken(), c.describe(call))
+				}
+			}
+		}
+	}
+}
+
+func (c *checker) keys() {
+	applied := map[string]Call{}
+	for _, call := range c.Calls {
+		if call.Key == "" || !c.landed(call) {
+			continue
+		}
+		if first, twice := applied[call.Key]; twice {
+			c.report(Keys, "applied twice: %s; and %s", c.describe(first), c.describe(call))
+		}
+		applied[call.Key] = call
+	}
+	for _, call := range c.Calls {
+		if call.Key == "" || call.Review != "" || c.landed(call) || c.shaky(call) {
+			continue
+		}
+		first, found := applied[call.Key]
+		if problem := c.repeat(call, first, found && first.Start < call.End); problem != "" && found {
+			c.report(Keys, "%s: %s; the key is that of %s", problem, c.describe(call), c.describe(first))
+		} else if problem != "" {
+			c.report(Keys, "%s: %s", problem, c.describe(call))
+		}
+	}
+}
+
+// repeat says what is wrong with a keyed call that wrote nothing, given the one that did.
+func (c *checker) repeat(call, first Call, applied bool) string {
+	switch call.Outcome {
+	case Failed, Unknown, Killed:
+	case OK, Replayed:
+		if !applied || first.Number != call.Number {
+			return "acknowledged, but not applied"
+		}
+		for _, w := range c.wrote[first.ID] {
+			if call.Kind != Transfer && w.Slot == call.Slot && w.After != call.Version {
+				return "replayed with another version"
+			}
+		}
+	case KeyReused:
+		if !applied || first.Number == call.Number {
+			return "refused, though no other request had the key"
+		}
+	default:
+		if applied && first.Outcome == OK && first.End < call.Start {
+			return "not replayed"
+		}
+	}
+	return ""
+}
+
+func (c *checker) reviews() {
+	applied := map[string]int{}
+	for _, call := range c.Calls {
+		if call.Review != "" && c.landed(call) {
+			applied[call.Review]++
+		}
+		if call.Kind == Reject && call.Outcome == OK && c.Reviews[call.Review] != "rejected" {
+			c.report(Reviews, "the review is %q after %s", c.Reviews[call.Review], c.describe(call))
+		}
+		if call.Opened != "" && c.Reviews[call.Opened] == "" && !c.shaky(call) {
+			c.report(Reviews, "the review is lost after %s", c.describe(call))
+		}
+	}
+	for id, state := range c.Reviews {
+		if n := applied[id]; n > 1 || (n == 1) != (state == "approved") {
+			c.report(Reviews, "review %s is %s, and was applied %d times", id, state, n)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+// Package history is the record of a torture run, and the checks on it. It knows
+// nothing of occ or of any database.
+package history
+
+import "time"
+
+// A History is all that a run did, and all that it left behind.
+type History struct {
+	Calls []Call
+	// Initial and Final are the banks, as plain SQL read them before and after.
+	Initial, Final []Bank
+	// Writes is the audit trail, with the receipts of the plain SQL writers.
+	Writes []Write
+	// Reviews holds the final state of each review.
+	Reviews map[string]string
+	// Crashes says when the server was killed, if it is one that shows a commit to
+	// readers before its log has it. See [History.shaky].
+	Crashes []Span
+}
+
+// A Span is a stretch of the run, on the one clock of the process that led it.
+type Span struct{ Start, End time.Duration }
+
+// A Call is one sending of a request. Its ID is its index in [History.Calls].
+type Call struct {
+	ID int
+	Span
+	Request
+	Reply
+}
+
+// A Request says what to do, and how.
+type Request struct {
+	Number int // the same each time that it is sent
+	Kind   Kind
+	Bank   int
+	Slot   int
+	To     int // the account that a transfer pays
+	Watch  int // the account that a transfer only reads
+	Amount int64
+	Status string
+
+	Mode      Mode
+	IfVersion int64
+	Key       string
+	Attempts  int
+	// Review makes this the approval of the request's proposal, or its rejection.
+	Review string
+
+	Think   time.Duration // how long the decision takes
+	Timeout time.Duration // after which the context is cancelled, unless it is 0
+}
+
+// A Kind is what a request does. [Request.Decide] defines each.
+type Kind string
+
+// The kinds of request.
+const (
+	Get      Kind = "get"
+	Survey   Kind = "survey" // reads all of a bank's accounts in one Work
+	Add      Kind = "add"
+	Label    Kind = "label"
+	Move     Kind = "move"
+	Clash    Kind = "clash" // breaks a unique index, whose error quotes the value
+	Transfer Kind = "transfer"
+	Create   Kind = "create"
+	Delete   Kind = "delete"
+	Reject   Kind = "reject"
+
+	PlainAdd      Kind = "plain add"
+	PlainDelete   Kind = "plain delete"
+	PlainRecreate Kind = "plain delete and insert"
+	PlainReplace  Kind = "plain replace"
+)
+
+// Plain reports whether the request is SQL that does not go through occ.
+func (k Kind) Plain() bool {
+	return k == PlainAdd || k == PlainDelete || k == PlainRecreate || k == PlainReplace
+}
+
+// A Mode is a way to make a call. None may change what the call means.
+type Mode string
+
+// The modes. The zero Mode is occ's default.
+const (
+	Lock      Mode = "Lock"
+	TakeTurn  Mode = "TakeTurn"
+	NoTurn    Mode = "NoTurn"
+	DependsOn Mode = "DependsOn"
+	WithTx    Mode = "WithTx"
+	Once      Mode = "Once"
+)
+
+// A Reply is what the caller learned.
+type Reply struct {
+	Outcome Outcome
+	Error   string
+	// Seen holds the rows that the last decision was shown, or that a read or a replay
+	// returned. Stored holds those that a write returned. Both go by slot.
+	Seen, Stored map[int]Row
+	Version      int64
+	Opened       string // the ID of a review
+}
+
+// An Outcome is the class of a reply. Only OK, Unknown and Killed allow a write.
+type Outcome string
+
+// The outcomes.
+const (
+	OK       Outcome = "ok"
+	Replayed Outcome = "replayed"
+	Unknown  Outcome = "unknown"
+	Killed   Outcome = "killed" // the client died before it answered
+
+	Refused   Outcome = "refused" // by the decision
+	Violation Outcome = "violation"
+	NotFound  Outcome = "not found"
+	Invalid   Outcome = "invalid"
+	Conflict  Outcome = "conflict"
+	KeyReused Outcome = "key reused"
+	Closed    Outcome = "review closed"
+	Failed    Outcome = "failed" // by a fault, a lock or a cancellation
+
+	Unexpected Outcome = "unexpected" // an error that nothing in the run accounts for
+)
+
+// A Write is the database's own record of one change to one row.
+type Write struct {
+	Call       int
+	Bank, Slot int
+	Op         string // as in the audit trail, or "plain"
+	// Before and After are versions. A plain write does not know its Before.
+	Before, After int64
+	Balance       int64 // after a plain write
+}

@@ -1,0 +1,147 @@
+package history
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// searchFor bounds the search in one bank, which takes milliseconds.
+const searchFor = 2 * time.Minute
+
+// linearizable looks for an order of each bank's calls that agrees with the clock,
+// in which each does what it would have done alone, and that ends in the final rows.
+func (c *checker) linearizable() {
+	banks := make([][]porcupine.Operation, len(c.Initial))
+	for i := range c.Calls {
+		call := &c.Calls[i]
+		end := int64(call.End)
+		switch {
+		case !c.landed(*call) && !c.informative(*call):
+			continue
+		case c.landed(*call) && call.Outcome != OK:
+			end = math.MaxInt64 - 2 // it may have landed long after the call
+		}
+		banks[call.Bank] = append(banks[call.Bank], porcupine.Operation{Input: call, Call: int64(call.Start), Return: end})
+	}
+	for bank, calls := range banks {
+		model := porcupine.Model{
+			Init: func() any { return c.Initial[bank] },
+			Step: func(state, input, _ any) (bool, any) {
+				if call, ok := input.(*Call); ok {
+					return c.step(state.(Bank), call)
+				}
+				return state == c.Final[bank], state
+			},
+		}
+		calls = append(calls, porcupine.Operation{Call: math.MaxInt64 - 1, Return: math.MaxInt64})
+		switch result, info := porcupine.CheckOperationsVerbose(model, calls, searchFor); result {
+		case porcupine.Unknown:
+			c.report(Linearizable, "bank %d: no order was found in %v", bank, searchFor)
+		case porcupine.Illegal:
+			c.report(Linearizable, "bank %d: %s", bank, c.deadEnd(bank, calls, info))
+		}
+	}
+}
+
+// informative reports whether a call that wrote nothing says something about the rows.
+func (c *checker) informative(call Call) bool {
+	switch call.Outcome {
+	case OK:
+		return (call.Kind == Get || call.Kind == Survey) && !c.shaky(call)
+	case Replayed, Refused, Violation, NotFound, Invalid:
+		return call.Kind != Reject && !c.shaky(call)
+	case Conflict: // any other may give up whenever it likes
+		return call.IfVersion != 0 && !c.shaky(call)
+	}
+	return false
+}
+
+// shaky reports whether a call may have read a commit that a crash then undid: it ran
+// before the crash, and beside a call that the crash interrupted. InnoDB without a
+// binary log allows that, though it never tells the writer of such a commit.
+func (h *History) shaky(call Call) bool {
+	for _, crash := range h.Crashes {
+		if call.Start > crash.End || call.End < crash.Start-time.Minute {
+			continue
+		}
+		if slices.ContainsFunc(h.Calls, func(other Call) bool {
+			return other.Start < min(call.End, crash.End) && other.End > crash.Start && other.Bank == call.Bank
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// step reports whether a call can have taken effect on these rows, and what it left.
+func (c *checker) step(before Bank, call *Call) (bool, Bank) {
+	if call.Outcome == Replayed && !c.landed(*call) {
+		return before.has(call.Seen), before
+	}
+	after, outcome := call.run(before)
+	if !c.landed(*call) {
+		shown := outcome != OK && outcome != Refused || before.has(call.Seen)
+		return outcome == call.Outcome && shown, before
+	}
+	if outcome != OK || call.Mode != DependsOn && !before.has(call.Seen) {
+		return false, before
+	}
+	for _, w := range c.wrote[call.ID] {
+		version := before[w.Slot].Version
+		switch {
+		case w.Op == "plain" && w.Balance != after[w.Slot].Balance,
+			w.Op != "plain" && w.Before != version,
+			after[w.Slot].Version != 0 && w.After <= version, // a row that lives on
+			call.Outcome == OK && call.Version != 0 && w.Slot == call.Slot && w.After != call.Version:
+			return false, before
+		}
+		after[w.Slot].Version = w.After
+	}
+	return after.has(call.Stored), after
+}
+
+func (b Bank) has(rows map[int]Row) bool {
+	for slot, row := range rows {
+		if b[slot] != row {
+			return false
+		}
+	}
+	return true
+}
+
+// deadEnd shows where the longest order stops, and the calls that could not follow.
+func (c *checker) deadEnd(bank int, calls []porcupine.Operation, info porcupine.LinearizationInfo) string {
+	var longest []porcupine.Operation
+	for _, order := range info.PartialLinearizationsOperations()[0] {
+		if len(order) > len(longest) {
+			longest = order
+		}
+	}
+	var lines []string
+	state, placed := c.Initial[bank], map[any]bool{}
+	for i, op := range longest {
+		call := op.Input.(*Call)
+		_, state = c.step(state, call)
+		if placed[call] = true; i >= len(longest)-4 {
+			lines = append(lines, "after "+c.describe(*call))
+		}
+	}
+	lines = append(lines, "the rows are "+state.String()+", and none of these can come next:")
+	calls = slices.DeleteFunc(slices.Clone(calls), func(op porcupine.Operation) bool { return placed[op.Input] })
+	due := int64(math.MaxInt64)
+	for _, op := range calls {
+		due = min(due, op.Return)
+	}
+	for _, op := range calls {
+		if call, ok := op.Input.(*Call); ok && op.Call <= due {
+			lines = append(lines, c.describe(*call))
+		} else if op.Call <= due {
+			lines = append(lines, "the final rows, "+c.Final[bank].String())
+		}
+	}
+	return "\n\t" + strings.Join(lines, "\n\t")
+}

@@ -1,0 +1,92 @@
+package torture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// A server is a database server of one run's own.
+//
+// It needs no OCC_DURABLE. Every engine hands its log to the operating system before it
+// acknowledges a commit, and that outlives a killed process. Power loss is not tested.
+type server struct {
+	engine, dir string
+	url         string
+	victim      sync.Mutex // held during a fault
+}
+
+func startServer(t *testing.T, engine string) *server {
+	// Not t.TempDir, which the server's own user could not enter.
+	dir, err := os.MkdirTemp("", "occ-torture-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &server{engine: engine, dir: dir}
+	t.Cleanup(func() {
+		_, err := servers("stop", dir)
+		if err = errors.Join(err, eventually(func() error { return os.RemoveAll(dir) })); err != nil {
+			t.Error(err)
+		}
+	})
+	exports, err := servers("start", dir, engine)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.url = strings.Split(exports, "'")[1]
+	return s
+}
+
+func servers(args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*patience) // it may have to install one
+	defer cancel()
+	out, err := exec.CommandContext(ctx, "../../scripts/servers", args...).Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("scripts/servers %s: %w\n%s", args[0], err, exit.Stderr)
+	}
+	return string(out), err
+}
+
+// kill kills the server and, since PostgreSQL has one for each connection, its children.
+func (s *server) kill(ctx context.Context) error {
+	text, err := os.ReadFile(filepath.Join(s.dir, s.engine, "pid"))
+	if err != nil {
+		return err
+	}
+	parent := strings.TrimSpace(string(text))
+	children, _ := exec.CommandContext(ctx, "pgrep", "-P", parent).Output() // it fails if there are none
+	for _, id := range append([]string{parent}, strings.Fields(string(children))...) {
+		pid, err := strconv.Atoi(id)
+		if err != nil {
+			return err
+		}
+		p, err := os.FindProcess(pid)
+		if err == nil {
+			err = p.Kill()
+		}
+		if err != nil && id == parent {
+			return fmt.Errorf("the server had already died: %w", err)
+		}
+	}
+	// Until it is gone, its port would pass for that of the next.
+	return eventually(func() error {
+		if state, _ := exec.CommandContext(ctx, "ps", "-o", "pid=", "-p", parent).Output(); len(state) > 0 {
+			return errors.New("the killed server is still there")
+		}
+		return nil
+	})
+}
+
+func (s *server) restart() error {
+	return eventually(func() error {
+		_, err := servers("start", s.dir, s.engine)
+		return err
+	})
+}

@@ -1,0 +1,196 @@
+package torture
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	_ "github.com/lib/pq"
+
+	"github.com/occkit/occkit/dialects/postgres"
+	"github.com/occkit/occkit/internal/anyengine"
+	mysqlstore "github.com/occkit/occkit/internal/conformance/store/mysql"
+	pgxstore "github.com/occkit/occkit/internal/conformance/store/pgx"
+	pgstore "github.com/occkit/occkit/internal/conformance/store/postgres"
+	sqlitestore "github.com/occkit/occkit/internal/conformance/store/sqlite"
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/internal/torture/history"
+	"github.com/occkit/occkit/occ"
+)
+
+type (
+	account = sqlitestore.Account
+	hold    = sqlitestore.Item
+	holdKey = sqlitestore.ItemKey
+)
+
+// A service is what one client process has: a pool, a DB and its tables.
+type service struct {
+	db       *occ.DB
+	accounts *occ.Table[account, int64, any]
+	holds    *occ.Table[hold, holdKey, any]
+
+	engine dburl.Engine
+	plain  *sql.DB // for the writers that do not use occ
+	pool   pool
+}
+
+// A pool is pgx's or database/sql's.
+type pool struct {
+	begin func() (tx any, commit, rollback func() error, err error)
+	inUse func() int
+	close func()
+}
+
+// openService connects with a driver: "pgxpool", "postgres" for lib/pq, or dburl's own.
+func openService(ctx context.Context, url, driver string) (_ *service, err error) {
+	source, err := dburl.Parse(url)
+	if err != nil {
+		return nil, err
+	}
+	s := &service{engine: source.Engine}
+	if s.plain, err = source.Open(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	config := occ.Config{
+		OnReview: func(context.Context, occ.Review) {},
+		MaxWait:  150 * time.Millisecond, // or each killed client would stop the run for a lease
+		Logger:   slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
+	if driver == "pgxpool" {
+		err = s.connectPgx(ctx, url, config)
+	} else {
+		if driver != "" {
+			source.Driver = driver
+		}
+		err = s.connectSQL(ctx, source, config)
+	}
+	if err == nil {
+		err = s.db.Migrate(ctx)
+	}
+	if err == nil {
+		err = s.define(ctx, driver)
+	}
+	return s, err
+}
+
+func (s *service) connectPgx(ctx context.Context, url string, config occ.Config) error {
+	p, err := pgxpool.New(ctx, fmt.Sprint(url, "&pool_max_conns=", callsPerClient))
+	if err != nil {
+		return err
+	}
+	s.pool = pool{
+		inUse: func() int { return int(p.Stat().AcquiredConns()) }, close: p.Close,
+		begin: func() (any, func() error, func() error, error) {
+			tx, err := p.Begin(ctx)
+			return tx, func() error { return tx.Commit(ctx) }, func() error { return tx.Rollback(ctx) }, err
+		},
+	}
+	s.db, err = postgres.Open(ctx, p, config)
+	return err
+}
+
+func (s *service) connectSQL(ctx context.Context, source dburl.Source, config occ.Config) error {
+	p, err := source.Open()
+	if err != nil {
+		return err
+	}
+	p.SetMaxOpenConns(callsPerClient) // a call that needs two at once will hang
+	p.SetMaxIdleConns(callsPerClient)
+	s.pool = pool{
+		inUse: func() int { return p.Stats().InUse }, close: func() { _ = p.Close() },
+		begin: func() (any, func() error, func() error, error) {
+			tx, err := p.BeginTx(ctx, nil)
+			return tx, tx.Commit, tx.Rollback, err
+		},
+	}
+	s.db, err = source.Connect(ctx, p, config)
+	return err
+}
+
+func (s *service) close() {
+	if s.db != nil {
+		_ = s.db.Close()
+	}
+	if s.pool.close != nil {
+		s.pool.close()
+	}
+	_ = s.plain.Close()
+}
+
+func specs[A, H, K, D any](a occ.Spec[A, int64, D], h occ.Spec[H, K, D]) (occ.Spec[account, int64, any], occ.Spec[hold, holdKey, any]) {
+	return anyengine.Spec[account, int64, any](a), anyengine.Spec[hold, holdKey, any](h)
+}
+
+// define gives accounts only rules that leave their updates on the quick path, which is
+// one statement on PostgreSQL. Holds take the careful one.
+func (s *service) define(ctx context.Context, driver string) (err error) {
+	accounts, holds := specs(sqlitestore.AccountSpec(), sqlitestore.ItemSpec())
+	switch {
+	case driver == "pgxpool":
+		accounts, holds = specs(pgxstore.AccountSpec(), pgxstore.ItemSpec())
+	case s.engine == dburl.Postgres:
+		accounts, holds = specs(pgstore.AccountSpec(), pgstore.ItemSpec())
+	case s.engine == dburl.MySQL:
+		accounts, holds = specs(mysqlstore.AccountSpec(), mysqlstore.ItemSpec())
+	}
+	s.accounts, err = occ.NewTable(ctx, s.db, accounts, occ.TableConfig[account]{Rules: []occ.Rule[account]{
+		notNegative(func(a *account) int64 { return a.Balance }),
+		occ.Lifecycle[account, string]{
+			State: func(a account) string { return a.Status }, Initial: []string{history.New}, Next: history.Moves,
+		},
+	}})
+	if err != nil {
+		return err
+	}
+	s.holds, err = occ.NewTable(ctx, s.db, holds, occ.TableConfig[hold]{AuditValues: []string{"amount"}, Rules: []occ.Rule[hold]{
+		notNegative(func(h *hold) int64 { return h.Amount }),
+		occ.Guarded("limit", func(h hold) occ.Ref { return s.accounts.Ref(h.AccountID) }, withinLimit),
+	}})
+	return err
+}
+
+func notNegative[Row any](value func(*Row) int64) occ.Rule[Row] {
+	return occ.Check("not negative", func(c occ.Change[Row]) error {
+		if c.New != nil && value(c.New) < 0 {
+			return errors.New("it would be negative")
+		}
+		return nil
+	})
+}
+
+func withinLimit(ctx context.Context, tx any, c occ.Change[hold]) (err error) {
+	if c.New == nil {
+		return nil
+	}
+	var sum int64
+	query := fmt.Sprint("SELECT SUM(amount) FROM items WHERE account_id = ", c.New.AccountID)
+	if db, ok := tx.(pgxstore.DBTX); ok {
+		err = db.QueryRow(ctx, query).Scan(&sum)
+	} else {
+		err = tx.(sqlitestore.DBTX).QueryRowContext(ctx, query).Scan(&sum)
+	}
+	if err == nil && sum > history.HoldLimit {
+		err = errors.New("the holds would be over their limit")
+	}
+	return err
+}
+
+func execOn(ctx context.Context, tx any, query string) (err error) {
+	if db, ok := tx.(pgxstore.DBTX); ok {
+		_, err = db.Exec(ctx, query)
+	} else {
+		_, err = tx.(sqlitestore.DBTX).ExecContext(ctx, query)
+	}
+	return err
+}
