@@ -17,21 +17,11 @@ func (s *send) apply(ctx context.Context, conn driver.Conn) error {
 		if err := s.lockRows(ctx, conn); err != nil {
 			return err
 		}
-		for i := range s.changes {
-			if s.changes[i].op != OpInsert {
-				s.judge(&s.changes[i])
-			}
-		}
 	}
-	err := s.writeRows(ctx, conn)
-	if err == nil && s.careful {
-		err = s.judgeGuarded(ctx, conn)
+	if err := s.writeRows(ctx, conn); err != nil {
+		return s.preferViolation(ctx, err)
 	}
-	// A broken rule is the better answer, even if the database refused the row too.
-	if violation := s.violation(); violation != nil {
-		return violation
-	}
-	if err != nil {
+	if err := s.judge(ctx, conn); err != nil {
 		return err
 	}
 	return s.record(ctx, conn.Store())
@@ -109,12 +99,12 @@ func (s *send) lockRows(ctx context.Context, conn driver.Conn) error {
 }
 
 func (s *send) lock(ctx context.Context, conn driver.Conn, ref Ref, lock driver.Lock) (reflect.Value, error) {
-	row, err := s.db.get(ctx, conn, ref, driver.Statement{Lock: lock})
+	row, err := s.db.getLocked(ctx, conn, ref, driver.Statement{Lock: lock})
 	if err != nil || !s.db.joined {
 		return row, err
 	}
-	// At InnoDB's REPEATABLE READ a lock sees the present, but a rule's queries see
-	// the caller's snapshot. They may be trusted only if the row is the same in both.
+	// At InnoDB's REPEATABLE READ a lock sees the present, but all else that the caller
+	// reads is a snapshot. That may be trusted only if the row is the same in both.
 	snapshot, err := s.db.get(ctx, conn, ref, driver.Statement{})
 	if err == nil && !ref.table.unmoved(snapshot, row) {
 		err = s.stale(&change{Ref: ref, seen: snapshot}, row)
@@ -141,10 +131,13 @@ func (s *send) writeRows(ctx context.Context, conn driver.Conn) error {
 
 func (s *send) runUsers(ctx context.Context, conn driver.Conn, ch *change) error {
 	var key any
-	err := conn.Lend(ctx, func(tx any) (err error) {
+	own, err := s.lend(ctx, conn, func(tx any) (err error) {
 		key, err = ch.run(ctx, tx)
 		return err
 	})
+	if own != nil {
+		return &usersError{own}
+	}
 	if err != nil || ch.op == opExec {
 		return err
 	}
@@ -155,9 +148,29 @@ func (s *send) runUsers(ctx context.Context, conn driver.Conn, ch *change) error
 		return invalid("an insert into %s returned a key that no row has", ch.table.name)
 	}
 	ch.Ref, ch.proposed = ch.table.refOf(ch.stored), ch.stored
-	s.judge(ch)
+	if ch.result.IsValid() { // the user's next statement may need it
+		ch.result.Set(ch.stored)
+	}
 	return nil
 }
+
+// lend runs the user's code in the transaction. It tells an error of that code's own
+// from a failure of the database, whether or not the code passed that on.
+func (s *send) lend(ctx context.Context, conn driver.Conn, run func(tx any) error) (own, failed error) {
+	failed = conn.Lend(ctx, func(tx any) { own = run(tx) })
+	if fault, _ := s.db.dialect.Diagnose(own); fault != driver.Unrelated {
+		return nil, own
+	} else if failed != nil {
+		return nil, failed
+	}
+	return own, nil
+}
+
+// A usersError carries an error of the user's through the commit, unread: it may
+// look like one that is worth another try.
+type usersError struct{ err error }
+
+func (e *usersError) Error() string { return e.err.Error() }
 
 // write runs the versioned update or delete of one row.
 func (s *send) write(ctx context.Context, conn driver.Conn, ch *change) error {
@@ -179,6 +192,9 @@ func (s *send) write(ctx context.Context, conn driver.Conn, ch *change) error {
 	case !fresh.IsValid():
 		ch.op = OpDelete
 		return nil
+	case !ch.survives(fresh, nil):
+		return invalid("the decision writes a column of %s that a trigger or a statement of the same commit writes too: "+
+			"leave it to one of them", ch.Ref)
 	}
 	ch.rebase(fresh)
 	if err = s.writeVersioned(ctx, conn, ch); errors.Is(err, sql.ErrNoRows) {

@@ -40,16 +40,9 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 	if p.Override {
 		options = append(options, Override(p.Reason))
 	}
-	// The proposal has its own key, whatever request the reviewer's is.
-	ctx = context.WithValue(ctx, claimKey{db.shared}, nil)
 	c := &call{db: db, op: p.op, ref: p.Ref}
-	err = c.run(ctx, options, func(c *call, ctx context.Context) error {
-		err := c.approve(ctx, row, p, a)
-		if lost := c.lost(err); lost != nil {
-			return c.giveUp(ctx, lost)
-		}
-		return err
-	})
+	// The proposal has its own key, whatever request the reviewer's is.
+	err = c.run(db.withoutClaim(ctx), options, func(c *call, ctx context.Context) error { return c.approve(ctx, row, p, a) })
 	if err != nil && !errors.Is(err, ErrUnknownOutcome) {
 		// It may have lost to another reviewer, or to the request sent again.
 		if _, closed := db.openedBy(ctx, id, a.Reviewer); errors.Is(closed, ErrReviewClosed) {
@@ -105,7 +98,11 @@ func (a *approval) close(ctx context.Context, store driver.Store) error {
 	if a == nil {
 		return nil
 	}
-	return closeReview(ctx, store, a.id, ReviewApproved, a.reviewer, "")
+	closed, err := store.CloseReview(ctx, string(ReviewApproved), a.reviewer, "", a.id)
+	if err == nil && closed == 0 {
+		return justClosed(a.id)
+	}
+	return err
 }
 
 // Reject closes a review, and writes nothing else. The reason is required.
@@ -117,21 +114,20 @@ func (db *DB) Reject(ctx context.Context, id, reviewer, reason string) error {
 	if err != nil {
 		return err
 	}
-	err = db.exec(ctx, driver.Write, func(s driver.Store) error {
-		return closeReview(ctx, s, row.ID, ReviewRejected, reviewer, storable(reason))
+	closed, err := query(ctx, db, driver.Write, func(s driver.Store) (int64, error) {
+		return s.CloseReview(ctx, string(ReviewRejected), reviewer, storable(reason), row.ID)
 	})
-	if inDoubt(err) {
-		return failure(ErrUnknownOutcome, "review %s may or may not be rejected: reject it again (%v)", id, err)
+	switch {
+	case inDoubt(err):
+		return failure(ErrUnknownOutcome, "review %x may or may not be rejected: reject it again (%v)", row.ID, err)
+	case err == nil && closed == 0:
+		return justClosed(row.ID)
 	}
 	return err
 }
 
-func closeReview(ctx context.Context, store driver.Store, id []byte, state ReviewState, reviewer, note string) error {
-	closed, err := store.CloseReview(ctx, string(state), reviewer, note, id)
-	if err == nil && closed == 0 {
-		return failure(ErrReviewClosed, "review %x has just been closed", id)
-	}
-	return err
+func justClosed(id []byte) error {
+	return failure(ErrReviewClosed, "review %x has just been closed", id)
 }
 
 // openedBy returns a review that a reviewer can settle.

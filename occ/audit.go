@@ -19,9 +19,9 @@ type Entry struct {
 	// backslash, a control character or in a composite key a comma, is quoted as in Go.
 	Key string `json:"key"`
 	Op  Op     `json:"op"`
-	// Before and After are the row's versions. They are 0 where there was no row.
-	Before int64 `json:"version_before"`
-	After  int64 `json:"version_after"`
+	// VersionBefore and VersionAfter are the row's versions. They are 0 where there was no row.
+	VersionBefore int64 `json:"version_before"`
+	VersionAfter  int64 `json:"version_after"`
 
 	Time     time.Time `json:"time,omitzero"` // by the database's clock
 	Actor    Actor     `json:"actor,omitzero"`
@@ -97,7 +97,7 @@ func marshal(v any) string {
 
 func entryOf(row driver.Entry) Entry {
 	e := Entry{
-		Table: row.TableName, Key: row.RowKey, Op: Op(row.Operation), Before: row.VersionBefore, After: row.VersionAfter,
+		Table: row.TableName, Key: row.RowKey, Op: Op(row.Operation), VersionBefore: row.VersionBefore, VersionAfter: row.VersionAfter,
 		Time: time.UnixMicro(row.CreatedAt).UTC(), Actor: Actor{row.Actor, row.Model}, Reviewer: row.Reviewer,
 		Override: row.Overridden, Attempts: int(row.Attempts), Reason: row.Reason, IdempotencyKey: string(row.IdemKey),
 	}

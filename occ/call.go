@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/occkit/occkit/retry"
 )
 
 // A call is one Update, Delete, Insert, Work or Approve, across all its attempts.
@@ -20,6 +22,7 @@ type call struct {
 	depends []int    // the columns of DependsOn; not nil if it applies
 	receipt *receipt // the idempotency key, or nil
 	claim   *claim   // the Once that the call is part of, or nil
+	repeats bool     // that run has already made a write under this step's name
 
 	attempts int           // decisions so far
 	took     time.Duration // by the last of them
@@ -27,6 +30,7 @@ type call struct {
 
 	outer     *call       // whose decision made this call
 	holding   atomic.Bool // a turn or a lock
+	contested []Ref       // the rows to take turns on after a loss
 	turns     []*turn
 	waitUntil time.Time
 
@@ -49,13 +53,17 @@ func (c *call) run(ctx context.Context, options []Option, body func(*call, conte
 	}()
 
 	if err = c.begin(ctx, options); err == nil {
-		err = c.orReplay(ctx, body(c, ctx))
+		err = body(c, ctx)
+		if lost := c.lost(err); lost != nil {
+			err = c.giveUp(ctx, lost)
+		}
+		err = c.orReplay(ctx, err)
 	}
 	outcome = c.outcome(err)
 	c.log(ctx, outcome)
 	if c.review != nil {
 		c.leaveTurns(ctx)
-		c.db.config.OnReview(context.WithoutCancel(ctx), *c.review)
+		c.db.config.OnReview(context.WithoutCancel(c.db.withoutClaim(ctx)), *c.review)
 	}
 	return err
 }
@@ -96,6 +104,32 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 		return err
 	}
 	return c.db.prepare(ctx)
+}
+
+// retry makes attempts until one does not lose, or none is left. Each is told of the
+// loss before it.
+func (c *call) retry(ctx context.Context, attempt func(context.Context, *stale) error) error {
+	var lost *stale
+	for {
+		err := c.attempt(ctx, func(ctx context.Context) error { return attempt(ctx, lost) })
+		if lost = c.lost(err); lost == nil || c.pinned || c.attempts == c.maxAttempts {
+			return err
+		}
+		if err := c.stepBack(ctx, c.contested); err != nil {
+			return err
+		}
+	}
+}
+
+// stepBack makes the next attempt likelier to commit than the last: it takes a
+// turn on the rows or, failing that, waits a random time.
+func (c *call) stepBack(ctx context.Context, rows []Ref) error {
+	if !c.noTurn {
+		return c.takeTurns(ctx, rows...)
+	}
+	// A few milliseconds separate nobody whose decision takes seconds.
+	base := max(c.took, 2*time.Millisecond)
+	return retry.Policy{Attempts: c.maxAttempts, Base: base, Cap: 16 * base}.Wait(ctx, c.attempts)
 }
 
 // commit commits what a decision came to, and makes the first change the result.

@@ -38,6 +38,7 @@ type change struct {
 	run func(ctx context.Context, tx any) (key any, err error)
 
 	stored reflect.Value // as the write left it
+	result reflect.Value // the row that a Work has given to the user, or none
 }
 
 // compare finds out what a decision changed. An update of nothing becomes a read.
@@ -66,8 +67,8 @@ func (ch *change) compare() error {
 func (ch *change) writes() bool { return ch.op != opRead && ch.op != opExec }
 
 // maxMerged is the most versions that a decision is carried across. A row that is
-// deleted and created again starts from the clock, in microseconds, so a greater
-// leap is taken for another row.
+// deleted and created again starts far above the old one, so a greater leap is taken
+// for another row.
 const maxMerged = 100_000
 
 // survives reports whether the decision still holds on a fresh row: the columns

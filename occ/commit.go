@@ -18,7 +18,7 @@ import (
 type commit struct {
 	*call
 	decision *decision
-	changes  []change
+	decided  []change
 	key      *receipt  // the call's, or one of the commit's own, or nil
 	approves *approval // the review that it closes, or nil
 
@@ -34,12 +34,12 @@ type commit struct {
 type send struct {
 	*commit
 	id      []byte
+	began   time.Time
 	changes []change
-	broken  []Violation
 }
 
 func (c *call) newCommit(d *decision, changes []change) *commit {
-	m := &commit{call: c, decision: d, changes: changes, key: c.receipt}
+	m := &commit{call: c, decision: d, decided: changes, key: c.receipt}
 	// Sending again is safe if the version that a write checks can never come back.
 	// Any other write needs a key, to keep it from landing twice.
 	repeatable := c.op == OpInsert || c.op == OpWork
@@ -73,12 +73,12 @@ func newID() []byte {
 
 // send tries the commit once, in the cheapest way that is safe.
 func (m *commit) send(ctx context.Context) error {
-	s, err := m.newSend(ctx)
-	if err != nil || s.idle() {
+	s := m.newSend()
+	if err := ctx.Err(); err != nil || s.idle() {
 		return err
 	}
 	if s.fitsOneStatement() {
-		err = m.db.run(ctx, driver.Write, func(conn driver.Conn) error { return s.applyOneStatement(ctx, conn) })
+		err := m.db.run(ctx, driver.Write, func(conn driver.Conn) error { return s.applyOneStatement(ctx, conn) })
 		if errors.Is(err, sql.ErrNoRows) {
 			return s.stale(&s.changes[0], reflect.Value{})
 		}
@@ -91,18 +91,9 @@ func (m *commit) send(ctx context.Context) error {
 	return m.db.run(ctx, mode, func(conn driver.Conn) error { return s.apply(ctx, conn) })
 }
 
-// newSend starts a send. Unless the commit is careful, the rules judge it here,
-// before it takes a connection.
-func (m *commit) newSend(ctx context.Context) (*send, error) {
-	s := &send{commit: m, id: newID(), changes: slices.Clone(m.changes)}
-	m.last = s
-	if !m.careful {
-		s.judge(&s.changes[0])
-	}
-	if err := s.violation(); err != nil {
-		return s, err
-	}
-	return s, ctx.Err()
+func (m *commit) newSend() *send {
+	m.last = &send{commit: m, id: newID(), began: time.Now(), changes: slices.Clone(m.decided)}
+	return m.last
 }
 
 // idle reports whether there is nothing to send: no change means no write.
@@ -110,12 +101,13 @@ func (s *send) idle() bool {
 	return !s.careful && s.key == nil && s.changes[0].op == opRead
 }
 
+// fitsOneStatement reports whether the stored row is needed for nothing but the result.
 func (s *send) fitsOneStatement() bool {
 	if s.careful || s.claim != nil {
 		return false
 	}
 	ch := &s.changes[0]
-	return ch.op == OpUpdate && ch.table.returning && len(ch.table.auditValues) == 0
+	return ch.op == OpUpdate && ch.table.returning && len(ch.table.rules) == 0 && len(ch.table.auditValues) == 0
 }
 
 // settle takes the error of the first send to a final answer. It redoes the write
@@ -125,7 +117,9 @@ func (m *commit) settle(ctx context.Context, err error) error {
 	if inDoubt(err) {
 		err = m.resolve(ctx, err)
 	}
-	if err != nil {
+	if own, ok := errors.AsType[*usersError](err); ok {
+		return own.err
+	} else if err != nil {
 		return err
 	}
 	m.wrote = slices.ContainsFunc(m.last.changes, func(ch change) bool { return ch.op != opRead })

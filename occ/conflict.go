@@ -52,10 +52,10 @@ func (e *ConflictError) Is(target error) bool {
 	return target == ErrConflict || target == ErrNeedsReview && e.ReviewID != ""
 }
 
-// ConflictRows returns the row of a [ConflictError]: as it was read, as the decision
+// ConflictRows returns the row of a [ConflictError]: as the decision saw it, as it
 // proposed it, and as it is now. Each is nil if there is no such row, or if err is no
 // conflict on a Row. A stale [IfVersion] has only the current row.
-func ConflictRows[Row any](err error) (read, proposed, current *Row) {
+func ConflictRows[Row any](err error) (seen, proposed, current *Row) {
 	if e, ok := errors.AsType[*ConflictError](err); ok && e.rows != nil {
 		return pointer[Row](e.rows.seen), pointer[Row](e.rows.proposed), pointer[Row](e.rows.current)
 	}
@@ -124,7 +124,7 @@ func (c *call) giveUp(ctx context.Context, lost *stale) error {
 		// Who won is a courtesy: without it, the conflict is still the right answer.
 		h, _ := c.db.History(ctx, HistoryQuery{Table: t.name, Key: ref.text})
 		for _, entry := range h.Entries {
-			if entry.After == e.Found && entry.Op != OpOutside {
+			if entry.VersionAfter == e.Found && entry.Op != OpOutside {
 				e.Winner = &entry
 				break
 			}

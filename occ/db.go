@@ -133,7 +133,7 @@ func (db *DB) prepare(ctx context.Context) error {
 		return err
 	}
 	// A process that lives for less than sweepInterval does its share here.
-	if !db.joined && !db.writing.Load() && !db.writing.Swap(true) {
+	if !db.writing.Load() && !db.writing.Swap(true) && !db.joined {
 		db.sweep(ctx)
 	}
 	return nil

@@ -47,7 +47,8 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 		generated: spec.Layout != 0,
 		audit:     !config.NoAudit,
 		get: func(ctx context.Context, tx, key any) (reflect.Value, error) {
-			row, err := spec.Get(ctx, tx.(DBTX), key.(Key))
+			typed, _ := key.(Key) // it is nil if Key is an interface that holds nothing
+			row, err := spec.Get(ctx, tx.(DBTX), typed)
 			return reflect.ValueOf(&row).Elem(), err
 		},
 		update: func(ctx context.Context, tx any, row reflect.Value) (reflect.Value, error) {

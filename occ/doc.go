@@ -18,5 +18,6 @@
 // across rows ([DB.Work]) and a person's approval ([Review]).
 //
 // A write that returns nil is committed, and one that returns [ErrUnknownOutcome]
-// may be. After any other error, the write did not happen and never will.
+// may be. After any other error the write did not happen, and will not unless a person
+// approves its review.
 package occ

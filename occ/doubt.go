@@ -2,9 +2,11 @@ package occ
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"database/sql"
 	"errors"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -68,7 +70,7 @@ func (m *commit) fences(refusal error) bool {
 	return lost != nil && lost.seen.IsValid()
 }
 
-func (m *commit) leavesTrace() bool { return m.key != nil || m.changes[0].table.audit }
+func (m *commit) leavesTrace() bool { return m.key != nil || m.decided[0].table.audit }
 
 // findLanded returns the send that has been committed, if any, and its version.
 func (m *commit) findLanded(ctx context.Context, doubted []*send) (*send, int64, error) {
@@ -84,18 +86,26 @@ func (m *commit) findLanded(ctx context.Context, doubted []*send) (*send, int64,
 		}
 		return nil, 0, errKeyTaken
 	}
-	ref := m.changes[0].Ref
-	for _, s := range doubted {
-		entry, err := query(ctx, m.db, driver.Read, func(store driver.Store) (driver.Entry, error) {
-			return store.FindEntry(ctx, ref.table.name, ref.text, s.id)
+	// Read the row's history back to before the first send, by version and by time.
+	ch := &m.decided[0]
+	var oldest int64
+	for from := int64(math.MaxInt64); ; {
+		entries, err := query(ctx, m.db, driver.Read, func(store driver.Store) ([]driver.Entry, error) {
+			return store.RowEntries(ctx, ch.table.name, ch.text, from)
 		})
-		if err == nil {
-			return s, entry.VersionAfter, nil
-		} else if !errors.Is(err, sql.ErrNoRows) {
+		for _, e := range entries {
+			if i := slices.IndexFunc(doubted, func(s *send) bool { return bytes.Equal(s.id, e.OpID) }); i >= 0 {
+				return doubted[i], e.VersionAfter, nil
+			}
+			oldest = cmp.Or(oldest, e.CreatedAt-(time.Since(doubted[0].began)+time.Second).Microseconds())
+			if from = e.ID - 1; e.CreatedAt < oldest && e.VersionBefore < ch.table.versionOf(ch.seen) {
+				return nil, 0, nil
+			}
+		}
+		if len(entries) < maxPage {
 			return nil, 0, err
 		}
 	}
-	return nil, 0, nil
 }
 
 // recover supplies the stored row of a one-statement update, which was in the

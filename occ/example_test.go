@@ -138,7 +138,7 @@ func ExampleTable_History() {
 		return approve(ctx, o)
 	}, occ.As(occ.Actor{ID: "agent-a", Model: "m-1"})))
 	for _, e := range must(s.Orders.History(ctx, 101, occ.Page{})).Entries {
-		fmt.Println(e.Op, e.Before, e.After, e.Actor, e.Columns, e.Reason)
+		fmt.Println(e.Op, e.VersionBefore, e.VersionAfter, e.Actor, e.Columns, e.Reason)
 	}
 	// Output: update 1 2 {agent-a m-1} [status] payment cleared
 }

@@ -62,7 +62,7 @@ func (db *DB) historyOf(ctx context.Context, ref Ref, page Page) (History, error
 		ref = t.refOf(row)
 	}
 	h, err := db.History(ctx, HistoryQuery{Table: t.name, Key: ref.text, Page: page})
-	if err != nil || page.Cursor != "" || len(h.Entries) == 0 || h.Entries[0].After == t.versionOf(row) {
+	if err != nil || page.Cursor != "" || len(h.Entries) == 0 || h.Entries[0].VersionAfter == t.versionOf(row) {
 		return h, err
 	}
 	// If the row has stood still around the read of its history, the gap is real.
@@ -101,7 +101,7 @@ func (db *DB) History(ctx context.Context, q HistoryQuery) (h History, err error
 	h.Entries = []Entry{}
 	for i, row := range rows {
 		entry := entryOf(row)
-		if byRow && i > 0 && rows[i-1].VersionBefore != entry.After {
+		if byRow && i > 0 && rows[i-1].VersionBefore != entry.VersionAfter {
 			h.Entries = append(h.Entries, gap(entry, rows[i-1].VersionBefore))
 		}
 		if i == limit {
@@ -115,7 +115,7 @@ func (db *DB) History(ctx context.Context, q HistoryQuery) (h History, err error
 
 // gap stands for the writes that took a row from an entry to a version.
 func gap(from Entry, to int64) Entry {
-	return Entry{Table: from.Table, Key: from.Key, Op: OpOutside, Before: from.After, After: to}
+	return Entry{Table: from.Table, Key: from.Key, Op: OpOutside, VersionBefore: from.VersionAfter, VersionAfter: to}
 }
 
 // PruneHistory deletes the audit entries that are older than age, in small batches,

@@ -89,6 +89,8 @@ func (c *call) orReplay(ctx context.Context, failed error) error {
 		return err
 	case stored == nil:
 		return failed
+	case c.repeats:
+		return errSteps
 	case !bytes.Equal(stored.Fingerprint, c.receipt.fingerprint):
 		return failure(ErrKeyReused, "the idempotency key of %s was used before for another request, actor, row or operation: "+
 			"give each request a key of its own", c.subject())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -19,7 +20,7 @@ func (c *call) updateLocked(ctx context.Context) error {
 	if err := c.checkKey(ctx); err != nil {
 		return err
 	}
-	err := c.attempt(ctx, func(ctx context.Context) error {
+	return c.attempt(ctx, func(ctx context.Context) error {
 		start := time.Now()
 		for failures := 1; ; failures++ {
 			m, err := c.decideLocked(ctx, min(max(c.lockWait-time.Since(start), 0), maxLockWait))
@@ -36,10 +37,6 @@ func (c *call) updateLocked(ctx context.Context) error {
 			}
 		}
 	})
-	if lost := c.lost(err); lost != nil {
-		return c.giveUp(ctx, lost)
-	}
-	return err
 }
 
 // decideLocked returns the commit, if the decision came to one, and how it went.
@@ -48,7 +45,7 @@ func (c *call) decideLocked(ctx context.Context, wait time.Duration) (m *commit,
 	err = c.db.run(ctx, driver.Locking, func(conn driver.Conn) error {
 		var row reflect.Value
 		err := conn.Lock(ctx, wait, func() (err error) {
-			row, err = c.db.get(ctx, conn, c.ref, driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0})
+			row, err = c.lockRow(ctx, conn, driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0})
 			return err
 		})
 		if err != nil {
@@ -70,11 +67,7 @@ func (c *call) decideLocked(ctx context.Context, wait time.Duration) (m *commit,
 			return err
 		}
 		m = c.newCommit(d, []change{ch})
-		s, err := m.newSend(ctx)
-		if err != nil {
-			return err
-		}
-		return s.apply(ctx, conn)
+		return m.newSend().apply(ctx, conn)
 	})
 	if refusal != nil {
 		return nil, refusal
@@ -83,4 +76,26 @@ func (c *call) decideLocked(ctx context.Context, wait time.Duration) (m *commit,
 		err = nil // there was nothing to commit
 	}
 	return m, err
+}
+
+// lockRow locks the call's row together with its guards, in the order of every commit.
+func (c *call) lockRow(ctx context.Context, conn driver.Conn, s driver.Statement) (row reflect.Value, err error) {
+	refs := []Ref{c.ref}
+	if c.ref.table.guarded {
+		if row, err = c.db.get(ctx, conn, c.ref, driver.Statement{}); err != nil {
+			return row, err
+		}
+		refs = append(refs, (&change{Ref: c.ref, op: c.op, seen: row}).guards()...)
+		slices.SortFunc(refs, Ref.compare)
+	}
+	for _, ref := range refs {
+		locked, err := c.db.getLocked(ctx, conn, ref, s)
+		if err != nil {
+			return row, err
+		}
+		if ref.id() == c.ref.id() {
+			row = locked
+		}
+	}
+	return row, nil
 }

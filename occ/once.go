@@ -36,21 +36,12 @@ func (db *DB) Once(
 	}
 
 	renewing, stop := context.WithTimeout(db.alive, db.config.MaxHold)
-	db.keepRenewing(renewing, "renew a request's key", cl.fence)
+	db.keepRenewing(renewing, "renew a request's key", func(ctx context.Context, s driver.Store) error {
+		return s.RenewRequest(ctx, lease.Microseconds(), cl.request, cl.holder)
+	})
+	defer stop()
 	answered := false
-	defer func() {
-		stop()
-		ctx, cancel := detached(ctx)
-		defer cancel()
-		// If this fails, the lease runs out and a repeat runs handle again.
-		db.warn(ctx, "finish a request", db.exec(ctx, driver.Write, func(s driver.Store) error {
-			if !answered {
-				return s.ReleaseRequest(ctx, cl.request, cl.holder)
-			}
-			_, err := s.AnswerRequest(ctx, append([]byte{}, answer...), cl.request, cl.holder)
-			return err
-		}))
-	}()
+	defer func() { cl.release(ctx, answered, answer) }()
 	answer, err = handle(context.WithValue(ctx, claimKey{db.shared}, cl))
 	answered = err == nil
 	return answer, false, err
@@ -63,7 +54,7 @@ type claim struct {
 	request, fingerprint, holder []byte
 
 	mu    sync.Mutex
-	steps map[string]*call // the writes under way or done
+	steps map[string]step
 }
 
 type claimKey struct{ db *shared }
@@ -71,6 +62,11 @@ type claimKey struct{ db *shared }
 func claimFrom(ctx context.Context, db *DB) *claim {
 	cl, _ := ctx.Value(claimKey{db.shared}).(*claim)
 	return cl
+}
+
+// withoutClaim is for writes that are made during a request, but are no part of it.
+func (db *DB) withoutClaim(ctx context.Context) context.Context {
+	return context.WithValue(ctx, claimKey{db.shared}, nil)
 }
 
 func (db *DB) newClaim(ctx context.Context, key string, request any) (*claim, error) {
@@ -88,7 +84,7 @@ func (db *DB) newClaim(ctx context.Context, key string, request any) (*claim, er
 		return nil, err
 	}
 	return &claim{
-		db: db, key: key, holder: newID(), steps: map[string]*call{},
+		db: db, key: key, holder: newID(), steps: map[string]step{},
 		request: digest(actor.ID, key), fingerprint: digest("occ 1", string(data)),
 	}, db.prepare(ctx)
 }
@@ -124,40 +120,64 @@ func (cl *claim) acquire(ctx context.Context) (*driver.Request, error) {
 	return nil, err
 }
 
-// fence renews the claim, and fails if it is lost. Inside a commit it also locks
-// the request, so that nobody takes it over until the commit has ended.
+// release stores the answer, or frees the key. Both are safe to repeat. If they fail
+// for good the lease runs out, and a repeat of the request runs its function again.
+func (cl *claim) release(ctx context.Context, answered bool, answer []byte) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), resolveFor)
+	defer cancel()
+	cl.db.warn(ctx, "finish a request", redoPolicy.Do(ctx, inDoubt, func() error {
+		return cl.db.exec(ctx, driver.Write, func(s driver.Store) error {
+			if answered {
+				return s.AnswerRequest(ctx, append([]byte{}, answer...), cl.request, cl.holder)
+			}
+			return s.ReleaseRequest(ctx, cl.request, cl.holder)
+		})
+	}))
+}
+
+// fence fails a commit whose claim is lost, and keeps the claim from being taken over
+// until the commit has ended.
 func (cl *claim) fence(ctx context.Context, store driver.Store) error {
 	if cl == nil {
 		return nil
 	}
-	held, err := store.RenewRequest(ctx, lease.Microseconds(), cl.request, cl.holder)
-	if err == nil && held == 0 {
+	answered, err := store.HoldRequest(ctx, cl.request, cl.holder)
+	if answered || errors.Is(err, sql.ErrNoRows) {
 		return failure(ErrInFlight, "this run has lost its request's idempotency key, and can commit no more")
 	}
 	return err
 }
 
-// start reserves a step's name for a call. A second write under it would pass for
-// a replay of the first.
+// A step is what one run knows of a name. A second write under it would pass for a
+// replay of the first, in this run or the next.
+type step struct {
+	user *call // who has the name now
+	done bool
+}
+
+var errSteps = errors.New("occ: a request with an idempotency key makes several writes: give each a name of its own with occ.Step")
+
 func (cl *claim) start(c *call) error {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
-	if cl.steps[c.step] != nil {
-		return errors.New("occ: a request with an idempotency key makes several writes: give each a name of its own with occ.Step")
+	s := cl.steps[c.step]
+	if s.user != nil {
+		return errSteps
 	}
-	cl.steps[c.step] = c
+	cl.steps[c.step], c.repeats = step{c, s.done}, s.done
 	return nil
 }
 
-// finish frees the name of a step that failed, so that the run can try it again.
+// finish lets the run try a step again: it may have failed, or have been rolled back
+// with the caller's transaction. A write with no name may be followed by another only
+// after a conflict, since nothing else says that the two are the same.
 func (cl *claim) finish(c *call, outcome Outcome) {
 	if cl == nil {
 		return
 	}
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
-	done := outcome == OutcomeCommitted || outcome == OutcomeUnchanged || outcome == OutcomeReplayed
-	if cl.steps[c.step] == c && !done {
-		delete(cl.steps, c.step)
+	if s := cl.steps[c.step]; s.user == c && (c.step != "" || outcome == OutcomeConflict) {
+		cl.steps[c.step] = step{done: s.done || outcome == OutcomeCommitted || outcome == OutcomeUnchanged || outcome == OutcomeReplayed}
 	}
 }

@@ -81,7 +81,7 @@ func (t *table) refOf(row reflect.Value) Ref {
 // keyText spells one column of a key. This is a stored format: integers are
 // decimal, bytes are hex, and text is quoted only if it could be misread.
 func keyText(v reflect.Value, separator string) string {
-	if v.Kind() == reflect.Pointer {
+	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
 	switch {
@@ -129,7 +129,9 @@ func shorten(text string) string {
 
 // encodeKey stores the key so that decodeKey can find the row again.
 func (r Ref) encodeKey() ([]byte, error) {
-	e, err := value.Encode(value.Addressable(reflect.ValueOf(r.key)))
+	key := reflect.New(r.table.keyType).Elem() // which may be an interface
+	key.Set(reflect.ValueOf(r.key))
+	e, err := value.Encode(key)
 	if err != nil {
 		return nil, fmt.Errorf("occ: the key of %s: %w", r, err)
 	}

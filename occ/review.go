@@ -147,21 +147,21 @@ func (db *DB) Review(ctx context.Context, id string) (Review, error) {
 	r.Version, r.Columns = p.table.versionOf(p.current), p.compare()
 	h, err := db.historyOf(ctx, p.Ref, Page{})
 	for _, entry := range h.Entries {
-		if entry.After == r.SeenVersion {
+		if entry.VersionAfter == r.SeenVersion {
 			break
 		}
 		r.Since = append(r.Since, entry)
-		if entry.Before != 0 && entry.Before <= r.SeenVersion {
+		if entry.VersionBefore != 0 && entry.VersionBefore <= r.SeenVersion {
 			return r, err
 		}
 	}
 	// The history does not reach back to what the agent saw.
 	to := r.Version
 	if n := len(r.Since); n > 0 {
-		to = r.Since[n-1].Before
+		to = r.Since[n-1].VersionBefore
 	}
 	if to != r.SeenVersion && h.Next == "" && p.table.audit {
-		r.Since = append(r.Since, gap(Entry{Table: r.Table, Key: r.Key, After: r.SeenVersion}, to))
+		r.Since = append(r.Since, gap(Entry{Table: r.Table, Key: r.Key, VersionAfter: r.SeenVersion}, to))
 	}
 	return r, err
 }

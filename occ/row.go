@@ -33,6 +33,20 @@ func (db *DB) get(ctx context.Context, conn driver.Conn, ref Ref, s driver.State
 	return row, nil
 }
 
+// getLocked is get with a lock. On PostgreSQL, a locking read that waited for a row
+// to be deleted and inserted again finds neither, so an absence needs a second look.
+func (db *DB) getLocked(ctx context.Context, conn driver.Conn, ref Ref, s driver.Statement) (reflect.Value, error) {
+	for looks := 1; ; looks++ {
+		row, err := db.get(ctx, conn, ref, s)
+		if err != nil || row.IsValid() || looks == 5 {
+			return row, err
+		}
+		if row, err = db.get(ctx, conn, ref, driver.Statement{}); !row.IsValid() {
+			return row, err
+		}
+	}
+}
+
 // versionOf returns a row's version, or 0 for no row.
 func (t *table) versionOf(row reflect.Value) int64 {
 	if !row.IsValid() {

@@ -20,7 +20,8 @@ type Rule[Row any] interface {
 // A Change is a write, as a rule sees it.
 type Change[Row any] struct {
 	Actor Actor
-	// Old is nil for an insert, and New for a delete.
+	// Old is nil for an insert, and New for a delete. New is the row as it would be
+	// stored, with its new version and what triggers did.
 	Old, New *Row
 	// Override reports whether the call has the option [Override].
 	Override bool
@@ -110,29 +111,4 @@ func (e *ViolationError) Unwrap() []error {
 		errs = append(errs, v.Err)
 	}
 	return errs
-}
-
-func (s *send) violation() error {
-	if len(s.broken) == 0 {
-		return nil
-	}
-	return &ViolationError{s.broken}
-}
-
-// governed reports whether rules apply. A touch changes no value.
-func (ch *change) governed() bool { return ch.writes() && ch.op != OpTouch }
-
-// judge asks the rules that need only the row.
-func (s *send) judge(ch *change) {
-	if !ch.governed() {
-		return
-	}
-	for _, r := range ch.table.rules {
-		if r.guard != nil {
-			continue
-		}
-		if err := r.check(s.decision, nil, s.call, ch.seen, ch.proposed); err != nil {
-			s.broken = append(s.broken, Violation{ch.Ref, r.name, err})
-		}
-	}
 }

@@ -3,10 +3,8 @@ package occ
 import (
 	"context"
 	"reflect"
-	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/retry"
 )
 
 // update is the life of an Update or a Delete: read, decide and commit, and after
@@ -15,29 +13,18 @@ func (c *call) update(ctx context.Context) error {
 	if c.locking {
 		return c.updateLocked(ctx)
 	}
-	var lost *stale
-	for {
-		err := c.attempt(ctx, func(ctx context.Context) error {
-			row, err := c.read(ctx, c.ref)
-			if err != nil {
-				return err
-			}
-			d, change, err := c.propose(ctx, row, lost)
-			if err != nil {
-				return err
-			}
-			return c.commit(ctx, d, change)
-		})
-		if lost = c.lost(err); lost == nil {
+	c.contested = []Ref{c.ref}
+	return c.retry(ctx, func(ctx context.Context, lost *stale) error {
+		row, err := c.read(ctx, c.ref)
+		if err != nil {
 			return err
 		}
-		if c.pinned || c.attempts == c.maxAttempts {
-			return c.giveUp(ctx, lost)
-		}
-		if err := c.stepBack(ctx, c.ref); err != nil {
+		d, ch, err := c.propose(ctx, row, lost)
+		if err != nil {
 			return err
 		}
-	}
+		return c.commit(ctx, d, ch)
+	})
 }
 
 // read returns a row to decide on, or none, once the call has the turn that it needs.
@@ -95,20 +82,5 @@ func (c *call) insert(ctx context.Context, ch change) error {
 	}
 	c.attempts = 1
 	d := &decision{Context: ctx, call: c, attempt: Attempt{Number: 1}}
-	err := c.commit(d, d, ch)
-	if lost := c.lost(err); lost != nil { // a guard, in a caller's transaction
-		return c.giveUp(ctx, lost)
-	}
-	return err
-}
-
-// stepBack makes the next attempt likelier to commit than the last: it takes a
-// turn on the rows or, failing that, waits a random time.
-func (c *call) stepBack(ctx context.Context, refs ...Ref) error {
-	if !c.noTurn {
-		return c.takeTurns(ctx, refs...)
-	}
-	// A few milliseconds separate nobody whose decision takes seconds.
-	base := max(c.took, 2*time.Millisecond)
-	return retry.Policy{Attempts: c.maxAttempts, Base: base, Cap: 16 * base}.Wait(ctx, c.attempts)
+	return c.commit(d, d, ch)
 }

@@ -65,7 +65,7 @@ func printHistory(w io.Writer, h occ.History) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	say(table, "TIME\tOPERATION\tVERSION\tACTOR\tCHANGED\tNOTES")
 	for _, e := range h.Entries {
-		cells := []string{"", string(e.Op), fmt.Sprintf("%d -> %d", e.Before, e.After), e.Actor.ID, changed(e), notes(e)}
+		cells := []string{"", string(e.Op), fmt.Sprintf("%d -> %d", e.VersionBefore, e.VersionAfter), e.Actor.ID, changed(e), notes(e)}
 		if !e.Time.IsZero() {
 			cells[0] = e.Time.UTC().Format(time.RFC3339)
 		}

@@ -8,7 +8,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strconv"
+	"regexp"
 	"strings"
 	"time"
 
@@ -30,16 +30,16 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 	}
 	return occ.Open(dialect{sqldb.New(pool, sqldb.Engine{
 		// MariaDB has no FOR SHARE.
-		Syntax:    &statement.Syntax{Shared: "LOCK IN SHARE MODE", Exclusive: "FOR UPDATE", NoWait: "NOWAIT"},
-		Catalog:   catalog.MySQL,
-		Store:     func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
-		Diagnose:  diagnose,
-		Migrate:   migrate,
-		Isolation: s.isolation,
-		LimitWait: s.limitWait,
-		Prepare:   true,
-		Begin:     s.begin,
-		Alive:     alive,
+		Syntax:     &statement.Syntax{Shared: "LOCK IN SHARE MODE", Exclusive: "FOR UPDATE", NoWait: "NOWAIT"},
+		Catalog:    catalog.MySQL,
+		Store:      func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
+		Diagnose:   diagnose,
+		Migrate:    migrate,
+		Isolation:  s.isolation,
+		LimitQuery: s.limitQuery,
+		Prepare:    true,
+		Begin:      s.begin,
+		Alive:      alive,
 	})}, config)
 }
 
@@ -83,23 +83,17 @@ func (s session) begin(ctx context.Context, tx sqldb.DBTX, _ driver.Mode) error 
 	return sqldb.Exec(ctx, tx, "ROLLBACK", "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION")
 }
 
-// limitWait limits the statement's time, since innodb_lock_wait_timeout counts
-// whole seconds.
-func (s session) limitWait(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (string, error) {
-	if wait == 0 {
-		return "", nil // NOWAIT does it
-	}
+// firstSelect matches a query up to its first word, after any comments.
+var firstSelect = regexp.MustCompile(`(?is)^(\s|--[^\n]*\n|/\*.*?\*/)*select`)
+
+// limitQuery limits the statement's time, since innodb_lock_wait_timeout counts
+// whole seconds. That timeout still holds, and occ then waits again.
+func (s session) limitQuery(query string, wait time.Duration) string {
 	ms := max(wait.Milliseconds(), 1)
-	variable, limit := "max_execution_time", float64(ms)
 	if s.mariaDB {
-		variable, limit = "max_statement_time", float64(ms)/1000
+		return fmt.Sprintf("SET STATEMENT max_statement_time = %.3f FOR %s", float64(ms)/1000, query)
 	}
-	var old float64
-	if err := tx.QueryRowContext(ctx, "SELECT @@"+variable).Scan(&old); err != nil {
-		return "", err
-	}
-	set := func(v float64) string { return "SET " + variable + " = " + strconv.FormatFloat(v, 'f', -1, 64) }
-	return set(old), sqldb.Exec(ctx, tx, set(limit))
+	return firstSelect.ReplaceAllString(query, fmt.Sprintf("$0 /*+ MAX_EXECUTION_TIME(%d) */", ms))
 }
 
 // alive relies on a savepoint not outlasting its statement outside a transaction.

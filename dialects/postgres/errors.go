@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"errors"
+	"reflect"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -54,8 +55,15 @@ func diagnose(err error) (driver.Fault, string) {
 	if !ok {
 		fault = max(faults[state[:2]], driver.Failed)
 	}
-	if !quiet[state[:2]] {
+	if !quiet[state[:2]] || raised(e) {
 		return fault, "SQLSTATE " + state + ": errors.Unwrap has the message, which may quote a value"
 	}
 	return fault, e.Error()
+}
+
+// raised reports whether a function wrote the message, under any code that it likes.
+// Both drivers have the field, but no method for it.
+func raised(e serverError) bool {
+	fields := reflect.Indirect(reflect.ValueOf(e))
+	return fields.Kind() != reflect.Struct || fields.FieldByName("Routine").String() == "exec_stmt_raise"
 }

@@ -34,18 +34,11 @@ func (d dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn)
 	}
 	defer own.Release()
 	c := own.Conn()
-	// A healthy connection has told the truth, but a row that fails to scan is written.
-	doubt := func(err error) error {
-		if _, scanning := errors.AsType[pgx.ScanArgError](err); err != nil && (scanning || c.IsClosed()) {
-			return &driver.DoubtError{Err: err}
-		}
-		return err
-	}
 	switch mode {
 	case driver.Read:
 		return fn(&conn{c, c})
 	case driver.Write:
-		return doubt(fn(&conn{c, c}))
+		return doubt(c, fn(&conn{c, c}))
 	}
 
 	tx, err := c.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
@@ -59,7 +52,20 @@ func (d dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return doubt(tx.Commit(ctx))
+	return doubt(c, tx.Commit(ctx))
+}
+
+// doubt marks the failure of a commit, unless a healthy connection has refused it.
+// A row that fails to scan has been written.
+func doubt(c *pgx.Conn, err error) error {
+	if err == nil {
+		return nil
+	}
+	_, scanning := errors.AsType[pgx.ScanArgError](err)
+	if fault, _ := diagnose(err); scanning || fault == driver.Broken || c.IsClosed() {
+		return &driver.DoubtError{Err: err}
+	}
+	return err
 }
 
 func (d dialect) Join(ctx context.Context, callers any, fn func(driver.Conn) error) error {
@@ -135,12 +141,15 @@ func (c *conn) Store() driver.Store { return store.New(gen.New(c.db)) }
 func (c *conn) Handle(s driver.Statement) any { return &handle{c.db, s} }
 
 // Lend needs no guard: PostgreSQL itself refuses every statement after a failed one.
-func (c *conn) Lend(_ context.Context, fn func(handle any) error) error {
-	err := fn(struct{ dbtx }{c.db})
-	if err == nil && c.wire.PgConn().TxStatus() != 'T' {
+func (c *conn) Lend(_ context.Context, fn func(handle any)) error {
+	fn(struct{ dbtx }{c.db})
+	switch {
+	case c.wire.IsClosed():
+		return pgconn.ErrConnClosed
+	case c.wire.PgConn().TxStatus() != 'T':
 		return errors.New("occ: a statement failed inside the commit, and its error was ignored; return it")
 	}
-	return err
+	return nil
 }
 
 func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) error {

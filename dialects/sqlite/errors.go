@@ -45,3 +45,8 @@ func diagnose(err error) (driver.Fault, string) {
 	}
 	return driver.Failed, text
 }
+
+func isBusy(err error) bool {
+	fault, _ := diagnose(err)
+	return fault == driver.Busy
+}

@@ -3,11 +3,13 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/retry"
 	"github.com/occkit/occkit/schema"
 )
 
@@ -58,11 +61,10 @@ var engine = sqldb.Engine{
 		return err
 	},
 	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (string, error) {
-		ms, err := timeout(ctx, tx)
-		if err != nil {
-			return "", err
-		}
-		return setTimeout(ms), sqldb.Exec(ctx, tx, setTimeout(wait.Milliseconds()), takeWriteLock)
+		waiting, cancel := context.WithTimeout(ctx, wait)
+		defer cancel()
+		poll := retry.Policy{Attempts: math.MaxInt, Base: time.Millisecond, Cap: 25 * time.Millisecond}
+		return "", poll.Do(waiting, isBusy, func() error { return tryWriteLock(context.WithoutCancel(ctx), tx) })
 	},
 	Alive: func(ctx context.Context, tx sqldb.DBTX) error {
 		err := sqldb.Exec(ctx, tx, "BEGIN")
@@ -90,6 +92,16 @@ var engine = sqldb.Engine{
 		}
 		return tx.Commit()
 	},
+}
+
+// tryWriteLock takes the write lock if it is free. The connection's timeout is off
+// only for that moment, so that a cancelled wait does not leave it changed.
+func tryWriteLock(ctx context.Context, tx sqldb.DBTX) error {
+	ms, err := timeout(ctx, tx)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(sqldb.Exec(ctx, tx, setTimeout(0), takeWriteLock), sqldb.Exec(ctx, tx, setTimeout(ms)))
 }
 
 func timeout(ctx context.Context, tx sqldb.DBTX) (ms int64, err error) {

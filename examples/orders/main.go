@@ -157,7 +157,7 @@ func (t *tour) history(ctx context.Context) error {
 	t.sayf("\nThe history of order 101")
 	h, err := t.Orders.History(ctx, 101, occ.Page{})
 	for _, e := range slices.Backward(h.Entries) {
-		line := fmt.Sprintf("  version %d by %s:", e.After, e.Actor.ID)
+		line := fmt.Sprintf("  version %d by %s:", e.VersionAfter, e.Actor.ID)
 		for _, column := range e.Columns {
 			if e.New[column] != nil {
 				line += fmt.Sprintf(" %s %s → %s", column, e.Old[column], e.New[column])

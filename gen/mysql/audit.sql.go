@@ -56,6 +56,36 @@ func (q *Queries) ActorEntries(ctx context.Context, actor string, iD int64) ([]O
 	return items, nil
 }
 
+const currentRowEntries = `-- name: CurrentRowEntries :many
+SELECT id FROM occ_audit FORCE INDEX (occ_audit_row)
+WHERE table_name = ? AND row_key = ?
+ORDER BY id DESC LIMIT 101
+LOCK IN SHARE MODE
+`
+
+func (q *Queries) CurrentRowEntries(ctx context.Context, tableName string, rowKey string) ([]int64, error) {
+	rows, err := q.db.QueryContext(ctx, currentRowEntries, tableName, rowKey)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const deleteOldEntries = `-- name: DeleteOldEntries :execrows
 DELETE FROM occ_audit
 WHERE created_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) - CAST(? AS SIGNED)
@@ -68,37 +98,6 @@ func (q *Queries) DeleteOldEntries(ctx context.Context, dollar_1 int64) (int64, 
 		return 0, err
 	}
 	return result.RowsAffected()
-}
-
-const findEntry = `-- name: FindEntry :one
-SELECT id, op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at FROM occ_audit FORCE INDEX (occ_audit_row)
-WHERE table_name = ? AND row_key = ? AND op_id = ?
-ORDER BY id DESC LIMIT 1
-`
-
-func (q *Queries) FindEntry(ctx context.Context, tableName string, rowKey string, opID []byte) (OccAudit, error) {
-	row := q.db.QueryRowContext(ctx, findEntry, tableName, rowKey, opID)
-	var i OccAudit
-	err := row.Scan(
-		&i.ID,
-		&i.OpID,
-		&i.TableName,
-		&i.RowKey,
-		&i.Operation,
-		&i.VersionBefore,
-		&i.VersionAfter,
-		&i.Actor,
-		&i.Model,
-		&i.Reviewer,
-		&i.Overridden,
-		&i.Attempts,
-		&i.IdemKey,
-		&i.Changed,
-		&i.ChangedValues,
-		&i.Reason,
-		&i.CreatedAt,
-	)
-	return i, err
 }
 
 const insertEntry = `-- name: InsertEntry :exec

@@ -9,17 +9,14 @@ import (
 	"context"
 )
 
-const answerRequest = `-- name: AnswerRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, answered = TRUE, answer = ?
+const answerRequest = `-- name: AnswerRequest :exec
+UPDATE occ_requests SET answered = TRUE, answer = ?
 WHERE request = ? AND holder = ?
 `
 
-func (q *Queries) AnswerRequest(ctx context.Context, answer []byte, request []byte, holder []byte) (int64, error) {
-	result, err := q.db.ExecContext(ctx, answerRequest, answer, request, holder)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
+func (q *Queries) AnswerRequest(ctx context.Context, answer []byte, request []byte, holder []byte) error {
+	_, err := q.db.ExecContext(ctx, answerRequest, answer, request, holder)
+	return err
 }
 
 const deleteExpiredRequests = `-- name: DeleteExpiredRequests :execrows
@@ -37,7 +34,7 @@ func (q *Queries) DeleteExpiredRequests(ctx context.Context) (int64, error) {
 }
 
 const getRequest = `-- name: GetRequest :one
-SELECT request, fingerprint, holder, renewals, held_until, answered, answer, expires_at FROM occ_requests WHERE request = ?
+SELECT request, fingerprint, holder, held_until, answered, answer, expires_at FROM occ_requests WHERE request = ?
 `
 
 func (q *Queries) GetRequest(ctx context.Context, request []byte) (OccRequest, error) {
@@ -47,7 +44,6 @@ func (q *Queries) GetRequest(ctx context.Context, request []byte) (OccRequest, e
 		&i.Request,
 		&i.Fingerprint,
 		&i.Holder,
-		&i.Renewals,
 		&i.HeldUntil,
 		&i.Answered,
 		&i.Answer,
@@ -56,10 +52,21 @@ func (q *Queries) GetRequest(ctx context.Context, request []byte) (OccRequest, e
 	return i, err
 }
 
+const holdRequest = `-- name: HoldRequest :one
+SELECT answered FROM occ_requests WHERE request = ? AND holder = ? LOCK IN SHARE MODE
+`
+
+func (q *Queries) HoldRequest(ctx context.Context, request []byte, holder []byte) (bool, error) {
+	row := q.db.QueryRowContext(ctx, holdRequest, request, holder)
+	var answered bool
+	err := row.Scan(&answered)
+	return answered, err
+}
+
 const insertRequest = `-- name: InsertRequest :exec
-INSERT INTO occ_requests (request, fingerprint, holder, renewals, answered, answer, held_until, expires_at)
+INSERT INTO occ_requests (request, fingerprint, holder, answered, answer, held_until, expires_at)
 VALUES (
-  ?, ?, ?, 0, FALSE, '',
+  ?, ?, ?, FALSE, '',
   (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED),
   (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 )
@@ -85,17 +92,14 @@ func (q *Queries) ReleaseRequest(ctx context.Context, request []byte, holder []b
 	return err
 }
 
-const renewRequest = `-- name: RenewRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
+const renewRequest = `-- name: RenewRequest :exec
+UPDATE occ_requests SET held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 WHERE request = ? AND holder = ? AND NOT answered
 `
 
-func (q *Queries) RenewRequest(ctx context.Context, column1 int64, request []byte, holder []byte) (int64, error) {
-	result, err := q.db.ExecContext(ctx, renewRequest, column1, request, holder)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
+func (q *Queries) RenewRequest(ctx context.Context, column1 int64, request []byte, holder []byte) error {
+	_, err := q.db.ExecContext(ctx, renewRequest, column1, request, holder)
+	return err
 }
 
 const takeRequest = `-- name: TakeRequest :execrows

@@ -53,6 +53,32 @@ func (q *Queries) ActorEntries(ctx context.Context, actor string, iD int64) ([]O
 	return items, nil
 }
 
+const currentRowEntries = `-- name: CurrentRowEntries :many
+SELECT id FROM occ_audit
+WHERE table_name = $1 AND row_key = $2
+ORDER BY id DESC LIMIT 101
+`
+
+func (q *Queries) CurrentRowEntries(ctx context.Context, tableName string, rowKey string) ([]int64, error) {
+	rows, err := q.db.Query(ctx, currentRowEntries, tableName, rowKey)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const deleteOldEntries = `-- name: DeleteOldEntries :execrows
 DELETE FROM occ_audit WHERE (table_name, row_key, id) IN (
   SELECT o.table_name, o.row_key, o.id FROM occ_audit o
@@ -67,37 +93,6 @@ func (q *Queries) DeleteOldEntries(ctx context.Context, age int64) (int64, error
 		return 0, err
 	}
 	return result.RowsAffected(), nil
-}
-
-const findEntry = `-- name: FindEntry :one
-SELECT id, op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at FROM occ_audit
-WHERE table_name = $1 AND row_key = $2 AND op_id = $3
-ORDER BY id DESC LIMIT 1
-`
-
-func (q *Queries) FindEntry(ctx context.Context, tableName string, rowKey string, opID []byte) (OccAudit, error) {
-	row := q.db.QueryRow(ctx, findEntry, tableName, rowKey, opID)
-	var i OccAudit
-	err := row.Scan(
-		&i.ID,
-		&i.OpID,
-		&i.TableName,
-		&i.RowKey,
-		&i.Operation,
-		&i.VersionBefore,
-		&i.VersionAfter,
-		&i.Actor,
-		&i.Model,
-		&i.Reviewer,
-		&i.Overridden,
-		&i.Attempts,
-		&i.IdemKey,
-		&i.Changed,
-		&i.ChangedValues,
-		&i.Reason,
-		&i.CreatedAt,
-	)
-	return i, err
 }
 
 const insertEntry = `-- name: InsertEntry :exec

@@ -9,17 +9,14 @@ import (
 	"context"
 )
 
-const answerRequest = `-- name: AnswerRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, answered = TRUE, answer = $1
+const answerRequest = `-- name: AnswerRequest :exec
+UPDATE occ_requests SET answered = TRUE, answer = $1
 WHERE request = $2 AND holder = $3
 `
 
-func (q *Queries) AnswerRequest(ctx context.Context, answer []byte, request []byte, holder []byte) (int64, error) {
-	result, err := q.db.Exec(ctx, answerRequest, answer, request, holder)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) AnswerRequest(ctx context.Context, answer []byte, request []byte, holder []byte) error {
+	_, err := q.db.Exec(ctx, answerRequest, answer, request, holder)
+	return err
 }
 
 const deleteExpiredRequests = `-- name: DeleteExpiredRequests :execrows
@@ -39,7 +36,7 @@ func (q *Queries) DeleteExpiredRequests(ctx context.Context) (int64, error) {
 }
 
 const getRequest = `-- name: GetRequest :one
-SELECT request, fingerprint, holder, renewals, held_until, answered, answer, expires_at FROM occ_requests WHERE request = $1
+SELECT request, fingerprint, holder, held_until, answered, answer, expires_at FROM occ_requests WHERE request = $1
 `
 
 func (q *Queries) GetRequest(ctx context.Context, request []byte) (OccRequest, error) {
@@ -49,7 +46,6 @@ func (q *Queries) GetRequest(ctx context.Context, request []byte) (OccRequest, e
 		&i.Request,
 		&i.Fingerprint,
 		&i.Holder,
-		&i.Renewals,
 		&i.HeldUntil,
 		&i.Answered,
 		&i.Answer,
@@ -58,10 +54,21 @@ func (q *Queries) GetRequest(ctx context.Context, request []byte) (OccRequest, e
 	return i, err
 }
 
+const holdRequest = `-- name: HoldRequest :one
+SELECT answered FROM occ_requests WHERE request = $1 AND holder = $2 FOR KEY SHARE
+`
+
+func (q *Queries) HoldRequest(ctx context.Context, request []byte, holder []byte) (bool, error) {
+	row := q.db.QueryRow(ctx, holdRequest, request, holder)
+	var answered bool
+	err := row.Scan(&answered)
+	return answered, err
+}
+
 const insertRequest = `-- name: InsertRequest :exec
-INSERT INTO occ_requests (request, fingerprint, holder, renewals, answered, answer, held_until, expires_at)
+INSERT INTO occ_requests (request, fingerprint, holder, answered, answer, held_until, expires_at)
 VALUES (
-  $1, $2, $3, 0, FALSE, '',
+  $1, $2, $3, FALSE, '',
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $4::bigint,
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $5::bigint
 )
@@ -87,17 +94,14 @@ func (q *Queries) ReleaseRequest(ctx context.Context, request []byte, holder []b
 	return err
 }
 
-const renewRequest = `-- name: RenewRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $1::bigint
+const renewRequest = `-- name: RenewRequest :exec
+UPDATE occ_requests SET held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $1::bigint
 WHERE request = $2 AND holder = $3 AND NOT answered
 `
 
-func (q *Queries) RenewRequest(ctx context.Context, lease int64, request []byte, holder []byte) (int64, error) {
-	result, err := q.db.Exec(ctx, renewRequest, lease, request, holder)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) RenewRequest(ctx context.Context, lease int64, request []byte, holder []byte) error {
+	_, err := q.db.Exec(ctx, renewRequest, lease, request, holder)
+	return err
 }
 
 const takeRequest = `-- name: TakeRequest :execrows

@@ -37,7 +37,6 @@ type OccRequest struct {
 	Request     []byte
 	Fingerprint []byte
 	Holder      []byte
-	Renewals    int64
 	HeldUntil   int64
 	Answered    bool
 	Answer      []byte

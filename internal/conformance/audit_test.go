@@ -22,7 +22,7 @@ func (w *world) history(v *service, id int64) []occ.Entry {
 
 func steps(entries []occ.Entry) (out []string) {
 	for _, e := range entries {
-		out = append(out, fmt.Sprintf("%s %d-%d", e.Op, e.Before, e.After))
+		out = append(out, fmt.Sprintf("%s %d-%d", e.Op, e.VersionBefore, e.VersionAfter))
 	}
 	return out
 }
@@ -39,7 +39,7 @@ func TestAnEntrySaysWhoChangedWhatAndWhy(t *testing.T) {
 		e := w.history(v, 1)[0]
 		w.equal("the entry is from today", time.Since(e.Time).Abs() < time.Hour, true)
 		w.equal("the entry", e, occ.Entry{
-			Table: "accounts", Key: "1", Op: occ.OpUpdate, Before: 2, After: 3, Time: e.Time, Actor: actor, Attempts: 2,
+			Table: "accounts", Key: "1", Op: occ.OpUpdate, VersionBefore: 2, VersionAfter: 3, Time: e.Time, Actor: actor, Attempts: 2,
 			IdempotencyKey: "k\xff", Columns: []string{"status", "beat"}, Reason: "because\uFFFD\uFFFD" + strings.Repeat("é", 2041),
 		})
 		w.is(failed(v.accounts.Update(w.ctx, 1, w.never, as(strings.Repeat("x", 256)))), occ.ErrInvalid)

@@ -253,7 +253,7 @@ func TestWorkPastItsLimitIsRefusedEvenIfTheDecisionIgnoresThat(t *testing.T) {
 		for _, extra := range []int{1, 0} {
 			_, err := v.Work(w.ctx, func(_ context.Context, work *occ.Work) error {
 				post(work, "once")
-				for range occ.MaxWorkRows - 1 + extra {
+				for range 10_000 - 1 + extra {
 					occ.Exec(work, func(context.Context, any) error { return nil })
 				}
 				return nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -36,8 +37,14 @@ type Source struct {
 var errURL = errors.New("the database URL is not valid: write postgres://user:password@host:port/name, " +
 	"mysql://user:password@host:port/name or sqlite:FILE, and percent-encode special characters in the password")
 
+// A slash in a password turns its parts into a host and a path, which errors quote.
+var strayAt = regexp.MustCompile(`(?i)^(postgres|mysql|maria)\w*://[^/?#]*[/?#].*@`)
+
 // Parse reads postgres://…, mysql://user:password@host:port/name or sqlite:FILE.
 func Parse(raw string) (Source, error) {
+	if strayAt.MatchString(raw) {
+		return Source{}, errors.New("the database URL has an @ after its host: percent-encode special characters in the password")
+	}
 	scheme, rest, _ := strings.Cut(raw, ":")
 	switch strings.ToLower(scheme) {
 	case "postgres", "postgresql":

@@ -4,10 +4,8 @@ package live
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,14 +22,8 @@ type DB struct {
 	pool *sql.DB
 }
 
-// A slash in a password turns its parts into a host and a path, which errors quote.
-var strayAt = regexp.MustCompile(`(?i)^(postgres|mysql|maria)\w*://[^/?#]*[/?#].*@`)
-
 // Open connects to a database. It does not create a SQLite file.
 func Open(ctx context.Context, url string) (*DB, error) {
-	if strayAt.MatchString(url) {
-		return nil, errors.New("the database URL has an @ after its host: percent-encode special characters in the password")
-	}
 	source, err := dburl.Parse(url)
 	if err != nil {
 		return nil, err

@@ -53,9 +53,9 @@ type Conn interface {
 	// affects no row fails with sql.ErrNoRows.
 	Handle(s Statement) any
 	// Lend calls the user's code with a sqlc DBTX on the transaction. Once a
-	// statement has failed no other runs, and Lend fails even if fn does not.
-	Lend(ctx context.Context, fn func(handle any) error) error
-	// Lock calls fn, a locking read, so that it waits at most for the given time.
+	// statement has failed no other runs, and Lend fails.
+	Lend(ctx context.Context, fn func(handle any)) error
+	// Lock calls fn so that each of its locking reads waits at most for the given time.
 	Lock(ctx context.Context, wait time.Duration, fn func() error) error
 }
 

@@ -9,7 +9,6 @@ type Store interface {
 	Commands
 
 	GetKey(ctx context.Context, key []byte) (Key, error)
-	FindEntry(ctx context.Context, table, rowKey string, opID []byte) (Entry, error)
 	RowEntries(ctx context.Context, table, rowKey string, fromID int64) ([]Entry, error)
 	ActorEntries(ctx context.Context, actor string, fromID int64) ([]Entry, error)
 	GetReview(ctx context.Context, id []byte) (Review, error)
@@ -28,6 +27,9 @@ type Commands interface {
 
 	InsertEntry(ctx context.Context, opID []byte, table, rowKey, operation string, before, after int64,
 		actor, model, reviewer string, overridden bool, attempts int64, key []byte, changed, values, reason string) error
+	// CurrentRowEntries lists the ids that RowEntries does, but past any snapshot
+	// that would hide a commit from a transaction that can still write.
+	CurrentRowEntries(ctx context.Context, table, rowKey string) ([]int64, error)
 	DeleteOldEntries(ctx context.Context, age int64) (int64, error)
 
 	InsertReview(ctx context.Context, id, request []byte, table, rowKey, operation string, seenVersion int64,
@@ -45,9 +47,10 @@ type Commands interface {
 
 	InsertRequest(ctx context.Context, request, fingerprint, holder []byte, lease, ttl int64) error
 	TakeRequest(ctx context.Context, holder []byte, lease int64, request []byte) (int64, error)
-	RenewRequest(ctx context.Context, lease int64, request, holder []byte) (int64, error)
+	RenewRequest(ctx context.Context, lease int64, request, holder []byte) error
+	HoldRequest(ctx context.Context, request, holder []byte) (answered bool, err error)
 	ReleaseRequest(ctx context.Context, request, holder []byte) error
-	AnswerRequest(ctx context.Context, answer, request, holder []byte) (int64, error)
+	AnswerRequest(ctx context.Context, answer, request, holder []byte) error
 	DeleteExpiredRequests(ctx context.Context) (int64, error)
 }
 
@@ -92,7 +95,7 @@ type (
 	// A Request is a row of occ_requests.
 	Request = struct {
 		Request, Fingerprint, Holder []byte
-		Renewals, HeldUntil          int64
+		HeldUntil                    int64
 		Answered                     bool
 		Answer                       []byte
 		ExpiresAt                    int64

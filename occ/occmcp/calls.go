@@ -158,10 +158,10 @@ func (t *tools[Row, Key, DBTX]) conflict(ctx context.Context, key Key, read int6
 	// Without the history, the conflict is still the right answer.
 	h, _ := t.table.History(ctx, key, occ.Page{Limit: page})
 	for _, e := range h.Entries {
-		if e.After <= read && e.Op != occ.OpDelete {
+		if e.VersionAfter <= read && e.Op != occ.OpDelete {
 			return f
 		}
-		if e.After > *now.Version { // since the row was read
+		if e.VersionAfter > *now.Version { // since the row was read
 			continue
 		}
 		shown := t.view.Entry(e)
@@ -171,7 +171,7 @@ func (t *tools[Row, Key, DBTX]) conflict(ctx context.Context, key Key, read int6
 				f.Changed = append(f.Changed, name)
 			}
 		}
-		if e.Before <= read && e.Op != occ.OpInsert {
+		if e.VersionBefore <= read && e.Op != occ.OpInsert {
 			return f
 		}
 	}

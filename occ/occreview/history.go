@@ -39,7 +39,7 @@ func (x *exchange) addHistory(page *reviewPage, r occ.Review) error {
 		for _, e := range r.Since {
 			page.Between = append(page.Between, m.entry(e))
 		}
-		h.Entries = slices.DeleteFunc(h.Entries, func(e occ.Entry) bool { return e.After > r.SeenVersion || e.Before >= r.SeenVersion })
+		h.Entries = slices.DeleteFunc(h.Entries, func(e occ.Entry) bool { return e.VersionAfter > r.SeenVersion || e.VersionBefore >= r.SeenVersion })
 	}
 	for _, e := range h.Entries {
 		page.Earlier = append(page.Earlier, m.entry(e))
@@ -48,7 +48,7 @@ func (x *exchange) addHistory(page *reviewPage, r occ.Review) error {
 }
 
 func (m mask) entry(e occ.Entry) entry {
-	shown := entry{Op: e.Op, Before: e.Before, After: e.After, Time: e.Time, Actor: e.Actor, Reviewer: e.Reviewer, Override: e.Override}
+	shown := entry{Op: e.Op, Before: e.VersionBefore, After: e.VersionAfter, Time: e.Time, Actor: e.Actor, Reviewer: e.Reviewer, Override: e.Override}
 	if !m.reasons {
 		shown.Reason = e.Reason
 	}

@@ -8,15 +8,16 @@ INSERT INTO occ_audit (
   (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
 );
 
--- name: FindEntry :one
-SELECT * FROM occ_audit FORCE INDEX (occ_audit_row)
-WHERE table_name = ? AND row_key = ? AND op_id = ?
-ORDER BY id DESC LIMIT 1;
-
 -- name: RowEntries :many
 SELECT * FROM occ_audit FORCE INDEX (occ_audit_row)
 WHERE table_name = ? AND row_key = ? AND id <= ?
 ORDER BY id DESC LIMIT 101;
+
+-- name: CurrentRowEntries :many
+SELECT id FROM occ_audit FORCE INDEX (occ_audit_row)
+WHERE table_name = ? AND row_key = ?
+ORDER BY id DESC LIMIT 101
+LOCK IN SHARE MODE;
 
 -- name: ActorEntries :many
 SELECT * FROM occ_audit FORCE INDEX (occ_audit_actor)

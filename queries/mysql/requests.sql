@@ -1,7 +1,7 @@
 -- name: InsertRequest :exec
-INSERT INTO occ_requests (request, fingerprint, holder, renewals, answered, answer, held_until, expires_at)
+INSERT INTO occ_requests (request, fingerprint, holder, answered, answer, held_until, expires_at)
 VALUES (
-  ?, ?, ?, 0, FALSE, '',
+  ?, ?, ?, FALSE, '',
   (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED),
   (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 );
@@ -13,15 +13,18 @@ SELECT * FROM occ_requests WHERE request = ?;
 UPDATE occ_requests SET holder = ?, held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 WHERE request = ? AND NOT answered AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)));
 
--- name: RenewRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
+-- name: RenewRequest :exec
+UPDATE occ_requests SET held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 WHERE request = ? AND holder = ? AND NOT answered;
+
+-- name: HoldRequest :one
+SELECT answered FROM occ_requests WHERE request = ? AND holder = ? LOCK IN SHARE MODE;
 
 -- name: ReleaseRequest :exec
 UPDATE occ_requests SET holder = '', held_until = 0 WHERE request = ? AND holder = ?;
 
--- name: AnswerRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, answered = TRUE, answer = ?
+-- name: AnswerRequest :exec
+UPDATE occ_requests SET answered = TRUE, answer = ?
 WHERE request = ? AND holder = ?;
 
 -- name: DeleteExpiredRequests :execrows

@@ -8,14 +8,14 @@ INSERT INTO occ_audit (
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint
 );
 
--- name: FindEntry :one
-SELECT * FROM occ_audit
-WHERE table_name = @table_name AND row_key = @row_key AND op_id = @op_id
-ORDER BY id DESC LIMIT 1;
-
 -- name: RowEntries :many
 SELECT * FROM occ_audit
 WHERE table_name = @table_name AND row_key = @row_key AND id <= @id
+ORDER BY id DESC LIMIT 101;
+
+-- name: CurrentRowEntries :many
+SELECT id FROM occ_audit
+WHERE table_name = @table_name AND row_key = @row_key
 ORDER BY id DESC LIMIT 101;
 
 -- name: ActorEntries :many

@@ -1,7 +1,7 @@
 -- name: InsertRequest :exec
-INSERT INTO occ_requests (request, fingerprint, holder, renewals, answered, answer, held_until, expires_at)
+INSERT INTO occ_requests (request, fingerprint, holder, answered, answer, held_until, expires_at)
 VALUES (
-  @request, @fingerprint, @holder, 0, FALSE, '',
+  @request, @fingerprint, @holder, FALSE, '',
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint,
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint
 );
@@ -13,15 +13,18 @@ SELECT * FROM occ_requests WHERE request = @request;
 UPDATE occ_requests SET holder = @holder, held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint
 WHERE request = @request AND NOT answered AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint;
 
--- name: RenewRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint
+-- name: RenewRequest :exec
+UPDATE occ_requests SET held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint
 WHERE request = @request AND holder = @holder AND NOT answered;
+
+-- name: HoldRequest :one
+SELECT answered FROM occ_requests WHERE request = @request AND holder = @holder FOR KEY SHARE;
 
 -- name: ReleaseRequest :exec
 UPDATE occ_requests SET holder = '', held_until = 0 WHERE request = @request AND holder = @holder;
 
--- name: AnswerRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, answered = TRUE, answer = @answer
+-- name: AnswerRequest :exec
+UPDATE occ_requests SET answered = TRUE, answer = @answer
 WHERE request = @request AND holder = @holder;
 
 -- name: DeleteExpiredRequests :execrows

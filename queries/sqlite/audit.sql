@@ -8,14 +8,14 @@ INSERT INTO occ_audit (
   CAST(unixepoch('subsec') * 1e6 AS INTEGER)
 );
 
--- name: FindEntry :one
-SELECT * FROM occ_audit
-WHERE table_name = ? AND row_key = ? AND op_id = ?
-ORDER BY id DESC LIMIT 1;
-
 -- name: RowEntries :many
 SELECT * FROM occ_audit
 WHERE table_name = ? AND row_key = ? AND id <= ?
+ORDER BY id DESC LIMIT 101;
+
+-- name: CurrentRowEntries :many
+SELECT id FROM occ_audit
+WHERE table_name = ? AND row_key = ?
 ORDER BY id DESC LIMIT 101;
 
 -- name: ActorEntries :many

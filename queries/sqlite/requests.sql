@@ -1,7 +1,7 @@
 -- name: InsertRequest :exec
-INSERT INTO occ_requests (request, fingerprint, holder, renewals, answered, answer, held_until, expires_at)
+INSERT INTO occ_requests (request, fingerprint, holder, answered, answer, held_until, expires_at)
 VALUES (
-  ?, ?, ?, 0, FALSE, x'',
+  ?, ?, ?, FALSE, x'',
   CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER),
   CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
 );
@@ -13,15 +13,18 @@ SELECT * FROM occ_requests WHERE request = ?;
 UPDATE occ_requests SET holder = ?, held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
 WHERE request = ? AND NOT answered AND held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER);
 
--- name: RenewRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
+-- name: RenewRequest :exec
+UPDATE occ_requests SET held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
 WHERE request = ? AND holder = ? AND NOT answered;
+
+-- name: HoldRequest :one
+SELECT answered FROM occ_requests WHERE request = ? AND holder = ?;
 
 -- name: ReleaseRequest :exec
 UPDATE occ_requests SET holder = x'', held_until = 0 WHERE request = ? AND holder = ?;
 
--- name: AnswerRequest :execrows
-UPDATE occ_requests SET renewals = renewals + 1, answered = TRUE, answer = ?
+-- name: AnswerRequest :exec
+UPDATE occ_requests SET answered = TRUE, answer = ?
 WHERE request = ? AND holder = ?;
 
 -- name: DeleteExpiredRequests :execrows

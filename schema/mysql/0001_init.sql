@@ -71,7 +71,6 @@ CREATE TABLE IF NOT EXISTS occ_requests (
   request VARBINARY(32) NOT NULL PRIMARY KEY,
   fingerprint VARBINARY(32) NOT NULL,
   holder VARBINARY(16) NOT NULL,
-  renewals BIGINT NOT NULL,
   held_until BIGINT NOT NULL,
   answered BOOLEAN NOT NULL,
   answer LONGBLOB NOT NULL,

@@ -71,11 +71,12 @@ CREATE TABLE IF NOT EXISTS occ_requests (
   request bytea NOT NULL PRIMARY KEY,
   fingerprint bytea NOT NULL,
   holder bytea NOT NULL,
-  renewals bigint NOT NULL,
   held_until bigint NOT NULL,
   answered boolean NOT NULL,
   answer bytea NOT NULL,
-  expires_at bigint NOT NULL
+  expires_at bigint NOT NULL,
+  -- As part of a key, the holder is what FOR KEY SHARE locks. The lease is not.
+  UNIQUE (request, holder)
 );
 CREATE INDEX IF NOT EXISTS occ_requests_expiry ON occ_requests (expires_at);
 

@@ -70,7 +70,6 @@ CREATE TABLE IF NOT EXISTS occ_requests (
   request BLOB NOT NULL PRIMARY KEY,
   fingerprint BLOB NOT NULL,
   holder BLOB NOT NULL,
-  renewals INTEGER NOT NULL,
   held_until INTEGER NOT NULL,
   answered BOOLEAN NOT NULL,
   answer BLOB NOT NULL,

@@ -83,15 +83,18 @@ func (c *cache) admits(query string) bool {
 	return false
 }
 
-func (c *cache) clear(offUntil time.Time) {
+// clear empties the cache, and returns the function that closes what it held.
+func (c *cache) clear(offUntil time.Time) (release func()) {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	entries := c.entries
 	c.entries = map[string]*entry{}
 	if offUntil.After(c.offUntil) {
 		c.offUntil = offUntil
 	}
-	c.mu.Unlock()
-	for _, e := range entries {
-		_ = e.stmt.Close()
+	return func() {
+		for _, e := range entries {
+			_ = e.stmt.Close()
+		}
 	}
 }

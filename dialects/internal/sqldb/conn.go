@@ -15,8 +15,9 @@ type conn struct {
 	tx     *sql.Tx // set in a transaction of ours
 	joined bool    // raw is the caller's transaction, perhaps from another pool
 
-	unprepared []string // queries that the cache lacked during the transaction
-	refused    bool     // the last query failed before it gave any row
+	wait       time.Duration // for Engine.LimitQuery
+	unprepared []string      // queries that the cache lacked during the transaction
+	refused    bool          // the last query failed before it gave any row
 }
 
 func (c *conn) Store() driver.Store { return c.engine.Store(c) }
@@ -24,16 +25,17 @@ func (c *conn) Store() driver.Store { return c.engine.Store(c) }
 func (c *conn) Handle(s driver.Statement) any { return &handle{c, s} }
 
 func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) error {
+	if c.engine.LimitQuery != nil {
+		c.wait = wait
+		defer func() { c.wait = 0 }()
+		return fn()
+	}
 	undo, err := c.engine.LimitWait(ctx, c.raw, wait)
 	if err == nil {
 		err = fn()
 	}
-	if undo != "" {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
-		defer cancel()
-		if undoErr := Exec(ctx, c.raw, undo); err == nil {
-			err = undoErr
-		}
+	if err == nil && undo != "" {
+		err = Exec(ctx, c.raw, undo)
 	}
 	return err
 }
@@ -109,5 +111,8 @@ func (h *handle) QueryContext(ctx context.Context, query string, args ...any) (*
 
 func (h *handle) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
 	query, args = h.engine.Syntax.Rewrite(&h.statement, query, args)
+	if h.wait > 0 { // past the cache, since each limit makes another statement
+		return h.raw.QueryRowContext(ctx, h.engine.LimitQuery(query, h.wait), args...)
+	}
 	return h.conn.QueryRowContext(ctx, query, args...)
 }

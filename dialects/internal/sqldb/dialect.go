@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/dialects/internal/statement"
@@ -32,9 +33,12 @@ type Engine struct {
 	Migrate func(ctx context.Context, pool *sql.DB, from int64) error
 	// Isolation gives the level for a mode, or false if it needs no transaction.
 	Isolation func(driver.Mode) (sql.IsolationLevel, bool)
-	// LimitWait makes the next locking read wait at most for the given time. It
-	// returns the statement that undoes this, if any.
+	// LimitWait makes the locking reads that follow wait at most for the given time. It
+	// returns the statement that undoes this, if any. A rollback must undo it too,
+	// since database/sql may return the connection to the pool at any moment.
 	LimitWait func(ctx context.Context, tx DBTX, wait time.Duration) (undo string, err error)
+	// LimitQuery is instead of LimitWait, where the limit can be part of the read.
+	LimitQuery func(query string, wait time.Duration) string
 
 	// Prepare turns the statement cache on.
 	Prepare bool
@@ -73,7 +77,7 @@ func (d *Dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn
 	var err error
 	if level, ok := d.engine.Isolation(mode); ok {
 		err = c.transact(ctx, level, mode, fn)
-	} else if mode == driver.Write && d.cache == nil {
+	} else if mode == driver.Write {
 		err = c.writeOnce(ctx, fn)
 	} else {
 		err = fn(c)
@@ -115,6 +119,9 @@ func (c *conn) transact(ctx context.Context, level sql.IsolationLevel, mode driv
 // database/sql would send it again whenever the driver reports a bad connection,
 // which lib/pq does even after the statement has gone out.
 func (c *conn) writeOnce(ctx context.Context, fn func(driver.Conn) error) error {
+	if c.cache != nil { // its statements belong to the pool, and their drivers know better
+		return c.doubt(fn(c))
+	}
 	own, err := c.pool.Conn(ctx)
 	if err != nil {
 		return err
@@ -125,19 +132,21 @@ func (c *conn) writeOnce(ctx context.Context, fn func(driver.Conn) error) error 
 	if err == nil || errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
-	if c.refused && ctx.Err() == nil && own.PingContext(ctx) == nil {
-		return err // a healthy connection: the server said no, or an argument never left
+	if fault, _ := c.Diagnose(err); fault == driver.Unrelated && c.refused && own.PingContext(ctx) == nil {
+		return err // the connection is healthy, so it was an argument that never left
 	}
 	return c.doubt(err)
 }
 
 // doubt marks the failure of a commit, unless it is the server's own refusal.
 func (d *Dialect) doubt(err error) error {
-	if fault, _ := d.Diagnose(err); fault == driver.Unrelated || fault == driver.Broken {
+	if fault, _ := d.Diagnose(err); err != nil && (fault == driver.Unrelated || fault == driver.Broken) {
 		return &driver.DoubtError{Err: err}
 	}
 	return err
 }
+
+var savepoints atomic.Uint64
 
 // Join implements driver.Dialect.
 func (d *Dialect) Join(ctx context.Context, callers any, fn func(driver.Conn) error) error {
@@ -148,7 +157,9 @@ func (d *Dialect) Join(ctx context.Context, callers any, fn func(driver.Conn) er
 	if err := d.alive(ctx, tx); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "SAVEPOINT occ"); err != nil {
+	// On InnoDB, a savepoint replaces any outer one of the same name.
+	savepoint := fmt.Sprint("SAVEPOINT occ_", savepoints.Add(1))
+	if _, err := tx.ExecContext(ctx, savepoint); err != nil {
 		return err
 	}
 	released := false
@@ -158,7 +169,7 @@ func (d *Dialect) Join(ctx context.Context, callers any, fn func(driver.Conn) er
 		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 		defer cancel()
-		if Exec(ctx, tx, "ROLLBACK TO SAVEPOINT occ", "RELEASE SAVEPOINT occ") != nil {
+		if Exec(ctx, tx, "ROLLBACK TO "+savepoint, "RELEASE "+savepoint) != nil {
 			// The transaction is gone. Closing it makes the caller's Commit say so.
 			_ = tx.Rollback()
 		}
@@ -166,7 +177,7 @@ func (d *Dialect) Join(ctx context.Context, callers any, fn func(driver.Conn) er
 	if err := fn(&conn{Dialect: d, raw: tx, joined: true}); err != nil {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, "RELEASE SAVEPOINT occ")
+	_, err := tx.ExecContext(ctx, "RELEASE "+savepoint)
 	released = err == nil
 	return err
 }
@@ -197,12 +208,15 @@ func (d *Dialect) Migrate(ctx context.Context, from int64) error {
 }
 
 // Shed gives the cached statements back to the server, and prepares no more for a while.
-func (d *Dialect) Shed() { d.cache.clear(time.Now().Add(cacheIdle)) }
+func (d *Dialect) Shed() {
+	// Not at once, since another call may have just taken one from the cache.
+	time.AfterFunc(time.Second, d.cache.clear(time.Now().Add(cacheIdle)))
+}
 
 // Close implements driver.Dialect.
 func (d *Dialect) Close() error {
 	if d.cache != nil {
-		d.cache.clear(time.Now().AddDate(100, 0, 0))
+		d.cache.clear(time.Now().AddDate(100, 0, 0))()
 	}
 	return nil
 }

@@ -12,17 +12,14 @@ var (
 	errReturned = errors.New("occ: this transaction was lent to a function that has returned")
 )
 
-func (c *conn) Lend(ctx context.Context, fn func(handle any) error) error {
+func (c *conn) Lend(ctx context.Context, fn func(handle any)) error {
 	l := &loan{conn: c}
-	err := fn(l)
+	fn(l)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	failure := l.check(ctx)
 	l.failure = errReturned
-	if failure != nil && !errors.Is(err, failure) {
-		return failure
-	}
-	return err
+	return failure
 }
 
 // A loan is the DBTX that the user's code gets. InnoDB and SQLite can end a

@@ -11,7 +11,6 @@ import (
 type Queries[K, E, R, T, Q any] interface {
 	driver.Commands
 	GetKey(context.Context, []byte) (K, error)
-	FindEntry(context.Context, string, string, []byte) (E, error)
 	RowEntries(context.Context, string, string, int64) ([]E, error)
 	ActorEntries(context.Context, string, int64) ([]E, error)
 	GetReview(context.Context, []byte) (R, error)
@@ -33,10 +32,6 @@ type store[K ~driver.Key, E ~driver.Entry, R ~driver.Review, T ~driver.Ticket, Q
 
 func (s store[K, E, R, T, Q]) GetKey(ctx context.Context, key []byte) (driver.Key, error) {
 	return s.Queries.GetKey(ctx, key)
-}
-
-func (s store[K, E, R, T, Q]) FindEntry(ctx context.Context, table, key string, op []byte) (driver.Entry, error) {
-	return s.Queries.FindEntry(ctx, table, key, op)
 }
 
 func (s store[K, E, R, T, Q]) RowEntries(ctx context.Context, table, key string, from int64) ([]driver.Entry, error) {

@@ -175,7 +175,11 @@ func decode(e *Encoded, v reflect.Value) error {
 	switch self := v.Addr().Interface().(type) {
 	case sql.Scanner:
 		if e.Type == "valuer" {
-			return scan(e, self)
+			var x any
+			if len(e.Items) != 1 || decode(e.Items[0], reflect.ValueOf(&x).Elem()) != nil {
+				return errDecode
+			}
+			return scan(self, x)
 		}
 	case binaryCodec:
 		return self.UnmarshalBinary(e.Bytes)
@@ -261,11 +265,7 @@ func decodeScalar(data []byte, v reflect.Value) error {
 
 // scan gives a Scanner what its Valuer gave. Drivers turn text into bytes or the
 // reverse on the way, and many Scanners take only the kind that comes back.
-func scan(e *Encoded, dest sql.Scanner) error {
-	var x any
-	if len(e.Items) != 1 || decode(e.Items[0], reflect.ValueOf(&x).Elem()) != nil {
-		return errDecode
-	}
+func scan(dest sql.Scanner, x any) error {
 	try := func(x any) (err error) {
 		defer func() {
 			if recover() != nil { // as in value.([]byte)

@@ -4,6 +4,7 @@
 package value
 
 import (
+	"database/sql"
 	"database/sql/driver"
 	"math"
 	"math/big"
@@ -84,6 +85,9 @@ func (done copies) detach(v reflect.Value) {
 	}
 	switch t.Kind() {
 	case reflect.Struct:
+		if Flat(t) || rescan(v) {
+			return
+		}
 		for i := range t.NumField() {
 			done.detach(field(v, i))
 		}
@@ -103,6 +107,22 @@ func (done copies) detach(v reflect.Value) {
 	case reflect.Pointer, reflect.Map:
 		v.Set(done.referent(v))
 	}
+}
+
+// rescan copies a value the way that the driver made it, if its type can do that.
+// Only the type knows which of its pointers lead to shared state, such as a keyring.
+func rescan(v reflect.Value) bool {
+	c := reflect.New(v.Type()).Elem()
+	dest, scans := reflect.TypeAssert[sql.Scanner](c.Addr())
+	if !scans {
+		return false
+	}
+	x, ok := driverValue(v)
+	if !ok || scan(dest, copies{}.clone(x).Interface()) != nil || !Same(v, c) {
+		return false
+	}
+	v.Set(c)
+	return true
 }
 
 func (done copies) referent(v reflect.Value) reflect.Value {

@@ -156,3 +156,26 @@ func TestWhatCannotComeBackIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// A wrapped refers to state that all values of its type share.
+type wrapped struct {
+	text    []byte
+	keyring *map[string]string
+}
+
+var keyring = map[string]string{}
+
+func (w wrapped) Value() (driver.Value, error) { return w.text, nil }
+
+func (w *wrapped) Scan(src any) error {
+	*w = wrapped{src.([]byte), &keyring}
+	return nil
+}
+
+func TestACopyLeavesSharedStateAlone(t *testing.T) {
+	v := wrapped{[]byte("a"), &keyring}
+	if c := clone(of(v)).Interface().(wrapped); c.keyring != &keyring {
+		t.Error("the keyring was copied")
+	}
+	changes(t, v, func(w *wrapped) { w.text[0]++ })
+}

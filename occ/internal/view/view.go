@@ -138,7 +138,7 @@ func (v *View[Row, Key]) Entry(e occ.Entry) Entry {
 		return values
 	}
 	return Entry{
-		Op: e.Op, Before: e.Before, After: e.After, Time: e.Time, Actor: e.Actor, Reviewer: e.Reviewer,
+		Op: e.Op, Before: e.VersionBefore, After: e.VersionAfter, Time: e.Time, Actor: e.Actor, Reviewer: e.Reviewer,
 		Columns: slices.DeleteFunc(slices.Clone(e.Columns), hidden), Old: listed(e.Old), New: listed(e.New),
 	}
 }
