@@ -1,0 +1,62 @@
+// Package service stands for the reader's own code, around the manual's Go blocks.
+package service
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"expvar"
+	"fmt"
+	"net/http"
+	"store"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/occkit/occkit/dialects/postgres"
+	"github.com/occkit/occkit/dialects/sqlite"
+	board "github.com/occkit/occkit/examples/blackboard/store/postgres"
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/occhttp"
+	"github.com/occkit/occkit/occ/occmcp"
+	"github.com/occkit/occkit/occ/occotel"
+	"github.com/occkit/occkit/occ/occreview"
+	"github.com/occkit/occkit/occ/occtest"
+)
+
+var (
+	ctx context.Context
+	err error
+
+	pool             *pgxpool.Pool
+	sqlitePool       *sql.DB
+	db               *occ.DB
+	orders, accounts *store.OrderTable
+	budgets          *board.BudgetTable
+	review           occ.Review
+
+	id, account int64
+	requestID   string
+	request     struct{ Cents int64 }
+	ErrTooLate  error
+
+	approve, markRefunded, credit func(context.Context, *store.Order) error
+	lifecycle, ownership          occ.Rule[store.Order]
+	askModel                      func(context.Context, store.Order) string
+	notify                        func(context.Context, string)
+
+	mux                        *http.ServeMux
+	w                          http.ResponseWriter
+	r                          *http.Request
+	refund                     http.HandlerFunc
+	authenticate, supervisorOf func(*http.Request) (string, error)
+	verify                     auth.TokenVerifier
+
+	rival   *occtest.Rival
+	service interface {
+		Ship(context.Context, int64) error
+	}
+)
