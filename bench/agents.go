@@ -32,7 +32,7 @@ func sustained(ctx context.Context, t *trial) error {
 		return err
 	}
 	t.check(turns.decisions.median() <= 1.15, "%.2f decisions a commit", turns.decisions.median())
-	t.check(turns.rate.median() >= 0.9, "%.0f%% of the serial rate", 100*turns.rate.median())
+	t.check(turns.rate.median() >= 0.9, "%.1f%% of the serial rate", 100*turns.rate.median())
 	return nil
 }
 

@@ -143,3 +143,24 @@ func TestOneMissedCheckMissesTheTarget(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestNewKeysLandAmongTheStoredOnes(t *testing.T) {
+	ctx := t.Context()
+	trial := &trial{server: &server{engine: sqlite, dir: t.TempDir()}}
+	db, err := trial.database(ctx, 160)
+	must(t, err)
+	must(t, db.fill(ctx, 160))
+	op, err := withOcc(db, withKeyAudit).open(ctx, db.client)
+	must(t, err)
+	must(t, op(ctx, 1))
+	db.book(1, withKeyAudit)
+
+	// Keys of one prefix and length, in 16 even heaps by their first digit.
+	var heaps, smallest int
+	must(t, db.admin.QueryRowContext(ctx, `SELECT COUNT(*), MIN(n) FROM
+		(SELECT COUNT(*) AS n FROM occ_keys GROUP BY substr(idem_key, 1, 2), length(idem_key))`).Scan(&heaps, &smallest))
+	if heaps != 16 || smallest < 99 {
+		t.Errorf("the keys lie in %d heaps, the smallest of %d", heaps, smallest)
+	}
+	must(t, trial.finish(ctx, true))
+}

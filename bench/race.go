@@ -95,6 +95,9 @@ func (r race) warm(ctx context.Context, s *score, c *client) (operation, error) 
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
+	if s.updates > 1 { // too long to run for nothing, so its open has warmed it up
+		return op, nil
+	}
 	if r.workers > 1 {
 		if _, _, err := (race{workers: 1, rows: r.rows}).runBlock(ctx, s, op); err != nil {
 			return nil, err

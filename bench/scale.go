@@ -186,10 +186,15 @@ func work(ctx context.Context, t *trial) error {
 	for _, n := range sizes {
 		open := func(ctx context.Context, c *client) (operation, error) {
 			accounts, err := c.guard(ctx, withAudit)
-			return func(ctx context.Context, _ int64) error {
+			if err != nil {
+				return nil, err
+			}
+			depositAll := func(ctx context.Context, rows int) error {
 				db.keys.Add(1) // a Work stores one of its own, to settle a lost reply
-				return accounts.depositAll(ctx, n)
-			}, err
+				return accounts.depositAll(ctx, rows)
+			}
+			db.book(sizes[0], withAudit) // the warm-up
+			return func(ctx context.Context, _ int64) error { return depositAll(ctx, n) }, depositAll(ctx, sizes[0])
 		}
 		contenders = append(contenders, contender{"Work of " + whole(n), db, n, withAudit, open})
 	}
