@@ -22,7 +22,7 @@ type call struct {
 	reply history.Reply
 }
 
-// A callersError is a failure of the client's own SQL, of which occ promises nothing.
+// A callersError comes from the client's own code or SQL, of which occ promises nothing.
 type callersError struct {
 	error
 	outcome history.Outcome
@@ -140,10 +140,18 @@ func (c *call) decide(seen map[int]history.Row) (b history.Bank, err error) {
 		b[slot] = row
 	}
 	time.Sleep(c.Think)
-	if !c.Decide(&b) {
+	if err = c.judge(b); !c.Decide(&b) {
 		err = errRefused
 	}
 	return b, err
+}
+
+// judge stands in for the accounts' rules, in a service that has none.
+func (c *call) judge(b history.Bank) error {
+	if _, outcome := c.Run(b); outcome == history.Violation && c.Ruleless && c.Slot < history.FirstHold {
+		return callersError{errors.New("the decision would break a rule"), outcome}
+	}
+	return nil
 }
 
 func runOnRow[Row, Key any](
@@ -254,6 +262,19 @@ func (c *call) settle(ctx context.Context) error {
 	}
 	review, err := c.db.Review(ctx, c.Review)
 	if err != nil {
+		return err
+	}
+	var b history.Bank
+	b[c.Slot].Version = review.Version
+	for _, column := range review.Columns {
+		switch column.Name {
+		case "balance":
+			b[c.Slot].Balance, _ = column.Current.(int64)
+		case "status":
+			b[c.Slot].Status, _ = column.Current.(string)
+		}
+	}
+	if err := c.judge(b); err != nil {
 		return err
 	}
 	time.Sleep(c.Think)

@@ -33,11 +33,15 @@ const (
 )
 
 // runClient is the main function of a client process. It ends with its input.
-func runClient(url, driver string) error {
+func runClient(text string) error {
+	var p profile
+	if err := json.Unmarshal([]byte(text), &p); err != nil {
+		return err
+	}
 	goroutines := runtime.NumGoroutine()
 	var s *service
 	if err := eventually(func() (err error) { // it may start in the middle of a fault
-		s, err = openService(context.Background(), url, driver)
+		s, err = openService(context.Background(), p)
 		return err
 	}); err != nil {
 		return err

@@ -3,10 +3,13 @@ package torture
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/netfault"
@@ -144,12 +147,17 @@ func (r *run) killServer(*client, time.Duration) error {
 
 func anything([]byte) bool { return true }
 
-// commits recognises a COMMIT, and the audit entry that PostgreSQL's one-statement
-// commit has among its arguments.
+// commits recognises a COMMIT, and PostgreSQL's commit in one statement, whose arguments
+// are those of an update followed by those of its audit entry.
 func commits(message []byte) bool {
-	word := bytes.TrimRight(message, "\x00")
-	return bytes.EqualFold(word[max(len(word)-6, 0):], []byte("commit")) ||
-		bytes.Contains(message, []byte(actorPrefix)) && bytes.Contains(message, []byte(`["`)) && bytes.ContainsAny(message[:1], "BP")
+	if word := bytes.TrimRight(message, "\x00"); bytes.EqualFold(word[max(len(word)-6, 0):], []byte("commit")) {
+		return true
+	}
+	var bind pgproto3.Bind
+	if len(message) < 5 || message[0] != 'B' || bind.Decode(message[5:]) != nil {
+		return false
+	}
+	return slices.IndexFunc(bind.Parameters, func(p []byte) bool { return string(p) == "accounts" }) > 3
 }
 
 // intercept does something to the client's next n messages of a kind.

@@ -17,18 +17,15 @@ import (
 	"github.com/occkit/occkit/internal/torture/history"
 )
 
-const (
-	urlVariable    = "OCC_TORTURE_CLIENT"
-	driverVariable = "OCC_TORTURE_DRIVER"
-)
+const profileVariable = "OCC_TORTURE_CLIENT"
 
 // A client is the leader's hold on one client, whose process is replaced when killed.
 type client struct {
-	url, driver string
-	threads     int
-	proxy       *netfault.Proxy // nil on SQLite
-	process     atomic.Pointer[process]
-	victim      sync.Mutex // held during a fault
+	profile
+	threads int
+	proxy   *netfault.Proxy // nil on SQLite
+	process atomic.Pointer[process]
+	victim  sync.Mutex // held during a fault
 }
 
 // A process is this test binary, started again as a client.
@@ -45,7 +42,9 @@ type process struct {
 
 func (r *run) spawn(c *client) error {
 	p := &process{cmd: exec.CommandContext(r.Context(), os.Args[0]), ready: make(chan struct{}), ended: make(chan struct{})}
-	p.cmd.Env = append(os.Environ(), urlVariable+"="+c.url, driverVariable+"="+c.driver, "GOGC=400", fmt.Sprint("GOMAXPROCS=", c.threads))
+	c.Ruleless = !c.Ruleless // so that each driver is tried both ways
+	text, _ := json.Marshal(c.profile)
+	p.cmd.Env = append(os.Environ(), profileVariable+"="+string(text), "GOGC=400", fmt.Sprint("GOMAXPROCS=", c.threads))
 	p.input, _ = p.cmd.StdinPipe() // these fail only after Start
 	output, _ := p.cmd.StdoutPipe()
 	log, _ := p.cmd.StderrPipe()

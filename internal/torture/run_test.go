@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -53,10 +54,10 @@ func newRun(t *testing.T, engine string, seed uint64, ops int) *run {
 
 	t.Cleanup(r.processes.Wait) // the end of the test kills them
 	for i := range clients {
-		c := &client{url: url, driver: drivers[i%len(drivers)], threads: 1 + i/2}
+		c := &client{profile: profile{url, drivers[i%len(drivers)], i%3 != 0}, threads: 1 + i/2}
 		if r.server != nil {
 			c.proxy = netfault.New(t, url)
-			c.url = c.proxy.URL
+			c.URL = c.proxy.URL
 		}
 		r.must(r.spawn(c))
 		r.clients = append(r.clients, c)
@@ -131,6 +132,9 @@ func (r *run) call(p *process) {
 	call := history.Call{ID: len(r.Calls), Request: r.workload.next()}
 	r.Calls = append(r.Calls, call)
 	r.mu.Unlock()
+	if call.ID > 0 && call.ID%20_000 == 0 {
+		fmt.Fprintf(r.Output(), "%d calls in %v\n", call.ID, r.now().Round(time.Second))
+	}
 	if call.ID == maxCalls {
 		r.abort(errors.New("the run has made too many calls"))
 	}

@@ -1,6 +1,7 @@
 package torture
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -34,6 +35,7 @@ type service struct {
 	db       *occ.DB
 	accounts *occ.Table[account, int64, any]
 	holds    *occ.Table[hold, holdKey, any]
+	profile
 
 	engine dburl.Engine
 	plain  *sql.DB // for the writers that do not use occ
@@ -47,13 +49,21 @@ type pool struct {
 	close func()
 }
 
-// openService connects with a driver: "pgxpool", "postgres" for lib/pq, or dburl's own.
-func openService(ctx context.Context, url, driver string) (_ *service, err error) {
-	source, err := dburl.Parse(url)
+// A profile says what kind of service a client is.
+type profile struct {
+	URL    string
+	Driver string // "pgxpool", "postgres" for lib/pq, or empty for dburl's own
+	// Ruleless leaves the accounts' rules to the decisions. Only a table with no rules
+	// gets PostgreSQL's commit in one statement.
+	Ruleless bool
+}
+
+func openService(ctx context.Context, p profile) (_ *service, err error) {
+	source, err := dburl.Parse(p.URL)
 	if err != nil {
 		return nil, err
 	}
-	s := &service{engine: source.Engine}
+	s := &service{profile: p, engine: source.Engine}
 	if s.plain, err = source.Open(); err != nil {
 		return nil, err
 	}
@@ -67,25 +77,23 @@ func openService(ctx context.Context, url, driver string) (_ *service, err error
 		MaxWait:  150 * time.Millisecond, // or each killed client would stop the run for a lease
 		Logger:   slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
-	if driver == "pgxpool" {
-		err = s.connectPgx(ctx, url, config)
+	if p.Driver == "pgxpool" {
+		err = s.connectPgx(ctx, config)
 	} else {
-		if driver != "" {
-			source.Driver = driver
-		}
+		source.Driver = cmp.Or(p.Driver, source.Driver)
 		err = s.connectSQL(ctx, source, config)
 	}
 	if err == nil {
 		err = s.db.Migrate(ctx)
 	}
 	if err == nil {
-		err = s.define(ctx, driver)
+		err = s.define(ctx)
 	}
 	return s, err
 }
 
-func (s *service) connectPgx(ctx context.Context, url string, config occ.Config) error {
-	p, err := pgxpool.New(ctx, fmt.Sprint(url, "&pool_max_conns=", callsPerClient))
+func (s *service) connectPgx(ctx context.Context, config occ.Config) error {
+	p, err := pgxpool.New(ctx, fmt.Sprint(s.URL, "&pool_max_conns=", callsPerClient))
 	if err != nil {
 		return err
 	}
@@ -132,25 +140,27 @@ func specs[A, H, K, D any](a occ.Spec[A, int64, D], h occ.Spec[H, K, D]) (occ.Sp
 	return anyengine.Spec[account, int64, any](a), anyengine.Spec[hold, holdKey, any](h)
 }
 
-// define gives accounts only rules that leave their updates on the quick path, which is
-// one statement on PostgreSQL. Holds take the careful one.
-func (s *service) define(ctx context.Context, driver string) (err error) {
+// define guards only the holds, so that the update of an account rests on its WHERE alone.
+func (s *service) define(ctx context.Context) (err error) {
 	accounts, holds := specs(sqlitestore.AccountSpec(), sqlitestore.ItemSpec())
 	switch {
-	case driver == "pgxpool":
+	case s.Driver == "pgxpool":
 		accounts, holds = specs(pgxstore.AccountSpec(), pgxstore.ItemSpec())
 	case s.engine == dburl.Postgres:
 		accounts, holds = specs(pgstore.AccountSpec(), pgstore.ItemSpec())
 	case s.engine == dburl.MySQL:
 		accounts, holds = specs(mysqlstore.AccountSpec(), mysqlstore.ItemSpec())
 	}
-	s.accounts, err = occ.NewTable(ctx, s.db, accounts, occ.TableConfig[account]{Rules: []occ.Rule[account]{
+	rules := []occ.Rule[account]{
 		notNegative(func(a *account) int64 { return a.Balance }),
 		occ.Lifecycle[account, string]{
 			State: func(a account) string { return a.Status }, Initial: []string{history.New}, Next: history.Moves,
 		},
-	}})
-	if err != nil {
+	}
+	if s.Ruleless {
+		rules = nil
+	}
+	if s.accounts, err = occ.NewTable(ctx, s.db, accounts, occ.TableConfig[account]{Rules: rules}); err != nil {
 		return err
 	}
 	s.holds, err = occ.NewTable(ctx, s.db, holds, occ.TableConfig[hold]{AuditValues: []string{"amount"}, Rules: []occ.Rule[hold]{

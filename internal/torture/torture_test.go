@@ -22,13 +22,15 @@ var (
 	engines = flag.String("engine", "sqlite", "postgres, mysql, mariadb or sqlite, or several with commas")
 )
 
+const findingsHeading = "findings against each property: "
+
 func TestMain(m *testing.M) {
 	_ = mysql.SetLogger(&mysql.NopLogger{}) // it reports each cut connection
-	url := os.Getenv(urlVariable)
-	if url == "" {
+	profile := os.Getenv(profileVariable)
+	if profile == "" {
 		os.Exit(m.Run())
 	}
-	if err := runClient(url, os.Getenv(driverVariable)); err != nil {
+	if err := runClient(profile); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -59,7 +61,7 @@ func TestEveryGuaranteeHoldsUnderFaults(t *testing.T) {
 				}
 			}
 			if len(findings) > 0 {
-				t.Errorf("findings: %s\nscripts/torture --engine %s --seed %d --ops %d --faults %d",
+				t.Errorf(findingsHeading+"%s\nscripts/torture --engine %s --seed %d --ops %d --faults %d",
 					tally(shown), engine, *seed, *ops, *faults)
 			}
 			// An occ that refused everything would keep every other promise.

@@ -78,9 +78,9 @@ func (r Request) Decide(b *Bank) (agreed bool) {
 	return true
 }
 
-// run is the specification: what a request would do if it had the bank to itself.
+// Run is the specification: what a request would do if it had the bank to itself.
 // It leaves the new versions open.
-func (r Request) run(before Bank) (Bank, Outcome) {
+func (r Request) Run(before Bank) (Bank, Outcome) {
 	absent := slices.ContainsFunc(r.Reads(), func(slot int) bool { return before[slot].Version == 0 })
 	switch {
 	case r.Kind == Create && !absent:

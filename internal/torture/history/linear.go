@@ -82,7 +82,7 @@ func (c *checker) step(before Bank, call *Call) (bool, Bank) {
 	if call.Outcome == Replayed && !c.landed(*call) {
 		return before.has(call.Seen), before
 	}
-	after, outcome := call.run(before)
+	after, outcome := call.Run(before)
 	if !c.landed(*call) {
 		shown := outcome != OK && outcome != Refused || before.has(call.Seen)
 		return outcome == call.Outcome && shown, before
