@@ -27,8 +27,8 @@ func (s *send) apply(ctx context.Context, conn driver.Conn) error {
 	return s.record(ctx, conn.Store())
 }
 
-// applyOneStatement is apply for a single update, on an engine that can write the
-// row, the key and the audit entry in one statement.
+// applyOneStatement is apply for a single update that needs no transaction, since
+// its key and audit entry, if it has any, can be part of its statement.
 func (s *send) applyOneStatement(ctx context.Context, conn driver.Conn) (err error) {
 	ch, t := &s.changes[0], s.changes[0].table
 	statement := driver.Statement{Assign: ch.assignments()}

@@ -106,8 +106,9 @@ func (s *send) fitsOneStatement() bool {
 	if s.careful || s.claim != nil {
 		return false
 	}
-	ch := &s.changes[0]
-	return ch.op == OpUpdate && ch.table.returning && len(ch.table.rules) == 0 && len(ch.table.auditValues) == 0
+	t := s.changes[0].table
+	return s.changes[0].op == OpUpdate && t.returning && len(t.rules) == 0 && len(t.auditValues) == 0 &&
+		(t.recording || s.key == nil && !t.audit)
 }
 
 // settle takes the error of the first send to a final answer. It redoes the write

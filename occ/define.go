@@ -29,6 +29,7 @@ type table struct {
 
 	generated bool // its queries can be altered
 	returning bool // its update returns the row as stored
+	recording bool // and can store a key and an audit entry too
 
 	get    func(ctx context.Context, tx, key any) (reflect.Value, error)
 	update func(ctx context.Context, tx any, row reflect.Value) (reflect.Value, error)
@@ -193,7 +194,7 @@ func (t *table) verify(found driver.Table) error {
 	if !slices.ContainsFunc(found.Unique, func(unique []string) bool { return !slices.ContainsFunc(unique, outside) }) {
 		return fmt.Errorf("its key %q is not unique: add a primary key or a plain unique index on it, or choose another key", key)
 	}
-	t.id, t.returning = found.ID, found.Returning && t.generated
+	t.id, t.returning, t.recording = found.ID, found.Returning && t.generated, found.Recording
 	return nil
 }
 

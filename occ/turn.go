@@ -50,6 +50,21 @@ func (c *call) queueToJoin(ref Ref) *queue {
 	return &q
 }
 
+// slowDecision is the time beside which one more read costs nothing to speak of.
+const slowDecision = 10 * time.Millisecond
+
+// giveWay joins a queue that has formed while the call was deciding. To commit now
+// would cost the holder of the turn a second decision.
+func (c *call) giveWay(ctx context.Context) error {
+	if c.took < slowDecision || c.attempts == c.maxAttempts {
+		return nil
+	}
+	if q := c.queueToJoin(c.ref); q != nil && (c.db.lines.has(*q) || c.db.queued(ctx, *q)) {
+		return c.takeTurns(ctx, c.ref)
+	}
+	return nil
+}
+
 // takeTurns waits for a turn on each of the rows. If the wait runs out, the call
 // goes on without turns.
 func (c *call) takeTurns(ctx context.Context, refs ...Ref) error {

@@ -20,6 +20,9 @@ func (c *call) update(ctx context.Context) error {
 			return err
 		}
 		d, ch, err := c.propose(ctx, row, lost)
+		if err == nil && ch.writes() {
+			err = c.giveWay(ctx)
+		}
 		if err != nil {
 			return err
 		}

@@ -103,7 +103,9 @@ func undo(ctx context.Context, rollback func(context.Context) error) {
 func (d dialect) Diagnose(err error) (driver.Fault, string) { return diagnose(err) }
 
 func (d dialect) Describe(ctx context.Context, schema, name string) (driver.Table, error) {
-	return catalog.Postgres.Describe(ctx, text(d.pool), schema, name)
+	t, err := catalog.Postgres.Describe(ctx, text(d.pool), schema, name)
+	t.Recording = true
+	return t, err
 }
 
 func (d dialect) Migrate(ctx context.Context, from int64) error {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/dialects/internal/sqldb"
@@ -25,12 +26,16 @@ import (
 )
 
 // Open returns a DB on a pool, which stays the caller's to close. Any DSN will
-// do. A connection that has no busy_timeout is given one of five seconds.
+// do. Once a write has found the database busy, connections that have no busy_timeout
+// are given one of five seconds.
 func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
 	if err := checkShared(ctx, pool); err != nil {
 		return nil, err
 	}
-	return occ.Open(&dialect{sqldb.New(pool, engine), make(chan struct{}, 1)}, config)
+	d, e := &dialect{writer: make(chan struct{}, 1)}, engine
+	e.Isolation, e.Begin = d.isolation, d.begin
+	d.Dialect = sqldb.New(pool, e)
+	return occ.Open(d, config)
 }
 
 const (
@@ -45,21 +50,6 @@ var engine = sqldb.Engine{
 	Store:    func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
 	Diagnose: diagnose,
 	Prepare:  true,
-	Isolation: func(mode driver.Mode) (sql.IsolationLevel, bool) {
-		return sql.LevelDefault, mode != driver.Read
-	},
-	Begin: func(ctx context.Context, tx sqldb.DBTX, mode driver.Mode) error {
-		// Without a timeout, any reader makes a commit fail in rollback-journal mode.
-		ms, err := timeout(ctx, tx)
-		if err == nil && ms == 0 {
-			err = sqldb.Exec(ctx, tx, setTimeout(busyTimeout.Milliseconds()))
-		}
-		// A transaction that has read cannot wait for the write lock: it fails at once.
-		if err == nil && mode == driver.Isolated {
-			err = sqldb.Exec(ctx, tx, takeWriteLock)
-		}
-		return err
-	},
 	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (string, error) {
 		waiting, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
@@ -115,24 +105,64 @@ func setTimeout(ms int64) string { return fmt.Sprint("PRAGMA busy_timeout = ", m
 // pass over one writer again and again.
 type dialect struct {
 	*sqldb.Dialect
-	writer chan struct{}
+	writer  chan struct{}
+	crowded atomic.Bool // a write has failed as busy, so connections need a timeout
 }
 
 func (d *dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn) error) error {
 	if mode == driver.Read {
 		return d.Dialect.Run(ctx, mode, fn)
 	}
-	if mode != driver.Locking { // it waits in Conn.Lock, for as long as it was told to
-		select {
-		case d.writer <- struct{}{}:
-			defer func() { <-d.writer }()
-		case <-time.After(busyTimeout):
-			return errBusy
-		case <-ctx.Done():
-			return ctx.Err()
+	if mode != driver.Locking { // which waits in Conn.Lock, for as long as it was told to
+		if err := d.await(ctx); err != nil {
+			return err
+		}
+		defer func() { <-d.writer }()
+	}
+	err := d.Dialect.Run(ctx, mode, fn)
+	if isBusy(err) {
+		d.crowded.Store(true)
+	}
+	return err
+}
+
+func (d *dialect) await(ctx context.Context) error {
+	select {
+	case d.writer <- struct{}{}:
+		return nil
+	default: // only a wait needs the timer
+	}
+	select {
+	case d.writer <- struct{}{}:
+		return nil
+	case <-time.After(busyTimeout):
+		return errBusy
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (d *dialect) isolation(mode driver.Mode) (sql.IsolationLevel, bool) {
+	return sql.LevelDefault, mode > driver.Write || mode == driver.Write && d.crowded.Load()
+}
+
+func (d *dialect) begin(ctx context.Context, tx sqldb.DBTX, mode driver.Mode) error {
+	// Without a timeout, any reader makes a commit fail in rollback-journal mode. That
+	// would cost a locked decision its lock, so it takes no chance.
+	if d.crowded.Load() || mode == driver.Locking {
+		ms, err := timeout(ctx, tx)
+		if err == nil && ms == 0 {
+			err = sqldb.Exec(ctx, tx, setTimeout(busyTimeout.Milliseconds()))
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return d.Dialect.Run(ctx, mode, fn)
+	// A transaction that has read cannot wait for the write lock: it fails at once.
+	if mode == driver.Isolated {
+		return sqldb.Exec(ctx, tx, takeWriteLock)
+	}
+	return nil
 }
 
 // checkShared refuses a pool whose connections each have a database of their own.

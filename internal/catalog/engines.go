@@ -50,9 +50,12 @@ const sqliteSchema = `coalesce(nullif(?1, ''), 'main')`
 
 // SQLite reads SQLite's catalog.
 var SQLite = Engine{
-	// Nothing says that a trigger will not be added, and a second read is cheap.
+	// occ's own triggers leave an update alone that raises the version.
 	table: `
-SELECT schema || '.' || name, 1, 0 FROM pragma_table_list(?2) WHERE schema = ` + sqliteSchema + ` AND type = 'table'`,
+SELECT schema || '.' || t.name, 1, schema = 'main' AND NOT EXISTS (
+  SELECT 1 FROM main.sqlite_schema s
+  WHERE s.type = 'trigger' AND s.tbl_name = t.name COLLATE NOCASE AND s.sql LIKE '%update%' AND s.name NOT GLOB 'occ_*')
+FROM pragma_table_list(?2) t WHERE schema = ` + sqliteSchema + ` AND type = 'table'`,
 	columns: `
 SELECT name, lower(type), NOT "notnull", hidden >= 2, lower(type) IN ('json', 'jsonb')
 FROM pragma_table_xinfo(?2, ` + sqliteSchema + `) ORDER BY cid`,

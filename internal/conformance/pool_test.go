@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/occkit/occkit/dialects/sqlite"
 	"github.com/occkit/occkit/internal/dbtest"
@@ -116,6 +117,25 @@ func TestATransientFailureRedoesTheWriteAndNotTheDecision(t *testing.T) {
 		w.equal("decisions and tries", []int64{int64(res.Attempts), w.number("SELECT n FROM tries")}, []int64{1, 3})
 		w.holds(1, 101, 2)
 	}, servers...)
+}
+
+func TestSQLiteDoesNotTakeACommitThatAReaderBlockedForWritten(t *testing.T) {
+	each(t, func(w *world) {
+		for id, config := range []occ.TableConfig[account]{{}, {NoAudit: true}} {
+			v := w.open(setup{poolSize: 1, accounts: config})
+			reader, err := w.raw.BeginTx(w.ctx, nil)
+			w.ok(err)
+			w.ok(scan(w.ctx, reader, "SELECT count(*) FROM accounts", new(int64)))
+			ctx, cancel := context.WithTimeout(w.ctx, 100*time.Millisecond)
+			err = failed(v.accounts.Update(ctx, int64(id+1), add(1)))
+			cancel()
+			w.ok(reader.Rollback())
+			w.equal("it failed", err != nil, true)
+			w.holds(int64(id+1), 100, 1)
+			w.ok(failed(v.accounts.Update(w.ctx, int64(id+1), add(1))))
+			w.holds(int64(id+1), 101, 2)
+		}
+	}, "sqlite")
 }
 
 func TestSQLiteInMemoryIsRefusedUnlessItsConnectionsShareIt(t *testing.T) {

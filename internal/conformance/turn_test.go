@@ -250,3 +250,22 @@ func TestADecisionThatNamesItsColumnsStillConflicts(t *testing.T) {
 		w.rows("accounts WHERE status = 'new'", 3)
 	})
 }
+
+func TestASlowDecisionDoesNotOvertakeAHolderWhoStartedMeanwhile(t *testing.T) {
+	each(t, func(w *world) {
+		config, waits := patient()
+		v := w.open(setup{})
+		slow := w.pause(w.open(setup{config: config}), 1, add(1))
+		<-time.After(20 * time.Millisecond) // what makes it slow
+		holder := w.pause(v, 1, add(10), occ.TakeTurn(), occ.MaxAttempts(1))
+		done := make(chan error, 1)
+		go func() { done <- slow() }()
+		select {
+		case <-waits:
+		case err := <-done:
+			w.Fatalf("it did not give way, and returned %v", err)
+		}
+		w.ok(errors.Join(holder(), <-done))
+		w.holds(1, 111, 3)
+	})
+}

@@ -157,7 +157,9 @@ func TestTransfersInAllDirectionsKeepTheTotalAndDoNotDeadlock(t *testing.T) {
 		})...))
 		w.equal("the total", w.number("SELECT sum(balance) FROM accounts"), 300)
 		w.rows("occ_audit", 240)
-		w.equal("transactions that got as far as writing", commits.Load(), 120)
+		if !w.on(dburl.SQLite) { // which has no deadlocks, but redoes a commit that finds it busy
+			w.equal("transactions that got as far as writing", commits.Load(), 120)
+		}
 	})
 }
 

@@ -17,6 +17,8 @@ type Table struct {
 	// Returning reports whether UPDATE … RETURNING gives the row as stored: the
 	// engine has it, and no trigger runs after it.
 	Returning bool
+	// Recording reports whether such an update can have a [Record].
+	Recording bool
 }
 
 // A Column is a column of a [Table].

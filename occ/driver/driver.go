@@ -71,7 +71,7 @@ type Statement struct {
 	// Assign, if not nil, says which assignments of a generated update to keep.
 	Assign []bool
 	// Record makes a generated update store its key and audit entry too. It is
-	// used only on a table that is Returning.
+	// used only on a table that is Recording.
 	Record *Record
 }
 

@@ -3,6 +3,7 @@ package sqldb
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -50,7 +51,7 @@ func (c *conn) prepared(ctx context.Context, query string) *sql.Stmt {
 	case stmt == nil && c.tx == nil:
 		return c.cache.prepare(ctx, query)
 	case stmt == nil:
-		if len(c.unprepared) < cacheSize {
+		if len(c.unprepared) < cacheSize && !slices.Contains(c.unprepared, query) {
 			c.unprepared = append(c.unprepared, query)
 		}
 	case c.tx != nil:

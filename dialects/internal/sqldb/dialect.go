@@ -129,9 +129,6 @@ func (c *conn) writeOnce(ctx context.Context, fn func(driver.Conn) error) error 
 	defer own.Close()
 	c.raw = own
 	err = fn(c)
-	if err == nil || errors.Is(err, sql.ErrNoRows) {
-		return err
-	}
 	if fault, _ := c.Diagnose(err); fault == driver.Unrelated && c.refused && own.PingContext(ctx) == nil {
 		return err // the connection is healthy, so it was an argument that never left
 	}
@@ -140,7 +137,10 @@ func (c *conn) writeOnce(ctx context.Context, fn func(driver.Conn) error) error 
 
 // doubt marks the failure of a commit, unless it is the server's own refusal.
 func (d *Dialect) doubt(err error) error {
-	if fault, _ := d.Diagnose(err); err != nil && (fault == driver.Unrelated || fault == driver.Broken) {
+	if err == nil || errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	if fault, _ := d.Diagnose(err); fault == driver.Unrelated || fault == driver.Broken {
 		return &driver.DoubtError{Err: err}
 	}
 	return err
@@ -199,7 +199,9 @@ func (d *Dialect) Diagnose(err error) (driver.Fault, string) {
 
 // Describe implements driver.Dialect.
 func (d *Dialect) Describe(ctx context.Context, schema, name string) (driver.Table, error) {
-	return d.engine.Catalog.Describe(ctx, catalog.SQL(d.pool), schema, name)
+	t, err := d.engine.Catalog.Describe(ctx, catalog.SQL(d.pool), schema, name)
+	t.Recording = d.engine.Syntax.Record != nil
+	return t, err
 }
 
 // Migrate implements driver.Dialect.

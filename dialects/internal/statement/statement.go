@@ -25,8 +25,7 @@ type Syntax struct {
 	Numbered bool
 	// Shared, Exclusive and NoWait end a locking read.
 	Shared, Exclusive, NoWait string
-	// Record joins an update and its bookkeeping in one statement. Only an engine
-	// whose tables can be Returning has it.
+	// Record joins an update and its bookkeeping in one statement. It may be nil.
 	Record func(update string, args []any, r *driver.Record) (string, []any)
 }
 
