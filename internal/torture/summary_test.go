@@ -48,6 +48,11 @@ func (r *run) summarize(w io.Writer, took time.Duration, findings int) {
 		*seed, len(r.Calls), len(landed), faults, took.Round(100*time.Millisecond), findings)
 	fmt.Fprintf(w, "faults:   %s; besides, %d calls had a deadline of a few milliseconds\n", tally(r.faults), timeouts)
 	fmt.Fprintf(w, "outcomes: %s\ncommits:  %s\nin doubt: %s\n", tally(outcomes), tally(commits), tally(doubts))
+	if len(r.Crashes) > 0 {
+		strict := r.History
+		strict.Crashes = nil
+		fmt.Fprintf(w, "crashes:  %d findings if InnoDB may not show a reader a commit that a crash then undoes\n", len(strict.Check()))
+	}
 	if *showErrors {
 		for _, text := range slices.Sorted(maps.Keys(texts)) {
 			fmt.Fprintf(w, "%6d %q\n", texts[text], text)
