@@ -111,8 +111,15 @@ func (plan *Plan) record(ctx context.Context, p *project.Project, o Options) (er
 	if plan.Concerns, err = concerns(p, plan.Located); err != nil {
 		return err
 	}
+	ifEdited, err := diverging(p, plan.Located)
+	if err != nil {
+		return err
+	}
 	if plan.Migration, err = migration.Write(p, plan.Located, o.Migrations, time.Now()); err != nil {
 		return err
+	}
+	if plan.Migration.Schema != "" && !plan.Existing {
+		plan.Concerns = append(plan.Concerns, ifEdited...)
 	}
 	return p.Record(plan.Table)
 }

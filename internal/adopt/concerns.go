@@ -28,6 +28,11 @@ func concerns(p *project.Project, t project.Located) ([]string, error) {
 			add(q, queryUnderTrigger(q, t))
 		}
 	}
+	if !t.Existing {
+		for _, c := range t.Def.Casualties(t.Column) {
+			add(c.Statement, c.Why)
+		}
+	}
 	for _, g := range t.Def.Triggers {
 		if t.NoTrigger || !g.AnyUpdate {
 			continue
@@ -68,6 +73,23 @@ func queryUnderTrigger(q sqlscan.Statement, t project.Located) string {
 		return "fires no trigger, so the versions of its rows can come again"
 	}
 	return ""
+}
+
+// diverging lists the statements of a schema that another column in the table's
+// CREATE TABLE would affect. sqlc reads them anew, but a database does not.
+func diverging(p *project.Project, t project.Located) (list []string, _ error) {
+	for _, path := range p.Files.Expand(t.Entry.Schema) {
+		src, err := p.Files.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range sqlscan.Split(t.Def.Engine, path, string(src)) {
+			if why := s.Diverges(t.Def, t.Column); why != "" {
+				list = append(list, fmt.Sprintf("%s:%d: this statement %s", p.Rel(path), s.Line, why))
+			}
+		}
+	}
+	return list, nil
 }
 
 // addRetyped adds the queries that listed every column, and so returned the model.

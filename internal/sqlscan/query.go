@@ -123,11 +123,8 @@ func (s Statement) Breaks(t *Table, column string) string {
 			return "inserts with no column list; name the columns"
 		}
 	}
-	inStar, star, bare := false, false, false // star: some SELECT * reads t
+	star, bare := s.readsStar(t), false
 	for i, tok := range s.tokens {
-		inStar = inStar && !tok.is("SELECT", "RETURNING") || tok.is("*") && s.at(i-1).is("SELECT", "DISTINCT", ",", ".")
-		_, mentioned := mentions[i]
-		star = star || inStar && mentioned
 		bare = bare || strings.EqualFold(tok.Name, column) && !s.at(i-1).is(".", "AS", "@", ":") &&
 			!s.at(i+1).is("(", ".") && !s.at(i-2).is("arg", "narg", "slice")
 	}
@@ -140,4 +137,16 @@ func (s Statement) Breaks(t *Table, column string) string {
 		return "may now take " + column + " from this table; put its own table's name before it"
 	}
 	return ""
+}
+
+// readsStar reports whether some SELECT * in s reads t.
+func (s Statement) readsStar(t *Table) bool {
+	mentions, inStar := s.mentions(t), false
+	for i, tok := range s.tokens {
+		inStar = inStar && !tok.is("SELECT", "RETURNING") || tok.is("*") && s.at(i-1).is("SELECT", "DISTINCT", ",", ".")
+		if _, mentioned := mentions[i]; inStar && mentioned {
+			return true
+		}
+	}
+	return false
 }

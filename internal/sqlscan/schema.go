@@ -11,6 +11,8 @@ import (
 type Schema struct {
 	Engine dburl.Engine
 	Tables []*Table
+
+	functions []Statement // with their names
 }
 
 // A Table is a table or a view.
@@ -26,6 +28,8 @@ type Table struct {
 	// Created is the CREATE TABLE. Its last column spans these offsets in the file.
 	Created                        Statement
 	LastColumnStart, LastColumnEnd int
+
+	schema *Schema
 }
 
 // A Column is a column of a [Table].
@@ -70,6 +74,9 @@ func (s *Schema) Read(file, src string) {
 				gone := s.take(&name)
 				s.Tables = slices.DeleteFunc(s.Tables, func(t *Table) bool { return t == gone })
 			}
+		case ts.eat("DROP FUNCTION", "DROP PROCEDURE"):
+			ts.eat("IF EXISTS")
+			s.dropFunction(ts)
 		case ts.eat("DROP TRIGGER"):
 			ts.eat("IF EXISTS")
 			_, name := ts.tableName()
@@ -115,7 +122,7 @@ func lookup[T any](list []T, name string, nameOf func(T) string) (found T) {
 
 func (s *Schema) create(st Statement, ts tokens) {
 	unique := ts.eat("UNIQUE")
-	kind := slices.IndexFunc(ts, func(t token) bool { return t.is("TABLE", "VIEW", "INDEX", "TRIGGER", "(") })
+	kind := slices.IndexFunc(ts, func(t token) bool { return t.is("TABLE", "VIEW", "INDEX", "TRIGGER", "FUNCTION", "PROCEDURE", "(") })
 	if kind < 0 {
 		return
 	}
@@ -127,8 +134,9 @@ func (s *Schema) create(st Statement, ts tokens) {
 		if name := ts; s.take(&name) != nil {
 			return
 		}
-		t := &Table{Engine: s.Engine, View: what.is("VIEW"), Created: st}
+		t := &Table{Engine: s.Engine, View: what.is("VIEW"), Created: st, schema: s}
 		t.Schema, t.Name = ts.tableName()
+		t.Created.Name = t.Name.Name
 		s.Tables = append(s.Tables, t)
 		if !t.View {
 			s.define(t, ts)
@@ -139,6 +147,9 @@ func (s *Schema) create(st Statement, ts tokens) {
 		if t := s.take(&ts); t != nil {
 			t.addUnique(ts.columnList(), false)
 		}
+	case what.is("FUNCTION", "PROCEDURE"):
+		st.Name = s.dropFunction(ts)
+		s.functions = append(s.functions, st)
 	case what.is("TRIGGER") && on >= 0:
 		head, rest := ts[:on], ts[on+1:]
 		if t := s.take(&rest); t != nil {
@@ -146,6 +157,13 @@ func (s *Schema) create(st Statement, ts tokens) {
 			t.Triggers = append(t.Triggers, Trigger{st, head.Has("UPDATE") && !head.Has("UPDATE OF")})
 		}
 	}
+}
+
+// dropFunction forgets the function that ts names, and returns its name.
+func (s *Schema) dropFunction(ts tokens) string {
+	_, name := ts.tableName()
+	s.functions = slices.DeleteFunc(s.functions, func(f Statement) bool { return f.Name == name.Name })
+	return name.Name
 }
 
 func (s *Schema) define(t *Table, ts tokens) {

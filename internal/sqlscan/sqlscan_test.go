@@ -95,6 +95,43 @@ func TestBreaksFindsQueriesThatANewColumnBreaks(t *testing.T) {
 	}
 }
 
+func TestCasualtiesAreTheSchemasCodeThatANewColumnBreaks(t *testing.T) {
+	onRows := func(body string) string {
+		return "CREATE FUNCTION public.f() RETURNS trigger AS $f$BEGIN " + body + "; RETURN NEW; END$f$ LANGUAGE plpgsql;" +
+			"CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION public.f();"
+	}
+	const broken = "CREATE FUNCTION f() RETURNS void AS $$ INSERT INTO o SELECT * FROM t $$ LANGUAGE sql;"
+	for _, c := range []struct {
+		engine    dburl.Engine
+		sql, want string
+	}{
+		{dburl.Postgres, onRows("INSERT INTO o SELECT now(), NEW.*"), "f"},
+		{dburl.Postgres, onRows("IF TG_OP = 'INSERT' THEN INSERT INTO o VALUES (now(), OLD.*); END IF"), "f"},
+		{dburl.Postgres, onRows("INSERT INTO o VALUES ((NEW).*)"), "f"},
+		{dburl.Postgres, onRows("INSERT INTO o SELECT * FROM new_rows"), "f"},
+		{dburl.Postgres, onRows("INSERT INTO o VALUES (to_jsonb(NEW.*), NEW.a * 2, f(1, OLD.*))"), ""},
+		{dburl.Postgres, onRows("INSERT INTO o SELECT count(*), row_to_json(NEW.*) FROM o"), ""},
+		{dburl.Postgres, onRows("INSERT INTO o SELECT NEW.*") + "DROP TRIGGER g ON t", ""},
+		{dburl.Postgres, broken, "f"},
+		{dburl.Postgres, broken + "DROP FUNCTION IF EXISTS f()", ""},
+		{dburl.Postgres, broken + "CREATE OR REPLACE FUNCTION f() RETURNS void AS $$ SELECT * FROM t $$", ""},
+		{dburl.Postgres, "CREATE VIEW v AS SELECT * FROM t UNION SELECT * FROM o", ""},
+		{dburl.SQLite, "CREATE VIEW v AS SELECT * FROM t UNION SELECT * FROM o", "v"},
+		{dburl.SQLite, "CREATE TRIGGER g AFTER DELETE ON o BEGIN SELECT 1; INSERT INTO t VALUES (1); END", "g"},
+		{dburl.SQLite, "CREATE TRIGGER g AFTER INSERT ON t BEGIN SELECT * FROM t; END", ""},
+	} {
+		schema := sqlscan.Schema{Engine: c.engine}
+		schema.Read("", "CREATE TABLE t (a int); CREATE TABLE o (a int);"+c.sql)
+		var got string
+		for _, casualty := range schema.Tables[0].Casualties("version") {
+			got += casualty.Name
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", c.sql, got, c.want)
+		}
+	}
+}
+
 func FuzzNoTextPanics(f *testing.F) {
 	f.Add("CREATE TABLE t (a int, UNIQUE (a)); ALTER TABLE t CHANGE a b int, ADD (c int); CREATE TRIGGER g AFTER UPDATE ON t BEGIN x; END; DROP TRIGGER g ON t")
 	f.Add("-- name: A :one\nINSERT INTO t AS x SELECT *, $a$ '\xff")
@@ -109,6 +146,8 @@ func FuzzNoTextPanics(f *testing.F) {
 				for _, table := range schema.Tables {
 					s.Writes(table)
 					s.Breaks(table, "version")
+					s.Diverges(table, "version")
+					table.Casualties("version")
 				}
 			}
 		}
