@@ -338,3 +338,16 @@ func TestNothingIsCommittedAfterAnySwallowedError(t *testing.T) {
 		w.rows("outbox", 0)
 	})
 }
+
+func TestRowsAreLockedInOneOrderWhateverTheDecisionsOrder(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(setup{})
+		tx, end := v.begin(0)
+		w.ok(exec(w.ctx, tx, "UPDATE accounts SET beat = 1 WHERE id = 1"))
+		done := make(chan error)
+		go func() { done <- failed(v.both(w.ctx, 2, 1, move)) }()
+		w.awaitBlocked(1)
+		w.ok(failed(v.accounts.Update(w.ctx, 2, add(0), occ.Lock(0)))) // it waits for 1 without holding 2
+		w.ok(errors.Join(end(false), <-done))
+	}, "pgx", "libpq")
+}
