@@ -133,25 +133,23 @@ func (n names) Keys(prefix string) string {
 }
 
 // IsNew is the condition that row r has the key of NEW.
-func (n names) IsNew(r string) string { return n.equal(r, n.Key) }
+func (n names) IsNew(r string) string {
+	var terms []string
+	for _, name := range n.Key {
+		terms = append(terms, fmt.Sprintf("NEW.%[1]s = %[2]s.%[1]s", n.column(name), r))
+	}
+	return strings.Join(terms, " AND ")
+}
 
 // Collides is the condition that NEW repeats any unique value of row r.
 func (n names) Collides(r string) string {
 	conditions := []string{n.IsNew(r)}
-	for _, columns := range n.Def.Unique {
-		if c := n.equal(r, columns); !slices.Contains(conditions, c) {
+	for _, c := range n.Def.Collisions(r) {
+		if !slices.Contains(conditions, c) {
 			conditions = append(conditions, c)
 		}
 	}
 	return strings.Join(conditions, " OR ")
-}
-
-func (n names) equal(r string, columns []string) string {
-	var terms []string
-	for _, name := range columns {
-		terms = append(terms, fmt.Sprintf("NEW.%[1]s = %[2]s.%[1]s", n.column(name), r))
-	}
-	return strings.Join(terms, " AND ")
 }
 
 // Dollars is a PostgreSQL quote that no name can close.

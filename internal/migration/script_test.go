@@ -154,6 +154,26 @@ func TestReplaceCountsBeforeAnyRowWasDeleted(t *testing.T) {
 	}
 }
 
+func TestSQLitesTriggersFollowTheIndexesThatATableHas(t *testing.T) {
+	const ddl = `CREATE TABLE items (id INTEGER PRIMARY KEY, a TEXT, b TEXT, was TEXT, d TEXT, old TEXT, UNIQUE (a COLLATE NOCASE));
+CREATE UNIQUE INDEX by_b ON items ("b" COLLATE NOCASE DESC);
+CREATE UNIQUE INDEX by_c ON items (lower(was||'.'));
+CREATE UNIQUE INDEX by_d ON items (d COLLATE NOCASE) WHERE items.id>=0.5 AND d IS NOT NULL;
+CREATE UNIQUE INDEX by_old ON items (old);
+CREATE UNIQUE INDEX IF NOT EXISTS by_old ON items (old);
+DROP INDEX by_old;
+ALTER TABLE items RENAME was TO c;`
+	s := script(t, dburl.SQLite, ddl, project.Table{Name: "items", Key: []string{"id"}, Column: "version"}, false)
+	for _, column := range []string{"a", "b", "c", "d"} {
+		a := adopted{T: t, db: dbtest.Open(t, dbtest.SQLite.NewURL(t))}
+		a.exec(ddl, "INSERT INTO items (id, "+column+") VALUES (1, 'ann')")
+		a.exec(slices.Concat(s.Column, s.Guards)...)
+		a.rises("REPLACE INTO items (id, "+column+") VALUES (2, 'ANN')", "INSERT INTO items (id) VALUES (1)")
+		// A trigger that still compared it would scan the table on each insert.
+		a.exec("ALTER TABLE items DROP COLUMN old")
+	}
+}
+
 func TestAKeyThatTheDatabaseHandsOutAgainDoesNotRepeatAVersion(t *testing.T) {
 	eachAdopted(t, func(a adopted) {
 		if a.engine != dburl.SQLite {

@@ -52,7 +52,7 @@ func (s Statement) verb(i int) string {
 // Writes returns how s writes t: INSERT, UPSERT, REPLACE, UPDATE, DELETE, MERGE
 // or TRUNCATE. It returns "" if s does not.
 func (s Statement) Writes(t *Table) string {
-	mentions := s.mentions(t)
+	mentions, inserts := s.mentions(t), ""
 	for i := range s.tokens {
 		if _, ok := mentions[i]; !ok {
 			continue
@@ -62,6 +62,8 @@ func (s Statement) Writes(t *Table) string {
 			return "UPSERT"
 		case verb == "REPLACE" && s.at(0).is("UPDATE"):
 			return "UPDATE"
+		case verb == "INSERT": // another part of the statement may do more
+			inserts = verb
 		case verb != "":
 			return verb
 		}
@@ -69,7 +71,7 @@ func (s Statement) Writes(t *Table) string {
 	if len(mentions) > 0 && s.at(0).is("DELETE") && !s.at(1).is("FROM") {
 		return "DELETE" // MySQL's DELETE alias FROM
 	}
-	return ""
+	return inserts
 }
 
 // Target returns the table of a plain INSERT or UPDATE, or "".

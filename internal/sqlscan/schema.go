@@ -29,7 +29,8 @@ type Table struct {
 	Created                        Statement
 	LastColumnStart, LastColumnEnd int
 
-	schema *Schema
+	schema  *Schema
+	indexes []index
 }
 
 // A Column is a column of a [Table].
@@ -73,6 +74,17 @@ func (s *Schema) Read(file, src string) {
 			for _, name := range ts.list() {
 				gone := s.take(&name)
 				s.Tables = slices.DeleteFunc(s.Tables, func(t *Table) bool { return t == gone })
+			}
+		case s.Engine != dburl.MySQL && ts.eat("DROP INDEX"): // on MySQL, tables may share an index's name
+			ts.eat("CONCURRENTLY")
+			ts.eat("IF EXISTS")
+			for _, item := range ts.list() {
+				schema, name := item.tableName()
+				for _, t := range s.Tables {
+					if t.InSchema(schema.Name) {
+						t.dropIndex(name.Name)
+					}
+				}
 			}
 		case ts.eat("DROP FUNCTION", "DROP PROCEDURE"):
 			ts.eat("IF EXISTS")
@@ -141,11 +153,12 @@ func (s *Schema) create(st Statement, ts tokens) {
 		if !t.View {
 			s.define(t, ts)
 		}
-	case what.is("INDEX") && unique && on >= 0 && !ts.Has("WHERE"):
+	case what.is("INDEX") && unique && on >= 0:
+		name := ts.at(on - 1).Name
 		ts = ts[on+1:]
 		ts.eat("ONLY")
 		if t := s.take(&ts); t != nil {
-			t.addUnique(ts.columnList(), false)
+			t.addUnique(name, ts, false)
 		}
 	case what.is("FUNCTION", "PROCEDURE"):
 		st.Name = s.dropFunction(ts)
@@ -190,7 +203,7 @@ func (t *Table) add(def tokens) bool {
 		first.is("EXCLUDE") && def.at(1).is("USING", "("),
 		first.is("KEY", "INDEX", "FULLTEXT", "SPATIAL") && t.Engine == dburl.MySQL:
 		if def.Has("PRIMARY KEY") || def.Has("UNIQUE") {
-			t.addUnique(def.columnList(), def.Has("PRIMARY KEY"))
+			t.addUnique("", def, def.Has("PRIMARY KEY"))
 		}
 		return false
 	}
@@ -201,31 +214,9 @@ func (t *Table) add(def tokens) bool {
 		t.Columns = append(t.Columns, c)
 	}
 	if def.Has("PRIMARY KEY") || def.Has("UNIQUE") {
-		t.addUnique([]string{c.Name}, def.Has("PRIMARY KEY"))
+		t.addUnique("", def[:1], def.Has("PRIMARY KEY"))
 	}
 	return true
-}
-
-// columnList returns the names in the first brackets.
-func (ts tokens) columnList() (names []string) {
-	for _, item := range ts[ts.index("(")+1:].list() {
-		names = append(names, item.at(0).Name)
-	}
-	return names
-}
-
-func (t *Table) addUnique(names []string, primary bool) {
-	for i, name := range names {
-		c := t.column(name)
-		if c == nil {
-			return // an expression
-		}
-		names[i] = c.Name
-	}
-	t.Unique = append(t.Unique, names)
-	if primary {
-		t.PrimaryKey = names
-	}
 }
 
 func (t *Table) alter(ts tokens) {
@@ -246,6 +237,8 @@ func (t *Table) alter(ts tokens) {
 		t.rename(ts.at(0).Name, ts.at(1).Ident)
 		ts.next()
 		t.add(ts)
+	case t.Engine == dburl.MySQL && ts.eat("DROP KEY", "DROP INDEX"):
+		t.dropIndex(ts.at(0).Name)
 	case ts.eat("DROP COLUMN", "DROP"):
 		ts.eat("IF EXISTS")
 		if c := t.column(ts.at(0).Name); c != nil {
@@ -282,6 +275,15 @@ func (t *Table) rename(from string, to Ident) {
 	for _, names := range t.Unique { // PrimaryKey is one of them
 		if i := slices.Index(names, c.Name); i >= 0 {
 			names[i] = to.Name
+		}
+	}
+	for _, x := range t.indexes {
+		for _, ts := range append([]tokens{x.where}, x.terms...) {
+			for i := range ts {
+				if strings.EqualFold(ts[i].Name, c.Name) {
+					ts[i].Name = to.Name
+				}
+			}
 		}
 	}
 	c.Ident = to

@@ -26,6 +26,8 @@ func TestSchemaFollowsATableThroughItsMigrations(t *testing.T) {
 		{dburl.Postgres, `CREATE TABLE t (a int); CREATE TABLE other.t (b int); ALTER TABLE "T" ADD c int`, `a []`},
 		{dburl.MySQL, "CREATE TABLE `t` (`a` int COMMENT 'it\\'s; unique', b int AS (a), KEY k (b), UNIQUE KEY u (`a`)) # ;", "`a` b* [[a]]"},
 		{dburl.MySQL, `CREATE TABLE o (a int, b int); RENAME TABLE o TO t; ALTER TABLE t CHANGE a c int, MODIFY b int AS (c), ADD (d int, e int), ADD PRIMARY KEY (C)`, `c b* d e [[c]]`},
+		{dburl.MySQL, "CREATE TABLE t (`key` int PRIMARY KEY, b int); CREATE UNIQUE INDEX i ON t (b); ALTER TABLE t DROP KEY i", "`key` b [[key]]"},
+		{dburl.Postgres, `CREATE TABLE t (a int UNIQUE, b int); CREATE UNIQUE INDEX i ON t (a); CREATE UNIQUE INDEX j ON t (b); DROP INDEX i, public.j`, `a b [[a]]`},
 		{dburl.SQLite, `CREATE TABLE t ([a b], c); CREATE TRIGGER g AFTER UPDATE ON t BEGIN SELECT CASE 1 WHEN 1 THEN 2 END; DROP TABLE t; END; ALTER TABLE T ADD d`, `[a b] c d []`},
 	} {
 		schema := sqlscan.Schema{Engine: c.engine}
@@ -55,6 +57,7 @@ func TestWritesTellsAWriteFromARead(t *testing.T) {
 	for sql, want := range map[string]string{
 		"update `T` set a = 1":                                  "UPDATE",
 		"WITH x AS (UPDATE ONLY public.t SET a = 1) SELECT 1":   "UPDATE",
+		"WITH x AS (INSERT INTO t VALUES (1)) DELETE FROM t":    "DELETE",
 		"UPDATE o JOIN t ON 1 SET t.a = 1":                      "UPDATE",
 		"UPDATE OR REPLACE t SET a = 1":                         "UPDATE",
 		"INSERT IGNORE INTO t (a) VALUES (1)":                   "INSERT",
@@ -148,6 +151,7 @@ func FuzzNoTextPanics(f *testing.F) {
 					s.Breaks(table, "version")
 					s.Diverges(table, "version")
 					table.Casualties("version")
+					table.Collisions("r")
 				}
 			}
 		}
