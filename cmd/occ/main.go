@@ -29,8 +29,11 @@ type finding string
 
 func (f finding) Error() string { return string(f) }
 
-// An error about a mistyped flag quotes it, and it may hold a URL.
-var password = regexp.MustCompile(`(://[^:/\s]*:|password=)(?:\S*(@)|\S*)`)
+// An error about a mistyped flag quotes it, and it may hold a URL or a MySQL DSN.
+var passwords = []*regexp.Regexp{
+	regexp.MustCompile(`(://[^:/\s]*:|password=)(?:\S*(@)|\S*)`),
+	regexp.MustCompile(`(\w:)\S*(@(?:tcp\(|unix\(|/))`),
+}
 
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -40,7 +43,10 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	message := password.ReplaceAllString(strings.TrimPrefix(err.Error(), "occ: "), "${1}***${2}")
+	message := strings.TrimPrefix(err.Error(), "occ: ")
+	for _, password := range passwords {
+		message = password.ReplaceAllString(message, "${1}***${2}")
+	}
 	for line := range strings.SplitSeq("occ: "+message, "\n") {
 		say(os.Stderr, "%s", line)
 	}
