@@ -33,6 +33,7 @@ func TestScriptsOnEachEngine(t *testing.T) {
 //	needs PROGRAM...   skip, or under CI fail, unless they are on PATH
 //	expand FILE...     replace ${ENGINE} and the like in files
 //	crlf FILE...       save files as Windows does
+//	forward OLD NEW    make a goose migration of the way back of another
 //	module             write a go.mod that uses this checkout
 //	sql STATEMENT      run it on $DB and print its value; <FILE runs a file
 //	snapshot           remember all files, for `unchanged`
@@ -60,7 +61,7 @@ func runScripts(t *testing.T, dir string, server dbtest.Server) {
 			return false, fmt.Errorf("unknown condition %q", name)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"needs": needs, "module": module, "sql": runSQL, "exits": exits,
+			"needs": needs, "module": module, "sql": runSQL, "exits": exits, "forward": forward,
 			"database": func(ts *testscript.TestScript, _ bool, _ []string) { database(ts, server) },
 			"expand": func(ts *testscript.TestScript, _ bool, files []string) {
 				rewrite(ts, files, func(s string) string { return os.Expand(s, ts.Getenv) })
@@ -148,6 +149,11 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if err := ts.Exec("occ", args[1:]...); fmt.Sprint(err) != "exit status "+args[0] {
 		ts.Fatalf("occ ended with %v, want status %s", err, args[0])
 	}
+}
+
+func forward(ts *testscript.TestScript, _ bool, files []string) {
+	_, down, _ := strings.Cut(ts.ReadFile(files[0]), "-- +goose Down")
+	ts.Check(os.WriteFile(ts.MkAbs(files[1]), []byte("-- +goose Up"+down), 0o600))
 }
 
 func rewrite(ts *testscript.TestScript, files []string, edit func(string) string) {
