@@ -84,17 +84,36 @@ func isMigration(path string) bool {
 // find returns the directory of the migrations that create a table, or "".
 func find(p *project.Project, t project.Located) (string, error) {
 	created := t.Def.Created.File
-	if isMigration(created) {
-		return filepath.Dir(created), nil
-	}
-	// A base schema, and then migrations.
-	for _, path := range slices.Backward(p.Files.Expand(t.Entry.Schema)) {
-		if isMigration(path) {
-			return filepath.Dir(path), nil
+	files, own := p.Files.Expand(t.Entry.Schema), "" // own is a series that sqlc reads
+	// A base schema may come before the migrations.
+	for _, path := range files[slices.Index(files, created):] {
+		if isMigration(path) && (own == "" || !isMigration(created)) {
+			own = filepath.Dir(path)
 		}
 	}
+	plain := func(dir string) bool { return readSeries(&p.Files, dir).tool.name == "" }
+	if own != "" && !plain(own) {
+		return own, nil
+	}
 
-	var dirs []string
+	dirs := unread(p, t)
+	if own != "" { // plain numbered files may be no more than a schema in parts
+		dirs = append(slices.DeleteFunc(dirs, plain), own)
+	} else if slices.Contains(dirs, filepath.Dir(created)) {
+		return filepath.Dir(created), nil
+	}
+	if len(dirs) > 1 {
+		for i := range dirs {
+			dirs[i] = p.Rel(dirs[i])
+		}
+		return "", fmt.Errorf("the migrations of %s may be in %s: choose with --migrations DIR", t.Table, strings.Join(dirs, " or "))
+	}
+	return strings.Join(dirs, ""), nil
+}
+
+// unread returns the series of migrations that sqlc does not read, and that
+// create a table or lie beside its schema.
+func unread(p *project.Project, t project.Located) (dirs []string) {
 	root := cmp.Or(project.Module(p.Dir), p.Dir)
 	// A directory that cannot be read is passed over.
 	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, _ error) error {
@@ -107,24 +126,14 @@ func find(p *project.Project, t project.Located) (string, error) {
 		}
 		return nil
 	})
-	dirs = slices.DeleteFunc(dirs, func(dir string) bool {
+	return slices.DeleteFunc(dirs, func(dir string) bool {
 		files := slices.DeleteFunc(p.Files.Expand([]string{dir}), func(path string) bool { return !isMigration(path) })
 		if len(files) == 0 || slices.ContainsFunc(t.Entry.Config.Entries, func(e *project.Entry) bool { return project.Reads(e.Schema, files[0]) }) {
 			return true
 		}
 		schema, err := p.Files.ScanSchema(t.Def.Engine, files)
-		return dir != filepath.Dir(created) && (err != nil || schema.Table(t.Schema, t.Name) == nil)
+		return dir != filepath.Dir(t.Def.Created.File) && (err != nil || schema.Table(t.Schema, t.Name) == nil)
 	})
-	if slices.Contains(dirs, filepath.Dir(created)) {
-		return filepath.Dir(created), nil
-	}
-	if len(dirs) > 1 {
-		for i := range dirs {
-			dirs[i] = p.Rel(dirs[i])
-		}
-		return "", fmt.Errorf("the migrations of %s may be in %s: choose with --migrations DIR", t.Table, strings.Join(dirs, " or "))
-	}
-	return strings.Join(dirs, ""), nil
 }
 
 // editSchema makes the file that defines a table show it as it is after the migration.

@@ -58,6 +58,8 @@ func TestTheMigrationFollowsTheProjectsToolAndNumbering(t *testing.T) {
 		{"m", files{"m/01.sql": table}, "m/02.sql", "", "", "ADD COLUMN"},
 		{"[m/1_a.sql]", files{"m/1_a.sql": table}, "m/2_occ_t.sql", "", "sqlc.yaml", "[m/1_a.sql, m/2_occ_t.sql]"},
 		{"s.sql", files{"s.sql": table, "m/1_a.up.sql": table, "seeds/1_a.sql": ""}, "m/2_occ_t.up.sql", "golang-migrate", "s.sql", "KEY, version BIGINT"},
+		{"s", files{"s/00_types.sql": "", "s/t.sql": table, "m/1_a.up.sql": table}, "m/2_occ_t.up.sql", "golang-migrate", "s/t.sql", "KEY, version BIGINT"},
+		{"[s.sql, m]", files{"s.sql": table, "m/1_a.sql": ""}, "m/2_occ_t.sql", "", "", "ADD COLUMN"},
 		{"m/now.sql", files{"m/now.sql": table + "INSERT INTO info VALUES (9);", "m/08-from-07.sql": stamp + "8;", "m/09-from-08.sql": stamp + "9;"},
 			"m/10-from-09.sql", "", "m/now.sql", "VALUES (10)"},
 		{"m", files{"m/1_a.sql": table + stamp + "1;", "m/2_b.sql": stamp + "2"}, "m/3_occ_t.sql", "", "", stamp + "3;"},
@@ -87,6 +89,10 @@ func TestAMigrationWithNoClearPlaceIsRefused(t *testing.T) {
 	_, _, err := place(t, "s.sql", map[string]string{"s.sql": table, "a/1_a.sql": table, "b/1_a.sql": table})
 	if err == nil || !strings.Contains(err.Error(), "a or b: choose with --migrations") {
 		t.Errorf("two series: %v", err)
+	}
+	_, _, err = place(t, "s", map[string]string{"s/01_t.sql": table, "m/1_a.up.sql": table})
+	if err == nil || !strings.Contains(err.Error(), "m or s: choose with --migrations") {
+		t.Errorf("a schema in numbered parts: %v", err)
 	}
 	_, _, err = place(t, "m", map[string]string{"m/9_a.sql": table})
 	if err == nil || !strings.Contains(err.Error(), "pad the numbers") {
