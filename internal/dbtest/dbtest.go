@@ -56,14 +56,14 @@ func (s Server) NewURL(t testing.TB) string {
 	}
 
 	name := "occ_test_" + strings.ToLower(rand.Text()[:12])
-	drop := "DROP DATABASE " + name
-	if s.Engine == dburl.Postgres {
-		drop += " WITH (FORCE)"
+	drop := []string{"DROP DATABASE " + name}
+	if s.Engine == dburl.Postgres { // WITH (FORCE) needs PostgreSQL 13
+		drop = []string{"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '" + name + "'", drop[0]}
 	}
 	admin := Open(t, server)
 	admin.SetMaxIdleConns(0)
 	Exec(t, admin, "CREATE DATABASE "+name)
-	t.Cleanup(func() { Exec(t, admin, drop) })
+	t.Cleanup(func() { Exec(t, admin, drop...) })
 	u.Path = "/" + name
 	return u.String()
 }
