@@ -5,7 +5,6 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/retry"
@@ -26,11 +25,10 @@ type call struct {
 
 	attempts int           // decisions so far
 	took     time.Duration // by the last of them
+	deciding bool          // one is running
 	refused  error         // what that returned
 
-	outer     *call       // whose decision made this call
-	holding   atomic.Bool // a turn or a lock
-	contested []Ref       // the rows to take turns on after a loss
+	contested []Ref // the rows to take turns on after a loss
 	turns     []*turn
 	waitUntil time.Time
 
@@ -93,13 +91,8 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 	if c.pinned || c.locking || c.db.joined {
 		c.maxAttempts, c.noTurn = 1, true
 	}
-	if d := decisionFrom(ctx); d != nil {
-		c.outer = d.call
-	}
-	// To wait while holding a turn or a lock is to risk waiting for oneself.
-	for outer := c.outer; outer != nil; outer = outer.outer {
-		c.noTurn = c.noTurn || outer.holding.Load()
-	}
+	// A call from inside a decision might be waiting for that decision's own turn.
+	c.noTurn = c.noTurn || decisionFrom(ctx) != nil
 	if err := c.identify(ctx); err != nil {
 		return err
 	}

@@ -134,6 +134,8 @@ func (db *DB) prepare(ctx context.Context) error {
 	}
 	// A process that lives for less than sweepInterval does its share here.
 	if !db.writing.Load() && !db.writing.Swap(true) && !db.joined {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
 		db.sweep(ctx)
 	}
 	return nil

@@ -2,6 +2,8 @@ package occ
 
 import (
 	"context"
+	"reflect"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -69,11 +71,31 @@ func (c *call) think(ctx context.Context, changed []string, decide func(context.
 	c.attempts++
 	d := &decision{Context: ctx, call: c, attempt: Attempt{c.attempts, changed}}
 	start := time.Now()
+	c.deciding = true
 	c.refused = decide(d)
+	c.deciding = false
 	if c.took = time.Since(start); c.refused == nil {
 		outcome = OutcomeDone
 	}
 	return d, c.refused
+}
+
+// nested reports whether the call was made from inside another's decision, though not
+// with its context. That is an easy slip, and would have the call wait minutes for a
+// turn that its own goroutine holds, so before any wait it looks at its stack.
+func (c *call) nested() bool {
+	own := 0
+	if c.deciding {
+		own = 1
+	}
+	think := runtime.FuncForPC(reflect.ValueOf((*call).think).Pointer()).Entry()
+	var stack [256]uintptr
+	for _, pc := range stack[:runtime.Callers(2, stack[:])] {
+		if f := runtime.FuncForPC(pc - 1); f != nil && f.Entry() == think {
+			own--
+		}
+	}
+	return own < 0
 }
 
 // why returns the reason to record: that of an override, and that of the decision.

@@ -60,8 +60,6 @@ func (c *call) decideLocked(ctx context.Context, wait time.Duration) (m *commit,
 				return errKeyTaken
 			}
 		}
-		c.holding.Store(true)
-		defer c.holding.Store(false)
 		d, ch, err := c.propose(ctx, row, nil)
 		if refusal = err; err != nil {
 			return err

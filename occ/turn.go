@@ -77,6 +77,9 @@ func (c *call) takeTurns(ctx context.Context, refs ...Ref) error {
 	if len(wanted) == 0 {
 		return nil
 	}
+	if c.noTurn = c.nested(); c.noTurn {
+		return nil
+	}
 	if err := c.checkKey(ctx); err != nil { // a replay need not wait
 		return err
 	}
@@ -103,7 +106,6 @@ func (c *call) takeTurns(ctx context.Context, refs ...Ref) error {
 			return ctx.Err()
 		}
 		c.turns = append(c.turns, t)
-		c.holding.Store(true)
 	}
 	end(OutcomeDone)
 	return nil
@@ -136,7 +138,6 @@ func (c *call) leaveTurns(ctx context.Context) {
 		c.db.endTurn(ctx, t)
 	}
 	c.turns = nil
-	c.holding.Store(false)
 }
 
 // awaitTurn returns a turn, or nil if ctx ends first.

@@ -129,6 +129,9 @@ func together(n int, call func(i int) error) []error {
 	return errs
 }
 
+// aside makes a call on another goroutine, so that it is not one from inside a decision.
+func aside(call func() error) error { return together(1, func(int) error { return call() })[0] }
+
 func count(errs []error, want error) (n int) {
 	for _, err := range errs {
 		if errors.Is(err, want) {

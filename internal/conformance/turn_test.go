@@ -101,11 +101,17 @@ func TestSomeCallsNeverWait(t *testing.T) {
 			}
 			a.Beat++
 			return errors.Join(
-				failed(v.accounts.Update(w.ctx, 1, add(1), occ.IfVersion(2))),
-				failed(v.accounts.Update(w.ctx, 1, add(1), occ.NoTurn())),
-				failed(v.accounts.Update(w.ctx, 1, w.never, occ.Idempotent("k", nil))),
-				failed(v.accounts.Update(w.ctx, 2, add(1))),
-				failed(v.accounts.Update(ctx, 1, w.losing(1, add(1)))), // from inside the holder's decision
+				aside(func() error {
+					return errors.Join(
+						failed(v.accounts.Update(w.ctx, 1, add(1), occ.IfVersion(2))),
+						failed(v.accounts.Update(w.ctx, 1, add(1), occ.NoTurn())),
+						failed(v.accounts.Update(w.ctx, 1, w.never, occ.Idempotent("k", nil))),
+						failed(v.accounts.Update(w.ctx, 2, add(1))),
+						failed(v.accounts.Update(ctx, 1, w.losing(1, add(1)))), // with the holder's context
+					)
+				}),
+				failed(v.accounts.Update(w.ctx, 1, w.losing(1, add(1)))), // on the holder's goroutine
+				failed(v.both(w.ctx, 1, 2, move)),
 			)
 		}, occ.TakeTurn())
 		w.ok(err)
@@ -215,7 +221,9 @@ func TestADecisionThatNamesItsColumnsSurvivesAHeartbeat(t *testing.T) {
 		beat := set(func(a *account) { a.Beat++ })
 		beating := func(_ context.Context, a *account) error {
 			a.Status = "done"
-			return errors.Join(failed(v.accounts.Update(w.ctx, 1, beat)), failed(v.accounts.Update(w.ctx, 1, beat)))
+			return aside(func() error {
+				return errors.Join(failed(v.accounts.Update(w.ctx, 1, beat)), failed(v.accounts.Update(w.ctx, 1, beat)))
+			})
 		}
 		res, err := v.accounts.Update(w.ctx, 1, beating, occ.DependsOn("status", "owner"), occ.TakeTurn())
 		w.ok(err)

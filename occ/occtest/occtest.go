@@ -24,8 +24,8 @@ import (
 	"github.com/occkit/occkit/occ"
 )
 
-// patience bounds a rival's write, which may be waiting for the very call that it has
-// stopped. Halfway there, occ stops waiting for a turn and goes on without.
+// patience bounds a rival's write, which may be waiting for a lock of the very call
+// that it has stopped.
 const patience = 10 * time.Second
 
 // A Rival is the other writer in a test. It has a queue of moves, and makes one after
@@ -67,16 +67,13 @@ func Conflict[Row, Key, DBTX any](r *Rival, table *occ.Table[Row, Key, DBTX], ke
 		_, err := table.Update(ctx, key, func(_ context.Context, row *Row) error {
 			change(row)
 			return nil
-		}, occ.NoTurn())
+		})
 		return err
 	})
 }
 
 // Write is like [Conflict] for the next decision on any table, and for any write: plain
 // SQL, a delete, or another of the service's methods. Its context has the actor "rival".
-//
-// From its second attempt on, a call holds the row's turn. A write through occ then needs
-// [occ.NoTurn], or it waits five seconds for that turn before it goes on.
 func (r *Rival) Write(write func(context.Context) error) { r.queue("", write) }
 
 // Pass lets one decision go by, so that the next move meets a later one.
