@@ -1,3 +1,5 @@
+//go:build unix
+
 package torture
 
 import (
@@ -64,6 +66,14 @@ var mutants = []mutant{
 	{
 		name:   "keys shown in errors",
 		edits:  []edit{{"occ/ref.go", `"a row of " + r.table.name`, `r.table.name + " " + r.text`}},
+		breaks: []history.Property{history.Leaks},
+	},
+	{
+		name: "a turn renewed for ever",
+		edits: []edit{
+			{"occ/ticket.go", "l.ticket.stop()", ""},
+			{"internal/torture/client_test.go", "patience = 2 * time.Minute", "patience = 15 * time.Second"},
+		},
 		breaks: []history.Property{history.Leaks},
 	},
 	{

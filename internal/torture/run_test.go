@@ -1,3 +1,5 @@
+//go:build unix
+
 package torture
 
 import (
@@ -6,9 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,7 +50,9 @@ type run struct {
 
 func newRun(t *testing.T, engine string, seed uint64, ops int) *run {
 	r := &run{T: t, faults: map[string]int{}}
-	r.ctx, r.abort = context.WithCancelCause(t.Context())
+	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM) // so that the server is stopped
+	t.Cleanup(stop)
+	r.ctx, r.abort = context.WithCancelCause(ctx)
 	url, drivers := r.createDatabase(engine, seed)
 	r.db = dbtest.Open(t, url)
 	r.db.SetMaxOpenConns(1) // so that any other connection is a client's

@@ -1,3 +1,5 @@
+//go:build unix
+
 package torture
 
 import (
@@ -10,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -62,23 +65,21 @@ func (s *server) kill(ctx context.Context) error {
 	}
 	parent := strings.TrimSpace(string(text))
 	children, _ := exec.CommandContext(ctx, "pgrep", "-P", parent).Output() // it fails if there are none
-	for _, id := range append([]string{parent}, strings.Fields(string(children))...) {
+	var pids []int
+	for _, id := range strings.Fields(parent + " " + string(children)) {
 		pid, err := strconv.Atoi(id)
 		if err != nil {
 			return err
 		}
-		p, err := os.FindProcess(pid)
-		if err == nil {
-			err = p.Kill()
-		}
-		if err != nil && id == parent {
+		if err := syscall.Kill(pid, syscall.SIGKILL); err != nil && id == parent {
 			return fmt.Errorf("the server had already died: %w", err)
 		}
+		pids = append(pids, pid)
 	}
 	// Until it is gone, its port would pass for that of the next.
 	return eventually(func() error {
-		if state, _ := exec.CommandContext(ctx, "ps", "-o", "pid=", "-p", parent).Output(); len(state) > 0 {
-			return errors.New("the killed server is still there")
+		if syscall.Kill(pids[0], 0) == nil {
+			return errors.New("the killed server is still there: a container needs an init process that reaps it")
 		}
 		return nil
 	})
