@@ -43,8 +43,9 @@ var (
 		// Up to three in a row, so that a second send can be in doubt too.
 		return r.intercept(c, 1+int32(length%3), commits, netfault.Fault{Cut: true, Deliver: true})
 	}}
-	lateCommit = fault{"commit delivered after the cut", (*run).lateCommit}
-	blackout   = fault{"blackout after a commit", (*run).blackout}
+	lateCommit    = fault{"commit delivered after the cut", (*run).lateCommit}
+	dieCommitting = fault{"client killed as it commits", (*run).dieCommitting}
+	blackout      = fault{"blackout after a commit", (*run).blackout}
 )
 
 // A plan is the faults of a run, each with its victim and its length.
@@ -59,7 +60,7 @@ func newPlan(random *rand.Rand, engine dburl.Engine, n int) plan {
 	deck := []fault{killClient, killClient, pauseClient, cancelCalls, cancelCalls, hogDatabase}
 	if engine != dburl.SQLite {
 		deck = []fault{
-			killServer, killClient, killClient, pauseClient, cancelCalls, cancelCalls, delay, cutAny, cutAny, cutAny,
+			killServer, killClient, dieCommitting, pauseClient, cancelCalls, cancelCalls, delay, cutAny, cutAny, cutAny,
 			loseCommit, loseCommit, loseReply, loseReply, loseReply, loseReply, lateCommit, lateCommit, lateCommit, blackout,
 		}
 	}
@@ -200,6 +201,14 @@ func (r *run) lateCommit(c *client, length time.Duration) error {
 	err := r.intercept(c, 1, commits, netfault.Fault{Cut: true, Deliver: true, After: release})
 	r.sleep(length / 4)
 	return err
+}
+
+// dieCommitting kills a client whose commit is on its way, which chance seldom does.
+func (r *run) dieCommitting(c *client, length time.Duration) error {
+	if err := r.intercept(c, 1, commits, netfault.Fault{Delay: 50 * time.Millisecond}); err != nil {
+		return err
+	}
+	return r.killClient(c, length)
 }
 
 // blackout leaves a client no way and no time to find out about a commit.

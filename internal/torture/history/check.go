@@ -35,13 +35,14 @@ type checker struct {
 	*History
 	// wrote holds each call's writes, which settles the calls whose outcome is unknown.
 	// It cannot hide a fault: a write that it lacks, or invents, is not linearizable.
-	wrote    map[int][]Write
-	findings []Finding
+	wrote       map[int][]Write
+	interrupted map[int][]Span
+	findings    []Finding
 }
 
 // Check returns all that is wrong with the history.
 func (h *History) Check() []Finding {
-	c := &checker{History: h, wrote: map[int][]Write{}}
+	c := &checker{History: h, wrote: map[int][]Write{}, interrupted: h.interruptions()}
 	for _, w := range h.Writes {
 		if w.Call < 0 || w.Call >= len(h.Calls) || h.Calls[w.Call].Bank != w.Bank {
 			c.report(Audit, "no call made %+v", w)

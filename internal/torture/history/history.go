@@ -14,7 +14,7 @@ type History struct {
 	// Reviews holds the final state of each review.
 	Reviews map[string]string
 	// Crashes says when the server was killed, if it is one that shows a commit to
-	// readers before its log has it. See [History.shaky].
+	// readers before its log has it. See checker.shaky.
 	Crashes []Span
 }
 

@@ -63,18 +63,22 @@ func (c *checker) informative(call Call) bool {
 // shaky reports whether a call may have read a commit that a crash then undid: it ran
 // before the crash, and beside a call that the crash interrupted. InnoDB without a
 // binary log allows that, though it never tells the writer of such a commit.
-func (h *History) shaky(call Call) bool {
+func (c *checker) shaky(call Call) bool {
+	return slices.ContainsFunc(c.interrupted[call.Bank], func(s Span) bool { return call.Start <= s.End && s.Start < call.End })
+}
+
+// interruptions returns, by bank, the time from the start of each call that a crash
+// interrupted until that crash.
+func (h *History) interruptions() map[int][]Span {
+	spans := map[int][]Span{}
 	for _, crash := range h.Crashes {
-		if call.Start > crash.End || call.End < crash.Start-time.Minute {
-			continue
-		}
-		if slices.ContainsFunc(h.Calls, func(other Call) bool {
-			return other.Start < min(call.End, crash.End) && other.End > crash.Start && other.Bank == call.Bank
-		}) {
-			return true
+		for i := range h.Calls {
+			if call := &h.Calls[i]; call.Start < crash.End && call.End > crash.Start {
+				spans[call.Bank] = append(spans[call.Bank], Span{call.Start, crash.End})
+			}
 		}
 	}
-	return false
+	return spans
 }
 
 // step reports whether a call can have taken effect on these rows, and what it left.
