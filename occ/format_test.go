@@ -28,7 +28,7 @@ func TestARequestHasOneSpelling(t *testing.T) {
 		struct {
 			B int64
 			inner
-			ignored int `json:"-"` //nolint:unused // it is here to be left out
+			ignored int `json:"-"`
 		}{B: 1<<53 + 1, inner: inner{"<"}},
 		map[string]any{"B": uint64(1<<53 + 1), "A": new("<")},
 		json.RawMessage(`{ "B": 9007199254740993, "A": "<" }`),
