@@ -30,7 +30,7 @@ type Proxy struct {
 
 	server    string
 	intercept atomic.Pointer[func([]byte) Fault]
-	faults    sync.WaitGroup
+	faults    sync.RWMutex // read-locked by each delivery, which may start during Settle
 }
 
 // New starts a proxy for a database URL. It stops when the test ends.
@@ -74,7 +74,10 @@ func (p *Proxy) Intercept(fn func() Fault) {
 func (p *Proxy) InterceptMessages(fn func(message []byte) Fault) { p.intercept.Store(&fn) }
 
 // Settle waits until every message that was to be delivered has been answered.
-func (p *Proxy) Settle() { p.faults.Wait() }
+func (p *Proxy) Settle() {
+	p.faults.Lock()
+	defer p.faults.Unlock()
+}
 
 func (p *Proxy) serve(client net.Conn) {
 	defer client.Close()
@@ -107,8 +110,8 @@ func (p *Proxy) serve(client net.Conn) {
 		}
 		muted.Store(true)
 		if fault.Deliver {
-			p.faults.Add(1)
-			defer p.faults.Done()
+			p.faults.RLock()
+			defer p.faults.RUnlock()
 			if fault.After != nil {
 				_ = client.Close()
 				<-fault.After
