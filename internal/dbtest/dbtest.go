@@ -56,16 +56,27 @@ func (s Server) NewURL(t testing.TB) string {
 	}
 
 	name := "occ_test_" + strings.ToLower(rand.Text()[:12])
-	drop := []string{"DROP DATABASE " + name}
-	if s.Engine == dburl.Postgres { // WITH (FORCE) needs PostgreSQL 13
-		drop = []string{"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '" + name + "'", drop[0]}
-	}
 	admin := Open(t, server)
 	admin.SetMaxIdleConns(0)
 	Exec(t, admin, "CREATE DATABASE "+name)
-	t.Cleanup(func() { Exec(t, admin, drop...) })
+	t.Cleanup(func() { s.drop(t, admin, name) })
 	u.Path = "/" + name
 	return u.String()
+}
+
+func (s Server) drop(t testing.TB, admin *sql.DB, name string) {
+	t.Helper()
+	drop := "DROP DATABASE " + name
+	if s.Engine == dburl.Postgres {
+		// PgBouncer keeps its connections, and may be making one. WITH (FORCE) needs PostgreSQL 13.
+		evict := "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '" + name + "'"
+		Exec(t, admin, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false", evict)
+		if _, err := admin.ExecContext(context.Background(), drop); err == nil {
+			return
+		}
+		Exec(t, admin, evict)
+	}
+	Exec(t, admin, drop)
 }
 
 // Open returns a pool for a URL, which is closed when the test ends.
