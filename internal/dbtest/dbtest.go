@@ -66,7 +66,7 @@ func (s Server) NewURL(t testing.TB) string {
 
 func (s Server) drop(t testing.TB, admin *sql.DB, name string) {
 	t.Helper()
-	drop := "DROP DATABASE " + name
+	drop := "DROP DATABASE " + name //nolint:gosec // NewURL made the name, of letters and digits
 	if s.Engine == dburl.Postgres {
 		// PgBouncer keeps its connections, and may be making one. WITH (FORCE) needs PostgreSQL 13.
 		evict := "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '" + name + "'"
