@@ -108,26 +108,26 @@ func (c *call) retry(ctx context.Context, attempt func(context.Context, *stale) 
 		if lost = c.lost(err); lost == nil || c.pinned || c.attempts == c.maxAttempts {
 			return err
 		}
-		if err := c.stepBack(ctx, c.contested); err != nil {
+		if err := c.stepBack(ctx); err != nil {
 			return err
 		}
 	}
 }
 
 // stepBack makes the next attempt likelier to commit than the last: it takes a
-// turn on the rows or, failing that, waits a random time.
-func (c *call) stepBack(ctx context.Context, rows []Ref) error {
+// turn on the contested rows or, failing that, waits a random time.
+func (c *call) stepBack(ctx context.Context) error {
 	if !c.noTurn {
-		return c.takeTurns(ctx, rows...)
+		return c.takeTurns(ctx, c.contested...)
 	}
 	// A few milliseconds separate nobody whose decision takes seconds.
 	base := max(c.took, 2*time.Millisecond)
 	return retry.Policy{Attempts: c.maxAttempts, Base: base, Cap: 16 * base}.Wait(ctx, c.attempts)
 }
 
-// commit commits what a decision came to, and makes the first change the result.
-func (c *call) commit(ctx context.Context, d *decision, changes ...change) error {
-	m := c.newCommit(d, changes)
+// commit commits a decision on one row, and makes that row the result.
+func (c *call) commit(ctx context.Context, d *decision, ch change) error {
+	m := c.newCommit(d, []change{ch})
 	return m.settle(ctx, m.send(ctx))
 }
 

@@ -42,15 +42,15 @@ func (c *call) newCommit(d *decision, changes []change) *commit {
 	m := &commit{call: c, decision: d, decided: changes, key: c.receipt}
 	// Sending again is safe if the version that a write checks can never come back.
 	// Any other write needs a key, to keep it from landing twice.
-	repeatable := c.op == OpInsert || c.op == OpWork
+	needsKey := c.op == OpInsert || c.op == OpWork
 	for i := range changes {
 		if ch := &changes[i]; ch.writes() {
-			repeatable = repeatable || c.depends != nil
+			needsKey = needsKey || c.depends != nil
 			m.careful = m.careful || ch.table.guarded || !ch.table.generated
 			m.guards = append(m.guards, ch.guards()...)
 		}
 	}
-	if repeatable {
+	if needsKey {
 		m.careful = true
 		m.ensureKey()
 	}
