@@ -1,0 +1,285 @@
+package conformance
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	_ "github.com/lib/pq"
+
+	"github.com/occkit/occkit/dialects/postgres"
+	"github.com/occkit/occkit/internal/anyengine"
+	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
+	pgxstore "github.com/occkit/occkit/test/conformance/store/pgx"
+	pgstore "github.com/occkit/occkit/test/conformance/store/postgres"
+	sqlitestore "github.com/occkit/occkit/test/conformance/store/sqlite"
+	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/occ"
+)
+
+type (
+	account = sqlitestore.Account
+	item    = sqlitestore.Item
+	itemKey = sqlitestore.ItemKey
+)
+
+// A target is a driver on a server.
+type target struct {
+	name   string
+	server dbtest.Server
+	driver string // "pgxpool", "postgres" for lib/pq, or empty for dburl's own
+}
+
+var targets = []target{
+	{"pgx", dbtest.Postgres, "pgxpool"},
+	{"pgx-stdlib", dbtest.Postgres, ""},
+	{"libpq", dbtest.Postgres, "postgres"},
+	{"pgbouncer", dbtest.PgBouncer, "pgxpool"},
+	{"mysql", dbtest.MySQL, ""},
+	{"mariadb", dbtest.MariaDB, ""},
+	{"sqlite", dbtest.SQLite, ""},
+}
+
+//go:embed store/schema
+var schemas embed.FS
+
+// A world is a database of one test's own, with accounts 1, 2 and 3 at version 1,
+// each with a balance of 100.
+type world struct {
+	*testing.T
+	target
+	ctx context.Context
+	url string
+	raw *sql.DB // for writers that do not use occ
+}
+
+// each runs a test on every target, or on those whose engine or name is given.
+func each(t *testing.T, test func(w *world), only ...string) {
+	t.Parallel()
+	for _, target := range targets {
+		wanted := len(only) == 0
+		for _, name := range only {
+			wanted = wanted || name == target.name || name == string(target.server.Engine)
+		}
+		if wanted {
+			t.Run(target.name, func(t *testing.T) { test(newWorld(t, target)) })
+		}
+	}
+}
+
+var servers = []string{"postgresql", "mysql"}
+
+func newWorld(t *testing.T, target target) *world {
+	w := &world{T: t, target: target, ctx: t.Context(), url: target.server.NewURL(t)}
+	rawURL := w.url
+	switch {
+	case w.name == "pgbouncer":
+		w.url = w.with("default_query_exec_mode", "exec")
+		rawURL = w.url
+	case w.on(dburl.SQLite):
+		rawURL += "?_pragma=busy_timeout(30000)&_pragma=synchronous(off)"
+		w.url += "?_pragma=synchronous(off)" // otherwise the default DSN, with no busy_timeout
+	}
+	w.raw = dbtest.Open(t, rawURL)
+	w.script(w.schemaName())
+	w.sql("INSERT INTO accounts (id, name, balance) VALUES (1, 'one', 100), (2, 'two', 100), (3, 'three', 100)")
+	return w
+}
+
+func init() { _ = mysql.SetLogger(&mysql.NopLogger{}) } // it reports each cut connection
+
+func (w *world) on(engine dburl.Engine) bool { return w.server.Engine == engine }
+
+func (w *world) schemaName() string {
+	return strings.Replace(string(w.server.Engine), "postgresql", "postgres", 1)
+}
+
+func (w *world) script(name string) {
+	text, err := schemas.ReadFile("store/schema/" + name + ".sql")
+	w.ok(err)
+	w.sql(strings.Split(strings.TrimSuffix(string(text), ";\n"), ";\n")...)
+}
+
+// with returns the world's URL with a parameter of the driver's or the server's.
+func (w *world) with(name, value string) string {
+	separator := "?"
+	if strings.Contains(w.url, "?") {
+		separator = "&"
+	}
+	return w.url + separator + name + "=" + strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
+}
+
+func (w *world) sql(statements ...string) {
+	w.Helper()
+	dbtest.Exec(w, w.raw, statements...)
+}
+
+func (w *world) number(query string) (n int64) {
+	w.Helper()
+	w.ok(w.raw.QueryRowContext(w.ctx, query).Scan(&n))
+	return n
+}
+
+// interfere is an outside writer that adds 1 to an account's balance.
+func (w *world) interfere(id int64) {
+	w.Helper()
+	w.sql(fmt.Sprint("UPDATE accounts SET balance = balance + 1, version = version + 1 WHERE id = ", id))
+}
+
+// A setup says how to open a service. Its zero value is all defaults.
+type setup struct {
+	url      string
+	poolSize int
+	config   occ.Config
+	accounts occ.TableConfig[account]
+	items    occ.TableConfig[item]
+}
+
+// A service is what one process has: a pool, a DB and its tables.
+type service struct {
+	*occ.DB
+	accounts *occ.Table[account, int64, any]
+	items    *occ.Table[item, itemKey, any]
+
+	pool  any
+	inUse func() int
+	begin func(isolation sql.IsolationLevel) (tx any, end func(commit bool) error)
+}
+
+func (w *world) open(s setup) *service {
+	w.Helper()
+	v := w.connect(s)
+	w.ok(v.Migrate(w.ctx))
+	var err error
+	v.accounts, err = occ.NewTable(w.ctx, v.DB, w.accountSpec(), s.accounts)
+	w.ok(err)
+	v.items, err = occ.NewTable(w.ctx, v.DB, w.itemSpec(), s.items)
+	w.ok(err)
+	return v
+}
+
+func (w *world) connect(s setup) *service {
+	w.Helper()
+	if s.url == "" {
+		s.url = w.url
+	}
+	if s.poolSize == 0 {
+		s.poolSize = 8
+	}
+	if s.config.Logger == nil {
+		s.config.Logger = slog.New(slog.DiscardHandler)
+	}
+	connect := w.connectSQL
+	if w.driver == "pgxpool" {
+		connect = w.connectPgx
+	}
+	v := connect(s)
+	w.Cleanup(func() { w.ok(v.Close()) })
+	return v
+}
+
+func (w *world) connectPgx(s setup) *service {
+	config, err := pgxpool.ParseConfig(s.url)
+	w.ok(err)
+	config.MaxConns = int32(s.poolSize)
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	w.ok(err)
+	w.Cleanup(pool.Close)
+	db, err := postgres.Open(w.ctx, pool, s.config)
+	w.ok(err)
+	return &service{
+		DB: db, pool: pool, inUse: func() int { return int(pool.Stat().AcquiredConns()) },
+		begin: func(isolation sql.IsolationLevel) (any, func(bool) error) {
+			level := strings.TrimSuffix(strings.ToLower(isolation.String()), "default")
+			tx, err := pool.BeginTx(w.ctx, pgx.TxOptions{IsoLevel: pgx.TxIsoLevel(level)})
+			w.ok(err)
+			w.Cleanup(func() { _ = tx.Rollback(context.Background()) })
+			return tx, func(commit bool) error {
+				if commit {
+					return tx.Commit(w.ctx)
+				}
+				return tx.Rollback(w.ctx)
+			}
+		},
+	}
+}
+
+func (w *world) connectSQL(s setup) *service {
+	source, err := dburl.Parse(s.url)
+	w.ok(err)
+	if w.driver != "" {
+		source.Driver = w.driver
+	}
+	pool, err := source.Open()
+	w.ok(err)
+	w.Cleanup(func() { _ = pool.Close() })
+	pool.SetMaxOpenConns(s.poolSize)
+	pool.SetMaxIdleConns(s.poolSize)
+	db, err := source.Connect(w.ctx, pool, s.config)
+	w.ok(err)
+	return &service{
+		DB: db, pool: pool, inUse: func() int { return pool.Stats().InUse },
+		begin: func(isolation sql.IsolationLevel) (any, func(bool) error) {
+			tx, err := pool.BeginTx(w.ctx, &sql.TxOptions{Isolation: isolation})
+			w.ok(err)
+			w.Cleanup(func() { _ = tx.Rollback() })
+			return tx, func(commit bool) error {
+				if commit {
+					return tx.Commit()
+				}
+				return tx.Rollback()
+			}
+		},
+	}
+}
+
+func (w *world) accountSpec() occ.Spec[account, int64, any] {
+	switch {
+	case w.driver == "pgxpool":
+		return anyengine.Spec[account, int64, any](pgxstore.AccountSpec())
+	case w.on(dburl.Postgres):
+		return anyengine.Spec[account, int64, any](pgstore.AccountSpec())
+	case w.on(dburl.MySQL):
+		return anyengine.Spec[account, int64, any](mysqlstore.AccountSpec())
+	}
+	return anyengine.Spec[account, int64, any](sqlitestore.AccountSpec())
+}
+
+func (w *world) itemSpec() occ.Spec[item, itemKey, any] {
+	switch {
+	case w.driver == "pgxpool":
+		return anyengine.Spec[item, itemKey, any](pgxstore.ItemSpec())
+	case w.on(dburl.Postgres):
+		return anyengine.Spec[item, itemKey, any](pgstore.ItemSpec())
+	case w.on(dburl.MySQL):
+		return anyengine.Spec[item, itemKey, any](mysqlstore.ItemSpec())
+	}
+	return anyengine.Spec[item, itemKey, any](sqlitestore.ItemSpec())
+}
+
+// exec and scan are a service's own queries, on either kind of DBTX.
+
+func exec(ctx context.Context, tx any, query string) (err error) {
+	if db, ok := tx.(pgxstore.DBTX); ok {
+		_, err = db.Exec(ctx, query)
+	} else {
+		_, err = tx.(sqlitestore.DBTX).ExecContext(ctx, query)
+	}
+	return err
+}
+
+func scan(ctx context.Context, tx any, query string, dest ...any) error {
+	if db, ok := tx.(pgxstore.DBTX); ok {
+		return db.QueryRow(ctx, query).Scan(dest...)
+	}
+	return tx.(sqlitestore.DBTX).QueryRowContext(ctx, query).Scan(dest...)
+}

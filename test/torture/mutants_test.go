@@ -1,0 +1,170 @@
+//go:build unix
+
+package torture
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/occkit/occkit/test/torture/history"
+)
+
+var withMutants = flag.Bool("mutants", false, "build and torture each mutant")
+
+// A mutant is occ with one safeguard taken out. It exists only as an overlay for the
+// compiler, so that no switch in the real code can turn a safeguard off.
+type mutant struct {
+	name    string
+	edits   []edit
+	breaks  []history.Property // the torture must report all of these
+	network bool               // it shows only if there are connections to cut
+}
+
+// An edit replaces every occurrence of a text in the files that match a pattern.
+type edit struct{ files, from, to string }
+
+var mutants = []mutant{
+	{
+		name:   "no version check",
+		edits:  []edit{{"test/conformance/store/*/occ.sql.go", "AND version = ", "AND version >= "}},
+		breaks: []history.Property{history.Linearizable, history.Money},
+	},
+	{
+		name: "no insert of the key",
+		edits: []edit{
+			{"occ/key.go", "if s.key == nil {", "if true {"},
+			{"occ/apply.go", "if s.key != nil {", "if false {"},
+		},
+		breaks: []history.Property{history.Keys},
+	},
+	{
+		name:   "no read check",
+		edits:  []edit{{"occ/apply.go", "case ch == nil || ", "case ch == nil || ch.op == opRead || "}},
+		breaks: []history.Property{history.Linearizable},
+	},
+	{
+		name:   "no rules",
+		edits:  []edit{{"occ/judge.go", "if broken != nil {", "if len(broken) < 0 {"}},
+		breaks: []history.Property{history.Rules, history.Linearizable},
+	},
+	{
+		name:   "no audit entry for a guard",
+		edits:  []edit{{"occ/apply.go", "ch.writes() && ch.table.audit", "ch.governed() && ch.table.audit"}},
+		breaks: []history.Property{history.Audit},
+	},
+	{
+		name:   "no triggers",
+		edits:  []edit{{"internal/migration/*.sql.tmpl", "{{if not .NoTrigger}}", "{{if false}}"}},
+		breaks: []history.Property{history.Versions, history.Linearizable},
+	},
+	{
+		name:   "keys shown in errors",
+		edits:  []edit{{"occ/ref.go", `"a row of " + r.table.name`, `r.table.name + " " + r.text`}},
+		breaks: []history.Property{history.Leaks},
+	},
+	{
+		name: "a turn renewed for ever",
+		edits: []edit{
+			{"occ/ticket.go", "l.ticket.stop()", ""},
+			{"test/torture/client_test.go", "patience = 2 * time.Minute", "patience = 15 * time.Second"},
+		},
+		breaks: []history.Property{history.Leaks},
+	},
+	{
+		name:    "a lost reply taken for a failure",
+		edits:   []edit{{"occ/commit.go", "if inDoubt(err) {", "if false {"}},
+		breaks:  []history.Property{history.Promises},
+		network: true,
+	},
+}
+
+// overlay writes the mutant's files, and returns the path for go's -overlay flag.
+func (m mutant) overlay(t *testing.T) string {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	root, err := filepath.Abs("../..")
+	must(err)
+	dir, replace := t.TempDir(), map[string]string{}
+	for _, e := range m.edits {
+		files, _ := filepath.Glob(filepath.Join(root, e.files))
+		if len(files) == 0 {
+			t.Fatalf("the mutant %q edits %s, which is gone: bring it up to date", m.name, e.files)
+		}
+		for _, file := range files {
+			source, err := os.ReadFile(file)
+			must(err)
+			if !strings.Contains(string(source), e.from) {
+				t.Fatalf("the mutant %q replaces %q, which %s no longer has: bring it up to date", m.name, e.from, file)
+			}
+			replace[file] = filepath.Join(dir, fmt.Sprint(len(replace)))
+			must(os.WriteFile(replace[file], []byte(strings.ReplaceAll(string(source), e.from, e.to)), 0o600))
+		}
+	}
+	text, err := json.Marshal(map[string]any{"Replace": replace})
+	must(err)
+	path := filepath.Join(dir, "overlay.json")
+	must(os.WriteFile(path, text, 0o600))
+	return path
+}
+
+func TestTheMutantsStillMatchTheSource(t *testing.T) {
+	for _, m := range mutants {
+		m.overlay(t)
+	}
+}
+
+func TestEachMutantIsCaught(t *testing.T) {
+	if !*withMutants {
+		t.Skip("scripts/torture --mutants runs this")
+	}
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			program := filepath.Join(t.TempDir(), "mutant.test")
+			build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", m.overlay(t), "-o", program)
+			if out, err := build.CombinedOutput(); err != nil {
+				t.Fatalf("the mutant does not build: %v\n%s", err, out)
+			}
+			for engine := range strings.SplitSeq(*engines, ",") {
+				if m.network && engine == "sqlite" {
+					engine = "postgres"
+				}
+				m.hunt(t, program, engine)
+			}
+		})
+	}
+}
+
+// hunt tortures a mutant until it is caught. That takes a race, so the first run, which
+// nearly always does, is not the only chance.
+func (m mutant) hunt(t *testing.T, program, engine string) {
+	faults := 0
+	if m.network {
+		faults = 20
+	}
+	var out []byte
+	for ops := 2000; ops <= 32000; ops *= 4 {
+		out, _ = exec.CommandContext(t.Context(), program, "-test.run=^TestEveryGuarantee", "-test.v", "-engine", engine,
+			fmt.Sprint("-seed=", *seed), fmt.Sprint("-ops=", ops), fmt.Sprint("-faults=", faults)).CombinedOutput()
+		_, found, _ := strings.Cut(string(out), findingsHeading)
+		found, _, _ = strings.Cut(found, "\n")
+		caught := true
+		for _, property := range m.breaks {
+			caught = caught && strings.Contains(found, string(property))
+		}
+		if caught {
+			fmt.Fprintf(t.Output(), "caught on %s in %d calls: %s\n", engine, ops, found)
+			return
+		}
+	}
+	t.Errorf("on %s, the torture did not report all of %q:\n%s", engine, m.breaks, out)
+}

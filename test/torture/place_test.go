@@ -1,0 +1,80 @@
+//go:build unix
+
+package torture
+
+import (
+	"fmt"
+
+	"github.com/occkit/occkit/test/torture/history"
+)
+
+// A place is where the database keeps one slot of one bank.
+type place struct{ bank, slot int }
+
+// takenName belongs to an account outside every bank.
+const takenName = history.Secret + "-taken"
+
+func (p place) isHold() bool { return p.slot >= history.FirstHold }
+
+func (p place) id() int64 { return int64(p.bank*history.FirstHold + p.slot + 1) }
+
+func (p place) holdKey() holdKey {
+	return holdKey{AccountID: place{p.bank, history.Guard}.id(), Name: fmt.Sprint(history.Secret, p.slot)}
+}
+
+func (p place) table() string {
+	if p.isHold() {
+		return "items"
+	}
+	return "accounts"
+}
+
+func (p place) balanceColumn() string {
+	if p.isHold() {
+		return "amount"
+	}
+	return "balance"
+}
+
+// auditKey is the row's key as the audit trail spells it.
+func (p place) auditKey() string {
+	if key := p.holdKey(); p.isHold() {
+		return fmt.Sprintf("%d,%s", key.AccountID, key.Name)
+	}
+	return fmt.Sprint(p.id())
+}
+
+func (p place) where() string {
+	if key := p.holdKey(); p.isHold() {
+		return fmt.Sprintf(" WHERE account_id = %d AND name = '%s'", key.AccountID, key.Name)
+	}
+	return fmt.Sprint(" WHERE id = ", p.id())
+}
+
+// into follows INSERT or REPLACE. Like code from before adoption, it names no version.
+func (p place) into(balance int64) string {
+	if key := p.holdKey(); p.isHold() {
+		return fmt.Sprintf(" INTO items (account_id, name, amount) VALUES (%d, '%s', %d)", key.AccountID, key.Name, balance)
+	}
+	return fmt.Sprintf(" INTO accounts (id, name, balance) VALUES (%d, '%s%[1]d', %[3]d)", p.id(), history.Secret, balance)
+}
+
+// query selects the fields of a history.Row.
+func (p place) query() string {
+	if p.isHold() {
+		return "SELECT version, amount, '', '' FROM items" + p.where()
+	}
+	return "SELECT version, balance, status, owner FROM accounts" + p.where()
+}
+
+func accountRow(a account) history.Row {
+	return history.Row{Version: a.Version, Balance: a.Balance, Status: a.Status, Label: a.Owner}
+}
+
+func holdRow(h hold) history.Row { return history.Row{Version: h.Version, Balance: h.Amount} }
+
+func setAccount(a *account, r history.Row) {
+	a.Balance, a.Status, a.Owner = r.Balance, r.Status, r.Label
+}
+
+func setHold(h *hold, r history.Row) { h.Amount = r.Balance }

@@ -1,0 +1,185 @@
+//go:build unix
+
+package torture
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/internal/netfault"
+	"github.com/occkit/occkit/test/torture/history"
+)
+
+const (
+	clients        = 4
+	callsPerClient = 3 // at a time
+)
+
+// A run is the torture of one engine.
+type run struct {
+	*testing.T
+	engine  dburl.Engine
+	server  *server // nil on SQLite
+	db      *sql.DB // the leader's own way in, which no proxy disturbs
+	clients []*client
+
+	ctx       context.Context // ends if the run cannot go on
+	abort     context.CancelCauseFunc
+	processes sync.WaitGroup
+	began     time.Time
+
+	mu sync.Mutex
+	history.History
+	workload *workload
+	faults   map[string]int
+	leaks    []history.Finding
+}
+
+func newRun(t *testing.T, engine string, seed uint64, ops int) *run {
+	r := &run{T: t, faults: map[string]int{}}
+	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM) // so that the server is stopped
+	t.Cleanup(stop)
+	r.ctx, r.abort = context.WithCancelCause(ctx)
+	url, drivers := r.createDatabase(engine, seed)
+	r.db = dbtest.Open(t, url)
+	r.db.SetMaxOpenConns(1) // so that any other connection is a client's
+	r.createBanks(banksFor(ops))
+	r.workload = &workload{Rand: rand.New(rand.NewPCG(seed, 1)), known: slices.Clone(r.Initial)}
+
+	t.Cleanup(r.processes.Wait) // the end of the test kills them
+	for i := range clients {
+		c := &client{profile: profile{url, drivers[i%len(drivers)], i%3 != 0}, threads: 1 + i/2}
+		if r.server != nil {
+			c.proxy = netfault.New(t, url)
+			c.URL = c.proxy.URL
+		}
+		r.must(r.spawn(c))
+		r.clients = append(r.clients, c)
+	}
+	return r
+}
+
+func (r *run) createDatabase(engine string, seed uint64) (url string, drivers []string) {
+	switch engine {
+	case "sqlite":
+		r.engine = dburl.SQLite
+		journal := []string{"delete", "wal"}[seed%2]
+		return "sqlite:" + filepath.Join(r.TempDir(), "torture.db") +
+			"?_pragma=busy_timeout(5000)&_pragma=synchronous(off)&_pragma=journal_mode(" + journal + ")", []string{""}
+	case "postgres":
+		r.engine, r.server = dburl.Postgres, startServer(r.T, engine)
+		r.administer("ALTER DATABASE postgres SET deadlock_timeout = '50ms'") // or each stops the run for a second
+		return r.server.url, []string{"pgxpool", "pgx", "pgxpool", "postgres"}
+	case "mysql", "mariadb":
+		r.engine, r.server = dburl.MySQL, startServer(r.T, engine)
+		r.administer("CREATE DATABASE mysql_torture")
+		return r.server.url + "_torture", []string{""}
+	}
+	r.Fatalf("there is no engine %q: choose postgres, mysql, mariadb or sqlite", engine)
+	return "", nil
+}
+
+func (r *run) administer(statement string) {
+	admin := dbtest.Open(r, r.server.url)
+	dbtest.Exec(r, admin, statement)
+	r.must(admin.Close())
+}
+
+// torture makes calls until there have been enough, and every fault has struck.
+func (r *run) torture(ops int, faults plan) {
+	limit := time.AfterFunc(5*patience+time.Duration(ops)*50*time.Millisecond+time.Duration(len(faults))*5*time.Second,
+		func() { r.abort(errors.New("the run makes no headway")) })
+	defer limit.Stop()
+
+	r.began = time.Now()
+	struck := make(chan struct{})
+	var callers sync.WaitGroup
+	for i := range clients * callsPerClient {
+		callers.Go(func() {
+			for r.ctx.Err() == nil {
+				select {
+				case <-struck:
+					if r.callCount() >= ops {
+						return
+					}
+				default:
+				}
+				r.call(r.clients[i%clients].process.Load())
+			}
+		})
+	}
+	r.inflict(faults, ops)
+	close(struck)
+	callers.Wait()
+	r.must(context.Cause(r.ctx))
+}
+
+// maxCalls bounds the memory of a run whose faults never get to strike.
+const maxCalls = 5_000_000
+
+func (r *run) call(p *process) {
+	if !p.await() || p.killed.Load() {
+		r.sleep(time.Millisecond) // until it has been replaced
+		return
+	}
+	r.mu.Lock()
+	call := history.Call{ID: len(r.Calls), Request: r.workload.next()}
+	r.Calls = append(r.Calls, call)
+	r.mu.Unlock()
+	if call.ID > 0 && call.ID%20_000 == 0 {
+		fmt.Fprintf(r.Output(), "%d calls in %v\n", call.ID, r.now().Round(time.Second))
+	}
+	if call.ID == maxCalls {
+		r.abort(errors.New("the run has made too many calls"))
+	}
+
+	call.Start = r.now()
+	call.Reply = p.ask(order{ID: call.ID, Request: call.Request})
+	call.End = r.now()
+
+	r.mu.Lock()
+	r.Calls[call.ID] = call
+	r.workload.learn(call)
+	r.mu.Unlock()
+	if call.Outcome == history.Failed {
+		r.sleep(5 * time.Millisecond) // or an outage would use the run's calls up
+	}
+}
+
+func (r *run) callCount() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.Calls)
+}
+
+func (r *run) now() time.Duration { return time.Since(r.began) }
+
+// sleep reports whether the run goes on.
+func (r *run) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-r.ctx.Done():
+		return false
+	}
+}
+
+func (r *run) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}

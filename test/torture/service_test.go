@@ -1,0 +1,208 @@
+//go:build unix
+
+package torture
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	_ "github.com/lib/pq"
+
+	"github.com/occkit/occkit/dialects/postgres"
+	"github.com/occkit/occkit/internal/anyengine"
+	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
+	pgxstore "github.com/occkit/occkit/test/conformance/store/pgx"
+	pgstore "github.com/occkit/occkit/test/conformance/store/postgres"
+	sqlitestore "github.com/occkit/occkit/test/conformance/store/sqlite"
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/test/torture/history"
+	"github.com/occkit/occkit/occ"
+)
+
+type (
+	account = sqlitestore.Account
+	hold    = sqlitestore.Item
+	holdKey = sqlitestore.ItemKey
+)
+
+// A service is what one client process has: a pool, a DB and its tables.
+type service struct {
+	db       *occ.DB
+	accounts *occ.Table[account, int64, any]
+	holds    *occ.Table[hold, holdKey, any]
+	profile
+
+	engine dburl.Engine
+	plain  *sql.DB // for the writers that do not use occ
+	pool   pool
+}
+
+// A pool is pgx's or database/sql's.
+type pool struct {
+	begin func() (tx any, commit, rollback func() error, err error)
+	inUse func() int
+	close func()
+}
+
+// A profile says what kind of service a client is.
+type profile struct {
+	URL    string
+	Driver string // "pgxpool", "postgres" for lib/pq, or empty for dburl's own
+	// Ruleless leaves the accounts' rules to the decisions. Only a table with no rules
+	// gets PostgreSQL's commit in one statement.
+	Ruleless bool
+}
+
+func openService(ctx context.Context, p profile) (_ *service, err error) {
+	source, err := dburl.Parse(p.URL)
+	if err != nil {
+		return nil, err
+	}
+	s := &service{profile: p, engine: source.Engine}
+	if s.plain, err = source.Open(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	config := occ.Config{
+		OnReview: func(context.Context, occ.Review) {},
+		MaxWait:  150 * time.Millisecond, // or each killed client would stop the run for a lease
+		Logger:   slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
+	if p.Driver == "pgxpool" {
+		err = s.connectPgx(ctx, config)
+	} else {
+		source.Driver = cmp.Or(p.Driver, source.Driver)
+		err = s.connectSQL(ctx, source, config)
+	}
+	if err == nil {
+		err = s.db.Migrate(ctx)
+	}
+	if err == nil {
+		err = s.define(ctx)
+	}
+	return s, err
+}
+
+func (s *service) connectPgx(ctx context.Context, config occ.Config) error {
+	p, err := pgxpool.New(ctx, fmt.Sprint(s.URL, "&pool_max_conns=", callsPerClient))
+	if err != nil {
+		return err
+	}
+	s.pool = pool{
+		inUse: func() int { return int(p.Stat().AcquiredConns()) }, close: p.Close,
+		begin: func() (any, func() error, func() error, error) {
+			tx, err := p.Begin(ctx)
+			return tx, func() error { return tx.Commit(ctx) }, func() error { return tx.Rollback(ctx) }, err
+		},
+	}
+	s.db, err = postgres.Open(ctx, p, config)
+	return err
+}
+
+func (s *service) connectSQL(ctx context.Context, source dburl.Source, config occ.Config) error {
+	p, err := source.Open()
+	if err != nil {
+		return err
+	}
+	p.SetMaxOpenConns(callsPerClient) // a call that needs two at once will hang
+	p.SetMaxIdleConns(callsPerClient)
+	s.pool = pool{
+		inUse: func() int { return p.Stats().InUse }, close: func() { _ = p.Close() },
+		begin: func() (any, func() error, func() error, error) {
+			tx, err := p.BeginTx(ctx, nil)
+			return tx, tx.Commit, tx.Rollback, err
+		},
+	}
+	s.db, err = source.Connect(ctx, p, config)
+	return err
+}
+
+func (s *service) close() {
+	if s.db != nil {
+		_ = s.db.Close()
+	}
+	if s.pool.close != nil {
+		s.pool.close()
+	}
+	_ = s.plain.Close()
+}
+
+func specs[A, H, K, D any](a occ.Spec[A, int64, D], h occ.Spec[H, K, D]) (occ.Spec[account, int64, any], occ.Spec[hold, holdKey, any]) {
+	return anyengine.Spec[account, int64, any](a), anyengine.Spec[hold, holdKey, any](h)
+}
+
+// define guards only the holds, so that the update of an account rests on its WHERE alone.
+func (s *service) define(ctx context.Context) (err error) {
+	accounts, holds := specs(sqlitestore.AccountSpec(), sqlitestore.ItemSpec())
+	switch {
+	case s.Driver == "pgxpool":
+		accounts, holds = specs(pgxstore.AccountSpec(), pgxstore.ItemSpec())
+	case s.engine == dburl.Postgres:
+		accounts, holds = specs(pgstore.AccountSpec(), pgstore.ItemSpec())
+	case s.engine == dburl.MySQL:
+		accounts, holds = specs(mysqlstore.AccountSpec(), mysqlstore.ItemSpec())
+	}
+	rules := []occ.Rule[account]{
+		notNegative(func(a *account) int64 { return a.Balance }),
+		occ.Lifecycle[account, string]{
+			State: func(a account) string { return a.Status }, Initial: []string{history.New}, Next: history.Moves,
+		},
+	}
+	if s.Ruleless {
+		rules = nil
+	}
+	if s.accounts, err = occ.NewTable(ctx, s.db, accounts, occ.TableConfig[account]{Rules: rules}); err != nil {
+		return err
+	}
+	s.holds, err = occ.NewTable(ctx, s.db, holds, occ.TableConfig[hold]{AuditValues: []string{"amount"}, Rules: []occ.Rule[hold]{
+		notNegative(func(h *hold) int64 { return h.Amount }),
+		occ.Guarded("limit", func(h hold) occ.Ref { return s.accounts.Ref(h.AccountID) }, withinLimit),
+	}})
+	return err
+}
+
+func notNegative[Row any](value func(*Row) int64) occ.Rule[Row] {
+	return occ.Check("not negative", func(c occ.Change[Row]) error {
+		if c.New != nil && value(c.New) < 0 {
+			return errors.New("it would be negative")
+		}
+		return nil
+	})
+}
+
+func withinLimit(ctx context.Context, tx any, c occ.Change[hold]) (err error) {
+	if c.New == nil {
+		return nil
+	}
+	var sum int64
+	query := fmt.Sprint("SELECT SUM(amount) FROM items WHERE account_id = ", c.New.AccountID)
+	if db, ok := tx.(pgxstore.DBTX); ok {
+		err = db.QueryRow(ctx, query).Scan(&sum)
+	} else {
+		err = tx.(sqlitestore.DBTX).QueryRowContext(ctx, query).Scan(&sum)
+	}
+	if err == nil && sum > history.HoldLimit {
+		err = errors.New("the holds would be over their limit")
+	}
+	return err
+}
+
+func execOn(ctx context.Context, tx any, query string) (err error) {
+	if db, ok := tx.(pgxstore.DBTX); ok {
+		_, err = db.Exec(ctx, query)
+	} else {
+		_, err = tx.(sqlitestore.DBTX).ExecContext(ctx, query)
+	}
+	return err
+}

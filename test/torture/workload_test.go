@@ -1,0 +1,153 @@
+//go:build unix
+
+package torture
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/occkit/occkit/test/torture/history"
+)
+
+// A few banks are busy at a time, for a shift of so many calls. Few rows make for
+// conflicts, and moving on keeps each bank's history short enough for Porcupine.
+const (
+	busyBanks = 3
+	shift     = 1500
+)
+
+func banksFor(ops int) int { return busyBanks * (ops/shift + 2) }
+
+// A workload makes up requests. Like a real caller, it acts on what earlier ones returned.
+type workload struct {
+	*rand.Rand
+	drawn    int
+	known    []history.Bank    // the rows as last heard of, for IfVersion
+	followUp []history.Request // repeats, approvals and rejections
+}
+
+func (w *workload) chance(percent int) bool { return w.IntN(100) < percent }
+
+func pick[T any](w *workload, from ...T) T { return from[w.IntN(len(from))] }
+
+func (w *workload) next() (r history.Request) {
+	if w.drawn++; len(w.followUp) > 0 {
+		r, w.followUp = w.followUp[0], w.followUp[1:]
+	} else {
+		r = w.invent()
+	}
+	r.Think, r.Timeout = 0, 0
+	if w.chance(25) || r.Attempts == 1 && r.Review == "" { // to lose, and go to review
+		r.Think = time.Duration(w.Int64N(int64(pick[time.Duration](w, 1, 1, 2, 10) * time.Millisecond)))
+	}
+	if w.chance(3) {
+		r.Timeout = time.Duration(1 + w.Int64N(int64(pick[time.Duration](w, 1, 5, 25)*time.Millisecond)))
+	}
+	return r
+}
+
+func (w *workload) invent() history.Request {
+	r := history.Request{
+		Number: w.drawn, Bank: (w.drawn/shift*busyBanks + w.IntN(busyBanks)) % len(w.known),
+		Slot: w.IntN(history.Spare), Amount: 1 + w.Int64N(60),
+	}
+	account := w.IntN(history.FirstHold)
+	hold := history.FirstHold + w.IntN(history.Slots-history.FirstHold)
+	mortal := pick(w, history.Spare, hold, hold)
+	switch n := w.IntN(100); {
+	case n < 8:
+		r.Kind, r.Slot = history.Get, w.IntN(history.Slots)
+	case n < 12:
+		r.Kind = history.Survey
+	case n < 38:
+		r.Kind, r.Slot, r.Amount = history.Add, pick(w, r.Slot, r.Slot, hold), r.Amount*pick[int64](w, 1, -1)
+	case n < 47:
+		r.Kind, r.Slot = history.Label, pick(w, account, history.Spare)
+	case n < 54:
+		r.Kind, r.Slot, r.Status = history.Move, account, pick(w, history.New, history.Open, history.Open, history.Frozen)
+	case n < 55:
+		r.Kind, r.Slot = history.Clash, account
+	case n < 73:
+		order := w.Perm(history.Spare)
+		r.Kind, r.Slot, r.To, r.Watch = history.Transfer, order[0], order[1], pick(w, order[2], order[2], history.Spare)
+	case n < 83:
+		r.Kind, r.Slot = history.Create, mortal
+	case n < 90:
+		r.Kind, r.Slot = history.Delete, mortal
+	case n < 95:
+		r.Kind, r.Amount = history.PlainAdd, 1+r.Amount%8
+	default:
+		r.Kind, r.Slot, r.Amount = pick(w, history.PlainDelete, history.PlainRecreate, history.PlainReplace), mortal, 0
+	}
+	if r.Slot == history.Spare {
+		r.Amount = 0
+	}
+	if r.Kind != history.Get && r.Kind != history.Survey && !r.Kind.Plain() {
+		w.addOptions(&r)
+	}
+	return r
+}
+
+func (w *workload) addOptions(r *history.Request) {
+	r.Attempts = pick(w, 1, 2, 3, 3)
+	modes := []history.Mode{"", "", "", history.TakeTurn, history.NoTurn, history.NoTurn, history.WithTx, history.Once}
+	switch r.Kind {
+	case history.Transfer, history.Create:
+	case history.Delete:
+		modes = append(modes, history.Lock)
+	default:
+		modes = append(modes, history.Lock, history.DependsOn)
+	}
+	if r.Mode = pick(w, modes...); r.Kind == history.Label && w.chance(50) {
+		r.Mode, r.Attempts = history.NoTurn, 1
+	}
+	if r.Kind != history.Transfer && r.Kind != history.Create && r.Mode != history.WithTx && w.chance(12) {
+		r.IfVersion = w.known[r.Bank][r.Slot].Version
+	}
+	if r.Mode == history.Once || w.chance(40) {
+		r.Key = fmt.Sprint("key-", r.Number)
+		if w.chance(20) { // a duplicate that races it
+			w.followUp = append(w.followUp, *r)
+		}
+	}
+}
+
+// learn takes in a reply. Follow-ups beget fewer than themselves, so they die out.
+func (w *workload) learn(call history.Call) {
+	for _, rows := range []map[int]history.Row{call.Seen, call.Stored} {
+		for slot, row := range rows {
+			w.known[call.Bank][slot] = row
+		}
+	}
+	r := call.Request
+	if call.Opened != "" {
+		verdict := r
+		verdict.Review, verdict.Mode = call.Opened, ""
+		for range pick(w, 0, 1, 1, 2) { // two reviewers may race
+			if w.chance(15) {
+				verdict.Kind = history.Reject
+			}
+			w.followUp = append(w.followUp, verdict)
+		}
+	}
+	if r.Review != "" && call.Outcome != history.OK && w.chance(50) {
+		w.followUp = append(w.followUp, r)
+	}
+	if r.Key == "" || r.Review != "" {
+		return
+	}
+	switch call.Outcome {
+	case history.Unknown, history.Killed, history.Failed:
+		if w.chance(75) {
+			w.followUp = append(w.followUp, r)
+		}
+	default:
+		if r.Kind == history.Add && r.Mode != history.Once && w.chance(20) { // another request, the same key
+			r.Number, r.Amount = -call.ID-1, 2*r.Amount
+		}
+		if w.chance(20) {
+			w.followUp = append(w.followUp, r)
+		}
+	}
+}
