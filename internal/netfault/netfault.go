@@ -21,6 +21,17 @@ type Fault struct {
 	Deliver bool
 	// After, if not nil, holds the delivery back until it is closed, after the cut.
 	After <-chan struct{}
+	// Answer, if not nil, is the reply that the client gets in place of the server's, which
+	// sees the message only with Deliver. The connection stays open. It is not for use with Cut.
+	Answer []byte
+}
+
+// Traffic is what has passed through a proxy.
+type Traffic struct {
+	// Messages counts the writes of clients. Each is a round trip, unless it has no reply.
+	Messages int64
+	// Sent and Received are the bytes from clients and to them.
+	Sent, Received int64
 }
 
 // A Proxy stands before a database server.
@@ -31,6 +42,8 @@ type Proxy struct {
 	server    string
 	intercept atomic.Pointer[func([]byte) Fault]
 	faults    sync.RWMutex // read-locked by each delivery, which may start during Settle
+
+	messages, sent, received atomic.Int64
 }
 
 // New starts a proxy for a database URL. It stops when the test ends.
@@ -79,6 +92,13 @@ func (p *Proxy) Settle() {
 	defer p.faults.Unlock()
 }
 
+// Measure returns the traffic of all clients while fn ran.
+func (p *Proxy) Measure(fn func()) Traffic {
+	before := Traffic{p.messages.Load(), p.sent.Load(), p.received.Load()}
+	fn()
+	return Traffic{p.messages.Load() - before.Messages, p.sent.Load() - before.Sent, p.received.Load() - before.Received}
+}
+
 func (p *Proxy) serve(client net.Conn) {
 	defer client.Close()
 	server, err := net.Dial("tcp", p.server) //nolint:noctx // it ends with the client's connection
@@ -88,6 +108,7 @@ func (p *Proxy) serve(client net.Conn) {
 	defer server.Close()
 
 	var muted atomic.Bool
+	var answer atomic.Pointer[[]byte] // in place of the next reply
 	replied := make(chan struct{})
 	go func() {
 		defer close(replied)
@@ -95,16 +116,31 @@ func (p *Proxy) serve(client net.Conn) {
 			if muted.Load() {
 				return 0, io.EOF
 			}
-			return client.Write(reply)
+			n := len(reply)
+			if instead := answer.Swap(nil); instead != nil {
+				reply = *instead
+			}
+			p.received.Add(int64(len(reply)))
+			_, err := client.Write(reply)
+			return n, err
 		}), server)
 		_ = client.Close()
 	}()
 	_, _ = io.Copy(writerFunc(func(message []byte) (int, error) {
+		p.messages.Add(1)
+		p.sent.Add(int64(len(message)))
 		var fault Fault
 		if fn := p.intercept.Load(); fn != nil && *fn != nil {
 			fault = (*fn)(message)
 		}
 		time.Sleep(fault.Delay)
+		if fault.Answer != nil {
+			if !fault.Deliver {
+				_, err := client.Write(fault.Answer)
+				return len(message), err
+			}
+			answer.Store(&fault.Answer)
+		}
 		if !fault.Cut {
 			return server.Write(message)
 		}
