@@ -20,11 +20,12 @@ func (w *world) history(v *service, id int64) []occ.Entry {
 	return h.Entries
 }
 
-func steps(entries []occ.Entry) (out []string) {
+func steps(entries []occ.Entry) string {
+	var out []string
 	for _, e := range entries {
 		out = append(out, fmt.Sprintf("%s %d-%d", e.Op, e.VersionBefore, e.VersionAfter))
 	}
-	return out
+	return "[" + strings.Join(out, " ") + "]"
 }
 
 func TestAnEntrySaysWhoChangedWhatAndWhy(t *testing.T) {

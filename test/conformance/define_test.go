@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
-	pgxstore "github.com/occkit/occkit/test/conformance/store/pgx"
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/schema"
+	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
+	pgxstore "github.com/occkit/occkit/test/conformance/store/pgx"
 )
 
 type pair struct{ ID, A, B, Version int64 }

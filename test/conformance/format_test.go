@@ -22,7 +22,8 @@ func TestADatabaseOfTheFirstReleaseOpensWhole(t *testing.T) {
 		w.ok(err)
 		inserted, err := d.items.Insert(ctx, newItem(1, "a,b", 7), occ.Idempotent("insert", nil))
 		w.ok(err)
-		w.equal("the replays", []any{updated.Replayed, updated.Version, inserted.Replayed, inserted.Row}, "[true 2 true {1 a,b 7 1}]")
+		w.equal("the replays", []any{updated.Replayed, updated.Version, inserted.Replayed, inserted.Row},
+			[]any{true, 2, true, item{AccountID: 1, Name: "a,b", Amount: 7, Version: 1}})
 
 		e := w.history(d.service, 2)[0]
 		w.equal("the entry", fmt.Sprintf("%s %s %s %s %s %s", e.Actor, e.Reason, e.IdempotencyKey, e.Columns, e.Old, e.New),

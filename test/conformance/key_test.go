@@ -161,9 +161,8 @@ func TestWhenTheFirstHolderOfAKeyRollsBackOneOtherApplies(t *testing.T) {
 		// Both others make their rows, and then wait on the first's key.
 		made := make(chan struct{}, 100)
 		var applied atomic.Int64
-		done := make(chan []error)
-		go func() {
-			done <- together(2, func(i int) error {
+		wait := start(func() error {
+			return errors.Join(together(2, func(i int) error {
 				res, err := v.accounts.Insert(w.ctx, func(ctx context.Context, tx any) (int64, error) {
 					defer func() { made <- struct{}{} }()
 					return newAccount(fmt.Sprint("other", i))(ctx, tx)
@@ -172,13 +171,13 @@ func TestWhenTheFirstHolderOfAKeyRollsBackOneOtherApplies(t *testing.T) {
 					applied.Add(1)
 				}
 				return err
-			})
-		}()
-		<-made
-		<-made
+			})...)
+		})
+		receive(w, made)
+		receive(w, made)
 		w.awaitBlocked(2)
 		w.ok(end(false))
-		w.ok(errors.Join(<-done...))
+		w.ok(wait())
 		w.equal("applied", applied.Load(), 1)
 		w.rows("accounts", 4)
 	}, servers...)

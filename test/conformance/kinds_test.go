@@ -11,12 +11,12 @@ import (
 	"testing"
 
 	"github.com/occkit/occkit/internal/catalog"
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/occ"
 	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
 	pgxstore "github.com/occkit/occkit/test/conformance/store/pgx"
 	pgstore "github.com/occkit/occkit/test/conformance/store/postgres"
 	sqlitestore "github.com/occkit/occkit/test/conformance/store/sqlite"
-	"github.com/occkit/occkit/internal/dburl"
-	"github.com/occkit/occkit/occ"
 )
 
 // Each engine's row 1 has the values that suffer most from being read and written
@@ -121,7 +121,7 @@ func survives[Row, DBTX any](
 	for id := range int64(2) {
 		w.ok(update(id+1, func(*Row) {}))
 		w.rows("kinds WHERE version = 1", 2-id)
-		w.equal("changed columns", changes(id+1, func() { w.ok(update(id+1, step)) }), "[step twice]")
+		w.equal("changed columns", changes(id+1, func() { w.ok(update(id+1, step)) }), []string{"step", "twice"})
 	}
 	if w.on(dburl.MySQL) {
 		w.sql("UPDATE kinds SET touched = '2001-01-01'")

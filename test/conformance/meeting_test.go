@@ -62,10 +62,9 @@ func TestTheRenewalOfARequestsKeyDoesNotFailItsTransaction(t *testing.T) {
 			w.ok(failed(v.accounts.WithTx(tx).Update(ctx, 1, add(1))))
 
 			// But nobody can take the key over until the transaction has ended.
-			done := make(chan error)
-			go func() { done <- exec(w.ctx, w.raw, "UPDATE occ_requests SET holder = ''") }()
+			wait := start(func() error { return exec(w.ctx, w.raw, "UPDATE occ_requests SET holder = ''") })
 			w.awaitBlocked(1)
-			w.ok(errors.Join(end(true), <-done))
+			w.ok(errors.Join(end(true), wait()))
 		})
 	}, "pgx", "libpq")
 }
@@ -222,10 +221,9 @@ func TestALockFindsARowThatWasReplacedWhileItWaited(t *testing.T) {
 		tx, end := v.begin(0)
 		w.ok(exec(w.ctx, tx, "DELETE FROM accounts WHERE id = 1"))
 		w.ok(exec(w.ctx, tx, "INSERT INTO accounts (id, name, version) VALUES (1, 'one', 7)"))
-		done := make(chan error)
-		go func() { done <- failed(v.accounts.Update(w.ctx, 1, add(1), occ.Lock(time.Minute))) }()
+		wait := start(func() error { return failed(v.accounts.Update(w.ctx, 1, add(1), occ.Lock(time.Minute))) })
 		w.awaitBlocked(1)
-		w.ok(errors.Join(end(true), <-done))
+		w.ok(errors.Join(end(true), wait()))
 		w.holds(1, 1, 8)
 	}, "pgx", "libpq")
 }

@@ -53,15 +53,19 @@ func TestAReviewShowsThreeSidesAndWhoWroteBetween(t *testing.T) {
 			return failed(d.accounts.Update(w.ctx, 1, add(10), as("rival")))
 		}, as("agent"))
 		w.equal("what the hook was told", d.told, []occ.Review{r})
-		w.equal("the review", []any{r.State, r.Table, r.Key, r.Op, r.Actor.ID, r.Reason, r.SeenVersion, r.Version}, "[open accounts 1 update agent why 1 3]")
-		var marked []string
+		w.equal("the review", []any{r.State, r.Table, r.Key, r.Op, r.Actor.ID, r.Reason, r.SeenVersion, r.Version},
+			[]any{occ.ReviewOpen, "accounts", "1", occ.OpUpdate, "agent", "why", 1, 3})
+		var marked []any
 		for _, c := range r.Columns {
 			if c.Writes || c.Moved {
-				marked = append(marked, fmt.Sprint([]any{c.Name, c.Seen, c.Proposed, c.Current, c.Writes, c.Moved}))
+				marked = append(marked, []any{c.Name, c.Seen, c.Proposed, c.Current, c.Writes, c.Moved})
 			}
 		}
-		w.equal("the columns", marked, "[[status new held new true false] [balance 100 100 111 false true]]")
-		w.equal("the writes between", []any{steps(r.Since), r.Since[0].Actor.ID}, "[[update 2-3 outside 1-2] rival]")
+		w.equal("the columns", marked, []any{
+			[]any{"status", "new", "held", "new", true, false},
+			[]any{"balance", 100, 100, 111, false, true},
+		})
+		w.equal("the writes between", []any{steps(r.Since), r.Since[0].Actor.ID}, []any{"[update 2-3 outside 1-2]", "rival"})
 
 		w.is(failed(d.accounts.Update(w.ctx, 1, w.never, occ.IfVersion(1))), occ.ErrConflict)
 		w.is(failed(d.accounts.Update(w.ctx, 1, w.losing(1, add(1)), occ.IfVersion(3))), occ.ErrConflict)
@@ -83,10 +87,10 @@ func TestApprovalAppliesWhatWasShownOnTheVersionThatWasShownOnce(t *testing.T) {
 		w.holds(1, 102, 4)
 		w.rows("accounts WHERE status = 'held'", 1)
 		e := w.history(d.service, 1)[0]
-		w.equal("the audit", []any{e.Actor.ID, e.Reviewer, e.Columns}, "[agent reviewer [status]]")
+		w.equal("the audit", []any{e.Actor.ID, e.Reviewer, e.Columns}, []any{"agent", "reviewer", []string{"status"}})
 
 		r = d.show(r.ID)
-		w.equal("the closed review", []any{r.State, r.Reviewer, len(r.Columns)}, "[approved reviewer 0]")
+		w.equal("the closed review", []any{r.State, r.Reviewer, len(r.Columns)}, []any{occ.ReviewApproved, "reviewer", 0})
 		w.rows("occ_reviews WHERE length(proposal) > 0", 0)
 	})
 }
@@ -121,7 +125,7 @@ func TestAReviewAndItsKeyApplyOnceBetweenThem(t *testing.T) {
 		w.ok(d.approve(again))
 		res, err := d.accounts.Update(w.ctx, 1, w.never, key)
 		w.ok(err)
-		w.equal("the replay", []any{res.Replayed, res.Version, res.Row.Status}, "[true 4 one]")
+		w.equal("the replay", []any{res.Replayed, res.Version, res.Row.Status}, []any{true, 4, "one"})
 
 		// The other way round, even once the key has expired.
 		key = occ.Idempotent("sent again", nil)
@@ -147,7 +151,8 @@ func TestReviewsAreRejectedExpireAndAreListed(t *testing.T) {
 		w.sql("UPDATE occ_reviews SET expires_at = created_at - 1")
 		w.is(d.approve(rejected), occ.ErrReviewClosed)
 		w.is(d.approve(expired), occ.ErrReviewClosed)
-		w.equal("the states", []any{d.show(rejected.ID).State, d.show(rejected.ID).Note, d.show(expired.ID).State}, "[rejected no expired]")
+		w.equal("the states", []any{d.show(rejected.ID).State, d.show(rejected.ID).Note, d.show(expired.ID).State},
+			[]any{occ.ReviewRejected, "no", occ.ReviewExpired})
 		w.rows("occ_reviews WHERE length(proposal) > 0", 0)
 		w.rows("accounts WHERE status = 'new'", 3)
 
@@ -175,7 +180,7 @@ func TestWorkThatKeepsLosingTellsThePersonButStoresNothing(t *testing.T) {
 		}))
 		w.is(err, occ.ErrConflict)
 		w.equal("needs review", errors.Is(err, occ.ErrNeedsReview), false)
-		w.equal("what the hook was told", []any{len(d.told), d.told[0].ID, d.told[0].Op, d.told[0].Attempts}, []any{1, "", "work", 3})
+		w.equal("what the hook was told", []any{len(d.told), d.told[0].ID, d.told[0].Op, d.told[0].Attempts}, []any{1, "", occ.OpWork, 3})
 		w.rows("occ_reviews", 0)
 	})
 }

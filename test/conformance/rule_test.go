@@ -123,7 +123,7 @@ func TestNobodyGetsRoundOwnership(t *testing.T) {
 		w.ok(update(owner(""), as("boss"), occ.Override("no heartbeat")))
 		w.is(late(), occ.ErrViolation)
 		e := w.history(v, 1)[0]
-		w.equal("the audit", []any{e.Actor.ID, e.Override, e.Reason}, "[boss true no heartbeat]")
+		w.equal("the audit", []any{e.Actor.ID, e.Override, e.Reason}, []any{"boss", true, "no heartbeat"})
 
 		open := owned
 		open.WhileFree = func(c occ.Change[account]) bool { return c.Actor.ID == "planner" }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,12 +38,25 @@ func (w *world) says(err error, words ...string) {
 	}
 }
 
-// equal compares by printed form, so that untyped constants will do.
+// equal is reflect.DeepEqual, except that an int in want, alone or in a []any, stands for
+// an integer of any type, as an untyped constant would.
 func (w *world) equal(what string, got, want any) {
 	w.Helper()
-	if !reflect.DeepEqual(got, want) && fmt.Sprint(got) != fmt.Sprint(want) {
-		w.Fatalf("%s: got %v, want %v", what, got, want)
+	if !same(got, want) {
+		w.Fatalf("%s:\n got %#v\nwant %#v", what, got, want)
 	}
+}
+
+func same(got, want any) bool {
+	switch want := want.(type) {
+	case int:
+		v := reflect.ValueOf(got)
+		return v.CanInt() && v.Int() == int64(want)
+	case []any:
+		got, ok := got.([]any)
+		return ok && slices.EqualFunc(got, want, same)
+	}
+	return reflect.DeepEqual(got, want)
 }
 
 func (w *world) holds(id, balance, version int64) {
@@ -98,6 +112,19 @@ func (w *world) losing(n int, decide decision) decision {
 	}
 }
 
+// slowly is decide, taking at least d. It is for what occ does about slow decisions, and
+// never for the order of events.
+func slowly(d time.Duration, decide decision) decision {
+	return func(ctx context.Context, a *account) error {
+		select {
+		case <-time.After(d):
+			return decide(ctx, a)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
 func as(id string) occ.Option { return occ.As(occ.Actor{ID: id}) }
 
 func newAccount(name string) func(context.Context, any) (int64, error) {
@@ -116,21 +143,54 @@ func newItem(account int64, name string, amount int64) func(context.Context, any
 	}
 }
 
-// Interleavings.
+// Interleavings. No wait here outlasts patience.
+
+var errHung = fmt.Errorf("a call has not returned after %v", patience)
+
+// start makes a call on another goroutine. Wait returns its error, once.
+func start(call func() error) (wait func() error) {
+	done := make(chan error, 1)
+	go func() {
+		err := errors.New("the call failed the test")
+		defer func() { done <- err }()
+		err = call()
+	}()
+	limit := time.After(patience)
+	return func() error {
+		select {
+		case err := <-done:
+			return err
+		case <-limit:
+			return errHung
+		}
+	}
+}
+
+// receive takes the next value from a channel.
+func receive[T any](w *world, from <-chan T) (value T) {
+	w.Helper()
+	select {
+	case value = <-from:
+	case <-w.ctx.Done():
+		w.Fatal("what the test was waiting for did not happen")
+	}
+	return value
+}
 
 // together runs n calls at once, and returns their errors.
 func together(n int, call func(i int) error) []error {
-	errs := make([]error, n)
-	var wg sync.WaitGroup
+	waits, errs := make([]func() error, n), make([]error, n)
 	for i := range n {
-		wg.Go(func() { errs[i] = call(i) })
+		waits[i] = start(func() error { return call(i) })
 	}
-	wg.Wait()
+	for i, wait := range waits {
+		errs[i] = wait()
+	}
 	return errs
 }
 
 // aside makes a call on another goroutine, so that it is not one from inside a decision.
-func aside(call func() error) error { return together(1, func(int) error { return call() })[0] }
+func aside(call func() error) error { return start(call)() }
 
 func count(errs []error, want error) (n int) {
 	for _, err := range errs {
@@ -141,7 +201,8 @@ func count(errs []error, want error) (n int) {
 	return n
 }
 
-// barrier returns a function that blocks its first n callers until all have come.
+// barrier returns a function that blocks its first n callers until all have come. If they
+// do not, it lets them go when the world has run out of time, which fails the test.
 func barrier(n int) func() {
 	var mu sync.Mutex
 	open := make(chan struct{})
@@ -151,17 +212,21 @@ func barrier(n int) func() {
 			close(open)
 		}
 		mu.Unlock()
-		<-open
+		select {
+		case <-open:
+		case <-time.After(patience):
+		}
 	}
 }
 
 // pause starts an update, and returns once it is deciding. Resume lets it finish.
 func (w *world) pause(v *service, id int64, decide decision, options ...occ.Option) (resume func() error) {
-	deciding, proceed, done := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	w.Helper()
+	deciding, proceed := make(chan struct{}), make(chan struct{})
 	started := sync.OnceFunc(func() { close(deciding) })
-	go func() {
+	wait := start(func() error {
 		defer started()
-		done <- failed(v.accounts.Update(w.ctx, id, func(ctx context.Context, a *account) error {
+		return failed(v.accounts.Update(w.ctx, id, func(ctx context.Context, a *account) error {
 			started()
 			select {
 			case <-proceed:
@@ -169,11 +234,11 @@ func (w *world) pause(v *service, id int64, decide decision, options ...occ.Opti
 			}
 			return decide(ctx, a)
 		}, options...))
-	}()
-	<-deciding
+	})
+	receive(w, deciding)
 	return func() error {
 		close(proceed)
-		return <-done
+		return wait()
 	}
 }
 
@@ -190,9 +255,16 @@ func onSpan(kind occ.SpanKind, fn func()) occ.Config {
 // until polls the database for a state that another goroutine brings about.
 func (w *world) until(query string, want int64) {
 	w.Helper()
-	for w.number(query) != want {
-		// InnoDB refreshes its view of transactions only after 0.1 s without a read.
-		<-time.After(map[bool]time.Duration{false: 2, true: 150}[strings.Contains(query, "innodb")] * time.Millisecond)
+	interval := 2 * time.Millisecond
+	if strings.Contains(query, "innodb") {
+		interval = 150 * time.Millisecond // InnoDB refreshes its view of transactions only after 0.1 s without a read
+	}
+	for got := w.number(query); got != want; got = w.number(query) {
+		select {
+		case <-time.After(interval):
+		case <-w.ctx.Done():
+			w.Fatalf("%s: still %d, want %d", query, got, want)
+		}
 	}
 }
 

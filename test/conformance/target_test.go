@@ -4,11 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
@@ -17,13 +19,13 @@ import (
 
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/internal/anyengine"
+	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/occ"
 	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
 	pgxstore "github.com/occkit/occkit/test/conformance/store/pgx"
 	pgstore "github.com/occkit/occkit/test/conformance/store/postgres"
 	sqlitestore "github.com/occkit/occkit/test/conformance/store/sqlite"
-	"github.com/occkit/occkit/internal/dbtest"
-	"github.com/occkit/occkit/internal/dburl"
-	"github.com/occkit/occkit/occ"
 )
 
 type (
@@ -57,7 +59,7 @@ var schemas embed.FS
 type world struct {
 	*testing.T
 	target
-	ctx context.Context
+	ctx context.Context // ends after patience
 	url string
 	raw *sql.DB // for writers that do not use occ
 }
@@ -78,8 +80,18 @@ func each(t *testing.T, test func(w *world), only ...string) {
 
 var servers = []string{"postgresql", "mysql"}
 
+// patience is how long a test may take on one target. Only one that fails waits that long.
+const patience = 3 * time.Minute
+
 func newWorld(t *testing.T, target target) *world {
-	w := &world{T: t, target: target, ctx: t.Context(), url: target.server.NewURL(t)}
+	w := &world{T: t, target: target, url: target.server.NewURL(t)}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	w.ctx = ctx
+	t.Cleanup(func() {
+		if cancel(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			t.Errorf("the test has taken more than %v", patience)
+		}
+	})
 	rawURL := w.url
 	switch {
 	case w.name == "pgbouncer":
@@ -120,7 +132,13 @@ func (w *world) with(name, value string) string {
 
 func (w *world) sql(statements ...string) {
 	w.Helper()
-	dbtest.Exec(w, w.raw, statements...)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), patience) // cleanups use it too
+	defer cancel()
+	for _, statement := range statements {
+		if _, err := w.raw.ExecContext(ctx, statement); err != nil {
+			w.Fatalf("%s: %v", statement, err)
+		}
+	}
 }
 
 func (w *world) number(query string) (n int64) {

@@ -51,16 +51,17 @@ func TestACallThatFindsAQueueJoinsItBeforeItDecidesAndInOrder(t *testing.T) {
 			services[i] = w.open(setup{})
 		}
 		holder := w.pause(services[0], 1, add(1), occ.TakeTurn())
-		results, errs := make([]occ.Result[account], 4), make([]error, 4)
-		var wg sync.WaitGroup
+		results, waits := make([]occ.Result[account], 4), make([]func() error, 4)
 		for i := 1; i < 4; i++ {
-			wg.Go(func() { results[i], errs[i] = services[i].accounts.Update(w.ctx, 1, add(1)) })
+			waits[i] = start(func() (err error) {
+				results[i], err = services[i].accounts.Update(w.ctx, 1, add(1))
+				return err
+			})
 			w.until("SELECT count(*) FROM occ_turns", int64(i+1))
 		}
 		w.ok(holder())
-		wg.Wait()
-		w.ok(errors.Join(errs...))
 		for i := 1; i < 4; i++ {
+			w.ok(waits[i]())
 			w.equal("attempts and version", []any{results[i].Attempts, results[i].Version}, []any{1, i + 2})
 		}
 	})
@@ -70,17 +71,17 @@ func TestASlowAgentCommitsBesideAFastWriter(t *testing.T) {
 	each(t, func(w *world) {
 		config, waits := patient()
 		slow, fast := w.open(setup{}), w.open(setup{config: config})
-		done := make(chan error, 1)
+		var wait func() error
 		res, err := slow.accounts.Update(w.ctx, 1, func(ctx context.Context, a *account) error {
 			// During each decision the fast writer either commits or has to wait.
-			go func() { done <- failed(fast.accounts.Update(w.ctx, 1, add(1))) }()
+			wait = start(func() error { return failed(fast.accounts.Update(w.ctx, 1, add(1))) })
 			if a.Status = "slow"; occ.AttemptFrom(ctx).Number == 1 {
-				return <-done
+				return wait()
 			}
-			<-waits
+			receive(w, waits)
 			return nil
 		})
-		w.ok(errors.Join(err, <-done))
+		w.ok(errors.Join(err, wait()))
 		w.equal("attempts", res.Attempts, 2)
 		w.holds(1, 102, 4)
 	})
@@ -160,15 +161,14 @@ func TestAWaiterThatIsCancelledLeavesTheQueue(t *testing.T) {
 		config, waits := patient()
 		v, elsewhere := w.open(setup{config: config}), w.open(setup{config: config})
 		holder := w.pause(v, 1, add(1), occ.TakeTurn())
-		<-waits
+		receive(w, waits)
 		for i, waiter := range []*service{v, elsewhere} {
 			ctx, cancel := context.WithCancel(w.ctx)
-			done := make(chan error)
-			go func() { done <- failed(waiter.accounts.Update(ctx, 1, w.never)) }()
-			<-waits
+			wait := start(func() error { return failed(waiter.accounts.Update(ctx, 1, w.never)) })
+			receive(w, waits)
 			w.until("SELECT count(*) FROM occ_turns", int64(i+1))
 			cancel()
-			w.is(<-done, context.Canceled)
+			w.is(wait(), context.Canceled)
 			w.rows("occ_turns", 1)
 		}
 		w.ok(holder())
@@ -184,10 +184,11 @@ func TestWaitersInOneProcessSendNothingWhileTheyWait(t *testing.T) {
 		holder := w.pause(v, 1, add(1), occ.TakeTurn())
 		var messages atomic.Int64
 		proxy.Intercept(func() netfault.Fault { messages.Add(1); return netfault.Fault{} })
-		done := make(chan []error)
-		go func() { done <- together(20, func(int) error { return failed(v.accounts.Update(w.ctx, 1, add(1))) }) }()
+		wait := start(func() error {
+			return errors.Join(together(20, func(int) error { return failed(v.accounts.Update(w.ctx, 1, add(1))) })...)
+		})
 		for range 21 {
-			<-waits
+			receive(w, waits)
 		}
 		first := w.number("SELECT expires_at FROM occ_turns")
 		w.until(fmt.Sprint("SELECT count(*) FROM occ_turns WHERE expires_at > ", first), 1)
@@ -195,7 +196,7 @@ func TestWaitersInOneProcessSendNothingWhileTheyWait(t *testing.T) {
 			w.Errorf("%d messages, where only the holder's renewal was due", n)
 		}
 		w.rows("occ_turns", 1)
-		w.ok(errors.Join(append([]error{holder()}, <-done...)...))
+		w.ok(errors.Join(holder(), wait()))
 		w.holds(1, 121, 22)
 	}, "pgx")
 }
@@ -227,7 +228,7 @@ func TestADecisionThatNamesItsColumnsSurvivesAHeartbeat(t *testing.T) {
 		}
 		res, err := v.accounts.Update(w.ctx, 1, beating, occ.DependsOn("status", "owner"), occ.TakeTurn())
 		w.ok(err)
-		w.equal("the result", []any{res.Attempts, res.Row.Status, res.Row.Beat, res.Version}, "[1 done 2 4]")
+		w.equal("the result", []any{res.Attempts, res.Row.Status, res.Row.Beat, res.Version}, []any{1, "done", 2, 4})
 		w.equal("waits, but for its own turn", len(waits)-1, 0)
 		w.equal("the history", steps(w.history(v, 1)), "[update 3-4 update 2-3 update 1-2]")
 
@@ -263,17 +264,16 @@ func TestASlowDecisionDoesNotOvertakeAHolderWhoStartedMeanwhile(t *testing.T) {
 	each(t, func(w *world) {
 		config, waits := patient()
 		v := w.open(setup{})
-		slow := w.pause(w.open(setup{config: config}), 1, add(1))
-		<-time.After(20 * time.Millisecond) // what makes it slow
+		slow := w.pause(w.open(setup{config: config}), 1, slowly(20*time.Millisecond, add(1)))
 		holder := w.pause(v, 1, add(10), occ.TakeTurn(), occ.MaxAttempts(1))
 		done := make(chan error, 1)
 		go func() { done <- slow() }()
 		select {
 		case <-waits:
-		case err := <-done:
+		case err := <-done: // at the latest when w.ctx ends
 			w.Fatalf("it did not give way, and returned %v", err)
 		}
-		w.ok(errors.Join(holder(), <-done))
+		w.ok(errors.Join(holder(), receive(w, done)))
 		w.holds(1, 111, 3)
 	})
 }

@@ -100,18 +100,17 @@ func TestALockWaitsTimesOutOrRefusesAtOnce(t *testing.T) {
 			w.is(failed(other.accounts.Update(ctx, 1, w.never, occ.Lock(time.Hour))), context.DeadlineExceeded)
 			cancel()
 		}
-		done := make(chan []error)
-		go func() {
-			done <- together(6, func(int) error {
+		wait := start(func() error {
+			return errors.Join(together(6, func(int) error {
 				res, err := v.accounts.Update(w.ctx, 1, add(1), occ.Lock(time.Minute))
 				if res.Attempts != 1 {
 					return errors.Join(err, errRefused)
 				}
 				return err
-			})
-		}()
+			})...)
+		})
 		w.ok(holder())
-		w.ok(errors.Join(<-done...))
+		w.ok(wait())
 		w.holds(1, 107, 8)
 		w.is(failed(v.accounts.Update(w.ctx, 9, w.never, occ.Lock(0))), occ.ErrNotFound)
 		w.is(failed(v.accounts.Update(w.ctx, 1, w.never, occ.Lock(0), occ.IfVersion(1))), occ.ErrConflict)

@@ -147,7 +147,7 @@ func TestAConflictReadsAndDecidesAgain(t *testing.T) {
 			return nil
 		}))
 		w.ok(err)
-		w.equal("attempts", attempts, "[{1 []} {2 [balance]} {3 [balance]}]")
+		w.equal("attempts", attempts, []occ.Attempt{{Number: 1}, {Number: 2, Changed: []string{"balance"}}, {Number: 3, Changed: []string{"balance"}}})
 		w.equal("the result", []int64{int64(res.Attempts), res.Row.Beat, res.Version}, []int64{3, 102, 4})
 
 		res, err = v.accounts.Delete(w.ctx, 2, w.losing(1, add(0)))
@@ -167,7 +167,8 @@ func TestOfTwoCallersOnOneVersionTheSecondConflicts(t *testing.T) {
 		w.holds(1, 120, 2)
 
 		e, _ := errors.AsType[*occ.ConflictError](err)
-		w.equal("the error", []any{e.Table, e.Key, e.Expected, e.Found, e.Changed, e.Winner.Actor.ID}, "[accounts 1 1 2 [balance] first]")
+		w.equal("the error", []any{e.Table, e.Key, e.Expected, e.Found, e.Changed, e.Winner.Actor.ID},
+			[]any{"accounts", "1", 1, 2, []string{"balance"}, "first"})
 		read, proposed, current := occ.ConflictRows[account](err)
 		w.equal("balances", []int64{read.Balance, proposed.Balance, current.Balance}, []int64{100, 105, 120})
 

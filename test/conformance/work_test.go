@@ -61,7 +61,7 @@ func TestWorkCommitsAllItsWritesAsOneOperation(t *testing.T) {
 			w.ok(err)
 			w.equal("replayed", res.Replayed, again)
 		}
-		w.equal("the rows after the commit", []any{one.Version, opened.Name}, "[2 four]")
+		w.equal("the rows after the commit", []any{one.Version, opened.Name}, []any{2, "four"})
 		w.holds(1, 101, 2)
 		w.holds(2, 100, 1)
 		w.rows("outbox", 1)
@@ -89,7 +89,7 @@ func TestOneStaleRowMeansNothingIsWritten(t *testing.T) {
 			return err
 		})
 		w.is(err, occ.ErrConflict)
-		w.equal("attempts, and what changed", []any{res.Attempts, changed}, "[3 [items.amount]]")
+		w.equal("attempts, and what changed", []any{res.Attempts, changed}, []any{3, []string{"items.amount"}})
 		w.holds(1, 100, 1)
 		w.rows("items WHERE amount = 100", 0)
 		w.rows("outbox", 0)
@@ -178,7 +178,7 @@ func TestAnAnswerFromRowsThatWereNeverCurrentTogetherIsAConflict(t *testing.T) {
 				return answer
 			})
 			w.is(err, answer)
-			w.equal("attempts and sums", []any{res.Attempts, sums}, "[2 [201 200]]")
+			w.equal("attempts and sums", []any{res.Attempts, sums}, []any{2, []int64{201, 200}})
 		}
 	})
 }
@@ -245,7 +245,7 @@ func TestTwoSpellingsOfAKeyAreOneRow(t *testing.T) {
 		})))
 		h, err := v.items.History(w.ctx, itemKey{AccountID: 1, Name: "aBC"}, occ.Page{})
 		w.ok(err)
-		w.equal("the amount and the history", []any{w.number("SELECT amount FROM items"), steps(h.Entries)}, "[3 [update 1-2 insert 0-1]]")
+		w.equal("the amount and the history", []any{w.number("SELECT amount FROM items"), steps(h.Entries)}, []any{3, "[update 1-2 insert 0-1]"})
 	}, "mysql")
 }
 
@@ -289,9 +289,9 @@ func TestNothingIsCommittedAfterASwallowedDeadlock(t *testing.T) {
 			}
 			var runs atomic.Int64
 			var swallowed, later error
-			holding, done := make(chan struct{}), make(chan error)
-			go func() {
-				done <- failed(v.Work(w.ctx, func(_ context.Context, work *occ.Work) error {
+			holding := make(chan struct{})
+			wait := start(func() error {
+				return failed(v.Work(w.ctx, func(_ context.Context, work *occ.Work) error {
 					occ.Exec(work, func(ctx context.Context, tx any) error {
 						if runs.Add(1) > 1 {
 							return errRefused
@@ -305,11 +305,11 @@ func TestNothingIsCommittedAfterASwallowedDeadlock(t *testing.T) {
 					})
 					return nil
 				}))
-			}()
-			<-holding
+			})
+			receive(w, holding)
 			w.ok(exec(w.ctx, rival, "UPDATE accounts SET beat = 2 WHERE id = 1"))
 			w.ok(end(false))
-			w.is(<-done, errRefused) // the write was redone
+			w.is(wait(), errRefused) // the write was redone
 			w.equal(name+": the deadlock was met, and the next statement refused", []bool{swallowed != nil, later != nil}, []bool{true, true})
 			w.rows("outbox", 0)
 		}
@@ -344,10 +344,9 @@ func TestRowsAreLockedInOneOrderWhateverTheDecisionsOrder(t *testing.T) {
 		v := w.open(setup{})
 		tx, end := v.begin(0)
 		w.ok(exec(w.ctx, tx, "UPDATE accounts SET beat = 1 WHERE id = 1"))
-		done := make(chan error)
-		go func() { done <- failed(v.both(w.ctx, 2, 1, move)) }()
+		wait := start(func() error { return failed(v.both(w.ctx, 2, 1, move)) })
 		w.awaitBlocked(1)
 		w.ok(failed(v.accounts.Update(w.ctx, 2, add(0), occ.Lock(0)))) // it waits for 1 without holding 2
-		w.ok(errors.Join(end(false), <-done))
+		w.ok(errors.Join(end(false), wait()))
 	}, "pgx", "libpq")
 }
