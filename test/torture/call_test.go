@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/occkit/occkit/test/torture/history"
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/test/torture/history"
 )
 
 var errRefused = errors.New("the decision says no")

@@ -17,13 +17,13 @@ import (
 
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/internal/anyengine"
+	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/occ"
 	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
 	pgxstore "github.com/occkit/occkit/test/conformance/store/pgx"
 	pgstore "github.com/occkit/occkit/test/conformance/store/postgres"
 	sqlitestore "github.com/occkit/occkit/test/conformance/store/sqlite"
-	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/test/torture/history"
-	"github.com/occkit/occkit/occ"
 )
 
 type (

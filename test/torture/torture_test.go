@@ -22,6 +22,7 @@ var (
 	ops     = flag.Int("ops", 600, "the least number of calls on each engine")
 	faults  = flag.Int("faults", 6, "the number of faults on each engine")
 	engines = flag.String("engine", "sqlite", "postgres, mysql, mariadb or sqlite, or several with commas")
+	keep    = flag.String("keep", os.TempDir(), "the directory for the history of a run that finds something")
 )
 
 const findingsHeading = "findings against each property: "
@@ -65,6 +66,7 @@ func TestEveryGuaranteeHoldsUnderFaults(t *testing.T) {
 			if len(findings) > 0 {
 				t.Errorf(findingsHeading+"%s\nscripts/torture --engine %s --seed %d --ops %d --faults %d",
 					tally(shown), engine, *seed, *ops, *faults)
+				r.save(engine, findings)
 			}
 			// An occ that refused everything would keep every other promise.
 			if len(r.Writes) < *ops/20 {
