@@ -23,7 +23,7 @@ const maxDigits = 1000
 
 var (
 	errUnfit      = errors.New("is not a value that its type can hold")
-	integerSyntax = regexp.MustCompile(`^(-?(?:0|[1-9][0-9]*))(?:\.0+)?$`)
+	integerSyntax = regexp.MustCompile(`^(-?)(0|[1-9][0-9]*)(?:\.([0-9]+))?(?:[eE]([-+]?[0-9]{1,3}))?$`)
 )
 
 // Unmarshal returns the value of type t that valid JSON stands for. It refuses what
@@ -110,12 +110,32 @@ func stringOf(data json.RawMessage) (s string, err error) {
 	return s, nil
 }
 
-func setInteger(v reflect.Value, s string) error {
-	if m := integerSyntax.FindStringSubmatch(s); m != nil {
-		s = m[1]
-	} else {
-		s = ""
+// integerDigits spells a JSON number as an integer, or returns "". An exponent comes
+// from a client whose numbers are floats, so it is taken only where a float is exact.
+func integerDigits(s string) string {
+	m := integerSyntax.FindStringSubmatch(s)
+	if m == nil {
+		return ""
 	}
+	sign, whole, fraction, exponent := m[1], m[2], m[3], m[4]
+	shift, _ := strconv.Atoi(exponent)
+	digits := strings.TrimRight(whole+fraction, "0")
+	zeros := len(whole) + shift - len(digits)
+	if digits = strings.TrimLeft(digits, "0"); digits == "" {
+		return "0"
+	}
+	if zeros < 0 {
+		return ""
+	}
+	n := digits + strings.Repeat("0", zeros)
+	if size, _ := strconv.ParseUint(n, 10, 64); exponent != "" && size >= 1<<53 && len(digits) > 15 {
+		return ""
+	}
+	return sign + n
+}
+
+func setInteger(v reflect.Value, s string) error {
+	s = integerDigits(s)
 	bits := v.Type().Bits()
 	if v.CanUint() {
 		n, err := strconv.ParseUint(s, 10, bits)
