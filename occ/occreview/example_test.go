@@ -2,33 +2,27 @@ package occreview_test
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 
-	"github.com/occkit/occkit/dialects/sqlite"
+	"github.com/occkit/occkit/examples/orders/store"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occreview"
 )
 
 func ExampleNew() {
 	ctx := context.Background()
-	pool := must(sql.Open("sqlite", ":memory:"))
-	defer pool.Close()
-	pool.SetMaxOpenConns(1)
-	must(pool.ExecContext(ctx, schema))
-
-	db := must(sqlite.Open(ctx, pool, occ.Config{
+	shop := must(store.Open(ctx, "", occ.Config{
 		OnReview: func(_ context.Context, r occ.Review) { fmt.Println("please see /reviews/?review=" + r.ID) },
-	}))
-	defer db.Close()
-	must(0, db.Migrate(ctx))
-	orders := must(occ.NewTable(ctx, db, spec, occ.TableConfig[Order]{}))
+		Logger:   slog.New(slog.DiscardHandler),
+	}, occ.TableConfig[store.Order]{}))
+	defer shop.Close()
 
 	sessions := map[string]string{"s3cret": "dana"}
-	page := must(occreview.New(db, occreview.Config{
+	page := must(occreview.New(shop.DB, occreview.Config{
 		Authorize: func(r *http.Request) (string, error) {
 			cookie, err := r.Cookie("session")
 			if err != nil {
@@ -36,7 +30,7 @@ func ExampleNew() {
 			}
 			return sessions[cookie.Value], nil
 		},
-		Hide: map[occreview.Table][]string{orders: {"card"}},
+		Hide: map[occreview.Table][]string{shop.Orders: {"updated_by"}},
 	}))
 	mux := http.NewServeMux()
 	mux.Handle("/reviews/", page)

@@ -28,7 +28,7 @@ type change struct {
 }
 
 func (x *exchange) addHistory(page *reviewPage, r occ.Review) error {
-	page.Cursor = x.r.URL.Query().Get("cursor")
+	page.Cursor = x.r.URL.Query().Get("older")
 	h, err := x.db.History(x.r.Context(), occ.HistoryQuery{Table: r.Table, Key: r.Key, Page: occ.Page{Cursor: page.Cursor}})
 	if err != nil {
 		return err

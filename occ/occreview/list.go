@@ -3,9 +3,7 @@ package occreview
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/occkit/occkit/occ"
 )
@@ -39,12 +37,12 @@ func (m mask) summary(r occ.Review) summary {
 	return s
 }
 
-func (x *exchange) list(query url.Values) {
+func (x *exchange) list() {
 	page := listPage{States: states, ReviewQuery: occ.ReviewQuery{
-		State: cmp.Or(occ.ReviewState(query.Get("state")), occ.ReviewOpen),
-		Table: strings.TrimSpace(query.Get("table")),
-		Actor: strings.TrimSpace(query.Get("actor")),
-		Page:  occ.Page{Cursor: query.Get("cursor"), Limit: pageSize},
+		State: cmp.Or(occ.ReviewState(x.filter.State), occ.ReviewOpen),
+		Table: x.filter.Table,
+		Actor: x.filter.Actor,
+		Page:  occ.Page{Cursor: x.filter.Cursor, Limit: pageSize},
 	}}
 	if !slices.Contains(states, page.State) {
 		x.badLink()
@@ -60,15 +58,4 @@ func (x *exchange) list(query url.Values) {
 		page.Reviews = append(page.Reviews, x.masks[r.Table].summary(r))
 	}
 	x.render(http.StatusOK, "list.html", "Reviews: "+string(page.State), page)
-}
-
-// Link returns the URL of a page of reviews, under the same filters.
-func (p listPage) Link(state occ.ReviewState, cursor string) string {
-	query := url.Values{"state": {string(state)}}
-	for name, value := range map[string]string{"table": p.Table, "actor": p.Actor, "cursor": cursor} {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	return "?" + query.Encode()
 }

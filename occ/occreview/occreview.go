@@ -113,25 +113,26 @@ type exchange struct {
 	w        http.ResponseWriter
 	r        *http.Request
 	reviewer string
+	filter   filter
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	protect(w.Header())
 	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
-	x := &exchange{handler: h, w: w, r: r}
+	query := r.URL.Query()
+	x, id := &exchange{handler: h, w: w, r: r, filter: filterOf(query)}, query.Get("review")
 	if h.origins.Check(r) != nil {
-		x.refuse(http.StatusForbidden, "This form came from another site", "Nothing was changed. Open the review here, and settle it again.")
+		x.forbid(id, crossSite)
 		return
 	}
 	reviewer, err := h.authorize(r)
 	if err != nil || reviewer == "" {
-		x.refuse(http.StatusForbidden, "You may not do this", "Sign in as someone who may settle reviews.")
+		x.forbid(id, forbidden)
 		return
 	}
 	x.reviewer = reviewer
 
-	query := r.URL.Query()
-	switch id := query.Get("review"); {
+	switch {
 	case r.Method == http.MethodPost && id != "":
 		x.settle(id)
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
@@ -140,10 +141,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		x.refuse(http.StatusMethodNotAllowed, "This page does not take that method", "Nothing was changed.")
 	case id == "":
-		x.list(query)
+		x.list()
 	case query.Has("column"):
 		x.download(id, query.Get("column"), query.Get("side"))
 	default:
-		x.show(id, nil)
+		x.show(id, query)
 	}
 }

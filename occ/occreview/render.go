@@ -31,6 +31,8 @@ var (
 		"style":    func() template.CSS { return template.CSS(style) }, //nolint:gosec // our own file
 		"text":     func(s string) text { return reveal(s, maxShown) },
 		"brief":    func(s string) text { return reveal(s, maxBrief) },
+		"prose":    func(s string) text { return revealProse(s, maxShown) },
+		"gist":     func(s string) text { return revealProse(s, maxBrief) },
 		"relative": func(t time.Time) string { return relative(time.Until(t)) },
 		"count":    count,
 	}).ParseFS(assets, "assets/*.html"))
@@ -51,8 +53,9 @@ func (x *exchange) render(status int, name, title string, page any) {
 	var body bytes.Buffer
 	err := templates.ExecuteTemplate(&body, name, struct {
 		Title, Reviewer string
+		Filter          filter
 		Page            any
-	}{title, x.reviewer, page})
+	}{title, x.reviewer, x.filter, page})
 	if err != nil {
 		x.report(err)
 		http.Error(x.w, "The page could not be drawn. The service's log says why.", http.StatusInternalServerError)
@@ -66,6 +69,15 @@ func (x *exchange) render(status int, name, title string, page any) {
 // refuse answers with a page that has only a message.
 func (x *exchange) refuse(status int, title, advice string) {
 	x.render(status, "message.html", title, advice)
+}
+
+// forbid answers 403. After a post, a browser goes on to a page that is safe to reload,
+// which takes this one's place in its history.
+func (x *exchange) forbid(id string, why refusal) {
+	if x.r.Method == http.MethodPost {
+		x.w.Header().Set("Refresh", "0; url="+x.filter.Link("review", id, "refused", string(why)))
+	}
+	x.refuse(http.StatusForbidden, notices[why].Title, notices[why].Advice)
 }
 
 // fail answers a read that failed. It shows no error's text, which may name a hidden key.

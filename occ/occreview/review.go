@@ -3,6 +3,7 @@ package occreview
 import (
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/occkit/occkit/occ"
@@ -10,7 +11,9 @@ import (
 
 type reviewPage struct {
 	summary
-	Refusal *refusal
+	Notice notice
+	Memo   memo
+	Filter filter
 	// Unreadable is set if the proposal cannot be loaded, and Gone if the row has been
 	// deleted. Either way the review can only be rejected.
 	Unreadable, Gone bool
@@ -23,14 +26,14 @@ type reviewPage struct {
 }
 
 // show draws a review as it is now, with the reason why a form was refused, if one was.
-func (x *exchange) show(id string, refused *refusal) {
+func (x *exchange) show(id string, query url.Values) {
 	r, err := x.db.Review(x.r.Context(), id)
 	if err != nil && r.ID == "" {
 		x.fail(err)
 		return
 	}
 	m := x.masks[r.Table]
-	page := reviewPage{summary: m.summary(r), Refusal: refused, Unreadable: err != nil, Gone: gone(r)}
+	page := reviewPage{summary: m.summary(r), Notice: x.notice(query, r), Filter: x.filter, Unreadable: err != nil, Gone: gone(r)}
 	if err != nil {
 		x.report(err)
 	}
@@ -45,11 +48,10 @@ func (x *exchange) show(id string, refused *refusal) {
 		x.fail(err)
 		return
 	}
-	status := http.StatusOK
-	if refused != nil {
-		status = refused.status
+	if page.Notice.Title != "" && r.State == occ.ReviewOpen {
+		page.Memo = x.recall(id)
 	}
-	x.render(status, "review.html", "Review of "+r.Table, page)
+	x.render(http.StatusOK, "review.html", "Review of "+r.Table, page)
 }
 
 // gone does not go by the version, since a row of an adopted table may be at 0.

@@ -58,6 +58,8 @@ type revealer struct {
 	s     string
 	limit int
 	fold  bool
+
+	prose, rightToLeft bool
 }
 
 func (r *revealer) unmarked(start, end int) {
@@ -109,6 +111,8 @@ func (r *revealer) sign(c rune, i, size int) part {
 	switch {
 	case c == utf8.RuneError && size == 1:
 		return part{"code", fmt.Sprintf("0x%02X", r.s[i])}
+	case r.prose && !r.deceives(c, i, size):
+		return part{}
 	case c == ' ' && (i == 0 || i == len(r.s)-1):
 		return part{"blank", "␣"}
 	case c == '\n' && (i == 0 || strings.HasPrefix(r.s[i:], "\n\n") || i == len(r.s)-1):
@@ -125,8 +129,4 @@ func (r *revealer) sign(c rune, i, size int) part {
 
 // invisible covers controls, formatting and bidi characters, every space but the
 // plain one, and the letters and marks that are drawn as nothing.
-func invisible(c rune) bool {
-	const brailleBlank = 0x2800
-	return !unicode.IsPrint(c) || c == brailleBlank ||
-		unicode.In(c, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
-}
+func invisible(c rune) bool { return !unicode.IsPrint(c) || undrawn(c) }

@@ -77,3 +77,33 @@ func FuzzEveryDifferenceIsMarkedAndNothingInvisibleGetsThrough(f *testing.F) {
 		}
 	})
 }
+
+func TestProseHasSignsOnlyForWhatCanDeceive(t *testing.T) {
+	const scotland = "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
+	for _, honest := range []string{
+		"👍🏽 ❤\ufe0f 👩\u200d💻 ❤\ufe0f\u200d🔥 1\ufe0f\u20e3 \U0001faea", scotland + scotland,
+		"10\u00a0€, 5\u202f%, 全角\u3000空白", " two\tlines\r\n\n", "Rück\u00adgabe", "葛\U000e0100城",
+		"می\u200cخواهم PDF\u200cها\u200f (۱۲)", "ภาษา\u200bไทย", "क्\u200dष",
+	} {
+		if got := bracket(revealProse(honest, maxShown)); got != honest {
+			t.Errorf("%q is shown as %q", honest, got)
+		}
+	}
+	for deceitful, want := range map[string]string{
+		"pay \u202e001":         "pay U+202E001",
+		"سلام \u2067a":          "سلام U+2067a",
+		"10\u200f 20":           "10U+200F 20",
+		"ad\u200bmin":           "adU+200Bmin",
+		"\u200d":                "U+200D",
+		"é\u200c\u200d\u200c":   "é\u200cU+200DU+200C",
+		"❤\ufe0f\ufe0f\ufe01":   "❤\ufe0fU+FE0FU+FE01",
+		"ok\U000e0041":          "okU+E0041",
+		scotland + "\U000e0041": scotland + "U+E0041",
+		"\U000e0041" + scotland: "U+E0041" + scotland,
+		"a\x1b[2K\rb\xff\u3164": "aU+001B[2KU+000Db0xFFU+3164",
+	} {
+		if got := bracket(revealProse(deceitful, maxShown)); got != want {
+			t.Errorf("%q is shown as %q, want %q", deceitful, got, want)
+		}
+	}
+}

@@ -1,22 +1,18 @@
-package occreview_test
+package page
 
 import (
 	"bytes"
 	"context"
 	"database/sql"
 	"errors"
-	"html"
-	"io"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
-	"net/url"
-	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/occkit/occkit/dialects/sqlite"
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occreview"
 )
@@ -37,35 +33,49 @@ type DBTX interface {
 	QueryRowContext(context.Context, string, ...any) *sql.Row
 }
 
-const schema = `CREATE TABLE orders (
-	id INTEGER PRIMARY KEY, customer TEXT NOT NULL DEFAULT 'Harbour Books', status TEXT NOT NULL DEFAULT 'pending',
-	total INTEGER NOT NULL DEFAULT 100 CHECK (total >= 0), note TEXT, card TEXT NOT NULL DEFAULT 'card-0',
-	shipping JSON NOT NULL DEFAULT '{"carrier":"post","days":5}', version INTEGER NOT NULL DEFAULT 1)`
+func schema(engine dburl.Engine) string {
+	long := map[dburl.Engine]string{dburl.Postgres: "TEXT", dburl.MySQL: "LONGTEXT", dburl.SQLite: "TEXT"}[engine]
+	return `CREATE TABLE orders (
+		id BIGINT PRIMARY KEY, customer VARCHAR(200) NOT NULL, status VARCHAR(200) NOT NULL, total BIGINT NOT NULL CHECK (total >= 0),
+		note ` + long + `, card TEXT NOT NULL, shipping JSON NOT NULL, version BIGINT NOT NULL)`
+}
 
-var spec = occ.Spec[Order, int64, DBTX]{
-	Name:    "orders",
-	Columns: []string{"id", "customer", "status", "total", "note", "card", "shipping", "version"},
-	Key:     []string{"id"}, Version: "version",
-	Writes: []string{"customer", "status", "total", "note", "card", "shipping"},
-	Get: func(ctx context.Context, tx DBTX, id int64) (o Order, err error) {
-		err = tx.QueryRowContext(ctx, "SELECT * FROM orders WHERE id = ?", id).
-			Scan(&o.ID, &o.Customer, &o.Status, &o.Total, &o.Note, &o.Card, &o.Shipping, &o.Version)
-		return o, err
-	},
-	Update: func(ctx context.Context, tx DBTX, o Order) (Order, error) {
-		_, err := tx.ExecContext(ctx, `UPDATE orders SET customer = ?, status = ?, total = ?, note = ?, card = ?, shipping = ?,
-			version = version + 1 WHERE id = ? AND version = ?`, o.Customer, o.Status, o.Total, o.Note, o.Card, o.Shipping, o.ID, o.Version)
-		return o, err
-	},
-	Delete: func(ctx context.Context, tx DBTX, o Order) error {
-		_, err := tx.ExecContext(ctx, "DELETE FROM orders WHERE id = ? AND version = ?", o.ID, o.Version)
-		return err
-	},
+// bind spells a query's parameters for the shop's engine.
+func (s *shop) bind(query string) string {
+	for n := 1; s.engine == dburl.Postgres && strings.Contains(query, "?"); n++ {
+		query = strings.Replace(query, "?", "$"+strconv.Itoa(n), 1)
+	}
+	return query
+}
+
+func (s *shop) spec() occ.Spec[Order, int64, DBTX] {
+	return occ.Spec[Order, int64, DBTX]{
+		Name:    "orders",
+		Columns: []string{"id", "customer", "status", "total", "note", "card", "shipping", "version"},
+		Key:     []string{"id"}, Version: "version",
+		Writes: []string{"customer", "status", "total", "note", "card", "shipping"},
+		Get: func(ctx context.Context, tx DBTX, id int64) (o Order, err error) {
+			err = tx.QueryRowContext(ctx, s.bind("SELECT * FROM orders WHERE id = ?"), id).
+				Scan(&o.ID, &o.Customer, &o.Status, &o.Total, &o.Note, &o.Card, &o.Shipping, &o.Version)
+			return o, err
+		},
+		Update: func(ctx context.Context, tx DBTX, o Order) (Order, error) {
+			_, err := tx.ExecContext(ctx, s.bind(`UPDATE orders SET customer = ?, status = ?, total = ?, note = ?, card = ?, shipping = ?,
+			version = version + 1 WHERE id = ? AND version = ?`), o.Customer, o.Status, o.Total, o.Note, o.Card, o.Shipping, o.ID, o.Version)
+			return o, err
+		},
+		Delete: func(ctx context.Context, tx DBTX, o Order) error {
+			_, err := tx.ExecContext(ctx, s.bind("DELETE FROM orders WHERE id = ? AND version = ?"), o.ID, o.Version)
+			return err
+		},
+	}
 }
 
 // A shop is a service with one table, whose page is mounted for the reviewer "dana".
 type shop struct {
 	*testing.T
+	engine dburl.Engine
+	url    string
 	pool   *sql.DB
 	db     *occ.DB
 	orders *occ.Table[Order, int64, DBTX]
@@ -73,13 +83,20 @@ type shop struct {
 	log    bytes.Buffer
 }
 
-func newShop(t *testing.T, hide ...string) *shop {
+// each runs a test on every engine, with the given columns hidden.
+func each(t *testing.T, test func(s *shop), hide ...string) {
+	t.Parallel()
+	dbtest.Each(t, func(t *testing.T, server dbtest.Server) { test(newShop(t, server, hide...)) })
+}
+
+func newShop(t *testing.T, server dbtest.Server, hide ...string) *shop {
 	t.Helper()
-	s := &shop{T: t, pool: dbtest.Open(t, dbtest.SQLite.NewURL(t))}
-	dbtest.Exec(t, s.pool, schema)
+	s := &shop{T: t, engine: server.Engine, url: server.NewURL(t)}
+	s.pool = dbtest.Open(t, s.url)
+	s.sql(schema(s.engine))
 	s.db = s.open()
 	var err error
-	s.orders, err = occ.NewTable(t.Context(), s.db, spec, occ.TableConfig[Order]{
+	s.orders, err = occ.NewTable(t.Context(), s.db, s.spec(), occ.TableConfig[Order]{
 		AuditValues: []string{"id", "status", "total", "card"},
 		Rules: []occ.Rule[Order]{occ.Check("cancelled is final", func(c occ.Change[Order]) error {
 			if c.Old != nil && c.New != nil && c.Old.Status == "cancelled" {
@@ -94,7 +111,9 @@ func newShop(t *testing.T, hide ...string) *shop {
 }
 
 func (s *shop) open() *occ.DB {
-	db, err := sqlite.Open(s.Context(), s.pool, occ.Config{OnReview: func(context.Context, occ.Review) {}, Logger: slog.New(slog.DiscardHandler)})
+	source, err := dburl.Parse(s.url)
+	s.must(err)
+	db, err := source.Connect(s.Context(), s.pool, occ.Config{OnReview: func(context.Context, occ.Review) {}, Logger: slog.New(slog.DiscardHandler)})
 	s.must(err)
 	s.Cleanup(func() { s.must(db.Close()) })
 	s.must(db.Migrate(s.Context()))
@@ -118,13 +137,19 @@ func (s *shop) must(err error) {
 	}
 }
 
+func (s *shop) sql(statements ...string) {
+	s.Helper()
+	dbtest.Exec(s, s.pool, statements...)
+}
+
 // ensure creates an order, unless it is there.
 func (s *shop) ensure(id int64) {
 	if _, err := s.orders.Get(s.Context(), id); err == nil {
 		return
 	}
 	_, err := s.orders.Insert(s.Context(), func(ctx context.Context, tx DBTX) (int64, error) {
-		_, err := tx.ExecContext(ctx, "INSERT INTO orders (id) VALUES (?)", id)
+		_, err := tx.ExecContext(ctx, s.bind(`INSERT INTO orders
+			VALUES (?, 'Harbour Books', 'pending', 100, NULL, 'card-0', '{"carrier":"post","days":5}', 1)`), id)
 		return id, err
 	}, occ.As(occ.Actor{ID: "checkout"}))
 	s.must(err)
@@ -197,65 +222,4 @@ func (s *shop) wantState(id string, want occ.ReviewState) occ.Review {
 		s.Fatalf("the review is %s, want %s", r.State, want)
 	}
 	return r
-}
-
-type response struct {
-	*testing.T
-	*httptest.ResponseRecorder
-}
-
-func (s *shop) send(method, query string, body io.Reader, header ...string) response {
-	r := httptest.NewRequestWithContext(s.Context(), method, "/reviews"+query, body)
-	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	for i := 0; i < len(header); i += 2 {
-		r.Header.Set(header[i], header[i+1])
-	}
-	w := httptest.NewRecorder()
-	s.page.ServeHTTP(w, r)
-	return response{s.T, w}
-}
-
-func (s *shop) get(query string) response { return s.send(http.MethodGet, query, nil) }
-
-func (s *shop) post(id, form string, header ...string) response {
-	return s.send(http.MethodPost, "?review="+url.QueryEscape(id), strings.NewReader(form), header...)
-}
-
-var markup = regexp.MustCompile(`(?s)<style>.*?</style>|<[^>]*>`)
-
-// want checks the status, and that a reader would find each phrase.
-func (r response) want(status int, phrases ...string) response {
-	r.Helper()
-	text := strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(r.Body.String(), ""))), " ")
-	if r.Code != status {
-		r.Fatalf("status %d, want %d: %.2000s", r.Code, status, text)
-	}
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			r.Errorf("the page lacks %q: %.2000s", phrase, text)
-		}
-	}
-	return r
-}
-
-// lacks checks that none of the strings is anywhere in the response.
-func (r response) lacks(secrets ...string) response {
-	r.Helper()
-	for _, secret := range secrets {
-		if strings.Contains(r.Body.String(), secret) {
-			r.Errorf("the response has %q", secret)
-		}
-	}
-	return r
-}
-
-// link returns where the first link with a label goes.
-func (r response) link(label string) string {
-	r.Helper()
-	m := regexp.MustCompile(`href="([^"]*)"[^>]*>` + label).FindStringSubmatch(r.Body.String())
-	if m == nil {
-		r.Fatalf("the page has no link %q", label)
-	}
-	query, _, _ := strings.Cut(html.UnescapeString(m[1]), "#")
-	return query
 }

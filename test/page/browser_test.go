@@ -1,0 +1,192 @@
+package page
+
+import (
+	"context"
+	"flag"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	cdpage "github.com/chromedp/cdproto/page"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/occkit/occkit/internal/dbtest"
+)
+
+var screenshots = flag.String("screenshots", "", "a `directory` to save a picture of each state of the page in")
+
+// A browser is headless Chromium, in front of a shop's page.
+type browser struct {
+	*shop
+	ctx   context.Context
+	base  string
+	posts *atomic.Int64 // that the server has had
+}
+
+func browse(t *testing.T, hide ...string) *browser {
+	s := newShop(t, dbtest.SQLite, hide...)
+	var path string
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path == "" {
+			path, _ = exec.LookPath(name)
+		}
+	}
+	if path == "" && os.Getenv("CI") == "true" {
+		s.Fatal("chromium is not on PATH")
+	} else if path == "" {
+		s.Skip("chromium is not on PATH")
+	}
+
+	b := &browser{shop: s, posts: new(atomic.Int64)}
+	page := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			b.posts.Add(1)
+		}
+		s.page.ServeHTTP(w, r)
+	})
+	mux := http.NewServeMux()
+	mux.Handle("/bare", page)
+	mux.Handle("/admin/reviews/", http.StripPrefix("/admin/reviews", page))
+	server := httptest.NewServer(mux)
+	s.Cleanup(server.Close)
+
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	for _, name := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync"} {
+		options = append(options, chromedp.Flag(name, true))
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.Context()), 3*time.Minute)
+	s.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	s.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+	s.Cleanup(cancel)
+	b.ctx, b.base = ctx, server.URL
+	b.do()
+	return b
+}
+
+// tab opens another tab.
+func (b *browser) tab() *browser {
+	tab := *b
+	var cancel context.CancelFunc
+	tab.ctx, cancel = chromedp.NewContext(b.ctx)
+	b.Cleanup(cancel)
+	tab.do()
+	return &tab
+}
+
+// front raises the tab, since one in the background is not drawn.
+func (b *browser) front() {
+	b.Helper()
+	_, err := chromedp.Call(b.ctx, cdpage.BringToFront, struct{}{})
+	b.must(err)
+}
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	b.front()
+	b.must(chromedp.Do(b.ctx, steps...))
+}
+
+// load takes steps that end on a new page.
+func (b *browser) load(status int64, steps ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	b.front()
+	r, err := chromedp.RunResponse(b.ctx, steps...)
+	if b.must(err); r.Status != status {
+		b.Fatalf("%s has status %d, want %d", r.URL, r.Status, status)
+	}
+}
+
+func (b *browser) visit(path string) {
+	b.Helper()
+	b.load(200, chromedp.Navigate(b.base+path))
+}
+
+func (b *browser) holds(expression string) bool {
+	b.Helper()
+	ok, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](expression))
+	b.must(err)
+	return ok
+}
+
+func (b *browser) want(expression string) {
+	b.Helper()
+	if !b.holds(expression) {
+		b.Errorf("this does not hold: %s", expression)
+	}
+}
+
+func (b *browser) reads(phrase string) {
+	b.Helper()
+	b.want("document.body.innerText.includes(" + strconv.Quote(phrase) + ")")
+}
+
+// await waits for what a page does by itself, across any navigation.
+func (b *browser) await(expression string) {
+	b.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, 30*time.Second)
+	defer cancel()
+	for tick := time.Tick(10 * time.Millisecond); ; <-tick {
+		if ok, _ := chromedp.Run(ctx, chromedp.Evaluate[bool](expression)); ok {
+			return
+		} else if ctx.Err() != nil {
+			b.Fatalf("this never came to hold: %s", expression)
+		}
+	}
+}
+
+// paste puts text in the reason's box, as the clipboard does.
+func (b *browser) paste(text string) {
+	b.Helper()
+	b.do(chromedp.Focus(chromedp.CSS("#reason")))
+	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	b.must(err)
+}
+
+func (b *browser) tabTo(selector string) {
+	b.Helper()
+	for range 30 {
+		if b.do(chromedp.KeyEvent(kb.Tab)); b.holds("document.activeElement.matches(" + strconv.Quote(selector) + ")") {
+			b.want("getComputedStyle(document.activeElement).outlineStyle == 'solid'")
+			return
+		}
+	}
+	b.Fatalf("the Tab key does not reach %s", selector)
+}
+
+// look checks the page on a phone and on a desk, in both colour schemes.
+func (b *browser) look(name string) {
+	b.Helper()
+	for _, width := range []int64{360, 390, 1100} {
+		for scheme, background := range map[string]string{"light": "rgb(245, 246, 248)", "dark": "rgb(16, 19, 24)"} {
+			b.do(chromedp.EmulateViewport(width, 600))
+			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+			})
+			b.must(err)
+			b.want("getComputedStyle(document.body).backgroundColor == '" + background + "' // " + name)
+			b.want("document.documentElement.scrollWidth <= innerWidth // " + name)
+			if *screenshots != "" {
+				png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+				b.must(err)
+				b.must(os.WriteFile(filepath.Join(*screenshots, name+"-"+strconv.FormatInt(width, 10)+"-"+scheme+".png"), png, 0o600))
+			}
+		}
+	}
+}
+
+func click(selector string) chromedp.Action[chromedp.Void] {
+	return chromedp.Click(chromedp.CSS(selector))
+}

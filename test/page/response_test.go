@@ -1,0 +1,97 @@
+package page
+
+import (
+	"html"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+type response struct {
+	*testing.T
+	*httptest.ResponseRecorder
+}
+
+func (s *shop) send(method, query string, body io.Reader, header ...string) response {
+	r := httptest.NewRequestWithContext(s.Context(), method, "/reviews"+query, body)
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for i := 0; i < len(header); i += 2 {
+		r.Header.Set(header[i], header[i+1])
+	}
+	w := httptest.NewRecorder()
+	s.page.ServeHTTP(w, r)
+	return response{s.T, w}
+}
+
+func (s *shop) get(query string) response { return s.send(http.MethodGet, query, nil) }
+
+func (s *shop) post(id, form string, header ...string) response {
+	return s.send(http.MethodPost, "?review="+url.QueryEscape(id), strings.NewReader(form), header...)
+}
+
+// submit posts a form, and follows the redirect as a browser would.
+func (s *shop) submit(id, form string, header ...string) response {
+	s.Helper()
+	posted := s.post(id, form, header...).want(http.StatusSeeOther)
+	cookie, _, _ := strings.Cut(posted.Header().Get("Set-Cookie"), ";")
+	return s.send(http.MethodGet, posted.Header().Get("Location"), nil, append(header, "Cookie", cookie)...)
+}
+
+// accepts checks that a form settles its review.
+func (s *shop) accepts(id, form string, header ...string) {
+	s.Helper()
+	s.submit(id, form, header...).want(200, "ed by ").lacks(`role="alert"`, "<form")
+}
+
+// refuses checks that a form leads to an alert, on a page with each phrase.
+func (s *shop) refuses(id, form string, phrases ...string) response {
+	s.Helper()
+	r := s.submit(id, form).want(200, phrases...)
+	if !strings.Contains(r.Body.String(), `role="alert"`) {
+		s.Errorf("the form %.100q led to no alert", form)
+	}
+	return r
+}
+
+var markup = regexp.MustCompile(`(?s)<style>.*?</style>|<[^>]*>`)
+
+// want checks the status, and that a reader would find each phrase.
+func (r response) want(status int, phrases ...string) response {
+	r.Helper()
+	text := strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(r.Body.String(), ""))), " ")
+	if r.Code != status {
+		r.Fatalf("status %d, want %d: %.2000s", r.Code, status, text)
+	}
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			r.Errorf("the page lacks %q: %.2000s", phrase, text)
+		}
+	}
+	return r
+}
+
+// lacks checks that none of the strings is anywhere in the response.
+func (r response) lacks(secrets ...string) response {
+	r.Helper()
+	for _, secret := range secrets {
+		if strings.Contains(r.Body.String(), secret) {
+			r.Errorf("the response has %q", secret)
+		}
+	}
+	return r
+}
+
+// link returns where the first link with a label goes.
+func (r response) link(label string) string {
+	r.Helper()
+	m := regexp.MustCompile(`href="([^"]*)"[^>]*>` + label).FindStringSubmatch(r.Body.String())
+	if m == nil {
+		r.Fatalf("the page has no link %q", label)
+	}
+	query, _, _ := strings.Cut(html.UnescapeString(m[1]), "#")
+	return query
+}
