@@ -1,0 +1,187 @@
+package request
+
+import (
+	"cmp"
+	"encoding"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+const notUTF8 = "a string that is not UTF-8; use []byte"
+
+// lost describes a part of v that encoding/json drops silently, if there is one.
+// It goes only where json.Marshal has been, so it meets no cycle.
+func lost(v reflect.Value) string {
+	switch v.Kind() {
+	case reflect.Invalid:
+		return ""
+	case reflect.Pointer, reflect.Interface:
+		return lost(v.Elem())
+	}
+	s := shapeOf(v.Type(), v.CanAddr())
+	switch {
+	case s.lost != "", s.whole:
+		return s.lost
+	case s.text:
+		return lostText(v)
+	}
+	switch v.Kind() {
+	case reflect.String:
+		if !utf8.ValidString(v.String()) {
+			return notUTF8
+		}
+	case reflect.Slice, reflect.Array, reflect.Map:
+		for key, elem := range v.Seq2() {
+			if part := cmp.Or(lostText(key), lost(elem)); part != "" {
+				return part
+			}
+		}
+	case reflect.Struct:
+		for _, index := range s.fields {
+			field, _ := v.FieldByIndexErr(index) // none behind an embedded nil
+			if part := lost(field); part != "" {
+				return part
+			}
+		}
+	}
+	return ""
+}
+
+// lostText checks a map's key, or a value that marshals to text.
+func lostText(v reflect.Value) string {
+	if v.CanAddr() {
+		v = v.Addr()
+	}
+	if v.Kind() == reflect.String && !utf8.ValidString(v.String()) {
+		return notUTF8
+	}
+	if !v.CanInterface() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return ""
+	}
+	if m, ok := reflect.TypeAssert[encoding.TextMarshaler](v); ok {
+		if text, _ := m.MarshalText(); !utf8.Valid(text) {
+			return notUTF8
+		}
+	}
+	return ""
+}
+
+// A shape is what a type alone tells of how its values marshal.
+type shape struct {
+	lost   string  // what all of them lose
+	whole  bool    // none loses anything
+	text   bool    // they marshal to text
+	fields [][]int // what a struct marshals
+}
+
+// Methods with a pointer receiver count only for an addressable value.
+type subject struct {
+	reflect.Type
+	addressable bool
+}
+
+var shapes sync.Map // of subject to *shape
+
+func shapeOf(t reflect.Type, addressable bool) *shape {
+	if s, ok := shapes.Load(subject{t, addressable}); ok {
+		return s.(*shape)
+	}
+	s, methods := &shape{}, t
+	if addressable {
+		methods = reflect.PointerTo(t)
+	}
+	switch kind := t.Kind(); {
+	case marshals(methods):
+		s.lost, s.whole = usurped(t, map[reflect.Type]bool{}), methods.Implements(jsonMarshaler)
+		s.text = true
+	case kind == reflect.Struct:
+		s.lost = s.collect(t, nil, map[string]bool{}, map[reflect.Type]bool{})
+	case kind == reflect.Slice, kind == reflect.Array:
+		s.whole = t.Elem() == reflect.TypeFor[byte]()
+	}
+	shapes.Store(subject{t, addressable}, s)
+	return s
+}
+
+var (
+	jsonMarshaler = reflect.TypeFor[json.Marshaler]()
+	textMarshaler = reflect.TypeFor[encoding.TextMarshaler]()
+	// encoding/json ignores a tag's name that has any other character.
+	validName = regexp.MustCompile(`^[\pL\p{Nd}!#$%&()*+\-./:;<=>?@\[\]^_{|}~ ]+$`)
+)
+
+func marshals(t reflect.Type) bool { return t.Implements(jsonMarshaler) || t.Implements(textMarshaler) }
+
+func indirect(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}
+
+// usurped describes a struct that has several fields, one of which lends it a
+// marshaling method, as time.Time does.
+func usurped(t reflect.Type, entered map[reflect.Type]bool) string {
+	if t.Kind() != reflect.Struct || entered[t] {
+		return ""
+	}
+	entered[t] = true
+	for f := range t.Fields() {
+		if !f.Anonymous || !marshals(f.Type) && !marshals(reflect.PointerTo(f.Type)) {
+			continue
+		}
+		if t.NumField() == 1 {
+			return usurped(indirect(f.Type), entered)
+		}
+		return fmt.Sprintf("%s, whose embedded field marshals in place of all the others; name that field", t)
+	}
+	return ""
+}
+
+// collect adds the fields of a struct, and of those that it embeds. Of two fields
+// with one name, JSON keeps at most one.
+func (s *shape) collect(t reflect.Type, at []int, names map[string]bool, entered map[reflect.Type]bool) string {
+	if entered[t] {
+		return fmt.Sprintf("%s, which embeds itself; name that field", t)
+	}
+	entered[t] = true
+	for f := range t.Fields() {
+		tag := f.Tag.Get("json")
+		name, _, _ := strings.Cut(tag, ",")
+		if !validName.MatchString(name) {
+			name = ""
+		}
+		index := append(at[:len(at):len(at)], f.Index...)
+		embeds := f.Anonymous && indirect(f.Type).Kind() == reflect.Struct
+		switch {
+		case tag == "-":
+		case embeds && name == "":
+			if part := s.collect(indirect(f.Type), index, names, entered); part != "" {
+				return part
+			}
+		case embeds || f.IsExported():
+			if name = cmp.Or(name, f.Name); names[name] {
+				return fmt.Sprintf("two fields named %q in JSON, one of them in %s; give each a name of its own", name, t)
+			}
+			names[name] = true
+			if f.Type.Size() > 0 {
+				s.fields = append(s.fields, index)
+			}
+		case f.Type.Size() > 0 && !protobufState(t, f.Name):
+			return fmt.Sprintf(`the unexported field %s of %s; export it, or tag it json:"-"`, f.Name, t)
+		}
+	}
+	delete(entered, t)
+	return ""
+}
+
+// protobufState reports whether a field is one that protoc adds to every message.
+func protobufState(t reflect.Type, field string) bool {
+	_, message := reflect.PointerTo(t).MethodByName("ProtoReflect")
+	return message && (field == "state" || field == "sizeCache" || field == "unknownFields")
+}

@@ -1,0 +1,73 @@
+// Package request spells the request of an idempotency key, so that two requests
+// are spelled alike only if they are the same.
+package request
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"unicode/utf8"
+)
+
+// Canonical returns a request as JSON with sorted keys, so that neither the order of
+// a struct's fields nor a switch between a struct and a map makes it another request.
+// It refuses one of which JSON would lose a part. The result is a stored format.
+func Canonical(request any) ([]byte, error) {
+	data, err := json.Marshal(request)
+	if err != nil || !utf8.Valid(data) {
+		return nil, fmt.Errorf("the request of an idempotency key must be encodable as JSON, and this %T is not", request)
+	}
+	if part := lost(reflect.ValueOf(request)); part != "" {
+		return nil, unfaithful(part)
+	}
+	if !bytes.ContainsAny(data, `{\`) {
+		return data, nil // it has no other spelling
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var tree any
+	if err := decoder.Decode(&tree); err != nil {
+		return nil, errors.New("the request of an idempotency key is nested too deeply")
+	}
+	sorted, err := json.Marshal(tree)
+	switch {
+	case members(sorted) != members(data):
+		return nil, unfaithful("an object with two members of one name, or a map with two keys that marshal alike")
+	case halfSurrogate(data):
+		return nil, unfaithful("a JSON string with half of a surrogate pair")
+	}
+	return sorted, err
+}
+
+func unfaithful(part string) error {
+	return errors.New("JSON would lose part of the request, so two requests could pass for one: it has " + part)
+}
+
+// members counts the members of all the objects in valid JSON.
+func members(data []byte) (n int) {
+	quoted := false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == ':' && !quoted:
+			n++
+		}
+	}
+	return n
+}
+
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\(ud[89a-f])|\\.`)
+
+// halfSurrogate reports whether valid JSON has an escape that decodes to no character.
+func halfSurrogate(data []byte) bool {
+	if !bytes.Contains(data, []byte(`\ud`)) && !bytes.Contains(data, []byte(`\uD`)) {
+		return false
+	}
+	return len(escapes.ReplaceAll(data, []byte("$1"))) > len(escapes.ReplaceAll(data, nil))
+}
