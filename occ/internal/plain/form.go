@@ -15,9 +15,10 @@ import (
 	"net"
 	"reflect"
 	"regexp"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // A form is the way in which a Go type maps to JSON.
@@ -59,7 +60,7 @@ func formOf(t reflect.Type, document bool) form {
 		return instant
 	case t == reflect.TypeFor[net.HardwareAddr]():
 		return mac
-	case wraps(t):
+	case value.Wraps(t):
 		return wrapper
 	case has[driver.Valuer](t) && (has[sql.Scanner](t) || k == reflect.Struct) && (document || !collection):
 		if document {
@@ -108,24 +109,6 @@ func valuerForm(t reflect.Type, textual bool) form {
 
 func has[Interface any](t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[Interface]())
-}
-
-// wraps reports whether a type only adds NULL to its first field. The shape alone
-// does not tell: pgtype.Time has it too, around a count of microseconds.
-func wraps(t reflect.Type) bool {
-	if t.Kind() != reflect.Struct || t.NumField() != 2 || !t.Field(0).IsExported() ||
-		t.Field(1).Name != "Valid" || t.Field(1).Type.Kind() != reflect.Bool {
-		return false
-	}
-	switch inner := t.Field(0); {
-	case t.PkgPath() == "database/sql":
-		return true
-	case strings.HasSuffix(t.PkgPath(), "/pgtype"):
-		return strings.EqualFold(inner.Name, inner.Type.Kind().String())
-	default:
-		// Like sqlc's enums and uuid.NullUUID. Around a bare string it may encrypt.
-		return strings.HasPrefix(t.Name(), "Null") && inner.Type.PkgPath() != ""
-	}
 }
 
 var samples sync.Map

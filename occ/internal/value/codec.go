@@ -119,7 +119,7 @@ func encode(v reflect.Value, depth int) (*Encoded, error) {
 		e.Bytes = strconv.AppendFloat(nil, v.Float(), 'g', -1, 64)
 	case kind == reflect.String:
 		e.Bytes = []byte(v.String())
-	case isBytes(v.Type()):
+	case IsBytes(v.Type()):
 		e.Bytes = v.Bytes()
 	case kind == reflect.Pointer:
 		items = append(items, v.Elem())
@@ -161,10 +161,6 @@ func encodeItems(e *Encoded, items []reflect.Value, depth int) (*Encoded, error)
 		e.Items = append(e.Items, encoded)
 	}
 	return e, nil
-}
-
-func isBytes(t reflect.Type) bool {
-	return (t.Kind() == reflect.Slice || t.Kind() == reflect.Array) && t.Elem() == reflect.TypeFor[byte]()
 }
 
 // decode sets v, which is zero.
@@ -216,7 +212,7 @@ func decode(e *Encoded, v reflect.Value) error {
 			}
 		}
 		return nil
-	case !isBytes(t) && e.Bytes == nil && (kind == reflect.Slice || kind == reflect.Array && n == t.Len()):
+	case !IsBytes(t) && e.Bytes == nil && (kind == reflect.Slice || kind == reflect.Array && n == t.Len()):
 		if kind == reflect.Slice {
 			v.Set(reflect.MakeSlice(t, n, n))
 		}
@@ -237,9 +233,9 @@ func decodeScalar(data []byte, v reflect.Value) error {
 	switch {
 	case t.Kind() == reflect.String:
 		v.SetString(text)
-	case isBytes(t) && t.Kind() == reflect.Slice:
+	case IsBytes(t) && t.Kind() == reflect.Slice:
 		v.SetBytes(append([]byte{}, data...))
-	case isBytes(t) && t.Len() == len(data):
+	case IsBytes(t) && t.Len() == len(data):
 		copy(v.Bytes(), data)
 	case t.Kind() == reflect.Bool:
 		b, err := strconv.ParseBool(text)

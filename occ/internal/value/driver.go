@@ -1,0 +1,96 @@
+package value
+
+import (
+	"database/sql/driver"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+)
+
+var errMethod = errors.New("the type's own method failed")
+
+// Survive is deferred, and turns a panic into an error. A type's methods are written
+// for what a database sends, and may assert a type or a length that other input lacks.
+func Survive(err *error) {
+	if recover() != nil {
+		*err = errMethod
+	}
+}
+
+// sent returns what the driver finds behind the pointers, interfaces and Valuers of
+// an addressable value. The result is addressable, or invalid for NULL.
+func sent(v reflect.Value) (_ reflect.Value, err error) {
+	defer Survive(&err)
+	for range maxDepth {
+		if valuer, ok := reflect.TypeAssert[driver.Valuer](v.Addr()); ok {
+			x, err := valuer.Value()
+			if err != nil {
+				return v, errMethod
+			}
+			if reflect.TypeOf(x) == v.Type() {
+				return Addressable(reflect.ValueOf(x)), nil
+			}
+			v = reflect.ValueOf(&x).Elem()
+		}
+		switch {
+		case IsNil(v):
+			return reflect.Value{}, nil
+		case v.Kind() == reflect.Pointer:
+			v = v.Elem()
+		case v.Kind() == reflect.Interface:
+			v = Addressable(v.Elem())
+		default:
+			return v, nil
+		}
+	}
+	return v, errMethod
+}
+
+// IsNil is v.IsNil, for a value of any kind.
+func IsNil(v reflect.Value) bool {
+	k := v.Kind()
+	return (k == reflect.Pointer || k == reflect.Interface || k == reflect.Slice || k == reflect.Map) && v.IsNil()
+}
+
+// IsBytes reports whether a type is a slice or an array of bytes.
+func IsBytes(t reflect.Type) bool {
+	return (t.Kind() == reflect.Slice || t.Kind() == reflect.Array) && t.Elem() == reflect.TypeFor[byte]()
+}
+
+// Wraps reports whether a type only adds NULL to its first field. The shape alone
+// does not tell: pgtype.Time has it too, around a count of microseconds.
+func Wraps(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct || t.NumField() != 2 || !t.Field(0).IsExported() ||
+		t.Field(1).Name != "Valid" || t.Field(1).Type.Kind() != reflect.Bool {
+		return false
+	}
+	switch inner := t.Field(0); {
+	case t.PkgPath() == "database/sql":
+		return true
+	case strings.HasSuffix(t.PkgPath(), "/pgtype"):
+		return strings.EqualFold(inner.Name, inner.Type.Kind().String())
+	default:
+		// Like sqlc's enums and uuid.NullUUID. Around a bare string it may encrypt.
+		return strings.HasPrefix(t.Name(), "Null") && inner.Type.PkgPath() != ""
+	}
+}
+
+// IsText reports whether a driver takes a type for the very text of a JSON document.
+func IsText(t reflect.Type) bool {
+	return t.Kind() == reflect.Slice && IsBytes(t) ||
+		t.Kind() == reflect.String && !reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]())
+}
+
+// JSON returns the text that a driver makes of an addressable value for a JSON
+// column, or nil for NULL.
+func JSON(v reflect.Value) (_ []byte, err error) {
+	defer Survive(&err)
+	switch v, err = sent(v); {
+	case err != nil || !v.IsValid():
+		return nil, err
+	case IsText(v.Type()):
+		return v.Convert(reflect.TypeFor[[]byte]()).Bytes(), nil
+	}
+	return json.Marshal(v.Addr().Interface())
+}
