@@ -21,9 +21,6 @@ type Fault struct {
 	Deliver bool
 	// After, if not nil, holds the delivery back until it is closed, after the cut.
 	After <-chan struct{}
-	// Answer, if not nil, is the reply that the client gets in place of the server's, which
-	// sees the message only with Deliver. The connection stays open. It is not for use with Cut.
-	Answer []byte
 }
 
 // Traffic is what has passed through a proxy.
@@ -41,6 +38,7 @@ type Proxy struct {
 
 	server    string
 	intercept atomic.Pointer[func([]byte) Fault]
+	rewrite   atomic.Pointer[func([]byte) []byte]
 	faults    sync.RWMutex // read-locked by each delivery, which may start during Settle
 
 	messages, sent, received atomic.Int64
@@ -86,6 +84,10 @@ func (p *Proxy) Intercept(fn func() Fault) {
 // InterceptMessages is Intercept for a function that looks at the message.
 func (p *Proxy) InterceptMessages(fn func(message []byte) Fault) { p.intercept.Store(&fn) }
 
+// RewriteReplies has clients get what fn makes of each write of the server's, as if from
+// a proxy that speaks the protocol. Nil turns that off.
+func (p *Proxy) RewriteReplies(fn func(reply []byte) []byte) { p.rewrite.Store(&fn) }
+
 // Settle waits until every message that was to be delivered has been answered.
 func (p *Proxy) Settle() {
 	p.faults.Lock()
@@ -108,7 +110,6 @@ func (p *Proxy) serve(client net.Conn) {
 	defer server.Close()
 
 	var muted atomic.Bool
-	var answer atomic.Pointer[[]byte] // in place of the next reply
 	replied := make(chan struct{})
 	go func() {
 		defer close(replied)
@@ -117,8 +118,8 @@ func (p *Proxy) serve(client net.Conn) {
 				return 0, io.EOF
 			}
 			n := len(reply)
-			if instead := answer.Swap(nil); instead != nil {
-				reply = *instead
+			if fn := p.rewrite.Load(); fn != nil && *fn != nil {
+				reply = (*fn)(reply)
 			}
 			p.received.Add(int64(len(reply)))
 			_, err := client.Write(reply)
@@ -134,13 +135,6 @@ func (p *Proxy) serve(client net.Conn) {
 			fault = (*fn)(message)
 		}
 		time.Sleep(fault.Delay)
-		if fault.Answer != nil {
-			if !fault.Deliver {
-				_, err := client.Write(fault.Answer)
-				return len(message), err
-			}
-			answer.Store(&fault.Answer)
-		}
 		if !fault.Cut {
 			return server.Write(message)
 		}

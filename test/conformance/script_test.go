@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/occ"
@@ -255,15 +256,20 @@ func onSpan(kind occ.SpanKind, fn func()) occ.Config {
 // until polls the database for a state that another goroutine brings about.
 func (w *world) until(query string, want int64) {
 	w.Helper()
+	w.poll(query, func(got int64) bool { return got == want })
+}
+
+func (w *world) poll(query string, enough func(int64) bool) {
+	w.Helper()
 	interval := 2 * time.Millisecond
 	if strings.Contains(query, "innodb") {
 		interval = 150 * time.Millisecond // InnoDB refreshes its view of transactions only after 0.1 s without a read
 	}
-	for got := w.number(query); got != want; got = w.number(query) {
+	for got := w.number(query); !enough(got); got = w.number(query) {
 		select {
 		case <-time.After(interval):
 		case <-w.ctx.Done():
-			w.Fatalf("%s: still %d, want %d", query, got, want)
+			w.Fatalf("%s: still %d", query, got)
 		}
 	}
 }
@@ -271,13 +277,29 @@ func (w *world) until(query string, want int64) {
 // awaitBlocked returns once n transactions are waiting for a lock.
 func (w *world) awaitBlocked(n int64) {
 	w.Helper()
+	w.until(w.blocked(), n)
+}
+
+// overtake starts a call, and returns once that has ended or is waiting for a lock.
+func (w *world) overtake(call func() error) (wait func() error) {
+	w.Helper()
+	var ended atomic.Bool
+	wait = start(func() error {
+		defer ended.Store(true)
+		return call()
+	})
+	w.poll(w.blocked(), func(n int64) bool { return n > 0 || ended.Load() })
+	return wait
+}
+
+// blocked returns the query that counts the transactions which are waiting for a lock.
+func (w *world) blocked() string {
 	switch w.name {
 	case "mysql":
-		w.until("SELECT count(*) FROM performance_schema.data_locks WHERE object_schema = DATABASE() AND lock_status = 'WAITING'", n)
+		return "SELECT count(*) FROM performance_schema.data_locks WHERE object_schema = DATABASE() AND lock_status = 'WAITING'"
 	case "mariadb":
-		w.until(`SELECT count(*) FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
-			WHERE db = DATABASE() AND trx_state = 'LOCK WAIT'`, n)
-	default:
-		w.until("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'", n)
+		return `SELECT count(*) FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
+			WHERE db = DATABASE() AND trx_state = 'LOCK WAIT'`
 	}
+	return "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 }

@@ -32,6 +32,8 @@ type (
 	account = sqlitestore.Account
 	item    = sqlitestore.Item
 	itemKey = sqlitestore.ItemKey
+
+	accountSpec = occ.Spec[account, int64, any]
 )
 
 // A target is a driver on a server.
@@ -141,6 +143,23 @@ func (w *world) sql(statements ...string) {
 	}
 }
 
+// dialects holds statements for each engine.
+type dialects struct{ postgres, mysql, sqlite []string }
+
+// alter runs the statements for the world's engine.
+func (w *world) alter(d dialects) {
+	w.Helper()
+	w.sql(map[dburl.Engine][]string{dburl.Postgres: d.postgres, dburl.MySQL: d.mysql, dburl.SQLite: d.sqlite}[w.server.Engine]...)
+}
+
+// plpgsql returns the statements that make a trigger for each row on PostgreSQL.
+func plpgsql(event, body string) []string {
+	return []string{
+		"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN " + body + "; END $$",
+		"CREATE TRIGGER t " + event + " FOR EACH ROW EXECUTE FUNCTION f()",
+	}
+}
+
 func (w *world) number(query string) (n int64) {
 	w.Helper()
 	w.ok(w.raw.QueryRowContext(w.ctx, query).Scan(&n))
@@ -160,6 +179,7 @@ type setup struct {
 	config   occ.Config
 	accounts occ.TableConfig[account]
 	items    occ.TableConfig[item]
+	spec     func(*accountSpec) // alters the generated one
 }
 
 // A service is what one process has: a pool, a DB and its tables.
@@ -177,8 +197,12 @@ func (w *world) open(s setup) *service {
 	w.Helper()
 	v := w.connect(s)
 	w.ok(v.Migrate(w.ctx))
+	spec := w.accountSpec()
+	if s.spec != nil {
+		s.spec(&spec)
+	}
 	var err error
-	v.accounts, err = occ.NewTable(w.ctx, v.DB, w.accountSpec(), s.accounts)
+	v.accounts, err = occ.NewTable(w.ctx, v.DB, spec, s.accounts)
 	w.ok(err)
 	v.items, err = occ.NewTable(w.ctx, v.DB, w.itemSpec(), s.items)
 	w.ok(err)
