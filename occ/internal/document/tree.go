@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -137,12 +138,34 @@ func (p *parser) string() string {
 	if !strings.Contains(s, `\`) {
 		return s
 	}
-	_ = json.Unmarshal(quoted, &s) // it is valid
-	const bad = string(utf8.RuneError)
-	if n := strings.Count(s, bad); n > 0 && n > bytes.Count(quoted, []byte(bad))+bytes.Count(bytes.ToLower(quoted), []byte(`\ufffd`)) {
+	if !IsUnicode(quoted) || json.Unmarshal(quoted, &s) != nil {
 		return "\xff" + string(quoted)
 	}
 	return s
+}
+
+// IsUnicode reports whether valid JSON has only strings that decode exactly.
+// encoding/json puts U+FFFD in the place of bad UTF-8, and of half a surrogate pair.
+func IsUnicode(data []byte) bool {
+	unit := func(at int) rune {
+		if !bytes.HasPrefix(data[at:], []byte(`\u`)) {
+			return 0
+		}
+		n, _ := strconv.ParseInt(string(data[at+2:at+6]), 16, 32)
+		return rune(n)
+	}
+	for i := 0; i < len(data); i++ {
+		switch {
+		case data[i] != '\\':
+		case !utf16.IsSurrogate(unit(i)):
+			i++
+		case utf16.DecodeRune(unit(i), unit(i+6)) == utf8.RuneError:
+			return false
+		default:
+			i += 11
+		}
+	}
+	return utf8.Valid(data)
 }
 
 // scalar gives each number one spelling: its significant digits and an exponent.

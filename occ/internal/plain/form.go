@@ -11,7 +11,6 @@ import (
 	"database/sql/driver"
 	"encoding"
 	"encoding/json"
-	"errors"
 	"net"
 	"reflect"
 	"regexp"
@@ -50,7 +49,7 @@ func formOf(t reflect.Type, document bool) form {
 	k := t.Kind()
 	bytes := (k == reflect.Slice || k == reflect.Array) && t.Elem().Kind() == reflect.Uint8
 	collection := !bytes && (k == reflect.Slice || k == reflect.Map)
-	textual := has[encoding.TextMarshaler](t) && has[encoding.TextUnmarshaler](t)
+	textual := value.Has[encoding.TextMarshaler](t) && value.Has[encoding.TextUnmarshaler](t)
 	switch zero := reflect.Zero(t); {
 	case k == reflect.Pointer:
 		return pointer
@@ -62,7 +61,7 @@ func formOf(t reflect.Type, document bool) form {
 		return mac
 	case value.Wraps(t):
 		return wrapper
-	case has[driver.Valuer](t) && (has[sql.Scanner](t) || k == reflect.Struct) && (document || !collection):
+	case value.Has[driver.Valuer](t) && (value.Has[sql.Scanner](t) || k == reflect.Struct) && (document || !collection):
 		if document {
 			return valuer
 		}
@@ -107,10 +106,6 @@ func valuerForm(t reflect.Type, textual bool) form {
 	return valuer
 }
 
-func has[Interface any](t reflect.Type) bool {
-	return reflect.PointerTo(t).Implements(reflect.TypeFor[Interface]())
-}
-
 var samples sync.Map
 
 // sample returns a value such as a valuer gives the driver, or nil if its zero
@@ -127,25 +122,12 @@ func sample(t reflect.Type) driver.Value {
 			}
 		}
 	}
-	s, err := driverValue(v)
-	if err != nil {
+	s, ok := value.Driver(v)
+	if !ok {
 		s = nil
 	}
 	samples.Store(t, s)
 	return s
-}
-
-func driverValue(v reflect.Value) (x driver.Value, err error) {
-	defer survive(&err)
-	return as[driver.Valuer](v).Value()
-}
-
-// survive turns a panic into an error. A type's methods are written for what a
-// database sends, and may assert a type or a length that other input lacks.
-func survive(err *error) {
-	if recover() != nil {
-		*err = errors.New("the type's own method panicked")
-	}
 }
 
 // as returns the methods of an addressable value, or nil.

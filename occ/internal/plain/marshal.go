@@ -8,8 +8,11 @@ import (
 	"math"
 	"net"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
+
+	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // Marshal returns v as plain JSON. If document is set, v's text or bytes are JSON
@@ -23,7 +26,11 @@ func Marshal(v any, document bool) (json.RawMessage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a value of type %T has no JSON form", v)
 	}
-	return data, nil
+	// Leave room for what holds the value: Go reads no JSON that is over 10,000 deep.
+	if room := 100; len(data) > 10_000 && !json.Valid(slices.Concat(bytes.Repeat([]byte("["), room), data, bytes.Repeat([]byte("]"), room))) {
+		return Encode(string(data))
+	}
+	return bytes.ToValidUTF8(data, []byte("\uFFFD")), nil
 }
 
 // Encode is json.Marshal without the escapes for HTML, which would respell the text
@@ -38,14 +45,10 @@ func Encode(v any) (json.RawMessage, error) {
 
 // unwrap returns what encoding/json should see in place of x.
 func unwrap(x any, document bool) (any, error) {
-	if x == nil {
+	if x == nil || value.IsNil(reflect.ValueOf(x)) {
 		return nil, nil
 	}
-	v := reflect.New(reflect.TypeOf(x)).Elem()
-	v.Set(reflect.ValueOf(x))
-	if k := v.Kind(); (k == reflect.Pointer || k == reflect.Slice || k == reflect.Map) && v.IsNil() {
-		return nil, nil
-	}
+	v := value.Addressable(reflect.ValueOf(x))
 	switch f := formOf(v.Type(), document); f {
 	case pointer:
 		return unwrap(v.Elem().Interface(), document)
@@ -55,9 +58,11 @@ func unwrap(x any, document bool) (any, error) {
 		}
 		return unwrap(v.Field(0).Interface(), document)
 	case valuer, decimal, date:
-		inner, err := driverValue(v)
-		if err != nil || reflect.TypeOf(inner) == v.Type() {
-			return x, err
+		inner, ok := value.Driver(v)
+		if !ok {
+			return nil, errUnfit
+		} else if reflect.TypeOf(inner) == v.Type() {
+			return x, nil
 		}
 		if day, ok := inner.(time.Time); ok && f == date {
 			return day.Format(time.DateOnly), nil
@@ -101,7 +106,26 @@ func unwrap(x any, document bool) (any, error) {
 	case list:
 		return unwrapItems(v)
 	}
-	return v.Addr().Interface(), nil
+	data, err := Encode(v.Addr().Interface())
+	if err != nil && !document && v.Kind() == reflect.Struct {
+		return unwrapFields(v)
+	}
+	return data, err
+}
+
+// unwrapFields is for a struct that holds what JSON lacks, as a range of dates may.
+func unwrapFields(v reflect.Value) (_ any, err error) {
+	fields := map[string]any{}
+	for f, field := range v.Fields() {
+		// A pointer may lead in a circle.
+		if !f.IsExported() || f.Type.Kind() == reflect.Pointer {
+			return nil, errUnfit
+		}
+		if fields[f.Name], err = unwrap(field.Interface(), false); err != nil {
+			return nil, err
+		}
+	}
+	return fields, nil
 }
 
 func unwrapItems(v reflect.Value) (_ any, err error) {

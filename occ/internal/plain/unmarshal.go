@@ -2,7 +2,6 @@ package plain
 
 import (
 	"bytes"
-	"database/sql"
 	"encoding"
 	"encoding/base64"
 	"encoding/json"
@@ -15,7 +14,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
+
+	"github.com/occkit/occkit/occ/internal/document"
+	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // maxDigits is the greatest precision that PostgreSQL lets a column declare.
@@ -102,9 +103,7 @@ func stringOf(data json.RawMessage) (s string, err error) {
 	if json.Unmarshal(data, &s) != nil {
 		return "", errors.New("must be a string")
 	}
-	// encoding/json puts U+FFFD in the place of what it cannot decode.
-	const bad = string(utf8.RuneError)
-	if n := strings.Count(s, bad); n > 0 && n > bytes.Count(data, []byte(bad))+bytes.Count(bytes.ToLower(data), []byte(`\ufffd`)) {
+	if !document.IsUnicode(data) {
 		return "", errors.New("must be valid Unicode, with no half of a surrogate pair")
 	}
 	return s, nil
@@ -154,7 +153,7 @@ func setInteger(v reflect.Value, s string) error {
 }
 
 func setFromString(v reflect.Value, f form, s string) (err error) {
-	defer survive(&err)
+	defer value.Survive(&err)
 	switch f {
 	case date:
 		day, err := time.Parse(time.DateOnly, s)
@@ -226,7 +225,7 @@ func setList(v reflect.Value, data json.RawMessage) error {
 }
 
 func setOther(v reflect.Value, data json.RawMessage) (err error) {
-	defer survive(&err)
+	defer value.Survive(&err)
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	decoder.DisallowUnknownFields()
@@ -261,7 +260,7 @@ func setDynamic(v reflect.Value, data json.RawMessage, document bool) error {
 // setValuer scans a value of the type that v gives the driver.
 func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
 	if document {
-		return scan(v, bytes.Clone(data), string(data))
+		return scan(v, bytes.Clone(data))
 	}
 	t := reflect.TypeOf(sample(v.Type()))
 	if t == nil || t == v.Type() {
@@ -275,7 +274,7 @@ func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
 	if !ok {
 		return scan(v, x.Interface())
 	}
-	spellings := []any{s, []byte(s)} // drivers differ in which they give for text
+	spellings := []any{s}
 	if when, err := parseTime(s); err == nil {
 		spellings = append(spellings, when)
 	}
@@ -283,7 +282,7 @@ func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
 		return err
 	}
 	// uuid.UUID takes "" for nothing to scan, and stays all zeros.
-	if back, _ := driverValue(v); s == "" && back != "" {
+	if back, _ := value.Driver(v); s == "" && back != "" {
 		return errUnfit
 	}
 	return nil
@@ -291,15 +290,8 @@ func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
 
 // scan gives v the first of the spellings that it takes.
 func scan(v reflect.Value, spellings ...any) error {
-	try := func(x any) (err error) {
-		defer survive(&err)
-		v.SetZero()
-		return as[sql.Scanner](v).Scan(x)
+	if !value.Scan(v, spellings...) {
+		return errUnfit
 	}
-	for _, x := range spellings {
-		if has[sql.Scanner](v.Type()) && try(x) == nil {
-			return nil
-		}
-	}
-	return errUnfit
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -156,7 +157,7 @@ func (s *shape) collect(t reflect.Type, at []int, names map[string]bool, entered
 		if !validName.MatchString(name) {
 			name = ""
 		}
-		index := append(at[:len(at):len(at)], f.Index...)
+		index := slices.Concat(at, f.Index)
 		embeds := f.Anonymous && indirect(f.Type).Kind() == reflect.Struct
 		switch {
 		case tag == "-":

@@ -8,8 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"unicode/utf8"
+
+	"github.com/occkit/occkit/occ/internal/document"
 )
 
 // Canonical returns a request as JSON with sorted keys, so that neither the order of
@@ -36,7 +37,7 @@ func Canonical(request any) ([]byte, error) {
 	switch {
 	case members(sorted) != members(data):
 		return nil, unfaithful("an object with two members of one name, or a map with two keys that marshal alike")
-	case halfSurrogate(data):
+	case !document.IsUnicode(data):
 		return nil, unfaithful("a JSON string with half of a surrogate pair")
 	}
 	return sorted, err
@@ -60,14 +61,4 @@ func members(data []byte) (n int) {
 		}
 	}
 	return n
-}
-
-var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\(ud[89a-f])|\\.`)
-
-// halfSurrogate reports whether valid JSON has an escape that decodes to no character.
-func halfSurrogate(data []byte) bool {
-	if !bytes.Contains(data, []byte(`\ud`)) && !bytes.Contains(data, []byte(`\uD`)) {
-		return false
-	}
-	return len(escapes.ReplaceAll(data, []byte("$1"))) > len(escapes.ReplaceAll(data, nil))
 }

@@ -65,7 +65,7 @@ func TestARequestThatJSONWouldBlurIsRefused(t *testing.T) {
 	ring := map[string]any{}
 	ring["ring"] = ring
 	for name, r := range map[string]any{
-		"an unexported field":    []any{map[string]*private{"a": {1}}},
+		"an unexported field":    []any{map[string]*private{"a": {amount: 1}}},
 		"an error":               errors.New("secret"),
 		"an unexported embedded": struct{ *count }{new(count(1))},
 		"an ambiguous name": struct {

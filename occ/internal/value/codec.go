@@ -23,7 +23,8 @@ type Encoded struct {
 	Items []*Encoded `json:"i,omitempty"`
 	// Fields holds a struct.
 	Fields map[string]*Encoded `json:"f,omitempty"`
-	// Type names the type of the value in an interface.
+	// Type names the type of the value in an interface, or else says that the value
+	// is stored as a "valuer" gives it, as "json", or as the parts of a "time".
 	Type string `json:"t,omitempty"`
 }
 
@@ -42,6 +43,7 @@ func init() {
 	for _, v := range []any{
 		false, "", 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0),
 		float32(0), 0.0, time.Time{}, []byte{}, []string{}, []any{}, map[string]any{}, json.Number(""), json.RawMessage{},
+		[16]byte{},
 	} {
 		dynamic[fmt.Sprintf("%T", v)] = reflect.TypeOf(v)
 	}
@@ -51,12 +53,21 @@ func init() {
 // A type that talks to the driver is stored as the driver would see it, so a
 // column that encrypts itself stays encrypted.
 func Encode(v reflect.Value) (*Encoded, error) {
-	e, err := encode(v, 0)
-	back := reflect.New(v.Type()).Elem()
-	if err != nil || decode(e, back) != nil || !Same(v, back) {
-		return nil, fmt.Errorf("a value of type %s %w", v.Type(), errEncode)
+	for _, try := range []func(reflect.Value) (*Encoded, bool){exactly, asSent, asJSON} {
+		if e, ok := try(v); ok {
+			return e, nil
+		}
 	}
-	return e, nil
+	return nil, fmt.Errorf("a value of type %s %w", v.Type(), errEncode)
+}
+
+func exactly(v reflect.Value) (*Encoded, bool) {
+	e, err := encode(v, 0)
+	if err != nil {
+		return nil, false
+	}
+	back, err := Decode(e, v.Type())
+	return e, err == nil && Same(v, back)
 }
 
 // Decode returns the addressable value of type t that e holds.
@@ -89,9 +100,19 @@ func encode(v reflect.Value, depth int) (*Encoded, error) {
 		return nil, errEncode
 	}
 	switch self := v.Addr().Interface().(type) {
+	case *time.Time:
+		// MarshalBinary garbles an offset of odd seconds west, as zones had before railways.
+		if _, offset := self.Zone(); offset%60 != 0 || offset/60 == -1 {
+			return encodeItems(&Encoded{Type: "time"}, []reflect.Value{
+				reflect.ValueOf(&[3]int64{self.Unix(), int64(self.Nanosecond()), int64(offset)}).Elem(),
+			}, depth)
+		}
+		e.Bytes, err = self.MarshalBinary()
+		return &e, err
 	case sql.Scanner:
-		if x, ok := driverValue(v); ok {
-			return encodeItems(&Encoded{Type: "valuer"}, []reflect.Value{x}, depth)
+		// Not all of pgx's types scan what they give, and their fields hide nothing.
+		if x, ok := Driver(v); ok && (!ofPgx(v.Type()) || rescan(Addressable(v))) {
+			return encodeItems(&Encoded{Type: "valuer"}, []reflect.Value{reflect.ValueOf(&x).Elem()}, depth)
 		}
 	case binaryCodec:
 		e.Bytes, err = self.MarshalBinary()
@@ -102,13 +123,9 @@ func encode(v reflect.Value, depth int) (*Encoded, error) {
 			return &e, err
 		}
 	}
-	switch v.Kind() {
-	case reflect.Pointer, reflect.Interface, reflect.Slice, reflect.Map:
-		if v.IsNil() {
-			return nil, nil
-		}
-	}
 	switch kind := v.Kind(); {
+	case IsNil(v):
+		return nil, nil
 	case kind == reflect.Bool:
 		e.Bytes = strconv.AppendBool(nil, v.Bool())
 	case v.CanInt():
@@ -168,14 +185,26 @@ func decode(e *Encoded, v reflect.Value) error {
 	if e == nil {
 		return nil
 	}
+	if e.Type == "json" {
+		return decodeJSON(e, v)
+	}
 	switch self := v.Addr().Interface().(type) {
+	case *time.Time:
+		var parts [3]int64
+		if e.Type != "time" || len(e.Items) != 1 {
+			return self.UnmarshalBinary(e.Bytes)
+		}
+		err := decode(e.Items[0], reflect.ValueOf(&parts).Elem())
+		*self = time.Unix(parts[0], parts[1]).In(time.FixedZone("", int(parts[2])))
+		return err
 	case sql.Scanner:
 		if e.Type == "valuer" {
 			var x any
-			if len(e.Items) != 1 || decode(e.Items[0], reflect.ValueOf(&x).Elem()) != nil {
+			// The zero value is the best NULL that some types have.
+			if len(e.Items) != 1 || decode(e.Items[0], reflect.ValueOf(&x).Elem()) != nil || !Scan(v, x) && x != nil {
 				return errDecode
 			}
-			return scan(self, x)
+			return nil
 		}
 	case binaryCodec:
 		return self.UnmarshalBinary(e.Bytes)
@@ -257,29 +286,4 @@ func decodeScalar(data []byte, v reflect.Value) error {
 		return errDecode
 	}
 	return nil
-}
-
-// scan gives a Scanner what its Valuer gave. Drivers turn text into bytes or the
-// reverse on the way, and many Scanners take only the kind that comes back.
-func scan(dest sql.Scanner, x any) error {
-	try := func(x any) (err error) {
-		defer func() {
-			if recover() != nil { // as in value.([]byte)
-				err = errDecode
-			}
-		}()
-		return dest.Scan(x)
-	}
-	err := try(x)
-	if err != nil {
-		switch x := x.(type) {
-		case nil:
-			return nil // the zero value is the best NULL there is
-		case string:
-			return try([]byte(x))
-		case []byte:
-			return try(string(x))
-		}
-	}
-	return err
 }

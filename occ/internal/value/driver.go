@@ -1,10 +1,12 @@
 package value
 
 import (
+	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -18,14 +20,48 @@ func Survive(err *error) {
 	}
 }
 
+// Driver returns what an addressable driver.Valuer gives the driver. The type's own
+// error is dropped, since it may quote the value.
+func Driver(v reflect.Value) (x driver.Value, ok bool) {
+	defer func() { _ = recover() }()
+	if valuer, is := reflect.TypeAssert[driver.Valuer](v.Addr()); is {
+		x, err := valuer.Value()
+		return x, err == nil
+	}
+	return nil, false
+}
+
+// Scan gives an addressable sql.Scanner the first of the values that it takes. Drivers
+// turn text into bytes or the reverse, and many Scanners take only one of the two.
+func Scan(v reflect.Value, values ...any) bool {
+	try := func(x any) (err error) {
+		defer Survive(&err)
+		v.SetZero()
+		return v.Addr().Interface().(sql.Scanner).Scan(x)
+	}
+	return Has[sql.Scanner](v.Type()) && slices.ContainsFunc(values, func(x any) bool {
+		switch s := x.(type) {
+		case string:
+			return try(s) == nil || try([]byte(s)) == nil
+		case []byte:
+			return try(s) == nil || try(string(s)) == nil
+		}
+		return try(x) == nil
+	})
+}
+
+// Has reports whether an addressable value of a type has an interface's methods.
+func Has[Interface any](t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[Interface]())
+}
+
 // sent returns what the driver finds behind the pointers, interfaces and Valuers of
 // an addressable value. The result is addressable, or invalid for NULL.
-func sent(v reflect.Value) (_ reflect.Value, err error) {
-	defer Survive(&err)
+func sent(v reflect.Value) (reflect.Value, error) {
 	for range maxDepth {
-		if valuer, ok := reflect.TypeAssert[driver.Valuer](v.Addr()); ok {
-			x, err := valuer.Value()
-			if err != nil {
+		if _, ok := reflect.TypeAssert[driver.Valuer](v.Addr()); ok {
+			x, ok := Driver(v)
+			if !ok {
 				return v, errMethod
 			}
 			if reflect.TypeOf(x) == v.Type() {
@@ -68,7 +104,7 @@ func Wraps(t reflect.Type) bool {
 	switch inner := t.Field(0); {
 	case t.PkgPath() == "database/sql":
 		return true
-	case strings.HasSuffix(t.PkgPath(), "/pgtype"):
+	case ofPgx(t):
 		return strings.EqualFold(inner.Name, inner.Type.Kind().String())
 	default:
 		// Like sqlc's enums and uuid.NullUUID. Around a bare string it may encrypt.
@@ -76,10 +112,11 @@ func Wraps(t reflect.Type) bool {
 	}
 }
 
+func ofPgx(t reflect.Type) bool { return strings.HasSuffix(t.PkgPath(), "/pgtype") }
+
 // IsText reports whether a driver takes a type for the very text of a JSON document.
 func IsText(t reflect.Type) bool {
-	return t.Kind() == reflect.Slice && IsBytes(t) ||
-		t.Kind() == reflect.String && !reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]())
+	return t.Kind() == reflect.Slice && IsBytes(t) || t.Kind() == reflect.String && !Has[json.Marshaler](t)
 }
 
 // JSON returns the text that a driver makes of an addressable value for a JSON

@@ -5,7 +5,6 @@ package value
 
 import (
 	"database/sql"
-	"database/sql/driver"
 	"math"
 	"math/big"
 	"reflect"
@@ -112,13 +111,12 @@ func (done copies) detach(v reflect.Value) {
 // rescan copies a value the way that the driver made it, if its type can do that.
 // Only the type knows which of its pointers lead to shared state, such as a keyring.
 func rescan(v reflect.Value) bool {
-	c := reflect.New(v.Type()).Elem()
-	dest, scans := reflect.TypeAssert[sql.Scanner](c.Addr())
-	if !scans {
+	if !Has[sql.Scanner](v.Type()) {
 		return false
 	}
-	x, ok := driverValue(v)
-	if !ok || scan(dest, copies{}.clone(x).Interface()) != nil || !Same(v, c) {
+	c := reflect.New(v.Type()).Elem()
+	x, ok := Driver(v)
+	if !ok || !Scan(c, copies{}.clone(reflect.ValueOf(&x).Elem()).Interface()) || !Same(v, c) {
 		return false
 	}
 	v.Set(c)
@@ -155,22 +153,17 @@ func Same(a, b reflect.Value) bool {
 		return true
 	}
 	// They may differ only in what the database never sees, such as a cache.
-	x, ok1 := driverValue(a)
-	y, ok2 := driverValue(b)
-	return ok1 && ok2 && new(comparison).equal(x, y)
-}
-
-// driverValue returns what a driver.Valuer gives the driver, in an interface.
-func driverValue(v reflect.Value) (reflect.Value, bool) {
-	if v.Kind() != reflect.Pointer {
-		v = v.Addr()
+	x, err1 := sent(a)
+	y, err2 := sent(b)
+	switch {
+	case err1 != nil || err2 != nil || x.IsValid() != y.IsValid():
+		return false
+	case !x.IsValid():
+		return true
+	case x.Type() != y.Type() || x.Type() == reflect.TypeFor[[]any]():
+		x, y = standIn(x), standIn(y)
 	}
-	valuer, ok := reflect.TypeAssert[driver.Valuer](v)
-	if !ok || v.IsNil() {
-		return v, false
-	}
-	x, err := valuer.Value()
-	return reflect.ValueOf(&x).Elem(), err == nil
+	return x.Type() == y.Type() && new(comparison).equal(x, y)
 }
 
 type comparison struct{ entered map[[2]place]bool }

@@ -144,7 +144,7 @@ func TestAValuerIsStoredAsTheDriverSeesIt(t *testing.T) {
 func TestWhatCannotComeBackIsRefused(t *testing.T) {
 	ring := &hidden{}
 	ring.next = ring
-	for _, v := range []reflect.Value{of(ring), of(func() {}), of[any](struct{ Secret string }{"secret"})} {
+	for _, v := range []reflect.Value{of(ring), of(func() {}), of[any](make(chan string))} {
 		if _, err := value.Encode(v); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got error %v", v.Type(), err)
 		}
