@@ -65,10 +65,14 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 
 	var (
 		found  driver.Table
+		watch  driver.Watch
 		handle any
 	)
 	err := db.persist(ctx, func() (err error) {
 		if found, err = db.dialect.Describe(ctx, spec.Schema, spec.Name); err != nil {
+			return db.explain(ctx, err)
+		}
+		if watch, err = db.dialect.Watch(ctx, spec.Schema, spec.Name, spec.Key, spec.Version); err != nil {
 			return db.explain(ctx, err)
 		}
 		return db.run(ctx, driver.Read, func(c driver.Conn) error {
@@ -92,6 +96,9 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	}
 	if err == nil {
 		err = t.verify(found)
+	}
+	if err == nil && spec.Triggers && watch.Gap != "" {
+		err = errors.New(watch.Gap)
 	}
 	if err == nil {
 		err = configure(t, config, handle)

@@ -27,6 +27,9 @@ type Spec[Row, Key, DBTX any] struct {
 	// occ leave unchanged columns out. Leave it zero for queries of your own:
 	// they run as written, under the row's lock.
 	Layout int
+	// Triggers says that the table was adopted with occ's triggers. [NewTable] then
+	// refuses it if a write from outside occ might not move the version.
+	Triggers bool
 
 	// Get reads a row by its key, with a plain SELECT.
 	Get func(ctx context.Context, tx DBTX, key Key) (Row, error)

@@ -108,6 +108,10 @@ func (d dialect) Describe(ctx context.Context, schema, name string) (driver.Tabl
 	return t, err
 }
 
+func (d dialect) Watch(ctx context.Context, schema, name string, key []string, version string) (driver.Watch, error) {
+	return catalog.Postgres.Watch(ctx, text(d.pool), schema, name, key, version)
+}
+
 func (d dialect) Migrate(ctx context.Context, from int64) error {
 	script, err := migration(from)
 	if err == nil {

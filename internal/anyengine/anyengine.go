@@ -13,7 +13,8 @@ import (
 // Spec converts a generated Spec to one of the caller's types.
 func Spec[Row, Key, DBTX, R, K, D any](s occ.Spec[R, K, D]) occ.Spec[Row, Key, DBTX] {
 	return occ.Spec[Row, Key, DBTX]{
-		Schema: s.Schema, Name: s.Name, Columns: s.Columns, Key: s.Key, Version: s.Version, Writes: s.Writes, Layout: s.Layout,
+		Schema: s.Schema, Name: s.Name, Columns: s.Columns, Key: s.Key, Version: s.Version, Writes: s.Writes,
+		Layout: s.Layout, Triggers: s.Triggers,
 		Get: func(ctx context.Context, tx DBTX, key Key) (Row, error) {
 			row, err := s.Get(ctx, any(tx).(D), convert[K](key))
 			return convert[Row](row), err

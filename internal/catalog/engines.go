@@ -5,11 +5,12 @@ const postgresTable = `to_regclass(concat(quote_ident(nullif($1::text, '')) || '
 // Postgres reads PostgreSQL's catalog.
 var Postgres = Engine{
 	// In tgtype, 2 is BEFORE and 16 is UPDATE. A partition can have triggers of its own.
+	// occ's move trigger runs only for a new key, which occ never writes.
 	table: `
 SELECT c.oid::text, '1', (NOT EXISTS (
   SELECT FROM pg_trigger
   WHERE (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))
-    AND NOT tgisinternal AND tgtype::int & 18 = 16))::int::text
+    AND NOT tgisinternal AND tgname !~ '^occ_.*_move$' AND tgtype::int & 18 = 16))::int::text
 FROM pg_class c WHERE oid = ` + postgresTable + ` AND relkind IN ('r', 'p')`,
 	columns: `
 SELECT attname::text, format_type(atttypid, atttypmod), (NOT attnotnull)::int::text,

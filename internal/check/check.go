@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/live"
 	"github.com/occkit/occkit/internal/migration"
@@ -145,12 +146,12 @@ func (c tableCheck) guards(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	for _, role := range migration.Triggers(c.db.Engine, c.Table) {
+	for _, role := range migration.Roles(c.Located) {
 		// A trigger keeps its name when the table gets another.
 		ours := func(name string) bool { return strings.HasPrefix(name, "occ_") && strings.HasSuffix(name, "_"+role) }
 		if !slices.ContainsFunc(triggers, ours) {
 			c.fail("trigger", "trigger %s is missing, disabled or hidden from this user: create it as the migration from occ adopt does",
-				migration.Name(c.Def.Name.Name, role))
+				catalog.OwnName(c.Def.Name.Name, role))
 		}
 	}
 	if c.Existing || c.db.Engine == dburl.SQLite {

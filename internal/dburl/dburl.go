@@ -14,16 +14,18 @@ import (
 	"github.com/jackc/pgx/v5"
 	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
 	_ "modernc.org/sqlite"             // the "sqlite" driver
+
+	"github.com/occkit/occkit/internal/sqlscan"
 )
 
-// An Engine is a kind of database, spelled as in sqlc's config.
-type Engine string
+// An Engine is a kind of database.
+type Engine = sqlscan.Engine
 
 // The engines. MariaDB is MySQL.
 const (
-	Postgres Engine = "postgresql"
-	MySQL    Engine = "mysql"
-	SQLite   Engine = "sqlite"
+	Postgres = sqlscan.Postgres
+	MySQL    = sqlscan.MySQL
+	SQLite   = sqlscan.SQLite
 )
 
 // A Source is a parsed URL. Its DSN may hold a password.

@@ -29,6 +29,7 @@ var goFile = template.Must(template.New("").Funcs(template.FuncMap{
 type typedTable struct {
 	Schema, Name, Version string
 	Columns, Key, Writes  []string
+	Triggers              bool
 
 	Model, Type, KeyType string
 	KeyFields            []field // of a composite key
@@ -85,7 +86,7 @@ func (t *table) view(pkg *goPackage, taken map[string]bool) (typedTable, error) 
 	queries := t.queries()
 	get, update, del := queries[0], queries[1], queries[2]
 	v := typedTable{
-		Name: t.Def.Name.Name, Version: t.version.Name,
+		Name: t.Def.Name.Name, Version: t.version.Name, Triggers: !t.NoTrigger,
 		Columns: names(t.columns), Key: names(t.key), Writes: names(t.writes),
 		Model: t.model, Type: free(t.model + "Table"), KeyType: t.key[0].field.Type,
 		Pointer:   strings.HasPrefix(pkg.methods[get.name].result, "*"),

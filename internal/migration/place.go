@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/internal/sqlscan"
@@ -41,7 +42,7 @@ func Write(p *project.Project, t project.Located, dir string, now time.Time) (Pl
 		return Placed{}, err
 	}
 
-	title := "occ_" + stem(t.String())
+	title := "occ_" + catalog.Stem(t.String())
 	s := readSeries(&p.Files, dir)
 	name := s.next(title, now)
 	if dir == "" {

@@ -24,6 +24,8 @@ type adopted struct {
 	engine   dburl.Engine
 	existing bool
 	script   migration.Script
+	url, ddl string
+	table    project.Table
 }
 
 // eachAdopted runs a test on each server, for an added and for an existing column.
@@ -32,10 +34,12 @@ func eachAdopted(t *testing.T, test func(a adopted)) {
 	dbtest.Each(t, func(t *testing.T, s dbtest.Server) {
 		for name, column := range map[string]string{"added": "", "existing": ", version INTEGER NOT NULL DEFAULT 1"} {
 			t.Run(name, func(t *testing.T) {
-				a := adopted{T: t, db: dbtest.Open(t, s.NewURL(t)), engine: s.Engine, existing: column != ""}
-				ddl := "CREATE TABLE items (id INTEGER PRIMARY KEY, code INTEGER UNIQUE, n INTEGER" + column + ")"
-				a.script = script(t, s.Engine, ddl, project.Table{Name: "items", Key: []string{"id"}, Column: "version", Existing: a.existing}, false)
-				a.exec(ddl, "INSERT INTO items (id, code, n) VALUES (1, 1, 0)")
+				a := adopted{T: t, url: s.NewURL(t), engine: s.Engine, existing: column != ""}
+				a.db = dbtest.Open(t, a.url)
+				a.ddl = "CREATE TABLE items (id INTEGER PRIMARY KEY, code INTEGER UNIQUE, n INTEGER" + column + ")"
+				a.table = project.Table{Name: "items", Key: []string{"id"}, Column: "version", Existing: a.existing}
+				a.script = script(t, s.Engine, a.ddl, a.table, false)
+				a.exec(a.ddl, "INSERT INTO items (id, code, n) VALUES (1, 1, 0)")
 				a.exec(slices.Concat(a.script.Column, a.script.Guards)...)
 				test(a)
 			})
@@ -51,6 +55,19 @@ func script(t *testing.T, engine dburl.Engine, ddl string, table project.Table, 
 	if err != nil {
 		t.Fatal(err)
 	}
+	return s
+}
+
+// upgrade applies the upgrade of a table whose triggers were named for former.
+func (a adopted) upgrade(table project.Table, former string) migration.Script {
+	a.Helper()
+	schema := sqlscan.Schema{Engine: a.engine}
+	schema.Read("schema.sql", a.ddl)
+	s, err := migration.NewUpgrade(project.Located{Table: table, Def: schema.Tables[0]}, former)
+	if err != nil {
+		a.Fatal(err)
+	}
+	a.exec(s.Guards...)
 	return s
 }
 
@@ -187,6 +204,8 @@ func TestANewKeyKeepsTheVersionThatItsInsertGives(t *testing.T) {
 	eachAdopted(t, func(a adopted) {
 		if a.existing {
 			a.exec(remove)
+		} else if a.engine != dburl.SQLite {
+			a.Skip("the clock rules")
 		}
 		a.exec("INSERT INTO items (id, version) VALUES (2, 1)")
 		if v := a.number("SELECT version FROM items WHERE id = 2"); v != 1 {
@@ -299,8 +318,8 @@ func TestOddNamesStayNamesAndRepeatableGuardsRunTwice(t *testing.T) {
 		create := "INSERT INTO " + q(name) + " VALUES (1, 1, 1)"
 		a.exec(slices.Concat([]string{ddl}, guards, guards)...)
 		a.exec(create, "UPDATE "+q(name)+" SET r = 1", "DELETE FROM "+q(name), create)
-		if v := a.number("SELECT " + q(version) + " FROM " + q(name)); v != 3 {
-			t.Errorf("the version is %d, want 3", v)
+		if v := a.number("SELECT " + q(version) + " FROM " + q(name)); v != 2+4096 {
+			t.Errorf("the version is %d, want 4098", v)
 		}
 	})
 }
@@ -322,7 +341,7 @@ func TestPostgreSQLKeepsTheTablesFileAndNeedsNoNewGrant(t *testing.T) {
 	a.in(tx, "CREATE ROLE occ_test_writer", "GRANT ALL ON items TO occ_test_writer", "SET LOCAL ROLE occ_test_writer",
 		"SET LOCAL search_path = ''", "DELETE FROM public.items", "INSERT INTO public.items (id) VALUES (1)")
 	var rev int
-	if err := tx.QueryRowContext(t.Context(), "SELECT rev FROM public.items").Scan(&rev); err != nil || rev != 2 {
-		t.Errorf("got %d, %v; want 2", rev, err)
+	if err := tx.QueryRowContext(t.Context(), "SELECT rev FROM public.items").Scan(&rev); err != nil || rev != 1+4096 {
+		t.Errorf("got %d, %v; want 4097", rev, err)
 	}
 }

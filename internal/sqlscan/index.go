@@ -99,3 +99,50 @@ func (t *Table) spell(ts tokens, row string) string {
 	}
 	return text.String()
 }
+
+// indexText returns the terms and conditions of the unique indexes.
+func (t *Table) indexText() (all []tokens) {
+	for _, x := range t.indexes {
+		all = append(append(all, x.terms...), x.where)
+	}
+	return all
+}
+
+// Indexed returns the columns that the unique indexes mention, some more than once.
+func (t *Table) Indexed() []string {
+	return append(slices.Concat(t.Unique...), t.columnsIn(slices.Concat(t.indexText()...))...)
+}
+
+func (t *Table) columnsIn(ts tokens) (names []string) {
+	for i, tok := range ts {
+		if c := t.column(tok.Name); c != nil && !ts.at(i+1).is("(") {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// Sources returns each of the columns once, and for a computed one those that it is computed from.
+func (t *Table) Sources(columns []string) (sources []string) {
+	columns = slices.Clone(columns)
+	for i := 0; i < len(columns); i++ {
+		c, _ := t.Column(columns[i])
+		switch from := t.columnsIn(c.computed); {
+		case slices.Index(columns, columns[i]) < i:
+		case len(from) > 0:
+			columns = append(columns, from...)
+		default:
+			sources = append(sources, c.Name)
+		}
+	}
+	return sources
+}
+
+// HasLongUnique reports whether a unique index holds the whole of a TEXT or a
+// BLOB. MariaDB keeps such an index in a hidden column, and MySQL refuses it.
+func (t *Table) HasLongUnique() bool {
+	return slices.ContainsFunc(t.indexText(), func(term tokens) bool {
+		c, _ := t.Column(term.at(0).Name)
+		return !term.at(1).is("(") && (strings.HasSuffix(c.Type, "text") || strings.HasSuffix(c.Type, "blob"))
+	})
+}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/occkit/occkit/internal/dburl"
 )
 
 // A Casualty is a function, trigger or view that a new column would break.
@@ -35,7 +33,7 @@ func (t *Table) Casualties(column string) (all []Casualty) {
 		for _, g := range other.Triggers {
 			check(g.Statement, g.body(), false)
 		}
-		if other.View && t.Engine == dburl.SQLite { // the others expand * once, when they create the view
+		if other.View && t.Engine == SQLite { // the others expand * once, when they create the view
 			check(other.Created, []Statement{other.Created}, false)
 		}
 	}
@@ -46,7 +44,7 @@ func (t *Table) Casualties(column string) (all []Casualty) {
 func (s Statement) body() (all []Statement) {
 	for i, t := range s.tokens {
 		if parts := strings.SplitN(t.SQL, "$", 3); s.at(i-1).is("AS") && len(parts) == 3 && parts[0] == "" {
-			return Split(dburl.Postgres, s.File, parts[2])
+			return Split(Postgres, s.File, parts[2])
 		}
 	}
 	for start := s.index("BEGIN") + 1; start > 0; {
@@ -92,7 +90,7 @@ func (s Statement) Diverges(t *Table, column string) string {
 		return s.Breaks(t, column)
 	}
 	head := s.tokens[:max(s.index("AS"), 0)]
-	view := head.Has("VIEW") && t.Engine != dburl.SQLite
+	view := head.Has("VIEW") && t.Engine != SQLite
 	if s.at(0).is("CREATE") && (view || head.Has("TABLE")) && s.readsStar(t) {
 		return "takes * from this table, so sqlc will expect " + column + " in it, which your database lacks; name the columns"
 	}

@@ -5,11 +5,21 @@
 package sqlscan
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+)
 
-	"github.com/occkit/occkit/internal/dburl"
+// An Engine is a kind of database, spelled as in sqlc's config.
+type Engine string
+
+// The engines. MariaDB is MySQL.
+const (
+	Postgres Engine = "postgresql"
+	MySQL    Engine = "mysql"
+	SQLite   Engine = "sqlite"
 )
 
 // An Ident is the name of a schema, table or column.
@@ -19,9 +29,9 @@ type Ident struct {
 }
 
 // Quote returns the Ident for any name.
-func Quote(engine dburl.Engine, name string) Ident {
+func Quote(engine Engine, name string) Ident {
 	q := `"`
-	if engine == dburl.MySQL {
+	if engine == MySQL {
 		q = "`"
 	}
 	return Ident{name, q + strings.ReplaceAll(name, q, q+q) + q}
@@ -51,15 +61,17 @@ const (
 )
 
 // The groups of a lexer are: what to skip, a literal, a quoted name, a word.
-func lexer(skip, literal, quoted string) *regexp.Regexp {
-	return regexp.MustCompile(`^(?:(` + skip + `)|(` + literal + `)|(` + quoted + `)|(` + word + `)|.)`)
+func lexer(skip, literal, quoted string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:(` + skip + `)|(` + literal + `)|(` + quoted + `)|(` + word + `)|.)`)
+	})
 }
 
 var (
-	lexers = map[dburl.Engine]*regexp.Regexp{
-		dburl.Postgres: lexer(comments+`|\\[a-z].*`, `[eE]`+escapedText+`|`+text+`|\$(?:[\pL_]\w*)?\$`, doubleQuoted),
-		dburl.MySQL:    lexer(comments+`|#.*`, escapedText+`|"(?:[^"\\]|\\(?s:.))*"`, backQuoted),
-		dburl.SQLite:   lexer(comments, text, doubleQuoted+`|`+backQuoted+`|\[[^]]*]`),
+	lexers = map[Engine]func() *regexp.Regexp{
+		Postgres: lexer(comments+`|\\[a-z].*`, `[eE]`+escapedText+`|`+text+`|\$(?:[\pL_]\w*)?\$`, doubleQuoted),
+		MySQL:    lexer(comments+`|#.*`, escapedText+`|"(?:[^"\\]|\\(?s:.))*"`, backQuoted),
+		SQLite:   lexer(comments, text, doubleQuoted+`|`+backQuoted+`|\[[^]]*]`),
 	}
 	queryName = regexp.MustCompile(`^(?:--|/\*|#)\s*name:\s*(\S+)\s+(:\w+)`)
 	// Rollback matches the comments at which sqlc stops reading a schema file.
@@ -76,7 +88,7 @@ type Statement struct {
 }
 
 // Split returns the statements of a file.
-func Split(engine dburl.Engine, file, src string) []Statement {
+func Split(engine Engine, file, src string) []Statement {
 	var all []Statement
 	s := Statement{File: file}
 	for offset, line := 0, 1; offset < len(src); {
@@ -99,15 +111,28 @@ func Split(engine dburl.Engine, file, src string) []Statement {
 	return slices.DeleteFunc(append(all, s), func(s Statement) bool { return len(s.tokens) == 0 })
 }
 
+// Words returns SQL in a form for comparing: with no comments or quotes around
+// names, in lower case, and with one space before and after each token.
+func Words(engine Engine, src string) string {
+	words := []string{""}
+	for offset := 0; offset < len(src); {
+		t, skip := scan(engine, src, offset)
+		if offset = t.end(); !skip {
+			words = append(words, cmp.Or(t.Name, t.SQL))
+		}
+	}
+	return strings.ToLower(strings.Join(words, " ")) + " "
+}
+
 // Terminated reports whether another statement can follow src.
-func Terminated(engine dburl.Engine, src string) bool {
+func Terminated(engine Engine, src string) bool {
 	all := Split(engine, "", src+"\nnext")
 	return len(all) > 0 && len(all[len(all)-1].tokens) == 1
 }
 
-func scan(engine dburl.Engine, src string, offset int) (t token, skip bool) {
+func scan(engine Engine, src string, offset int) (t token, skip bool) {
 	rest := src[offset:]
-	m := lexers[engine].FindStringSubmatch(rest)
+	m := lexers[engine]().FindStringSubmatch(rest)
 	t = token{Ident{SQL: m[0]}, offset}
 	switch {
 	case strings.HasPrefix(m[2], "$"):
@@ -117,7 +142,7 @@ func scan(engine dburl.Engine, src string, offset int) (t token, skip bool) {
 	case m[3] != "":
 		q := m[3][len(m[3])-1:]
 		t.Name = strings.ReplaceAll(m[3][1:len(m[3])-1], q+q, q)
-	case engine == dburl.Postgres:
+	case engine == Postgres:
 		t.Name = strings.Map(lowerASCII, m[4])
 	default:
 		t.Name = m[4]

@@ -26,6 +26,8 @@ type Dialect interface {
 	Diagnose(err error) (Fault, string)
 	// Describe reads a table from the catalog.
 	Describe(ctx context.Context, schema, name string) (Table, error)
+	// Watch reads from the catalog what keeps a table's version rising.
+	Watch(ctx context.Context, schema, name string, key []string, version string) (Watch, error)
 	// Migrate brings the occ_ tables from a version to SchemaVersion. Other
 	// processes may be doing the same.
 	Migrate(ctx context.Context, from int64) error

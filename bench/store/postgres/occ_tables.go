@@ -18,12 +18,13 @@ func NewAccountTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Acc
 
 func occAccountSpec() occ.Spec[Account, int64, DBTX] {
 	return occ.Spec[Account, int64, DBTX]{
-		Name:    "accounts",
-		Columns: []string{"id", "owner", "status", "note", "balance", "version"},
-		Key:     []string{"id"},
-		Version: "version",
-		Writes:  []string{"owner", "status", "note", "balance"},
-		Layout:  1,
+		Name:     "accounts",
+		Columns:  []string{"id", "owner", "status", "note", "balance", "version"},
+		Key:      []string{"id"},
+		Version:  "version",
+		Writes:   []string{"owner", "status", "note", "balance"},
+		Layout:   1,
+		Triggers: true,
 		Get: func(ctx context.Context, tx DBTX, key int64) (Account, error) {
 			return New(tx).OccGetAccount(ctx, key)
 		},

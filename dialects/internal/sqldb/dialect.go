@@ -197,6 +197,11 @@ func (d *Dialect) Diagnose(err error) (driver.Fault, string) {
 	return d.engine.Diagnose(err)
 }
 
+// Watch implements driver.Dialect.
+func (d *Dialect) Watch(ctx context.Context, schema, name string, key []string, version string) (driver.Watch, error) {
+	return d.engine.Catalog.Watch(ctx, catalog.SQL(d.pool), schema, name, key, version)
+}
+
 // Describe implements driver.Dialect.
 func (d *Dialect) Describe(ctx context.Context, schema, name string) (driver.Table, error) {
 	t, err := d.engine.Catalog.Describe(ctx, catalog.SQL(d.pool), schema, name)

@@ -1,0 +1,15 @@
+package driver
+
+// A Watch is what the database itself does to keep a table's version rising,
+// whoever writes.
+type Watch struct {
+	// Gap says why a write from outside occ might not move the version, and the way
+	// out. It is empty if every one does.
+	Gap string
+	// Clock reports whether new rows start at the database's clock in microseconds.
+	// That is the clock of the INSERT, which may commit much later.
+	Clock bool
+	// Leap is how far above a key's last version the triggers start a row that takes
+	// the key over, by an insert, a replace or a change of key. It is 0 if none do.
+	Leap int64
+}
