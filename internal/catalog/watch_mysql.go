@@ -62,6 +62,7 @@ func (w *watcher) mysql(ctx context.Context) error {
 			w.Cascades = append(w.Cascades, k[0]+" (ON UPDATE "+k[1]+")")
 		}
 	}
+	w.Silent = len(w.Cascades) > 0
 	return err
 }
 
