@@ -2,7 +2,6 @@ package occotel
 
 import (
 	"context"
-	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -50,9 +49,8 @@ func handled[T any](instrument T, err error) T {
 	return instrument
 }
 
-func (m *meters) call(ctx context.Context, labels []attribute.KeyValue, outcome occ.Outcome, took time.Duration, s *stretch) {
+func (m *meters) call(ctx context.Context, labels []attribute.KeyValue, outcome occ.Outcome, s *stretch) {
 	by := metric.WithAttributes(labels...)
-	m.callDuration.Record(ctx, took.Seconds(), by, metric.WithAttributes(outcomeKey.String(string(outcome))))
 	switch {
 	case outcome == occ.OutcomeReplayed:
 		m.replays.Add(ctx, 1, by)

@@ -5,6 +5,7 @@ package occotel
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,7 @@ const (
 	operationKey = attribute.Key("occ.operation")
 	outcomeKey   = attribute.Key("occ.outcome")
 	attemptKey   = attribute.Key("occ.attempt")
+	errorKey     = attribute.Key("error.type")
 )
 
 // Config says where telemetry goes. The default of each provider is the global one.
@@ -76,19 +78,23 @@ func (o *observer) start(ctx context.Context, s occ.Span) (context.Context, func
 	return ctx, func(outcome occ.Outcome) {
 		defer span.End()
 		span.SetAttributes(outcomeKey.String(string(outcome)))
+		timed := slices.Clip(labels) // those of a duration
 		if failed(s.Kind, outcome) {
+			timed = append(timed, errorKey.String(string(outcome)))
+			span.SetAttributes(errorKey.String(string(outcome)))
 			span.SetStatus(codes.Error, string(outcome))
 		}
 		took := time.Since(start)
 		switch s.Kind {
 		case occ.SpanCall:
-			o.call(ctx, labels, outcome, took, own)
+			o.callDuration.Record(ctx, took.Seconds(), metric.WithAttributes(append(timed, outcomeKey.String(string(outcome)))...))
+			o.call(ctx, labels, outcome, own)
 		case occ.SpanAttempt:
 			outer.attempted = true
 			o.attempt(ctx, labels, outcome, own)
 		case occ.SpanDecision:
 			outer.decided, outer.decision = true, took
-			o.decisionDuration.Record(ctx, took.Seconds(), metric.WithAttributes(labels...))
+			o.decisionDuration.Record(ctx, took.Seconds(), metric.WithAttributes(timed...))
 		case occ.SpanWait:
 			o.waits.Add(ctx, 1, metric.WithAttributes(labels...))
 			o.waitTime.Add(ctx, took.Seconds(), metric.WithAttributes(labels...))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -108,7 +109,7 @@ occ update orders: update committed orders, Unset
       occ update archive: update unchanged archive, Unset
         occ attempt: 1 update unchanged archive, Unset
           occ decision: 1 update done archive, Unset
-occ update orders: update conflict orders, Error
+occ update orders: conflict update conflict orders, Error
   occ attempt: 1 update conflict orders, Unset
 `
 	if got != want || len(o.spans.Ended()) != len(o.spans.Started()) {
@@ -137,23 +138,38 @@ func TestEventsAreCountedByTable(t *testing.T) {
 	got := o.metrics(ctx)
 	maps.DeleteFunc(got, func(name string, _ float64) bool { return strings.Contains(name, ".time ") })
 	want := map[string]float64{
-		"occ.conflicts update orders":                5,
-		"occ.wasted.decisions update orders":         3,
-		"occ.waits update orders":                    2,
-		"occ.reviews update orders":                  1,
-		"occ.replays update archive":                 1,
-		"occ.decision.duration update orders":        4,
-		"occ.decision.duration update archive":       1,
-		"occ.decision.duration work":                 1,
-		"occ.call.duration update committed orders":  1,
-		"occ.call.duration update review orders":     1,
-		"occ.call.duration update conflict orders":   2,
-		"occ.call.duration update committed archive": 1,
-		"occ.call.duration update replayed archive":  1,
-		"occ.call.duration work unchanged":           1,
+		"occ.conflicts update orders":                       5,
+		"occ.wasted.decisions update orders":                3,
+		"occ.waits update orders":                           2,
+		"occ.reviews update orders":                         1,
+		"occ.replays update archive":                        1,
+		"occ.decision.duration update orders":               4,
+		"occ.decision.duration update archive":              1,
+		"occ.decision.duration work":                        1,
+		"occ.call.duration update committed orders":         1,
+		"occ.call.duration review update review orders":     1,
+		"occ.call.duration conflict update conflict orders": 2,
+		"occ.call.duration update committed archive":        1,
+		"occ.call.duration update replayed archive":         1,
+		"occ.call.duration work unchanged":                  1,
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
+	}
+}
+
+func TestAFailureHasItsErrorTypeOnSpansAndDurations(t *testing.T) {
+	o := observe(t)
+	if _, err := o.orders.Update(t.Context(), 101, func(context.Context, *Order) error { return errors.New("no") }); err == nil {
+		t.Fatal("the update succeeded")
+	}
+	for _, s := range o.spans.Ended() {
+		if !slices.Contains(s.Attributes(), attribute.String("error.type", "failed")) {
+			t.Errorf("%s has %v", s.Name(), s.Attributes())
+		}
+	}
+	if got := o.metrics(t.Context()); got["occ.decision.duration failed update orders"] != 1 || got["occ.call.duration failed update failed orders"] != 1 {
+		t.Errorf("got %v", got)
 	}
 }
 
