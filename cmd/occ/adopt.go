@@ -2,21 +2,14 @@ package main
 
 import (
 	"bufio"
-	"cmp"
-	"io"
-	"os"
-	"path/filepath"
-	"regexp"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/occkit/occkit/internal/adopt"
-	"github.com/occkit/occkit/internal/dburl"
-	"github.com/occkit/occkit/internal/generate"
 	"github.com/occkit/occkit/internal/live"
 	"github.com/occkit/occkit/internal/project"
-	"github.com/occkit/occkit/internal/sqlscan"
 )
 
 type adoptFlags struct {
@@ -28,15 +21,16 @@ type adoptFlags struct {
 func adoptCommand() *cobra.Command {
 	var o adoptFlags
 	cmd := &cobra.Command{
-		Use:   "adopt TABLE",
-		Short: "Write a table's migration, record it in occ.yaml and generate its code",
-		Example: `  occ adopt orders
+		Use:   "adopt TABLE...",
+		Short: "Write the migrations of tables, record them in occ.yaml and generate their code",
+		Example: `  occ adopt orders customers
   occ adopt billing.order_lines --key order_id,line --dry-run
   occ adopt incidents --column revision --existing`,
-		Args: arguments(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o.Schema, o.Name = sqlscan.ParseName(args[0])
-			return runAdopt(cmd, o)
+			if len(args) == 0 {
+				return fmt.Errorf("usage: %s", cmd.UseLine())
+			}
+			return runAdopt(cmd, o, args)
 		},
 	}
 	f := cmd.Flags()
@@ -58,7 +52,7 @@ func adoptCommand() *cobra.Command {
 	return cmd
 }
 
-func runAdopt(cmd *cobra.Command, o adoptFlags) error {
+func runAdopt(cmd *cobra.Command, o adoptFlags, tables []string) error {
 	ctx, w := cmd.Context(), cmd.OutOrStdout()
 	p, err := project.Open()
 	if err != nil {
@@ -73,7 +67,7 @@ func runAdopt(cmd *cobra.Command, o adoptFlags) error {
 		}
 		defer o.DB.Close()
 	}
-	plan, err := adopt.Prepare(ctx, p, o.Options)
+	plan, err := adopt.Prepare(ctx, p, o.Options, tables)
 	if err != nil {
 		return err
 	}
@@ -82,24 +76,29 @@ func runAdopt(cmd *cobra.Command, o adoptFlags) error {
 		return err
 	}
 	if len(changes) == 0 {
-		say(w, "%s is adopted already, and nothing changed.", plan.Table)
+		for _, t := range plan.Tables {
+			say(w, "%s is adopted already, and nothing changed.", t.Table)
+		}
 		return nil
 	}
 
+	if plan.Release != "" {
+		say(cmd.ErrOrStderr(), "%s", plan.Release)
+	}
 	if o.dryRun {
 		printDiff(w, p, changes)
 	}
 	if len(plan.Concerns) > 0 {
-		say(cmd.ErrOrStderr(), "Adopting %s affects code that you have:", plan.Table)
+		say(cmd.ErrOrStderr(), "Adopting %s affects code that you have:", strings.Join(tables, ", "))
 		for _, concern := range plan.Concerns {
 			say(cmd.ErrOrStderr(), "  %s", concern)
-		}
-		if !o.yes && !o.dryRun && !confirm(cmd) {
-			return finding("nothing was written; pass --yes to accept these effects")
 		}
 	}
 	if o.dryRun {
 		return nil
+	}
+	if (plan.Release != "" || len(plan.Concerns) > 0) && !o.yes && !confirm(cmd) {
+		return finding("nothing was written; pass --yes to accept these effects")
 	}
 	if o.NoGenerate {
 		p.Run = ""
@@ -107,9 +106,7 @@ func runAdopt(cmd *cobra.Command, o adoptFlags) error {
 	if err := apply(ctx, w, p, changes); err != nil {
 		return err
 	}
-	if !plan.Again {
-		printNextSteps(w, p, plan)
-	}
+	printNextSteps(w, p, plan)
 	return nil
 }
 
@@ -126,41 +123,4 @@ func confirm(cmd *cobra.Command) bool {
 	case <-cmd.Context().Done():
 		return false
 	}
-}
-
-var requiresLibrary = regexp.MustCompile(`(?m)^(module|require)?\s*` + regexp.QuoteMeta(generate.Library) + `(\s+v\d|\s*$)`)
-
-func printNextSteps(w io.Writer, p *project.Project, plan *adopt.Plan) {
-	say(w, "")
-	say(w, "Adopted %s, with key (%s) and version column %s. Next:", plan.Table, strings.Join(plan.Key, ", "), plan.Column)
-	gomod, _ := os.ReadFile(filepath.Join(project.Module(plan.Entry.Out), "go.mod")) // there may be none yet
-	if !requiresLibrary.Match(gomod) {
-		say(w, "- Run go mod tidy. The package imports %s now, and will not build without it.", generate.Library)
-	}
-	if m := plan.Migration; m.Path != "" {
-		say(w, "- Apply %s with %s, before you deploy this code.", p.Rel(m.Path), cmp.Or(m.Tool, "your own tool"))
-		if m.Schema != "" {
-			say(w, "  A new database gets the same from %s.", p.Rel(m.Schema))
-		}
-		if plan.Def.Engine == dburl.MySQL && !plan.NoTrigger {
-			say(w, "  With the binary log on, CREATE TRIGGER needs SUPER or log_bin_trust_function_creators (error 1419).")
-			say(w, "  If you can have neither, adopt with --no-trigger.")
-			if plan.Existing && m.Tool == "" {
-				say(w, "  The mysql client needs --delimiter=// to run these triggers.")
-			}
-		}
-	}
-	if plan.NoTrigger {
-		say(w, "- There is no trigger: make every other UPDATE of %s raise %s itself.", plan.Table, plan.Column)
-	}
-	code := plan.Code
-	if code.Package == "" {
-		say(w, "- Generate the code: occ generate")
-		return
-	}
-	if code.Querier {
-		say(w, "- Regenerate your mocks of %s.Querier, which has three more methods.", code.Package)
-	}
-	say(w, "- Open the table: %[1]s.New%[2]sTable(ctx, db, occ.TableConfig[%[1]s.%[2]s]{})", code.Package, code.Models[plan.String()])
-	say(w, "- Move your writes to it. Until then they can still overwrite a row; occ check lists them.")
 }

@@ -25,10 +25,6 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tables, err := p.LocateAll()
-			if err != nil {
-				return err
-			}
 			var db *live.DB
 			if cmd.Flags().Changed("db") { // an unset variable in CI must not pass
 				if db, err = live.Open(cmd.Context(), url); err != nil {
@@ -36,11 +32,9 @@ func checkCommand() *cobra.Command {
 				}
 				defer db.Close()
 			}
-			tables = slices.DeleteFunc(tables, func(t project.Located) bool {
-				return out != "" && t.Entry.Out != p.Path(out) || db != nil && t.Entry.Engine != db.Engine
-			})
-			if len(tables) == 0 && len(p.Tables) > 0 {
-				return errors.New("no table in occ.yaml is for the engine of --db and the entry of --out")
+			tables, err := adopted(p, out, db)
+			if err != nil {
+				return err
 			}
 			r, err := check.Run(cmd.Context(), p, tables, db)
 			if err != nil {
@@ -69,6 +63,21 @@ func checkCommand() *cobra.Command {
 	f.BoolVar(&asJSON, "json", false, "print JSON")
 	f.BoolVar(&strict, "strict", false, "also fail on a warning, or on a query that updates or deletes directly")
 	return cmd
+}
+
+// adopted returns the tables of occ.yaml that are for an entry and a database, where those are given.
+func adopted(p *project.Project, out string, db *live.DB) ([]project.Located, error) {
+	tables, err := p.LocateAll()
+	if err != nil {
+		return nil, err
+	}
+	tables = slices.DeleteFunc(tables, func(t project.Located) bool {
+		return out != "" && t.Entry.Out != p.Path(out) || db != nil && t.Entry.Engine != db.Engine
+	})
+	if len(tables) == 0 && len(p.Tables) > 0 {
+		return nil, errors.New("no table in occ.yaml is for the engine of --db and the entry of --out")
+	}
+	return tables, nil
 }
 
 func printReport(w io.Writer, r check.Report) {

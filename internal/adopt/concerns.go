@@ -3,7 +3,9 @@ package adopt
 import (
 	"fmt"
 
+	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/internal/migration"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/internal/sqlscan"
 )
@@ -34,7 +36,7 @@ func concerns(p *project.Project, t project.Located) ([]string, error) {
 		}
 	}
 	for _, g := range t.Def.Triggers {
-		if t.NoTrigger || !g.AnyUpdate {
+		if t.NoTrigger || !g.AnyUpdate || (catalog.Trigger{Name: g.Name}).Role() != "" {
 			continue
 		}
 		switch t.Def.Engine {
@@ -67,10 +69,10 @@ func queryUnderTrigger(q sqlscan.Statement, t project.Located) string {
 		return ""
 	case updates && !q.Assigns(t.Column):
 		return "does not raise " + t.Column + " today, and will"
+	case verb == "REPLACE" && migration.Leap(t) == 4096 && mysql:
+		return "will raise " + t.Column + " by 4096 each time, which can fill its 32 bits; make it a BIGINT first"
 	case mysql && verb == "REPLACE":
 		return "can fail with SQLSTATE 40001 when it races with another write to its row"
-	case verb == "TRUNCATE":
-		return "fires no trigger, so the versions of its rows can come again"
 	}
 	return ""
 }
@@ -90,18 +92,6 @@ func diverging(p *project.Project, t project.Located) (list []string, _ error) {
 		}
 	}
 	return list, nil
-}
-
-// addRetyped adds the queries that listed every column, and so returned the model.
-func (plan *Plan) addRetyped(p *project.Project) error {
-	queries, err := plan.Entry.OwnQueries()
-	for _, q := range queries {
-		if goType, ok := plan.Code.Retyped[q.Name]; ok && !plan.Again {
-			plan.Concerns = append(plan.Concerns,
-				fmt.Sprintf("%s will return %s; to keep its old type, add %s to its columns", where(p, q), goType, plan.Column))
-		}
-	}
-	return err
 }
 
 func where(p *project.Project, s sqlscan.Statement) string {

@@ -21,11 +21,19 @@ type Trigger struct {
 	Body      string
 }
 
-var ownName = regexp.MustCompile(`^occ_.+_(update|insert|delete|move|replace|displace|truncate)$`)
+var ownName = regexp.MustCompile(`^occ_(.+)_(update|insert|delete|move|replace|displace|truncate)$`)
 
 // Role returns the last word of the name of one of occ's triggers, or "". The
 // middle says nothing, since a trigger keeps its name when the table gets another.
 func (t Trigger) Role() string {
+	if m := ownName.FindStringSubmatch(t.Name); m != nil {
+		return m[2]
+	}
+	return ""
+}
+
+// Stem returns that middle, or "".
+func (t Trigger) Stem() string {
 	if m := ownName.FindStringSubmatch(t.Name); m != nil {
 		return m[1]
 	}
@@ -37,13 +45,18 @@ type Guards struct {
 	driver.Watch
 	// Triggers are in the order in which they fire, where the engine has one.
 	Triggers []Trigger
+	// ClockDefault reports whether the version defaults to the clock.
+	ClockDefault bool
 	// Hidden reports whether this user's privileges hide the triggers.
 	Hidden bool
 	// Truncated names a partition or child table whose TRUNCATE goes unseen.
 	Truncated string
-	// Cascades describes the foreign keys that change rows and fire no trigger.
-	Cascades []string
+	Cascades  []Cascade
 }
+
+// A Cascade is a foreign key whose action, such as "ON DELETE SET NULL", changes
+// rows and fires no trigger.
+type Cascade struct{ Name, Action string }
 
 // Watch reads what keeps a table's version rising.
 func (e Engine) Watch(ctx context.Context, query Query, schema, name string, key []string, version string) (driver.Watch, error) {
@@ -92,7 +105,7 @@ func (w *watcher) need(role, event string) (Trigger, bool) {
 	if i := w.find(role); i >= 0 && w.Triggers[i].Event == event {
 		return w.Triggers[i], true
 	}
-	w.outdated("occ's %s trigger is missing or disabled, so a write from outside occ could go unseen", role)
+	w.outdated("trigger %s is missing or disabled, so a write from outside occ could go unseen", OwnName(w.name, role))
 	return Trigger{}, false
 }
 
@@ -127,10 +140,19 @@ func leapOf(t Trigger) (leap int64) {
 	return leap
 }
 
-func isClock(expression string) bool {
-	expression = strings.ToLower(expression)
-	return strings.Contains(expression, "clock_timestamp()") && strings.Contains(expression, "1000000") ||
+// readDefault runs a query for the version's default.
+func (w *watcher) readDefault(ctx context.Context, query string) error {
+	rows, err := w.query(ctx, query, w.schema, w.name, w.version)
+	expression := strings.ToLower(strings.Join(slices.Concat(rows...), ""))
+	w.ClockDefault = strings.Contains(expression, "clock_timestamp()") && strings.Contains(expression, "1000000") ||
 		strings.Contains(expression, "microsecond") && strings.Contains(expression, "utc_timestamp(6)")
+	// Triggers that remember deleted rows show that the column is the user's own.
+	w.Clock = w.ClockDefault && w.find("delete") < 0
+	return err
+}
+
+func (w *watcher) forgetful() {
+	w.outdated("its version does not default to the clock and no trigger remembers deleted rows, so a row that is created again would repeat versions")
 }
 
 // undoer returns a trigger that runs on an event after occ's, and assigns the
@@ -150,7 +172,9 @@ func (w *watcher) undoer(event string, after func(i int) bool) string {
 func (w *watcher) read(ctx context.Context, engine sqlscan.Engine, query string) error {
 	rows, err := w.query(ctx, query, w.schema, w.name)
 	for _, r := range rows {
-		w.Triggers = append(w.Triggers, Trigger{r[0], r[1], sqlscan.Words(engine, r[2]), sqlscan.Words(engine, r[3])})
+		// Whether a body ends with a semicolon depends on how it was sent.
+		body := strings.TrimSuffix(sqlscan.Words(engine, r[3]), "; ")
+		w.Triggers = append(w.Triggers, Trigger{r[0], r[1], sqlscan.Words(engine, r[2]), body})
 	}
 	return err
 }

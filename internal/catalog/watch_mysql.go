@@ -33,11 +33,9 @@ func (w *watcher) mysql(ctx context.Context) error {
 	if err := w.read(ctx, sqlscan.MySQL, mysqlTriggers); err != nil {
 		return err
 	}
-	start, err := w.query(ctx, mysqlDefault, w.schema, w.name, w.version)
-	if err != nil {
+	if err := w.readDefault(ctx, mysqlDefault); err != nil {
 		return err
 	}
-	w.Clock = w.find("delete") < 0 && isClock(strings.Join(slices.Concat(start...), ""))
 
 	// MariaDB may list a trigger and hide its body.
 	if len(w.Triggers) == 0 || w.Triggers[0].Body == " " {
@@ -57,9 +55,9 @@ func (w *watcher) mysql(ctx context.Context) error {
 	for _, k := range keys {
 		switch {
 		case strings.HasPrefix(k[2], "SET "):
-			w.Cascades = append(w.Cascades, k[0]+" (ON DELETE "+k[2]+")")
+			w.Cascades = append(w.Cascades, Cascade{k[0], "ON DELETE " + k[2]})
 		case strings.HasPrefix(k[1], "SET ") || k[1] == "CASCADE":
-			w.Cascades = append(w.Cascades, k[0]+" (ON UPDATE "+k[1]+")")
+			w.Cascades = append(w.Cascades, Cascade{k[0], "ON UPDATE " + k[1]})
 		}
 	}
 	w.Silent = len(w.Cascades) > 0
@@ -79,7 +77,7 @@ func (w *watcher) mysqlTriggers() {
 		return
 	}
 	if w.find("replace") < 0 && w.find("delete") < 0 {
-		w.outdated("its version does not default to the clock and no trigger remembers deleted rows, so a row that is created again would repeat versions")
+		w.forgetful()
 		return
 	}
 	whole := true

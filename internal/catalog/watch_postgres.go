@@ -3,8 +3,6 @@ package catalog
 import (
 	"context"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/occkit/occkit/internal/sqlscan"
 )
@@ -43,8 +41,7 @@ func (w *watcher) postgres(ctx context.Context) error {
 	if err := w.read(ctx, sqlscan.Postgres, postgresTriggers); err != nil {
 		return err
 	}
-	start, err := w.query(ctx, postgresDefault, w.schema, w.name, w.version)
-	if err != nil {
+	if err := w.readDefault(ctx, postgresDefault); err != nil {
 		return err
 	}
 	uncovered, err := w.query(ctx, postgresUncovered, w.schema, w.name)
@@ -66,7 +63,7 @@ func (w *watcher) postgres(ctx context.Context) error {
 			w.outdated("its child table %s lacks occ's triggers, or has one disabled", r[1])
 		}
 	}
-	if w.find("delete") < 0 && isClock(strings.Join(slices.Concat(start...), "")) {
+	if w.Clock {
 		w.postgresClock()
 	} else {
 		w.postgresLeap()
@@ -75,7 +72,6 @@ func (w *watcher) postgres(ctx context.Context) error {
 }
 
 func (w *watcher) postgresClock() {
-	w.Clock = true
 	i := w.find("insert")
 	if i < 0 {
 		return // the default alone does it
@@ -89,13 +85,14 @@ func (w *watcher) postgresClock() {
 }
 
 func (w *watcher) postgresLeap() {
-	if w.find("insert") < 0 || w.find("delete") < 0 && w.Triggers[w.find("insert")].Event != "after insert" {
-		w.outdated("its version does not default to the clock and no trigger remembers deleted rows, so a row that is created again would repeat versions")
+	if w.find("delete") < 0 && w.find("truncate") < 0 {
+		w.forgetful()
 		return
 	}
 	insert, inserts := w.need("insert", "after insert")
-	_, deletes := w.need("delete", "after delete")
-	if !inserts || !deletes || !w.expect(insert, names(insert.Body, w.version) && names(insert.Body, w.key...)) {
+	remove, deletes := w.need("delete", "after delete")
+	if !inserts || !deletes || !w.expect(insert, names(insert.Body, w.version) && names(insert.Body, w.key...)) ||
+		!w.expect(remove, remove.Body == insert.Body) {
 		return
 	}
 	if w.Leap = leapOf(insert); w.find("move") < 0 || w.find("truncate") < 0 || w.Truncated != "" {

@@ -46,9 +46,10 @@ func (w *watcher) sqliteTriggers(table *sqlscan.Table) {
 			strings.Contains(t.Body, w.spell(" set @ = old . @ + 1 where ")) && names(t.Body, w.key...))
 	}
 	insert, inserts := w.need("insert", "after insert")
-	_, deletes := w.need("delete", "after delete")
+	remove, deletes := w.need("delete", "after delete")
 	replace, replaces := w.need("replace", "before insert")
-	if !inserts || !deletes || !replaces || !w.expect(insert, names(insert.Body, w.version) && names(insert.Body, w.key...)) {
+	if !inserts || !deletes || !replaces || !w.expect(insert, names(insert.Body, w.version) && names(insert.Body, w.key...)) ||
+		!w.expect(remove, names(remove.Body, w.version)) {
 		return
 	}
 	// REPLACE removes the rows in its way with no trigger, so occ's look them up first.

@@ -9,10 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/occkit/occkit/internal/catalog"
-	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/live"
-	"github.com/occkit/occkit/internal/migration"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/occ/driver"
 )
@@ -132,54 +129,34 @@ func (c tableCheck) run(ctx context.Context) error {
 	case version.Nullable || !integer.MatchString(version.Type):
 		c.fail("column", "its version %s must be an integer that is NOT NULL: alter the column", version.Name)
 	}
-	if err := c.guards(ctx, version.Name); err != nil {
-		return err
-	}
-	return c.foreignKeys(ctx)
+	return c.guards(ctx, table, version.Name)
 }
 
-func (c tableCheck) guards(ctx context.Context, version string) error {
-	if c.NoTrigger {
-		c.warn("trigger", "it has no_trigger, so a write from outside occkit goes unseen unless it raises %s", version)
-	}
-	triggers, err := c.db.Triggers(ctx, c.Schema, c.Def.Name.Name)
+func (c tableCheck) guards(ctx context.Context, table driver.Table, version string) error {
+	c.Def.Unique = table.Unique // as adopt --db and upgrade --db see them
+	found, err := CompareTriggers(ctx, c.Located, c.db)
 	if err != nil {
 		return err
 	}
-	for _, role := range migration.Roles(c.Located) {
-		// A trigger keeps its name when the table gets another.
-		ours := func(name string) bool { return strings.HasPrefix(name, "occ_") && strings.HasSuffix(name, "_"+role) }
-		if !slices.ContainsFunc(triggers, ours) {
-			c.fail("trigger", "trigger %s is missing, disabled or hidden from this user: create it as the migration from occ adopt does",
-				catalog.OwnName(c.Def.Name.Name, role))
-		}
+	switch {
+	case c.NoTrigger:
+		c.warn("trigger", "it has no_trigger, so a write from outside occkit goes unseen unless it raises %s", version)
+	case found.Gap != "":
+		c.fail("trigger", "%s", found.Gap)
+	case found.Hidden:
+		c.warn("trigger", "this user may not see its triggers, so they were not compared: check as one with the TRIGGER privilege")
+	case len(found.Different) > 0:
+		c.warn("outdated", "these triggers are missing, or not as this release writes them: %s; run occ upgrade", strings.Join(found.Different, ", "))
+	case found.Truncated != "":
+		c.warn("outdated", "a TRUNCATE of its child table %s would go unseen: run occ upgrade", found.Truncated)
 	}
-	if c.Existing || c.db.Engine == dburl.SQLite {
-		return nil
-	}
-	start, err := c.db.Default(ctx, c.Schema, c.Def.Name.Name, version)
-	if err == nil && !strings.Contains(strings.ToLower(start), "_timestamp") {
+	if found.NoClock {
 		c.fail("default", "%s does not default to the clock, so a row that is created again repeats versions: "+
-			"set the default as the migration from occ adopt does", version)
+			"set the default as the migration from occ adopt does, or set existing in occ.yaml", version)
 	}
-	return err
-}
-
-func (c tableCheck) foreignKeys(ctx context.Context) error {
-	keys, err := c.db.SilentKeys(ctx, c.Schema, c.Def.Name.Name)
-	for _, k := range keys {
-		var actions []string
-		if k.OnUpdate == "CASCADE" || strings.HasPrefix(k.OnUpdate, "SET ") {
-			actions = append(actions, "ON UPDATE "+k.OnUpdate)
-		}
-		// The clock needs no trigger to tell a deleted row from a new one.
-		if k.OnDelete == "CASCADE" && c.Existing || strings.HasPrefix(k.OnDelete, "SET ") {
-			actions = append(actions, "ON DELETE "+k.OnDelete)
-		}
-		if len(actions) > 0 {
-			c.warn("foreign_key", "foreign key %s changes rows with no trigger (%s): make it RESTRICT, and change them with a statement",
-				k.Name, strings.Join(actions, ", "))
-		}
+	for _, k := range found.Cascades {
+		c.warn("foreign_key", "foreign key %s changes rows with no trigger (%s), so their version and ETag stay: "+
+			"make it RESTRICT, and change them with a statement", k.Name, k.Action)
 	}
-	return err
+	return nil
 }

@@ -27,8 +27,10 @@ type Result struct {
 	Models  map[string]string // by the table's name in occ.yaml
 	// Querier reports whether the package has the interface that mocks implement.
 	Querier bool
-	// Retyped holds the queries whose methods return another type than before.
-	Retyped map[string]string
+	// Pgx reports whether the package runs on pgx, and not on database/sql.
+	Pgx bool
+	// Types is the Go that sqlc wrote, for each entry of the config.
+	Types Types
 }
 
 // Run brings everything that is generated up to date, in p.Files.
@@ -76,8 +78,9 @@ func (g generator) config(ctx context.Context, c *project.Config) error {
 	if err != nil {
 		return err
 	}
+	types := typesOf(output, c)
 	for _, e := range entries {
-		if err := g.writeGo(e, output); err != nil {
+		if err := g.writeGo(e, output, types); err != nil {
 			return err
 		}
 	}
@@ -105,7 +108,7 @@ func (g generator) settle(ctx context.Context, c *project.Config, entries []*pro
 		return output, err
 	}
 	for _, e := range entries {
-		current := parseGo(g.goFiles(e), e.Out)
+		current := parseGo(goFiles(g.Project, e), e.Out)
 		for _, t := range g.tables[e] {
 			t.ask(len(tables))
 			t.guess(current)
@@ -140,11 +143,11 @@ func (g generator) settle(ctx context.Context, c *project.Config, entries []*pro
 }
 
 // goFiles returns the Go of an entry's package as it is now, without ours.
-func (g generator) goFiles(e *project.Entry) project.Output {
+func goFiles(p *project.Project, e *project.Entry) project.Output {
 	files := project.Output{}
-	for _, path := range g.Files.List(e.Out) {
+	for _, path := range p.Files.List(e.Out) {
 		if filepath.Base(path) != GoFile && strings.HasSuffix(path, ".go") {
-			files[path], _ = g.Files.Read(path) // the compiler will report it
+			files[path], _ = p.Files.Read(path) // the compiler will report it
 		}
 	}
 	return files
@@ -187,9 +190,9 @@ func (g generator) writeQueries(entries []*project.Entry) error {
 	return nil
 }
 
-func (g generator) writeGo(e *project.Entry, output project.Output) error {
+func (g generator) writeGo(e *project.Entry, output project.Output, types Types) error {
 	path := filepath.Join(e.Out, GoFile)
-	onDisk := g.goFiles(e)
+	onDisk := goFiles(g.Project, e)
 	tables := g.tables[e]
 	if len(tables) == 0 {
 		// sqlc does not remove what it wrote for queries that are gone.
@@ -201,20 +204,19 @@ func (g generator) writeGo(e *project.Entry, output project.Output) error {
 		return g.write(path, nil)
 	}
 
-	before, pkg := parseGo(onDisk, e.Out), parseGo(output, e.Out)
+	pkg := types[e]
+	driver := pkg.imports["pgx"]
+	if strings.HasSuffix(driver, "/v4") {
+		return fmt.Errorf("package %s is for pgx/v4, which occkit does not run on: set its sql_package to pgx/v5 or database/sql", pkg.name)
+	}
 	maps.Copy(onDisk, output)
 	src, err := render(pkg, tables, parseGo(onDisk, e.Out).declared)
 	if err != nil {
 		return err
 	}
-	r := Result{Package: pkg.name, Querier: pkg.declared["Querier"], Models: map[string]string{}, Retyped: map[string]string{}}
+	r := Result{Package: pkg.name, Querier: pkg.declared["Querier"], Models: map[string]string{}, Pgx: driver != "", Types: types}
 	for _, t := range tables {
 		r.Models[t.String()] = t.model
-	}
-	for name, m := range pkg.methods {
-		if old, ok := before.methods[name]; ok && old.result != m.result {
-			r.Retyped[name] = m.result
-		}
 	}
 	g.results[e] = r
 	return g.write(path, src)

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"bytes"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -17,6 +18,7 @@ import (
 type goPackage struct {
 	name       string
 	buildTag   string
+	release    string // of sqlc
 	declared   map[string]bool
 	underlying map[string]string // of the other types, such as enums
 	structs    map[string][]field
@@ -35,6 +37,7 @@ type method struct {
 
 var (
 	queryName    = regexp.MustCompile(`^-- name: (\S+)`)
+	header       = regexp.MustCompile(`(?m)^// versions:\s+// +sqlc (v[\w.+-]+)`)
 	majorVersion = regexp.MustCompile(`[/.]v\d+$`)
 )
 
@@ -55,6 +58,10 @@ func parseGo(files map[string][]byte, dir string) *goPackage {
 		p.name = file.Name.Name
 		if line, _, _ := strings.Cut(string(src), "\n"); strings.HasPrefix(line, "//go:build ") {
 			p.buildTag = line
+		}
+		// A file whose queries are gone keeps the header of the release that wrote it.
+		if m := header.FindSubmatch(src); m != nil && bytes.Contains(src, []byte("type DBTX interface")) {
+			p.release = string(m[1])
 		}
 		ast.Inspect(file, p.visit)
 	}

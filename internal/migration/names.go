@@ -46,9 +46,6 @@ func (n names) Bound(r string) string {
 	return fmt.Sprintf("%s.%s DIV %d * %[3]d + %d", r, n.V(), n.Leap(), n.Leap()-1)
 }
 
-// Rebuilds reports whether MariaDB cannot alter the table in place.
-func (n names) Rebuilds() bool { return n.Def.HasLongUnique() }
-
 // T is the table.
 func (n names) T() string { return n.Def.Qualify(n.Def.Name) }
 
@@ -96,7 +93,7 @@ func (n names) Stays() string { return n.each(n.Key, "NEW.%s <=> OLD.%[1]s", " A
 
 // Reindexes is SQLite's condition that an update changes what a unique index holds.
 func (n names) Reindexes() string {
-	return n.each(n.Def.Sources(slices.Concat(n.Key, n.Def.Indexed())), "NEW.%s IS NOT OLD.%[1]s COLLATE BINARY", " OR ")
+	return n.each(slices.Sorted(slices.Values(n.Def.Sources(slices.Concat(n.Key, n.Def.Indexed())))), "NEW.%s IS NOT OLD.%[1]s COLLATE BINARY", " OR ")
 }
 
 func (n names) each(columns []string, format, separator string) string {

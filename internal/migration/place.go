@@ -1,10 +1,7 @@
 package migration
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,9 +9,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/internal/catalog"
-	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/project"
-	"github.com/occkit/occkit/internal/sqlscan"
 )
 
 // A Placed migration is one that [Write] has added to the project.
@@ -22,42 +17,64 @@ type Placed struct {
 	Path   string // empty if the table needs no migration
 	Tool   string // empty for plain files
 	Schema string // the schema file that changed too, if sqlc does not read the migrations
+	Old    bool   // it was there already
 }
 
 // Write adds a table's migration to dir or, if that is empty, to where the
 // project keeps its migrations.
 func Write(p *project.Project, t project.Located, dir string, now time.Time) (Placed, error) {
-	created := t.Def.Created.File
 	// A service that runs its schema at each start may do so before the migration.
-	script, err := NewScript(t, t.Def.Created.Has("IF NOT EXISTS") && !isMigration(created))
+	script, err := NewScript(t, t.Def.Created.Has("IF NOT EXISTS") && !isMigration(t.Def.Created.File))
 	if err != nil || len(script.Down) == 0 {
 		return Placed{}, err
 	}
+	s, err := choose(p, t, dir)
+	if err != nil {
+		return Placed{}, err
+	}
+	return s.place(p, t, "occ_"+catalog.Stem(t.String()), script, now, func(src []byte) []byte {
+		if t.Existing || t.Def.LastColumnEnd == 0 {
+			return src
+		}
+		return addColumn(src, t.Def, Version(t))
+	})
+}
+
+// choose returns the series in dir or, if that is empty, the one that has t.
+func choose(p *project.Project, t project.Located, dir string) (_ series, err error) {
 	if dir != "" {
 		dir = p.Path(dir)
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			return Placed{}, fmt.Errorf("--migrations: there is no directory %s", p.Rel(dir))
+			return series{}, fmt.Errorf("--migrations: there is no directory %s", p.Rel(dir))
 		}
 	} else if dir, err = find(p, t); err != nil {
-		return Placed{}, err
+		return series{}, err
 	}
-
-	title := "occ_" + catalog.Stem(t.String())
-	s := readSeries(&p.Files, dir)
-	name := s.next(title, now)
 	if dir == "" {
 		// The schema is all there is, but databases that exist need the change too.
-		s, name = series{dir: filepath.Join(filepath.Dir(created), "upgrades")}, strings.TrimSuffix(filepath.Base(created), ".sql")+"_"+title+".sql"
+		return series{dir: filepath.Join(filepath.Dir(t.Def.Created.File), "upgrades"), unnumbered: true}, nil
+	}
+	return readSeries(&p.Files, dir), nil
+}
+
+// place adds a migration, and has sqlc see it. If sqlc reads a schema file
+// instead, that goes through edit and then gets t's guards.
+func (s series) place(p *project.Project, t project.Located, title string, script Script, now time.Time, edit func([]byte) []byte) (Placed, error) {
+	created, name := t.Def.Created.File, s.next(title, now)
+	if s.unnumbered {
+		base := strings.TrimSuffix(filepath.Base(created), ".sql") + "_" + title
+		name = base + ".sql"
+		for n := 2; p.Files.Exists(filepath.Join(s.dir, name)); n++ {
+			name = fmt.Sprintf("%s_%d.sql", base, n)
+		}
 	}
 	stamp := findStamp(&p.Files, t.Def.Engine, s, name)
 	if stamp.sql != "" {
 		script.Guards = append(script.Guards, stamp.sql)
 	}
 	placed := Placed{Path: s.write(&p.Files, name, t.Def.Engine, script), Tool: s.tool.name}
-	if s.tool == atlas {
-		if err := s.sum(&p.Files); err != nil {
-			return placed, err
-		}
+	if err := s.sum(&p.Files); err != nil {
+		return placed, err
 	}
 
 	readsMigrations := slices.ContainsFunc(p.Files.Expand(t.Entry.Schema), func(path string) bool {
@@ -65,12 +82,18 @@ func Write(p *project.Project, t project.Located, dir string, now time.Time) (Pl
 	})
 	if !readsMigrations {
 		placed.Schema = created
-		return placed, editSchema(p, t, stamp)
+		src, err := p.Files.Read(created)
+		if err != nil {
+			return placed, err
+		}
+		src, err = withGuards(t, edit(src), len(script.Column) > 0 && t.Def.LastColumnEnd == 0)
+		p.Files.Write(created, stamp.advance(t.Def.Engine, src))
+		return placed, err
 	}
 	if err := t.Entry.Include("schema", placed.Path); err != nil {
 		return placed, err
 	}
-	if order := p.Files.Expand(t.Entry.Schema); !t.Existing && slices.Index(order, placed.Path) < slices.Index(order, created) {
+	if order := p.Files.Expand(t.Entry.Schema); len(script.Column) > 0 && slices.Index(order, placed.Path) < slices.Index(order, created) {
 		return placed, fmt.Errorf("sqlc reads files in the order of their names, so it would read %s before %s: pad the numbers with zeros",
 			p.Rel(placed.Path), p.Rel(created))
 	}
@@ -99,7 +122,10 @@ func find(p *project.Project, t project.Located) (string, error) {
 
 	dirs := unread(p, t)
 	if own != "" { // plain numbered files may be no more than a schema in parts
-		dirs = append(slices.DeleteFunc(dirs, plain), own)
+		// Nobody lists a growing series file by file while a tool keeps another.
+		if dirs = slices.DeleteFunc(dirs, plain); len(dirs) == 0 || !slices.Contains(t.Entry.Schema, created) {
+			dirs = append(dirs, own)
+		}
 	} else if slices.Contains(dirs, filepath.Dir(created)) {
 		return filepath.Dir(created), nil
 	}
@@ -115,18 +141,11 @@ func find(p *project.Project, t project.Located) (string, error) {
 // unread returns the series of migrations that sqlc does not read, and that
 // create a table or lie beside its schema.
 func unread(p *project.Project, t project.Located) (dirs []string) {
-	root := cmp.Or(project.Module(p.Dir), p.Dir)
-	// A directory that cannot be read is passed over.
-	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, _ error) error {
-		switch {
-		case path == root:
-		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains([]string{"vendor", "node_modules", "testdata"}, d.Name())):
-			return fs.SkipDir
-		case strings.HasSuffix(path, ".sql") && isMigration(path) && !slices.Contains(dirs, filepath.Dir(path)):
-			dirs = append(dirs, filepath.Dir(path))
+	for _, path := range p.Walk(func(name string) bool { return strings.HasSuffix(name, ".sql") && isMigration(name) }) {
+		if dir := filepath.Dir(path); !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
 		}
-		return nil
-	})
+	}
 	return slices.DeleteFunc(dirs, func(dir string) bool {
 		files := slices.DeleteFunc(p.Files.Expand([]string{dir}), func(path string) bool { return !isMigration(path) })
 		if len(files) == 0 || slices.ContainsFunc(t.Entry.Config.Entries, func(e *project.Entry) bool { return project.Reads(e.Schema, files[0]) }) {
@@ -135,72 +154,4 @@ func unread(p *project.Project, t project.Located) (dirs []string) {
 		schema, err := p.Files.ScanSchema(t.Def.Engine, files)
 		return dir != filepath.Dir(t.Def.Created.File) && (err != nil || schema.Table(t.Schema, t.Name) == nil)
 	})
-}
-
-// editSchema makes the file that defines a table show it as it is after the migration.
-func editSchema(p *project.Project, t project.Located, stamp stamp) error {
-	def := t.Def
-	path := def.Created.File
-	src, err := p.Files.Read(path)
-	if err != nil {
-		return err
-	}
-	script, err := NewScript(t, def.Created.Has("IF NOT EXISTS"))
-	if err != nil {
-		return err
-	}
-
-	rest := script.Guards
-	switch {
-	case t.Existing:
-	case def.LastColumnEnd == 0:
-		rest = slices.Concat(script.Column, rest)
-	default:
-		src = addColumn(src, def, names{Located: t}.V())
-	}
-	if len(rest) > 0 {
-		end := len(src)
-		hide := tool{}.hide()
-		if at := sqlscan.Rollback.FindIndex(src); at != nil && !bytes.HasPrefix(src[at[0]:], []byte(hide)) {
-			end = at[0]
-		}
-		if def.Engine == dburl.MySQL && !bytes.Contains(src, []byte(hide)) {
-			rest = append([]string{"-- Keep tables above this line.\n" + hide}, rest...)
-		}
-		text := "\n" + tool{}.join(rest)
-		if !sqlscan.Terminated(def.Engine, string(src[:end])) {
-			text = "\n;\n" + text
-		} else if !bytes.HasSuffix(src[:end], []byte("\n")) {
-			text = "\n" + text
-		}
-		src = project.Splice(src, end, text)
-	}
-	p.Files.Write(path, stamp.advance(def.Engine, src))
-	return nil
-}
-
-// addColumn puts the version after the last column of a CREATE TABLE.
-func addColumn(src []byte, def *sqlscan.Table, version string) []byte {
-	column := version + " BIGINT NOT NULL DEFAULT 1"
-	if def.Engine == dburl.SQLite {
-		column = version + " INTEGER NOT NULL DEFAULT 1"
-	}
-	end := def.LastColumnEnd
-	indent := string(src[bytes.LastIndexByte(src[:def.LastColumnStart], '\n')+1 : def.LastColumnStart])
-	if strings.TrimSpace(indent) != "" {
-		return project.Splice(src, end, ", "+column)
-	}
-	// A comment at the end of the line stays with its column.
-	tail, _, _ := strings.Cut(string(src[end:]), "\n")
-	tail = strings.TrimSuffix(tail, "\r")
-	code, _, _ := strings.Cut(tail, "--")
-	switch strings.TrimSpace(code) {
-	case ",":
-		return project.Splice(src, end+len(tail), "\n"+indent+column+",")
-	case "":
-		if after := bytes.TrimSpace(src[end+len(tail):]); !bytes.HasPrefix(after, []byte(",")) {
-			return project.Splice(project.Splice(src, end+len(tail), "\n"+indent+column), end, ",")
-		}
-	}
-	return project.Splice(src, end, ",\n"+indent+column)
 }

@@ -133,10 +133,19 @@ func TestAComputedKeyLeapsWhenItsInputMoves(t *testing.T) {
 	})
 }
 
-func TestMariaDBAdoptsATableWithAUniqueText(t *testing.T) {
-	a := adopted{T: t, db: dbtest.Open(t, dbtest.MariaDB.NewURL(t)), engine: dburl.MySQL}
-	const ddl = "CREATE TABLE items (id INTEGER PRIMARY KEY, code TEXT UNIQUE, n INTEGER)"
-	added := script(t, a.engine, ddl, project.Table{Name: "items", Key: []string{"id"}, Column: "version"}, false)
-	a.exec(slices.Concat([]string{ddl, insert}, added.Column, added.Guards)...)
-	a.rises(update)
+func TestTheMigrationAppliesWhereInnoDBCannotAddAColumnInstantly(t *testing.T) {
+	for server, kinds := range map[dbtest.Server][]string{
+		dbtest.MariaDB: {"code TEXT UNIQUE)", "code VARCHAR(1000), UNIQUE (code))", "code TEXT, FULLTEXT (code))"},
+		dbtest.MySQL:   {"code TEXT, FULLTEXT (code))", "code CHAR(9), KEY ((lower(code))))", "code TEXT) ROW_FORMAT=COMPRESSED"},
+	} {
+		t.Run(server.Name, func(t *testing.T) {
+			a := adopted{T: t, db: dbtest.Open(t, server.NewURL(t)), engine: dburl.MySQL}
+			for _, kind := range kinds {
+				ddl := "CREATE TABLE items (id INTEGER PRIMARY KEY, n INTEGER, " + kind
+				added := script(t, a.engine, ddl, project.Table{Name: "items", Key: []string{"id"}, Column: "version"}, false)
+				a.exec(slices.Concat([]string{"DROP TABLE IF EXISTS items", ddl, insert}, added.Column, added.Guards)...)
+				a.rises(update)
+			}
+		})
+	}
 }

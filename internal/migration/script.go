@@ -12,6 +12,7 @@ import (
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/project"
+	"github.com/occkit/occkit/internal/sqlscan"
 )
 
 // Each engine's template defines the parts of a [Script]. A blank line ends a statement.
@@ -47,7 +48,11 @@ func NewUpgrade(t project.Located, former string) (s Script, _ error) {
 	n := newNames(t)
 	n.former = former
 	err := n.render(map[string]*[]string{"upgrade": &s.Guards, "downgrade": &s.Down})
-	return s, err
+	if err != nil {
+		return s, err
+	}
+	s.Guards[0] = upgradeNote + "\n" + s.Guards[0]
+	return s, nil
 }
 
 func newNames(t project.Located) names {
@@ -100,10 +105,17 @@ func Roles(t project.Located) []string {
 // A narrow column must not run out of room.
 func Leap(t project.Located) int64 {
 	switch c, _ := t.Def.Column(t.Column); {
-	case !t.Existing, c.Type == "bigint", c.Type == "int8", c.Type == "bigserial":
+	case !t.Existing, wide(c):
 		return 1_000_000
 	case t.Def.Engine == dburl.SQLite, c.Type == "int", c.Type == "integer", c.Type == "int4", c.Type == "serial":
 		return 4096
 	}
 	return 1
 }
+
+func wide(c sqlscan.Column) bool {
+	return c.Type == "bigint" || c.Type == "int8" || c.Type == "bigserial"
+}
+
+// Version returns a table's version column as a query names it.
+func Version(t project.Located) string { return newNames(t).V() }

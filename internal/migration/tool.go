@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/project"
+	"github.com/occkit/occkit/internal/sqlscan"
 )
 
 // A tool is how a migration tool lays out a file.
@@ -33,6 +36,7 @@ var (
 		{name: "tern", sign: "create above / drop below", down: "---- create above / drop below ----"},
 	}
 	golangMigrate = tool{name: "golang-migrate"}
+	flyway        = tool{name: "Flyway"}
 	atlas         = tool{name: "Atlas"}
 )
 
@@ -43,7 +47,7 @@ func (t tool) hide() string {
 	if t.name == "dbmate" {
 		marker = "-- +migrate Down"
 	}
-	return marker + " (this only stops sqlc from reading on: what follows does run)"
+	return marker + sqlscan.Aside
 }
 
 func (t tool) join(statements []string) string {
@@ -61,11 +65,16 @@ func (t tool) join(statements []string) string {
 // and the rest. goose also has migrations in Go.
 var numbered = regexp.MustCompile(`^([Vv]?)(\d{1,18})([-_]*)(.*)\.(?:sql|go)$`)
 
+// flywayName matches a version in parts, such as V1.2__ or V1_2__: all but the last part, and that.
+var flywayName = regexp.MustCompile(`^(V(?:\d+[._])*)(\d{1,18})(__)(.*)\.sql$`)
+
 // A series is a directory of migrations.
 type series struct {
 	dir   string
 	tool  tool
 	paths []string // in the order of their numbers
+
+	unnumbered bool // scripts beside a schema file, which no tool runs
 }
 
 // number returns the number of a migration, without its padding.
@@ -93,13 +102,46 @@ func readSeries(files *project.Files, dir string) series {
 			src = bytes.ToLower(src)
 			if i := slices.IndexFunc(annotated, func(t tool) bool { return bytes.Contains(src, []byte(t.sign)) }); i >= 0 {
 				s.tool = annotated[i]
+			} else if flywayName.MatchString(name) {
+				s.tool = flyway
 			}
 		}
 	}
-	slices.SortStableFunc(s.paths, func(a, b string) int {
-		return cmp.Or(len(number(a))-len(number(b)), strings.Compare(number(a), number(b)))
-	})
+	slices.SortStableFunc(s.paths, func(a, b string) int { return slices.Compare(rank(a), rank(b)) })
 	return s
+}
+
+// rank returns the parts of a migration's number.
+func rank(path string) (parts []int64) {
+	digits := number(path)
+	if m := flywayName.FindStringSubmatch(filepath.Base(path)); m != nil {
+		digits = m[1][1:] + m[2]
+	}
+	for part := range strings.SplitSeq(strings.ReplaceAll(digits, "_", "."), ".") {
+		n, _ := strconv.ParseInt(part, 10, 64) // 18 digits fit
+		parts = append(parts, n)
+	}
+	return parts
+}
+
+// following returns the number after one, which may be a count or a time.
+func following(digits string, now time.Time) int64 {
+	const layout = "20060102150405"
+	n, _ := strconv.ParseInt(digits, 10, 64) // 18 digits fit
+	n++
+	switch size := len(digits); {
+	case size == 10 && digits[0] == '1':
+		return max(n, now.Unix())
+	case size < 8 || size > 14 || !strings.HasPrefix(digits, "20"):
+		return n
+	}
+	next := now.UTC()
+	step := map[int]time.Duration{8: 24 * time.Hour, 12: time.Minute, 14: time.Second}[len(digits)]
+	if last, err := time.Parse(layout[:len(digits)], digits); err == nil && step > 0 && last.Add(step).After(next) {
+		next = last.Add(step)
+	}
+	stamp, _ := strconv.ParseInt(next.Format(layout)[:len(digits)], 10, 64)
+	return max(n, stamp)
 }
 
 // next returns the name of the next migration, which ends in .sql.
@@ -107,16 +149,13 @@ func (s series) next(title string, now time.Time) string {
 	if len(s.paths) == 0 {
 		return "0001_" + title + ".sql"
 	}
-	m := numbered.FindStringSubmatch(filepath.Base(s.paths[len(s.paths)-1]))
+	name, pattern := filepath.Base(s.paths[len(s.paths)-1]), numbered
+	if flywayName.MatchString(name) {
+		pattern = flywayName
+	}
+	m := pattern.FindStringSubmatch(name)
 	prefix, digits, separator, rest := m[1], m[2], m[3], m[4]
 	last, _ := strconv.ParseInt(digits, 10, 64) // 18 digits fit
-	n := last + 1
-	if clock := now.UTC().Format("20060102150405"); len(digits) >= 8 && len(digits) <= 14 && strings.HasPrefix(digits, "20") {
-		today, _ := strconv.ParseInt(clock[:len(digits)], 10, 64)
-		n = max(n, today)
-	} else if len(digits) == 10 && digits[0] == '1' {
-		n = max(n, now.Unix())
-	}
 	// A runner that finds a file by its number needs the whole name: 07.sql, 07-from-06.sql.
 	if previous := fmt.Sprintf("%0*d", len(digits), last-1); strings.HasSuffix(rest, "from"+separator+previous) {
 		title = strings.TrimSuffix(rest, previous) + digits
@@ -125,7 +164,7 @@ func (s series) next(title string, now time.Time) string {
 	} else {
 		separator = cmp.Or(separator, "_")
 	}
-	return fmt.Sprintf("%s%0*d%s%s.sql", prefix, len(digits), n, separator, title)
+	return fmt.Sprintf("%s%0*d%s%s.sql", prefix, len(digits), following(digits, now), separator, title)
 }
 
 // write adds a migration under a name, and returns the path of its way up.
@@ -155,12 +194,20 @@ func (s series) write(files *project.Files, name string, engine dburl.Engine, sc
 	return path
 }
 
-// sum rewrites atlas.sum, in which each file's hash covers the files before it.
+// sum rewrites atlas.sum if there is one. Each file's hash covers the files before it.
 func (s series) sum(files *project.Files) error {
+	old, err := files.Read(filepath.Join(s.dir, "atlas.sum"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	// Whether Atlas counts the ways back depends on its release.
+	downs := bytes.Contains(old, []byte(".down.sql "))
 	running, total, lines := sha256.New(), sha256.New(), ""
 	for _, path := range files.List(s.dir) {
 		name := filepath.Base(path)
-		if filepath.Ext(name) != ".sql" {
+		if filepath.Ext(name) != ".sql" || !downs && strings.HasSuffix(name, ".down.sql") {
 			continue
 		}
 		src, err := files.Read(path)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,6 +53,11 @@ func OpenAdopted() (*Project, error) {
 	return p, err
 }
 
+// Untouched returns the project without the edits so far.
+func (p *Project) Untouched() *Project {
+	return &Project{Manifest: p.Manifest, Dir: p.Dir, configs: map[string]*Config{}}
+}
+
 // Path makes a path absolute.
 func (p *Project) Path(path string) string {
 	if filepath.IsAbs(path) {
@@ -76,6 +82,36 @@ func Module(dir string) string {
 		}
 	}
 	return ""
+}
+
+// Walk returns the files of the project's module that a test accepts, by their names.
+func (p *Project) Walk(accept func(name string) bool) (paths []string) {
+	root := cmp.Or(Module(p.Dir), p.Dir)
+	// A directory that cannot be read is passed over.
+	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, _ error) error {
+		switch {
+		case path == root:
+		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains([]string{"vendor", "node_modules", "testdata"}, d.Name())):
+			return fs.SkipDir
+		case !d.IsDir() && accept(d.Name()):
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	return paths
+}
+
+var configName = regexp.MustCompile(`sqlc.*\.(ya?ml|json)$`)
+
+// OtherReaders returns the sqlc configs of the module that read one of the files
+// as their schema, but for those that the project has opened.
+func (p *Project) OtherReaders(files ...string) []string {
+	return slices.DeleteFunc(p.Walk(configName.MatchString), func(path string) bool {
+		c, err := readConfig(&p.Files, path)
+		return err != nil || p.configs[path] != nil || !slices.ContainsFunc(c.Entries, func(e *Entry) bool {
+			return slices.ContainsFunc(files, func(file string) bool { return Reads(e.Schema, file) })
+		})
+	})
 }
 
 // ErrNoConfig is the error for a directory with no sqlc config.
@@ -109,9 +145,17 @@ type Located struct {
 	Def   *sqlscan.Table
 }
 
+// SharesSchema reports whether two entries have a table from the same file.
+func (l Located) SharesSchema(other Located) bool {
+	return l.Def.Created.File == other.Def.Created.File && l.Def.Schema == other.Def.Schema && l.Def.Name == other.Def.Name
+}
+
+// Rescan makes [Project.Locate] see the edits to schema files so far.
+func (p *Project) Rescan() { p.schemas = nil }
+
 // LocateAll locates the tables of occ.yaml, in the files as they are now.
 func (p *Project) LocateAll() ([]Located, error) {
-	p.schemas = nil
+	p.Rescan()
 	var all []Located
 	for _, t := range p.Tables {
 		l, err := p.Locate(t, "")

@@ -138,11 +138,19 @@ func (t *Table) Sources(columns []string) (sources []string) {
 	return sources
 }
 
-// HasLongUnique reports whether a unique index holds the whole of a TEXT or a
-// BLOB. MariaDB keeps such an index in a hidden column, and MySQL refuses it.
-func (t *Table) HasLongUnique() bool {
-	return slices.ContainsFunc(t.indexText(), func(term tokens) bool {
-		c, _ := t.Column(term.at(0).Name)
-		return !term.at(1).is("(") && (strings.HasSuffix(c.Type, "text") || strings.HasSuffix(c.Type, "blob"))
-	})
+// preventsInstant reports whether the definition of an index is of a kind that
+// InnoDB keeps in a hidden column.
+func (ts tokens) preventsInstant() bool {
+	return ts.Has("FULLTEXT") || !ts.Has("CHECK") && (ts.Has("( (") || ts.Has(", ("))
+}
+
+// Rebuilds reports whether InnoDB may have to rewrite t to add a column. MariaDB
+// has a hidden column for a unique index on long text, which MySQL refuses.
+func (t *Table) Rebuilds() bool {
+	return t.Engine == MySQL && (t.copied || t.Created.Has("ROW_FORMAT = COMPRESSED") ||
+		slices.ContainsFunc(t.indexText(), func(term tokens) bool {
+			c, _ := t.Column(term.at(0).Name)
+			long := strings.HasSuffix(c.Type, "text") || strings.HasSuffix(c.Type, "blob") || c.Type == "varchar" && c.length > 768
+			return term.at(0).is("(") || long && !term.at(1).is("(")
+		}))
 }

@@ -1,7 +1,6 @@
 package sqlscan
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -133,7 +132,7 @@ func (s Statement) Breaks(t *Table, column string) string {
 	switch {
 	case star && (s.Has("INSERT") || s.Has("REPLACE INTO")):
 		return "inserts from SELECT *, which gains a column; name the columns"
-	case star && slices.ContainsFunc([]string{"UNION", "INTERSECT", "EXCEPT"}, s.Has):
+	case s.unevenArms(t):
 		return "combines results over *, which gains a column; name the columns"
 	case bare || s.Has("NATURAL"):
 		return "may now take " + column + " from this table; put its own table's name before it"

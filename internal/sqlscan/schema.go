@@ -2,6 +2,7 @@ package sqlscan
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -29,6 +30,7 @@ type Table struct {
 
 	schema  *Schema
 	indexes []index
+	copied  bool // see Rebuilds
 }
 
 // A Column is a column of a [Table].
@@ -37,6 +39,7 @@ type Column struct {
 	Type      string // its first word, in lower case
 	Generated bool   // the database refuses an assignment to it
 
+	length   int    // in the brackets after the type
 	computed tokens // from its expression on
 }
 
@@ -47,17 +50,24 @@ type Trigger struct {
 	AnyUpdate bool
 }
 
-// Read applies a file's statements, as far as sqlc would read it.
+// Aside ends the comment with which occ stops sqlc before statements that do run.
+const Aside = " (this only stops sqlc from reading on: what follows does run)"
+
+// Read applies a file's statements as far as sqlc would read it, and the triggers
+// that occ has put out of its sight.
 func (s *Schema) Read(file, src string) {
-	if at := Rollback.FindStringIndex(src); at != nil {
-		src = src[:at[0]]
+	at := append(Rollback.FindAllStringIndex(src, 2), []int{len(src), len(src)}, []int{len(src)})
+	s.Add(file, src[:at[0][0]])
+	if aside, ok := strings.CutPrefix(src[at[0][1]:at[1][0]], Aside); ok {
+		s.apply(slices.DeleteFunc(Split(s.Engine, file, aside), func(st Statement) bool { return !st.at(1).is("TRIGGER") }))
 	}
-	s.Add(file, src)
 }
 
 // Add applies statements.
-func (s *Schema) Add(file, src string) {
-	for _, st := range Split(s.Engine, file, src) {
+func (s *Schema) Add(file, src string) { s.apply(Split(s.Engine, file, src)) }
+
+func (s *Schema) apply(statements []Statement) {
+	for _, st := range statements {
 		switch ts := st.tokens; {
 		case ts.eat("CREATE OR REPLACE", "CREATE"):
 			s.create(st, ts)
@@ -94,7 +104,10 @@ func (s *Schema) Add(file, src string) {
 			}
 		case ts.eat("DROP FUNCTION", "DROP PROCEDURE"):
 			ts.eat("IF EXISTS")
-			s.dropFunction(ts)
+			name := s.dropFunction(ts)
+			for _, t := range s.Tables {
+				t.Triggers = slices.DeleteFunc(t.Triggers, func(g Trigger) bool { return ts.Has("CASCADE") && g.function() == name })
+			}
 		case ts.eat("DROP TRIGGER"):
 			ts.eat("IF EXISTS")
 			_, name := ts.tableName()
@@ -166,13 +179,19 @@ func (s *Schema) create(st Statement, ts tokens) {
 		if t := s.take(&ts); t != nil {
 			t.addUnique(name, ts, false)
 		}
+	case what.is("INDEX") && on >= 0:
+		ts = ts[on+1:]
+		if t := s.take(&ts); t != nil {
+			t.copied = t.copied || st.preventsInstant()
+		}
 	case what.is("FUNCTION", "PROCEDURE"):
 		st.Name = s.dropFunction(ts)
 		s.functions = append(s.functions, st)
 	case what.is("TRIGGER") && on >= 0:
 		head, rest := ts[:on], ts[on+1:]
 		if t := s.take(&rest); t != nil {
-			st.Name = head.at(0).Name
+			_, name := head.tableName()
+			st.Name = name.Name
 			t.Triggers = append(t.Triggers, Trigger{st, head.Has("UPDATE") && !head.Has("UPDATE OF")})
 		}
 	}
@@ -208,12 +227,14 @@ func (t *Table) add(def tokens) bool {
 	case first.is("CONSTRAINT", "PRIMARY", "UNIQUE", "FOREIGN", "CHECK"),
 		first.is("EXCLUDE") && def.at(1).is("USING", "("),
 		first.is("KEY", "INDEX", "FULLTEXT", "SPATIAL") && t.Engine == MySQL:
+		t.copied = t.copied || def.preventsInstant()
 		if def.Has("PRIMARY KEY") || def.Has("UNIQUE") {
 			t.addUnique("", def, def.Has("PRIMARY KEY"))
 		}
 		return false
 	}
 	c := Column{Ident: def[0].Ident, Type: strings.ToLower(def.at(1).Name), Generated: def.Has("AS (") || def.Has("ALWAYS AS")}
+	c.length, _ = strconv.Atoi(def.at(3).SQL) // 0 if it has none
 	if at := def.index("AS ("); at >= 0 {
 		c.computed = def[at:]
 	}

@@ -81,18 +81,51 @@ func TestWritesTellsAWriteFromARead(t *testing.T) {
 
 func TestBreaksFindsQueriesThatANewColumnBreaks(t *testing.T) {
 	for sql, want := range map[string]string{
-		"INSERT INTO t VALUES (1)":                                       "no column list",
-		"INSERT INTO archive SELECT * FROM t":                            "SELECT *",
-		"SELECT x.* FROM t x UNION SELECT * FROM archive":                "combines",
-		"SELECT 1 FROM o, t WHERE version = 1":                           "may now take",
-		"INSERT INTO t (a) VALUES (1) RETURNING *":                       "",
-		"SELECT count(*), o.version FROM t JOIN o UNION SELECT 1, 2":     "",
-		"WITH c AS (SELECT a FROM t UNION SELECT 1) SELECT * FROM c":     "",
-		"SELECT a, t, version FROM o WHERE t = 1":                        "",
-		"SELECT version() AS version FROM t WHERE a = sqlc.arg(version)": "",
+		"INSERT INTO t VALUES (1)":                                                                    "no column list",
+		"INSERT INTO archive SELECT * FROM t":                                                         "SELECT *",
+		"SELECT x.* FROM t x UNION SELECT * FROM archive":                                             "combines",
+		"WITH c AS (SELECT t.* FROM t) SELECT * FROM c UNION SELECT * FROM o":                         "combines",
+		"SELECT 1 FROM o WHERE EXISTS ((SELECT * FROM t) EXCEPT (SELECT 1))":                          "combines",
+		"WITH c AS (UPDATE t SET a = 1 RETURNING t.*) SELECT * FROM c UNION ALL SELECT t.* FROM t":    "",
+		"WITH RECURSIVE c AS (SELECT * FROM t UNION SELECT x.* FROM t x JOIN c ON 1) SELECT * FROM c": "",
+		"SELECT o.* FROM o JOIN t ON 1 UNION SELECT * FROM o":                                         "",
+		"SELECT 1 FROM o, t WHERE version = 1":                                                        "may now take",
+		"INSERT INTO t (a) VALUES (1) RETURNING *":                                                    "",
+		"SELECT count(*), o.version FROM t JOIN o UNION SELECT 1, 2":                                  "",
+		"WITH c AS (SELECT a FROM t UNION SELECT 1) SELECT * FROM c":                                  "",
+		"SELECT a, t, version FROM o WHERE t = 1":                                                     "",
+		"SELECT version() AS version FROM t WHERE a = sqlc.arg(version)":                              "",
 	} {
 		s, table := statement(sql)
 		if got := s.Breaks(table, "version"); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestListingsAreTheResultsThatCanCertainlyTakeAnotherColumn(t *testing.T) {
+	schema := sqlscan.Schema{Engine: dburl.Postgres}
+	schema.Read("", "CREATE TABLE t (id int PRIMARY KEY, b int)")
+	for sql, want := range map[string]string{
+		`SELECT DISTINCT ON (b) ID, "b" AS b FROM public.t`:                      "v",
+		"SELECT x.id, x.b FROM o LEFT JOIN t AS x ON x.b = o.b":                  "x.v",
+		"SELECT id, b FROM t JOIN o USING (c)":                                   "t.v",
+		"WITH c AS (SELECT 1) INSERT INTO t (b) SELECT 1 FROM c RETURNING id, b": "v",
+		"UPDATE t SET b = 1, id = 2 FROM o RETURNING id, b":                      "t.v",
+		"(SELECT id, b FROM t) UNION ALL SELECT t.id, t.b FROM t":                "vt.v",
+		"SELECT t.id, t.b FROM t, o GROUP BY t.id":                               "t.v",
+		"SELECT id, b FROM t GROUP BY 1, 2":                                      "",
+		"SELECT id, b FROM t UNION SELECT id, b FROM archive":                    "",
+		"SELECT id, b FROM (SELECT id, b FROM t) t":                              "",
+		"SELECT o.id, o.b FROM o, t":                                             "",
+		"SELECT b, id FROM t":                                                    "",
+		"SELECT id, b + 1 FROM t":                                                "",
+	} {
+		var got string
+		for _, l := range sqlscan.Split(dburl.Postgres, "", sql)[0].Listings(schema.Tables[0]) {
+			got += l.Prefix + "v"
+		}
+		if got != want {
 			t.Errorf("%s: got %q, want %q", sql, got, want)
 		}
 	}
@@ -148,6 +181,7 @@ func FuzzNoTextPanics(f *testing.F) {
 				}
 				for _, table := range schema.Tables {
 					s.Writes(table)
+					s.Listings(table)
 					s.Breaks(table, "version")
 					s.Diverges(table, "version")
 					table.Casualties("version")

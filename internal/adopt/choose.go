@@ -1,0 +1,77 @@
+package adopt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/project"
+)
+
+// learnFrom prefers what the database says to what the files seemed to.
+func learnFrom(ctx context.Context, db *live.DB, t *project.Located) error {
+	table, err := db.Describe(ctx, t.Schema, t.Name)
+	switch {
+	case err != nil:
+		return err
+	case len(table.Columns) == 0:
+		return errors.New("it is not in the database of --db: apply your migrations there, or leave --db out")
+	case !table.Rollback:
+		return errors.New("its storage engine cannot roll back: convert it to InnoDB")
+	}
+	t.Def.Unique, t.Def.PrimaryKey = table.Unique, nil
+	if table.HasPrimaryKey {
+		t.Def.PrimaryKey = table.Unique[0]
+	}
+	for _, c := range table.Columns {
+		if known, _ := t.Def.Column(c.Name); c.Generated && !known.Generated && !slices.Contains(t.Generated, c.Name) {
+			t.Generated = append(t.Generated, c.Name)
+		}
+	}
+	return nil
+}
+
+func (t *Table) chooseKey() error {
+	def := t.Def
+	if len(t.Key) == 0 {
+		t.Key = []string{"id"}
+		if !live.IsUnique(def.Unique, t.Key) && def.PrimaryKey != nil {
+			t.Key = slices.Clone(def.PrimaryKey)
+		}
+	}
+	for i, name := range t.Key {
+		c, known := def.Column(name)
+		if !known && len(def.Columns) > 0 {
+			return fmt.Errorf("it has no column %q: name the columns that identify a row with --key", name)
+		}
+		t.Key[i] = c.Name
+	}
+	if len(def.Columns) > 0 && !live.IsUnique(def.Unique, t.Key) {
+		return fmt.Errorf("the schema does not make (%s) unique: add a unique index, choose another --key, or pass --db URL if the database has one",
+			strings.Join(t.Key, ", "))
+	}
+	return nil
+}
+
+func (t *Table) chooseColumn() error {
+	c, exists := t.Def.Column(cmp.Or(t.Column, "version"))
+	t.Column = c.Name
+	switch {
+	case exists && !t.Existing:
+		return fmt.Errorf("it has a column %s already: pass --existing if that is an integer which counts changes to the row, or have occ add another, as with --column occ_version", c.Name)
+	case !exists && t.Existing && len(t.Def.Columns) > 0:
+		return fmt.Errorf("it has no column %q: name yours with --column, or leave out --existing", c.Name)
+	}
+	for _, unique := range t.Def.Unique {
+		// With the whole key beside it, no raised version can meet another row's.
+		if live.Contains(unique, c.Name) && !live.Contains(t.Key, c.Name) && !live.IsUnique([][]string{t.Key}, unique) {
+			return fmt.Errorf("%s is part of UNIQUE (%s), so it numbers a history and raising it would collide: "+
+				"leave out --existing and have occ add a column, as with --column occ_version", c.Name, strings.Join(unique, ", "))
+		}
+	}
+	return nil
+}
