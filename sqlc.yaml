@@ -32,6 +32,10 @@ sql:
           - {column: occ_audit.row_key, go_type: string}
           - {column: occ_reviews.row_key, go_type: string}
           - {column: "*.operation", go_type: string}
+          - {column: occ_leases.row_key, go_type: string}
+          - {column: "*.lapsed", go_type: string}
+          - {db_type: longblob, nullable: true, go_type: {type: byte, slice: true}}
+          - {db_type: varbinary, nullable: true, go_type: {type: byte, slice: true}}
           - {column: "*.actor", go_type: string}
           - {column: "*.model", go_type: string}
           - {column: "*.reviewer", go_type: string}

@@ -19,7 +19,6 @@ import (
 	pgbooks "github.com/occkit/occkit/gen/pgx"
 	sqlitebooks "github.com/occkit/occkit/gen/sqlite"
 	"github.com/occkit/occkit/internal/dburl"
-	"github.com/occkit/occkit/occ/driver"
 )
 
 // A method is a way to write an update by hand.
@@ -78,7 +77,9 @@ type accountQueries[Row any] interface {
 // bookQueries are sqlc's plain queries on occ's own tables, so that both sides
 // write the same rows to the same indexes.
 type bookQueries[Key any] interface {
-	driver.Commands
+	InsertKey(ctx context.Context, key, fingerprint, opID, rowKey []byte, version, ttl int64) error
+	InsertEntry(ctx context.Context, opID []byte, table, rowKey, operation string, before, after int64,
+		actor, model, reviewer string, overridden bool, attempts int64, key []byte, changed, values, reason string) error
 	GetKey(ctx context.Context, key []byte) (Key, error)
 }
 

@@ -1,143 +1,178 @@
 package occ
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // An Approval is a person's consent to a [Review].
 type Approval struct {
-	// Reviewer is the person's ID, which the audit trail records beside the agent's.
+	// Reviewer is the person's ID, which the audit trail records beside the agent's. It must
+	// not be the agent's own.
 	Reviewer string
-	// Version is the [Review.Version] that the person was shown.
-	Version int64
-	// Overwrite names the columns that others have changed since the agent saw them,
-	// and that the person wants the proposal to overwrite all the same.
+	// Version is the [Review.Version] that the person was shown. For a work, Versions has
+	// each [ReviewRow.Version] instead, in order.
+	Version  int64
+	Versions []int64
+	// Overwrite holds each [ReviewColumn.Confirm]: the columns that others have changed since
+	// the agent saw them, and in spite of which the person wants the proposal applied.
 	Overwrite []string
 }
 
-// Approve applies a review's proposal, exactly as it was stored and at most once. It
-// goes through the table's commit path, so the rules judge it, as the agent's write,
-// and the request's idempotency key replays from then on.
+// Approve applies a review's proposal, exactly as it was stored and at most once. It goes
+// through the commit path as the agent's write, so the rules judge it and the effects run, and
+// the request's idempotency key replays from then on.
 //
-// It returns [ErrConflict] if the row is no longer at the version that was shown, or if
+// It returns [ErrConflict] if a row is no longer at the version that was shown, or if
 // a column needs to be named in [Approval.Overwrite]. After that, or [ErrViolation], the
 // review stays open.
 func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
-	row, err := db.openedBy(ctx, id, a.Reviewer)
-	if err != nil {
-		return err
-	}
-	p, err := db.loadProposal(ctx, row)
-	if err != nil {
-		return err
-	}
-	options := []Option{As(Actor{row.Actor, row.Model}), IfVersion(a.Version)}
-	if p.Override {
-		options = append(options, Override(p.Reason))
-	}
-	c := &call{db: db, op: p.op, ref: p.Ref}
 	// The proposal has its own key, whatever request the reviewer's is.
-	err = c.run(db.withoutClaim(ctx), options, func(c *call, ctx context.Context) error { return c.approve(ctx, row, p, a) })
-	if err != nil && !errors.Is(err, ErrUnknownOutcome) {
+	owners, s, r, err := db.openReview(db.apart(ctx), id, a.Reviewer)
+	if err != nil {
+		return err
+	}
+	if a.Reviewer == r.Actor {
+		return failure.Invalid("review %s holds the reviewer's own write: another person must approve it", id)
+	}
+	p, err := r.Load(owners, s, db.table)
+	if err != nil {
+		return err
+	}
+	c := &call{db: db, op: Op(r.Operation)}
+	if c.op != OpWork {
+		c.ref, a.Versions = p.Items[0].Ref, []int64{a.Version}
+	} else if len(a.Versions) != len(p.Items) {
+		return failure.Invalid("review %s is of a work with %d rows: pass the version of each in Approval.Versions", id, len(p.Items))
+	}
+	err = c.run(owners, []Option{As(Actor{r.Actor, r.Model}), NoTurn()}, func(ctx context.Context) error {
+		return c.approve(ctx, r, p, a)
+	})
+	if err == nil {
+		db.bells.Ring(bell{name: strings.ToLower(id)})
+	} else if !errors.Is(err, ErrUnknownOutcome) {
 		// It may have lost to another reviewer, or to the request sent again.
-		if _, closed := db.openedBy(ctx, id, a.Reviewer); errors.Is(closed, ErrReviewClosed) {
+		if _, _, _, closed := db.openReview(ctx, id, a.Reviewer); errors.Is(closed, ErrReviewClosed) {
 			return closed
 		}
 	}
 	return err
 }
 
-func (c *call) approve(ctx context.Context, row driver.Review, p *proposal, a Approval) error {
-	t := p.table
-	if !p.current.IsValid() {
-		return p.notFound()
+func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal, a Approval) error {
+	changes := make([]row.Change, len(p.Items))
+	for n := range p.Items {
+		it := &p.Items[n]
+		c.pinned, c.version = true, a.Versions[n]
+		if err := c.checkShown(ctx, r, n, it, a); err != nil {
+			return err
+		}
+		var err error
+		if changes[n], err = it.Change(); err != nil {
+			return err
+		}
 	}
-	if t.versionOf(p.current) != a.Version {
-		return &stale{call: c, change: change{Ref: p.Ref}, current: p.current}
+	u := &commit.Unit{
+		Context: ctx, Changes: changes, Whole: c.op == OpWork, Approved: true, KeyTTL: c.db.config.KeyTTL,
+		Author: row.Author{
+			Actor: r.Actor, Model: r.Model, Roles: r.Roles, Reviewer: a.Reviewer, Reason: r.Reason, Override: r.Override, Attempts: int(r.Attempts),
+		},
+		Fences: []commit.Fence{{Query: r.Closing(review.Approved, a.Reviewer, ""), Lost: review.JustClosed(r.ID)}},
+	}
+	// A key that another request has taken meanwhile stays that one's.
+	if k := p.Key; k != nil && (r.Fingerprint == nil || bytes.Equal(r.Fingerprint, review.HeldPrint(k.Fingerprint))) {
+		if u.Key = k; r.Fingerprint != nil {
+			u.Fences = append(u.Fences, commit.Fence{Query: func(ctx context.Context, store driver.Store) error {
+				return store.DeleteKey(ctx, k.Stored, r.Fingerprint)
+			}})
+		}
+	}
+	_, err := c.conclude(ctx, u, commit.Commit(ctx, c.session, u)[0])
+	if lost := c.lost(err); lost != nil {
+		c.version = lost.rows[0].Table.Version(lost.rows[0].Seen)
+	}
+	return err
+}
+
+// checkShown makes sure that the nth row of a review is as the person was shown it, and that
+// they have confirmed all that has changed since the agent saw it.
+func (c *call) checkShown(ctx context.Context, r *review.Review, n int, it *review.Item, a Approval) error {
+	t := it.Ref.Table
+	if it.Seen != nil && !it.Current.IsValid() {
+		return it.NotFound()
+	} else if it.Seen == nil && it.Current.IsValid() {
+		return failure.New(ErrConflict, "%s has been made since the agent found it absent: reject the review", it.Ref)
+	}
+	columns := compare(r, n, it)
+	if shown, now := a.Versions[n], t.Version(it.Current); shown != now {
+		// It is as good as shown if only ignored columns have moved: ever, or since then.
+		settled := len(t.Ignore) > 0 && it.Kin == trail.SameRow && it.Version <= shown && shown < now &&
+			!slices.ContainsFunc(columns, func(c ReviewColumn) bool {
+				i, _ := t.Index(c.Name)
+				return c.Moved && (c.Writes && it.Op != row.Delete || !t.Ignores(i))
+			})
+		if !settled {
+			passed, known, err := trail.Ignorable(ctx, ownerOf(c.session, t, it.Current), it.Ref, shown, now)
+			if err != nil {
+				return err
+			} else if !known || slices.ContainsFunc(passed, func(i int) bool { return it.Values[i].IsValid() }) {
+				return &loss{call: c, rows: []commit.Loss{{Change: row.Change{Ref: it.Ref}, Current: it.Current}}}
+			}
+		}
 	}
 	var unconfirmed []string
-	for _, column := range p.compare() {
-		if column.Writes && column.Moved && !slices.Contains(a.Overwrite, column.Name) {
-			unconfirmed = append(unconfirmed, column.Name)
+	for _, column := range columns {
+		if column.Confirm != "" && !slices.Contains(a.Overwrite, column.Confirm) {
+			unconfirmed = append(unconfirmed, column.Confirm)
 		}
 	}
 	if unconfirmed != nil {
-		return failure(ErrConflict, "others have changed %q of %s since the agent decided: "+
-			"reject the review, or name them in Approval.Overwrite", unconfirmed, p.Ref)
+		return failure.New(ErrConflict, "others have changed %q of %s since the agent decided: "+
+			"reject the review, or name them in Approval.Overwrite", unconfirmed, it.Ref)
 	}
-
-	ch := change{Ref: p.Ref, op: p.op, seen: p.current, proposed: t.clone(p.current)}
-	for i, v := range p.proposed {
-		ch.proposed.Field(i).Set(v)
-	}
-	if err := ch.compare(); err != nil {
-		return err
-	}
-	c.attempts, c.reason = int(row.Attempts), p.Reason
-	m := c.newCommit(&decision{Context: ctx, call: c}, []change{ch})
-	m.careful, m.approves = true, &approval{row.ID, a.Reviewer}
-	if len(row.IdemKey) > 0 {
-		m.key = &receipt{row.IdemKey, string(p.GivenKey), p.Fingerprint}
-	}
-	m.ensureKey()
-	return m.settle(ctx, m.send(ctx))
-}
-
-// An approval is the closing of a review, inside the commit that applies it.
-type approval struct {
-	id       []byte
-	reviewer string
-}
-
-func (a *approval) close(ctx context.Context, store driver.Store) error {
-	if a == nil {
-		return nil
-	}
-	closed, err := store.CloseReview(ctx, string(ReviewApproved), a.reviewer, "", a.id)
-	if err == nil && closed == 0 {
-		return justClosed(a.id)
-	}
-	return err
+	return nil
 }
 
 // Reject closes a review, and writes nothing else. The reason is required.
 func (db *DB) Reject(ctx context.Context, id, reviewer, reason string) error {
 	if strings.TrimSpace(reason) == "" {
-		return invalid("a rejection needs a reason")
+		return failure.Invalid("a rejection needs a reason")
 	}
-	row, err := db.openedBy(ctx, id, reviewer)
+	ctx, s, r, err := db.openReview(ctx, id, reviewer)
 	if err != nil {
 		return err
 	}
-	closed, err := query(ctx, db, driver.Write, func(s driver.Store) (int64, error) {
-		return s.CloseReview(ctx, string(ReviewRejected), reviewer, storable(reason), row.ID)
-	})
-	switch {
-	case inDoubt(err):
-		return failure(ErrUnknownOutcome, "review %x may or may not be rejected: reject it again (%v)", row.ID, err)
-	case err == nil && closed == 0:
-		return justClosed(row.ID)
+	switch closed, err := r.Close(ctx, s, review.Rejected, reviewer, reason); {
+	case failure.InDoubt(err):
+		return failure.New(ErrUnknownOutcome, "review %x may or may not be rejected: reject it again (%v)", r.ID, err)
+	case err != nil:
+		return err
+	case !closed:
+		return review.JustClosed(r.ID)
 	}
-	return err
+	db.bells.Ring(bell{name: strings.ToLower(id)})
+	return nil
 }
 
-func justClosed(id []byte) error {
-	return failure(ErrReviewClosed, "review %x has just been closed", id)
-}
-
-// openedBy returns a review that a reviewer can settle.
-func (db *DB) openedBy(ctx context.Context, id, reviewer string) (driver.Review, error) {
+// openReview is findReview for one that a reviewer can settle.
+func (db *DB) openReview(ctx context.Context, id, reviewer string) (context.Context, session.Session, *review.Review, error) {
 	if reviewer == "" || (Actor{ID: reviewer}).validate() != nil {
-		return driver.Review{}, invalid("a reviewer's ID must be 1 to 255 bytes of UTF-8, with no NUL")
+		return ctx, session.Session{}, nil, failure.Invalid("a reviewer's ID must be 1 to 255 bytes of UTF-8, with no NUL")
 	}
-	row, err := db.findReview(ctx, id)
-	if err == nil && ReviewState(row.State) != ReviewOpen {
-		err = failure(ErrReviewClosed, "review %x is closed: it is %s", row.ID, row.State)
+	ctx, s, r, err := db.findReview(ctx, id)
+	if err == nil && r.State != review.Open {
+		err = failure.New(ErrReviewClosed, "review %x is closed: it is %s", r.ID, r.State)
 	}
-	return row, err
+	return ctx, s, r, err
 }

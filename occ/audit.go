@@ -2,18 +2,17 @@ package occ
 
 import (
 	"encoding/json"
-	"reflect"
-	"slices"
 	"time"
 
-	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/plain"
+	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // An Entry is one write in the audit trail. An entry of [OpOutside] has only a
 // row and its versions.
 type Entry struct {
-	Table string `json:"table"`
+	Tenant string `json:"tenant,omitempty"`
+	Table  string `json:"table"`
 	// Key is the row's key as text: integers in decimal, bytes in hex, and the parts
 	// of a composite key joined by commas. Text that is empty, or that has a quote, a
 	// backslash, a control character or in a composite key a comma, is quoted as in Go.
@@ -40,71 +39,20 @@ type Entry struct {
 	New map[string]json.RawMessage `json:"new,omitempty"`
 }
 
-// auditedValues is the stored form of Entry.Old and Entry.New.
-type auditedValues struct {
-	Old map[string]json.RawMessage `json:"old,omitempty"`
-	New map[string]json.RawMessage `json:"new,omitempty"`
+func entryOf(s session.Session, e trail.Entry) Entry {
+	entry := Entry{
+		Table: e.TableName, Key: e.RowKey, Op: Op(e.Operation), VersionBefore: e.VersionBefore, VersionAfter: e.VersionAfter,
+		Time: time.UnixMicro(e.CreatedAt).UTC(), Actor: Actor{e.Actor, e.Model}, Reviewer: e.Reviewer,
+		Override: e.Overridden, Attempts: int(e.Attempts), Reason: e.Reason, IdempotencyKey: string(e.IdemKey),
+		Columns: e.Columns, Old: e.Old, New: e.New,
+	}
+	if !e.Inherited {
+		entry.Tenant = s.Scope.Tenant()
+	}
+	return entry
 }
 
-// entry returns the audit row of a change.
-func (s *send) entry(ch *change) *driver.Entry {
-	t := ch.table
-	e := &driver.Entry{
-		OpID: s.id, TableName: t.name, RowKey: ch.text, Operation: string(ch.op),
-		VersionBefore: t.versionOf(ch.seen), VersionAfter: ch.versionAfter(),
-		Actor: s.actor.ID, Model: s.actor.Model, Overridden: s.override,
-		Attempts: int64(s.attempts), IdemKey: []byte{}, Reason: s.decision.why(),
-	}
-	if s.key != nil {
-		e.IdemKey = append(e.IdemKey, s.key.given...)
-	}
-	if s.approves != nil {
-		e.Reviewer = s.approves.reviewer
-	}
-	if len(ch.columns) > 0 {
-		e.Changed = marshal(t.names(ch.columns))
-	}
-	if values := (auditedValues{ch.audited(ch.seen), ch.audited(ch.stored)}); values.Old != nil || values.New != nil {
-		e.ChangedValues = marshal(values)
-	}
-	return e
-}
-
-// audited returns the values to record from one side of a change.
-func (ch *change) audited(row reflect.Value) (values map[string]json.RawMessage) {
-	for _, i := range ch.table.auditValues {
-		if !row.IsValid() || ch.op != OpInsert && ch.op != OpDelete && !slices.Contains(ch.columns, i) {
-			continue
-		}
-		column := ch.table.columns[i]
-		data, err := plain.Marshal(row.Field(i).Interface(), column.JSON)
-		if err != nil {
-			data = []byte(marshal(err.Error()))
-		}
-		if values == nil {
-			values = map[string]json.RawMessage{}
-		}
-		values[column.Name] = data
-	}
-	return values
-}
-
-// marshal is for values whose types cannot fail to marshal.
-func marshal(v any) string {
-	data, _ := json.Marshal(v)
-	return string(data)
-}
-
-func entryOf(row driver.Entry) Entry {
-	e := Entry{
-		Table: row.TableName, Key: row.RowKey, Op: Op(row.Operation), VersionBefore: row.VersionBefore, VersionAfter: row.VersionAfter,
-		Time: time.UnixMicro(row.CreatedAt).UTC(), Actor: Actor{row.Actor, row.Model}, Reviewer: row.Reviewer,
-		Override: row.Overridden, Attempts: int(row.Attempts), Reason: row.Reason, IdempotencyKey: string(row.IdemKey),
-	}
-	// Both are empty text where there is nothing to say.
-	var values auditedValues
-	_ = json.Unmarshal([]byte(row.Changed), &e.Columns)
-	_ = json.Unmarshal([]byte(row.ChangedValues), &values)
-	e.Old, e.New = values.Old, values.New
-	return e
+// gap stands for the writes that took a row from an entry to a version.
+func gap(from Entry, to int64) Entry {
+	return Entry{Tenant: from.Tenant, Table: from.Table, Key: from.Key, Op: OpOutside, VersionBefore: from.VersionAfter, VersionAfter: to}
 }

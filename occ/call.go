@@ -4,64 +4,66 @@ import (
 	"context"
 	"errors"
 	"reflect"
-	"slices"
+	"strings"
 	"time"
 
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/retry"
 )
 
-// A call is one Update, Delete, Insert, Work or Approve, across all its attempts.
+// A call is one Update, Delete, Insert, Work or Approve, across all its attempts. It
+// reads, lets the user decide, and hands a unit to package commit.
 type call struct {
-	db     *DB
-	op     Op
-	ref    Ref // zero for Work; without a key for Insert
-	decide func(context.Context, reflect.Value) error
+	db  *DB
+	op  Op
+	ref row.Ref // zero for Work; without a key for Insert
 	options
 
-	depends []int    // the columns of DependsOn; not nil if it applies
-	receipt *receipt // the idempotency key, or nil
-	claim   *claim   // the Once that the call is part of, or nil
-	repeats bool     // that run has already made a write under this step's name
+	session session.Session
+	request *request // nil if the call has no idempotency key
+	leases  []*claim // that it is made under
+	queues  queues
 
 	attempts int           // decisions so far
 	took     time.Duration // by the last of them
 	deciding bool          // one is running
 	refused  error         // what that returned
 
-	contested []Ref // the rows to take turns on after a loss
-	turns     []*turn
-	waitUntil time.Time
-
-	// The result.
-	row        reflect.Value
-	rowVersion int64
-	replayed   bool
-	wrote      bool
-	review     *Review // to tell Config.OnReview of
+	result struct {
+		row             reflect.Value
+		version         int64
+		replayed, wrote bool
+		review          *Review // to tell Config.OnReview of
+	}
 }
 
 // run does what every kind of call does before and after its body.
-func (c *call) run(ctx context.Context, options []Option, body func(*call, context.Context) error) (err error) {
+func (c *call) run(ctx context.Context, options []Option, body func(context.Context) error) (err error) {
 	ctx, end := c.trace(ctx, SpanCall)
 	outcome := OutcomeFailed // if something panics
 	defer func() {
 		c.leaveTurns(ctx)
-		c.claim.finish(c, outcome)
+		c.request.finish(c, outcome)
 		end(outcome)
 	}()
 
-	if err = c.begin(ctx, options); err == nil {
-		err = body(c, ctx)
+	err = c.begin(ctx, options)
+	for again := err == nil; again; {
+		err = body(ctx)
 		if lost := c.lost(err); lost != nil {
 			err = c.giveUp(ctx, lost)
 		}
-		err = c.orReplay(ctx, err)
+		again, err = c.orReplay(ctx, err)
 	}
+	err = c.noteLostLease(ctx, err)
 	outcome = c.outcome(err)
 	c.log(ctx, outcome)
-	if c.review != nil {
+	if r := c.result.review; r != nil {
 		c.leaveTurns(ctx)
-		c.db.config.OnReview(context.WithoutCancel(c.db.withoutClaim(ctx)), *c.review)
+		c.db.config.OnReview(context.WithoutCancel(c.db.apart(ctx)), *r)
 	}
 	return err
 }
@@ -72,43 +74,42 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 	for _, option := range options {
 		option(&c.options)
 	}
-	if err := c.validate(c.op); err != nil {
+	if err := c.validate(c.op, c.db.joined); err != nil {
 		return err
 	}
-	if c.op == OpDelete && c.ref.table.remove == nil {
-		return c.ref.table.cannotDelete()
-	}
-	if c.dependsOn != nil {
-		if c.depends, err = c.ref.table.indexes(c.dependsOn); err != nil {
-			return invalid("DependsOn, on %s: %v", c.ref.table.name, err)
-		}
-		slices.Sort(c.depends)
-		c.depends = slices.Compact(c.depends)
-	}
-	if c.pinned {
-		c.depends = nil
+	if tenancyOf(ctx).operator && c.actor.ID == "" {
+		return failure.Invalid("a write across tenants needs an actor, for the audit trail")
 	}
 	if c.pinned || c.locking || c.db.joined {
 		c.maxAttempts, c.noTurn = 1, true
 	}
 	// A call from inside a decision might be waiting for that decision's own turn.
 	c.noTurn = c.noTurn || decisionFrom(ctx) != nil
-	if err := c.identify(ctx); err != nil {
+	if c.session, err = c.db.writer(ctx); err != nil {
 		return err
 	}
-	return c.db.prepare(ctx)
+	c.queues.Lines, c.queues.Session = c.db.lines, c.session
+	if t := c.ref.Table; t != nil {
+		if err := c.session.Admit(t); err != nil {
+			return err
+		}
+	}
+	if c.leases, err = c.db.leasesOf(ctx, c); err != nil {
+		return err
+	}
+	return c.identify(ctx)
 }
 
 // retry makes attempts until one does not lose, or none is left. Each is told of the
 // loss before it.
-func (c *call) retry(ctx context.Context, attempt func(context.Context, *stale) error) error {
-	var lost *stale
+func (c *call) retry(ctx context.Context, attempt func(context.Context, *loss) error) error {
+	var lost *loss
 	for {
 		err := c.attempt(ctx, func(ctx context.Context) error { return attempt(ctx, lost) })
-		if lost = c.lost(err); lost == nil || c.pinned || c.attempts == c.maxAttempts {
+		if lost = c.lost(err); lost == nil || c.pinned || c.attempts >= c.maxAttempts {
 			return err
 		}
-		if err := c.stepBack(ctx); err != nil {
+		if err := c.stepBack(ctx, lost); err != nil {
 			return err
 		}
 	}
@@ -116,26 +117,116 @@ func (c *call) retry(ctx context.Context, attempt func(context.Context, *stale) 
 
 // stepBack makes the next attempt likelier to commit than the last: it takes a
 // turn on the contested rows or, failing that, waits a random time.
-func (c *call) stepBack(ctx context.Context) error {
-	if !c.noTurn {
-		return c.takeTurns(ctx, c.contested...)
+func (c *call) stepBack(ctx context.Context, lost *loss) error {
+	if !c.noTurn && !c.queues.off {
+		return c.takeTurns(ctx, lost.foreseen, lost.contested()...)
 	}
 	// A few milliseconds separate nobody whose decision takes seconds.
 	base := max(c.took, 2*time.Millisecond)
 	return retry.Policy{Attempts: c.maxAttempts, Base: base, Cap: 16 * base}.Wait(ctx, c.attempts)
 }
 
-// commit commits a decision on one row, and makes that row the result.
-func (c *call) commit(ctx context.Context, d *decision, ch change) error {
-	m := c.newCommit(d, []change{ch})
-	return m.settle(ctx, m.send(ctx))
+// unit returns what a decision wants committed.
+func (c *call) unit(ctx context.Context, d *decision, changes ...row.Change) (*commit.Unit, error) {
+	u := &commit.Unit{
+		Context: ctx, Changes: changes, Whole: c.op == OpWork, KeyTTL: c.db.config.KeyTTL, Queue: c.guardQueue,
+		Author: row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Attempts: c.attempts},
+	}
+	u.Author.Roles, _ = ctx.Value(rolesKey{}).([]string)
+	reasons := []string{c.reason, "", d.explained()}
+	if t := tenancyOf(ctx); t.operator {
+		reasons[1] = "across tenants: " + t.reason
+	}
+	for _, reason := range reasons {
+		if reason != "" {
+			u.Author.Reason = strings.TrimPrefix(u.Author.Reason+"; "+reason, "; ")
+		}
+	}
+	u.Asks = d != nil && d.asks.Load()
+	c.request.join(c, u)
+	return u, c.fence(ctx, u)
+}
+
+// commit commits a decision.
+func (c *call) commit(ctx context.Context, d *decision, changes ...row.Change) error {
+	u, err := c.unit(ctx, d, changes...)
+	if err == nil {
+		_, err = c.conclude(ctx, u, commit.Commit(ctx, c.session, u)[0])
+	}
+	return err
+}
+
+// conclude acts on a unit's outcome, and returns its results if it has landed.
+func (c *call) conclude(ctx context.Context, u *commit.Unit, o commit.Outcome) ([]commit.Result, error) {
+	for o.Verdict == commit.Yielded {
+		if err := c.takeTurns(ctx, false, waitingOn(o.Guards)...); err != nil {
+			return nil, err
+		}
+		o = commit.Commit(ctx, c.session, u)[0]
+	}
+	switch o.Verdict {
+	case commit.Landed:
+		c.landed(u, o.Results)
+		return o.Results, nil
+	case commit.Stale:
+		return nil, &loss{call: c, unit: u, rows: o.Losses, foreseen: u.Foreseen}
+	case commit.Held:
+		return nil, c.hold(ctx, u, o)
+	case commit.KeyTaken:
+		return nil, errKeyTaken
+	case commit.Unknown:
+		return nil, c.unknown(u, o.Err)
+	case commit.Panicked:
+		panic(o.Panic)
+	}
+	if o.Violations == nil {
+		return nil, o.Err
+	}
+	e := new(ViolationError)
+	for _, v := range o.Violations {
+		e.Violations = append(e.Violations, Violation{Ref{v.Row}, v.Rule, v.Err})
+	}
+	return nil, e
+}
+
+func (c *call) landed(u *commit.Unit, results []commit.Result) {
+	for i := range results {
+		if r := &results[i]; r.Op != row.Read {
+			c.result.wrote = true
+			c.db.announce(c.session, r.ID)
+		}
+	}
+	if !u.Whole {
+		r := &results[0]
+		if c.result.row, c.result.version = r.Stored, r.Version(); !r.Stored.IsValid() {
+			c.result.row = r.Seen
+		}
+	}
+}
+
+// unknown does not wrap its cause, which would pass for an error that promises
+// that nothing was written.
+func (c *call) unknown(u *commit.Unit, cause error) error {
+	next := "read the data to find out"
+	if u.Key != nil {
+		next = "send the call again with the same key"
+	}
+	return failure.New(ErrUnknownOutcome, "%s may or may not be committed: %s (%v)", c.subject(), next, cause)
+}
+
+// subject names what the call writes.
+func (c *call) subject() string {
+	if c.op == OpWork {
+		return "the work"
+	}
+	return "the " + string(c.op) + " of " + c.ref.String()
 }
 
 func (c *call) outcome(err error) Outcome {
 	switch {
-	case err == nil && c.replayed:
+	case err == nil && c.result.replayed:
 		return OutcomeReplayed
-	case err == nil && c.wrote:
+	case err == nil && c.result.wrote:
 		return OutcomeCommitted
 	case err == nil:
 		return OutcomeUnchanged
@@ -143,8 +234,10 @@ func (c *call) outcome(err error) Outcome {
 		return OutcomeFailed
 	case errors.Is(err, ErrUnknownOutcome):
 		return OutcomeUnknown
-	case errors.Is(err, ErrNeedsReview):
+	case errors.Is(err, ErrNeedsReview) && errors.Is(err, ErrConflict):
 		return OutcomeReview
+	case errors.Is(err, ErrNeedsReview):
+		return OutcomeHeld
 	case errors.Is(err, ErrConflict):
 		return OutcomeConflict
 	case errors.Is(err, ErrViolation):

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // A ConflictError says which row moved under a decision, and who moved it. It
@@ -27,17 +30,17 @@ type ConflictError struct {
 	// ReviewID names the review that holds the last proposal, if one was stored.
 	ReviewID string
 
-	rows *stale
+	rows *commit.Loss
 }
 
 // Error describes the conflict.
 func (e *ConflictError) Error() string {
 	var b strings.Builder
-	row := "a row of " + e.Table
+	name := "a row of " + e.Table
 	if e.rows != nil {
-		row = e.rows.String()
+		name = e.rows.String()
 	}
-	fmt.Fprintf(&b, "occ: conflict on %s: expected version %d, found %d", row, e.Expected, e.Found)
+	fmt.Fprintf(&b, "occ: conflict on %s: expected version %d, found %d", name, e.Expected, e.Found)
 	if e.Winner != nil && e.Winner.Actor.ID != "" {
 		fmt.Fprintf(&b, ", written by %q", e.Winner.Actor.ID)
 	}
@@ -57,81 +60,86 @@ func (e *ConflictError) Is(target error) bool {
 // conflict on a Row. A stale [IfVersion] has only the current row.
 func ConflictRows[Row any](err error) (seen, proposed, current *Row) {
 	if e, ok := errors.AsType[*ConflictError](err); ok && e.rows != nil {
-		return pointer[Row](e.rows.seen), pointer[Row](e.rows.proposed), pointer[Row](e.rows.current)
+		return pointer[Row](e.rows.Seen), pointer[Row](e.rows.Proposed), pointer[Row](e.rows.Current)
 	}
 	return nil, nil, nil
 }
 
-// A stale is the loss of one attempt. It never leaves its call as an error.
-type stale struct {
-	change
+// A loss is the end of an attempt whose rows had moved. It never leaves its call as an error.
+type loss struct {
 	call     *call
-	decision *decision     // nil if none ran
-	current  reflect.Value // if it is known
+	rows     []commit.Loss
+	unit     *commit.Unit // nil if the attempt did not come to one
+	read     []row.Change // by a work
+	foreseen bool         // it rested on a write that had yet to land
 }
 
-func (s *stale) Error() string { return "occ: a row has moved" }
-func (s *stale) Unwrap() error { return ErrConflict }
-
-func (s *send) stale(ch *change, current reflect.Value) error {
-	return &stale{change: *ch, call: s.call, decision: s.decision, current: current}
-}
+func (l *loss) Error() string { return "occ: a row has moved" }
+func (l *loss) Unwrap() error { return ErrConflict }
 
 // lost returns the loss that err reports, or nil.
-func (c *call) lost(err error) *stale {
-	if s, ok := errors.AsType[*stale](err); ok && s.call == c {
-		return s
+func (c *call) lost(err error) *loss {
+	if l, ok := errors.AsType[*loss](err); ok && l.call == c {
+		return l
 	}
 	return nil
 }
 
+// contested returns what to take turns on: the rows that moved, and then others that a
+// work has read, which may be next.
+func (l *loss) contested() (changes []*row.Change) {
+	for i := range l.rows {
+		changes = append(changes, &l.rows[i].Change)
+	}
+	for i := 0; i < len(l.read) && len(changes) < len(l.rows)+spareTurns; i++ {
+		if l.read[i].Seen.IsValid() {
+			changes = append(changes, &l.read[i])
+		}
+	}
+	return changes
+}
+
 // giveUp ends a call whose last attempt has lost.
-func (c *call) giveUp(ctx context.Context, lost *stale) error {
+func (c *call) giveUp(ctx context.Context, lost *loss) error {
 	if err := c.checkKey(ctx); err != nil {
 		return err
 	}
-	t := lost.table
-	if !lost.current.IsValid() {
+	l := lost.rows[0]
+	t := l.Table
+	if !l.Current.IsValid() {
 		var read driver.Statement
-		if c.db.joined {
+		if c.session.Joined {
 			read.Lock = driver.Shared // a plain read might show the caller's snapshot
 		}
 		var err error
-		if lost.current, err = c.db.fetch(ctx, lost.Ref, read); err != nil {
+		if l.Current, err = c.session.Get(ctx, l.Ref, read); err != nil {
 			return err
 		}
-		if lost.seen.IsValid() && t.unmoved(lost.seen, lost.current) {
-			return lost.skipped()
-		}
 	}
-	if !lost.current.IsValid() && c.op != OpWork {
-		return lost.notFound()
+	if !l.Current.IsValid() && c.op != OpWork {
+		return l.NotFound()
 	}
-
+	l.Ref = l.Found(l.Current)
 	e := &ConflictError{
-		Table: t.name, Key: lost.text, rows: lost,
-		Expected: t.versionOf(lost.seen), Found: t.versionOf(lost.current),
-		Changed: t.changedBetween(lost.seen, lost.current),
+		Table: t.Name, Key: l.Text, rows: &l,
+		Expected: t.Version(l.Seen), Found: t.Version(l.Current), Changed: t.Names(t.Diff(l.Seen, l.Current)),
 	}
-	if c.pinned && !lost.seen.IsValid() {
+	if c.pinned {
 		e.Expected = c.version
 	}
-	if t.audit {
-		ref := lost.Ref
-		if lost.current.IsValid() {
-			ref = t.refOf(lost.current)
-		}
+	if t.Audit && (l.Current.IsValid() || !t.Catalog.Secured) {
 		// Who won is a courtesy: without it, the conflict is still the right answer.
-		h, _ := c.db.History(ctx, HistoryQuery{Table: t.name, Key: ref.text})
-		for _, entry := range h.Entries {
-			if entry.VersionAfter == e.Found && entry.Op != OpOutside {
-				e.Winner = &entry
-				break
-			}
+		s := ownerOf(c.session, t, l.Current)
+		if winner, _ := trail.Winner(ctx, s, l.Ref, e.Found); winner != nil {
+			e.Winner = new(entryOf(s, *winner))
 		}
 	}
 	if c.db.config.OnReview != nil && !c.pinned && !c.locking && !c.db.joined {
-		c.review = c.openReview(ctx, lost, e)
+		c.refer(ctx, lost, e)
 	}
 	return e
+}
+
+func writes(u *commit.Unit) bool {
+	return slices.ContainsFunc(u.Changes, func(ch row.Change) bool { return ch.Writes() })
 }

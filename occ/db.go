@@ -3,21 +3,27 @@ package occ
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"errors"
-	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/lease"
+	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/share"
+	"github.com/occkit/occkit/occ/internal/turn"
 )
 
 // Config holds the settings of a [DB]. Its zero value suits production.
 type Config struct {
 	// OnReview turns human review on. It is called, before the call returns, when
-	// a write has used up its attempts: see [Review].
+	// a write is held for a person or has used up its attempts: see [Review].
 	OnReview func(context.Context, Review)
 	// ReviewTTL is how long a review stays open. The default is 7 days.
 	ReviewTTL time.Duration
@@ -29,9 +35,17 @@ type Config struct {
 	// MaxWait is the longest that one call waits for turns, after which it goes on
 	// without. The default is 10 minutes.
 	MaxWait time.Duration
-	// MaxHold is the longest that a call which hangs can keep its turn, or the
-	// key of [DB.Once], from others. The default is 5 minutes.
+	// MaxHold is the longest that a call which hangs can keep its turn, its claim, or
+	// the key of [DB.Once] from others. The default is 5 minutes.
 	MaxHold time.Duration
+
+	// Settings gives the PostgreSQL settings for a call, such as "role" and those that
+	// row security reads. They hold for each of its reads and commits, and for your own
+	// queries inside those, and never outlive one.
+	Settings func(context.Context) map[string]string
+	// InheritRecords has a tenant honour the keys, answers, history and reviews that were
+	// stored with no tenant. It is for a live service that turns tenants on.
+	InheritRecords bool
 
 	// Logger gets conflicts at level Debug, reviews at Info, failures of
 	// housekeeping at Warn, and unknown outcomes at Error. The default is
@@ -52,23 +66,31 @@ type DB struct {
 // shared is what a DB has in common with its views from WithTx.
 type shared struct {
 	dialect driver.Dialect
+	traits  driver.Traits
 	config  Config
 	ready   atomic.Bool // the occ_ tables are known to be there
-	writing atomic.Bool // this DB has been used to write, so it sweeps
-	lines   lines
+
+	poller *poll.Poller
+	keeper *lease.Keeper
+	lines  *turn.Lines
+	groups share.Groups
+	keys   poll.Topic[[]byte, *driver.Key]
+	watches
+	claims claims
+	sweeps sweeps
+	places places
 
 	mu     sync.Mutex
-	tables map[string]*table
-
-	alive      context.Context // ends on Close
-	stop       context.CancelFunc
-	background sync.WaitGroup
+	tables map[string]*row.Table
 }
 
 // Open is for dialects. Services call the Open function of their engine's package.
 func Open(dialect driver.Dialect, config Config) (*DB, error) {
 	if min(config.ReviewTTL, config.KeyTTL, config.MaxWait, config.MaxHold) < 0 {
-		return nil, invalid("a duration in Config is negative; zero takes the default")
+		return nil, failure.Invalid("a duration in Config is negative; zero takes the default")
+	}
+	if config.Settings != nil && !dialect.Traits().Settings {
+		return nil, failure.Invalid("only PostgreSQL has Config.Settings: keep tenants apart with TableConfig.TenantColumn")
 	}
 	config.ReviewTTL = cmp.Or(config.ReviewTTL, 7*24*time.Hour)
 	config.KeyTTL = cmp.Or(config.KeyTTL, 24*time.Hour)
@@ -76,29 +98,20 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 	config.MaxHold = cmp.Or(config.MaxHold, 5*time.Minute)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 
-	db := &DB{shared: &shared{dialect: dialect, config: config, tables: map[string]*table{}}}
-	db.alive, db.stop = context.WithCancel(context.Background())
-	db.spawn(db.sweepUntilClosed)
+	db := &DB{shared: &shared{dialect: dialect, traits: dialect.Traits(), config: config, poller: poll.New(), tables: map[string]*row.Table{}}}
+	db.keeper = lease.NewKeeper(db.poller, db.warn)
+	db.lines = turn.NewLines(db.poller, db.keeper, config.MaxHold)
+	db.groups.Commit = commit.Commit
+	db.keys.Poller, db.versions.Poller, db.closings.Poller = db.poller, db.poller, db.poller
+	db.keys.Eager = true
 	return db, nil
 }
 
-// Close stops the DB's housekeeping and frees its prepared statements. It leaves
-// the pool open.
+// Close stops the DB's housekeeping, ends its waits and frees its prepared statements.
+// It leaves the pool open.
 func (db *DB) Close() error {
-	db.mu.Lock()
-	db.stop()
-	db.mu.Unlock()
-	db.background.Wait()
+	db.poller.Close()
 	return db.dialect.Close()
-}
-
-// spawn runs fn in the background, unless the DB is closed. Close waits for it.
-func (db *DB) spawn(fn func()) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.alive.Err() == nil {
-		db.background.Go(fn)
-	}
 }
 
 // WithTx returns a view of the DB that works inside the caller's transaction,
@@ -110,64 +123,16 @@ func (db *DB) WithTx(tx any) *DB {
 // pooled returns the view that works on the pool.
 func (db *DB) pooled() *DB { return &DB{shared: db.shared} }
 
-// Migrate creates or upgrades the occ_ tables. Any number of processes may call it
-// at once. If the tables are current it needs no right to change the schema.
-func (db *DB) Migrate(ctx context.Context) error {
-	db = db.pooled()
-	err := db.persist(ctx, func() error {
-		version, err := db.schemaVersion(ctx)
-		if err != nil || version == driver.SchemaVersion {
-			return err
-		}
-		return db.explain(ctx, db.dialect.Migrate(ctx, version))
-	})
-	if err != nil {
-		return err
-	}
-	return db.prepare(ctx)
+// Tables returns the names of the tables that are defined on the DB, in order.
+func (db *DB) Tables() []string {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return slices.Sorted(maps.Keys(db.tables))
 }
 
-// prepare readies the DB for a write.
-func (db *DB) prepare(ctx context.Context) error {
-	if err := db.checkSchema(ctx); err != nil {
-		return err
-	}
-	// A process that lives for less than sweepInterval does its share here.
-	if !db.writing.Load() && !db.writing.Swap(true) && !db.joined {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		db.sweep(ctx)
-	}
-	return nil
-}
-
-// checkSchema checks, once, that the occ_ tables are the ones that this release knows.
-func (db *DB) checkSchema(ctx context.Context) error {
-	if db.alive.Err() != nil {
-		return errors.New("occ: the DB is closed")
-	}
-	if db.ready.Load() {
-		return nil
-	}
-	version, err := db.schemaVersion(ctx)
-	if err == nil && version < driver.SchemaVersion {
-		err = errors.New("occ: the occ_ tables are missing or out of date: " +
-			"call DB.Migrate at start-up, or apply the SQL that `occ schema` prints")
-	}
-	if err == nil {
-		db.ready.Store(true)
-	}
-	return err
-}
-
-func (db *DB) schemaVersion(ctx context.Context) (int64, error) {
-	version, err := query(ctx, db, driver.Read, func(s driver.Store) (int64, error) { return s.SchemaVersion(ctx) })
-	switch {
-	case errors.Is(err, sql.ErrNoRows), faultOf(err) == driver.NoTable:
-		return 0, nil
-	case version > driver.SchemaVersion:
-		return 0, fmt.Errorf("occ: a newer release of occkit has taken the occ_ tables to version %d, "+
-			"and this one knows version %d: upgrade occkit", version, driver.SchemaVersion)
-	}
-	return version, err
+// table returns the definition of a table, or nil.
+func (db *DB) table(name string) *row.Table {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.tables[name]
 }

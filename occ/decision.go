@@ -4,7 +4,6 @@ import (
 	"context"
 	"reflect"
 	"runtime"
-	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -28,9 +27,19 @@ func AttemptFrom(ctx context.Context) Attempt {
 	return Attempt{}
 }
 
-// maxReason bounds a reason. A longer one is cut, since to refuse it would throw
-// away a decision that has been paid for.
-const maxReason = 4096
+// Previous returns the row that the attempt before saw, and what it proposed, so that a decision
+// can repair its answer rather than start again. In [DB.Work] it is the first Row that had moved.
+// Both are nil in a first attempt, and the proposal for a delete.
+func Previous[Row any](ctx context.Context) (seen, proposed *Row) {
+	if d := decisionFrom(ctx); d != nil && d.lost != nil {
+		for _, l := range d.lost.rows {
+			if seen = pointer[Row](l.Table.Clone(l.Seen)); seen != nil {
+				return seen, pointer[Row](l.Table.Clone(l.Proposed))
+			}
+		}
+	}
+	return nil, nil
+}
 
 // Explain gives the reason for a decision, from inside it, for the audit trail and
 // for a reviewer. The first 4,096 bytes are kept.
@@ -43,9 +52,10 @@ func Explain(ctx context.Context, reason string) {
 // A decision is the context of one run of the user's function.
 type decision struct {
 	context.Context
-	call    *call
 	attempt Attempt
+	lost    *loss // of the attempt before, or nil
 	reason  atomic.Pointer[string]
+	asks    atomic.Bool // for a person
 }
 
 type decisionKey struct{}
@@ -63,13 +73,13 @@ func decisionFrom(ctx context.Context) *decision {
 }
 
 // think runs the user's function once.
-func (c *call) think(ctx context.Context, changed []string, decide func(context.Context) error) (*decision, error) {
+func (c *call) think(ctx context.Context, lost *loss, changed []string, decide func(context.Context) error) (*decision, error) {
 	ctx, end := c.trace(ctx, SpanDecision)
 	outcome := OutcomeFailed
 	defer func() { end(outcome) }()
 
 	c.attempts++
-	d := &decision{Context: ctx, call: c, attempt: Attempt{c.attempts, changed}}
+	d := &decision{Context: ctx, lost: lost, attempt: Attempt{c.attempts, changed}}
 	start := time.Now()
 	c.deciding = true
 	c.refused = decide(d)
@@ -89,8 +99,12 @@ func (c *call) nested() bool {
 		own = 1
 	}
 	think := runtime.FuncForPC(reflect.ValueOf((*call).think).Pointer()).Entry()
-	var stack [256]uintptr
-	for _, pc := range stack[:runtime.Callers(2, stack[:])] {
+	stack := make([]uintptr, 64)
+	depth := runtime.Callers(2, stack)
+	for ; depth == len(stack); depth = runtime.Callers(2, stack) {
+		stack = make([]uintptr, 4*len(stack))
+	}
+	for _, pc := range stack[:depth] {
 		if f := runtime.FuncForPC(pc - 1); f != nil && f.Entry() == think {
 			own--
 		}
@@ -98,19 +112,10 @@ func (c *call) nested() bool {
 	return own < 0
 }
 
-// why returns the reason to record: that of an override, and that of the decision.
-func (d *decision) why() string {
-	reason := d.call.reason
-	if given := d.reason.Load(); given != nil && reason != "" {
-		reason += "; " + *given
-	} else if given != nil {
-		reason = *given
+// explained returns the reason that a decision has given, if there is one.
+func (d *decision) explained() string {
+	if d == nil || d.reason.Load() == nil {
+		return ""
 	}
-	return storable(reason)
-}
-
-// storable makes text fit every engine's text column.
-func storable(text string) string {
-	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
-	return strings.ToValidUTF8(text[:min(len(text), maxReason)], "")
+	return *d.reason.Load()
 }

@@ -9,270 +9,150 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/value"
+	"github.com/occkit/occkit/occ/internal/row"
 )
 
 // layout is the one Spec.Layout that the dialects know.
 const layout = 1
 
-// A table is a Table's definition, without its types. Columns go by their index,
-// which is also that of their field.
-type table struct {
-	name, id string
-	rowType  reflect.Type
-	keyType  reflect.Type
-	columns  []Column
-	key      []int
-	version  int
-	writes   []int // in the order of the update's assignments
-	deep     []int // the columns that assignment does not copy
-
-	generated bool // its queries can be altered
-	returning bool // its update returns the row as stored
-	recording bool // and can store a key and an audit entry too
-
-	get    func(ctx context.Context, tx, key any) (reflect.Value, error)
-	update func(ctx context.Context, tx any, row reflect.Value) (reflect.Value, error)
-	remove func(ctx context.Context, tx any, row reflect.Value) error // may be nil
-
-	rules       []rule
-	guarded     bool // some rule has a guard
-	audit       bool
-	auditValues []int
+// define checks a table against the database, and adds it to db.
+func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key, DBTX], config TableConfig[Row]) (*row.Table, error) {
+	t := untyped(spec)
+	refuse := func(err error) (*row.Table, error) { return nil, fmt.Errorf("occ: table %s: %w", t.Name, err) }
+	switch {
+	case spec.Get == nil || spec.Update == nil:
+		return refuse(errors.New("its Spec needs a Get and an Update"))
+	case spec.Layout != 0 && spec.Layout != layout:
+		return refuse(errors.New("another release of occ generated it: run `occ generate` with this one"))
+	}
+	if err := t.Map(spec.Columns, spec.Key, spec.Version, spec.Writes); err != nil {
+		return refuse(err)
+	}
+	s, err := db.bare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.Describe(ctx, withQueries(ctx, t.Spec, spec))
+	if err != nil {
+		return nil, err
+	}
+	if _, fits := found.Handle.(DBTX); !fits {
+		return refuse(errors.New("its queries are for another driver than this DB's: " +
+			"sqlc's pgx/v5 code needs postgres.Open, and its database/sql code a *sql.DB"))
+	}
+	if err := t.Verify(found); err != nil {
+		return refuse(err)
+	}
+	if err := config.apply(t, db); err != nil {
+		return refuse(err)
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, other := range db.tables {
+		if other.Catalog.ID == found.ID || other.Name == t.Name {
+			return refuse(errors.New("this DB already has a definition of it: construct a table once, and share it"))
+		}
+	}
+	switch {
+	case found.Misfit != nil:
+		return refuse(found.Misfit)
+	case spec.Triggers && found.Watch.Gap != "":
+		return refuse(errors.New(found.Watch.Gap))
+	case found.Namesakes:
+		db.places.namesakes.Store(true)
+	}
+	db.tables[t.Name] = t
+	return t, nil
 }
 
-func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key, DBTX], config TableConfig[Row]) (*table, error) {
-	t := &table{
-		name:    strings.TrimPrefix(spec.Schema+"."+spec.Name, "."),
-		rowType: reflect.TypeFor[Row](), keyType: reflect.TypeFor[Key](),
-		generated: spec.Layout != 0,
-		audit:     !config.NoAudit,
-		get: func(ctx context.Context, tx, key any) (reflect.Value, error) {
+// untyped returns a table whose queries take and give rows of any type.
+func untyped[Row, Key, DBTX any](spec Spec[Row, Key, DBTX]) *row.Table {
+	t := &row.Table{
+		Name: strings.TrimPrefix(spec.Schema+"."+spec.Name, "."), Spec: driver.Spec{Schema: spec.Schema, Name: spec.Name},
+		RowType: reflect.TypeFor[Row](), KeyType: reflect.TypeFor[Key](),
+		Get: func(ctx context.Context, tx, key any) (reflect.Value, error) {
 			typed, _ := key.(Key) // it is nil if Key is an interface that holds nothing
-			row, err := spec.Get(ctx, tx.(DBTX), typed)
-			return reflect.ValueOf(&row).Elem(), err
+			found, err := spec.Get(ctx, tx.(DBTX), typed)
+			return reflect.ValueOf(&found).Elem(), err
 		},
-		update: func(ctx context.Context, tx any, row reflect.Value) (reflect.Value, error) {
-			stored, err := spec.Update(ctx, tx.(DBTX), *pointer[Row](row))
+		Update: func(ctx context.Context, tx any, r reflect.Value) (reflect.Value, error) {
+			stored, err := spec.Update(ctx, tx.(DBTX), *pointer[Row](r))
 			return reflect.ValueOf(&stored).Elem(), err
 		},
 	}
 	if spec.Delete != nil {
-		t.remove = func(ctx context.Context, tx any, row reflect.Value) error {
-			return spec.Delete(ctx, tx.(DBTX), *pointer[Row](row))
+		t.Delete = func(ctx context.Context, tx any, r reflect.Value) error {
+			return spec.Delete(ctx, tx.(DBTX), *pointer[Row](r))
 		}
 	}
-
-	var (
-		found  driver.Table
-		watch  driver.Watch
-		handle any
-	)
-	err := db.persist(ctx, func() (err error) {
-		if found, err = db.dialect.Describe(ctx, spec.Schema, spec.Name); err != nil {
-			return db.explain(ctx, err)
-		}
-		if watch, err = db.dialect.Watch(ctx, spec.Schema, spec.Name, spec.Key, spec.Version); err != nil {
-			return db.explain(ctx, err)
-		}
-		return db.run(ctx, driver.Read, func(c driver.Conn) error {
-			handle = c.Handle(driver.Statement{})
-			return nil
-		})
-	})
-	if err != nil {
-		return nil, err
-	}
-	switch _, fits := handle.(DBTX); {
-	case !fits:
-		err = errors.New("its queries are for another driver than this DB's: " +
-			"sqlc's pgx/v5 code needs postgres.Open, and its database/sql code a *sql.DB")
-	case spec.Get == nil || spec.Update == nil:
-		err = errors.New("its Spec needs a Get and an Update")
-	case t.generated && spec.Layout != layout:
-		err = errors.New("another release of occ generated it: run `occ generate` with this one")
-	default:
-		err = t.mapColumns(spec.Columns, spec.Key, spec.Version, spec.Writes)
-	}
-	if err == nil {
-		err = t.verify(found)
-	}
-	if err == nil && spec.Triggers && watch.Gap != "" {
-		err = errors.New(watch.Gap)
-	}
-	if err == nil {
-		err = configure(t, config, handle)
-	}
-	if err == nil {
-		err = db.register(t)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("occ: table %s: %w", t.name, err)
-	}
-	return t, nil
+	return t
 }
 
-// mapColumns pairs the Spec's names with the row's fields.
-func (t *table) mapColumns(columns, key []string, version string, writes []string) (err error) {
-	if t.rowType.Kind() != reflect.Struct || t.rowType.NumField() != len(columns) {
-		return fmt.Errorf("%s does not have one field for each of the %d columns that occ knows: "+
-			"run `occ generate`, or bring a hand-written Spec up to date", t.rowType, len(columns))
-	}
-	for i, name := range columns {
-		t.columns = append(t.columns, Column{Name: name})
-		field := t.rowType.Field(i)
-		if !field.IsExported() {
-			return fmt.Errorf("field %s of %s is not exported", field.Name, t.rowType)
-		}
-		if !value.Flat(field.Type) {
-			t.deep = append(t.deep, i)
-		}
-	}
-	if t.version, err = t.index(version); err != nil {
-		return err
-	}
-	if v := reflect.Zero(t.rowType).Field(t.version); !v.CanInt() && !v.CanUint() {
-		return fmt.Errorf("its version has the Go type %s: make the column an integer that is NOT NULL", v.Type())
-	}
-	t.columns[t.version].Version = true
-
-	if t.key, err = t.indexes(key); err != nil {
-		return err
-	}
-	parts := []reflect.Type{t.keyType}
-	if len(key) > 1 && t.keyType.Kind() == reflect.Struct {
-		parts = nil
-		for field := range t.keyType.Fields() {
-			if field.IsExported() {
-				parts = append(parts, field.Type)
+// withQueries lets the dialect call a table's generated queries, to see what they send.
+func withQueries[Row, Key, DBTX any](ctx context.Context, s driver.Spec, spec Spec[Row, Key, DBTX]) driver.Spec {
+	var (
+		key  Key
+		zero Row
+	)
+	for verb, query := range []func(DBTX) error{
+		driver.Get:    func(tx DBTX) error { _, err := spec.Get(ctx, tx, key); return err },
+		driver.Update: func(tx DBTX) error { _, err := spec.Update(ctx, tx, zero); return err },
+		driver.Delete: func(tx DBTX) error { return spec.Delete(ctx, tx, zero) },
+	} {
+		if spec.Layout != 0 && (driver.Verb(verb) != driver.Delete || spec.Delete != nil) {
+			s.Queries[verb] = func(handle any) error {
+				if tx, fits := handle.(DBTX); fits {
+					return query(tx)
+				}
+				return nil
 			}
 		}
 	}
-	if !slices.EqualFunc(t.key, parts, func(i int, part reflect.Type) bool { return t.rowType.Field(i).Type == part }) {
-		return fmt.Errorf("the type %s does not match the fields of its key %q", t.keyType, key)
-	}
-	for place, i := range t.key {
-		t.columns[i].Key = place + 1
-	}
-
-	if t.writes, err = t.indexes(writes); err != nil {
-		return err
-	}
-	for _, i := range t.writes {
-		c := &t.columns[i]
-		if c.Writable = true; c.Version || c.Key > 0 {
-			return fmt.Errorf("column %q is its key or version, so Spec.Writes must not list it", c.Name)
-		}
-	}
-	return nil
+	return s
 }
 
-// verify checks what safety rests on against the catalog.
-func (t *table) verify(found driver.Table) error {
-	if len(found.Columns) == 0 {
-		return errors.New("the database has no such table: apply your migrations first")
+// apply gives a table its settings.
+func (config TableConfig[Row]) apply(t *row.Table, db *DB) (err error) {
+	if slices.Contains(config.Rules, nil) || slices.Contains(config.Effects, nil) {
+		return errors.New("one of its rules or effects is nil")
 	}
-	if !found.Rollback {
-		return errors.New("its storage engine cannot roll back: run ALTER TABLE … ENGINE = InnoDB")
-	}
-	var key []string
-	for i := range t.columns {
-		c := &t.columns[i]
-		// sqlc folds the case of names that only PostgreSQL tells apart.
-		at := slices.IndexFunc(found.Columns, func(f driver.Column) bool { return f.Name == c.Name })
-		if at < 0 {
-			at = slices.IndexFunc(found.Columns, func(f driver.Column) bool { return strings.EqualFold(f.Name, c.Name) })
-		}
-		if at < 0 {
-			return fmt.Errorf("the database has no column %q: apply your migrations, the one from `occ adopt` too", c.Name)
-		}
-		f := found.Columns[at]
-		switch c.JSON, c.Nullable = f.JSON, f.Nullable; {
-		case c.Version && f.Nullable:
-			return fmt.Errorf("its version column %q can be NULL: make it NOT NULL", c.Name)
-		case c.Writable && f.Generated:
-			return fmt.Errorf("the database computes column %q, so it cannot be written: "+
-				"list it under `generated` in occ.yaml and run `occ generate`", c.Name)
-		case c.Key > 0:
-			key = append(key, f.Name)
-		}
-	}
-	outside := func(name string) bool { return !slices.Contains(key, name) }
-	if !slices.ContainsFunc(found.Unique, func(unique []string) bool { return !slices.ContainsFunc(unique, outside) }) {
-		return fmt.Errorf("its key %q is not unique: add a primary key or a plain unique index on it, or choose another key", key)
-	}
-	t.id, t.returning, t.recording = found.ID, found.Returning && t.generated, found.Recording
-	return nil
-}
-
-func configure[Row any](t *table, config TableConfig[Row], handle any) (err error) {
 	for _, r := range config.Rules {
-		if r == nil {
-			return errors.New("one of its rules is nil")
+		compiled, err := r.compile(nil, t)
+		if err == nil && compiled.Gate != nil && db.config.OnReview == nil {
+			err = errors.New("nobody would be told of the writes that it holds: set Config.OnReview")
 		}
-		compiled, err := r.compile(nil, handle)
 		if err != nil {
-			return fmt.Errorf("rule %q: %w", compiled.name, err)
+			return fmt.Errorf("rule %q: %w", compiled.Name, err)
 		}
-		t.rules = append(t.rules, compiled)
-		t.guarded = t.guarded || compiled.guard != nil
+		t.Rules = append(t.Rules, compiled)
+	}
+	for _, e := range config.Effects {
+		compiled, err := e.compile(nil, t)
+		if err != nil {
+			return err
+		}
+		t.Effects = append(t.Effects, compiled)
 	}
 	if config.NoAudit && len(config.AuditValues) > 0 {
 		return errors.New("AuditValues has no effect with NoAudit: drop one of them")
 	}
-	t.auditValues, err = t.indexes(config.AuditValues)
-	return err
-}
-
-func (db *DB) register(t *table) error {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	for _, other := range db.tables {
-		if other.id == t.id {
-			return errors.New("this DB already has a definition of it: construct a table once, and share it")
+	if t.AuditValues, err = t.Indexes(config.AuditValues); err != nil {
+		return err
+	}
+	if config.TenantColumn != "" {
+		if t.Tenant, err = t.Index(config.TenantColumn); err != nil {
+			return err
 		}
 	}
-	db.tables[t.name] = t
+	if t.Ignore, err = t.Indexes(config.Ignore); err != nil {
+		return err
+	}
+	for _, i := range t.Ignore {
+		if c := t.Columns[i]; c.Key > 0 || c.Version || i == t.Tenant {
+			return fmt.Errorf("column %q is its key, version or tenant, so Ignore must not list it", c.Name)
+		}
+	}
+	// SQLite cannot check a deferred foreign key before the commit, and so not for each call.
+	t.Audit, t.Shares = !config.NoAudit, config.ShareCommits && !(db.traits.OneWriter && t.Catalog.Defers)
 	return nil
-}
-
-// table returns the definition of a table, or nil.
-func (db *DB) table(name string) *table {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	return db.tables[name]
-}
-
-func (t *table) cannotDelete() error {
-	return invalid("the Spec of %s has no Delete: give it one", t.name)
-}
-
-func (t *table) index(name string) (int, error) {
-	i := slices.IndexFunc(t.columns, func(c Column) bool { return c.Name == name })
-	if i < 0 {
-		all := make([]int, len(t.columns))
-		for i := range all {
-			all[i] = i
-		}
-		return 0, fmt.Errorf("there is no column %q among %q", name, t.names(all))
-	}
-	return i, nil
-}
-
-func (t *table) indexes(names []string) (indexes []int, err error) {
-	indexes = make([]int, len(names))
-	for n, name := range names {
-		if indexes[n], err = t.index(name); err != nil {
-			return nil, err
-		}
-	}
-	return indexes, nil
-}
-
-func (t *table) names(indexes []int) []string {
-	names := make([]string, len(indexes))
-	for n, i := range indexes {
-		names[n] = t.columns[i].Name
-	}
-	return names
 }

@@ -3,15 +3,20 @@ package occ
 import (
 	"cmp"
 	"context"
-	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/trail"
 )
 
-// maxPage is the longest page. The queries that list have it as their LIMIT.
+// maxPage is the longest page.
 const maxPage = 100
 
 // A Page asks for part of a list. Its zero value is the first 100 items.
@@ -24,12 +29,12 @@ type Page struct {
 
 func (p Page) limit() (int, error) {
 	if p.Limit < 0 || p.Limit > maxPage {
-		return 0, invalid("a page holds 1 to %d items: follow Next for more", maxPage)
+		return 0, failure.Invalid("a page holds 1 to %d items: follow Next for more", maxPage)
 	}
 	return cmp.Or(p.Limit, maxPage), nil
 }
 
-var errCursor = invalid("a page's Cursor must be the Next of the page before")
+var errCursor = failure.Invalid("a page's Cursor must be the Next of the page before")
 
 // A HistoryQuery selects the writes to one row, or those by one actor.
 type HistoryQuery struct {
@@ -49,94 +54,116 @@ type History struct {
 // History returns the writes to a row, which may have been deleted. Unlike
 // [DB.History] it reads the row too, and so shows outside writes since the last entry.
 func (t *Table[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page) (History, error) {
-	return t.db.historyOf(ctx, t.Ref(key), page)
-}
-
-func (db *DB) historyOf(ctx context.Context, ref Ref, page Page) (History, error) {
-	t := ref.table
-	row, err := db.fetch(ctx, ref, driver.Statement{})
+	s, err := t.db.session(ctx)
 	if err != nil {
 		return History{}, err
 	}
-	if row.IsValid() {
-		ref = t.refOf(row)
+	return t.db.historyOf(ctx, s, t.def.Ref(key), page)
+}
+
+func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, page Page) (History, error) {
+	t := ref.Table
+	if err := s.Admit(t); err != nil {
+		return History{}, err
 	}
-	h, err := db.History(ctx, HistoryQuery{Table: t.name, Key: ref.text, Page: page})
-	if err != nil || page.Cursor != "" || len(h.Entries) == 0 || h.Entries[0].VersionAfter == t.versionOf(row) {
+	current, err := s.Get(ctx, ref, driver.Statement{})
+	if err != nil {
+		return History{}, err
+	}
+	ref = ref.Found(current)
+	v := db.viewer(ownerOf(s, t, current))
+	v.remember(ref, current)
+	h, err := v.history(ctx, driver.EntryQuery{Table: t.Name, RowKey: ref.Text}, page)
+	if err != nil || page.Cursor != "" || len(h.Entries) == 0 || h.Entries[0].VersionAfter == t.Version(current) {
 		return h, err
 	}
 	// If the row has stood still around the read of its history, the gap is real.
-	again, err := db.fetch(ctx, ref, driver.Statement{})
-	if err == nil && t.unmoved(row, again) {
-		h.Entries = slices.Insert(h.Entries, 0, gap(h.Entries[0], t.versionOf(row)))
+	again, err := s.Get(ctx, ref, driver.Statement{})
+	if err == nil && t.Unmoved(current, again) {
+		h.Entries = slices.Insert(h.Entries, 0, gap(h.Entries[0], t.Version(current)))
 	}
 	return h, err
 }
 
-// History returns a page of the audit trail. It needs no definition of the table.
-func (db *DB) History(ctx context.Context, q HistoryQuery) (h History, err error) {
-	byRow := q.Table != "" && q.Key != "" && q.Actor == ""
-	if !byRow && (q.Actor == "" || q.Table != "" || q.Key != "") {
-		return h, invalid("a HistoryQuery needs either a Table and a Key, or an Actor")
+// ownerOf returns the session that has a row's records: for an operator, its tenant's.
+func ownerOf(s session.Session, t *row.Table, r reflect.Value) session.Session {
+	if s.Operator && t.Tenant >= 0 && r.IsValid() {
+		s.Scope, s.Inherits = ident.OfTenant(t.TenantOf(r)), true
 	}
-	limit, err := q.limit()
+	return s
+}
+
+// History returns a page of the audit trail, of the tenant on ctx. It needs no definition
+// of the table, unless row security applies to that.
+func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
+	if byRow := q.Table != "" && q.Key != "" && q.Actor == ""; !byRow && (q.Actor == "" || q.Table != "" || q.Key != "") {
+		return History{}, failure.Invalid("a HistoryQuery needs either a Table and a Key, or an Actor")
+	}
+	s, err := db.session(ctx)
+	if t := db.table(q.Table); err == nil && t != nil {
+		err = s.Admit(t)
+	}
+	if err != nil || ident.Plain(q.Table) != q.Table || ident.Plain(q.Actor) != q.Actor { // no name has a scope in it
+		return History{Entries: []Entry{}}, err
+	}
+	return db.viewer(s).history(ctx, driver.EntryQuery{Table: q.Table, RowKey: ident.Shorten(q.Key), Actor: q.Actor}, q.Page)
+}
+
+// history returns a page of the entries that the viewer may see.
+func (v *viewer) history(ctx context.Context, q driver.EntryQuery, page Page) (h History, err error) {
+	limit, err := page.limit()
 	if err != nil {
 		return h, err
 	}
-	from := int64(math.MaxInt64)
-	if q.Cursor != "" {
-		if from, err = strconv.ParseInt(q.Cursor, 10, 64); err != nil {
+	if q.From, q.Limit = trail.Latest, limit+1; page.Cursor != "" {
+		if q.From, err = strconv.ParseInt(page.Cursor, 10, 64); err != nil {
 			return h, errCursor
 		}
 	}
-	if err := db.checkSchema(ctx); err != nil {
-		return h, err
-	}
-	rows, err := query(ctx, db, driver.Read, func(s driver.Store) ([]driver.Entry, error) {
-		if byRow {
-			return s.RowEntries(ctx, q.Table, shorten(q.Key), from)
-		}
-		return s.ActorEntries(ctx, q.Actor, from)
-	})
 	h.Entries = []Entry{}
-	for i, row := range rows {
-		entry := entryOf(row)
-		if byRow && i > 0 && rows[i-1].VersionBefore != entry.VersionAfter {
-			h.Entries = append(h.Entries, gap(entry, rows[i-1].VersionBefore))
+	for shown := 0; ; q.Limit = maxPage {
+		entries, err := trail.Entries(ctx, v.session, q)
+		if err != nil {
+			return History{}, err
 		}
-		if i == limit {
-			h.Next = strconv.FormatInt(row.ID, 10)
-			break
+		for _, e := range entries {
+			visible, err := v.showsEntry(ctx, e, entries[len(entries)-1].ID)
+			if q.From = e.ID - 1; err != nil {
+				return History{}, err
+			} else if !visible && q.Table != "" { // nor then is anything older of that row
+				return h, nil
+			} else if !visible {
+				continue
+			}
+			entry := entryOf(v.session, e)
+			if n := len(h.Entries); q.Table != "" && n > 0 && h.Entries[n-1].VersionBefore != entry.VersionAfter {
+				h.Entries = append(h.Entries, gap(entry, h.Entries[n-1].VersionBefore))
+			}
+			if shown++; shown > limit {
+				h.Next = strconv.FormatInt(e.ID, 10)
+				return h, nil
+			}
+			h.Entries = append(h.Entries, entry)
 		}
-		h.Entries = append(h.Entries, entry)
+		if len(entries) < q.Limit {
+			return h, nil
+		}
 	}
-	return h, err
-}
-
-// gap stands for the writes that took a row from an entry to a version.
-func gap(from Entry, to int64) Entry {
-	return Entry{Table: from.Table, Key: from.Key, Op: OpOutside, VersionBefore: from.VersionAfter, VersionAfter: to}
 }
 
 // PruneHistory deletes the audit entries that are older than age, in small batches,
-// and counts them. Nothing else deletes any. The age must be at least a minute,
-// since a call whose reply was lost looks for its entry.
-func (db *DB) PruneHistory(ctx context.Context, age time.Duration) (total int64, err error) {
-	if age < time.Minute {
-		return 0, invalid("PruneHistory keeps at least the last minute, which calls in flight rely on")
+// and counts them. It is for the whole DB, so it refuses a tenant. The age must be at least
+// a minute, since a call whose reply was lost looks for its entry.
+func (db *DB) PruneHistory(ctx context.Context, age time.Duration) (int64, error) {
+	switch {
+	case age < time.Minute:
+		return 0, failure.Invalid("PruneHistory keeps at least the last minute, which calls in flight rely on")
+	case TenantFrom(ctx) != "":
+		return 0, failure.Invalid("PruneHistory deletes the entries of every tenant: call it with none, or use EraseTenant")
 	}
-	if err := db.prepare(ctx); err != nil {
+	s, err := db.writer(ctx)
+	if err != nil {
 		return 0, err
 	}
-	for {
-		n, err := query(ctx, db, driver.Isolated, func(s driver.Store) (int64, error) {
-			return s.DeleteOldEntries(ctx, age.Microseconds())
-		})
-		if err != nil {
-			return total, err
-		}
-		if total += n; n < batch {
-			return total, nil
-		}
-	}
+	return deleteAll(ctx, s, func(store driver.Store) (int64, error) { return store.DeleteOldEntries(ctx, age.Microseconds()) })
 }

@@ -3,144 +3,235 @@ package occ
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"errors"
+	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/poll"
+	spelling "github.com/occkit/occkit/occ/internal/request"
+	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// The first byte of a stored key says whose it is, so that no caller can name
-// one of occ's.
-const (
-	callersKey = 'k' // from Idempotent
-	stepKey    = 's' // of a write inside Once
-	ownKey     = 'o' // of a commit that has to be safe to send again
-)
+const keyLength = "an idempotency key must be 1 to 255 bytes long"
 
-var (
-	errKeyLength = invalid("an idempotency key must be 1 to 255 bytes long")
-	// errKeyTaken ends a call's body. It reaches the caller only if the key cannot be read.
-	errKeyTaken = failure(ErrConflict, "another call has committed this idempotency key: send it again for the result")
-)
+// errKeyTaken ends a call's body. It reaches the caller only if the key cannot be read.
+var errKeyTaken = failure.New(ErrConflict, "another call has committed this idempotency key: send it again for the result")
 
 func validKey(key string) bool { return len(key) >= 1 && len(key) <= 255 }
 
-// A receipt is an idempotency key, with what it is being used for.
-type receipt struct {
-	key         []byte // as stored
-	given       string // as the caller knows it
-	fingerprint []byte
-}
-
-func (r *receipt) storedKey() []byte {
-	if r == nil {
-		return nil
+func canonical(request any) ([]byte, error) {
+	data, err := spelling.Canonical(request)
+	if err != nil {
+		return nil, failure.Invalid("%v", err)
 	}
-	return r.key
+	return data, nil
 }
 
-// identify gives the call its receipt, if it has a key or is part of a Once.
-func (c *call) identify(ctx context.Context) error {
-	claim := claimFrom(ctx, c.db)
-	var request []byte
+// A request is a call's idempotency key, with what it is being used for. Its methods take
+// nil for a call that has none.
+type request struct {
+	key         []byte // as it is stored with no scope
+	given       string // as the caller knows it
+	body        []byte
+	fingerprint []byte
+
+	run     *onceRun // that the call is part of, or nil
+	repeats bool     // that run has already made a write under this step's name
+	checked bool     // the key was new a moment ago
+}
+
+// identify gives the call its request, if it has a key or is part of a Once.
+func (c *call) identify(ctx context.Context) (err error) {
+	run, _ := ctx.Value(onceKey{c.db.shared}).(*onceRun)
+	r := &request{run: run}
 	switch {
 	case c.keyed:
-		var err error
-		if request, err = canonical(c.request); err != nil {
-			return err
-		}
-		c.receipt = &receipt{key: append([]byte{callersKey}, c.idemKey...), given: c.idemKey}
-	case claim != nil:
-		if err := claim.start(c); err != nil {
-			return err
-		}
-		request = claim.fingerprint
-		c.receipt = &receipt{key: append([]byte{stepKey}, digest(string(claim.request), c.step)...), given: claim.key}
+		r.key, r.given = append([]byte{ident.CallersKey}, c.idemKey...), c.idemKey
+		r.body, err = canonical(c.asked)
+	case run != nil && c.op != OpClaim:
+		r.key, r.given, r.body = append([]byte{ident.StepKey}, ident.Digest(string(run.name), c.step)...), run.key, run.fingerprint
+		r.repeats, err = run.start(c)
 	default:
 		return nil
 	}
-	c.claim = claim
-	c.receipt.fingerprint = digest("occ 1", string(c.op), c.tableName(), c.ref.text, c.actor.ID, string(request))
-	return nil
+	if err == nil {
+		c.request, r.fingerprint = r, r.print(c, c.ref.Text)
+	}
+	return err
 }
 
-// checkKey returns errKeyTaken if the call's key has been committed.
-func (c *call) checkKey(ctx context.Context) error {
-	if c.receipt == nil {
+// print returns the fingerprint of the request, for one spelling of its row's key.
+func (r *request) print(c *call, key string) []byte {
+	return ident.Digest("occ 1", string(c.op), c.tableName(), key, c.actor.ID, string(r.body))
+}
+
+// join gives a unit the request's key, and the fence of its run.
+func (r *request) join(c *call, u *commit.Unit) {
+	if r == nil {
+		return
+	}
+	u.Key = &commit.Key{Stored: c.session.Scope.Key(r.key), Given: r.given, Fingerprint: r.fingerprint}
+	if (c.op == OpUpdate || c.op == OpDelete) && u.Changes[0].Text != c.ref.Text {
+		u.Key.Alias = r.print(c, u.Changes[0].Text)
+	}
+	if r.run != nil {
+		u.Fences = append(u.Fences, commit.Fence{Query: r.run.lease.Hold, Lost: errTakenOver})
+	}
+}
+
+func (r *request) finish(c *call, outcome Outcome) {
+	if r != nil && r.run != nil {
+		r.run.finish(c, outcome)
+	}
+}
+
+// lookups returns the queries that find the key in each of the session's scopes.
+func (r *request) lookups(ctx context.Context, s session.Session) (queries []func(driver.Store) error) {
+	if r == nil {
 		return nil
 	}
-	stored, err := c.db.findKey(ctx, c.receipt.key)
+	for _, scope := range s.Scopes() {
+		queries = append(queries, func(store driver.Store) error {
+			_, err := store.GetKey(ctx, scope.Key(r.key))
+			return err
+		})
+	}
+	return queries
+}
+
+// reader returns the session in which the call reads now: under its lock, if it holds one.
+func (c *call) reader() session.Session { return c.session.Inside() }
+
+// findKey returns the call's key if it is stored, or nil. One that the call inherits counts
+// only if it was used for the same request.
+func (c *call) findKey(ctx context.Context) (*driver.Key, error) {
+	s := c.reader()
+	for n, scope := range s.Scopes() {
+		stored, err := session.Find(ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, scope.Key(c.request.key)) })
+		if err != nil || stored != nil && (n == 0 || s.Heir(stored.OpID) && c.request.is(stored.Fingerprint)) {
+			return stored, err
+		}
+	}
+	return nil, nil
+}
+
+// is reports whether a stored fingerprint is the request's, committed or held.
+func (r *request) is(fingerprint []byte) bool {
+	return bytes.Equal(fingerprint, r.fingerprint) || bytes.Equal(fingerprint, review.HeldPrint(r.fingerprint))
+}
+
+// checkKey returns errKeyTaken if the call's key is stored.
+func (c *call) checkKey(ctx context.Context) error {
+	if c.request == nil {
+		return nil
+	}
+	stored, err := c.findKey(ctx)
 	if stored != nil {
 		return errKeyTaken
 	}
 	return err
 }
 
-// orReplay answers from the call's key, if its body failed and the key has been
-// committed. However a duplicate fails on the winner's result, by a conflict, a
-// refusal, a missing row or a unique index, it ends here as a replay.
-func (c *call) orReplay(ctx context.Context, failed error) error {
-	if failed == nil || c.receipt == nil || errors.Is(failed, ErrUnknownOutcome) || errors.Is(failed, ErrNeedsReview) {
-		return failed
-	}
-	stored, err := c.db.findKey(ctx, c.receipt.key)
-	switch {
-	case err != nil && errors.Is(failed, errKeyTaken):
-		return err
-	case stored == nil:
-		return failed
-	case c.repeats:
-		return errSteps
-	case !bytes.Equal(stored.Fingerprint, c.receipt.fingerprint):
-		return failure(ErrKeyReused, "the idempotency key of %s was used before for another request, actor, row or operation: "+
-			"give each request a key of its own", c.subject())
-	}
-	c.replayed, c.rowVersion, c.review = true, stored.Version, nil
-	ref := c.ref
-	switch c.op {
-	case OpWork:
-		return nil
-	case OpInsert:
-		if ref, err = ref.table.decodeKey(stored.RowKey); err != nil {
-			return err
-		}
-	}
-	c.row, err = c.db.fetch(ctx, ref, driver.Statement{})
-	return err
-}
-
-func (s *send) recordKey(ctx context.Context, store driver.Store) (err error) {
-	if s.key == nil {
+// checkKeyToWait is checkKey for a call that is about to queue. Those who share commits come
+// in crowds, so they look together, and once.
+func (c *call) checkKeyToWait(ctx context.Context) error {
+	r, s := c.request, c.session
+	if r == nil || c.ref.Table == nil || !c.ref.Table.Shares || len(s.Scopes()) > 1 || c.attempts > 0 {
+		return c.checkKey(ctx)
+	} else if r.checked {
 		return nil
 	}
-	rowKey, version := []byte{}, int64(0)
-	if s.op != OpWork {
-		version = s.changes[0].versionAfter()
-	}
-	if s.op == OpInsert && s.receipt != nil { // any other replay is told its row
-		if rowKey, err = s.changes[0].encodeKey(); err != nil {
-			return err
-		}
-	}
-	err = store.InsertKey(ctx, s.key.key, s.key.fingerprint, s.id, rowKey, version, s.db.config.KeyTTL.Microseconds())
-	if fault, _ := s.db.diagnose(err); fault == driver.Duplicate {
+	stored, err := c.db.keys.Ask(ctx, poll.Question[[]byte, *driver.Key]{
+		Circle: s.Circle, About: s.Scope.Key(r.key),
+		Query: func(ctx context.Context, keys [][]byte) ([]*driver.Key, error) { return findKeys(ctx, s, keys) },
+	})
+	if r.checked = true; stored != nil {
 		return errKeyTaken
 	}
 	return err
 }
 
-// findKey returns a stored key, or nil.
-func (db *DB) findKey(ctx context.Context, key []byte) (*driver.Key, error) {
-	return query(ctx, db, driver.Read, func(s driver.Store) (*driver.Key, error) { return findKey(ctx, s, key) })
+func findKeys(ctx context.Context, s session.Session, keys [][]byte) (found []*driver.Key, _ error) {
+	for keys := range slices.Chunk(keys, driver.MaxList) {
+		rows, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.Key, error) { return store.GetKeys(ctx, keys) })
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range keys {
+			var stored *driver.Key
+			if at := slices.IndexFunc(rows, func(k driver.Key) bool { return bytes.Equal(k.IdemKey, key) }); at >= 0 {
+				stored = &rows[at]
+			}
+			found = append(found, stored)
+		}
+	}
+	return found, nil
 }
 
-func findKey(ctx context.Context, store driver.Store, key []byte) (*driver.Key, error) {
-	stored, err := store.GetKey(ctx, key)
-	switch {
-	case err == nil:
-		return &stored, nil
-	case errors.Is(err, sql.ErrNoRows):
-		return nil, nil
+// orReplay answers from the call's key, if its body failed and the key is stored. However a
+// duplicate fails on the winner's result, by a conflict, a refusal, a missing row or a unique
+// index, it ends here as a replay. It reports whether the key has come free instead, and the
+// body should run again.
+func (c *call) orReplay(ctx context.Context, failed error) (again bool, _ error) {
+	if failed == nil || c.request == nil || errors.Is(failed, ErrUnknownOutcome) || errors.Is(failed, ErrNeedsReview) {
+		return false, failed
 	}
-	return nil, err
+	stored, err := c.findKey(ctx)
+	switch {
+	case err != nil && errors.Is(failed, errKeyTaken):
+		return false, err
+	case stored == nil:
+		return false, failed
+	case c.request.repeats:
+		return false, errSteps
+	case bytes.Equal(stored.Fingerprint, review.HeldPrint(c.request.fingerprint)):
+		return c.replayHeld(ctx, stored)
+	}
+	return false, c.replay(ctx, stored)
+}
+
+func (c *call) replay(ctx context.Context, stored *driver.Key) (err error) {
+	r, ref := c.request, c.ref
+	same := bytes.Equal(stored.Fingerprint, r.fingerprint)
+	if same && c.op == OpInsert {
+		if ref, err = ref.Table.Decode(stored.RowKey); err != nil {
+			return err
+		}
+	}
+	if same && c.op == OpInsert || c.op == OpUpdate || c.op == OpDelete {
+		if c.result.row, err = c.session.Get(ctx, ref, driver.Statement{}); err != nil {
+			return err
+		}
+	}
+	if c.op == OpUpdate || c.op == OpDelete {
+		// It is the same row that counts, however either call spelled its key.
+		name := stored.Fingerprint
+		if len(stored.RowKey) > 0 {
+			name = stored.RowKey
+		}
+		if found := c.result.row; found.IsValid() && !(same && ident.FirstFormat(stored.OpID)) {
+			same = bytes.Equal(name, r.print(c, ref.Found(found).Text))
+		} else {
+			same = same || bytes.Equal(name, r.fingerprint)
+		}
+	}
+	switch {
+	case !same:
+		return c.keyReused()
+	case c.op == OpWork:
+		err = c.db.viewer(c.session).checkReplay(ctx, c.db.Tables()...)
+	case c.op == OpInsert && !c.result.row.IsValid():
+		err = c.db.viewer(c.session).checkReplay(ctx, ref.Table.Name)
+	}
+	c.result.replayed, c.result.version, c.result.review = true, stored.Version, nil
+	return err
+}
+
+func (c *call) keyReused() error {
+	return failure.New(ErrKeyReused, "the idempotency key of %s was used before for another request, actor, row or operation: "+
+		"give each request a key of its own", c.subject())
 }

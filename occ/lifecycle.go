@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/occkit/occkit/occ/internal/row"
 )
 
 // A Lifecycle is a [Rule] that lists the states of a field, and the moves between
@@ -24,8 +27,9 @@ type Lifecycle[Row any, State cmp.Ordered] struct {
 	Terminal []State
 }
 
-func (l Lifecycle[Row, State]) compile(_ *Row, handle any) (rule, error) {
-	r, _ := Check(cmp.Or(l.Name, "lifecycle"), l.check).compile(nil, handle)
+func (l Lifecycle[Row, State]) compile(_ *Row, t *row.Table) (row.Rule, error) {
+	r, _ := Check(cmp.Or(l.Name, "lifecycle"), l.check).compile(nil, t)
+	r.Next = func(from reflect.Value) []string { return names(l.Next[l.State(rowOf[Row](from))]) }
 	if l.State == nil || len(l.Initial) == 0 {
 		return r, errors.New("it needs a State function and an Initial state")
 	}
@@ -61,12 +65,14 @@ func (l Lifecycle[Row, State]) check(c Change[Row]) error {
 	}
 }
 
-func either[State any](states []State) string {
-	names := make([]string, len(states))
+func either[State any](states []State) string { return strings.Join(names(states), " or ") }
+
+func names[State any](states []State) []string {
+	all := make([]string, len(states))
 	for i, state := range states {
-		names[i] = fmt.Sprint(state)
+		all[i] = fmt.Sprint(state)
 	}
-	return strings.Join(names, " or ")
+	return all
 }
 
 // states returns every state that is mentioned, in order.

@@ -8,92 +8,95 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
 )
 
 // maxLockWait is the longest wait that is handed to an engine, whose timeouts
 // have limits of their own.
 const maxLockWait = time.Hour
 
-// updateLocked is the life of an Update or a Delete with Lock: one transaction
-// around the read, the decision and the write.
-func (c *call) updateLocked(ctx context.Context) error {
+// updateLocked is the life of an Update or a Delete with Lock: the read, the decision and
+// the commit share one transaction. If that fails, the write alone is redone, without the lock.
+func (c *call) updateLocked(ctx context.Context, ch row.Change, decide decider) error {
 	if err := c.checkKey(ctx); err != nil {
 		return err
 	}
 	return c.attempt(ctx, func(ctx context.Context) error {
-		start := time.Now()
-		for failures := 1; ; failures++ {
-			m, err := c.decideLocked(ctx, min(max(c.lockWait-time.Since(start), 0), maxLockWait))
-			if m != nil {
-				// If the transaction failed, the write alone is redone, without the lock.
-				return m.settle(ctx, err)
-			}
-			// An engine may give up on a lock before the caller would.
-			fault := faultOf(err)
-			early := errors.Is(err, ErrLocked) && time.Since(start) < c.lockWait
-			again := early || (fault == driver.Transient || fault == driver.Broken) && failures < reconnects
-			if !again || c.attempts > 0 || c.db.joined || redoPolicy.Wait(ctx, failures) != nil {
-				return err
-			}
-		}
-	})
-}
-
-// decideLocked returns the commit, if the decision came to one, and how it went.
-func (c *call) decideLocked(ctx context.Context, wait time.Duration) (m *commit, err error) {
-	var refusal error // the decision's own error, which is not the database's to explain
-	err = c.db.run(ctx, driver.Locking, func(conn driver.Conn) error {
-		var row reflect.Value
-		err := conn.Lock(ctx, wait, func() (err error) {
-			row, err = c.lockRow(ctx, conn, driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0})
-			return err
-		})
+		t, err := c.awaitLock(ctx, &ch)
 		if err != nil {
 			return err
 		}
+		defer t.Close()
+		c.session = c.session.Holding(t)
 		// In a statement of its own: a locking read that waited sees the winner's
 		// row, but its subqueries do not see the winner's key.
-		if c.receipt != nil {
-			if stored, err := findKey(ctx, conn.Store(), c.receipt.key); err != nil {
-				return err
-			} else if stored != nil {
-				return errKeyTaken
-			}
-		}
-		d, ch, err := c.propose(ctx, row, nil)
-		if refusal = err; err != nil {
+		if err := c.checkKey(ctx); err != nil {
 			return err
 		}
-		m = c.newCommit(d, []change{ch})
-		return m.newSend().apply(ctx, conn)
+		d, err := c.propose(ctx, &ch, nil, decide)
+		if err == nil {
+			err = c.commit(ctx, d, ch)
+		}
+		if err == nil && c.session.Joined && c.session.Holds() { // keep what the decision did in the caller's transaction
+			err = t.Commit()
+		}
+		return err
 	})
-	if refusal != nil {
-		return nil, refusal
-	}
-	if m != nil && m.last.idle() && inDoubt(err) {
-		err = nil // there was nothing to commit
-	}
-	return m, err
 }
 
-// lockRow locks the call's row together with its guards, in the order of every commit.
-func (c *call) lockRow(ctx context.Context, conn driver.Conn, s driver.Statement) (row reflect.Value, err error) {
-	refs := []Ref{c.ref}
-	if c.ref.table.guarded {
-		if row, err = c.db.get(ctx, conn, c.ref, driver.Statement{}); err != nil {
-			return row, err
+// awaitLock returns a transaction that holds the change's row, which it has read.
+func (c *call) awaitLock(ctx context.Context, ch *row.Change) (*session.Txn, error) {
+	start := time.Now()
+	for failures := 1; ; failures++ {
+		wait := min(max(c.lockWait-time.Since(start), 0), maxLockWait)
+		t, err := c.session.Begin(ctx, driver.Locking)
+		if err == nil {
+			if err = t.Limit(wait, func() error { return lockRow(ctx, t, ch, wait) }); err == nil {
+				return t, nil
+			}
+			t.Close()
 		}
-		refs = append(refs, (&change{Ref: c.ref, op: c.op, seen: row}).guards()...)
-		slices.SortFunc(refs, Ref.compare)
+		// An engine may give up on a lock before the caller would.
+		early := errors.Is(err, ErrLocked) && time.Since(start) < c.lockWait
+		passing := failure.Passing(err) && !errors.Is(err, ErrLocked) && time.Since(start) < session.RedoFor
+		if !early && !passing || c.session.Joined || session.Backoff.Wait(ctx, failures) != nil {
+			return nil, err
+		}
 	}
+}
+
+// lockRow locks a row together with its guards, in the order of every commit. It looks first
+// where a lock could be on another tenant's row.
+func lockRow(ctx context.Context, t *session.Txn, ch *row.Change, wait time.Duration) (err error) {
+	how, refs := driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0}, []row.Ref{ch.Ref}
+	if ch.Table.Guarded() || ch.Table.Tenant >= 0 {
+		if ch.Seen, err = t.Get(ctx, ch.Ref, driver.Statement{}); err != nil || !ch.Seen.IsValid() {
+			return err
+		}
+		refs = append(refs, ch.Table.Guards(ch.Seen)...)
+		slices.SortFunc(refs, func(a, b row.Ref) int { return a.Compare(b.ID) })
+	}
+	ch.ReadAt = time.Now()
 	for _, ref := range refs {
-		locked, err := c.db.getLocked(ctx, conn, ref, s)
-		if err != nil {
-			return row, err
+		var locked reflect.Value
+		if ref.ID != ch.ID && ref.Table.Tenant >= 0 {
+			if locked, err = t.Get(ctx, ref, driver.Statement{}); err != nil {
+				return err
+			} else if !locked.IsValid() {
+				continue
+			}
 		}
-		if ref.id() == c.ref.id() {
-			row = locked
+		if locked, err = t.Get(ctx, ref, how); err == nil && !locked.IsValid() && t.Traits.Skips {
+			locked, err = t.Relock(ref, how)
+		}
+		if err != nil {
+			return err
+		} else if ref.ID == ch.ID {
+			ch.Seen = locked
 		}
 	}
-	return row, nil
+	ch.Ref = ch.Found(ch.Seen)
+	return nil
 }

@@ -2,9 +2,13 @@ package occ
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
 )
 
 // An Actor is whoever makes a write. Rules see it, and the audit trail records
@@ -16,8 +20,8 @@ type Actor struct {
 
 func (a Actor) validate() error {
 	for _, s := range [...]string{a.ID, a.Model} {
-		if len(s) > 255 || !utf8.ValidString(s) || strings.ContainsRune(s, 0) {
-			return invalid("an actor's ID and Model must each be at most 255 bytes of UTF-8, with no NUL")
+		if len(s) > 255 || !utf8.ValidString(s) || strings.ContainsRune(s, 0) || strings.HasPrefix(s, ident.Separator) {
+			return failure.Invalid("an actor's ID and Model must each be at most 255 bytes of UTF-8, with no NUL, and not begin with U+001F")
 		}
 	}
 	return nil
@@ -36,19 +40,28 @@ func ActorFrom(ctx context.Context) Actor {
 	return actor
 }
 
-// An Option changes one call.
+type rolesKey struct{}
+
+// WithRoles returns a context whose writes are made with some roles, which rules see as
+// [Change.Roles]. They mean what your rules make of them.
+func WithRoles(ctx context.Context, roles ...string) context.Context {
+	return context.WithValue(ctx, rolesKey{}, slices.Clone(roles))
+}
+
+// An Option changes one call. A call refuses one that does not apply to it.
 type Option func(*options)
 
 type options struct {
 	actor       Actor
 	maxAttempts int
+	limited     bool // by MaxAttempts
 
 	pinned  bool // by IfVersion
 	version int64
 
 	keyed   bool
 	idemKey string
-	request any
+	asked   any // the request
 	step    string
 
 	locking  bool
@@ -59,13 +72,16 @@ type options struct {
 
 	override bool
 	reason   string
+
+	leaseFor, holdFor *time.Duration
+	waitToClaim       bool
 }
 
 // As names the actor who makes the write.
 func As(actor Actor) Option { return func(o *options) { o.actor = actor } }
 
 // MaxAttempts limits how often the decision runs. The default is 3.
-func MaxAttempts(n int) Option { return func(o *options) { o.maxAttempts = n } }
+func MaxAttempts(n int) Option { return func(o *options) { o.maxAttempts, o.limited = n, true } }
 
 // IfVersion is for a decision that was made elsewhere, on the row at version v. The
 // call makes one attempt and never waits for a turn. If the row is at another
@@ -80,7 +96,7 @@ func IfVersion(v int64) Option { return func(o *options) { o.pinned, o.version =
 // was asked for, and is compared as JSON; it is refused if JSON would lose part of
 // it. The same key with another request, actor, row or operation is [ErrKeyReused].
 func Idempotent(key string, request any) Option {
-	return func(o *options) { o.keyed, o.idemKey, o.request = true, key, request }
+	return func(o *options) { o.keyed, o.idemKey, o.asked = true, key, request }
 }
 
 // Step names one of several writes inside [DB.Once], so that a second run knows
@@ -101,10 +117,11 @@ func TakeTurn() Option { return func(o *options) { o.turnFirst, o.noTurn = true,
 // call's decision. It can make the holder of a turn lose an attempt.
 func NoTurn() Option { return func(o *options) { o.turnFirst, o.noTurn = false, true } }
 
-// DependsOn names all the columns that an update's decision looks at. If the row
-// changes meanwhile, but those columns and the ones that the decision wrote do not,
-// its change is applied to the fresh row with no second decision, and the rules
-// judge it there. The call shares turns only with calls that name the same columns.
+// DependsOn names all that an update's decision reads or assigns: columns, or members of a
+// JSON column by their JSON Pointer, as in "doc/summary". If the row changes meanwhile, but
+// not in those nor in what the decision changed, its change is applied to the fresh row
+// with no second decision, and the rules judge it there. The call shares turns only with
+// calls that name the same.
 //
 // It has no effect together with [IfVersion].
 func DependsOn(columns ...string) Option {
@@ -117,20 +134,42 @@ func Override(reason string) Option {
 	return func(o *options) { o.override, o.reason = true, reason }
 }
 
-func (o *options) validate(op Op) error {
-	switch {
-	case o.maxAttempts < 1:
-		return invalid("MaxAttempts must be at least 1")
-	case o.keyed && !validKey(o.idemKey):
-		return errKeyLength
-	case o.lockWait < 0:
-		return invalid("the wait of Lock must not be negative")
-	case o.override && (o.actor.ID == "" || strings.TrimSpace(o.reason) == ""):
-		return invalid("Override needs an actor and a reason, for the audit trail")
-	case (o.pinned || o.locking) && op != OpUpdate && op != OpDelete:
-		return invalid("IfVersion and Lock apply only to Update and Delete")
-	case o.dependsOn != nil && op != OpUpdate:
-		return invalid("DependsOn applies only to Update")
+// LeaseFor sets how long a claim lasts without renewal, from 100 ms to an hour. The default
+// is 30 seconds.
+func LeaseFor(d time.Duration) Option { return func(o *options) { o.leaseFor = &d } }
+
+// HoldFor bounds the renewal of a claim, after which its lease runs out. The default is
+// [Config.MaxHold].
+func HoldFor(d time.Duration) Option { return func(o *options) { o.holdFor = &d } }
+
+// WaitToClaim makes a claim wait until there is something to claim, or its context ends.
+func WaitToClaim() Option { return func(o *options) { o.waitToClaim = true } }
+
+// validate refuses options that are wrong, or that do not apply to a call.
+func (o *options) validate(op Op, joined bool) error {
+	one, decides, claims := op == OpUpdate || op == OpDelete, op != OpInsert && op != OpClaim, op == OpClaim
+	for _, misuse := range [...]struct {
+		found bool
+		text  string
+	}{
+		{o.maxAttempts < 1, "MaxAttempts must be at least 1"},
+		{o.keyed && !validKey(o.idemKey), keyLength},
+		{o.lockWait < 0, "the wait of Lock must not be negative"},
+		{o.override && (o.actor.ID == "" || strings.TrimSpace(o.reason) == ""), "Override needs an actor and a reason, for the audit trail"},
+		{o.leaseFor != nil && (*o.leaseFor < 100*time.Millisecond || *o.leaseFor > time.Hour), "LeaseFor must be from 100 ms to an hour"},
+		{o.holdFor != nil && *o.holdFor <= 0, "HoldFor must be positive"},
+
+		{(o.pinned || o.locking) && !one, "IfVersion and Lock apply only to Update and Delete"},
+		{o.dependsOn != nil && (op != OpUpdate || o.locking), "DependsOn applies only to an Update without Lock; a work has Rows.DependsOn"},
+		{(o.limited || o.turnFirst) && !decides, "MaxAttempts and TakeTurn apply only to Update, Delete and Work"},
+		{o.turnFirst && (o.pinned || o.locking || joined), "TakeTurn does not apply with IfVersion or Lock, or in your own transaction, which never queue"},
+		{o.keyed && o.step != "", "Step does not apply to a call with a key of its own"},
+		{(o.override || o.noTurn || o.step != "") && claims, "Override, NoTurn and Step apply only to writes"},
+		{(o.leaseFor != nil || o.holdFor != nil || o.waitToClaim) && !claims, "LeaseFor, HoldFor and WaitToClaim apply only to claims"},
+	} {
+		if misuse.found {
+			return failure.Invalid("%s", misuse.text)
+		}
 	}
 	return o.actor.validate()
 }

@@ -2,12 +2,17 @@ package occ
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"slices"
+
+	"github.com/occkit/occkit/occ/internal/row"
 )
 
 // An Ownership is a [Rule] that gives a row one owner. While a row is owned, only
 // its owner may change or delete it, which includes releasing it and handing it
-// over. An actor claims a free row by writing its own ID as the owner.
+// over. An actor claims a free row by writing its own ID as the owner. The holder
+// of a row's lease, from [Table.Claim], may take it so from an owner whose lease ran out.
 type Ownership[Row any] struct {
 	// Name names the rule in a refusal. The default is "ownership".
 	Name string
@@ -19,24 +24,39 @@ type Ownership[Row any] struct {
 	// If it is nil it may not, which is what refuses the late write of an agent whose
 	// row a supervisor has freed.
 	WhileFree func(Change[Row]) bool
+	// Columns, if it is not empty, limits the rule to those columns and the owner: anyone
+	// may update the others.
+	Columns []string
 }
 
-func (o Ownership[Row]) compile(_ *Row, handle any) (rule, error) {
-	r, _ := Check(cmp.Or(o.Name, "ownership"), o.check).compile(nil, handle)
+func (o Ownership[Row]) compile(_ *Row, t *row.Table) (r row.Rule, err error) {
+	r = row.Rule{Name: cmp.Or(o.Name, "ownership"), Personal: true}
 	if o.Owner == nil {
 		return r, errors.New("it needs an Owner function")
 	}
-	return r, nil
+	owned, err := t.Indexes(o.Columns)
+	r.Check = func(_ context.Context, _ any, w *row.Write) error {
+		c, before, after := changeOf[Row](w), "", ""
+		if c.Old != nil {
+			before = o.Owner(*c.Old)
+		}
+		if c.New != nil {
+			after = o.Owner(*c.New)
+		}
+		switch {
+		case c.Override || c.Old == nil || c.New == nil:
+		case before != after && after == c.Actor.ID && after != "" && slices.Contains(w.Lapsed, before):
+			w.TookFrom = before
+			return nil
+		case before == after && len(owned) > 0 && !slices.ContainsFunc(t.Diff(w.Old, w.New), func(i int) bool { return slices.Contains(owned, i) }):
+			return nil
+		}
+		return o.check(c, before, after)
+	}
+	return r, err
 }
 
-func (o Ownership[Row]) check(c Change[Row]) error {
-	var before, after string
-	if c.Old != nil {
-		before = o.Owner(*c.Old)
-	}
-	if c.New != nil {
-		after = o.Owner(*c.New)
-	}
+func (o Ownership[Row]) check(c Change[Row], before, after string) error {
 	switch {
 	case c.Override && (o.Supervisor == nil || !o.Supervisor(c.Actor)):
 		return errors.New("only a supervisor may override")

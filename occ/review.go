@@ -4,36 +4,64 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"database/sql"
 	"encoding/hex"
-	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// A Review is a write that used up its attempts, and now waits for a person.
-// [DB.Approve] applies it, and [DB.Reject] drops it.
+// A Review is a write that waits for a person: it was held for one, or has used up its
+// attempts. [DB.Approve] applies it, and [DB.Reject] drops it.
 type Review struct {
-	// ID is empty if [Config.OnReview] is being told of a conflict with nothing to
-	// approve: that of a [DB.Work], or one whose proposal could not be stored.
-	ID    string
-	State ReviewState
+	// ID is empty if [Config.OnReview] is being told of a conflict with nothing to approve:
+	// that of a work with an insert or an [Exec], or one whose proposal could not be stored.
+	ID     string
+	State  ReviewState
+	Tenant string
 
-	Table, Key string // as in [Entry]
+	// Held reports that Rules, or else the decision, asked for a person. Otherwise the
+	// attempts ran out.
+	Held  bool
+	Rules []string
+
+	// Table and Key are as in [Entry]. For a work they are those of the first row that it writes.
+	Table, Key string
 	Op         Op
 	Actor      Actor
 	Attempts   int
 	Reason     string // from [Explain]; erased when the review closes
 	Override   bool   // the call used [Override], and so will its approval
 
-	// SeenVersion is the version that the agent decided on.
-	SeenVersion      int64
-	Created, Expires time.Time
-
+	// Closed is zero while the review is open, and where the time is not known.
+	Created, Expires, Closed time.Time
 	// Reviewer and Note say who closed the review, and why.
 	Reviewer, Note string
+
+	// Rows has one row for an update or a delete, and for a work all that it read or wrote.
+	// From [DB.Reviews] it has only the one that Table and Key name.
+	Rows []ReviewRow
+
+	// The rest is as in [ReviewRow], for the row that Table and Key name.
+	SeenVersion, Version int64
+	Columns              []ReviewColumn
+	Since                []Entry
+}
+
+// A ReviewRow is one row of a [Review].
+type ReviewRow struct {
+	Table, Key string // as in [Entry]
+	Op         Op     // OpUpdate, OpDelete, OpTouch or OpRead
+	// SeenVersion is the version that the agent decided on, or 0 if there was no row.
+	SeenVersion int64
+	// Proposed names the columns that the write would change.
+	Proposed []string
 
 	// The rest is set only for an open review, and not by [DB.Reviews].
 
@@ -51,7 +79,7 @@ func (r Review) LogValue() slog.Value {
 		slog.String("table", r.Table), slog.String("op", string(r.Op)), slog.String("actor", r.Actor.ID))
 }
 
-// A ReviewColumn is one column of a [Review]. Its values have the Go type of the
+// A ReviewColumn is one column of a [ReviewRow]. Its values have the Go type of the
 // row's field. They are nil where there is none: Proposed for a delete, Current if the
 // row is gone, and Seen for a column that is newer than the review.
 type ReviewColumn struct {
@@ -59,9 +87,12 @@ type ReviewColumn struct {
 	Seen, Proposed, Current any
 	// Writes reports whether approval would write the column. For a delete, that is all.
 	Writes bool
-	// Moved reports whether Current differs from Seen. If the column Writes too, the
-	// proposal rests on a stale value, and [Approval.Overwrite] must name it.
+	// Moved reports whether Current differs from Seen.
 	Moved bool
+	// Confirm is not empty if the proposal rests on a value that has changed: one that it
+	// overwrites or deletes, or of a row that its work read. [Approval.Overwrite] must then
+	// hold it. Outside a work it is the column's name.
+	Confirm string
 }
 
 // A ReviewState says whether a review is open, or how it ended. Closing a review
@@ -93,126 +124,173 @@ type ReviewList struct {
 	Next string
 }
 
-// Reviews lists reviews, without their values.
+// Reviews lists the reviews of the tenant on ctx, without their values.
 func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (list ReviewList, err error) {
 	limit, err := q.limit()
 	if err != nil {
 		return list, err
 	}
-	before := bytes.Repeat([]byte{0xff}, 16)
+	query := driver.ReviewQuery{
+		State: string(cmp.Or(q.State, ReviewOpen)), Table: q.Table, Actor: q.Actor, Before: bytes.Repeat([]byte{0xff}, 16), Limit: limit + 1,
+	}
 	if q.Cursor != "" {
-		if before, err = hex.DecodeString(q.Cursor); err != nil {
+		if query.Before, err = hex.DecodeString(q.Cursor); err != nil {
 			return list, errCursor
 		}
 	}
-	if err := db.closeStaleReviews(ctx); err != nil {
+	s, err := db.session(ctx)
+	if err != nil || ident.Prose(q.Table+q.Actor+query.State) != q.Table+q.Actor+query.State { // no column holds such text
 		return list, err
 	}
-	for {
-		rows, err := query(ctx, db, driver.Read, func(s driver.Store) ([]driver.Review, error) {
-			return s.ListReviews(ctx, string(cmp.Or(q.State, ReviewOpen)), before)
-		})
-		for _, row := range rows {
-			if before = row.ID; cmp.Or(q.Table, row.TableName) != row.TableName || cmp.Or(q.Actor, row.Actor) != row.Actor {
+	for v := db.viewer(s); ; query.Limit = maxPage {
+		found, err := review.List(ctx, s, query)
+		if err != nil {
+			return ReviewList{}, err
+		}
+		for _, r := range found {
+			if query.Before = r.ID; r.State != query.State {
 				continue
 			}
-			if len(list.Reviews) == limit {
+			switch shown, err := v.showsReview(ctx, &r); {
+			case err != nil:
+				return ReviewList{}, err
+			case shown && len(list.Reviews) == limit:
 				list.Next = list.Reviews[limit-1].ID
 				return list, nil
+			case shown:
+				heading, first := reviewOf(&r)
+				heading.Rows = []ReviewRow{heading.Rows[first]}
+				list.Reviews = append(list.Reviews, heading)
 			}
-			list.Reviews = append(list.Reviews, reviewOf(row))
 		}
-		if len(rows) < maxPage {
-			return list, err
+		if len(found) < query.Limit {
+			return list, nil
 		}
 	}
 }
 
-// Review returns one review. The values of an open one need its table to be defined
+// Review returns one review. The values of an open one need its tables to be defined
 // on this DB, with columns that still fit. If they do not, the error comes with the
 // rest of the review, which can still be rejected.
 func (db *DB) Review(ctx context.Context, id string) (Review, error) {
-	row, err := db.findReview(ctx, id)
+	ctx, s, stored, err := db.findReview(ctx, id)
 	if err != nil {
 		return Review{}, err
 	}
-	r := reviewOf(row)
+	r, first := reviewOf(stored)
 	if r.State != ReviewOpen {
 		return r, nil
 	}
-	p, err := db.loadProposal(ctx, row)
-	if err != nil {
-		return r, err
+	p, err := stored.Load(ctx, s, db.table)
+	for n := 0; err == nil && n < len(p.Items); n++ {
+		it, shown := &p.Items[n], &r.Rows[n]
+		shown.Version, shown.Columns = it.Ref.Table.Version(it.Current), compare(stored, n, it)
+		if shown.Version != shown.SeenVersion {
+			shown.Since, err = db.since(ctx, s, it.Ref, shown)
+		}
 	}
-	r.Version, r.Columns = p.table.versionOf(p.current), p.compare()
-	h, err := db.historyOf(ctx, p.Ref, Page{})
+	r.Version, r.Columns, r.Since = r.Rows[first].Version, r.Rows[first].Columns, r.Rows[first].Since
+	return r, err
+}
+
+// compare sets the three sides of each column of a review's nth row beside each other.
+func compare(r *review.Review, n int, it *review.Item) (columns []ReviewColumn) {
+	for i, column := range it.Ref.Table.Columns {
+		if column.Version {
+			continue
+		}
+		proposed, writes := it.Values[i]
+		c := ReviewColumn{Column: Column(column), Writes: writes || it.Op == row.Delete, Moved: it.Moved(i)}
+		if seen, ok := it.Seen[i]; ok {
+			c.Seen = seen.Interface()
+		}
+		if writes {
+			c.Proposed = proposed.Interface()
+		} else if it.Op != row.Delete {
+			c.Proposed = c.Seen
+		}
+		if it.Current.IsValid() {
+			c.Current = it.Current.Field(i).Interface()
+		}
+		if r.Operation != review.Work && it.Stale(i) {
+			c.Confirm = c.Name
+		} else if r.Operation == review.Work && (it.Stale(i) || it.Moved(i) && !writes && !it.Ref.Table.Ignores(i)) {
+			c.Confirm = fmt.Sprint(n, ".", c.Name)
+		}
+		columns = append(columns, c)
+	}
+	return columns
+}
+
+// since returns the writes to a row after the version that was seen.
+func (db *DB) since(ctx context.Context, s session.Session, ref row.Ref, r *ReviewRow) (since []Entry, _ error) {
+	h, err := db.historyOf(ctx, s, ref, Page{Limit: int(min(max(r.Version-r.SeenVersion+1, 0), maxPage))})
 	for _, entry := range h.Entries {
 		if entry.VersionAfter == r.SeenVersion {
 			break
 		}
-		r.Since = append(r.Since, entry)
+		since = append(since, entry)
 		if entry.VersionBefore != 0 && entry.VersionBefore <= r.SeenVersion {
-			return r, err
+			return since, err
 		}
 	}
 	// The history does not reach back to what the agent saw.
 	to := r.Version
-	if n := len(r.Since); n > 0 {
-		to = r.Since[n-1].VersionBefore
+	if n := len(since); n > 0 {
+		to = since[n-1].VersionBefore
 	}
-	if to != r.SeenVersion && h.Next == "" && p.table.audit {
-		r.Since = append(r.Since, gap(Entry{Table: r.Table, Key: r.Key, VersionAfter: r.SeenVersion}, to))
+	if to != r.SeenVersion && h.Next == "" && ref.Table.Audit {
+		since = append(since, gap(Entry{Tenant: s.Scope.Tenant(), Table: r.Table, Key: r.Key, VersionAfter: r.SeenVersion}, to))
 	}
-	return r, err
+	return since, err
 }
 
-func reviewOf(row driver.Review) Review {
-	stored, _ := parseProposal(row.Proposal) // a closed review has none
-	return Review{
-		ID: hex.EncodeToString(row.ID), State: ReviewState(row.State),
-		Table: row.TableName, Key: row.RowKey, Op: Op(row.Operation),
-		Actor: Actor{row.Actor, row.Model}, Attempts: int(row.Attempts), Reason: stored.Reason, Override: stored.Override,
-		SeenVersion: row.SeenVersion, Reviewer: row.Reviewer, Note: row.Note,
-		Created: time.UnixMicro(row.CreatedAt).UTC(), Expires: time.UnixMicro(row.ExpiresAt).UTC(),
+// reviewOf returns a review without its values, and the index of the row that names it.
+func reviewOf(stored *review.Review) (r Review, first int) {
+	r = Review{
+		ID: hex.EncodeToString(stored.ID), State: ReviewState(stored.State), Tenant: ident.Scope(stored.Tenant).Tenant(),
+		Held: stored.Held, Rules: stored.Rules, Table: stored.TableName, Key: stored.RowKey, Op: Op(stored.Operation),
+		Actor: Actor{stored.Actor, stored.Model}, Attempts: int(stored.Attempts), Reason: stored.Reason, Override: stored.Override,
+		SeenVersion: stored.SeenVersion, Reviewer: stored.Reviewer, Note: stored.Note,
+		Created: time.UnixMicro(stored.CreatedAt).UTC(), Expires: time.UnixMicro(stored.ExpiresAt).UTC(),
 	}
+	if stored.ClosedAt != 0 {
+		r.Closed = time.UnixMicro(stored.ClosedAt).UTC()
+	}
+	for n, of := range stored.Rows {
+		r.Rows = append(r.Rows, ReviewRow{Table: of.Table, Key: of.Text, Op: Op(of.Op), SeenVersion: of.Version, Proposed: of.Proposed})
+		if of.Table == r.Table && of.Text == r.Key {
+			first = n
+		}
+	}
+	return r, first
 }
 
-func (db *DB) findReview(ctx context.Context, id string) (driver.Review, error) {
-	missing := failure(ErrNotFound, "there is no review with this id")
+// findReview returns a review that the caller may see, with the context and the session of
+// its tenant. It closes one that is due.
+func (db *DB) findReview(ctx context.Context, id string) (_ context.Context, s session.Session, _ *review.Review, err error) {
+	missing := failure.New(ErrNotFound, "there is no review with this id")
 	raw, err := hex.DecodeString(id)
 	if err != nil || len(raw) != 16 {
-		return driver.Review{}, missing
+		return ctx, s, nil, missing
 	}
-	if err := db.closeStaleReviews(ctx); err != nil {
-		return driver.Review{}, err
+	if s, err = db.session(ctx); err != nil {
+		return ctx, s, nil, err
 	}
-	row, err := query(ctx, db, driver.Read, func(s driver.Store) (driver.Review, error) { return s.GetReview(ctx, raw) })
-	if errors.Is(err, sql.ErrNoRows) {
-		err = missing
+	found, err := review.Get(ctx, s, raw)
+	if len(found) == 0 {
+		return ctx, s, nil, cmp.Or(err, missing)
 	}
-	return row, err
-}
-
-// closeStaleReviews closes the reviews that have expired, or whose key has committed.
-func (db *DB) closeStaleReviews(ctx context.Context) error {
-	if err := db.checkSchema(ctx); err != nil {
-		return err
+	r := &found[0]
+	if shown, err := db.viewer(s).showsReview(ctx, r); !shown {
+		return ctx, s, nil, cmp.Or(err, missing)
 	}
-	for state, find := range map[ReviewState]func(driver.Store, context.Context) ([][]byte, error){
-		ReviewSuperseded: driver.Store.SupersededReviews,
-		ReviewExpired:    driver.Store.ExpiredReviews,
-	} {
-		ids, err := query(ctx, db, driver.Read, func(s driver.Store) ([][]byte, error) { return find(s, ctx) })
-		for _, id := range ids {
-			if err == nil {
-				_, err = query(ctx, db, driver.Write, func(s driver.Store) (int64, error) {
-					return s.CloseReview(ctx, string(state), "", "", id)
-				})
-			}
-		}
-		if err != nil {
-			return err
-		}
+	if tenant := ident.Scope(r.Tenant).Tenant(); tenant != "" && s.Operator {
+		ctx = WithTenant(ctx, tenant)
+		s, err = db.session(ctx)
 	}
-	return nil
+	if r.Due && err == nil {
+		_, err = r.Close(ctx, s, r.State, "", "")
+	}
+	return ctx, s, r, err
 }

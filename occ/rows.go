@@ -3,6 +3,10 @@ package occ
 import (
 	"context"
 	"reflect"
+	"slices"
+
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/row"
 )
 
 // Rows is one table's part in a [Work].
@@ -16,11 +20,12 @@ func (t *Table[Row, Key, DBTX]) In(w *Work) Rows[Row, Key, DBTX] {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
-	case w.err != nil:
 	case t.db.shared != w.call.db.shared:
-		w.err = invalid("table %s belongs to another DB than this Work", t.def.name)
+		w.fail(failure.Invalid("table %s belongs to another DB than this Work", t.def.Name))
 	case t.db.joined:
-		w.err = invalid("a Work joins a transaction as a whole: call WithTx on the DB, and not on table %s", t.def.name)
+		w.fail(failure.Invalid("a Work joins a transaction as a whole: call WithTx on the DB, and not on table %s", t.def.Name))
+	default:
+		w.fail(w.call.session.Admit(t.def))
 	}
 	return Rows[Row, Key, DBTX]{t, w}
 }
@@ -31,36 +36,81 @@ func (t *Table[Row, Key, DBTX]) In(w *Work) Rows[Row, Key, DBTX] {
 // After [ErrNotFound], the commit checks that the row is still absent, but cannot
 // lock it. To rely on what does not exist, guard it by a parent: see [Rows.Touch].
 func (r Rows[Row, Key, DBTX]) Get(ctx context.Context, key Key) (*Row, error) {
-	row, err := r.work.mention(ctx, r.table.Ref(key), opRead)
-	return pointer[Row](row), err
+	return r.one(ctx, row.Read, key)
+}
+
+func (r Rows[Row, Key, DBTX]) one(ctx context.Context, op row.Op, key Key) (*Row, error) {
+	ref := r.table.def.Ref(key)
+	found, err := r.work.mention(ctx, op, ref)
+	if err != nil {
+		return nil, err
+	} else if !found[0].IsValid() {
+		return nil, ref.NotFound()
+	}
+	return pointer[Row](found[0]), nil
+}
+
+// GetMany is Get for many keys, in few round trips. The rows are in the keys' order, and
+// nil where there is none.
+func (r Rows[Row, Key, DBTX]) GetMany(ctx context.Context, keys []Key) ([]*Row, error) {
+	refs := make([]row.Ref, len(keys))
+	for i, key := range keys {
+		refs[i] = r.table.def.Ref(key)
+	}
+	found, err := r.work.mention(ctx, row.Read, refs...)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]*Row, len(found))
+	for i := range found {
+		rows[i] = pointer[Row](found[i])
+	}
+	return rows, nil
+}
+
+// DependsOn is the option [DependsOn] for a row that this work has given out. What it names
+// adds up over several calls.
+func (r Rows[Row, Key, DBTX]) DependsOn(got *Row, columns ...string) {
+	w := r.work
+	parts, err := r.table.def.Parts(columns)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, it := range slices.Backward(w.items) {
+		if it.Run == nil && got != nil && pointer[Row](it.result) == got && err == nil && w.err == nil {
+			it.Depends = append(parts, it.Depends...)
+			return
+		}
+	}
+	w.fail(err)
+	w.fail(failure.Invalid("DependsOn takes a row of %s that this Work has got", r.table.def.Name))
 }
 
 // Touch is like Get, but raises the row's version even if nothing in it changes.
 // If all who add or remove a parent's children touch it, or have a [Guarded] rule
 // that does, then a work that gets the parent before it lists them can rely on the list.
 func (r Rows[Row, Key, DBTX]) Touch(ctx context.Context, key Key) (*Row, error) {
-	row, err := r.work.mention(ctx, r.table.Ref(key), OpTouch)
-	return pointer[Row](row), err
+	return r.one(ctx, row.Touch, key)
 }
 
 // Delete deletes a row, if at the commit it is still as the work first read it.
 func (r Rows[Row, Key, DBTX]) Delete(ctx context.Context, key Key) error {
-	if r.table.def.remove == nil {
-		return r.table.def.cannotDelete()
+	if r.table.def.Delete == nil {
+		return cannotDelete(r.table.def)
 	}
-	_, err := r.work.mention(ctx, r.table.Ref(key), OpDelete)
+	_, err := r.one(ctx, row.Delete, key)
 	return err
 }
 
 // Insert has create run in the commit, as in [Table.Insert]. The row that it returns
 // is zero until create has run, in time for a later [Exec]. A replay leaves it zero.
 func (r Rows[Row, Key, DBTX]) Insert(create func(ctx context.Context, tx DBTX) (Key, error)) *Row {
-	row, ch := new(Row), r.table.insertion(create)
-	ch.result = reflect.ValueOf(row).Elem()
+	made, ch := new(Row), r.table.insertion(create)
+	result := reflect.ValueOf(made).Elem()
+	ch.Inserted = result.Set
 	r.work.mu.Lock()
 	defer r.work.mu.Unlock()
-	r.work.add(ch)
-	return row
+	r.work.add(ch, result)
+	return made
 }
 
 // Exec has the service's own queries run in the work's commit: to add a row to an
@@ -69,11 +119,11 @@ func (r Rows[Row, Key, DBTX]) Insert(create func(ctx context.Context, tx DBTX) (
 func Exec[DBTX any](w *Work, run func(ctx context.Context, tx DBTX) error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.add(change{op: opExec, run: func(ctx context.Context, handle any) (any, error) {
+	w.add(row.Change{Op: row.Exec, Run: func(ctx context.Context, handle any) (any, error) {
 		tx, fits := handle.(DBTX)
 		if !fits {
-			return nil, invalid("the function of Exec takes a %s, where it should take sqlc's DBTX", reflect.TypeFor[DBTX]())
+			return nil, failure.Invalid("the function of Exec takes a %s, where it should take sqlc's DBTX", reflect.TypeFor[DBTX]())
 		}
 		return nil, run(ctx, tx)
-	}})
+	}}, reflect.Value{})
 }

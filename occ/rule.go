@@ -6,52 +6,49 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+
+	"github.com/occkit/occkit/occ/internal/row"
 )
 
-// A Rule is an invariant of a table: a [Lifecycle], an [Ownership], a [Check] or a
-// [Guarded]. It holds on every path that writes through occ. A rule may be asked
+// A Rule is an invariant of a table: a [Lifecycle], an [Ownership], a [Check], a
+// [Guarded] or a [RequireApproval]. It holds on every path that writes through occ. A rule may be asked
 // more than once about a write, and must not change the rows that it is shown.
 type Rule[Row any] interface {
-	// compile mentions Row so that a rule fits only its own table. Handle is a
-	// sample of what the DB lends to queries.
-	compile(_ *Row, handle any) (rule, error)
+	// compile mentions Row so that a rule fits only its own table.
+	compile(*Row, *row.Table) (row.Rule, error)
 }
 
 // A Change is a write, as a rule sees it.
 type Change[Row any] struct {
 	Actor Actor
-	// Old is nil for an insert, and New for a delete. New is the row as it would be
-	// stored, with its new version and what triggers did.
+	// Roles are those from [WithRoles].
+	Roles []string
+	// Old is nil for an insert, and New for a delete. New is the row as it stands after
+	// all of the commit's writes, with its new version and what triggers did.
 	Old, New *Row
 	// Override reports whether the call has the option [Override].
 	Override bool
 }
 
-// A rule is a Rule without its type. It has a guard exactly if it queries.
-type rule struct {
-	name  string
-	guard func(row reflect.Value) Ref
-	check func(ctx context.Context, tx any, c *call, before, after reflect.Value) error
+type ruleFunc[Row any] func(*row.Table) (row.Rule, error)
+
+func (f ruleFunc[Row]) compile(_ *Row, t *row.Table) (row.Rule, error) { return f(t) }
+
+func changeOf[Row any](w *row.Write) Change[Row] {
+	return Change[Row]{Actor{w.Actor, w.Model}, w.Roles, pointer[Row](w.Old), pointer[Row](w.New), w.Override}
 }
 
-type ruleFunc[Row any] func(handle any) (rule, error)
-
-func (f ruleFunc[Row]) compile(_ *Row, handle any) (rule, error) { return f(handle) }
-
-func changeOf[Row any](c *call, before, after reflect.Value) Change[Row] {
-	return Change[Row]{c.actor, pointer[Row](before), pointer[Row](after), c.override}
-}
+var errNilFunc = errors.New("its function is nil")
 
 // Check returns a rule that refuses a write if check returns an error. The error's
 // text goes to the caller, so say what would be allowed.
 func Check[Row any](name string, check func(Change[Row]) error) Rule[Row] {
-	return ruleFunc[Row](func(any) (rule, error) {
+	return ruleFunc[Row](func(*row.Table) (row.Rule, error) {
+		r := row.Rule{Name: name, Check: func(_ context.Context, _ any, w *row.Write) error { return check(changeOf[Row](w)) }}
 		if check == nil {
-			return rule{name: name}, errors.New("its function is nil")
+			return r, errNilFunc
 		}
-		return rule{name: name, check: func(_ context.Context, _ any, c *call, before, after reflect.Value) error {
-			return check(changeOf[Row](c, before, after))
-		}}, nil
+		return r, nil
 	})
 }
 
@@ -67,20 +64,47 @@ func Check[Row any](name string, check func(Change[Row]) error) Rule[Row] {
 func Guarded[Row, DBTX any](
 	name string, guard func(Row) Ref, check func(ctx context.Context, tx DBTX, change Change[Row]) error,
 ) Rule[Row] {
-	return ruleFunc[Row](func(handle any) (rule, error) {
-		if guard == nil || check == nil {
-			return rule{name: name}, errors.New("it needs a guard and a check")
+	return ruleFunc[Row](func(t *row.Table) (r row.Rule, err error) {
+		r = row.Rule{Name: name, Guard: func(of reflect.Value) row.Ref { return guard(rowOf[Row](of)).ref }}
+		if r.Check, err = querying(t, check); guard == nil {
+			err = errors.New("it needs a guard")
 		}
-		if _, fits := handle.(DBTX); !fits {
-			return rule{name: name}, fmt.Errorf("its check takes a %s, where it should take sqlc's DBTX", reflect.TypeFor[DBTX]())
+		return r, err
+	})
+}
+
+// querying returns a function of the user's that takes a table's DBTX, without its types.
+func querying[Row, DBTX any](t *row.Table, fn func(context.Context, DBTX, Change[Row]) error) (row.Effect, error) {
+	run := func(ctx context.Context, tx any, w *row.Write) error { return fn(ctx, tx.(DBTX), changeOf[Row](w)) }
+	if fn == nil {
+		return run, errNilFunc
+	} else if _, fits := t.Catalog.Handle.(DBTX); !fits {
+		return run, fmt.Errorf("its function takes a %s, where it should take sqlc's DBTX", reflect.TypeFor[DBTX]())
+	}
+	return run, nil
+}
+
+// A TableEffect is the service's own code in the commit of each write to a table. [Effect]
+// makes one.
+type TableEffect[Row any] interface {
+	compile(*Row, *row.Table) (row.Effect, error)
+}
+
+type effectFunc[Row any] func(*row.Table) (row.Effect, error)
+
+func (f effectFunc[Row]) compile(_ *Row, t *row.Table) (row.Effect, error) { return f(t) }
+
+// Effect has queries run in the commit of every insert, update and delete of a table,
+// whichever way that came: to add a row to an outbox, say. They run after the write and before
+// the rules, and are rolled back with it. Run is called again if the transaction has to be, so
+// it should do nothing but use tx. An error from it ends the call.
+func Effect[Row, DBTX any](name string, run func(ctx context.Context, tx DBTX, change Change[Row]) error) TableEffect[Row] {
+	return effectFunc[Row](func(t *row.Table) (row.Effect, error) {
+		effect, err := querying(t, run)
+		if err != nil {
+			err = fmt.Errorf("effect %q: %w", name, err)
 		}
-		return rule{
-			name:  name,
-			guard: func(row reflect.Value) Ref { return guard(rowOf[Row](row)) },
-			check: func(ctx context.Context, tx any, c *call, before, after reflect.Value) error {
-				return check(ctx, tx.(DBTX), changeOf[Row](c, before, after))
-			},
-		}, nil
+		return effect, err
 	})
 }
 

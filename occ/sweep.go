@@ -2,54 +2,88 @@ package occ
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/session"
 )
 
 const (
 	sweepInterval = time.Minute
 	// batch is the LIMIT of the queries that delete.
 	batch = 500
+	// sweepAfter is the number of writes that pay for a sweep, so that a process which
+	// lives for less than sweepInterval still deletes as much as it adds.
+	sweepAfter = batch
 	// keepClosed is how long a closed review, which has no values, outlives its expiry.
 	keepClosed = 30 * 24 * time.Hour
 )
 
-func (db *DB) sweepUntilClosed() {
-	ticker := time.NewTicker(sweepInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-db.alive.Done():
-			return
-		case <-ticker.C:
-			for more := db.writing.Load(); more; {
-				more = db.sweep(db.alive)
-			}
-		}
-	}
+// sweeps says when a DB deletes what has expired.
+type sweeps struct {
+	writes  atomic.Int64
+	running atomic.Bool
 }
 
-// sweep deletes one batch of all that has expired, and reports whether there is more.
-func (db *DB) sweep(ctx context.Context) (more bool) {
-	// Reviews come first: one must not outlive the key that has superseded it.
-	err := db.closeStaleReviews(ctx)
-	for _, remove := range []func(driver.Store, context.Context) (int64, error){
-		driver.Store.DeleteExpiredKeys,
-		driver.Store.DeleteExpiredRequests,
-		driver.Store.DeleteExpiredTickets,
-		func(s driver.Store, ctx context.Context) (int64, error) {
-			return s.DeleteOldReviews(ctx, keepClosed.Microseconds())
-		},
-	} {
-		if err != nil {
-			break
+// writer returns the session of a call that writes, and sees to the sweeps.
+func (db *DB) writer(ctx context.Context) (session.Session, error) {
+	s, err := db.session(ctx)
+	if err != nil {
+		return s, err
+	}
+	switch n := db.sweeps.writes.Add(1); {
+	case n == 1:
+		if !s.Joined {
+			soon, cancel := context.WithTimeout(ctx, time.Second)
+			db.sweep(soon, s)
+			cancel()
 		}
-		var n int64
-		// At READ COMMITTED, InnoDB locks no gaps, which would hold up inserts.
-		n, err = query(ctx, db, driver.Isolated, func(s driver.Store) (int64, error) { return remove(s, ctx) })
-		more = more || n == batch
+		db.poller.Go(ctx, func(ctx context.Context) {
+			for poll.Sleep(ctx, sweepInterval, nil); ctx.Err() == nil; poll.Sleep(ctx, sweepInterval, nil) {
+				db.sweep(ctx, s.Pooled())
+			}
+		})
+	case n%sweepAfter == 0:
+		db.poller.Go(ctx, func(ctx context.Context) { db.sweep(ctx, s.Pooled()) })
+	}
+	return s, nil
+}
+
+// sweep deletes all that has expired, unless another sweep is at it.
+func (db *DB) sweep(ctx context.Context, s session.Session) {
+	if db.sweeps.running.Swap(true) {
+		return
+	}
+	defer db.sweeps.running.Store(false)
+	// Reviews come first: one must not outlive the key that has superseded it.
+	err := review.CloseDue(ctx, s)
+	if err == nil {
+		_, err = deleteAll(ctx, s,
+			func(store driver.Store) (int64, error) { return store.DeleteExpiredKeys(ctx) },
+			func(store driver.Store) (int64, error) { return store.DeleteExpiredRequests(ctx) },
+			func(store driver.Store) (int64, error) { return store.DeleteExpiredTickets(ctx) },
+			func(store driver.Store) (int64, error) { return store.DeleteExpiredLeases(ctx) },
+			func(store driver.Store) (int64, error) { return store.DeleteOldReviews(ctx, keepClosed.Microseconds()) },
+		)
 	}
 	db.warn(ctx, "delete expired rows", err)
-	return more && err == nil
+}
+
+// deleteAll runs queries that delete a batch, in turn, until none finds a full one.
+func deleteAll(ctx context.Context, s session.Session, queries ...func(driver.Store) (int64, error)) (total int64, _ error) {
+	for len(queries) > 0 {
+		// At READ COMMITTED, InnoDB locks no gaps, which would hold up inserts.
+		n, err := session.Query(ctx, s, driver.Isolated, queries[0])
+		if err != nil {
+			return total, err
+		}
+		if total += n; n >= batch {
+			queries = append(queries, queries[0])
+		}
+		queries = queries[1:]
+	}
+	return total, nil
 }

@@ -3,28 +3,42 @@ package occ
 import (
 	"context"
 	"reflect"
-	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/row"
 )
 
 // TableConfig holds the settings of a [Table]. Its zero value suits production.
 type TableConfig[Row any] struct {
 	// Rules hold for every write to the table that goes through occ.
 	Rules []Rule[Row]
+	// Effects run in the commit of every such write.
+	Effects []TableEffect[Row]
 	// AuditValues names the columns whose old and new values the audit trail
 	// records. Of all others it records only the name.
 	AuditValues []string
 	// NoAudit turns the audit trail off. A write with no idempotency key then
 	// leaves no trace, so a lost reply is more often [ErrUnknownOutcome].
 	NoAudit bool
+
+	// TenantColumn names the column that says whose a row is: text, an integer or a UUID.
+	// Each call then needs a tenant, from [WithTenant], and finds no other tenant's row.
+	TenantColumn string
+	// Ignore names columns that no decision looks at, such as a heartbeat. A change to
+	// them costs nobody a decision or an approval, unless that writes the same column.
+	Ignore []string
+	// ShareCommits lets the updates of one process and tenant that queue on a row commit
+	// in one transaction, and on SQLite those of different rows too. Each still has its own
+	// UPDATE, rules, key, audit entry and result. Leave it off if a hook of the pool gives
+	// callers of one tenant different rights, or if triggers rely on a transaction each.
+	ShareCommits bool
 }
 
 // A Table reads and writes the rows of one table. It is safe for concurrent use.
 // The type parameters are those of its [Spec].
 type Table[Row, Key, DBTX any] struct {
 	db  *DB
-	def *table
+	def *row.Table
 }
 
 // A Result is a committed write.
@@ -58,12 +72,17 @@ func NewTable[Row, Key, DBTX any](
 
 // Get returns a row as it is now, or [ErrNotFound].
 func (t *Table[Row, Key, DBTX]) Get(ctx context.Context, key Key) (Row, error) {
-	ref := t.Ref(key)
-	row, err := t.db.fetch(ctx, ref, driver.Statement{})
-	if err == nil && !row.IsValid() {
-		err = ref.notFound()
+	s, err := t.db.bare(ctx)
+	if err == nil {
+		err = s.Admit(t.def)
 	}
-	return rowOf[Row](row), err
+	var found reflect.Value
+	if ref := t.def.Ref(key); err == nil {
+		if found, err = s.Get(ctx, ref, driver.Statement{}); err == nil && !found.IsValid() {
+			err = ref.NotFound()
+		}
+	}
+	return rowOf[Row](found), err
 }
 
 // Update reads a row, lets decide change it, and commits the columns that changed,
@@ -93,28 +112,27 @@ func (t *Table[Row, Key, DBTX]) Delete(
 func (t *Table[Row, Key, DBTX]) decide(
 	ctx context.Context, op Op, key Key, decide func(context.Context, *Row) error, options []Option,
 ) (Result[Row], error) {
-	c := &call{db: t.db, op: op, ref: t.Ref(key)}
-	c.decide = func(ctx context.Context, row reflect.Value) error { return decide(ctx, pointer[Row](row)) }
-	err := c.run(ctx, options, (*call).update)
+	c := &call{db: t.db, op: op, ref: t.def.Ref(key)}
+	err := c.run(ctx, options, func(ctx context.Context) error {
+		return c.update(ctx, func(ctx context.Context, r reflect.Value) error { return decide(ctx, pointer[Row](r)) })
+	})
 	return resultOf[Row](c, err)
 }
 
 // Insert runs create, the service's own query, in a transaction with the table's
 // rules, the idempotency key and the audit entry. Create inserts one new row on tx
-// and returns its key. It must not be an upsert, which would update a row unchecked.
-// It runs again if the transaction has to, so it should do nothing else.
+// and returns its key. If the row exists the error is [ErrDuplicate], even for an upsert.
+// Create runs again if the transaction has to, so it should do nothing else.
 func (t *Table[Row, Key, DBTX]) Insert(
 	ctx context.Context, create func(ctx context.Context, tx DBTX) (Key, error), options ...Option,
 ) (Result[Row], error) {
-	c := &call{db: t.db, op: OpInsert, ref: Ref{table: t.def}}
-	err := c.run(ctx, options, func(c *call, ctx context.Context) error {
-		return c.insert(ctx, t.insertion(create))
-	})
+	c := &call{db: t.db, op: OpInsert, ref: row.Ref{ID: row.ID{Table: t.def}}}
+	err := c.run(ctx, options, func(ctx context.Context) error { return c.insert(ctx, t.insertion(create)) })
 	return resultOf[Row](c, err)
 }
 
-func (t *Table[Row, Key, DBTX]) insertion(create func(context.Context, DBTX) (Key, error)) change {
-	return change{Ref: Ref{table: t.def}, op: OpInsert, run: func(ctx context.Context, tx any) (any, error) {
+func (t *Table[Row, Key, DBTX]) insertion(create func(context.Context, DBTX) (Key, error)) row.Change {
+	return row.Change{Ref: row.Ref{ID: row.ID{Table: t.def}}, Op: row.Insert, Run: func(ctx context.Context, tx any) (any, error) {
 		return create(ctx, tx.(DBTX))
 	}}
 }
@@ -128,14 +146,29 @@ func (t *Table[Row, Key, DBTX]) WithTx(tx DBTX) *Table[Row, Key, DBTX] {
 }
 
 // Ref returns a reference to the row with a key, which need not exist.
-func (t *Table[Row, Key, DBTX]) Ref(key Key) Ref { return t.def.ref(key) }
+func (t *Table[Row, Key, DBTX]) Ref(key Key) Ref { return Ref{t.def.Ref(key)} }
 
 // Name returns the table's name as the audit trail has it, with the schema if the
 // [Spec] has one.
-func (t *Table[Row, Key, DBTX]) Name() string { return t.def.name }
+func (t *Table[Row, Key, DBTX]) Name() string { return t.def.Name }
 
 // Columns describes the fields of Row, in their order.
-func (t *Table[Row, Key, DBTX]) Columns() []Column { return slices.Clone(t.def.columns) }
+func (t *Table[Row, Key, DBTX]) Columns() (columns []Column) {
+	for _, c := range t.def.Columns {
+		columns = append(columns, Column(c))
+	}
+	return columns
+}
+
+// Next returns the states that the table's [Lifecycle] rules allow a row to go to.
+func (t *Table[Row, Key, DBTX]) Next(from Row) (states []string) {
+	for _, r := range t.def.Rules {
+		if r.Next != nil {
+			states = append(states, r.Next(reflect.ValueOf(&from).Elem())...)
+		}
+	}
+	return states
+}
 
 // A Column describes one field of a table's row.
 type Column struct {
@@ -152,20 +185,17 @@ type Column struct {
 	JSON bool
 }
 
-// Below the typed Table, a row is an addressable reflect.Value, and the zero Value
-// is no row. That lets one commit hold rows of many types.
-
-func pointer[Row any](row reflect.Value) *Row {
-	if !row.IsValid() {
+func pointer[Row any](r reflect.Value) *Row {
+	if !r.IsValid() {
 		return nil
 	}
-	p, _ := reflect.TypeAssert[*Row](row.Addr())
+	p, _ := reflect.TypeAssert[*Row](r.Addr())
 	return p
 }
 
-func rowOf[Row any](row reflect.Value) (r Row) {
-	if row.IsValid() {
-		r = *pointer[Row](row)
+func rowOf[Row any](v reflect.Value) (r Row) {
+	if v.IsValid() {
+		r = *pointer[Row](v)
 	}
 	return r
 }
@@ -174,5 +204,5 @@ func resultOf[Row any](c *call, err error) (Result[Row], error) {
 	if err != nil {
 		return Result[Row]{Attempts: c.attempts}, err
 	}
-	return Result[Row]{rowOf[Row](c.row), c.rowVersion, c.attempts, c.replayed}, nil
+	return Result[Row]{rowOf[Row](c.result.row), c.result.version, c.attempts, c.result.replayed}, nil
 }

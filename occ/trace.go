@@ -19,7 +19,7 @@ type Span struct {
 type SpanKind string
 
 // The kinds of span. A call holds attempts, and an attempt at most one decision.
-// An Insert and an Approve have only the call.
+// An Insert, an Approve, a claim and a Wait have only the call.
 const (
 	SpanCall     SpanKind = "call"
 	SpanAttempt  SpanKind = "attempt"  // read, decide and commit
@@ -30,13 +30,14 @@ const (
 // An Outcome is how a [Span] ended.
 type Outcome string
 
-// The outcomes. A decision and a wait are either done or failed.
+// The outcomes. A decision, a claim and a wait are either done or failed.
 const (
 	OutcomeCommitted Outcome = "committed"
 	OutcomeUnchanged Outcome = "unchanged" // the decision changed nothing
 	OutcomeReplayed  Outcome = "replayed"
 	OutcomeConflict  Outcome = "conflict"
 	OutcomeReview    Outcome = "review" // a conflict whose proposal is stored
+	OutcomeHeld      Outcome = "held"   // for a person, by a rule or by the decision
 	OutcomeViolation Outcome = "violation"
 	OutcomeUnknown   Outcome = "unknown"
 	OutcomeDone      Outcome = "done"
@@ -73,8 +74,8 @@ func (c *call) log(ctx context.Context, outcome Outcome) {
 	switch {
 	case outcome == OutcomeUnknown:
 		c.db.config.Logger.LogAttrs(ctx, slog.LevelError, "occ: the outcome of a commit is unknown", c.attrs()...)
-	case c.review != nil:
-		attrs := append(c.attrs(), slog.String("review", c.review.ID))
+	case c.result.review != nil:
+		attrs := append(c.attrs(), slog.String("review", c.result.review.ID))
 		c.db.config.Logger.LogAttrs(ctx, slog.LevelInfo, "occ: a write needs review", attrs...)
 	}
 }
@@ -84,10 +85,10 @@ func (c *call) attrs() []slog.Attr {
 }
 
 func (c *call) tableName() string {
-	if c.ref.table == nil {
+	if c.ref.Table == nil {
 		return ""
 	}
-	return c.ref.table.name
+	return c.ref.Table.Name
 }
 
 // warn logs a failure that no call has to fail for.

@@ -3,25 +3,45 @@ package occ
 import (
 	"context"
 	"reflect"
+	"slices"
 
-	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/trail"
 )
+
+// A decider is the user's function of an Update or a Delete.
+type decider func(context.Context, reflect.Value) error
 
 // update is the life of an Update or a Delete: read, decide and commit, and after
 // a conflict, step back and start again.
-func (c *call) update(ctx context.Context) error {
-	if c.locking {
-		return c.updateLocked(ctx)
+func (c *call) update(ctx context.Context, decide decider) (err error) {
+	ch := row.Change{Ref: c.ref, Op: row.Op(c.op)}
+	if ch.Op == row.Delete && ch.Table.Delete == nil {
+		return cannotDelete(ch.Table)
 	}
-	c.contested = []Ref{c.ref}
-	return c.retry(ctx, func(ctx context.Context, lost *stale) error {
-		row, err := c.read(ctx, c.ref)
+	if c.dependsOn != nil {
+		if ch.Depends, err = ch.Table.Parts(c.dependsOn); err != nil {
+			return err
+		} else if c.pinned {
+			ch.Depends = nil
+		}
+	}
+	switch {
+	case c.locking:
+		return c.updateLocked(ctx, ch, decide)
+	case ch.Table.Shares && ch.Op == row.Update && !c.noTurn:
+		return c.retry(ctx, func(ctx context.Context, lost *loss) error { return c.attemptShared(ctx, ch, lost, decide) })
+	}
+	return c.retry(ctx, func(ctx context.Context, lost *loss) error {
+		ch, err := c.read(ctx, ch)
 		if err != nil {
 			return err
 		}
-		d, ch, err := c.propose(ctx, row, lost)
-		if err == nil && ch.writes() {
-			err = c.giveWay(ctx)
+		d, err := c.propose(ctx, &ch, lost, decide)
+		if err == nil {
+			err = c.giveWay(ctx, &ch)
 		}
 		if err != nil {
 			return err
@@ -30,60 +50,52 @@ func (c *call) update(ctx context.Context) error {
 	})
 }
 
-// read returns a row to decide on, or none, once the call has the turn that it needs.
-//
-// On a quiet row this is one query. The get itself checks that nobody is queueing
-// and that the key is new, and only if it finds nothing does the call ask why.
-func (c *call) read(ctx context.Context, ref Ref) (reflect.Value, error) {
-	queue := c.queueToJoin(ref)
-	if queue == nil || !c.turnFirst && !c.db.lines.has(*queue) {
-		gate := driver.Statement{UnlessKey: c.receipt.storedKey(), UnlessQueue: queue.bytes()}
-		if ref.table.generated && !c.db.joined {
-			row, err := c.db.fetch(ctx, ref, gate)
-			if err != nil || row.IsValid() || gate.UnlessKey == nil && gate.UnlessQueue == nil {
-				return row, err
-			}
-		}
-		if queue == nil || !c.db.queued(ctx, *queue) {
-			if err := c.checkKey(ctx); err != nil {
-				return reflect.Value{}, err
-			}
-			return c.db.fetch(ctx, ref, driver.Statement{})
+// propose runs the decision on the row that a change has seen. Lost is the attempt before, or nil.
+func (c *call) propose(ctx context.Context, ch *row.Change, lost *loss, decide decider) (*decision, error) {
+	t := ch.Table
+	if !ch.Seen.IsValid() {
+		return nil, ch.NotFound()
+	}
+	outdated := &loss{call: c, rows: []commit.Loss{{Change: row.Change{Ref: ch.Ref}, Current: ch.Seen}}}
+	var passed []int // the columns of the writes that IfVersion passes over
+	if c.pinned && t.Version(ch.Seen) != c.version {
+		var (
+			known bool
+			err   error
+		)
+		if passed, known, err = trail.Ignorable(ctx, ownerOf(c.reader(), t, ch.Seen), ch.Ref, c.version, t.Version(ch.Seen)); err != nil {
+			return nil, err
+		} else if !known {
+			return nil, outdated
 		}
 	}
-	if err := c.takeTurns(ctx, ref); err != nil {
-		return reflect.Value{}, err
-	}
-	return c.read(ctx, ref)
-}
-
-// propose runs the decision on a row. Lost is the attempt before, or nil.
-func (c *call) propose(ctx context.Context, row reflect.Value, lost *stale) (*decision, change, error) {
-	t := c.ref.table
-	if !row.IsValid() {
-		return nil, change{}, c.ref.notFound()
-	}
-	if c.pinned && t.versionOf(row) != c.version {
-		return nil, change{}, &stale{call: c, change: change{Ref: c.ref}, current: row}
-	}
-	ch := change{Ref: t.refOf(row), op: c.op, seen: t.clone(row), proposed: row}
+	ch.Proposed = t.Clone(ch.Seen)
 	var changed []string
 	if lost != nil {
-		changed = t.changedBetween(lost.seen, ch.seen)
+		changed = t.Names(t.Diff(lost.rows[0].Seen, ch.Seen))
 	}
-	d, err := c.think(ctx, changed, func(ctx context.Context) error { return c.decide(ctx, row) })
+	d, err := c.think(ctx, lost, changed, func(ctx context.Context) error { return decide(ctx, ch.Proposed) })
 	if err == nil {
-		err = ch.compare()
+		err = ch.Compare()
 	}
-	return d, ch, err
+	if err == nil && slices.ContainsFunc(ch.Columns, func(i int) bool { return slices.Contains(passed, i) }) {
+		err = outdated
+	}
+	return d, err
 }
 
 // insert is the life of an Insert, which reads nothing and so cannot conflict.
-func (c *call) insert(ctx context.Context, ch change) error {
-	if err := c.checkKey(ctx); err != nil {
-		return err
+func (c *call) insert(ctx context.Context, ch row.Change) error {
+	if len(c.session.Scopes()) > 1 { // the commit looks only for the scope's own key
+		if err := c.checkKey(ctx); err != nil {
+			return err
+		}
 	}
 	c.attempts = 1
-	d := &decision{Context: ctx, call: c, attempt: Attempt{Number: 1}}
+	d := &decision{Context: ctx, attempt: Attempt{Number: 1}}
 	return c.commit(d, d, ch)
+}
+
+func cannotDelete(t *row.Table) error {
+	return failure.Invalid("the Spec of %s has no Delete: give it one", t.Name)
 }

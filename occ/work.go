@@ -3,11 +3,14 @@ package occ
 import (
 	"cmp"
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"sync"
 
-	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/row"
 )
 
 // maxWorkRows is the most rows and statements that one Work may hold.
@@ -20,16 +23,26 @@ type Work struct {
 
 	mu    sync.Mutex
 	items []*item
-	rows  map[rowID]*item
-	clock int
+	// Rows are known by each key that has found them, and by the one that they are stored
+	// with. The two are apart: a key as it is given may spell another row's.
+	asked  map[row.ID]*lookup
+	stored map[row.ID]*item
+	clock  int
 	// err is the first failure. It ends the attempt even if the decision ignores it.
 	err error
 }
 
 // An item is a change, with its place in the order of writing.
 type item struct {
-	change
-	place int
+	row.Change
+	place  int
+	result reflect.Value // the row that the user has been given, or none
+}
+
+// A lookup is the read of one key, which others who ask for it wait for.
+type lookup struct {
+	done chan struct{}
+	item *item // nil if the work has failed
 }
 
 // A WorkResult is a committed [DB.Work].
@@ -50,141 +63,196 @@ type WorkResult struct {
 // and statements.
 func (db *DB) Work(ctx context.Context, decide func(ctx context.Context, w *Work) error, options ...Option) (WorkResult, error) {
 	c := &call{db: db, op: OpWork}
-	err := c.run(ctx, options, func(c *call, ctx context.Context) error { return c.work(ctx, decide) })
-	return WorkResult{c.attempts, err == nil && c.replayed}, err
+	err := c.run(ctx, options, func(ctx context.Context) error { return c.work(ctx, decide) })
+	return WorkResult{c.attempts, err == nil && c.result.replayed}, err
 }
 
 func (c *call) work(ctx context.Context, decide func(context.Context, *Work) error) error {
-	return c.retry(ctx, func(ctx context.Context, lost *stale) error {
+	return c.retry(ctx, func(ctx context.Context, lost *loss) error {
 		if err := c.checkKey(ctx); err != nil {
 			return err
 		}
 		var changed []string
 		if lost != nil {
-			for _, name := range lost.table.changedBetween(lost.seen, lost.current) {
-				changed = append(changed, lost.table.name+"."+name)
+			l := lost.rows[0]
+			for _, name := range l.Table.Names(l.Table.Diff(l.Seen, l.Current)) {
+				changed = append(changed, l.Table.Name+"."+name)
 			}
 		}
-		w := &Work{call: c, rows: map[rowID]*item{}}
-		d, refusal := c.think(ctx, changed, func(ctx context.Context) error { return decide(ctx, w) })
+		w := &Work{call: c, asked: map[row.ID]*lookup{}, stored: map[row.ID]*item{}}
+		d, refusal := c.think(ctx, lost, changed, func(ctx context.Context) error { return decide(ctx, w) })
 		err := w.finish(ctx, d, refusal)
 		if lost := c.lost(err); lost != nil {
-			c.contested = []Ref{lost.Ref}
-			for _, it := range w.items {
-				if it.seen.IsValid() {
-					c.contested = append(c.contested, it.Ref)
-				}
-			}
+			lost.read = w.changes()
 		}
 		return err
 	})
 }
 
+func (w *Work) changes() []row.Change {
+	changes := make([]row.Change, len(w.items))
+	for i, it := range w.items {
+		changes[i] = it.Change
+	}
+	return changes
+}
+
 // finish ends an attempt whose decision has returned.
 func (w *Work) finish(ctx context.Context, d *decision, refusal error) error {
 	w.mu.Lock()
-	failed := w.err
-	w.err = invalid("a Work cannot be used once its decision has returned, nor from inside its commit")
+	c, failed := w.call, w.err
+	w.err = failure.Invalid("a Work cannot be used once its decision has returned, nor from inside its commit")
 	w.mu.Unlock()
 	if failed != nil {
 		return failed
 	}
 	if refusal != nil {
-		return cmp.Or(w.verify(ctx, d), refusal)
+		return cmp.Or(w.verify(ctx), refusal)
 	}
 
 	slices.SortFunc(w.items, func(a, b *item) int { return a.place - b.place })
-	changes, writes := make([]change, len(w.items)), false
-	for i, it := range w.items {
-		if it.run == nil {
-			if err := it.compare(); err != nil {
+	acts := false
+	for _, it := range w.items {
+		if it.Run == nil {
+			if err := it.Compare(); err != nil {
 				return err
 			}
 		}
-		changes[i], writes = it.change, writes || it.op != opRead
+		acts = acts || it.Op != row.Read
 	}
-	if !writes && w.call.receipt == nil {
-		return w.verify(ctx, d)
+	if !acts && c.request == nil {
+		return w.verify(ctx)
 	}
-	m := w.call.newCommit(d, changes)
-	err := m.settle(ctx, m.send(ctx))
+	u, err := c.unit(ctx, d, w.changes()...)
+	if err != nil {
+		return err
+	}
+	results, err := c.conclude(ctx, u, commit.Commit(ctx, c.session, u)[0])
 	for i, it := range w.items {
-		if stored := m.last.changes[i].stored; err == nil && stored.IsValid() {
-			it.result.Set(stored)
-		} else if it.op == OpInsert {
+		if err == nil && results[i].Stored.IsValid() {
+			it.result.Set(results[i].Stored)
+		} else if it.Op == row.Insert {
 			it.result.SetZero()
 		}
 	}
-	if faultOf(err) == driver.Duplicate { // perhaps with a row that it read as absent
-		return cmp.Or(w.verify(ctx, d), err)
+	if errors.Is(err, ErrDuplicate) { // perhaps with a row that it read as absent
+		return cmp.Or(w.verify(ctx), err)
 	}
 	return err
 }
 
 // verify checks that the rows were current together: each is still as it was read.
-func (w *Work) verify(ctx context.Context, d *decision) error {
-	for _, it := range w.items {
-		if it.run != nil {
-			continue
-		}
-		now, err := w.call.db.fetch(ctx, it.Ref, driver.Statement{})
-		if err != nil {
-			return err
-		}
-		if !it.table.unmoved(it.seen, now) {
-			return &stale{change: it.change, call: w.call, decision: d, current: now}
-		}
+func (w *Work) verify(ctx context.Context) error {
+	read := slices.DeleteFunc(w.changes(), func(ch row.Change) bool { return ch.Run != nil })
+	refs := make([]row.Ref, len(read))
+	for i, ch := range read {
+		refs[i] = ch.Ref
 	}
-	return nil
-}
-
-// add makes a change part of the work. The caller holds the mutex.
-func (w *Work) add(ch change) *item {
-	switch {
-	case w.err != nil:
-	case len(w.items) == maxWorkRows:
-		w.err = invalid("one Work holds at most %d rows and statements: split it", maxWorkRows)
-	default:
-		w.clock++
-		w.items = append(w.items, &item{ch, w.clock})
-		return w.items[len(w.items)-1]
-	}
-	return nil
-}
-
-// mention reads a row, unless the work has, and marks it for op.
-func (w *Work) mention(ctx context.Context, ref Ref, op Op) (reflect.Value, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	it := w.rows[ref.id()]
-	if it == nil && w.err == nil {
-		it = w.load(ctx, ref)
-	}
-	if w.err != nil {
-		return reflect.Value{}, w.err
-	}
-	if !it.seen.IsValid() || it.op == OpDelete {
-		return reflect.Value{}, ref.notFound()
-	}
-	if w.clock++; op != opRead {
-		it.op = op
-	}
-	it.place = w.clock
-	return it.proposed, nil
-}
-
-func (w *Work) load(ctx context.Context, ref Ref) *item {
-	it := w.add(change{Ref: ref, op: opRead})
-	if it == nil {
+	if len(refs) == 0 {
 		return nil
 	}
-	var row reflect.Value
-	if row, w.err = w.call.read(ctx, ref); row.IsValid() {
-		it.Ref, it.seen, it.proposed, it.result = ref.table.refOf(row), ref.table.clone(row), row, row
+	now, err := w.call.session.GetAll(ctx, refs)
+	if err != nil {
+		return err
 	}
-	if known := w.rows[it.id()]; known != nil { // under another spelling of its key
-		w.items, it = w.items[:len(w.items)-1], known
+	lost := &loss{call: w.call}
+	for i, ch := range read {
+		if !ch.Table.Unmoved(ch.Seen, now[i]) && !ch.Holds(now[i]) {
+			lost.rows = append(lost.rows, commit.Loss{Change: ch, Current: now[i]})
+		}
 	}
-	w.rows[ref.id()], w.rows[it.id()] = it, it
-	return it
+	if lost.rows == nil {
+		return nil
+	}
+	return lost
+}
+
+// fail ends the work, unless it has ended. The caller holds the mutex, as for add.
+func (w *Work) fail(err error) { w.err = cmp.Or(w.err, err) }
+
+var errWorkSize = failure.Invalid("one Work holds at most %d rows and statements: split it", maxWorkRows)
+
+// add makes a change part of the work.
+func (w *Work) add(ch row.Change, result reflect.Value) *item {
+	if len(w.items) == maxWorkRows {
+		w.fail(errWorkSize)
+	}
+	if w.err != nil {
+		return nil
+	}
+	w.clock++
+	w.items = append(w.items, &item{ch, w.clock, result})
+	return w.items[len(w.items)-1]
+}
+
+// mention reads the rows that the work has not, and marks them all for op. It returns no row
+// for one that is absent.
+func (w *Work) mention(ctx context.Context, op row.Op, refs ...row.Ref) ([]reflect.Value, error) {
+	lookups := w.load(ctx, refs)
+	for _, l := range lookups {
+		<-l.done
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err != nil {
+		return nil, w.err
+	}
+	rows := make([]reflect.Value, len(refs))
+	for i, l := range lookups {
+		if it := l.item; it.Seen.IsValid() && it.Op != row.Delete {
+			if w.clock++; op != row.Read {
+				it.Op, it.Touches = op, op == row.Touch
+			}
+			it.place, rows[i] = w.clock, it.Proposed
+		}
+	}
+	return rows, nil
+}
+
+// load returns the lookup of each key. Those that are new it makes together, without the
+// mutex, so that goroutines read side by side.
+func (w *Work) load(ctx context.Context, refs []row.Ref) (lookups []*lookup) {
+	var (
+		mine    []*lookup
+		changes []row.Change
+	)
+	w.mu.Lock()
+	for _, ref := range refs {
+		if w.asked[ref.ID] == nil && len(w.items)+len(mine) >= maxWorkRows {
+			w.fail(errWorkSize)
+		}
+		if w.err != nil {
+			break
+		}
+		if w.asked[ref.ID] == nil {
+			w.asked[ref.ID] = &lookup{done: make(chan struct{})}
+			mine, changes = append(mine, w.asked[ref.ID]), append(changes, row.Change{Ref: ref, Op: row.Read})
+		}
+		lookups = append(lookups, w.asked[ref.ID])
+	}
+	err := w.err
+	w.mu.Unlock()
+	if mine == nil {
+		return lookups
+	}
+	defer func() {
+		for _, l := range mine {
+			close(l.done)
+		}
+	}()
+	if err == nil {
+		err = w.call.readMany(ctx, changes)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fail(err)
+	for i, ch := range changes {
+		if mine[i].item = w.stored[ch.ID]; mine[i].item == nil || !ch.Seen.IsValid() {
+			ch.Proposed = ch.Table.Clone(ch.Seen)
+			if mine[i].item = w.add(ch, ch.Proposed); ch.Seen.IsValid() {
+				w.stored[ch.ID] = mine[i].item
+			}
+		}
+	}
+	return lookups
 }

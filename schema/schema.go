@@ -13,8 +13,8 @@ import (
 var files embed.FS
 
 // Migrations returns an engine's migrations in order; the first makes version 1.
-// The engine is "postgresql", "mysql" or "sqlite". A migration can be run twice,
-// and each of its statements ends with a semicolon and a line break.
+// The engine is "postgresql", "mysql" or "sqlite". Each statement of a migration ends
+// with a semicolon and a line break.
 func Migrations(engine string) ([]string, error) {
 	entries, err := fs.ReadDir(files, engine)
 	if err != nil || engine == "." {

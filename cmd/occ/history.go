@@ -18,7 +18,7 @@ import (
 )
 
 func historyCommand() *cobra.Command {
-	var url string
+	var url, tenant string
 	var asJSON bool
 	var page occ.Page
 	cmd := &cobra.Command{
@@ -38,7 +38,7 @@ func historyCommand() *cobra.Command {
 				return err
 			}
 			defer db.Close()
-			h, err := db.History(cmd.Context(), occ.HistoryQuery{Table: args[0], Key: args[1], Page: page})
+			h, err := db.History(occ.WithTenant(cmd.Context(), tenant), occ.HistoryQuery{Table: args[0], Key: args[1], Page: page})
 			if err != nil {
 				return err
 			}
@@ -50,6 +50,7 @@ func historyCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.StringVar(&url, "db", "", "the database's `URL`")
+	f.StringVar(&tenant, "tenant", "", "print the writes of this `TENANT`, rather than those made with none")
 	f.BoolVar(&asJSON, "json", false, "print JSON")
 	f.IntVar(&page.Limit, "limit", 100, "print at most `N` writes, up to 100")
 	f.StringVar(&page.Cursor, "cursor", "", "go on from the `CURSOR` that the page before ended with")
@@ -59,7 +60,7 @@ func historyCommand() *cobra.Command {
 
 func printHistory(w io.Writer, h occ.History) error {
 	if len(h.Entries) == 0 {
-		say(w, "No write to that row is recorded. Spell the table as occ.yaml does, and join the parts of a key with commas.")
+		say(w, "No write to that row is recorded. Spell the table as occ.yaml does, join the parts of a key with commas, and name its tenant with --tenant.")
 		return nil
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)

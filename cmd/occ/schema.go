@@ -15,6 +15,7 @@ import (
 
 func schemaCommand() *cobra.Command {
 	var engine string
+	var from int
 	cmd := &cobra.Command{
 		Use:   "schema",
 		Short: "Print the SQL of the occ_ tables, for those who do not call DB.Migrate",
@@ -25,15 +26,19 @@ func schemaCommand() *cobra.Command {
 					return err
 				}
 			}
-			sql, err := schema.SQL(engine)
+			migrations, err := schema.Migrations(engine)
 			if err != nil {
 				return err
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), sql)
+			if from < 0 || from > len(migrations) {
+				return fmt.Errorf("--from must be 0 to %d, the formats that this release knows", len(migrations))
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), strings.Join(migrations[from:], "\n"))
 			return err
 		},
 	}
 	cmd.Flags().StringVar(&engine, "engine", "", "postgresql, mysql or sqlite (default: that of the sqlc config)")
+	cmd.Flags().IntVar(&from, "from", 0, "print only the upgrade from this `FORMAT` of the tables")
 	return cmd
 }
 

@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	duplicateColumn   = 1060
 	noSuchSavepoint   = 1305
 	tooManyStatements = 1461
 )
@@ -55,15 +56,15 @@ var known = map[uint16]struct {
 	3140: {driver.Rejected, "a value is not valid JSON"},
 	1644: {driver.Rejected, "a trigger refused the write"},
 
-	1044: {driver.Failed, ""}, // access denied
-	1045: {driver.Failed, ""}, // access denied
-	1046: {driver.Failed, ""}, // no database selected
-	1049: {driver.Failed, ""}, // unknown database
-	1054: {driver.Failed, ""}, // unknown column
-	1142: {driver.Failed, ""}, // command denied
-	1143: {driver.Failed, ""}, // column denied
-	1153: {driver.Failed, ""}, // packet too large
-	1290: {driver.Failed, ""}, // read-only
+	1044: {driver.Refused, ""}, // access denied
+	1045: {driver.Refused, ""}, // access denied
+	1046: {driver.Refused, ""}, // no database selected
+	1049: {driver.Refused, ""}, // unknown database
+	1054: {driver.Refused, ""}, // unknown column
+	1142: {driver.Refused, ""}, // command denied
+	1143: {driver.Refused, ""}, // column denied
+	1153: {driver.Refused, ""}, // packet too large
+	1290: {driver.Refused, ""}, // read-only
 }
 
 func diagnose(err error) (driver.Fault, string) {

@@ -28,9 +28,16 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 	if err != nil {
 		return nil, fmt.Errorf("occ: open MySQL: %w", err)
 	}
-	return occ.Open(dialect{sqldb.New(pool, sqldb.Engine{
-		// MariaDB has no FOR SHARE.
-		Syntax:     &statement.Syntax{Shared: "LOCK IN SHARE MODE", Exclusive: "FOR UPDATE", NoWait: "NOWAIT"},
+	var d *sqldb.Dialect
+	// The dialect gives its prepared statements up when the server has run out of them.
+	shed := func(err error) {
+		if number(err) == tooManyStatements {
+			d.Shed()
+		}
+	}
+	d = sqldb.New(pool, sqldb.Engine{
+		Traits:     driver.Traits{Snapshots: true},
+		Syntax:     syntax,
 		Catalog:    catalog.MySQL,
 		Store:      func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
 		Diagnose:   diagnose,
@@ -40,8 +47,13 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		Prepare:    true,
 		Begin:      s.begin,
 		Alive:      alive,
-	})}, config)
+		Enter:      func(context.Context, driver.Mode) (func(error), error) { return shed, nil },
+	})
+	return occ.Open(d, config)
 }
+
+// MariaDB has no FOR SHARE.
+var syntax = &statement.Syntax{Backslashes: true, ForceIndex: true, Shared: "LOCK IN SHARE MODE", Exclusive: "FOR UPDATE", NoWait: "NOWAIT"}
 
 // A session is what the pool's connections are like.
 type session struct {
@@ -105,7 +117,7 @@ func alive(ctx context.Context, tx sqldb.DBTX) error {
 	return err
 }
 
-func migrate(ctx context.Context, pool *sql.DB, from int64) (err error) {
+func migrate(ctx context.Context, pool *sql.DB, from int64, _ map[string]string) (err error) {
 	migrations, err := schema.Migrations("mysql")
 	if err != nil {
 		return err
@@ -128,16 +140,5 @@ func migrate(ctx context.Context, pool *sql.DB, from int64) (err error) {
 		err = errors.Join(err, sqldb.Exec(context.WithoutCancel(ctx), conn, "DO RELEASE_LOCK("+name+")"))
 	}()
 	script := strings.Join(migrations[from:], "") + "COMMIT"
-	return sqldb.Exec(ctx, conn, strings.Split(script, ";\n")...)
-}
-
-// A dialect gives its prepared statements up when the server has run out of them.
-type dialect struct{ *sqldb.Dialect }
-
-func (d dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn) error) error {
-	err := d.Dialect.Run(ctx, mode, fn)
-	if number(err) == tooManyStatements {
-		d.Shed()
-	}
-	return err
+	return sqldb.Upgrade(ctx, conn, strings.Split(script, ";\n"), func(err error) bool { return number(err) == duplicateColumn })
 }

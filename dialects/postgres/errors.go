@@ -25,7 +25,7 @@ var faults = map[string]driver.Fault{
 	"23":    driver.Rejected,
 	"22":    driver.Rejected,
 	"P0001": driver.Rejected, // RAISE EXCEPTION
-	"57014": driver.Failed,   // cancelled, and so rolled back
+	"57014": driver.Refused,  // cancelled, and so rolled back
 	"57":    driver.Broken,   // shutting down or starting up
 	"08":    driver.Broken,
 	"25P03": driver.Broken, // idle_in_transaction_session_timeout
@@ -55,15 +55,21 @@ func diagnose(err error) (driver.Fault, string) {
 	if !ok {
 		fault = max(faults[state[:2]], driver.Failed)
 	}
-	if !quiet[state[:2]] || raised(e) {
+	// The server rolls back after any error of its own, which names the routine that raised it.
+	if fault == driver.Failed && routine(e) != "" {
+		fault = driver.Refused
+	}
+	if !quiet[state[:2]] || routine(e) == "exec_stmt_raise" {
 		return fault, "SQLSTATE " + state + ": errors.Unwrap has the message, which may quote a value"
 	}
 	return fault, e.Error()
 }
 
-// raised reports whether a function wrote the message, under any code that it likes.
-// Both drivers have the field, but no method for it.
-func raised(e serverError) bool {
-	fields := reflect.Indirect(reflect.ValueOf(e))
-	return fields.Kind() != reflect.Struct || fields.FieldByName("Routine").String() == "exec_stmt_raise"
+// routine returns the server's function that raised the error. That of RAISE means a message
+// of the user's, under any code. Both drivers have the field, but no method for it.
+func routine(e serverError) string {
+	if fields := reflect.Indirect(reflect.ValueOf(e)); fields.Kind() == reflect.Struct && fields.FieldByName("Routine").IsValid() {
+		return fields.FieldByName("Routine").String()
+	}
+	return ""
 }

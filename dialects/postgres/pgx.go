@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -11,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/occkit/occkit/dialects/internal/store"
+	"github.com/occkit/occkit/dialects/internal/statement"
 	gen "github.com/occkit/occkit/gen/pgx"
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/occ/driver"
@@ -25,102 +24,199 @@ type dbtx interface {
 }
 
 // A dialect runs on pgx, which caches prepared statements itself.
-type dialect struct{ pool *pgxpool.Pool }
-
-func (d dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn) error) error {
-	own, err := d.pool.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer own.Release()
-	c := own.Conn()
-	switch mode {
-	case driver.Read:
-		return fn(&conn{c, c})
-	case driver.Write:
-		return doubt(c, fn(&conn{c, c}))
-	}
-
-	tx, err := c.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
-	if err != nil {
-		return err
-	}
-	defer undo(ctx, tx.Rollback)
-	if err := fn(&conn{tx, c}); err != nil {
-		return err
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return doubt(c, tx.Commit(ctx))
+type dialect struct {
+	pool    *pgxpool.Pool
+	hooks   bool
+	untyped bool // pgx does not ask the server for the types of parameters
 }
 
-// doubt marks the failure of a commit, unless a healthy connection has refused it.
-// A row that fails to scan has been written.
-func doubt(c *pgx.Conn, err error) error {
-	if err == nil {
-		return nil
+func newDialect(pool *pgxpool.Pool) *dialect {
+	config := pool.Config()
+	mode := config.ConnConfig.DefaultQueryExecMode
+	return &dialect{
+		pool:    pool,
+		hooks:   config.PrepareConn != nil || config.BeforeAcquire != nil, //nolint:staticcheck // services still set it
+		untyped: mode == pgx.QueryExecModeExec || mode == pgx.QueryExecModeSimpleProtocol,
 	}
-	_, scanning := errors.AsType[pgx.ScanArgError](err)
-	if fault, _ := diagnose(err); scanning || fault == driver.Broken || c.IsClosed() {
-		return &driver.DoubtError{Err: err}
-	}
-	return err
 }
 
-func (d dialect) Join(ctx context.Context, callers any, fn func(driver.Conn) error) error {
-	tx, ok := callers.(pgx.Tx)
-	if !ok {
-		return fmt.Errorf("occ: WithTx needs a pgx.Tx on this DB, not %T", callers)
-	}
-	if _, err := tx.Exec(ctx, "SAVEPOINT occ"); err != nil {
-		return err
-	}
-	released := false
-	defer undo(ctx, func(ctx context.Context) error {
-		if released {
-			return nil
-		}
-		_, err := tx.Exec(ctx, "ROLLBACK TO SAVEPOINT occ; RELEASE SAVEPOINT occ")
-		return err
-	})
-	if err := fn(&conn{tx, tx.Conn()}); err != nil {
-		return err
-	}
-	_, err := tx.Exec(ctx, "RELEASE SAVEPOINT occ")
-	released = err == nil
-	return err
+func (d *dialect) Traits() driver.Traits {
+	return driver.Traits{Pipelines: true, Records: true, Settings: true, Skips: true, Hooks: d.hooks, NoHooks: !d.hooks}
 }
 
-// undo runs a rollback even after ctx has ended. If that fails the connection is
-// closed or its transaction aborted, so nothing can be committed.
-func undo(ctx context.Context, rollback func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	_ = rollback(ctx)
-}
+func (d *dialect) Diagnose(err error) (driver.Fault, string) { return diagnose(err) }
 
-func (d dialect) Diagnose(err error) (driver.Fault, string) { return diagnose(err) }
-
-func (d dialect) Describe(ctx context.Context, schema, name string) (driver.Table, error) {
-	t, err := catalog.Postgres.Describe(ctx, text(d.pool), schema, name)
-	t.Recording = true
-	return t, err
-}
-
-func (d dialect) Watch(ctx context.Context, schema, name string, key []string, version string) (driver.Watch, error) {
-	return catalog.Postgres.Watch(ctx, text(d.pool), schema, name, key, version)
-}
-
-func (d dialect) Migrate(ctx context.Context, from int64) error {
-	script, err := migration(from)
+func (d *dialect) Migrate(ctx context.Context, from int64, settings map[string]string) error {
+	script, err := migration(from, settings)
 	if err == nil {
 		_, err = d.pool.Exec(ctx, script)
 	}
 	return err
 }
 
-func (d dialect) Close() error { return nil }
+func (d *dialect) Close() error { return nil }
+
+// A conn implements driver.Conn. What begins its work waits to go with the first
+// batch, and what ends it goes with the last.
+type conn struct {
+	*dialect
+	driver.Access
+	db   dbtx
+	wire *pgx.Conn
+	own  *pgxpool.Conn // nil in the caller's transaction
+
+	begun    bool            // a transaction or a savepoint of ours is open
+	restore  statement.Query // the caller's settings
+	finished bool
+}
+
+func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Conn, err error) {
+	c := &conn{dialect: d, Access: access}
+	if !access.Joined {
+		if c.own, err = d.pool.Acquire(ctx); err != nil {
+			return nil, err
+		}
+		c.wire = c.own.Conn()
+		c.db = c.wire
+		return c, nil
+	}
+	tx, ok := access.Tx.(pgx.Tx)
+	if !ok {
+		return nil, fmt.Errorf("occ: WithTx needs a pgx.Tx on this DB, not %T", access.Tx)
+	}
+	c.db, c.wire = tx, tx.Conn()
+	// Not with a batch: if that failed before the savepoint, so would the caller's transaction.
+	if _, err = tx.Exec(ctx, "SAVEPOINT occ"); err != nil {
+		return nil, err
+	}
+	c.begun = true
+	if c.restore, err = set(ctx, text(tx), access.Settings, true); err != nil {
+		c.Close(ctx)
+		return nil, err
+	}
+	return c, nil
+}
+
+// opening returns what has to come before the next statement. A batch is a transaction
+// by itself, so a read or a lone write needs no BEGIN, unless it is to outlast the batch.
+func (c *conn) opening(outlast bool) (queries []statement.Query) {
+	if c.begun {
+		return nil
+	}
+	if c.begun = c.Mode >= driver.Atomic || outlast && len(c.Settings) > 0; c.begun {
+		queries = append(queries, statement.Query{SQL: "BEGIN ISOLATION LEVEL READ COMMITTED"})
+	}
+	if len(c.Settings) > 0 {
+		queries = append(queries, local(c.Settings, false, false))
+	}
+	return queries
+}
+
+func (c *conn) closing() []statement.Query {
+	switch {
+	case c.restore.SQL != "":
+		return []statement.Query{c.restore, {SQL: "RELEASE SAVEPOINT occ"}}
+	case c.Joined:
+		return []statement.Query{{SQL: "RELEASE SAVEPOINT occ"}}
+	case c.begun:
+		return []statement.Query{{SQL: "COMMIT"}}
+	}
+	return nil
+}
+
+// open readies the connection for statements that are not part of a batch.
+func (c *conn) open(ctx context.Context) error {
+	var b batch
+	b.add(c.opening(true)...)
+	return b.send(ctx, c)
+}
+
+func (c *conn) Send(ctx context.Context, steps ...*driver.Step) error {
+	return c.send(ctx, steps, false)
+}
+
+func (c *conn) Commit(ctx context.Context, steps ...*driver.Step) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := c.send(ctx, steps, true)
+	if err == nil {
+		c.begun = false
+		return nil
+	}
+	// A row that fails to scan has been written. Any other error of pgx's own, on a
+	// connection that still works, kept the batch from being sent.
+	_, scanning := errors.AsType[pgx.ScanArgError](err)
+	if fault, _ := diagnose(err); c.Mode == driver.Read || c.Joined || fault == driver.Unrelated && !scanning && !c.wire.IsClosed() {
+		return err
+	}
+	return &driver.DoubtError{Err: err}
+}
+
+// Close rolls back. If that fails the connection is closed or its transaction aborted,
+// so nothing can be committed.
+func (c *conn) Close(ctx context.Context) {
+	if c.finished {
+		return
+	}
+	c.finished = true
+	if rollback := "ROLLBACK"; c.begun && c.wire.PgConn().TxStatus() != 'I' {
+		if c.Joined {
+			rollback = "ROLLBACK TO SAVEPOINT occ; RELEASE SAVEPOINT occ"
+		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		_, _ = c.db.Exec(ctx, rollback)
+		cancel()
+	}
+	if c.own != nil {
+		c.own.Release()
+	}
+}
+
+func (c *conn) Lend(ctx context.Context, insertion *driver.Insertion, fn func(handle any)) error {
+	if err := c.open(ctx); err != nil {
+		return err
+	}
+	l := &loan{db: c.db, insertion: insertion}
+	defer l.returned.Store(true)
+	fn(l)
+	switch {
+	case c.wire.IsClosed():
+		return pgconn.ErrConnClosed
+	case c.begun && c.wire.PgConn().TxStatus() != 'T':
+		return errors.New("occ: a statement failed inside the commit, and its error was ignored; return it")
+	}
+	return nil
+}
+
+func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) error {
+	undo, err := set(ctx, c.text, lockTimeout(wait), true)
+	if err == nil {
+		err = fn()
+	}
+	if err == nil && undo.SQL != "" { // after an error, the rollback does it
+		_, err = c.db.Exec(ctx, undo.SQL, undo.Args...)
+	}
+	return err
+}
+
+func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, error) {
+	t, err := catalog.Postgres.Inspect(ctx, c.text, spec)
+	t.Handle = &loan{}
+	syntax.TakeApart(&t, spec, capture)
+	return t, err
+}
+
+func (c *conn) Place(ctx context.Context, schema, name string) (driver.Place, error) {
+	return catalog.Postgres.Place(ctx, c.text, schema, name)
+}
+
+func (c *conn) text(ctx context.Context, query string, args ...any) ([][]string, error) {
+	if err := c.open(ctx); err != nil {
+		return nil, err
+	}
+	return text(c.db)(ctx, query, args...)
+}
 
 func text(db gen.DBTX) catalog.Query {
 	return func(ctx context.Context, query string, args ...any) ([][]string, error) {
@@ -135,61 +231,4 @@ func text(db gen.DBTX) catalog.Query {
 			return cells, nil
 		})
 	}
-}
-
-type conn struct {
-	db   dbtx
-	wire *pgx.Conn
-}
-
-func (c *conn) Store() driver.Store { return store.New(gen.New(c.db)) }
-
-func (c *conn) Handle(s driver.Statement) any { return &handle{c.db, s} }
-
-// Lend needs no guard: PostgreSQL itself refuses every statement after a failed one.
-func (c *conn) Lend(_ context.Context, fn func(handle any)) error {
-	fn(struct{ dbtx }{c.db})
-	switch {
-	case c.wire.IsClosed():
-		return pgconn.ErrConnClosed
-	case c.wire.PgConn().TxStatus() != 'T':
-		return errors.New("occ: a statement failed inside the commit, and its error was ignored; return it")
-	}
-	return nil
-}
-
-func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) error {
-	restore, err := limitWait(ctx, text(c.db), wait)
-	if err == nil {
-		err = fn()
-	}
-	if err == nil && restore != "" { // after an error, the rollback does it
-		_, err = c.db.Exec(ctx, restore)
-	}
-	return err
-}
-
-// A handle is the DBTX on which a table's own queries run.
-type handle struct {
-	dbtx
-	statement driver.Statement
-}
-
-func (h *handle) Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error) {
-	query, args = syntax.Rewrite(&h.statement, query, args)
-	tag, err := h.dbtx.Exec(ctx, query, args...)
-	if err == nil && tag.RowsAffected() == 0 {
-		err = sql.ErrNoRows
-	}
-	return tag, err
-}
-
-func (h *handle) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
-	query, args = syntax.Rewrite(&h.statement, query, args)
-	return h.dbtx.Query(ctx, query, args...)
-}
-
-func (h *handle) QueryRow(ctx context.Context, query string, args ...any) pgx.Row {
-	query, args = syntax.Rewrite(&h.statement, query, args)
-	return h.dbtx.QueryRow(ctx, query, args...)
 }

@@ -28,7 +28,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, 
 	if err := pool.Ping(ctx); err != nil {
 		return nil, fmt.Errorf("occ: open PostgreSQL: %w", err)
 	}
-	return occ.Open(dialect{pool}, config)
+	return occ.Open(newDialect(pool), config)
 }
 
 // OpenSQL returns a DB on a pool of pgx's stdlib driver or of lib/pq. The pool
@@ -41,23 +41,29 @@ func OpenSQL(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, err
 }
 
 // FOR NO KEY UPDATE lets others insert rows that refer to the locked one.
-var syntax = &statement.Syntax{
-	Numbered: true, Shared: "FOR SHARE", Exclusive: "FOR NO KEY UPDATE", NoWait: "NOWAIT", Record: record,
-}
+var syntax = &statement.Syntax{Numbered: true, Shared: "FOR SHARE", Exclusive: "FOR NO KEY UPDATE", NoWait: "NOWAIT", AsText: "::text"}
+
+const immediate = "SET CONSTRAINTS ALL IMMEDIATE"
 
 var engine = sqldb.Engine{
-	Syntax:   syntax,
-	Catalog:  catalog.Postgres,
-	Store:    func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
-	Diagnose: diagnose,
+	Traits:    driver.Traits{Records: true, Settings: true, Skips: true},
+	Syntax:    syntax,
+	Catalog:   catalog.Postgres,
+	Store:     func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
+	Diagnose:  diagnose,
+	Immediate: immediate,
+	Encode:    jsonAsText,
 	Isolation: func(mode driver.Mode) (sql.IsolationLevel, bool) {
 		return sql.LevelReadCommitted, mode >= driver.Atomic
 	},
-	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (string, error) {
-		return limitWait(ctx, catalog.SQL(tx), wait)
+	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (statement.Query, error) {
+		return set(ctx, catalog.SQL(tx), lockTimeout(wait), true)
 	},
-	Migrate: func(ctx context.Context, pool *sql.DB, from int64) error {
-		script, err := migration(from)
+	Set: func(ctx context.Context, tx sqldb.DBTX, settings map[string]string, restore bool) (statement.Query, error) {
+		return set(ctx, catalog.SQL(tx), settings, restore)
+	},
+	Migrate: func(ctx context.Context, pool *sql.DB, from int64, settings map[string]string) error {
+		script, err := migration(from, settings)
 		if err != nil {
 			return err
 		}
@@ -65,28 +71,21 @@ var engine = sqldb.Engine{
 	},
 }
 
-// limitWait sets lock_timeout, and returns the statement that sets it back: in a
-// caller's transaction it would outlast the call.
-func limitWait(ctx context.Context, query catalog.Query, wait time.Duration) (undo string, err error) {
-	if wait == 0 {
-		return "", nil // NOWAIT does it
-	}
-	rows, err := query(ctx, `
-SELECT format('SET LOCAL lock_timeout = %L', current_setting('lock_timeout')), set_config('lock_timeout', $1::text, true)`,
-		fmt.Sprint(max(wait.Milliseconds(), 1)))
-	if err != nil {
-		return "", err
-	}
-	return rows[0][0], nil
-}
-
-// migration returns a script, which the server runs as one transaction. The
-// lock's number spells "occkit".
-func migration(from int64) (string, error) {
+// migration returns a script, which the server runs as one transaction. The lock's number
+// spells "occkit". A statement that waits for a table makes its writers wait too, so it
+// soon gives up, and occ tries again.
+func migration(from int64, settings map[string]string) (string, error) {
 	migrations, err := schema.Migrations("postgresql")
 	if err != nil {
 		return "", err
 	}
-	return "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;\nSELECT pg_advisory_xact_lock(x'6f63636b6974'::bigint);\n" +
-		strings.Join(migrations[from:], ""), nil
+	script := "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;\n"
+	if path, ok := settings["search_path"]; ok { // but not the role, which may not change the schema
+		script += fmt.Sprintf("SELECT set_config('search_path', convert_from(decode('%x', 'hex'), 'UTF8'), true);\n", path)
+	}
+	return script + `SELECT pg_advisory_xact_lock(x'6f63636b6974'::bigint);
+SET LOCAL lock_timeout = '500ms';
+-- New tables go beside the old, wherever on the path those are.
+SELECT set_config('search_path', relnamespace::regnamespace::text, true) FROM pg_class WHERE oid = to_regclass('occ_schema');
+` + strings.Join(migrations[from:], ""), nil
 }

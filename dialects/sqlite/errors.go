@@ -43,7 +43,7 @@ func diagnose(err error) (driver.Fault, string) {
 	case strings.Contains(text, "JSON"):
 		return driver.Rejected, "malformed JSON or JSON path"
 	}
-	return driver.Failed, text
+	return driver.Refused, text
 }
 
 func isBusy(err error) bool {

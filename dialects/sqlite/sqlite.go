@@ -32,10 +32,9 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 	if err := checkShared(ctx, pool); err != nil {
 		return nil, err
 	}
-	d, e := &dialect{writer: make(chan struct{}, 1)}, engine
-	e.Isolation, e.Begin = d.isolation, d.begin
-	d.Dialect = sqldb.New(pool, e)
-	return occ.Open(d, config)
+	w, e := &writers{first: make(chan struct{}, 1)}, engine
+	e.Enter, e.Isolation, e.Begin = w.enter, w.isolation, w.begin
+	return occ.Open(sqldb.New(pool, e), config)
 }
 
 const (
@@ -45,28 +44,31 @@ const (
 )
 
 var engine = sqldb.Engine{
-	Syntax:   &statement.Syntax{}, // no locking reads: a writer locks everything
-	Catalog:  catalog.SQLite,
-	Store:    func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
-	Diagnose: diagnose,
-	Prepare:  true,
-	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (string, error) {
+	Traits: driver.Traits{OneWriter: true, Skips: true},
+	// With _txlock, the driver's own BEGIN would wait for as long as the connection does.
+	BeginLocking: "BEGIN",
+	Syntax:       &statement.Syntax{}, // no locking reads: a writer locks everything
+	Catalog:      catalog.SQLite,
+	Store:        func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
+	Diagnose:     diagnose,
+	Prepare:      true,
+	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (statement.Query, error) {
 		waiting, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
 		poll := retry.Policy{Attempts: math.MaxInt, Base: time.Millisecond, Cap: 25 * time.Millisecond}
-		return "", poll.Do(waiting, isBusy, func() error { return tryWriteLock(context.WithoutCancel(ctx), tx) })
+		return statement.Query{}, poll.Do(waiting, isBusy, func() error { return tryWriteLock(context.WithoutCancel(ctx), tx) })
 	},
 	Alive: func(ctx context.Context, tx sqldb.DBTX) error {
 		err := sqldb.Exec(ctx, tx, "BEGIN")
 		if err == nil {
 			return errors.Join(sqldb.ErrEnded, sqldb.Exec(context.WithoutCancel(ctx), tx, "ROLLBACK"))
 		}
-		if fault, _ := diagnose(err); fault == driver.Failed {
+		if fault, _ := diagnose(err); fault == driver.Refused {
 			return nil // "cannot start a transaction within a transaction"
 		}
 		return err
 	},
-	Migrate: func(ctx context.Context, pool *sql.DB, from int64) error {
+	Migrate: func(ctx context.Context, pool *sql.DB, from int64, _ map[string]string) error {
 		migrations, err := schema.Migrations("sqlite")
 		if err != nil {
 			return err
@@ -77,7 +79,8 @@ var engine = sqldb.Engine{
 			return err
 		}
 		defer tx.Rollback()
-		if err := sqldb.Exec(ctx, tx, strings.Join(migrations[from:], "")); err != nil {
+		duplicate := func(err error) bool { return strings.Contains(err.Error(), "duplicate column name") }
+		if err := sqldb.Upgrade(ctx, tx, strings.Split(strings.Join(migrations[from:], "")+"SELECT 1", ";\n"), duplicate); err != nil {
 			return err
 		}
 		return tx.Commit()
@@ -101,55 +104,54 @@ func timeout(ctx context.Context, tx sqldb.DBTX) (ms int64, err error) {
 
 func setTimeout(ms int64) string { return fmt.Sprint("PRAGMA busy_timeout = ", ms) }
 
-// A dialect lines this process's writers up. SQLite's own wait polls, and can
+// writers lines this process's writers up. SQLite's own wait polls, and can
 // pass over one writer again and again.
-type dialect struct {
-	*sqldb.Dialect
-	writer  chan struct{}
+type writers struct {
+	first   chan struct{}
 	crowded atomic.Bool // a write has failed as busy, so connections need a timeout
 }
 
-func (d *dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn) error) error {
-	if mode == driver.Read {
-		return d.Dialect.Run(ctx, mode, fn)
+func (w *writers) enter(ctx context.Context, mode driver.Mode) (leave func(error), _ error) {
+	switch mode {
+	case driver.Read:
+		return nil, nil
+	case driver.Locking: // which waits in Conn.Lock, for as long as it was told to
+		return w.note, nil
 	}
-	if mode != driver.Locking { // which waits in Conn.Lock, for as long as it was told to
-		if err := d.await(ctx); err != nil {
-			return err
-		}
-		defer func() { <-d.writer }()
-	}
-	err := d.Dialect.Run(ctx, mode, fn)
-	if isBusy(err) {
-		d.crowded.Store(true)
-	}
-	return err
-}
-
-func (d *dialect) await(ctx context.Context) error {
 	select {
-	case d.writer <- struct{}{}:
-		return nil
+	case w.first <- struct{}{}:
+		return w.leave, nil
 	default: // only a wait needs the timer
 	}
 	select {
-	case d.writer <- struct{}{}:
-		return nil
+	case w.first <- struct{}{}:
+		return w.leave, nil
 	case <-time.After(busyTimeout):
-		return errBusy
+		return nil, errBusy
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 
-func (d *dialect) isolation(mode driver.Mode) (sql.IsolationLevel, bool) {
-	return sql.LevelDefault, mode > driver.Write || mode == driver.Write && d.crowded.Load()
+func (w *writers) leave(err error) {
+	w.note(err)
+	<-w.first
 }
 
-func (d *dialect) begin(ctx context.Context, tx sqldb.DBTX, mode driver.Mode) error {
+func (w *writers) note(err error) {
+	if err != nil && isBusy(err) {
+		w.crowded.Store(true)
+	}
+}
+
+func (w *writers) isolation(mode driver.Mode) (sql.IsolationLevel, bool) {
+	return sql.LevelDefault, mode > driver.Write || mode == driver.Write && w.crowded.Load()
+}
+
+func (w *writers) begin(ctx context.Context, tx sqldb.DBTX, mode driver.Mode) error {
 	// Without a timeout, any reader makes a commit fail in rollback-journal mode. That
 	// would cost a locked decision its lock, so it takes no chance.
-	if d.crowded.Load() || mode == driver.Locking {
+	if w.crowded.Load() || mode == driver.Locking {
 		ms, err := timeout(ctx, tx)
 		if err == nil && ms == 0 {
 			err = sqldb.Exec(ctx, tx, setTimeout(busyTimeout.Milliseconds()))

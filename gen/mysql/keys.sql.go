@@ -7,6 +7,7 @@ package mysql
 
 import (
 	"context"
+	"strings"
 )
 
 const deleteExpiredKeys = `-- name: DeleteExpiredKeys :execrows
@@ -17,6 +18,29 @@ LIMIT 500
 
 func (q *Queries) DeleteExpiredKeys(ctx context.Context) (int64, error) {
 	result, err := q.db.ExecContext(ctx, deleteExpiredKeys)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const deleteKey = `-- name: DeleteKey :exec
+DELETE FROM occ_keys WHERE idem_key = ? AND fingerprint = ?
+`
+
+func (q *Queries) DeleteKey(ctx context.Context, idemKey []byte, fingerprint []byte) error {
+	_, err := q.db.ExecContext(ctx, deleteKey, idemKey, fingerprint)
+	return err
+}
+
+const eraseKeys = `-- name: EraseKeys :execrows
+DELETE FROM occ_keys
+WHERE idem_key >= ? AND idem_key < ?
+LIMIT 500
+`
+
+func (q *Queries) EraseKeys(ctx context.Context, idemKey []byte, idemKey_2 []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, eraseKeys, idemKey, idemKey_2)
 	if err != nil {
 		return 0, err
 	}
@@ -39,6 +63,50 @@ func (q *Queries) GetKey(ctx context.Context, idemKey []byte) (OccKey, error) {
 		&i.ExpiresAt,
 	)
 	return i, err
+}
+
+const getKeys = `-- name: GetKeys :many
+SELECT idem_key, fingerprint, op_id, row_key, version, expires_at FROM occ_keys WHERE idem_key IN (/*SLICE:idem_keys*/?)
+`
+
+func (q *Queries) GetKeys(ctx context.Context, idemKeys [][]byte) ([]OccKey, error) {
+	query := getKeys
+	var queryParams []interface{}
+	if len(idemKeys) > 0 {
+		for _, v := range idemKeys {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:idem_keys*/?", strings.Repeat(",?", len(idemKeys))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:idem_keys*/?", "NULL", 1)
+	}
+	rows, err := q.db.QueryContext(ctx, query, queryParams...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []OccKey
+	for rows.Next() {
+		var i OccKey
+		if err := rows.Scan(
+			&i.IdemKey,
+			&i.Fingerprint,
+			&i.OpID,
+			&i.RowKey,
+			&i.Version,
+			&i.ExpiresAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const insertKey = `-- name: InsertKey :exec

@@ -7,7 +7,19 @@ package mysql
 
 import (
 	"context"
+	"strings"
 )
+
+const anyTicket = `-- name: AnyTicket :one
+SELECT place FROM occ_turns WHERE queue = ? AND expires_at >= (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) LIMIT 1
+`
+
+func (q *Queries) AnyTicket(ctx context.Context, queue []byte) (int64, error) {
+	row := q.db.QueryRowContext(ctx, anyTicket, queue)
+	var place int64
+	err := row.Scan(&place)
+	return place, err
+}
 
 const deleteExpiredTickets = `-- name: DeleteExpiredTickets :execrows
 DELETE FROM occ_turns WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
@@ -22,11 +34,29 @@ func (q *Queries) DeleteExpiredTickets(ctx context.Context) (int64, error) {
 }
 
 const deleteTickets = `-- name: DeleteTickets :exec
-DELETE FROM occ_turns WHERE queue = ? AND holder = ?
+DELETE FROM occ_turns WHERE queue IN (/*SLICE:queues*/?) AND holder IN (/*SLICE:holders*/?)
 `
 
-func (q *Queries) DeleteTickets(ctx context.Context, queue []byte, holder []byte) error {
-	_, err := q.db.ExecContext(ctx, deleteTickets, queue, holder)
+func (q *Queries) DeleteTickets(ctx context.Context, queues [][]byte, holders [][]byte) error {
+	query := deleteTickets
+	var queryParams []interface{}
+	if len(queues) > 0 {
+		for _, v := range queues {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:queues*/?", strings.Repeat(",?", len(queues))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:queues*/?", "NULL", 1)
+	}
+	if len(holders) > 0 {
+		for _, v := range holders {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:holders*/?", strings.Repeat(",?", len(holders))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:holders*/?", "NULL", 1)
+	}
+	_, err := q.db.ExecContext(ctx, query, queryParams...)
 	return err
 }
 
@@ -46,18 +76,29 @@ func (q *Queries) InsertTicket(ctx context.Context, queue []byte, place int64, h
 }
 
 const listTickets = `-- name: ListTickets :many
-SELECT place, holder, CAST(expires_at - (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) AS SIGNED) AS remaining
-FROM occ_turns WHERE queue = ? ORDER BY place
+SELECT queue, place, holder, CAST(expires_at - (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) AS SIGNED) AS remaining
+FROM occ_turns WHERE queue IN (/*SLICE:queues*/?) ORDER BY queue, place
 `
 
 type ListTicketsRow struct {
+	Queue     []byte
 	Place     int64
 	Holder    []byte
 	Remaining int64
 }
 
-func (q *Queries) ListTickets(ctx context.Context, queue []byte) ([]ListTicketsRow, error) {
-	rows, err := q.db.QueryContext(ctx, listTickets, queue)
+func (q *Queries) ListTickets(ctx context.Context, queues [][]byte) ([]ListTicketsRow, error) {
+	query := listTickets
+	var queryParams []interface{}
+	if len(queues) > 0 {
+		for _, v := range queues {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:queues*/?", strings.Repeat(",?", len(queues))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:queues*/?", "NULL", 1)
+	}
+	rows, err := q.db.QueryContext(ctx, query, queryParams...)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +106,12 @@ func (q *Queries) ListTickets(ctx context.Context, queue []byte) ([]ListTicketsR
 	var items []ListTicketsRow
 	for rows.Next() {
 		var i ListTicketsRow
-		if err := rows.Scan(&i.Place, &i.Holder, &i.Remaining); err != nil {
+		if err := rows.Scan(
+			&i.Queue,
+			&i.Place,
+			&i.Holder,
+			&i.Remaining,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -79,12 +125,34 @@ func (q *Queries) ListTickets(ctx context.Context, queue []byte) ([]ListTicketsR
 	return items, nil
 }
 
-const renewTickets = `-- name: RenewTickets :exec
+const renewTickets = `-- name: RenewTickets :execrows
 UPDATE occ_turns SET expires_at = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
-WHERE queue = ? AND holder = ?
+WHERE queue IN (/*SLICE:queues*/?) AND holder IN (/*SLICE:holders*/?)
 `
 
-func (q *Queries) RenewTickets(ctx context.Context, column1 int64, queue []byte, holder []byte) error {
-	_, err := q.db.ExecContext(ctx, renewTickets, column1, queue, holder)
-	return err
+func (q *Queries) RenewTickets(ctx context.Context, column1 int64, queues [][]byte, holders [][]byte) (int64, error) {
+	query := renewTickets
+	var queryParams []interface{}
+	queryParams = append(queryParams, column1)
+	if len(queues) > 0 {
+		for _, v := range queues {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:queues*/?", strings.Repeat(",?", len(queues))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:queues*/?", "NULL", 1)
+	}
+	if len(holders) > 0 {
+		for _, v := range holders {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:holders*/?", strings.Repeat(",?", len(holders))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:holders*/?", "NULL", 1)
+	}
+	result, err := q.db.ExecContext(ctx, query, queryParams...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }

@@ -25,6 +25,31 @@ func (q *Queries) DeleteExpiredKeys(ctx context.Context) (int64, error) {
 	return result.RowsAffected(), nil
 }
 
+const deleteKey = `-- name: DeleteKey :exec
+DELETE FROM occ_keys WHERE idem_key = $1 AND fingerprint = $2
+`
+
+func (q *Queries) DeleteKey(ctx context.Context, idemKey []byte, fingerprint []byte) error {
+	_, err := q.db.Exec(ctx, deleteKey, idemKey, fingerprint)
+	return err
+}
+
+const eraseKeys = `-- name: EraseKeys :execrows
+DELETE FROM occ_keys WHERE idem_key IN (
+  SELECT o.idem_key FROM occ_keys o
+  WHERE o.idem_key >= $1 AND o.idem_key < $2
+  LIMIT 500
+)
+`
+
+func (q *Queries) EraseKeys(ctx context.Context, low []byte, high []byte) (int64, error) {
+	result, err := q.db.Exec(ctx, eraseKeys, low, high)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const getKey = `-- name: GetKey :one
 SELECT idem_key, fingerprint, op_id, row_key, version, expires_at FROM occ_keys WHERE idem_key = $1
 `
@@ -41,6 +66,37 @@ func (q *Queries) GetKey(ctx context.Context, idemKey []byte) (OccKey, error) {
 		&i.ExpiresAt,
 	)
 	return i, err
+}
+
+const getKeys = `-- name: GetKeys :many
+SELECT idem_key, fingerprint, op_id, row_key, version, expires_at FROM occ_keys WHERE idem_key = ANY (string_to_array($1::text, ',')::bytea[])
+`
+
+func (q *Queries) GetKeys(ctx context.Context, idemKeys string) ([]OccKey, error) {
+	rows, err := q.db.Query(ctx, getKeys, idemKeys)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []OccKey
+	for rows.Next() {
+		var i OccKey
+		if err := rows.Scan(
+			&i.IdemKey,
+			&i.Fingerprint,
+			&i.OpID,
+			&i.RowKey,
+			&i.Version,
+			&i.ExpiresAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const insertKey = `-- name: InsertKey :exec

@@ -35,6 +35,22 @@ func (q *Queries) DeleteExpiredRequests(ctx context.Context) (int64, error) {
 	return result.RowsAffected(), nil
 }
 
+const eraseRequests = `-- name: EraseRequests :execrows
+DELETE FROM occ_requests WHERE request IN (
+  SELECT o.request FROM occ_requests o
+  WHERE o.request >= $1 AND o.request < $2
+  LIMIT 500
+)
+`
+
+func (q *Queries) EraseRequests(ctx context.Context, low []byte, high []byte) (int64, error) {
+	result, err := q.db.Exec(ctx, eraseRequests, low, high)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const getRequest = `-- name: GetRequest :one
 SELECT request, fingerprint, holder, held_until, answered, answer, expires_at FROM occ_requests WHERE request = $1
 `
@@ -74,12 +90,12 @@ VALUES (
 )
 `
 
-func (q *Queries) InsertRequest(ctx context.Context, request []byte, fingerprint []byte, holder []byte, lease int64, ttl int64) error {
+func (q *Queries) InsertRequest(ctx context.Context, request []byte, fingerprint []byte, holder []byte, life int64, ttl int64) error {
 	_, err := q.db.Exec(ctx, insertRequest,
 		request,
 		fingerprint,
 		holder,
-		lease,
+		life,
 		ttl,
 	)
 	return err
@@ -94,14 +110,17 @@ func (q *Queries) ReleaseRequest(ctx context.Context, request []byte, holder []b
 	return err
 }
 
-const renewRequest = `-- name: RenewRequest :exec
+const renewRequests = `-- name: RenewRequests :execrows
 UPDATE occ_requests SET held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $1::bigint
-WHERE request = $2 AND holder = $3 AND NOT answered
+WHERE request = ANY (string_to_array($2::text, ',')::bytea[]) AND holder = ANY (string_to_array($3::text, ',')::bytea[]) AND NOT answered
 `
 
-func (q *Queries) RenewRequest(ctx context.Context, lease int64, request []byte, holder []byte) error {
-	_, err := q.db.Exec(ctx, renewRequest, lease, request, holder)
-	return err
+func (q *Queries) RenewRequests(ctx context.Context, life int64, requests string, holders string) (int64, error) {
+	result, err := q.db.Exec(ctx, renewRequests, life, requests, holders)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const takeRequest = `-- name: TakeRequest :execrows
@@ -109,8 +128,8 @@ UPDATE occ_requests SET holder = $1, held_until = (date_part('epoch', statement_
 WHERE request = $3 AND NOT answered AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
 `
 
-func (q *Queries) TakeRequest(ctx context.Context, holder []byte, lease int64, request []byte) (int64, error) {
-	result, err := q.db.Exec(ctx, takeRequest, holder, lease, request)
+func (q *Queries) TakeRequest(ctx context.Context, holder []byte, life int64, request []byte) (int64, error) {
+	result, err := q.db.Exec(ctx, takeRequest, holder, life, request)
 	if err != nil {
 		return 0, err
 	}

@@ -9,12 +9,37 @@ import (
 	"context"
 )
 
-const schemaVersion = `-- name: SchemaVersion :one
+const appliedFormat = `-- name: AppliedFormat :one
+SELECT version FROM occ_migrations
+WHERE (SELECT count(DISTINCT relnamespace) FROM pg_catalog.pg_class
+  WHERE oid IN ('occ_schema'::regclass, 'occ_migrations'::regclass)) = 1
+ORDER BY version DESC LIMIT 1
+`
+
+func (q *Queries) AppliedFormat(ctx context.Context) (int64, error) {
+	row := q.db.QueryRow(ctx, appliedFormat)
+	var version int64
+	err := row.Scan(&version)
+	return version, err
+}
+
+const now = `-- name: Now :one
+SELECT (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+`
+
+func (q *Queries) Now(ctx context.Context) (int64, error) {
+	row := q.db.QueryRow(ctx, now)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const oldestFormat = `-- name: OldestFormat :one
 SELECT version FROM occ_schema ORDER BY version DESC LIMIT 1
 `
 
-func (q *Queries) SchemaVersion(ctx context.Context) (int64, error) {
-	row := q.db.QueryRow(ctx, schemaVersion)
+func (q *Queries) OldestFormat(ctx context.Context) (int64, error) {
+	row := q.db.QueryRow(ctx, oldestFormat)
 	var version int64
 	err := row.Scan(&version)
 	return version, err

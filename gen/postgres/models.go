@@ -33,6 +33,19 @@ type OccKey struct {
 	ExpiresAt   int64
 }
 
+type OccLease struct {
+	Name      []byte
+	Holder    []byte
+	TableName string
+	RowKey    string
+	Actor     string
+	Lapsed    string
+	Claims    int64
+	Life      int64
+	HeldUntil int64
+	ExpiresAt int64
+}
+
 type OccRequest struct {
 	Request     []byte
 	Fingerprint []byte
@@ -40,24 +53,5 @@ type OccRequest struct {
 	HeldUntil   int64
 	Answered    bool
 	Answer      []byte
-	ExpiresAt   int64
-}
-
-type OccReview struct {
-	ID          []byte
-	Request     []byte
-	TableName   string
-	RowKey      string
-	Operation   string
-	SeenVersion int64
-	Actor       string
-	Model       string
-	Attempts    int64
-	IdemKey     []byte
-	Proposal    []byte
-	State       string
-	Reviewer    string
-	Note        string
-	CreatedAt   int64
 	ExpiresAt   int64
 }

@@ -9,16 +9,99 @@ import (
 	"context"
 )
 
-const closeReview = `-- name: CloseReview :execrows
-UPDATE occ_reviews SET state = $1, reviewer = $2, note = $3, request = id, proposal = ''
-WHERE id = $4 AND state = 'open'
+const allReviews = `-- name: AllReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.state = $1 AND r.id < $2
+  AND r.table_name = COALESCE(NULLIF($3::text, ''), r.table_name)
+  AND r.actor = COALESCE(NULLIF($4::text, ''), r.actor)
+ORDER BY r.id DESC LIMIT $5::bigint
 `
 
-func (q *Queries) CloseReview(ctx context.Context, state string, reviewer string, note string, iD []byte) (int64, error) {
+type AllReviewsRow struct {
+	ID          []byte
+	Request     []byte
+	Tenant      []byte
+	TableName   string
+	RowKey      string
+	Operation   string
+	SeenVersion int64
+	Actor       string
+	Model       string
+	Attempts    int64
+	IdemKey     []byte
+	Heading     []byte
+	State       string
+	Reviewer    string
+	Note        string
+	CreatedAt   int64
+	ExpiresAt   int64
+	ClosedAt    int64
+	Fingerprint []byte
+}
+
+func (q *Queries) AllReviews(ctx context.Context, state string, iD []byte, tableName string, actor string, n int64) ([]AllReviewsRow, error) {
+	rows, err := q.db.QueryContext(ctx, allReviews,
+		state,
+		iD,
+		tableName,
+		actor,
+		n,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []AllReviewsRow
+	for rows.Next() {
+		var i AllReviewsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Request,
+			&i.Tenant,
+			&i.TableName,
+			&i.RowKey,
+			&i.Operation,
+			&i.SeenVersion,
+			&i.Actor,
+			&i.Model,
+			&i.Attempts,
+			&i.IdemKey,
+			&i.Heading,
+			&i.State,
+			&i.Reviewer,
+			&i.Note,
+			&i.CreatedAt,
+			&i.ExpiresAt,
+			&i.ClosedAt,
+			&i.Fingerprint,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const closeReview = `-- name: CloseReview :execrows
+UPDATE occ_reviews SET state = $1, reviewer = $2, note = $3, heading = $4, request = id, proposal = '',
+  closed_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+WHERE id = $5 AND state = 'open'
+`
+
+func (q *Queries) CloseReview(ctx context.Context, state string, reviewer string, note string, heading []byte, iD []byte) (int64, error) {
 	result, err := q.db.ExecContext(ctx, closeReview,
 		state,
 		reviewer,
 		note,
+		heading,
 		iD,
 	)
 	if err != nil {
@@ -43,12 +126,13 @@ func (q *Queries) DeleteOldReviews(ctx context.Context, age int64) (int64, error
 	return result.RowsAffected()
 }
 
-const expiredReviews = `-- name: ExpiredReviews :many
-SELECT id FROM occ_reviews WHERE state = 'open' AND expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+const dueReviews = `-- name: DueReviews :many
+SELECT r.id FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.state = 'open' AND (k.op_id <> r.id OR r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint)
 `
 
-func (q *Queries) ExpiredReviews(ctx context.Context) ([][]byte, error) {
-	rows, err := q.db.QueryContext(ctx, expiredReviews)
+func (q *Queries) DueReviews(ctx context.Context) ([][]byte, error) {
+	rows, err := q.db.QueryContext(ctx, dueReviews)
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +154,22 @@ func (q *Queries) ExpiredReviews(ctx context.Context) ([][]byte, error) {
 	return items, nil
 }
 
+const eraseReviews = `-- name: EraseReviews :execrows
+DELETE FROM occ_reviews WHERE id IN (
+  SELECT o.id FROM occ_reviews o
+  WHERE o.tenant = $1
+  LIMIT 500
+)
+`
+
+func (q *Queries) EraseReviews(ctx context.Context, tenant []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, eraseReviews, tenant)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 const findReview = `-- name: FindReview :one
 SELECT id FROM occ_reviews WHERE request = $1
 `
@@ -81,80 +181,59 @@ func (q *Queries) FindReview(ctx context.Context, request []byte) ([]byte, error
 	return id, err
 }
 
-const getReview = `-- name: GetReview :one
-SELECT id, request, table_name, row_key, operation, seen_version, actor, model, attempts, idem_key, proposal, state, reviewer, note, created_at, expires_at FROM occ_reviews WHERE id = $1
+const getProposal = `-- name: GetProposal :one
+SELECT proposal FROM occ_reviews WHERE id = $1
 `
 
-func (q *Queries) GetReview(ctx context.Context, id []byte) (OccReview, error) {
-	row := q.db.QueryRowContext(ctx, getReview, id)
-	var i OccReview
-	err := row.Scan(
-		&i.ID,
-		&i.Request,
-		&i.TableName,
-		&i.RowKey,
-		&i.Operation,
-		&i.SeenVersion,
-		&i.Actor,
-		&i.Model,
-		&i.Attempts,
-		&i.IdemKey,
-		&i.Proposal,
-		&i.State,
-		&i.Reviewer,
-		&i.Note,
-		&i.CreatedAt,
-		&i.ExpiresAt,
-	)
-	return i, err
+func (q *Queries) GetProposal(ctx context.Context, id []byte) ([]byte, error) {
+	row := q.db.QueryRowContext(ctx, getProposal, id)
+	var proposal []byte
+	err := row.Scan(&proposal)
+	return proposal, err
 }
 
-const insertReview = `-- name: InsertReview :exec
-INSERT INTO occ_reviews (
-  id, request, table_name, row_key, operation, seen_version, actor, model,
-  attempts, idem_key, proposal, state, reviewer, note, created_at, expires_at
-) VALUES (
-  $1, $2, $3, $4, $5, $6, $7, $8,
-  $9, $10, $11, 'open', '', '',
-  (date_part('epoch', statement_timestamp()) * 1e6)::bigint,
-  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $12::bigint
-)
+const getReviews = `-- name: GetReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.id = ANY (string_to_array($1::text, ',')::bytea[])
 `
 
-func (q *Queries) InsertReview(ctx context.Context, iD []byte, request []byte, tableName string, rowKey string, operation string, seenVersion int64, actor string, model string, attempts int64, idemKey []byte, proposal []byte, ttl int64) error {
-	_, err := q.db.ExecContext(ctx, insertReview,
-		iD,
-		request,
-		tableName,
-		rowKey,
-		operation,
-		seenVersion,
-		actor,
-		model,
-		attempts,
-		idemKey,
-		proposal,
-		ttl,
-	)
-	return err
+type GetReviewsRow struct {
+	ID          []byte
+	Request     []byte
+	Tenant      []byte
+	TableName   string
+	RowKey      string
+	Operation   string
+	SeenVersion int64
+	Actor       string
+	Model       string
+	Attempts    int64
+	IdemKey     []byte
+	Heading     []byte
+	State       string
+	Reviewer    string
+	Note        string
+	CreatedAt   int64
+	ExpiresAt   int64
+	ClosedAt    int64
+	Fingerprint []byte
 }
 
-const listReviews = `-- name: ListReviews :many
-SELECT id, request, table_name, row_key, operation, seen_version, actor, model, attempts, idem_key, proposal, state, reviewer, note, created_at, expires_at FROM occ_reviews WHERE state = $1 AND id < $2 ORDER BY id DESC LIMIT 100
-`
-
-func (q *Queries) ListReviews(ctx context.Context, state string, iD []byte) ([]OccReview, error) {
-	rows, err := q.db.QueryContext(ctx, listReviews, state, iD)
+func (q *Queries) GetReviews(ctx context.Context, ids string) ([]GetReviewsRow, error) {
+	rows, err := q.db.QueryContext(ctx, getReviews, ids)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []OccReview
+	var items []GetReviewsRow
 	for rows.Next() {
-		var i OccReview
+		var i GetReviewsRow
 		if err := rows.Scan(
 			&i.ID,
 			&i.Request,
+			&i.Tenant,
 			&i.TableName,
 			&i.RowKey,
 			&i.Operation,
@@ -163,12 +242,14 @@ func (q *Queries) ListReviews(ctx context.Context, state string, iD []byte) ([]O
 			&i.Model,
 			&i.Attempts,
 			&i.IdemKey,
-			&i.Proposal,
+			&i.Heading,
 			&i.State,
 			&i.Reviewer,
 			&i.Note,
 			&i.CreatedAt,
 			&i.ExpiresAt,
+			&i.ClosedAt,
+			&i.Fingerprint,
 		); err != nil {
 			return nil, err
 		}
@@ -183,23 +264,110 @@ func (q *Queries) ListReviews(ctx context.Context, state string, iD []byte) ([]O
 	return items, nil
 }
 
-const supersededReviews = `-- name: SupersededReviews :many
-SELECT r.id FROM occ_reviews r JOIN occ_keys k ON k.idem_key = r.idem_key WHERE r.state = 'open'
+const insertReview = `-- name: InsertReview :exec
+INSERT INTO occ_reviews (
+  id, request, tenant, table_name, row_key, operation, seen_version, actor, model,
+  attempts, idem_key, heading, proposal, state, reviewer, note, created_at, expires_at
+) VALUES (
+  $1, $2, $3, $4, $5, $6, $7, $8, $9,
+  $10, $11, $12, $13, 'open', '', '',
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $14::bigint
+)
 `
 
-func (q *Queries) SupersededReviews(ctx context.Context) ([][]byte, error) {
-	rows, err := q.db.QueryContext(ctx, supersededReviews)
+func (q *Queries) InsertReview(ctx context.Context, iD []byte, request []byte, tenant []byte, tableName string, rowKey string, operation string, seenVersion int64, actor string, model string, attempts int64, idemKey []byte, heading []byte, proposal []byte, ttl int64) error {
+	_, err := q.db.ExecContext(ctx, insertReview,
+		iD,
+		request,
+		tenant,
+		tableName,
+		rowKey,
+		operation,
+		seenVersion,
+		actor,
+		model,
+		attempts,
+		idemKey,
+		heading,
+		proposal,
+		ttl,
+	)
+	return err
+}
+
+const tenantReviews = `-- name: TenantReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.tenant = $1 AND r.state = $2 AND r.id < $3
+  AND r.table_name = COALESCE(NULLIF($4::text, ''), r.table_name)
+  AND r.actor = COALESCE(NULLIF($5::text, ''), r.actor)
+ORDER BY r.id DESC LIMIT $6::bigint
+`
+
+type TenantReviewsRow struct {
+	ID          []byte
+	Request     []byte
+	Tenant      []byte
+	TableName   string
+	RowKey      string
+	Operation   string
+	SeenVersion int64
+	Actor       string
+	Model       string
+	Attempts    int64
+	IdemKey     []byte
+	Heading     []byte
+	State       string
+	Reviewer    string
+	Note        string
+	CreatedAt   int64
+	ExpiresAt   int64
+	ClosedAt    int64
+	Fingerprint []byte
+}
+
+func (q *Queries) TenantReviews(ctx context.Context, tenant []byte, state string, iD []byte, tableName string, actor string, n int64) ([]TenantReviewsRow, error) {
+	rows, err := q.db.QueryContext(ctx, tenantReviews,
+		tenant,
+		state,
+		iD,
+		tableName,
+		actor,
+		n,
+	)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items [][]byte
+	var items []TenantReviewsRow
 	for rows.Next() {
-		var id []byte
-		if err := rows.Scan(&id); err != nil {
+		var i TenantReviewsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Request,
+			&i.Tenant,
+			&i.TableName,
+			&i.RowKey,
+			&i.Operation,
+			&i.SeenVersion,
+			&i.Actor,
+			&i.Model,
+			&i.Attempts,
+			&i.IdemKey,
+			&i.Heading,
+			&i.State,
+			&i.Reviewer,
+			&i.Note,
+			&i.CreatedAt,
+			&i.ExpiresAt,
+			&i.ClosedAt,
+			&i.Fingerprint,
+		); err != nil {
 			return nil, err
 		}
-		items = append(items, id)
+		items = append(items, i)
 	}
 	if err := rows.Close(); err != nil {
 		return nil, err

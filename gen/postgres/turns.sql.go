@@ -9,6 +9,17 @@ import (
 	"context"
 )
 
+const anyTicket = `-- name: AnyTicket :one
+SELECT place FROM occ_turns WHERE queue = $1 AND expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint LIMIT 1
+`
+
+func (q *Queries) AnyTicket(ctx context.Context, queue []byte) (int64, error) {
+	row := q.db.QueryRowContext(ctx, anyTicket, queue)
+	var place int64
+	err := row.Scan(&place)
+	return place, err
+}
+
 const deleteExpiredTickets = `-- name: DeleteExpiredTickets :execrows
 DELETE FROM occ_turns WHERE expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
 `
@@ -22,11 +33,11 @@ func (q *Queries) DeleteExpiredTickets(ctx context.Context) (int64, error) {
 }
 
 const deleteTickets = `-- name: DeleteTickets :exec
-DELETE FROM occ_turns WHERE queue = $1 AND holder = $2
+DELETE FROM occ_turns WHERE queue = ANY (string_to_array($1::text, ',')::bytea[]) AND holder = ANY (string_to_array($2::text, ',')::bytea[])
 `
 
-func (q *Queries) DeleteTickets(ctx context.Context, queue []byte, holder []byte) error {
-	_, err := q.db.ExecContext(ctx, deleteTickets, queue, holder)
+func (q *Queries) DeleteTickets(ctx context.Context, queues string, holders string) error {
+	_, err := q.db.ExecContext(ctx, deleteTickets, queues, holders)
 	return err
 }
 
@@ -35,29 +46,30 @@ INSERT INTO occ_turns (queue, place, holder, expires_at)
 VALUES ($1, $2, $3, (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $4::bigint)
 `
 
-func (q *Queries) InsertTicket(ctx context.Context, queue []byte, place int64, holder []byte, lease int64) error {
+func (q *Queries) InsertTicket(ctx context.Context, queue []byte, place int64, holder []byte, life int64) error {
 	_, err := q.db.ExecContext(ctx, insertTicket,
 		queue,
 		place,
 		holder,
-		lease,
+		life,
 	)
 	return err
 }
 
 const listTickets = `-- name: ListTickets :many
-SELECT place, holder, (expires_at - (date_part('epoch', statement_timestamp()) * 1e6)::bigint)::bigint AS remaining
-FROM occ_turns WHERE queue = $1 ORDER BY place
+SELECT queue, place, holder, (expires_at - (date_part('epoch', statement_timestamp()) * 1e6)::bigint)::bigint AS remaining
+FROM occ_turns WHERE queue = ANY (string_to_array($1::text, ',')::bytea[]) ORDER BY queue, place
 `
 
 type ListTicketsRow struct {
+	Queue     []byte
 	Place     int64
 	Holder    []byte
 	Remaining int64
 }
 
-func (q *Queries) ListTickets(ctx context.Context, queue []byte) ([]ListTicketsRow, error) {
-	rows, err := q.db.QueryContext(ctx, listTickets, queue)
+func (q *Queries) ListTickets(ctx context.Context, queues string) ([]ListTicketsRow, error) {
+	rows, err := q.db.QueryContext(ctx, listTickets, queues)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +77,12 @@ func (q *Queries) ListTickets(ctx context.Context, queue []byte) ([]ListTicketsR
 	var items []ListTicketsRow
 	for rows.Next() {
 		var i ListTicketsRow
-		if err := rows.Scan(&i.Place, &i.Holder, &i.Remaining); err != nil {
+		if err := rows.Scan(
+			&i.Queue,
+			&i.Place,
+			&i.Holder,
+			&i.Remaining,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -79,12 +96,15 @@ func (q *Queries) ListTickets(ctx context.Context, queue []byte) ([]ListTicketsR
 	return items, nil
 }
 
-const renewTickets = `-- name: RenewTickets :exec
+const renewTickets = `-- name: RenewTickets :execrows
 UPDATE occ_turns SET expires_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $1::bigint
-WHERE queue = $2 AND holder = $3
+WHERE queue = ANY (string_to_array($2::text, ',')::bytea[]) AND holder = ANY (string_to_array($3::text, ',')::bytea[])
 `
 
-func (q *Queries) RenewTickets(ctx context.Context, lease int64, queue []byte, holder []byte) error {
-	_, err := q.db.ExecContext(ctx, renewTickets, lease, queue, holder)
-	return err
+func (q *Queries) RenewTickets(ctx context.Context, life int64, queues string, holders string) (int64, error) {
+	result, err := q.db.ExecContext(ctx, renewTickets, life, queues, holders)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }

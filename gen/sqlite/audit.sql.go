@@ -12,11 +12,11 @@ import (
 const actorEntries = `-- name: ActorEntries :many
 SELECT id, op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at FROM occ_audit
 WHERE actor = ? AND id <= ?
-ORDER BY id DESC LIMIT 101
+ORDER BY id DESC LIMIT ?
 `
 
-func (q *Queries) ActorEntries(ctx context.Context, actor string, iD int64) ([]OccAudit, error) {
-	rows, err := q.db.QueryContext(ctx, actorEntries, actor, iD)
+func (q *Queries) ActorEntries(ctx context.Context, actor string, iD int64, limit int64) ([]OccAudit, error) {
+	rows, err := q.db.QueryContext(ctx, actorEntries, actor, iD, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (q *Queries) ActorEntries(ctx context.Context, actor string, iD int64) ([]O
 const currentRowEntries = `-- name: CurrentRowEntries :many
 SELECT id FROM occ_audit
 WHERE table_name = ? AND row_key = ?
-ORDER BY id DESC LIMIT 101
+ORDER BY id DESC LIMIT 100
 `
 
 func (q *Queries) CurrentRowEntries(ctx context.Context, tableName string, rowKey string) ([]int64, error) {
@@ -89,12 +89,29 @@ const deleteOldEntries = `-- name: DeleteOldEntries :execrows
 DELETE FROM occ_audit WHERE id IN (
   SELECT o.id FROM occ_audit o
   WHERE o.created_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER) - CAST(? AS INTEGER)
+  ORDER BY o.created_at
   LIMIT 500
 )
 `
 
 func (q *Queries) DeleteOldEntries(ctx context.Context, dollar_1 int64) (int64, error) {
 	result, err := q.db.ExecContext(ctx, deleteOldEntries, dollar_1)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const eraseEntries = `-- name: EraseEntries :execrows
+DELETE FROM occ_audit WHERE id IN (
+  SELECT o.id FROM occ_audit o
+  WHERE o.actor >= ? AND o.actor < ?
+  LIMIT 500
+)
+`
+
+func (q *Queries) EraseEntries(ctx context.Context, actor string, actor_2 string) (int64, error) {
+	result, err := q.db.ExecContext(ctx, eraseEntries, actor, actor_2)
 	if err != nil {
 		return 0, err
 	}
@@ -136,11 +153,16 @@ func (q *Queries) InsertEntry(ctx context.Context, opID []byte, tableName string
 const rowEntries = `-- name: RowEntries :many
 SELECT id, op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at FROM occ_audit
 WHERE table_name = ? AND row_key = ? AND id <= ?
-ORDER BY id DESC LIMIT 101
+ORDER BY id DESC LIMIT ?
 `
 
-func (q *Queries) RowEntries(ctx context.Context, tableName string, rowKey string, iD int64) ([]OccAudit, error) {
-	rows, err := q.db.QueryContext(ctx, rowEntries, tableName, rowKey, iD)
+func (q *Queries) RowEntries(ctx context.Context, tableName string, rowKey string, iD int64, limit int64) ([]OccAudit, error) {
+	rows, err := q.db.QueryContext(ctx, rowEntries,
+		tableName,
+		rowKey,
+		iD,
+		limit,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -165,6 +187,58 @@ func (q *Queries) RowEntries(ctx context.Context, tableName string, rowKey strin
 			&i.Changed,
 			&i.ChangedValues,
 			&i.Reason,
+			&i.CreatedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const rowStubs = `-- name: RowStubs :many
+SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit
+WHERE table_name = ? AND row_key = ? AND id <= ?
+ORDER BY id DESC LIMIT ?
+`
+
+type RowStubsRow struct {
+	ID            int64
+	OpID          []byte
+	Operation     string
+	VersionBefore int64
+	VersionAfter  int64
+	Changed       string
+	CreatedAt     int64
+}
+
+func (q *Queries) RowStubs(ctx context.Context, tableName string, rowKey string, iD int64, limit int64) ([]RowStubsRow, error) {
+	rows, err := q.db.QueryContext(ctx, rowStubs,
+		tableName,
+		rowKey,
+		iD,
+		limit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []RowStubsRow
+	for rows.Next() {
+		var i RowStubsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.OpID,
+			&i.Operation,
+			&i.VersionBefore,
+			&i.VersionAfter,
+			&i.Changed,
 			&i.CreatedAt,
 		); err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ package sqlite
 
 import (
 	"context"
+	"strings"
 )
 
 const answerRequest = `-- name: AnswerRequest :exec
@@ -29,6 +30,22 @@ DELETE FROM occ_requests WHERE request IN (
 
 func (q *Queries) DeleteExpiredRequests(ctx context.Context) (int64, error) {
 	result, err := q.db.ExecContext(ctx, deleteExpiredRequests)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const eraseRequests = `-- name: EraseRequests :execrows
+DELETE FROM occ_requests WHERE request IN (
+  SELECT o.request FROM occ_requests o
+  WHERE o.request >= ? AND o.request < ?
+  LIMIT 500
+)
+`
+
+func (q *Queries) EraseRequests(ctx context.Context, request []byte, request_2 []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, eraseRequests, request, request_2)
 	if err != nil {
 		return 0, err
 	}
@@ -94,14 +111,36 @@ func (q *Queries) ReleaseRequest(ctx context.Context, request []byte, holder []b
 	return err
 }
 
-const renewRequest = `-- name: RenewRequest :exec
+const renewRequests = `-- name: RenewRequests :execrows
 UPDATE occ_requests SET held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
-WHERE request = ? AND holder = ? AND NOT answered
+WHERE request IN (/*SLICE:requests*/?) AND holder IN (/*SLICE:holders*/?) AND NOT answered
 `
 
-func (q *Queries) RenewRequest(ctx context.Context, column1 int64, request []byte, holder []byte) error {
-	_, err := q.db.ExecContext(ctx, renewRequest, column1, request, holder)
-	return err
+func (q *Queries) RenewRequests(ctx context.Context, column1 int64, requests [][]byte, holders [][]byte) (int64, error) {
+	query := renewRequests
+	var queryParams []interface{}
+	queryParams = append(queryParams, column1)
+	if len(requests) > 0 {
+		for _, v := range requests {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:requests*/?", strings.Repeat(",?", len(requests))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:requests*/?", "NULL", 1)
+	}
+	if len(holders) > 0 {
+		for _, v := range holders {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:holders*/?", strings.Repeat(",?", len(holders))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:holders*/?", "NULL", 1)
+	}
+	result, err := q.db.ExecContext(ctx, query, queryParams...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 const takeRequest = `-- name: TakeRequest :execrows

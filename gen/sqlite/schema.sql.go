@@ -9,12 +9,34 @@ import (
 	"context"
 )
 
-const schemaVersion = `-- name: SchemaVersion :one
+const appliedFormat = `-- name: AppliedFormat :one
+SELECT version FROM occ_migrations ORDER BY version DESC LIMIT 1
+`
+
+func (q *Queries) AppliedFormat(ctx context.Context) (int64, error) {
+	row := q.db.QueryRowContext(ctx, appliedFormat)
+	var version int64
+	err := row.Scan(&version)
+	return version, err
+}
+
+const now = `-- name: Now :one
+SELECT CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+`
+
+func (q *Queries) Now(ctx context.Context) (int64, error) {
+	row := q.db.QueryRowContext(ctx, now)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const oldestFormat = `-- name: OldestFormat :one
 SELECT version FROM occ_schema ORDER BY version DESC LIMIT 1
 `
 
-func (q *Queries) SchemaVersion(ctx context.Context) (int64, error) {
-	row := q.db.QueryRowContext(ctx, schemaVersion)
+func (q *Queries) OldestFormat(ctx context.Context) (int64, error) {
+	row := q.db.QueryRowContext(ctx, oldestFormat)
 	var version int64
 	err := row.Scan(&version)
 	return version, err

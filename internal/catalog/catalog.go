@@ -5,6 +5,7 @@ package catalog
 import (
 	"context"
 	"database/sql"
+	"strconv"
 
 	"github.com/occkit/occkit/occ/driver"
 )
@@ -15,9 +16,10 @@ type Query func(ctx context.Context, query string, args ...any) ([][]string, err
 // An Engine holds one engine's catalog queries. Each takes a schema, which may
 // be empty, and a table's name. Truth is the text "1".
 type Engine struct {
-	table   string // id, rollback, returning
-	columns string // name, type, nullable, generated, JSON
+	table   string // id, rollback, returning, triggers, absorbs, defers, secured, namesakes
+	columns string // name, type, nullable, generated, JSON, OID
 	unique  string // index, is primary, column; the primary key first
+	place   string // schema, shares, hides; empty where there is nothing to ask
 }
 
 // Describe reads one table. The result has no columns if there is no such table.
@@ -27,14 +29,18 @@ func (e Engine) Describe(ctx context.Context, query Query, schema, name string) 
 	if err != nil || len(rows) == 0 {
 		return t, err
 	}
-	t.ID, t.Rollback, t.Returning = rows[0][0], rows[0][1] == "1", rows[0][2] == "1"
+	t.ID = rows[0][0]
+	for i, fact := range []*bool{&t.Rollback, &t.Returning, &t.Triggers, &t.Absorbs, &t.Defers, &t.Secured, &t.Namesakes} {
+		*fact = rows[0][i+1] == "1"
+	}
 
 	if rows, err = query(ctx, e.columns, schema, name); err != nil {
 		return t, err
 	}
 	for _, r := range rows {
+		oid, _ := strconv.ParseUint(r[5], 10, 32) // 0 is none
 		t.Columns = append(t.Columns, driver.Column{
-			Name: r[0], Type: r[1], Nullable: r[2] == "1", Generated: r[3] == "1", JSON: r[4] == "1",
+			Name: r[0], Type: r[1], OID: uint32(oid), Nullable: r[2] == "1", Generated: r[3] == "1", JSON: r[4] == "1",
 		})
 	}
 
@@ -44,12 +50,38 @@ func (e Engine) Describe(ctx context.Context, query Query, schema, name string) 
 	t.HasPrimaryKey = len(rows) > 0 && rows[0][1] == "1"
 	for i, r := range rows {
 		if i == 0 || r[0] != rows[i-1][0] {
-			t.Unique = append(t.Unique, nil)
+			t.Unique, t.Indexes = append(t.Unique, nil), append(t.Indexes, r[0])
 		}
 		last := &t.Unique[len(t.Unique)-1]
 		*last = append(*last, r[2])
 	}
 	return t, nil
+}
+
+// Inspect is Describe, with what keeps the table's version rising.
+func (e Engine) Inspect(ctx context.Context, query Query, spec driver.Spec) (driver.Table, error) {
+	t, err := e.Describe(ctx, query, spec.Schema, spec.Name)
+	if err != nil || len(t.Columns) == 0 {
+		return t, err
+	}
+	var key []string
+	for _, i := range spec.Key {
+		key = append(key, spec.Columns[i])
+	}
+	t.Watch, err = e.Watch(ctx, query, spec.Schema, spec.Name, key, spec.Columns[spec.Version])
+	return t, err
+}
+
+// Place says where a connection finds a table.
+func (e Engine) Place(ctx context.Context, query Query, schema, name string) (driver.Place, error) {
+	if e.place == "" {
+		return driver.Place{}, nil
+	}
+	rows, err := query(ctx, e.place, schema, name)
+	if err != nil {
+		return driver.Place{}, err
+	}
+	return driver.Place{Schema: rows[0][0], Shares: rows[0][1] == "1", Hides: rows[0][2] == "1"}, nil
 }
 
 // A Querier is a pool, a connection or a transaction of database/sql.

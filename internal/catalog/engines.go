@@ -4,18 +4,32 @@ const postgresTable = `to_regclass(concat(quote_ident(nullif($1::text, '')) || '
 
 // Postgres reads PostgreSQL's catalog.
 var Postgres = Engine{
-	// In tgtype, 2 is BEFORE and 16 is UPDATE. A partition can have triggers of its own.
-	// occ's move trigger runs only for a new key, which occ never writes.
+	// In tgtype, 1 is FOR EACH ROW, 2 BEFORE, 4 INSERT and 16 UPDATE. A partition or a child
+	// can have triggers of its own. A rule counts as a trigger of every kind.
 	table: `
-SELECT c.oid::text, '1', (NOT EXISTS (
-  SELECT FROM pg_trigger
-  WHERE (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))
-    AND NOT tgisinternal AND tgname !~ '^occ_.*_move$' AND tgtype::int & 18 = 16))::int::text
+WITH RECURSIVE family (oid) AS (
+  SELECT ` + postgresTable + `::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+), kinds (kind) AS (
+  SELECT tgtype::int FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM family) AND NOT tgisinternal AND tgname NOT LIKE 'occ\_%'
+  UNION ALL SELECT unnest(ARRAY[7, 16]) FROM pg_rewrite WHERE ev_class IN (SELECT oid FROM family)
+)
+SELECT c.oid::text, '1',
+  (NOT EXISTS (SELECT FROM kinds WHERE kind & 16 = 16 AND kind & 3 <> 3))::int::text,
+  EXISTS (SELECT FROM kinds)::int::text,
+  EXISTS (SELECT FROM kinds WHERE kind & 7 = 7)::int::text,
+  EXISTS (SELECT FROM pg_trigger WHERE tgdeferrable AND NOT tgisinternal)::int::text,
+  relrowsecurity::int::text,
+  EXISTS (SELECT FROM pg_class o WHERE o.relname = c.relname AND o.oid <> c.oid AND o.relkind IN ('r', 'p'))::int::text
 FROM pg_class c WHERE oid = ` + postgresTable + ` AND relkind IN ('r', 'p')`,
+	place: `
+SELECT coalesce(current_schema()::text, ''),
+  (to_regclass('occ_keys') IS DISTINCT FROM to_regclass(quote_ident(current_schema()) || '.occ_keys'))::int::text,
+  CASE WHEN $2::text = '' THEN '0' ELSE coalesce(row_security_active(` + postgresTable + `), false)::int::text END`,
 	columns: `
 SELECT attname::text, format_type(atttypid, atttypmod), (NOT attnotnull)::int::text,
   (attgenerated <> '' OR attidentity = 'a')::int::text,
-  (coalesce(nullif(typbasetype, 0), atttypid) IN ('json'::regtype, 'jsonb'::regtype))::int::text
+  (coalesce(nullif(typbasetype, 0), atttypid) IN ('json'::regtype, 'jsonb'::regtype))::int::text,
+  coalesce(nullif(typbasetype, 0), atttypid)::text
 FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
 WHERE attrelid = ` + postgresTable + ` AND attnum > 0 AND NOT attisdropped
 ORDER BY attnum`,
@@ -31,14 +45,15 @@ const mysqlTable = `table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table
 
 // MySQL reads the catalog of MySQL and MariaDB.
 var MySQL = Engine{
+	// Privileges may hide triggers, so there may always be some.
 	table: `
-SELECT CONCAT(table_schema, '.', table_name), transactions = 'YES', 0
+SELECT CONCAT(table_schema, '.', table_name), transactions = 'YES', 0, 1, 0, 0, 0, 0
 FROM information_schema.tables JOIN information_schema.engines USING (engine)
 WHERE ` + mysqlTable,
 	// MariaDB's JSON is LONGTEXT in a binary collation.
 	columns: `
 SELECT column_name, LOWER(column_type), is_nullable = 'YES', COALESCE(generation_expression, '') <> '',
-  data_type = 'json' OR (data_type = 'longtext' AND collation_name = 'utf8mb4_bin' AND VERSION() LIKE '%MariaDB%')
+  data_type = 'json' OR (data_type = 'longtext' AND collation_name = 'utf8mb4_bin' AND VERSION() LIKE '%MariaDB%'), 0
 FROM information_schema.columns WHERE ` + mysqlTable + ` ORDER BY ordinal_position`,
 	// A part that is an expression has no name, so its index matches no key.
 	unique: `
@@ -55,10 +70,16 @@ var SQLite = Engine{
 	table: `
 SELECT schema || '.' || t.name, 1, schema = 'main' AND NOT EXISTS (
   SELECT 1 FROM main.sqlite_schema s
-  WHERE s.type = 'trigger' AND s.tbl_name = t.name COLLATE NOCASE AND s.sql LIKE '%update%' AND s.name NOT GLOB 'occ_*')
+  WHERE s.type = 'trigger' AND s.tbl_name = t.name COLLATE NOCASE AND s.sql LIKE '%update%' AND s.name NOT GLOB 'occ_*'),
+  schema <> 'main' OR EXISTS (
+    SELECT 1 FROM main.sqlite_schema s WHERE s.type = 'trigger' AND s.tbl_name = t.name COLLATE NOCASE AND s.name NOT GLOB 'occ_*'),
+  schema <> 'main' OR EXISTS (
+    SELECT 1 FROM main.sqlite_schema s WHERE s.tbl_name = t.name COLLATE NOCASE AND s.name NOT GLOB 'occ_*'
+      AND (s.type = 'table' AND s.sql LIKE '%on%conflict%' OR s.type = 'trigger' AND s.sql LIKE '%insert%on%' AND s.sql NOT LIKE '%after%insert%on%begin%')),
+  EXISTS (SELECT 1 FROM main.sqlite_schema s WHERE s.sql LIKE '%initially%deferred%'), 0, 0
 FROM pragma_table_list(?2) t WHERE schema = ` + sqliteSchema + ` AND type = 'table'`,
 	columns: `
-SELECT name, lower(type), NOT "notnull", hidden >= 2, lower(type) IN ('json', 'jsonb')
+SELECT name, lower(type), NOT "notnull", hidden >= 2, lower(type) IN ('json', 'jsonb'), 0
 FROM pragma_table_xinfo(?2, ` + sqliteSchema + `) ORDER BY cid`,
 	// An INTEGER PRIMARY KEY has no index.
 	unique: `

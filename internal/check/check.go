@@ -63,11 +63,11 @@ func Run(ctx context.Context, p *project.Project, tables []project.Located, db *
 	if db == nil {
 		return r, nil
 	}
-	version, err := db.SchemaVersion(ctx)
-	if version < driver.SchemaVersion {
+	applied, oldest, err := db.Formats(ctx)
+	if applied < driver.SchemaVersion {
 		r.Errors = append(r.Errors, Problem{Code: "occ_tables",
 			Message: "the occ_ tables are missing or out of date: call DB.Migrate, or apply what occ schema prints"})
-	} else if version > driver.SchemaVersion {
+	} else if oldest > driver.SchemaVersion {
 		r.Errors = append(r.Errors, Problem{Code: "occ_tables", Message: "the occ_ tables are from a newer release: upgrade occ"})
 	}
 	return r, err

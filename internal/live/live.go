@@ -80,13 +80,19 @@ func (db *DB) Guards(ctx context.Context, schema, name string, key []string, ver
 	return engines[db.Engine].Guards(ctx, catalog.SQL(db.pool), schema, name, key, version)
 }
 
-// SchemaVersion returns the version of the occ_ tables, or 0 if there are none.
-func (db *DB) SchemaVersion(ctx context.Context) (version int, _ error) {
-	if table, err := db.Describe(ctx, "", "occ_schema"); err != nil || len(table.Columns) == 0 {
-		return 0, err
+// Formats returns the format of the occ_ tables, and the oldest that a release must know to
+// use them. Both are 0 if there are none.
+func (db *DB) Formats(ctx context.Context) (applied, oldest int, _ error) {
+	for name, format := range map[string]*int{"occ_migrations": &applied, "occ_schema": &oldest} {
+		table, err := db.Describe(ctx, "", name)
+		if err == nil && len(table.Columns) > 0 {
+			err = db.pool.QueryRowContext(ctx, "SELECT coalesce(max(version), 0) FROM "+name).Scan(format)
+		}
+		if err != nil {
+			return 0, 0, err
+		}
 	}
-	err := db.pool.QueryRowContext(ctx, "SELECT coalesce(max(version), 0) FROM occ_schema").Scan(&version)
-	return version, err
+	return max(applied, oldest), oldest, nil
 }
 
 var engines = map[dburl.Engine]catalog.Engine{dburl.Postgres: catalog.Postgres, dburl.MySQL: catalog.MySQL, dburl.SQLite: catalog.SQLite}

@@ -1,5 +1,23 @@
 package driver
 
+import (
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// A Spec is what the service's code says about a table.
+type Spec struct {
+	Schema, Name string
+	Columns      []string
+	Types        []reflect.Type // of the columns' fields
+	Key, Writes  []int          // by their place in Columns
+	Version      int
+	// Queries calls each generated query on a sqlc DBTX, by its [Verb]. All are nil
+	// for a table that is wired by hand.
+	Queries [3]func(tx any) error
+}
+
 // A Table is what the database's catalog says about a table. It has no columns
 // if there is no such table.
 type Table struct {
@@ -7,25 +25,79 @@ type Table struct {
 	ID      string
 	Columns []Column
 	// Unique lists the sets of columns that the database keeps unique at every
-	// moment, the primary key first. Partial, deferred and expression indexes
-	// are left out.
-	Unique [][]string
+	// moment, the primary key first, and Indexes their names. Partial, deferred and
+	// expression indexes are left out.
+	Unique  [][]string
+	Indexes []string
 	// HasPrimaryKey reports whether Unique[0] is the primary key.
 	HasPrimaryKey bool
 	// Rollback reports whether the table's storage engine can roll back.
 	Rollback bool
 	// Returning reports whether UPDATE … RETURNING gives the row as stored: the
-	// engine has it, and no trigger runs after it.
+	// engine has it, and no trigger runs but before the row is written.
 	Returning bool
-	// Recording reports whether such an update can have a [Record].
-	Recording bool
+	// Triggers reports whether the table may have triggers or rules other than occ's.
+	Triggers bool
+	// Absorbs reports whether a plain INSERT may meet an existing row without an error.
+	Absorbs bool
+	// Defers reports whether the database has triggers, or on SQLite foreign keys,
+	// that run only when a transaction commits.
+	Defers bool
+	// Secured reports whether the table has row security.
+	Secured bool
+	// Namesakes reports whether another schema has a table of the same name.
+	Namesakes bool
+	Watch     Watch
+
+	// Handle is a sample of the sqlc DBTX that the dialect supplies.
+	Handle any
+	// Layout is nil for a table that is wired by hand, and where Misfit is set.
+	Layout *Layout
+	// Misfit says why the table's queries cannot be used, with the way out.
+	Misfit error
+}
+
+// Column finds a column. sqlc folds the case of names that only PostgreSQL tells apart.
+func (t *Table) Column(name string) (Column, bool) {
+	at := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+	if at < 0 {
+		at = slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	}
+	if at < 0 {
+		return Column{}, false
+	}
+	return t.Columns[at], true
 }
 
 // A Column is a column of a [Table].
 type Column struct {
 	Name      string
 	Type      string // as the engine spells it, in lower case
+	OID       uint32 // on PostgreSQL, of the type beneath any domain
 	Nullable  bool
 	Generated bool // the database refuses an assignment to it
 	JSON      bool
+}
+
+// A Layout is a table's generated queries, taken apart and checked. Names are
+// spelled as those queries spell them.
+type Layout struct {
+	Spec
+	Headings [3]string // the comments that name the queries, by [Verb]
+	Table    string
+	Names    []string // of Spec.Columns
+	Catalog  []Column // of the same
+	Index    string   // that makes the key unique
+	Returns  bool     // the update has RETURNING
+}
+
+// A Place is where a connection finds tables. It is zero on an engine where a pool
+// has one schema and sees every row.
+type Place struct {
+	// Schema is the first on the search path, and Shares reports that the occ_ tables
+	// lie further along it, where other schemas may use them too.
+	Schema string
+	Shares bool
+	// Hides reports whether row security applies to the table, for this role.
+	Hides bool
 }

@@ -10,72 +10,143 @@ import (
 	"time"
 )
 
-// SchemaVersion is the version of the occ_ tables that this release uses.
-const SchemaVersion = 1
+// SchemaVersion is the format of the occ_ tables that this release uses.
+const SchemaVersion = 2
 
 // A Dialect runs occ's work on one pool. It retries nothing.
 type Dialect interface {
-	// Run calls fn with a connection. A transaction is committed if fn returns nil,
-	// and rolled back if it fails or panics. If a write may have been committed
-	// although Run fails, the error is a *DoubtError.
-	Run(ctx context.Context, mode Mode, fn func(Conn) error) error
-	// Join calls fn inside a savepoint of a transaction that the caller owns.
-	Join(ctx context.Context, tx any, fn func(Conn) error) error
+	// Begin returns a connection, which the caller must close.
+	Begin(ctx context.Context, access Access) (Conn, error)
+	// Traits says what the engine and its driver can do.
+	Traits() Traits
 	// Diagnose classifies an error from the driver, and describes it in words
 	// that hold no value of any column.
 	Diagnose(err error) (Fault, string)
-	// Describe reads a table from the catalog.
-	Describe(ctx context.Context, schema, name string) (Table, error)
-	// Watch reads from the catalog what keeps a table's version rising.
-	Watch(ctx context.Context, schema, name string, key []string, version string) (Watch, error)
-	// Migrate brings the occ_ tables from a version to SchemaVersion. Other
+	// Migrate brings the occ_ tables from a format to SchemaVersion. Other
 	// processes may be doing the same.
-	Migrate(ctx context.Context, from int64) error
+	Migrate(ctx context.Context, from int64, settings map[string]string) error
 	// Close releases what the dialect holds, but not the pool.
 	Close() error
 }
 
-// A Mode is the least that a piece of work needs of its connection.
+// Traits are the differences between engines that policy has to know of.
+type Traits struct {
+	// Pipelines: the steps of a batch all travel in one round trip.
+	Pipelines bool
+	// Records: an update can carry its records, as in [Statement.With].
+	Records bool
+	// OneWriter: a transaction that writes locks the whole database.
+	OneWriter bool
+	// Settings: [Access.Settings] is supported.
+	Settings bool
+	// Skips: a trigger or a policy can make a write or a lock pass over its row.
+	Skips bool
+	// Snapshots: a transaction may lock a row's present and still read its past.
+	Snapshots bool
+	// Hooks: the pool is known to prepare a connection for each context. NoHooks: it is
+	// known not to.
+	Hooks, NoHooks bool
+}
+
+// An Access says what a piece of work needs of its connection.
+type Access struct {
+	Mode Mode
+	// Settings hold for the work's statements, and for no others.
+	Settings map[string]string
+	// Joined has the work run in a savepoint of Tx, which the caller owns.
+	Joined bool
+	Tx     any
+}
+
+// A Mode is the least isolation that a piece of work needs.
 type Mode int
 
 // The modes, from the cheapest.
 const (
 	Read     Mode = iota // plain reads of committed data
-	Write                // one statement that writes
+	Write                // one statement that writes, sent by Conn.Commit
 	Atomic               // a transaction whose first statement writes
 	Isolated             // a transaction in which each statement sees all commits before it
 	Locking              // the same, but it starts with Conn.Lock and waits for nothing before
 )
 
-// A Conn is valid during one call of Run or Join.
+// A Conn is one piece of work on the database. It is not safe for concurrent use.
 type Conn interface {
-	// Store returns the queries on the occ_ tables.
-	Store() Store
-	// Handle returns a sqlc DBTX that runs a table's query as s says. A write that
-	// affects no row fails with sql.ErrNoRows.
-	Handle(s Statement) any
-	// Lend calls the user's code with a sqlc DBTX on the transaction. Once a
-	// statement has failed no other runs, and Lend fails.
-	Lend(ctx context.Context, fn func(handle any)) error
+	// Send runs steps in order, in as few round trips as it can. It stops at the
+	// first failure, and returns it. To find no row is not a failure.
+	Send(ctx context.Context, steps ...*Step) error
+	// Commit is Send, and then commits. An error from the message that commits is a
+	// *DoubtError.
+	Commit(ctx context.Context, steps ...*Step) error
+	// Close rolls back unless Commit has succeeded, even after ctx has ended, and
+	// gives the connection up. A second call does nothing.
+	Close(ctx context.Context)
+
+	// Peek returns one column, as text, of each row that the steps would get. It is
+	// nil for a NULL, and where there is no row.
+	Peek(ctx context.Context, column int, gets ...*Step) ([][]byte, error)
+	// Lend calls the user's code with a sqlc DBTX on the connection. Once a statement
+	// has failed no other runs, and Lend fails. Insertion may be nil.
+	Lend(ctx context.Context, insertion *Insertion, fn func(handle any)) error
 	// Lock calls fn so that each of its locking reads waits at most for the given time.
 	Lock(ctx context.Context, wait time.Duration, fn func() error) error
+
+	// Describe reads a table from the catalog, and takes its generated queries apart.
+	Describe(ctx context.Context, spec Spec) (Table, error)
+	// Place says where the connection finds a table, whose name may be empty.
+	Place(ctx context.Context, schema, name string) (Place, error)
 }
 
-// A Statement says how to alter one of a table's queries. Its zero value alters
-// nothing.
+// A Step is one statement of a batch: one call of a method that sqlc wrote. A dialect
+// may make that call twice, to learn the statement and then to have its reply scanned.
+type Step struct {
+	// Table calls a query of the user's table on a sqlc DBTX, as Statement says. A
+	// write that affects no row fails with sql.ErrNoRows.
+	Table func(tx any) error
+	Statement
+	// Store, instead of Table, calls a query on the occ_ tables.
+	Store func(Store) error
+	// Record marks a Store step as an INSERT … VALUES with no result, which may be
+	// sent as one statement with its like beside it.
+	Record bool
+	// Immediate, instead of either, has deferred constraints and triggers run from now on.
+	Immediate bool
+
+	// Ran reports whether the step was reached, and Err is what it returned.
+	Ran bool
+	Err error
+}
+
+// A Statement says how to alter one of a table's queries.
 type Statement struct {
+	// Layout is nil for a query of the user's own, which runs as it is written.
+	Layout *Layout
+	Verb   Verb
+
 	// Lock and NoWait make a get a locking read.
 	Lock   Lock
 	NoWait bool
-	// UnlessKey and UnlessQueue, if not nil, make a generated get find nothing
-	// while that key is stored, or that queue has a ticket.
-	UnlessKey, UnlessQueue []byte
-	// Assign, if not nil, says which assignments of a generated update to keep.
-	Assign []bool
-	// Record makes a generated update store its key and audit entry too. It is
-	// used only on a table that is Recording.
-	Record *Record
+	// Unless makes a generated get find nothing if one of these queries finds a row.
+	Unless []func(Store) error
+
+	// Assign lists the columns that a generated update assigns, in its order.
+	Assign []int
+	// Documents holds JSON to store instead of the row's own value, by column.
+	Documents map[int][]byte
+	// With lists records to insert in the update's own statement, if it finds its row.
+	// That statement is rejected unless it raises the version by one and keeps the key.
+	With []func(Store) error
 }
+
+// A Verb is one of a table's three queries.
+type Verb int
+
+// The verbs.
+const (
+	Get Verb = iota
+	Update
+	Delete
+)
 
 // A Lock is the strength of a locking read.
 type Lock int
@@ -87,32 +158,33 @@ const (
 	Exclusive
 )
 
-// A Record is the bookkeeping of one update. The new version is taken from the
-// updated row.
-type Record struct {
-	VersionColumn string
-	Key           *Key // may be nil
-	KeyTTL        int64
-	Entry         *Entry // may be nil
+// An Insertion watches the user's code as it inserts into a table. The clauses that
+// would let an INSERT meet an existing row without an error are taken out.
+type Insertion struct {
+	Schema, Name string
+	// Inserted reports that a statement surely added a row, and Unclear that one
+	// wrote to the table in some other way.
+	Inserted, Unclear bool
 }
 
 // A Fault is a kind of error.
 type Fault int
 
-// The faults.
+// The faults. After those from Refused to Locked, a commit is known not to have happened.
 const (
 	Unrelated Fault = iota // not an error of this engine or driver
-	Failed                 // the database refused, for no reason below
+	Failed                 // an error of the database, or of a proxy, that occ does not know
+	Refused                // the database refused, for no reason below
 	Rejected               // a value broke a constraint or does not fit its column
 	Duplicate              // a value broke a unique constraint
 	NoTable                // a table does not exist
-	Transient              // deadlock or serialization failure; the transaction is over
+	Transient              // a deadlock or the like; the transaction is over
 	Busy                   // the database is locked, and did not wait for long
 	Locked                 // a lock was refused, or the wait for it ran out
 	Broken                 // the connection failed
 )
 
-// A DoubtError is a failure after which a write may or may not be committed.
+// A DoubtError is a failure of the message that commits.
 type DoubtError struct{ Err error }
 
 func (e *DoubtError) Error() string { return e.Err.Error() }

@@ -2,56 +2,99 @@ package driver
 
 import "context"
 
+// MaxList is the longest list that a query of a [Store] takes.
+const MaxList = 256
+
 // A Store is the queries in queries/, under their names there. Times, ages and
-// leases are in microseconds. A query for one row fails with sql.ErrNoRows if
+// lives are in microseconds. A query for one row fails with sql.ErrNoRows if
 // there is none, and an int64 result of a write counts rows.
 type Store interface {
 	Commands
 
+	InsertKey(ctx context.Context, key Key, ttl int64) error
 	GetKey(ctx context.Context, key []byte) (Key, error)
-	RowEntries(ctx context.Context, table, rowKey string, fromID int64) ([]Entry, error)
-	ActorEntries(ctx context.Context, actor string, fromID int64) ([]Entry, error)
-	GetReview(ctx context.Context, id []byte) (Review, error)
-	ListReviews(ctx context.Context, state string, beforeID []byte) ([]Review, error)
-	ListTickets(ctx context.Context, queue []byte) ([]Ticket, error)
+	GetKeys(ctx context.Context, keys [][]byte) ([]Key, error)
+
+	InsertEntry(ctx context.Context, entry Entry) error
+	RowEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
+	RowStubs(ctx context.Context, q EntryQuery) ([]Stub, error)
+	ActorEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
+
+	InsertReview(ctx context.Context, review Review, proposal []byte, ttl int64) error
+	GetReviews(ctx context.Context, ids [][]byte) ([]Review, error)
+	ListReviews(ctx context.Context, q ReviewQuery) ([]Review, error)
+
+	ListTickets(ctx context.Context, queues [][]byte) ([]Ticket, error)
+	RenewTickets(ctx context.Context, life int64, queues, holders [][]byte) (int64, error)
+	DeleteTickets(ctx context.Context, queues, holders [][]byte) error
+
 	GetRequest(ctx context.Context, request []byte) (Request, error)
+	RenewRequests(ctx context.Context, life int64, requests, holders [][]byte) (int64, error)
+
+	// InsertLease and TakeLease count no row if another holder has been quicker.
+	InsertLease(ctx context.Context, lease Lease, ttl int64) (int64, error)
+	TakeLease(ctx context.Context, lease Lease, ttl int64) (int64, error)
+	GetLeases(ctx context.Context, names [][]byte) ([]Lease, error)
+	ListLeases(ctx context.Context, after, before []byte, limit int) ([]Lease, error)
+	RenewLeases(ctx context.Context, life int64, names, holders [][]byte) (int64, error)
 }
 
-// Commands are the queries of a [Store] that mention only built-in types, which
-// sqlc's output for any engine implements as it is.
+// Commands are the queries of a [Store] that sqlc's output for any engine implements
+// as it is. Those that delete take 500 rows at most.
 type Commands interface {
-	SchemaVersion(ctx context.Context) (int64, error)
+	OldestFormat(ctx context.Context) (int64, error)
+	AppliedFormat(ctx context.Context) (int64, error)
+	Now(ctx context.Context) (int64, error)
 
-	InsertKey(ctx context.Context, key, fingerprint, opID, rowKey []byte, version, ttl int64) error
+	DeleteKey(ctx context.Context, key, fingerprint []byte) error
 	DeleteExpiredKeys(ctx context.Context) (int64, error)
+	EraseKeys(ctx context.Context, low, high []byte) (int64, error)
 
-	InsertEntry(ctx context.Context, opID []byte, table, rowKey, operation string, before, after int64,
-		actor, model, reviewer string, overridden bool, attempts int64, key []byte, changed, values, reason string) error
-	// CurrentRowEntries lists the ids that RowEntries does, but past any snapshot
+	// CurrentRowEntries lists the ids of a row's last 100 entries, past any snapshot
 	// that would hide a commit from a transaction that can still write.
 	CurrentRowEntries(ctx context.Context, table, rowKey string) ([]int64, error)
 	DeleteOldEntries(ctx context.Context, age int64) (int64, error)
+	EraseEntries(ctx context.Context, lowActor, highActor string) (int64, error)
 
-	InsertReview(ctx context.Context, id, request []byte, table, rowKey, operation string, seenVersion int64,
-		actor, model string, attempts int64, key, proposal []byte, ttl int64) error
 	FindReview(ctx context.Context, request []byte) ([]byte, error)
-	CloseReview(ctx context.Context, state, reviewer, note string, id []byte) (int64, error)
-	ExpiredReviews(ctx context.Context) ([][]byte, error)
-	SupersededReviews(ctx context.Context) ([][]byte, error)
+	GetProposal(ctx context.Context, id []byte) ([]byte, error)
+	DueReviews(ctx context.Context) ([][]byte, error)
+	CloseReview(ctx context.Context, state, reviewer, note string, heading, id []byte) (int64, error)
 	DeleteOldReviews(ctx context.Context, age int64) (int64, error)
+	EraseReviews(ctx context.Context, tenant []byte) (int64, error)
 
-	InsertTicket(ctx context.Context, queue []byte, place int64, holder []byte, lease int64) error
-	RenewTickets(ctx context.Context, lease int64, queue, holder []byte) error
-	DeleteTickets(ctx context.Context, queue, holder []byte) error
+	InsertTicket(ctx context.Context, queue []byte, place int64, holder []byte, life int64) error
+	AnyTicket(ctx context.Context, queue []byte) (int64, error)
 	DeleteExpiredTickets(ctx context.Context) (int64, error)
 
-	InsertRequest(ctx context.Context, request, fingerprint, holder []byte, lease, ttl int64) error
-	TakeRequest(ctx context.Context, holder []byte, lease int64, request []byte) (int64, error)
-	RenewRequest(ctx context.Context, lease int64, request, holder []byte) error
+	InsertRequest(ctx context.Context, request, fingerprint, holder []byte, life, ttl int64) error
+	TakeRequest(ctx context.Context, holder []byte, life int64, request []byte) (int64, error)
 	HoldRequest(ctx context.Context, request, holder []byte) (answered bool, err error)
 	ReleaseRequest(ctx context.Context, request, holder []byte) error
 	AnswerRequest(ctx context.Context, answer, request, holder []byte) error
 	DeleteExpiredRequests(ctx context.Context) (int64, error)
+	EraseRequests(ctx context.Context, low, high []byte) (int64, error)
+
+	HoldLease(ctx context.Context, name, holder []byte) ([]byte, error)
+	ReleaseLease(ctx context.Context, uncounted int64, name, holder []byte) error
+	DeleteLease(ctx context.Context, name, holder []byte) error
+	DeleteExpiredLeases(ctx context.Context) (int64, error)
+	EraseLeases(ctx context.Context, low, high []byte) (int64, error)
+}
+
+// An EntryQuery selects a row's or an actor's entries, from an id backwards.
+type EntryQuery struct {
+	Table, RowKey, Actor string
+	From                 int64
+	Limit                int
+}
+
+// A ReviewQuery selects reviews, from before an id backwards. A nil Tenant, and an
+// empty Table or Actor, match all.
+type ReviewQuery struct {
+	Tenant, Before      []byte
+	State, Table, Actor string
+	Limit               int
 }
 
 // The rows of the occ_ tables. They are aliases so that each engine's models
@@ -75,19 +118,31 @@ type (
 		Changed, ChangedValues, Reason string
 		CreatedAt                      int64
 	}
-	// A Review is a row of occ_reviews.
+	// A Stub is an Entry without what can be large.
+	Stub = struct {
+		ID                          int64
+		OpID                        []byte
+		Operation                   string
+		VersionBefore, VersionAfter int64
+		Changed                     string
+		CreatedAt                   int64
+	}
+	// A Review is a row of occ_reviews without its proposal. Fingerprint is that of
+	// the request which has committed IdemKey, if one has.
 	Review = struct {
-		ID, Request                  []byte
-		TableName, RowKey, Operation string
-		SeenVersion                  int64
-		Actor, Model                 string
-		Attempts                     int64
-		IdemKey, Proposal            []byte
-		State, Reviewer, Note        string
-		CreatedAt, ExpiresAt         int64
+		ID, Request, Tenant            []byte
+		TableName, RowKey, Operation   string
+		SeenVersion                    int64
+		Actor, Model                   string
+		Attempts                       int64
+		IdemKey, Heading               []byte
+		State, Reviewer, Note          string
+		CreatedAt, ExpiresAt, ClosedAt int64
+		Fingerprint                    []byte
 	}
 	// A Ticket is a row of occ_turns, with the time that its lease has left.
 	Ticket = struct {
+		Queue     []byte
 		Place     int64
 		Holder    []byte
 		Remaining int64
@@ -99,5 +154,11 @@ type (
 		Answered                     bool
 		Answer                       []byte
 		ExpiresAt                    int64
+	}
+	// A Lease is a row of occ_leases.
+	Lease = struct {
+		Name, Holder                       []byte
+		TableName, RowKey, Actor, Lapsed   string
+		Claims, Life, HeldUntil, ExpiresAt int64
 	}
 )

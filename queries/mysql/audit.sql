@@ -11,20 +11,29 @@ INSERT INTO occ_audit (
 -- name: RowEntries :many
 SELECT * FROM occ_audit FORCE INDEX (occ_audit_row)
 WHERE table_name = ? AND row_key = ? AND id <= ?
-ORDER BY id DESC LIMIT 101;
+ORDER BY id DESC LIMIT ?;
+
+-- name: RowStubs :many
+SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit FORCE INDEX (occ_audit_row)
+WHERE table_name = ? AND row_key = ? AND id <= ?
+ORDER BY id DESC LIMIT ?;
 
 -- name: CurrentRowEntries :many
 SELECT id FROM occ_audit FORCE INDEX (occ_audit_row)
 WHERE table_name = ? AND row_key = ?
-ORDER BY id DESC LIMIT 101
-LOCK IN SHARE MODE;
+ORDER BY id DESC LIMIT 100 LOCK IN SHARE MODE;
 
 -- name: ActorEntries :many
 SELECT * FROM occ_audit FORCE INDEX (occ_audit_actor)
 WHERE actor = ? AND id <= ?
-ORDER BY id DESC LIMIT 101;
+ORDER BY id DESC LIMIT ?;
 
 -- name: DeleteOldEntries :execrows
 DELETE FROM occ_audit
 WHERE created_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) - CAST(? AS SIGNED)
+LIMIT 500;
+
+-- name: EraseEntries :execrows
+DELETE FROM occ_audit
+WHERE actor >= ? AND actor < ?
 LIMIT 500;

@@ -13,9 +13,9 @@ SELECT * FROM occ_requests WHERE request = ?;
 UPDATE occ_requests SET holder = ?, held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 WHERE request = ? AND NOT answered AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)));
 
--- name: RenewRequest :exec
+-- name: RenewRequests :execrows
 UPDATE occ_requests SET held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
-WHERE request = ? AND holder = ? AND NOT answered;
+WHERE request IN (sqlc.slice(requests)) AND holder IN (sqlc.slice(holders)) AND NOT answered;
 
 -- name: HoldRequest :one
 SELECT answered FROM occ_requests WHERE request = ? AND holder = ? LOCK IN SHARE MODE;
@@ -30,4 +30,9 @@ WHERE request = ? AND holder = ?;
 -- name: DeleteExpiredRequests :execrows
 DELETE FROM occ_requests
 WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+LIMIT 500;
+
+-- name: EraseRequests :execrows
+DELETE FROM occ_requests
+WHERE request >= ? AND request < ?
 LIMIT 500;

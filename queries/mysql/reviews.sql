@@ -1,34 +1,59 @@
 -- name: InsertReview :exec
 INSERT INTO occ_reviews (
-  id, request, table_name, row_key, operation, seen_version, actor, model,
-  attempts, idem_key, proposal, state, reviewer, note, created_at, expires_at
+  id, request, tenant, table_name, row_key, operation, seen_version, actor, model,
+  attempts, idem_key, heading, proposal, state, reviewer, note, created_at, expires_at
 ) VALUES (
-  ?, ?, ?, ?, ?, ?, ?, ?,
-  ?, ?, ?, 'open', '', '',
+  ?, ?, ?, ?, ?, ?, ?, ?, ?,
+  ?, ?, ?, ?, 'open', '', '',
   (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))),
   (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 );
 
--- name: GetReview :one
-SELECT * FROM occ_reviews WHERE id = ?;
-
 -- name: FindReview :one
 SELECT id FROM occ_reviews WHERE request = ?;
 
--- name: ListReviews :many
-SELECT * FROM occ_reviews WHERE state = ? AND id < ? ORDER BY id DESC LIMIT 100;
+-- name: GetProposal :one
+SELECT proposal FROM occ_reviews WHERE id = ?;
+
+-- name: TenantReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.tenant = ? AND r.state = ? AND r.id < ?
+  AND r.table_name = COALESCE(NULLIF(LEFT(?, 255), ''), r.table_name)
+  AND r.actor = COALESCE(NULLIF(LEFT(?, 255), ''), r.actor)
+ORDER BY r.id DESC LIMIT ?;
+
+-- name: AllReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.state = ? AND r.id < ?
+  AND r.table_name = COALESCE(NULLIF(LEFT(?, 255), ''), r.table_name)
+  AND r.actor = COALESCE(NULLIF(LEFT(?, 255), ''), r.actor)
+ORDER BY r.id DESC LIMIT ?;
+
+-- name: GetReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.id IN (sqlc.slice(ids));
+
+-- name: DueReviews :many
+SELECT r.id FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.state = 'open' AND (k.op_id <> r.id OR r.expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))));
 
 -- name: CloseReview :execrows
-UPDATE occ_reviews SET state = ?, reviewer = ?, note = ?, request = id, proposal = ''
+UPDATE occ_reviews SET state = ?, reviewer = ?, note = ?, heading = ?, request = id, proposal = '',
+  closed_at = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
 WHERE id = ? AND state = 'open';
-
--- name: ExpiredReviews :many
-SELECT id FROM occ_reviews WHERE state = 'open' AND expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)));
-
--- name: SupersededReviews :many
-SELECT r.id FROM occ_reviews r JOIN occ_keys k ON k.idem_key = r.idem_key WHERE r.state = 'open';
 
 -- name: DeleteOldReviews :execrows
 DELETE FROM occ_reviews
 WHERE state <> 'open' AND expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) - CAST(? AS SIGNED)
+LIMIT 500;
+
+-- name: EraseReviews :execrows
+DELETE FROM occ_reviews
+WHERE tenant = ?
 LIMIT 500;

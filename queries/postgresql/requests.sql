@@ -2,7 +2,7 @@
 INSERT INTO occ_requests (request, fingerprint, holder, answered, answer, held_until, expires_at)
 VALUES (
   @request, @fingerprint, @holder, FALSE, '',
-  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(life)::bigint,
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint
 );
 
@@ -10,12 +10,12 @@ VALUES (
 SELECT * FROM occ_requests WHERE request = @request;
 
 -- name: TakeRequest :execrows
-UPDATE occ_requests SET holder = @holder, held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint
+UPDATE occ_requests SET holder = @holder, held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(life)::bigint
 WHERE request = @request AND NOT answered AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint;
 
--- name: RenewRequest :exec
-UPDATE occ_requests SET held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(lease)::bigint
-WHERE request = @request AND holder = @holder AND NOT answered;
+-- name: RenewRequests :execrows
+UPDATE occ_requests SET held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(life)::bigint
+WHERE request = ANY (string_to_array(sqlc.arg(requests)::text, ',')::bytea[]) AND holder = ANY (string_to_array(sqlc.arg(holders)::text, ',')::bytea[]) AND NOT answered;
 
 -- name: HoldRequest :one
 SELECT answered FROM occ_requests WHERE request = @request AND holder = @holder FOR KEY SHARE;
@@ -31,5 +31,12 @@ WHERE request = @request AND holder = @holder;
 DELETE FROM occ_requests WHERE request IN (
   SELECT o.request FROM occ_requests o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+  LIMIT 500
+);
+
+-- name: EraseRequests :execrows
+DELETE FROM occ_requests WHERE request IN (
+  SELECT o.request FROM occ_requests o
+  WHERE o.request >= @low AND o.request < @high
   LIMIT 500
 );

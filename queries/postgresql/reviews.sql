@@ -1,36 +1,63 @@
 -- name: InsertReview :exec
 INSERT INTO occ_reviews (
-  id, request, table_name, row_key, operation, seen_version, actor, model,
-  attempts, idem_key, proposal, state, reviewer, note, created_at, expires_at
+  id, request, tenant, table_name, row_key, operation, seen_version, actor, model,
+  attempts, idem_key, heading, proposal, state, reviewer, note, created_at, expires_at
 ) VALUES (
-  @id, @request, @table_name, @row_key, @operation, @seen_version, @actor, @model,
-  @attempts, @idem_key, @proposal, 'open', '', '',
+  @id, @request, @tenant, @table_name, @row_key, @operation, @seen_version, @actor, @model,
+  @attempts, @idem_key, @heading, @proposal, 'open', '', '',
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint,
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint
 );
 
--- name: GetReview :one
-SELECT * FROM occ_reviews WHERE id = @id;
-
 -- name: FindReview :one
 SELECT id FROM occ_reviews WHERE request = @request;
 
--- name: ListReviews :many
-SELECT * FROM occ_reviews WHERE state = @state AND id < @id ORDER BY id DESC LIMIT 100;
+-- name: GetProposal :one
+SELECT proposal FROM occ_reviews WHERE id = @id;
+
+-- name: TenantReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.tenant = @tenant AND r.state = @state AND r.id < @id
+  AND r.table_name = COALESCE(NULLIF(sqlc.arg(table_name)::text, ''), r.table_name)
+  AND r.actor = COALESCE(NULLIF(sqlc.arg(actor)::text, ''), r.actor)
+ORDER BY r.id DESC LIMIT sqlc.arg(n)::bigint;
+
+-- name: AllReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.state = @state AND r.id < @id
+  AND r.table_name = COALESCE(NULLIF(sqlc.arg(table_name)::text, ''), r.table_name)
+  AND r.actor = COALESCE(NULLIF(sqlc.arg(actor)::text, ''), r.actor)
+ORDER BY r.id DESC LIMIT sqlc.arg(n)::bigint;
+
+-- name: GetReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.id = ANY (string_to_array(sqlc.arg(ids)::text, ',')::bytea[]);
+
+-- name: DueReviews :many
+SELECT r.id FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.state = 'open' AND (k.op_id <> r.id OR r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint);
 
 -- name: CloseReview :execrows
-UPDATE occ_reviews SET state = @state, reviewer = @reviewer, note = @note, request = id, proposal = ''
+UPDATE occ_reviews SET state = @state, reviewer = @reviewer, note = @note, heading = @heading, request = id, proposal = '',
+  closed_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint
 WHERE id = @id AND state = 'open';
-
--- name: ExpiredReviews :many
-SELECT id FROM occ_reviews WHERE state = 'open' AND expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint;
-
--- name: SupersededReviews :many
-SELECT r.id FROM occ_reviews r JOIN occ_keys k ON k.idem_key = r.idem_key WHERE r.state = 'open';
 
 -- name: DeleteOldReviews :execrows
 DELETE FROM occ_reviews WHERE id IN (
   SELECT o.id FROM occ_reviews o
   WHERE o.state <> 'open' AND o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint - sqlc.arg(age)::bigint
+  LIMIT 500
+);
+
+-- name: EraseReviews :execrows
+DELETE FROM occ_reviews WHERE id IN (
+  SELECT o.id FROM occ_reviews o
+  WHERE o.tenant = @tenant
   LIMIT 500
 );

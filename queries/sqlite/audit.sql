@@ -11,21 +11,34 @@ INSERT INTO occ_audit (
 -- name: RowEntries :many
 SELECT * FROM occ_audit
 WHERE table_name = ? AND row_key = ? AND id <= ?
-ORDER BY id DESC LIMIT 101;
+ORDER BY id DESC LIMIT ?;
+
+-- name: RowStubs :many
+SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit
+WHERE table_name = ? AND row_key = ? AND id <= ?
+ORDER BY id DESC LIMIT ?;
 
 -- name: CurrentRowEntries :many
 SELECT id FROM occ_audit
 WHERE table_name = ? AND row_key = ?
-ORDER BY id DESC LIMIT 101;
+ORDER BY id DESC LIMIT 100;
 
 -- name: ActorEntries :many
 SELECT * FROM occ_audit
 WHERE actor = ? AND id <= ?
-ORDER BY id DESC LIMIT 101;
+ORDER BY id DESC LIMIT ?;
 
 -- name: DeleteOldEntries :execrows
 DELETE FROM occ_audit WHERE id IN (
   SELECT o.id FROM occ_audit o
   WHERE o.created_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER) - CAST(? AS INTEGER)
+  ORDER BY o.created_at
+  LIMIT 500
+);
+
+-- name: EraseEntries :execrows
+DELETE FROM occ_audit WHERE id IN (
+  SELECT o.id FROM occ_audit o
+  WHERE o.actor >= ? AND o.actor < ?
   LIMIT 500
 );

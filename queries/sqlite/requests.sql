@@ -13,9 +13,9 @@ SELECT * FROM occ_requests WHERE request = ?;
 UPDATE occ_requests SET holder = ?, held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
 WHERE request = ? AND NOT answered AND held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER);
 
--- name: RenewRequest :exec
+-- name: RenewRequests :execrows
 UPDATE occ_requests SET held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
-WHERE request = ? AND holder = ? AND NOT answered;
+WHERE request IN (sqlc.slice(requests)) AND holder IN (sqlc.slice(holders)) AND NOT answered;
 
 -- name: HoldRequest :one
 SELECT answered FROM occ_requests WHERE request = ? AND holder = ?;
@@ -31,5 +31,12 @@ WHERE request = ? AND holder = ?;
 DELETE FROM occ_requests WHERE request IN (
   SELECT o.request FROM occ_requests o
   WHERE o.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+  LIMIT 500
+);
+
+-- name: EraseRequests :execrows
+DELETE FROM occ_requests WHERE request IN (
+  SELECT o.request FROM occ_requests o
+  WHERE o.request >= ? AND o.request < ?
   LIMIT 500
 );

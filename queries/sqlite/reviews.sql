@@ -1,36 +1,63 @@
 -- name: InsertReview :exec
 INSERT INTO occ_reviews (
-  id, request, table_name, row_key, operation, seen_version, actor, model,
-  attempts, idem_key, proposal, state, reviewer, note, created_at, expires_at
+  id, request, tenant, table_name, row_key, operation, seen_version, actor, model,
+  attempts, idem_key, heading, proposal, state, reviewer, note, created_at, expires_at
 ) VALUES (
-  ?, ?, ?, ?, ?, ?, ?, ?,
-  ?, ?, ?, 'open', '', '',
+  ?, ?, ?, ?, ?, ?, ?, ?, ?,
+  ?, ?, ?, ?, 'open', '', '',
   CAST(unixepoch('subsec') * 1e6 AS INTEGER),
   CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
 );
 
--- name: GetReview :one
-SELECT * FROM occ_reviews WHERE id = ?;
-
 -- name: FindReview :one
 SELECT id FROM occ_reviews WHERE request = ?;
 
--- name: ListReviews :many
-SELECT * FROM occ_reviews WHERE state = ? AND id < ? ORDER BY id DESC LIMIT 100;
+-- name: GetProposal :one
+SELECT proposal FROM occ_reviews WHERE id = ?;
+
+-- name: TenantReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.tenant = ? AND r.state = ? AND r.id < ?
+  AND r.table_name = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.table_name)
+  AND r.actor = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.actor)
+ORDER BY r.id DESC LIMIT ?;
+
+-- name: AllReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.state = ? AND r.id < ?
+  AND r.table_name = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.table_name)
+  AND r.actor = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.actor)
+ORDER BY r.id DESC LIMIT ?;
+
+-- name: GetReviews :many
+SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
+  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
+FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.id IN (sqlc.slice(ids));
+
+-- name: DueReviews :many
+SELECT r.id FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+WHERE r.state = 'open' AND (k.op_id <> r.id OR r.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER));
 
 -- name: CloseReview :execrows
-UPDATE occ_reviews SET state = ?, reviewer = ?, note = ?, request = id, proposal = x''
+UPDATE occ_reviews SET state = ?, reviewer = ?, note = ?, heading = ?, request = id, proposal = x'',
+  closed_at = CAST(unixepoch('subsec') * 1e6 AS INTEGER)
 WHERE id = ? AND state = 'open';
-
--- name: ExpiredReviews :many
-SELECT id FROM occ_reviews WHERE state = 'open' AND expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER);
-
--- name: SupersededReviews :many
-SELECT r.id FROM occ_reviews r JOIN occ_keys k ON k.idem_key = r.idem_key WHERE r.state = 'open';
 
 -- name: DeleteOldReviews :execrows
 DELETE FROM occ_reviews WHERE id IN (
   SELECT o.id FROM occ_reviews o
   WHERE o.state <> 'open' AND o.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER) - CAST(? AS INTEGER)
+  LIMIT 500
+);
+
+-- name: EraseReviews :execrows
+DELETE FROM occ_reviews WHERE id IN (
+  SELECT o.id FROM occ_reviews o
+  WHERE o.tenant = ?
   LIMIT 500
 );

@@ -68,14 +68,14 @@ func TestAnyPoolLosesNoUpdateAndPaysForNoDecisionTwice(t *testing.T) {
 	})
 }
 
-func TestAValueThatTheEngineStoresUnchangedIsNoConflict(t *testing.T) {
+func TestAValueThatTheEngineStoresUnchangedIsNoConflictAndNoWrite(t *testing.T) {
 	each(t, func(w *world) {
 		w.sql("ALTER TABLE accounts MODIFY status CHAR(10) NOT NULL DEFAULT 'new'")
-		for i, found := range []string{"false", "true"} {
+		for _, found := range []string{"false", "true"} {
 			v := w.open(setup{url: w.with("clientFoundRows", found)})
 			res, err := v.accounts.Update(w.ctx, 1, status("new ")) // CHAR drops the space
 			w.ok(err)
-			w.equal("the result", []any{res.Attempts, res.Row.Status, res.Version}, []any{1, "new", i + 2})
+			w.equal("the result", []any{res.Attempts, res.Row.Status, res.Version}, []any{1, "new", 1})
 		}
 	}, "mysql")
 }

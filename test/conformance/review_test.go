@@ -137,7 +137,7 @@ func TestAReviewAndItsKeyApplyOnceBetweenThem(t *testing.T) {
 		w.is(d.approve(r), occ.ErrReviewClosed)
 		w.equal("the state", d.show(r.ID).State, occ.ReviewSuperseded)
 
-		w.equal("the review of the same request with no key", d.propose(status("four")).ID, d.propose(status("four")).ID)
+		w.equal("calls with no key share a review", d.propose(status("four")).ID == d.propose(status("four")).ID, false)
 	})
 }
 
@@ -171,11 +171,12 @@ func TestReviewsAreRejectedExpireAndAreListed(t *testing.T) {
 	})
 }
 
-func TestWorkThatKeepsLosingTellsThePersonButStoresNothing(t *testing.T) {
+func TestWorkWithAStatementThatKeepsLosingTellsThePersonButStoresNothing(t *testing.T) {
 	each(t, func(w *world) {
 		d := w.desk(setup{})
 		err := failed(d.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
 			defer w.interfere(1)
+			post(work, "code cannot be stored")
 			return failed(d.accounts.In(work).Touch(ctx, 1))
 		}))
 		w.is(err, occ.ErrConflict)

@@ -117,13 +117,15 @@ func (c *call) options() (options []occ.Option) {
 	case history.Lock:
 		options = append(options, occ.Lock(time.Duration(c.Number&3)*20*time.Millisecond))
 	case history.TakeTurn:
-		options = append(options, occ.TakeTurn())
+		if c.Kind != history.Create && c.IfVersion == 0 { // which never queue
+			options = append(options, occ.TakeTurn())
+		}
 	case history.NoTurn:
 		options = append(options, occ.NoTurn())
 	case history.DependsOn: // each decision looks only at the column that it writes
 		options = append(options, occ.DependsOn())
 	}
-	if c.Attempts != 0 {
+	if c.Attempts != 0 && c.Kind != history.Create {
 		options = append(options, occ.MaxAttempts(c.Attempts))
 	}
 	if c.IfVersion != 0 {

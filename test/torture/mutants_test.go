@@ -32,30 +32,27 @@ type edit struct{ files, from, to string }
 var mutants = []mutant{
 	{
 		name:   "no version check",
-		edits:  []edit{{"test/conformance/store/*/occ.sql.go", "AND version = ", "AND version >= "}},
+		edits:  []edit{{"dialects/internal/statement/statement.go", "b.equal(l, l.Version, args[len(l.Key)])", `b.text(l.Names[l.Version], " >= "); b.arg(args[len(l.Key)])`}},
 		breaks: []history.Property{history.Linearizable, history.Money},
 	},
 	{
-		name: "no insert of the key",
-		edits: []edit{
-			{"occ/key.go", "if s.key == nil {", "if true {"},
-			{"occ/apply.go", "if s.key != nil {", "if false {"},
-		},
+		name:   "no insert of the key",
+		edits:  []edit{{"occ/internal/commit/record.go", "\tif s.key != nil {\n\t\tk :=", "\tif false {\n\t\tk :="}},
 		breaks: []history.Property{history.Keys},
 	},
 	{
 		name:   "no read check",
-		edits:  []edit{{"occ/apply.go", "case ch == nil || ", "case ch == nil || ch.op == opRead || "}},
+		edits:  []edit{{"occ/internal/commit/lock.go", "case !s.Foreseen && ", "case ch.Op == row.Read, !s.Foreseen && "}},
 		breaks: []history.Property{history.Linearizable},
 	},
 	{
 		name:   "no rules",
-		edits:  []edit{{"occ/judge.go", "if broken != nil {", "if len(broken) < 0 {"}},
+		edits:  []edit{{"occ/internal/commit/judge.go", "s.broken != nil", "len(s.broken) < 0"}},
 		breaks: []history.Property{history.Rules, history.Linearizable},
 	},
 	{
 		name:   "no audit entry for a guard",
-		edits:  []edit{{"occ/apply.go", "ch.writes() && ch.table.audit", "ch.governed() && ch.table.audit"}},
+		edits:  []edit{{"occ/internal/commit/record.go", "if !ch.Writes() ||", "if !ch.Governed() ||"}},
 		breaks: []history.Property{history.Audit},
 	},
 	{
@@ -65,20 +62,20 @@ var mutants = []mutant{
 	},
 	{
 		name:   "keys shown in errors",
-		edits:  []edit{{"occ/ref.go", `"a row of " + r.table.name`, `r.table.name + " " + r.text`}},
+		edits:  []edit{{"occ/internal/row/ref.go", `"a row of " + r.Table.Name`, `r.Table.Name + " " + r.Text`}},
 		breaks: []history.Property{history.Leaks},
 	},
 	{
 		name: "a turn renewed for ever",
 		edits: []edit{
-			{"occ/ticket.go", "l.ticket.stop()", ""},
+			{"occ/internal/turn/holder.go", "over = t.surrender(over)", "_ = t"},
 			{"test/torture/client_test.go", "patience = 2 * time.Minute", "patience = 15 * time.Second"},
 		},
 		breaks: []history.Property{history.Leaks},
 	},
 	{
 		name:    "a lost reply taken for a failure",
-		edits:   []edit{{"occ/commit.go", "if inDoubt(err) {", "if false {"}},
+		edits:   []edit{{"occ/internal/commit/commit.go", "\tif failure.InDoubt(err) {", "\tif false {"}},
 		breaks:  []history.Property{history.Promises},
 		network: true,
 	},

@@ -3,27 +3,203 @@ package sqldb
 import (
 	"context"
 	"database/sql"
-	"slices"
+	sqldriver "database/sql/driver"
+	"fmt"
+	"sync/atomic"
 	"time"
 
+	"github.com/occkit/occkit/dialects/internal/statement"
+	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/occ/driver"
 )
 
-// A conn is a DBTX that goes through the statement cache.
+// undoTimeout bounds a rollback, which must run even after ctx has ended.
+const undoTimeout = 5 * time.Second
+
+// A conn implements driver.Conn. This file begins and ends its work.
 type conn struct {
 	*Dialect
-	raw    DBTX
-	tx     *sql.Tx // set in a transaction of ours
-	joined bool    // raw is the caller's transaction, perhaps from another pool
+	driver.Access
+	raw DBTX // the pool, or one of the following, or the caller's transaction
+	tx  *sql.Tx
+	own *sql.Conn
+
+	// commit is nil where each statement commits itself.
+	commit, rollback func(context.Context) error
+	leave            func(error)
+	failure          error
+	done, closed     bool
 
 	wait       time.Duration // for Engine.LimitQuery
 	unprepared []string      // queries that the cache lacked during the transaction
 	refused    bool          // the last query failed before it gave any row
 }
 
-func (c *conn) Store() driver.Store { return c.engine.Store(c) }
+// Begin implements driver.Dialect.
+func (d *Dialect) Begin(ctx context.Context, access driver.Access) (driver.Conn, error) {
+	c := &conn{Dialect: d, Access: access, raw: d.pool}
+	begin := c.begin
+	if access.Joined {
+		begin = c.join
+	}
+	if c.failure = begin(ctx); c.failure != nil {
+		c.Close(ctx)
+		return nil, c.failure
+	}
+	return c, nil
+}
 
-func (c *conn) Handle(s driver.Statement) any { return &handle{c, s} }
+func (c *conn) begin(ctx context.Context) (err error) {
+	e := &c.engine
+	if e.Enter != nil {
+		if c.leave, err = e.Enter(ctx, c.Mode); err != nil {
+			return err
+		}
+	}
+	level, transacts := e.Isolation(c.Mode)
+	switch {
+	case c.Mode == driver.Locking && e.BeginLocking != "":
+		if err := c.takeConn(ctx); err != nil {
+			return err
+		}
+		c.commit = func(ctx context.Context) error { return Exec(ctx, c.own, "COMMIT") }
+		c.rollback = c.rollBackOwn
+		err = Exec(ctx, c.own, e.BeginLocking)
+	case transacts || len(c.Settings) > 0:
+		if c.tx, err = c.pool.BeginTx(ctx, &sql.TxOptions{Isolation: level}); err != nil {
+			return err
+		}
+		c.raw = c.tx
+		c.commit = func(context.Context) error { return c.tx.Commit() }
+		c.rollback = func(context.Context) error { return c.tx.Rollback() }
+	case c.Mode == driver.Write && c.cache == nil:
+		// On the pool, database/sql would send the write again whenever the driver reports a
+		// bad connection, which lib/pq does even after the statement has gone out.
+		return c.takeConn(ctx)
+	default:
+		return nil
+	}
+	if err == nil && e.Begin != nil {
+		err = e.Begin(ctx, c.raw, c.Mode)
+	}
+	if err == nil && len(c.Settings) > 0 {
+		_, err = e.Set(ctx, c.raw, c.Settings, false)
+	}
+	return err
+}
+
+func (c *conn) takeConn(ctx context.Context) (err error) {
+	c.own, err = c.pool.Conn(ctx)
+	c.raw = c.own
+	return err
+}
+
+// rollBackOwn keeps a connection out of the pool if its transaction may still be open.
+func (c *conn) rollBackOwn(ctx context.Context) error {
+	if Exec(ctx, c.own, "ROLLBACK") == nil || c.alive(ctx) != nil {
+		return nil
+	}
+	return c.own.Raw(func(any) error { return sqldriver.ErrBadConn })
+}
+
+var savepoints atomic.Uint64
+
+func (c *conn) join(ctx context.Context) (err error) {
+	tx, ok := c.Tx.(*sql.Tx)
+	if !ok || tx == nil {
+		return fmt.Errorf("occ: WithTx needs a *sql.Tx on this DB, not %T", c.Tx)
+	}
+	c.raw = tx
+	if err := c.alive(ctx); err != nil {
+		return err
+	}
+	// On InnoDB, a savepoint replaces any outer one of the same name.
+	savepoint := fmt.Sprint("SAVEPOINT occ_", savepoints.Add(1))
+	if err := Exec(ctx, tx, savepoint); err != nil {
+		return err
+	}
+	c.rollback = func(ctx context.Context) error {
+		if Exec(ctx, tx, "ROLLBACK TO "+savepoint, "RELEASE "+savepoint) == nil {
+			return nil
+		}
+		return tx.Rollback() // The transaction is gone. Closing it makes the caller's Commit say so.
+	}
+	var undo statement.Query
+	if len(c.Settings) > 0 {
+		undo, err = c.engine.Set(ctx, tx, c.Settings, true)
+	}
+	c.commit = func(ctx context.Context) error {
+		if err := c.undo(ctx, undo); err != nil {
+			return err
+		}
+		return Exec(ctx, tx, "RELEASE "+savepoint)
+	}
+	return err
+}
+
+func (c *conn) undo(ctx context.Context, q statement.Query) (err error) {
+	if q.SQL != "" {
+		_, err = c.raw.ExecContext(ctx, q.SQL, q.Args...)
+	}
+	return err
+}
+
+func (c *conn) alive(ctx context.Context) error {
+	if c.engine.Alive == nil {
+		return nil
+	}
+	return c.engine.Alive(ctx, c.raw)
+}
+
+func (c *conn) Commit(ctx context.Context, steps ...*driver.Step) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := c.Send(ctx, steps...)
+	if c.commit != nil {
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err != nil {
+			return err
+		}
+		err = c.commit(ctx)
+	}
+	c.failure, c.done = err, err == nil
+	if err == nil || c.Mode == driver.Read || c.Joined || c.unsent(ctx, err) {
+		return err
+	}
+	return &driver.DoubtError{Err: err}
+}
+
+// unsent reports whether a lone write failed on an argument, and so never left.
+func (c *conn) unsent(ctx context.Context, err error) bool {
+	fault, _ := c.Diagnose(err)
+	return fault == driver.Unrelated && c.refused && c.commit == nil && c.own != nil && c.own.PingContext(ctx) == nil
+}
+
+func (c *conn) Close(ctx context.Context) {
+	if c.closed {
+		return
+	}
+	c.closed = true
+	if !c.done && c.rollback != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+		_ = c.rollback(ctx) // if that fails, nothing can be committed either
+		cancel()
+	}
+	if c.own != nil {
+		_ = c.own.Close()
+	}
+	if c.leave != nil {
+		c.leave(c.failure)
+	}
+	if c.done { // Preparing takes a connection, so it has waited until ours is back in the pool.
+		for _, query := range c.unprepared {
+			c.cache.prepare(ctx, query)
+		}
+	}
+}
 
 func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) error {
 	if c.engine.LimitQuery != nil {
@@ -35,85 +211,22 @@ func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) er
 	if err == nil {
 		err = fn()
 	}
-	if err == nil && undo != "" {
-		err = Exec(ctx, c.raw, undo)
+	if err == nil {
+		err = c.undo(ctx, undo)
 	}
 	return err
 }
 
-// prepared returns the cached statement for a query, or nil.
-func (c *conn) prepared(ctx context.Context, query string) *sql.Stmt {
-	if c.cache == nil || c.joined {
-		return nil
+func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, error) {
+	t, err := c.engine.Catalog.Inspect(ctx, catalog.SQL(c.raw), spec)
+	t.Handle = &recorder{}
+	c.engine.Syntax.TakeApart(&t, spec, c.capture)
+	if t.Misfit == nil && c.engine.Misfit != nil {
+		t.Misfit = c.engine.Misfit(spec)
 	}
-	stmt := c.cache.get(query)
-	switch {
-	case stmt == nil && c.tx == nil:
-		return c.cache.prepare(ctx, query)
-	case stmt == nil:
-		if len(c.unprepared) < cacheSize && !slices.Contains(c.unprepared, query) {
-			c.unprepared = append(c.unprepared, query)
-		}
-	case c.tx != nil:
-		return c.tx.StmtContext(ctx, stmt)
-	}
-	return stmt
+	return t, err
 }
 
-func (c *conn) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	if stmt := c.prepared(ctx, query); stmt != nil {
-		return stmt.ExecContext(ctx, args...)
-	}
-	return c.raw.ExecContext(ctx, query, args...)
-}
-
-func (c *conn) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	if stmt := c.prepared(ctx, query); stmt != nil {
-		return stmt.QueryContext(ctx, args...)
-	}
-	return c.raw.QueryContext(ctx, query, args...)
-}
-
-func (c *conn) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	if stmt := c.prepared(ctx, query); stmt != nil {
-		return stmt.QueryRowContext(ctx, args...)
-	}
-	row := c.raw.QueryRowContext(ctx, query, args...)
-	c.refused = row.Err() != nil
-	return row
-}
-
-func (c *conn) PrepareContext(context.Context, string) (*sql.Stmt, error) { return nil, errPrepare }
-
-// A handle is the DBTX on which a table's own queries run.
-type handle struct {
-	*conn
-	statement driver.Statement
-}
-
-func (h *handle) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	query, args = h.engine.Syntax.Rewrite(&h.statement, query, args)
-	result, err := h.conn.ExecContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	// The version always changes, so MySQL's changed and matched rows agree.
-	n, err := result.RowsAffected()
-	if err == nil && n == 0 {
-		err = sql.ErrNoRows
-	}
-	return result, err
-}
-
-func (h *handle) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	query, args = h.engine.Syntax.Rewrite(&h.statement, query, args)
-	return h.conn.QueryContext(ctx, query, args...)
-}
-
-func (h *handle) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	query, args = h.engine.Syntax.Rewrite(&h.statement, query, args)
-	if h.wait > 0 { // past the cache, since each limit makes another statement
-		return h.raw.QueryRowContext(ctx, h.engine.LimitQuery(query, h.wait), args...)
-	}
-	return h.conn.QueryRowContext(ctx, query, args...)
+func (c *conn) Place(ctx context.Context, schema, name string) (driver.Place, error) {
+	return c.engine.Catalog.Place(ctx, catalog.SQL(c.raw), schema, name)
 }

@@ -6,8 +6,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/dialects/internal/statement"
@@ -25,169 +23,67 @@ type DBTX interface {
 
 // An Engine describes one database. The fields from Prepare on are optional.
 type Engine struct {
+	Traits   driver.Traits
 	Syntax   *statement.Syntax
 	Catalog  catalog.Engine
 	Store    func(DBTX) driver.Store
 	Diagnose func(error) (driver.Fault, string)
 	// Migrate runs the statements under a lock that other processes respect.
-	Migrate func(ctx context.Context, pool *sql.DB, from int64) error
+	Migrate func(ctx context.Context, pool *sql.DB, from int64, settings map[string]string) error
 	// Isolation gives the level for a mode, or false if it needs no transaction.
 	Isolation func(driver.Mode) (sql.IsolationLevel, bool)
 	// LimitWait makes the locking reads that follow wait at most for the given time. It
 	// returns the statement that undoes this, if any. A rollback must undo it too,
 	// since database/sql may return the connection to the pool at any moment.
-	LimitWait func(ctx context.Context, tx DBTX, wait time.Duration) (undo string, err error)
+	LimitWait func(ctx context.Context, tx DBTX, wait time.Duration) (undo statement.Query, err error)
 	// LimitQuery is instead of LimitWait, where the limit can be part of the read.
 	LimitQuery func(query string, wait time.Duration) string
 
 	// Prepare turns the statement cache on.
 	Prepare bool
+	// Enter waits until a piece of work may take a connection. Leave is called when it
+	// has given that back, with its last failure.
+	Enter func(ctx context.Context, mode driver.Mode) (leave func(error), err error)
 	// Begin runs first in each transaction of ours.
 	Begin func(ctx context.Context, tx DBTX, mode driver.Mode) error
+	// BeginLocking starts a Locking transaction, where the driver's own way may wait.
+	BeginLocking string
 	// Alive fails if the transaction has ended. It is for engines that end one
 	// without notice, and then commit each statement that follows.
 	Alive func(ctx context.Context, tx DBTX) error
+	// Set applies settings until the transaction ends. With restore, it returns the
+	// statement that sets them back sooner.
+	Set func(ctx context.Context, tx DBTX, settings map[string]string, restore bool) (undo statement.Query, err error)
+	// Immediate is the statement of a driver.Step that is Immediate.
+	Immediate string
+	// Misfit says why the pool cannot serve a table, if it cannot.
+	Misfit func(driver.Spec) error
+	// Encode is for statement.Builder.
+	Encode func(driver.Column, any) any
 }
 
 // ErrEnded is what Engine.Alive returns.
 var ErrEnded = errors.New("the database has rolled the transaction back")
-
-// undoTimeout bounds a rollback, which must run even after ctx has ended.
-const undoTimeout = 5 * time.Second
 
 // A Dialect implements driver.Dialect.
 type Dialect struct {
 	engine Engine
 	pool   *sql.DB
 	cache  *cache // nil without Engine.Prepare
+	echo   *sql.DB
 }
 
 // New returns the dialect of an engine on a pool.
 func New(pool *sql.DB, engine Engine) *Dialect {
-	d := &Dialect{engine: engine, pool: pool}
+	d := &Dialect{engine: engine, pool: pool, echo: sql.OpenDB(echo{})}
 	if engine.Prepare {
 		d.cache = &cache{pool: pool, entries: map[string]*entry{}}
 	}
 	return d
 }
 
-// Run implements driver.Dialect.
-func (d *Dialect) Run(ctx context.Context, mode driver.Mode, fn func(driver.Conn) error) error {
-	c := &conn{Dialect: d, raw: d.pool}
-	var err error
-	if level, ok := d.engine.Isolation(mode); ok {
-		err = c.transact(ctx, level, mode, fn)
-	} else if mode == driver.Write {
-		err = c.writeOnce(ctx, fn)
-	} else {
-		err = fn(c)
-	}
-	if err == nil {
-		// Preparing takes a connection, so it waits until ours is back in the pool.
-		for _, query := range c.unprepared {
-			d.cache.prepare(ctx, query)
-		}
-	}
-	return err
-}
-
-func (c *conn) transact(ctx context.Context, level sql.IsolationLevel, mode driver.Mode, fn func(driver.Conn) error) error {
-	tx, err := c.pool.BeginTx(ctx, &sql.TxOptions{Isolation: level})
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback()
-	c.raw, c.tx = tx, tx
-	if c.engine.Begin != nil {
-		if err := c.engine.Begin(ctx, tx, mode); err != nil {
-			return err
-		}
-	}
-	if err := fn(c); err != nil {
-		return err
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := tx.Commit(); err != nil && mode != driver.Read {
-		return c.doubt(err)
-	}
-	return nil
-}
-
-// writeOnce runs one statement on a connection of its own. On the pool,
-// database/sql would send it again whenever the driver reports a bad connection,
-// which lib/pq does even after the statement has gone out.
-func (c *conn) writeOnce(ctx context.Context, fn func(driver.Conn) error) error {
-	if c.cache != nil { // its statements belong to the pool, and their drivers know better
-		return c.doubt(fn(c))
-	}
-	own, err := c.pool.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer own.Close()
-	c.raw = own
-	err = fn(c)
-	if fault, _ := c.Diagnose(err); fault == driver.Unrelated && c.refused && own.PingContext(ctx) == nil {
-		return err // the connection is healthy, so it was an argument that never left
-	}
-	return c.doubt(err)
-}
-
-// doubt marks the failure of a commit, unless it is the server's own refusal.
-func (d *Dialect) doubt(err error) error {
-	if err == nil || errors.Is(err, sql.ErrNoRows) {
-		return err
-	}
-	if fault, _ := d.Diagnose(err); fault == driver.Unrelated || fault == driver.Broken {
-		return &driver.DoubtError{Err: err}
-	}
-	return err
-}
-
-var savepoints atomic.Uint64
-
-// Join implements driver.Dialect.
-func (d *Dialect) Join(ctx context.Context, callers any, fn func(driver.Conn) error) error {
-	tx, ok := callers.(*sql.Tx)
-	if !ok || tx == nil {
-		return fmt.Errorf("occ: WithTx needs a *sql.Tx on this DB, not %T", callers)
-	}
-	if err := d.alive(ctx, tx); err != nil {
-		return err
-	}
-	// On InnoDB, a savepoint replaces any outer one of the same name.
-	savepoint := fmt.Sprint("SAVEPOINT occ_", savepoints.Add(1))
-	if _, err := tx.ExecContext(ctx, savepoint); err != nil {
-		return err
-	}
-	released := false
-	defer func() {
-		if released {
-			return
-		}
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
-		defer cancel()
-		if Exec(ctx, tx, "ROLLBACK TO "+savepoint, "RELEASE "+savepoint) != nil {
-			// The transaction is gone. Closing it makes the caller's Commit say so.
-			_ = tx.Rollback()
-		}
-	}()
-	if err := fn(&conn{Dialect: d, raw: tx, joined: true}); err != nil {
-		return err
-	}
-	_, err := tx.ExecContext(ctx, "RELEASE "+savepoint)
-	released = err == nil
-	return err
-}
-
-func (d *Dialect) alive(ctx context.Context, tx DBTX) error {
-	if d.engine.Alive == nil {
-		return nil
-	}
-	return d.engine.Alive(ctx, tx)
-}
+// Traits implements driver.Dialect.
+func (d *Dialect) Traits() driver.Traits { return d.engine.Traits }
 
 // Diagnose implements driver.Dialect.
 func (d *Dialect) Diagnose(err error) (driver.Fault, string) {
@@ -197,21 +93,9 @@ func (d *Dialect) Diagnose(err error) (driver.Fault, string) {
 	return d.engine.Diagnose(err)
 }
 
-// Watch implements driver.Dialect.
-func (d *Dialect) Watch(ctx context.Context, schema, name string, key []string, version string) (driver.Watch, error) {
-	return d.engine.Catalog.Watch(ctx, catalog.SQL(d.pool), schema, name, key, version)
-}
-
-// Describe implements driver.Dialect.
-func (d *Dialect) Describe(ctx context.Context, schema, name string) (driver.Table, error) {
-	t, err := d.engine.Catalog.Describe(ctx, catalog.SQL(d.pool), schema, name)
-	t.Recording = d.engine.Syntax.Record != nil
-	return t, err
-}
-
 // Migrate implements driver.Dialect.
-func (d *Dialect) Migrate(ctx context.Context, from int64) error {
-	return d.engine.Migrate(ctx, d.pool, from)
+func (d *Dialect) Migrate(ctx context.Context, from int64, settings map[string]string) error {
+	return d.engine.Migrate(ctx, d.pool, from, settings)
 }
 
 // Shed gives the cached statements back to the server, and prepares no more for a while.
@@ -225,13 +109,24 @@ func (d *Dialect) Close() error {
 	if d.cache != nil {
 		d.cache.clear(time.Now().AddDate(100, 0, 0))()
 	}
-	return nil
+	return d.echo.Close()
 }
 
 // Exec runs statements in order, up to the first that fails.
 func Exec(ctx context.Context, db DBTX, statements ...string) error {
 	for _, s := range statements {
 		if _, err := db.ExecContext(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Upgrade runs the statements of migrations. It passes over a column that is there
+// already, since only PostgreSQL can be told to.
+func Upgrade(ctx context.Context, db DBTX, statements []string, duplicateColumn func(error) bool) error {
+	for _, s := range statements {
+		if err := Exec(ctx, db, s); err != nil && !duplicateColumn(err) {
 			return err
 		}
 	}

@@ -1,18 +1,12 @@
-// Package statement alters a table's queries on their way from sqlc to the
-// database. It parses no SQL: it appends to a get, and drops whole lines of an
-// update, which `occ generate` lays out like this:
-//
-//	-- name: OccUpdateOrder :one
-//	UPDATE orders SET
-//	  status = $1,
-//	  updated_by = $2,
-//	  version = version + 1
-//	WHERE id = $3
-//	  AND version = $4
-//	RETURNING id, status, updated_by, version
+// Package statement makes the SQL that goes to the database out of the SQL that sqlc
+// sends. A table's generated queries are taken apart once, and put together for each
+// use with only what that use needs.
 package statement
 
 import (
+	sqldriver "database/sql/driver"
+	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,78 +17,252 @@ import (
 type Syntax struct {
 	// Numbered parameters are $1, $2 and so on, rather than ?.
 	Numbered bool
+	// Backslashes escape in every string, as in MySQL.
+	Backslashes bool
 	// Shared, Exclusive and NoWait end a locking read.
 	Shared, Exclusive, NoWait string
-	// Record joins an update and its bookkeeping in one statement. It may be nil.
-	Record func(update string, args []any, r *driver.Record) (string, []any)
+	// AsText follows a column to make text of it.
+	AsText string
+	// ForceIndex keeps a locking read of many rows from scanning past others.
+	ForceIndex bool
 }
 
-// Rewrite returns the query and the arguments to send.
-func (x *Syntax) Rewrite(s *driver.Statement, query string, args []any) (string, []any) {
-	if s.Assign != nil {
-		query, args = x.keep(s.Assign, query, args)
+// A Query is a statement with its arguments.
+type Query struct {
+	SQL  string
+	Args []any
+}
+
+// A Builder makes one statement.
+type Builder struct {
+	*Syntax
+	// Capture returns what a query on the occ_ tables sends.
+	Capture func(func(driver.Store) error) Query
+	// Encode, if set, turns an argument into the one to send for a column.
+	Encode func(driver.Column, any) any
+
+	sql  strings.Builder
+	args []any
+}
+
+func (b *Builder) text(parts ...string) {
+	for _, p := range parts {
+		b.sql.WriteString(p)
 	}
-	if s.Record != nil {
-		return x.Record(query, args, s.Record)
+}
+
+func (b *Builder) arg(v any) {
+	if b.args = append(b.args, v); b.Numbered {
+		b.number(len(b.args))
+	} else {
+		b.text("?")
 	}
-	if s.UnlessKey != nil {
-		args = append(args, s.UnlessKey)
-		query += "  AND NOT EXISTS (SELECT 1 FROM occ_keys WHERE idem_key = " + x.parameter(len(args)) + ")\n"
+}
+
+func (b *Builder) number(n int) { b.text("$", strconv.Itoa(n)) }
+
+func (b *Builder) parts(parts []part, args []any) {
+	for _, p := range parts {
+		if b.text(p.text); p.arg >= 0 {
+			b.arg(args[p.arg])
+		}
 	}
-	if s.UnlessQueue != nil {
-		args = append(args, s.UnlessQueue)
-		query += "  AND NOT EXISTS (SELECT 1 FROM occ_turns WHERE queue = " + x.parameter(len(args)) + ")\n"
+}
+
+// equal writes `column = argument`.
+func (b *Builder) equal(l *driver.Layout, i int, v any) {
+	if b.Encode != nil {
+		v = b.Encode(l.Catalog[i], v)
 	}
-	switch s.Lock {
-	case driver.Shared:
-		query += "\n" + x.Shared
-	case driver.Exclusive:
-		query += "\n" + x.Exclusive
+	b.text(l.Names[i], " = ")
+	b.arg(v)
+}
+
+func (b *Builder) key(l *driver.Layout, args []any) {
+	for n, i := range l.Key {
+		if n > 0 {
+			b.text(" AND ")
+		}
+		b.equal(l, i, args[n])
+	}
+}
+
+// versioned writes the condition of a write. Args are the key and the version.
+func (b *Builder) versioned(l *driver.Layout, args []any) {
+	b.key(l, args)
+	b.text(" AND ")
+	b.equal(l, l.Version, args[len(l.Key)])
+}
+
+func (b *Builder) lock(s *driver.Statement) {
+	if s.Lock != driver.NoLock {
+		b.text("\n", [...]string{driver.Shared: b.Shared, driver.Exclusive: b.Exclusive}[s.Lock])
 	}
 	if s.NoWait {
-		query += " " + x.NoWait
+		b.text(" ", b.NoWait)
 	}
-	return query, args
 }
 
-// keep drops the assignments that are not wanted, with their arguments.
-func (x *Syntax) keep(assign []bool, query string, args []any) (string, []any) {
-	const heading = 2 // the name and UPDATE … SET
-	var b strings.Builder
-	b.Grow(len(query))
-	kept := make([]any, 0, len(args))
-	next, i := 0, -heading
-	for line := range strings.Lines(query) {
-		hasParameter := i >= 0 && i != len(assign) && next < len(args)
-		switch {
-		case !hasParameter:
-			b.WriteString(line)
-		case i > len(assign) || assign[i]:
-			kept = append(kept, args[next])
-			x.renumber(&b, line, len(kept))
+func (b *Builder) query() Query { return Query{b.sql.String(), b.args} }
+
+// Rewrite returns what to send in place of one of a table's queries.
+func (b *Builder) Rewrite(s *driver.Statement, q Query) Query {
+	l := s.Layout
+	if l == nil {
+		b.text(q.SQL)
+		b.lock(s)
+		return Query{b.sql.String(), q.Args}
+	}
+	b.sql.Grow(len(q.SQL) + 160*len(s.Unless) + 500*len(s.With))
+	b.args = make([]any, 0, len(q.Args)+2+12*len(s.With))
+	b.text(l.Headings[s.Verb])
+	switch {
+	case s.Verb == driver.Get:
+		b.text("SELECT ", strings.Join(l.Names, ", "), " FROM ", l.Table, "\nWHERE ")
+		b.key(l, q.Args)
+		for _, unless := range s.Unless {
+			inner := b.Capture(unless)
+			b.text("\nAND NOT EXISTS (")
+			b.parts(b.own(inner.SQL).whole, inner.Args)
+			b.text(")")
 		}
-		if hasParameter {
-			next++
+		b.lock(s)
+	case s.Verb == driver.Delete:
+		b.text("DELETE FROM ", l.Table, " WHERE ")
+		b.versioned(l, q.Args)
+	case s.With != nil:
+		b.updateWith(s, q.Args)
+	default:
+		b.update(s, q.Args)
+	}
+	return b.query()
+}
+
+// update leaves out the columns that have not changed.
+func (b *Builder) update(s *driver.Statement, args []any) {
+	l := s.Layout
+	b.text("UPDATE ", l.Table, " SET ")
+	for _, i := range s.Assign {
+		v := args[slices.Index(l.Writes, i)]
+		if document, ok := s.Documents[i]; ok {
+			v = like(v, document)
 		}
-		i++
+		b.equal(l, i, v)
+		b.text(", ")
 	}
-	return b.String(), kept
+	b.text(l.Names[l.Version], " = ", l.Names[l.Version], " + 1\nWHERE ")
+	b.versioned(l, args[len(l.Writes):])
+	if l.Returns {
+		b.text("\nRETURNING ", strings.Join(l.Names, ", "))
+	}
 }
 
-// renumber writes a line whose last word is a parameter, as parameter n.
-func (x *Syntax) renumber(b *strings.Builder, line string, n int) {
-	if x.Numbered {
-		at := strings.LastIndexByte(line, '$') + 1
-		b.WriteString(line[:at])
-		b.WriteString(strconv.Itoa(n))
-		line = strings.TrimLeft(line[at:], "0123456789")
+// like returns a document as text or as bytes, whichever the driver would have been given:
+// SQLite stores what it gets.
+func like(v any, document []byte) any {
+	given, _ := sqldriver.DefaultParameterConverter.ConvertValue(v) // pgx takes types that this does not
+	if _, bytes := given.([]byte); bytes || document == nil {
+		return document
 	}
-	b.WriteString(line)
+	return string(document)
 }
 
-func (x *Syntax) parameter(n int) string {
-	if x.Numbered {
-		return "$" + strconv.Itoa(n)
+// updateWith makes one PostgreSQL statement of an update and its records, which select
+// from its result and so are inserted only if it finds its row.
+//
+// No transaction is there to roll back, so the statement divides by zero if a trigger
+// has changed the key or the version, or has skipped a row that is still at its version.
+func (b *Builder) updateWith(s *driver.Statement, args []any) {
+	l, where := s.Layout, args[len(s.Layout.Writes):]
+	b.text("WITH occ_row AS (\n")
+	b.update(s, args)
+	for n, record := range s.With {
+		inner := b.Capture(record)
+		o := b.own(inner.SQL)
+		b.text("\n), occ_record", strconv.Itoa(n), " AS (\n", o.into, "SELECT ")
+		b.parts(o.values, inner.Args)
+		b.text(" FROM occ_row")
 	}
-	return "?"
+	b.text("\n), occ_skipped AS (\nSELECT FROM ", l.Table, " WHERE NOT EXISTS (SELECT FROM occ_row) AND ")
+	b.versioned(l, where)
+	b.text(" FOR SHARE\n)\nSELECT * FROM occ_row LIMIT (SELECT 1 / (1 - count(*)) FROM (\nSELECT FROM occ_row WHERE (")
+	b.key(l, where)
+	b.text(" AND ", l.Names[l.Version], " - 1 = ")
+	b.arg(where[len(l.Key)])
+	b.text(") IS NOT TRUE UNION ALL SELECT FROM occ_skipped) occ_odd)")
+}
+
+// MaxRows is the most rows that one statement gets or inserts.
+const MaxRows = 128
+
+// Many makes one statement of several gets. Each row of its result has the index of the
+// first get that matches it, and then the given column as text or, for -1, all columns.
+// Each number of gets is another statement, so the last is repeated up to a power of two.
+func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
+	l, padded := s.Layout, 1<<bits.Len(uint(len(gets)-1)) //nolint:gosec // there is at least one
+	each := func(write func(n int, args []any)) {
+		for n := range padded {
+			write(n, gets[min(n, len(gets)-1)].Args)
+		}
+	}
+	b.text(l.Headings[driver.Get], "SELECT CASE")
+	each(func(n int, args []any) {
+		b.text(" WHEN ")
+		b.key(l, args)
+		b.text(" THEN ", strconv.Itoa(n))
+	})
+	if b.text(" END, "); column < 0 {
+		b.text(strings.Join(l.Names, ", "))
+	} else {
+		b.text(l.Names[column], b.AsText)
+	}
+	if b.text("\nFROM ", l.Table); b.ForceIndex {
+		b.text(" FORCE INDEX (`", strings.ReplaceAll(l.Index, "`", "``"), "`)")
+	}
+	b.text("\nWHERE ")
+	each(func(n int, args []any) {
+		if n > 0 {
+			b.text(" OR ")
+		}
+		b.key(l, args)
+	})
+	if s.Lock != driver.NoLock && !b.ForceIndex {
+		b.text(" ORDER BY 1") // PostgreSQL locks after it sorts
+	}
+	b.lock(s)
+	return b.query()
+}
+
+// maxInsert bounds the bytes of one insert of many rows, well below any server's limit.
+const maxInsert = 1 << 19
+
+// Records makes one statement of the first steps, which insert records into one table,
+// and says how many it took. That is a power of two, so that there are few such statements.
+func (b *Builder) Records(steps []*driver.Step) (q Query, taken int) {
+	rows := []Query{b.Capture(steps[0].Store)}
+	for size := 0; len(rows) < min(len(steps), MaxRows) && steps[len(rows)].Record; {
+		next := b.Capture(steps[len(rows)].Store)
+		for _, arg := range next.Args {
+			text, _ := arg.(string)
+			size += len(text)
+		}
+		if next.SQL != rows[0].SQL || size > maxInsert {
+			break
+		}
+		rows = append(rows, next)
+	}
+	if taken = 1 << (bits.Len(uint(len(rows))) - 1); taken == 1 {
+		return rows[0], 1
+	}
+	o := b.own(rows[0].SQL)
+	b.text(o.into, "VALUES ")
+	for n, row := range rows[:taken] {
+		if n > 0 {
+			b.text(", ")
+		}
+		b.text("(")
+		b.parts(o.values, row.Args)
+		b.text(")")
+	}
+	return b.query(), taken
 }

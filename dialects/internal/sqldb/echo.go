@@ -1,0 +1,92 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	sqldriver "database/sql/driver"
+	"errors"
+	"io"
+
+	"github.com/occkit/occkit/dialects/internal/statement"
+)
+
+// A recorder is a DBTX that notes its statement, and answers with a reply that it has.
+type recorder struct {
+	echo *sql.DB
+	reply
+	statement.Query
+}
+
+func (r *recorder) ExecContext(_ context.Context, query string, args ...any) (sql.Result, error) {
+	r.Query = statement.Query{SQL: query, Args: args}
+	return nil, r.err
+}
+
+func (r *recorder) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	_, err := r.ExecContext(ctx, query, args...)
+	return nil, err
+}
+
+func (r *recorder) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	r.Query = statement.Query{SQL: query, Args: args}
+	return r.row(ctx, r.echo)
+}
+
+func (r *recorder) PrepareContext(context.Context, string) (*sql.Stmt, error) { return nil, errPrepare }
+
+// A reply is a failure, or a row as a driver gave it, or neither.
+type reply struct {
+	cells []any
+	err   error
+}
+
+// row returns the reply as a Row, which only database/sql can make.
+func (r reply) row(ctx context.Context, echo *sql.DB) *sql.Row {
+	if r.err != nil {
+		return echo.QueryRowContext(ended{ctx, r.err}, "")
+	}
+	return echo.QueryRowContext(context.WithValue(context.Background(), replyKey{}, &r), "")
+}
+
+type replyKey struct{}
+
+// ended is a context that has ended with an error of our choice, which database/sql copies.
+type ended struct {
+	context.Context
+	err error
+}
+
+var closed = make(chan struct{})
+
+func init() { close(closed) }
+
+func (e ended) Err() error            { return e.err }
+func (e ended) Done() <-chan struct{} { return closed }
+
+// echo is a driver that answers each query with the reply on its context.
+type echo struct{}
+
+func (e echo) Connect(context.Context) (sqldriver.Conn, error) { return e, nil }
+func (e echo) Open(string) (sqldriver.Conn, error)             { return e, nil }
+func (e echo) Driver() sqldriver.Driver                        { return e }
+func (echo) Prepare(string) (sqldriver.Stmt, error)            { return nil, errors.ErrUnsupported }
+func (echo) Begin() (sqldriver.Tx, error)                      { return nil, errors.ErrUnsupported }
+func (echo) Close() error                                      { return nil }
+
+func (echo) QueryContext(ctx context.Context, _ string, _ []sqldriver.NamedValue) (sqldriver.Rows, error) {
+	return ctx.Value(replyKey{}).(*reply), nil
+}
+
+func (r *reply) Columns() []string { return make([]string, len(r.cells)) }
+func (r *reply) Close() error      { return nil }
+
+func (r *reply) Next(dest []sqldriver.Value) error {
+	if r.cells == nil {
+		return io.EOF
+	}
+	for i, cell := range r.cells {
+		dest[i] = cell
+	}
+	r.cells = nil
+	return nil
+}

@@ -1,0 +1,153 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/occkit/occkit/dialects/internal/statement"
+	gen "github.com/occkit/occkit/gen/pgx"
+	"github.com/occkit/occkit/occ/driver"
+)
+
+// These are the kinds of DBTX that sqlc's methods are called on.
+
+// A handle runs a table's own queries on db. It alters them, if it has a statement.
+type handle struct {
+	dbtx
+	db        gen.DBTX
+	conn      *conn
+	statement *driver.Statement
+}
+
+func (h *handle) rewrite(query string, args []any) statement.Query {
+	q := statement.Query{SQL: query, Args: args}
+	if h.statement == nil {
+		return q
+	}
+	return h.conn.builder().Rewrite(h.statement, q)
+}
+
+func (h *handle) Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error) {
+	q := h.rewrite(query, args)
+	tag, err := h.db.Exec(ctx, q.SQL, q.Args...)
+	if err == nil && tag.RowsAffected() == 0 {
+		err = sql.ErrNoRows
+	}
+	return tag, err
+}
+
+func (h *handle) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
+	q := h.rewrite(query, args)
+	return h.db.Query(ctx, q.SQL, q.Args...)
+}
+
+func (h *handle) QueryRow(ctx context.Context, query string, args ...any) pgx.Row {
+	q := h.rewrite(query, args)
+	return h.db.QueryRow(ctx, q.SQL, q.Args...)
+}
+
+// A recorder notes its statement, and finds no row.
+type recorder struct {
+	dbtx
+	query statement.Query
+}
+
+func (r *recorder) Exec(_ context.Context, query string, args ...any) (pgconn.CommandTag, error) {
+	r.query = statement.Query{SQL: query, Args: args}
+	return pgconn.CommandTag{}, sql.ErrNoRows
+}
+
+func (r *recorder) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
+	_, err := r.Exec(ctx, query, args...)
+	return nil, err
+}
+
+func (r *recorder) QueryRow(ctx context.Context, query string, args ...any) pgx.Row {
+	_, _ = r.Exec(ctx, query, args...)
+	return noRow{}
+}
+
+type noRow struct{}
+
+func (noRow) Scan(...any) error { return sql.ErrNoRows }
+
+// A replay answers with a batch's next reply.
+type replay struct{ results pgx.BatchResults }
+
+func (r replay) Exec(context.Context, string, ...any) (pgconn.CommandTag, error) {
+	return r.results.Exec()
+}
+func (r replay) Query(context.Context, string, ...any) (pgx.Rows, error) { return r.results.Query() }
+func (r replay) QueryRow(context.Context, string, ...any) pgx.Row        { return r.results.QueryRow() }
+
+// A loan is what the user's code gets. It needs no guard against a failed statement,
+// since PostgreSQL itself refuses all that follow one.
+type loan struct {
+	db        dbtx
+	insertion *driver.Insertion
+	returned  atomic.Bool
+}
+
+// live returns the connection, or one that refuses everything once the loan has ended.
+func (l *loan) live() dbtx {
+	if l.returned.Load() {
+		return ended{}
+	}
+	return l.db
+}
+
+func (l *loan) watch(query string, args []any) statement.Query {
+	return syntax.Watch(l.insertion, statement.Query{SQL: query, Args: args})
+}
+
+func (l *loan) Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error) {
+	q := l.watch(query, args)
+	return l.live().Exec(ctx, q.SQL, q.Args...)
+}
+
+func (l *loan) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
+	q := l.watch(query, args)
+	return l.live().Query(ctx, q.SQL, q.Args...)
+}
+
+func (l *loan) QueryRow(ctx context.Context, query string, args ...any) pgx.Row {
+	q := l.watch(query, args)
+	return l.live().QueryRow(ctx, q.SQL, q.Args...)
+}
+
+func (l *loan) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
+	return l.live().CopyFrom(ctx, table, columns, rows)
+}
+
+func (l *loan) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults {
+	for _, queued := range b.QueuedQueries {
+		q := l.watch(queued.SQL, queued.Arguments)
+		queued.SQL, queued.Arguments = q.SQL, q.Args
+	}
+	return l.live().SendBatch(ctx, b)
+}
+
+// ended answers as a transaction of pgx's does once it is closed.
+type ended struct{}
+
+func (ended) Exec(context.Context, string, ...any) (pgconn.CommandTag, error) {
+	return pgconn.CommandTag{}, pgx.ErrTxClosed
+}
+func (ended) Query(context.Context, string, ...any) (pgx.Rows, error) { return nil, pgx.ErrTxClosed }
+func (ended) QueryRow(context.Context, string, ...any) pgx.Row        { return endedResults{} }
+func (ended) SendBatch(context.Context, *pgx.Batch) pgx.BatchResults  { return endedResults{} }
+func (ended) CopyFrom(context.Context, pgx.Identifier, []string, pgx.CopyFromSource) (int64, error) {
+	return 0, pgx.ErrTxClosed
+}
+
+type endedResults struct{ pgx.BatchResults }
+
+func (endedResults) Exec() (pgconn.CommandTag, error) { return pgconn.CommandTag{}, pgx.ErrTxClosed }
+func (endedResults) Query() (pgx.Rows, error)         { return nil, pgx.ErrTxClosed }
+func (endedResults) QueryRow() pgx.Row                { return endedResults{} }
+func (endedResults) Scan(...any) error                { return pgx.ErrTxClosed }
+func (endedResults) Close() error                     { return pgx.ErrTxClosed }

@@ -1,0 +1,189 @@
+package occ
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/row"
+)
+
+// RequireApproval returns a rule that holds a write for a person if needs says so. A write that
+// breaks no other rule is then rolled back and stored as a [Review], and the error is a
+// [*HeldError]. [Override] does not lift it. The DB must have a [Config.OnReview].
+//
+// An insert, a work with an insert or an [Exec], and a write in your own transaction cannot be
+// stored, so they are refused with [ErrInvalid].
+func RequireApproval[Row any](name string, needs func(Change[Row]) bool) Rule[Row] {
+	return ruleFunc[Row](func(*row.Table) (row.Rule, error) {
+		r := row.Rule{Name: name, Gate: func(w *row.Write) bool { return needs(changeOf[Row](w)) }}
+		if needs == nil {
+			return r, errNilFunc
+		}
+		return r, nil
+	})
+}
+
+// AskForApproval has a decision's write held for a person, as by [RequireApproval]. It is called
+// from inside the decision, and gives its reason as [Explain] does.
+func AskForApproval(ctx context.Context, reason string) {
+	if d := decisionFrom(ctx); d != nil {
+		d.reason.Store(&reason)
+		d.asks.Store(true)
+	}
+}
+
+// A HeldError says that a write waits for a person. It matches [ErrNeedsReview].
+type HeldError struct {
+	ReviewID string
+	// Rules names the rules that asked. It is empty if only the decision did.
+	Rules []string
+}
+
+// Error names the review.
+func (e *HeldError) Error() string {
+	return fmt.Sprintf("occ: %s, and the write waits in review %s", asking(e.Rules), e.ReviewID)
+}
+
+// Unwrap returns ErrNeedsReview.
+func (e *HeldError) Unwrap() error { return ErrNeedsReview }
+
+func asking(rules []string) string {
+	if len(rules) == 0 {
+		return "the decision asks for a person's approval"
+	}
+	return fmt.Sprintf("a person's approval is required by %q", rules)
+}
+
+// A RejectedError answers a held request that is sent again with its key after a person has
+// rejected it. It matches [ErrReviewClosed].
+type RejectedError struct{ ReviewID, Reviewer, Reason string }
+
+// Error leaves out the reason, which may quote a value.
+func (e *RejectedError) Error() string {
+	return fmt.Sprintf("occ: %q rejected this request in review %s: to ask anew, use another idempotency key", e.Reviewer, e.ReviewID)
+}
+
+// Unwrap returns ErrReviewClosed.
+func (e *RejectedError) Unwrap() error { return ErrReviewClosed }
+
+// hold stores a unit that was held, as it would have been committed.
+func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error {
+	var why string
+	switch {
+	case c.db.config.OnReview == nil:
+		why = "nobody would be told: set Config.OnReview"
+	case c.session.Joined:
+		why = "a write in your own transaction cannot wait for one: make it outside the transaction"
+	case !review.Storable(u):
+		why = "an Insert or an Exec cannot wait for one: insert the row in a state that needs none and gate the step after, " +
+			"and move other queries to TableConfig.Effects"
+	}
+	if why != "" {
+		return failure.Invalid("%s for %s, but %s", asking(o.Rules), c.subject(), why)
+	}
+	held := *u
+	held.Changes = nil
+	for _, r := range o.Results {
+		held.Changes = append(held.Changes, r.Change)
+	}
+	id, _, err := review.Store(ctx, c.session, &held, review.Heading{Held: true, Rules: o.Rules}, c.db.config.ReviewTTL)
+	if errors.Is(err, ErrDuplicate) {
+		return errKeyTaken
+	} else if err != nil {
+		return err
+	}
+	c.tell(ctx, id, Review{Held: true, Rules: o.Rules, Reason: u.Author.Reason})
+	return &HeldError{hex.EncodeToString(id), o.Rules}
+}
+
+// refer hands a conflict to a person, with the last proposal if that can be stored.
+func (c *call) refer(ctx context.Context, lost *loss, e *ConflictError) {
+	outline, u := Review{Table: e.Table, Key: e.Key, SeenVersion: e.Expected, Version: e.Found}, lost.unit
+	if u == nil || !review.Storable(u) || !writes(u) {
+		c.tell(ctx, nil, outline)
+		return
+	}
+	outline.Reason = u.Author.Reason
+	id, isNew, err := review.Store(ctx, c.session, u, review.Heading{}, c.db.config.ReviewTTL)
+	if c.db.warn(ctx, "store a proposal for review", err); err != nil {
+		id = nil
+	}
+	if e.ReviewID = hex.EncodeToString(id); isNew || err != nil {
+		c.tell(ctx, id, outline)
+	}
+}
+
+// tell has Config.OnReview told of a review or, if that cannot be read, of its outline.
+func (c *call) tell(ctx context.Context, id []byte, r Review) {
+	r.Tenant, r.Op, r.Actor, r.Attempts, r.Override = c.session.Scope.Tenant(), c.op, c.actor, c.attempts, c.override
+	if id != nil {
+		r.ID, r.State = hex.EncodeToString(id), ReviewOpen
+		if full, err := c.db.Review(ctx, r.ID); err == nil {
+			r = full
+		}
+	}
+	c.result.review = &r
+}
+
+// replayHeld answers a request whose key is held. If its review has come to nothing, it frees
+// the key, and reports that the request is to run again.
+func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ error) {
+	s := c.session
+	reviews, err := review.Get(ctx, s, key.OpID)
+	if err != nil {
+		return false, err
+	}
+	for _, r := range reviews {
+		if shown, err := c.db.viewer(s).showsReview(ctx, &r); err != nil {
+			return false, err
+		} else if !shown {
+			return false, c.keyReused()
+		}
+		switch id := hex.EncodeToString(r.ID); r.State {
+		case review.Open:
+			return false, &HeldError{id, r.Rules}
+		case review.Rejected:
+			return false, &RejectedError{id, r.Reviewer, r.Note}
+		}
+		if r.Due {
+			if _, err := r.Close(ctx, s, r.State, "", ""); err != nil {
+				return false, err
+			}
+		}
+	}
+	// An approval has replaced the key, and this finds nothing to delete.
+	c.request.checked = false
+	err = s.Exec(ctx, driver.Write, func(store driver.Store) error { return store.DeleteKey(ctx, key.IdemKey, key.Fingerprint) })
+	return err == nil, err
+}
+
+// Judge asks one rule about a change, with no database: for a test, say. It returns a
+// [*ViolationError], a [*HeldError] with no review, or nil. It cannot ask a [Guarded] rule, nor
+// an [Ownership] with Columns, which need a table.
+func Judge[Row any](rule Rule[Row], c Change[Row]) error {
+	r, err := rule.compile(nil, new(row.Table))
+	if err != nil || r.Guard != nil {
+		return failure.Invalid("rule %q cannot be judged without its table: %v", r.Name, err)
+	}
+	w := &row.Write{
+		Author: &row.Author{Actor: c.Actor.ID, Model: c.Actor.Model, Roles: c.Roles, Override: c.Override},
+		Old:    reflect.ValueOf(c.Old).Elem(), New: reflect.ValueOf(c.New).Elem(),
+	}
+	if r.Gate != nil {
+		if r.Gate(w) {
+			return &HeldError{Rules: []string{r.Name}}
+		}
+		return nil
+	}
+	if err := r.Check(context.Background(), nil, w); err != nil {
+		return &ViolationError{[]Violation{{Rule: r.Name, Err: err}}}
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+// Package commit makes decisions durable. Every write goes through [Commit], which
+// locks, writes, judges and records, and finds out what became of a lost reply. It knows
+// nothing of attempts, turns or options.
+package commit
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/row"
+)
+
+// A Unit is what one caller wants. Nothing changes it once it is built.
+type Unit struct {
+	// Context is the caller's, for the unit's own code and for when it is sent alone.
+	Context context.Context
+	Author  row.Author
+	Key     *Key // may be nil
+	KeyTTL  time.Duration
+	// Changes are written in their order.
+	Changes []row.Change
+	Fences  []Fence
+
+	// Whole has the rows that were only read checked too, and the key name no row.
+	Whole bool
+	// Asks has the unit held for a person, and Approved lets it past every gate.
+	Asks, Approved bool
+	// Foreseen marks a row that was not read, but taken from a write that had yet to land.
+	// Its version proves nothing, so its values are compared.
+	Foreseen bool
+	// Queue, if set, returns the queue of a guard, if the unit should give way to it.
+	Queue func(guard row.Ref) []byte
+}
+
+// A Key is an idempotency key, with what it is being used for.
+type Key struct {
+	Stored      []byte
+	Given       string // as the caller knows it
+	Fingerprint []byte
+	// Alias is the fingerprint under the name of the row as it is stored, if that differs.
+	Alias []byte
+}
+
+// A Fence is one statement that must find its row for the unit to land. It runs while the
+// unit's rows are locked.
+type Fence struct {
+	Query func(context.Context, driver.Store) error
+	Lost  error
+}
+
+// A Verdict is how a unit fared. Unless it is Landed or Unknown, nothing was written.
+type Verdict int
+
+// The verdicts.
+const (
+	Landed   Verdict = iota
+	Stale            // Losses says which rows had moved
+	Refused          // by Violations, or else with Err
+	Held             // for a person, by Rules or by the unit itself
+	Yielded          // to the queues of Guards
+	KeyTaken         // another commit has the key
+	Unknown          // Err says why
+	Panicked         // in the user's code, with Panic
+)
+
+// An Outcome is a unit's verdict, with what goes with it.
+type Outcome struct {
+	Verdict Verdict
+	// Results are the unit's changes as they landed or were held, and then those to guards.
+	Results    []Result
+	Losses     []Loss
+	Violations []Violation
+	Rules      []string
+	Guards     []row.Ref
+	Err        error
+	Panic      any
+}
+
+// An Outcome ends a transaction as an error.
+func (o *Outcome) Error() string { return "occ: the commit was rolled back" }
+
+// A Result is a change that has been made.
+type Result struct {
+	row.Change
+	Stored reflect.Value // as the commit leaves it; none after a read or a delete
+
+	indirect  bool           // it is what the commit's other writes did to the row
+	documents map[int][]byte // to store instead of what is proposed
+	tookFrom  string
+}
+
+// Version returns the version that the commit leaves the row at.
+func (r *Result) Version() int64 {
+	switch r.Op {
+	case row.Exec:
+		return 0
+	case row.Read:
+		return r.Table.Version(r.Seen)
+	}
+	return r.Table.Version(r.Stored)
+}
+
+// A Loss is a change whose row has moved.
+type Loss struct {
+	row.Change
+	Current reflect.Value // if it is known
+}
+
+// A Violation is one rule that a write broke.
+type Violation struct {
+	Row  row.Ref
+	Rule string
+	Err  error
+}

@@ -1,0 +1,96 @@
+// Package failure holds the kinds of error that all of occ returns. Package occ exports
+// and documents them.
+package failure
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/occkit/occkit/occ/driver"
+)
+
+// The kinds.
+var (
+	ErrConflict       = errors.New("occ: conflict")
+	ErrNeedsReview    = errors.New("occ: needs review")
+	ErrNotFound       = errors.New("occ: not found")
+	ErrViolation      = errors.New("occ: violation")
+	ErrKeyReused      = errors.New("occ: idempotency key reused")
+	ErrUnknownOutcome = errors.New("occ: unknown outcome")
+	ErrLocked         = errors.New("occ: locked")
+	ErrInvalid        = errors.New("occ: invalid")
+	ErrDuplicate      = New(ErrInvalid, "duplicate")
+	ErrReviewClosed   = errors.New("occ: review closed")
+	ErrInFlight       = errors.New("occ: request in flight")
+	ErrNothingToClaim = errors.New("occ: nothing to claim")
+	ErrLeaseLost      = errors.New("occ: lease lost")
+)
+
+// ErrClosed is the answer to work on a DB that is closed.
+var ErrClosed = errors.New("occ: the DB is closed")
+
+type kindError struct {
+	kind error
+	text string
+}
+
+func (e *kindError) Error() string { return "occ: " + e.text }
+func (e *kindError) Unwrap() error { return e.kind }
+
+// New returns an error of a kind, in words that fit the case.
+func New(kind error, format string, args ...any) error {
+	return &kindError{kind, fmt.Sprintf(format, args...)}
+}
+
+// Invalid is New of ErrInvalid.
+func Invalid(format string, args ...any) error { return New(ErrInvalid, format, args...) }
+
+// A DBError is a failure of the database or its driver. Their messages can quote the
+// values of columns, so it has a text of its own.
+type DBError struct {
+	Fault driver.Fault
+	Text  string
+	Cause error
+	Doubt bool  // a write may have been committed
+	Kind  error // what else it counts as, or nil
+}
+
+func (e *DBError) Error() string { return "occ: " + e.Text }
+func (e *DBError) Unwrap() error { return e.Cause }
+
+// Is reports whether the error counts as target.
+func (e *DBError) Is(target error) bool { return e.Kind != nil && errors.Is(e.Kind, target) }
+
+// FaultOf returns the fault of a DBError, and driver.Unrelated for any other.
+func FaultOf(err error) driver.Fault {
+	if e, ok := errors.AsType[*DBError](err); ok {
+		return e.Fault
+	}
+	return driver.Unrelated
+}
+
+// Passing reports whether the same work may succeed a moment later.
+func Passing(err error) bool {
+	fault := FaultOf(err)
+	return fault == driver.Transient || fault == driver.Busy || fault == driver.Broken
+}
+
+// InDoubt reports whether a write may have been committed in spite of err.
+func InDoubt(err error) bool {
+	e, ok := errors.AsType[*DBError](err)
+	return ok && e.Doubt
+}
+
+// A UsersError carries an error of the user's code through a transaction, unread: it
+// may look like one that is worth another try.
+type UsersError struct{ Err error }
+
+func (e *UsersError) Error() string { return e.Err.Error() }
+
+// Own returns the user's error that err carries, or else err.
+func Own(err error) error {
+	if e, ok := errors.AsType[*UsersError](err); ok {
+		return e.Err
+	}
+	return err
+}

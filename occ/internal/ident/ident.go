@@ -1,0 +1,59 @@
+// Package ident spells the names and ids in the occ_ tables. All of it is a stored format.
+package ident
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Digest hashes a list of strings.
+func Digest(parts ...string) []byte {
+	data := make([]byte, 0, 256)
+	for _, part := range parts {
+		data = append(binary.BigEndian.AppendUint64(data, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(data)
+	return sum[:]
+}
+
+// NewID returns a unique id of 16 bytes. Ids sort by time, which keeps an index compact.
+func NewID() []byte {
+	id := make([]byte, 16)
+	binary.BigEndian.PutUint64(id, uint64(time.Now().UnixMicro())<<8)
+	_, _ = rand.Read(id[7:]) // it cannot fail
+	return id
+}
+
+// NewOp returns the id of a commit, or of a run of a request. It is a byte shorter than
+// in format 1, so that what was written before tenants were kept apart can be told.
+func NewOp() []byte { return NewID()[:15] }
+
+// FirstFormat reports whether an id of NewOp's kind was written in format 1.
+func FirstFormat(op []byte) bool { return len(op) == 16 }
+
+// Shorten fits text into an indexed column.
+func Shorten(text string) string {
+	if len(text) <= 255 {
+		return text
+	}
+	cut := 180
+	for cut > 0 && !utf8.RuneStart(text[cut]) {
+		cut--
+	}
+	return fmt.Sprintf(`%s\#%x`, text[:cut], sha256.Sum256([]byte(text)))
+}
+
+// maxProse bounds a reason. A longer one is cut, since to refuse it would throw away a
+// decision that has been paid for.
+const maxProse = 4096
+
+// Prose makes text fit every engine's text column.
+func Prose(text string) string {
+	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+	return strings.ToValidUTF8(text[:min(len(text), maxProse)], "")
+}

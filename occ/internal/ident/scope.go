@@ -1,0 +1,105 @@
+package ident
+
+import (
+	"bytes"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// A Scope is whose records these are: a tenant's, or a schema's that shares the occ_
+// tables with others, or nobody's. It goes in front of the names that are indexed, so
+// that a scope's records stand together, and those of nobody are spelled as in format 1.
+type Scope string
+
+// OfTenant returns a tenant's scope, or nobody's for an empty name.
+func OfTenant(tenant string) Scope {
+	if tenant == "" {
+		return ""
+	}
+	return Scope("t" + tenant)
+}
+
+// OfSchema returns a schema's scope.
+func OfSchema(schema string) Scope { return Scope("s" + schema) }
+
+// Tenant returns the scope's tenant, if it is one's.
+func (s Scope) Tenant() string {
+	if tenant, ok := strings.CutPrefix(string(s), "t"); ok {
+		return tenant
+	}
+	return ""
+}
+
+// Separator encloses a scope in front of a table's name or an actor's ID.
+const Separator = "\x1f"
+
+// Text returns a table's name or an actor's ID as occ_audit has it.
+func (s Scope) Text(text string) string {
+	if s == "" {
+		return text
+	}
+	mark := url.QueryEscape(string(s))
+	if len(mark) > 64 {
+		mark = fmt.Sprintf("#%x", s.prefix())
+	}
+	return Shorten(Separator + mark + Separator + text)
+}
+
+// Plain undoes Text, but for its shortening.
+func Plain(text string) string {
+	if rest, ok := strings.CutPrefix(text, Separator); ok {
+		_, text, _ = strings.Cut(rest, Separator)
+	}
+	return text
+}
+
+// Texts returns the bounds of what Text gives: from low, and below high.
+func (s Scope) Texts() (low, high string) {
+	low = s.Text("")
+	return low, strings.TrimSuffix(low, Separator) + " "
+}
+
+func (s Scope) prefix() []byte { return Digest("scope", string(s))[:16] }
+
+// Name returns a name of 32 bytes that begins with the scope.
+func (s Scope) Name(parts ...string) []byte { return append(s.prefix(), Digest(parts...)[:16]...) }
+
+// Names returns the bounds of what Name gives, which lies strictly between them.
+func (s Scope) Names() (low, high []byte) {
+	return s.prefix(), append(s.prefix(), bytes.Repeat([]byte{0xff}, 17)...)
+}
+
+// Has reports whether Name gave a name for this scope.
+func (s Scope) Has(name []byte) bool { return bytes.HasPrefix(name, s.prefix()) }
+
+// Request returns a request's name as occ_requests has it.
+func (s Scope) Request(name []byte) []byte {
+	if s == "" {
+		return name
+	}
+	return s.Name(string(name))
+}
+
+// The first byte of a stored key says whose it is, so that no caller can name one of occ's.
+const (
+	CallersKey = 'k' // from Idempotent
+	StepKey    = 's' // of a write inside Once
+	OwnKey     = 'o' // of a commit that has to be safe to send again
+	scopedKey  = 't' // any of those, in a scope
+)
+
+// Key returns an idempotency key as occ_keys has it.
+func (s Scope) Key(key []byte) []byte {
+	if s == "" {
+		return key
+	}
+	return append([]byte{scopedKey}, s.Name(string(key))...)
+}
+
+// Keys is Names for Key.
+func (s Scope) Keys() (low, high []byte) {
+	low, high = s.Names()
+	return slices.Insert(low, 0, scopedKey), slices.Insert(high, 0, scopedKey)
+}

@@ -1,0 +1,132 @@
+package lease
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+const (
+	// remembered is how long the count of a row's unfinished claims outlives the last.
+	remembered = 30 * 24 * time.Hour
+	// maxLapsed is how many actors of those are remembered.
+	maxLapsed = 32
+)
+
+// ErrLost is the error of a claim that has passed on.
+var ErrLost = failure.New(failure.ErrLeaseLost, "the lease has ended or passed to another holder: stop, and claim again")
+
+// A Token is a claim's name and a secret. The holder that is stored comes of the secret
+// and the actor, so a token is of no use to another actor.
+type Token [48]byte
+
+// NewToken returns a token for a name.
+func NewToken(name []byte) Token { return Token(slices.Concat(name, ident.NewID())) }
+
+// ParseToken undoes Token.String.
+func ParseToken(text string) (t Token, err error) {
+	if len(text) == base64.RawURLEncoding.EncodedLen(len(t)) {
+		if n, err := base64.RawURLEncoding.Decode(t[:], []byte(text)); err == nil && n == len(t) {
+			return t, nil
+		}
+	}
+	return t, failure.Invalid("this is not the token of a lease: pass it on as it was given")
+}
+
+func (t Token) String() string { return base64.RawURLEncoding.EncodeToString(t[:]) }
+
+// Lease returns the claim that a token stands for, in the hands of an actor in a scope.
+func (t Token) Lease(scope ident.Scope, actor string) Lease {
+	return Lease{Kind: Claim, Name: t[:32], Holder: ident.Digest(string(t[32:]), string(scope), actor)[:16]}
+}
+
+// Claims returns what is stored under each name, or nil, and the database's time.
+func Claims(ctx context.Context, s session.Session, names ...[]byte) (stored []*driver.Lease, now int64, err error) {
+	found := map[string]*driver.Lease{}
+	err = s.Do(ctx, driver.Read, func(t *session.Txn) error {
+		for names := range slices.Chunk(names, driver.MaxList) {
+			t.Store(func(store driver.Store) error {
+				rows, err := store.GetLeases(ctx, names)
+				for _, row := range rows {
+					found[string(row.Name)] = &row
+				}
+				return err
+			}, nil)
+		}
+		t.Store(func(store driver.Store) (err error) {
+			now, err = store.Now(ctx)
+			return err
+		}, nil)
+		return nil
+	})
+	for _, name := range names {
+		stored = append(stored, found[string(name)])
+	}
+	return stored, now, err
+}
+
+// Stored returns the row of a claim, or ErrLost.
+func (l Lease) Stored(ctx context.Context, s session.Session) (driver.Lease, error) {
+	rows, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.Lease, error) {
+		return store.GetLeases(ctx, [][]byte{l.Name})
+	})
+	if err != nil {
+		return driver.Lease{}, err
+	} else if len(rows) == 0 || !bytes.Equal(rows[0].Holder, l.Holder) {
+		return driver.Lease{}, ErrLost
+	}
+	return rows[0], nil
+}
+
+// Take tries for a claim that nobody holds. Before is what was stored under its name, or
+// nil. It fills in what it has stored, and reports false if another has been quicker.
+func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (bool, error) {
+	take := driver.Store.InsertLease
+	if claim.Claims = 1; before != nil {
+		take, claim.Claims = driver.Store.TakeLease, before.Claims+1
+		actors := append(slices.DeleteFunc(Lapsed(*before), func(a string) bool { return a == before.Actor }), before.Actor)
+		text, _ := json.Marshal(actors[max(len(actors)-maxLapsed, 0):]) // strings always marshal
+		claim.Lapsed = string(text)
+	}
+	n, err := session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
+		return take(store, ctx, *claim, remembered.Microseconds())
+	})
+	if failure.InDoubt(err) { // If it lands later still, it runs out.
+		return false, Lease{Name: claim.Name, Holder: claim.Holder}.Withdraw(ctx, s, claim.Claims)
+	}
+	return n == 1, err
+}
+
+// Lapsed returns the actors whose claims on a row ended unfinished before this one.
+func Lapsed(claim driver.Lease) (actors []string) {
+	_ = json.Unmarshal([]byte(claim.Lapsed), &actors) // it is empty for a first claim
+	return actors
+}
+
+// Release ends a claim. One that is not finished is counted against its row.
+func (l Lease) Release(ctx context.Context, s session.Session, finished bool) error {
+	return settle(ctx, s, func(ctx context.Context, store driver.Store) error {
+		if finished {
+			return store.DeleteLease(ctx, l.Name, l.Holder)
+		}
+		return store.ReleaseLease(ctx, 0, l.Name, l.Holder)
+	})
+}
+
+// Withdraw ends the row's nth claim as if it had never been made.
+func (l Lease) Withdraw(ctx context.Context, s session.Session, n int64) error {
+	if n == 1 {
+		return l.Release(ctx, s, true)
+	}
+	return settle(ctx, s, func(ctx context.Context, store driver.Store) error {
+		return store.ReleaseLease(ctx, 1, l.Name, l.Holder)
+	})
+}

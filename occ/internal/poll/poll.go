@@ -1,0 +1,221 @@
+// Package poll answers the questions of many waiters with one query.
+package poll
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/occkit/occkit/occ/internal/failure"
+)
+
+// A Poller runs a DB's background work. Its queries run one at a time, so it takes one
+// connection at most, and it has no goroutine while nobody asks.
+type Poller struct {
+	alive context.Context
+	stop  context.CancelFunc
+	slot  chan struct{}
+
+	mu      sync.Mutex
+	running sync.WaitGroup
+}
+
+// New returns a Poller.
+func New() *Poller {
+	p := &Poller{slot: make(chan struct{}, 1)}
+	p.alive, p.stop = context.WithCancel(context.Background())
+	return p
+}
+
+// Close ends all work, and waits for that.
+func (p *Poller) Close() {
+	p.mu.Lock()
+	p.stop()
+	p.mu.Unlock()
+	p.running.Wait()
+}
+
+// Closed reports whether Close has been called.
+func (p *Poller) Closed() bool { return p.alive.Err() != nil }
+
+// Go runs fn in the background with the values of ctx, until the Poller is closed.
+func (p *Poller) Go(ctx context.Context, fn func(context.Context)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.Closed() {
+		return
+	}
+	p.running.Go(func() {
+		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		defer context.AfterFunc(p.alive, cancel)()
+		fn(ctx)
+	})
+}
+
+// Alone runs a query when no other of the Poller's does, and for a limited time.
+func (p *Poller) Alone(ctx context.Context, limit time.Duration, query func(context.Context) error) error {
+	select {
+	case p.slot <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { <-p.slot }()
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return query(ctx)
+}
+
+// A Topic is a kind of question Q with answers A. Its zero value needs a Poller.
+type Topic[Q, A any] struct {
+	*Poller
+	// Pause, if set, is the least time between two queries for so many questions.
+	Pause func(questions []Q) time.Duration
+	// Limit bounds a query. The default is 5 seconds.
+	Limit time.Duration
+	// Eager has a query wait for no other topic's, since calls are held up by it.
+	Eager bool
+
+	mu      sync.Mutex
+	circles map[string]*circle[Q, A]
+}
+
+// A Question is one waiter's.
+type Question[Q, A any] struct {
+	// Circle is the same for questions that one query can answer.
+	Circle string
+	About  Q
+	// Within is how soon the answer is due. It comes sooner if another's is.
+	Within time.Duration
+	// Query answers the circle's questions, in order. That of any one of them is used,
+	// with the values of its context.
+	Query func(context.Context, []Q) ([]A, error)
+}
+
+type asked[Q, A any] struct {
+	Question[Q, A]
+	ctx    context.Context
+	answer A
+	err    error
+	done   chan struct{}
+}
+
+type circle[Q, A any] struct {
+	waiting map[*asked[Q, A]]struct{}
+	due     time.Time
+	changed chan struct{} // the due time, or that nobody waits
+}
+
+// Ask returns the answer to a question, from a query that starts after it was asked.
+func (t *Topic[Q, A]) Ask(ctx context.Context, q Question[Q, A]) (answer A, _ error) {
+	a := &asked[Q, A]{Question: q, ctx: ctx, done: make(chan struct{})}
+	c := t.join(ctx, a)
+	select {
+	case <-a.done:
+		return a.answer, a.err
+	case <-t.alive.Done():
+		return answer, failure.ErrClosed
+	case <-ctx.Done():
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if delete(c.waiting, a); len(c.waiting) == 0 {
+		c.signal()
+	}
+	return answer, ctx.Err()
+}
+
+func (c *circle[Q, A]) signal() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (t *Topic[Q, A]) join(ctx context.Context, a *asked[Q, A]) *circle[Q, A] {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	c := t.circles[a.Circle]
+	if c == nil {
+		if t.circles == nil {
+			t.circles = map[string]*circle[Q, A]{}
+		}
+		c = &circle[Q, A]{waiting: map[*asked[Q, A]]struct{}{}, changed: make(chan struct{}, 1)}
+		t.circles[a.Circle] = c
+		t.Go(ctx, func(ctx context.Context) { t.serve(ctx, a.Circle, c) })
+	}
+	if due := time.Now().Add(a.Within); len(c.waiting) == 0 || due.Before(c.due) {
+		c.due = due
+		c.signal()
+	}
+	c.waiting[a] = struct{}{}
+	return c
+}
+
+// serve answers a circle for as long as anyone asks.
+func (t *Topic[Q, A]) serve(ctx context.Context, name string, c *circle[Q, A]) {
+	for ctx.Err() == nil {
+		t.mu.Lock()
+		if len(c.waiting) == 0 {
+			delete(t.circles, name)
+			t.mu.Unlock()
+			return
+		}
+		if wait := time.Until(c.due); wait > 0 {
+			t.mu.Unlock()
+			Sleep(ctx, wait, c.changed)
+			continue
+		}
+		var (
+			round     []*asked[Q, A]
+			questions []Q
+		)
+		for a := range c.waiting {
+			round, questions = append(round, a), append(questions, a.About)
+		}
+		clear(c.waiting)
+		t.mu.Unlock()
+
+		began := time.Now()
+		t.answer(ctx, round, questions)
+		if t.Pause != nil {
+			Sleep(ctx, t.Pause(questions)-time.Since(began), nil)
+		}
+	}
+}
+
+func (t *Topic[Q, A]) answer(alive context.Context, round []*asked[Q, A], questions []Q) {
+	// Not under a waiter's own context: to cancel a statement costs its connection.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(round[0].ctx))
+	defer cancel()
+	defer context.AfterFunc(alive, cancel)()
+	var answers []A
+	query := func(ctx context.Context) (err error) {
+		answers, err = round[0].Query(ctx, questions)
+		return err
+	}
+	var err error
+	if t.Eager {
+		err = query(ctx)
+	} else {
+		err = t.Alone(ctx, cmp.Or(t.Limit, 5*time.Second), query)
+	}
+	for i, a := range round {
+		if a.err = err; err == nil {
+			a.answer = answers[i]
+		}
+		close(a.done)
+	}
+}
+
+// Sleep waits for a time, or until ctx ends or wake is ready. Wake may be nil.
+func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-wake:
+	case <-ctx.Done():
+	}
+}

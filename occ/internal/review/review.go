@@ -1,0 +1,251 @@
+// Package review stores the units that wait for a person, finds them, and closes them.
+package review
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// The states of a review.
+const (
+	Open       = "open"
+	Approved   = "approved"
+	Rejected   = "rejected"
+	Expired    = "expired"
+	Superseded = "superseded"
+)
+
+// A Review is a row of occ_reviews without its values.
+type Review struct {
+	driver.Review
+	Heading
+	// Due reports that it is stored as open, though its State is no longer that.
+	Due bool
+}
+
+// A Heading is the stored format of occ_reviews.heading: all that is known of a review
+// without its values. Format 1 has none.
+type Heading struct {
+	Rows  []Row    `json:"rows"`
+	Held  bool     `json:"held,omitempty"`
+	Rules []string `json:"rules,omitempty"`
+
+	Reason   string   `json:"reason,omitempty"` // erased when the review closes
+	Override bool     `json:"override,omitempty"`
+	Roles    []string `json:"roles,omitempty"`
+	// Operator marks a write that was made across tenants, and Audience is trail.Audience.
+	Operator bool   `json:"operator,omitempty"`
+	Audience []byte `json:"audience,omitempty"`
+	// Claim is the fingerprint of the request, if that had a key.
+	Claim []byte `json:"fingerprint,omitempty"`
+}
+
+// A Row is one row of a review.
+type Row struct {
+	Table    string          `json:"table"`
+	Text     string          `json:"text"`
+	Key      json.RawMessage `json:"key,omitempty"`
+	Op       row.Op          `json:"op"`
+	Version  int64           `json:"version"`
+	Proposed []string        `json:"proposed,omitempty"`
+	// Age is how long before the review's creation the row was read, in microseconds.
+	Age int64 `json:"age,omitempty"`
+	// Lapsed is as in row.Change.
+	Lapsed []string `json:"lapsed,omitempty"`
+}
+
+// parse reads a review's heading, and works out its state at a time.
+func parse(stored driver.Review, now int64) Review {
+	r := Review{Review: stored}
+	if json.Unmarshal(stored.Heading, &r.Heading) != nil || len(r.Rows) == 0 {
+		r.Rows = []Row{{Table: r.TableName, Text: r.RowKey, Op: row.Op(r.Operation), Version: r.SeenVersion}}
+	}
+	// Its key may have been committed for another request, which settles nothing.
+	switch taken := r.Fingerprint; {
+	case r.State != Open:
+	case taken != nil && (bytes.Equal(taken, r.Claim) || bytes.Equal(r.Request, request(r.IdemKey, taken))):
+		r.State, r.Due = Superseded, true
+	case r.ExpiresAt < now:
+		r.State, r.Due, r.ClosedAt = Expired, true, r.ExpiresAt
+	}
+	if r.State != Open {
+		r.Reason = ""
+	}
+	return r
+}
+
+// request names the one open review of a request whose attempts ran out.
+func request(key, fingerprint []byte) []byte { return ident.Digest(string(key), string(fingerprint)) }
+
+// HeldPrint returns the fingerprint under which a held request keeps its key. The key's
+// commit is then the review's id.
+func HeldPrint(fingerprint []byte) []byte { return ident.Digest("held", string(fingerprint)) }
+
+// read runs a query for reviews.
+func read(ctx context.Context, s session.Session, query func(driver.Store) ([]driver.Review, error)) (reviews []Review, _ error) {
+	var (
+		rows []driver.Review
+		now  int64
+	)
+	err := s.Do(ctx, driver.Read, func(t *session.Txn) error {
+		t.Store(func(store driver.Store) (err error) {
+			rows, err = query(store)
+			return err
+		}, nil)
+		t.Store(func(store driver.Store) (err error) {
+			now, err = store.Now(ctx)
+			return err
+		}, nil)
+		return nil
+	})
+	for _, stored := range rows {
+		reviews = append(reviews, parse(stored, now))
+	}
+	return reviews, err
+}
+
+// Get returns those of some reviews that exist, whoever's they are.
+func Get(ctx context.Context, s session.Session, ids ...[]byte) (all []Review, _ error) {
+	for ids := range slices.Chunk(ids, driver.MaxList) {
+		reviews, err := read(ctx, s, func(store driver.Store) ([]driver.Review, error) { return store.GetReviews(ctx, ids) })
+		if all = append(all, reviews...); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// Owns reports whether a review is the session's, or one that it inherits.
+func Owns(s session.Session, r *Review) bool {
+	scope := ident.Scope(r.Tenant)
+	return s.Operator || scope == s.Scope || scope == "" && (s.Inherits || s.Scope.Tenant() == "" && r.Review.Heading == nil)
+}
+
+// List returns the session's next reviews that may be in a state, newest first. Fewer than the
+// limit are all that there are. It writes nothing, so the caller must check each one's State.
+func List(ctx context.Context, s session.Session, q driver.ReviewQuery) (all []Review, _ error) {
+	states, tenants := []string{q.State}, [][]byte{nil}
+	if q.State == Expired || q.State == Superseded {
+		states = append(states, Open)
+	}
+	if !s.Operator {
+		tenants = nil
+		for _, scope := range s.Scopes() {
+			tenants = append(tenants, append([]byte{}, scope...))
+		}
+	}
+	for _, q.State = range states {
+		for _, q.Tenant = range tenants {
+			reviews, err := read(ctx, s, func(store driver.Store) ([]driver.Review, error) { return store.ListReviews(ctx, q) })
+			if all = append(all, reviews...); err != nil {
+				return nil, err
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b Review) int { return bytes.Compare(b.ID, a.ID) })
+	return all[:min(len(all), q.Limit)], nil
+}
+
+// Closing returns the query that closes an open review and erases its values. It fails with
+// sql.ErrNoRows if the review is closed.
+func (r *Review) Closing(state, reviewer, note string) func(context.Context, driver.Store) error {
+	var heading []byte
+	if r.Review.Heading != nil {
+		h := r.Heading
+		h.Reason = ""
+		heading, _ = json.Marshal(h) // it has been marshalled before
+	}
+	return func(ctx context.Context, store driver.Store) error {
+		n, err := store.CloseReview(ctx, state, reviewer, ident.Prose(note), heading, r.ID)
+		if err == nil && n == 0 {
+			err = sql.ErrNoRows
+		}
+		return err
+	}
+}
+
+// Close closes an open review by itself, and reports whether it was still open.
+func (r *Review) Close(ctx context.Context, s session.Session, state, reviewer, note string) (closed bool, err error) {
+	closing := r.Closing(state, reviewer, note)
+	err = s.Do(ctx, driver.Write, func(t *session.Txn) error {
+		t.Store(func(store driver.Store) error { return closing(ctx, store) }, func(found bool) error {
+			closed = found
+			return nil
+		})
+		return nil
+	})
+	return closed, err
+}
+
+// CloseDue closes the reviews that have expired, or whose request has been committed.
+func CloseDue(ctx context.Context, s session.Session) error {
+	ids, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([][]byte, error) { return store.DueReviews(ctx) })
+	if err != nil {
+		return err
+	}
+	reviews, err := Get(ctx, s, ids...)
+	for _, r := range reviews {
+		if r.Due && err == nil {
+			_, err = r.Close(ctx, s, r.State, "", "")
+		}
+	}
+	return err
+}
+
+// Store stores a unit for a person. One that was held takes its key too, so that its request
+// finds the review. Of the others, a request with a key has one open review, and Store
+// reports whether that is new. It fails with failure.ErrDuplicate if a held unit's key is taken.
+func Store(ctx context.Context, s session.Session, u *commit.Unit, h Heading, ttl time.Duration) (id []byte, isNew bool, err error) {
+	id = ident.NewID()
+	stored := driver.Review{ID: id, Request: id, Tenant: []byte(s.Scope), Actor: u.Author.Actor, Model: u.Author.Model, Attempts: int64(u.Author.Attempts)}
+	if u.Key != nil {
+		if stored.IdemKey, h.Claim = u.Key.Stored, u.Key.Fingerprint; !h.Held {
+			stored.Request = request(u.Key.Stored, u.Key.Fingerprint)
+		}
+	}
+	proposal, err := encode(s, u, &h, &stored)
+	if err != nil {
+		return nil, false, err
+	}
+	ctx, cancel := session.Detached(ctx, session.RedoFor)
+	defer cancel()
+	for failures := 1; ; failures++ {
+		err = s.Do(ctx, driver.Atomic, func(t *session.Txn) error {
+			t.Store(func(store driver.Store) error { return store.InsertReview(ctx, stored, proposal, ttl.Microseconds()) }, nil)
+			if h.Held && u.Key != nil {
+				key := driver.Key{IdemKey: u.Key.Stored, Fingerprint: HeldPrint(h.Claim), OpID: id}
+				t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, (ttl + u.KeyTTL).Microseconds()) }, nil)
+			}
+			return nil
+		})
+		if failure.InDoubt(err) && session.Backoff.Wait(ctx, failures) == nil {
+			continue // a second insert meets the first
+		}
+		if failure.FaultOf(err) != driver.Duplicate {
+			return id, true, err
+		}
+		open, failed := session.Find(ctx, s, func(store driver.Store) ([]byte, error) { return store.FindReview(ctx, stored.Request) })
+		if open == nil {
+			return nil, false, cmp.Or(failed, err)
+		}
+		reviews, err := Get(ctx, s, *open)
+		if err != nil || len(reviews) == 0 || !reviews[0].Due {
+			return *open, bytes.Equal(*open, id), err
+		}
+		if _, err := reviews[0].Close(ctx, s, reviews[0].State, "", ""); err != nil {
+			return nil, false, err
+		}
+	}
+}

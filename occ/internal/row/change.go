@@ -1,0 +1,203 @@
+package row
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/occkit/occkit/occ/internal/document"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/value"
+)
+
+// An Op is what is done to a row. The names are stored.
+type Op string
+
+// The operations.
+const (
+	Insert Op = "insert"
+	Update Op = "update"
+	Delete Op = "delete"
+	Touch  Op = "touch" // raises only the version
+	Read   Op = "read"  // the row must stay as it was seen
+	Exec   Op = "exec"  // the user's own statements, on no row of ours
+)
+
+// A Change is what a decision wants of one row.
+type Change struct {
+	Ref
+	Op       Op
+	Seen     reflect.Value // as it was read; none if it was absent, or is being inserted
+	ReadAt   time.Time     // before that read was sent
+	Proposed reflect.Value // as the decision left it
+	Columns  []int         // in which the two differ, in the order of the table's update
+	Touches  bool          // the version rises even if they do not
+	// Depends lists what the decision looked at. Nil is all that the table does not ignore.
+	Depends []Part
+	// Lapsed lists the actors whose leases on the row ran out before the writer's began.
+	Lapsed []string
+
+	// Run is the user's code of an insert, which returns the new key, or of an exec.
+	Run func(ctx context.Context, tx any) (key any, err error)
+	// Inserted, if set, is told of the new row in time for the changes that follow.
+	Inserted func(reflect.Value)
+}
+
+// A Part is a column, or a member of the document in one.
+type Part struct {
+	Column int
+	Path   document.Path // nil for the column as a whole
+}
+
+// Parts reads names such as "status" and "doc/summary". The result is not nil.
+func (t *Table) Parts(names []string) ([]Part, error) {
+	parts := make([]Part, len(names))
+	for n, name := range names {
+		column, pointer := name, ""
+		if at := strings.IndexByte(name, '/'); at >= 0 && !slices.Contains(t.Spec.Columns, name) {
+			column, pointer = name[:at], name[at:]
+		}
+		i, err := t.Index(column)
+		switch parts[n].Column = i; {
+		case err != nil || pointer == "":
+		case !t.Columns[i].JSON:
+			err = fmt.Errorf("column %q is not of a JSON type, so it can be named only as a whole", column)
+		default:
+			parts[n].Path, err = document.ParsePath(pointer)
+		}
+		if err != nil {
+			return nil, failure.Invalid("DependsOn, on %s: %v", t.Name, err)
+		}
+	}
+	return parts, nil
+}
+
+// Compare finds out what the decision changed. An update of nothing becomes a read.
+func (ch *Change) Compare() error {
+	t := ch.Table
+	if ch.Op == Delete || !ch.Seen.IsValid() {
+		ch.Proposed = reflect.Value{}
+		return nil
+	}
+	ch.Columns = t.Diff(ch.Seen, ch.Proposed)
+	if !t.Unmoved(ch.Seen, ch.Proposed) {
+		ch.Columns = append(ch.Columns, t.Spec.Version)
+	}
+	for _, i := range ch.Columns {
+		switch c := t.Columns[i]; {
+		case c.Key > 0 || c.Version || i == t.Tenant:
+			return failure.Invalid("the decision changed %q of %s: a key, a version and a tenant must be left alone", c.Name, ch.Ref)
+		case !c.Writable:
+			return failure.Invalid("the decision changed %q of %s, which the table's update does not write", c.Name, ch.Ref)
+		}
+	}
+	ch.Keep(ch.Columns)
+	return nil
+}
+
+// Keep makes the change an update of some columns, or what it would be without any.
+func (ch *Change) Keep(columns []int) {
+	switch ch.Columns = columns; {
+	case len(columns) > 0:
+		ch.Op = Update
+	case ch.Touches:
+		ch.Op = Touch
+	default:
+		ch.Op = Read
+	}
+}
+
+// Writes reports whether the change writes its row.
+func (ch *Change) Writes() bool { return ch.Op != Read && ch.Op != Exec }
+
+// Governed reports whether rules apply. A touch changes no value.
+func (ch *Change) Governed() bool { return ch.Writes() && ch.Op != Touch }
+
+// Apart reports whether the database will surely store another value in a column.
+func (ch *Change) Apart(i int) bool {
+	return value.Apart(ch.Seen.Field(i), ch.Proposed.Field(i), ch.Table.Catalog.Columns[i].Type)
+}
+
+// Merges reports whether the change may outlive a write by somebody else.
+func (ch *Change) Merges() bool { return ch.Depends != nil || len(ch.Table.Ignore) > 0 }
+
+// Holds reports whether the decision would stand on a later state of its row: what it
+// depends on and what it writes are as it saw them.
+func (ch *Change) Holds(fresh reflect.Value) bool {
+	if !ch.Merges() || !ch.Seen.IsValid() || !fresh.IsValid() {
+		return false
+	}
+	for _, i := range ch.Table.Diff(ch.Seen, fresh) {
+		if ch.relies(i, fresh) || slices.Contains(ch.Columns, i) && ch.collides(i, fresh) {
+			return false
+		}
+	}
+	return true
+}
+
+// Alike reports whether a row is the one that was seen, but for what cannot matter.
+func (ch *Change) Alike(stored reflect.Value) bool {
+	return ch.Table.Unmoved(ch.Seen, stored) && !slices.ContainsFunc(ch.Table.Diff(ch.Seen, stored), func(i int) bool {
+		return !ch.Table.Ignores(i) || ch.relies(i, stored) || slices.Contains(ch.Columns, i)
+	})
+}
+
+// relies reports whether the decision looked at what has changed in a column.
+func (ch *Change) relies(i int, fresh reflect.Value) bool {
+	if ch.Depends == nil {
+		return !ch.Table.Ignores(i)
+	}
+	return slices.ContainsFunc(ch.Depends, func(p Part) bool {
+		if p.Column != i || p.Path == nil {
+			return p.Column == i
+		}
+		texts, err := Documents(i, ch.Seen, fresh)
+		return err != nil || !document.Same(texts[0], texts[1], p.Path)
+	})
+}
+
+// collides reports whether two changes to a column cannot both stand. Only a generated
+// update can be given a merged document to store.
+func (ch *Change) collides(i int, fresh reflect.Value) bool {
+	if ch.Depends == nil || !ch.Table.Columns[i].JSON || !ch.Table.Generated() {
+		return true
+	}
+	texts, err := Documents(i, ch.Seen, ch.Proposed, fresh)
+	return err != nil || document.Collide(texts[0], texts[1], texts[2])
+}
+
+// Documents returns the JSON that some rows have in a column.
+func Documents(i int, rows ...reflect.Value) (texts [][]byte, err error) {
+	texts = make([][]byte, len(rows))
+	for n, row := range rows {
+		if texts[n], _, err = document.Text(row.Field(i)); err != nil {
+			return nil, err
+		}
+	}
+	return texts, nil
+}
+
+// Decodes reports whether a column that the change writes is a document whose Go type may
+// know only a part of it.
+func (ch *Change) Decodes(i int) bool {
+	if !ch.Table.Columns[i].JSON || !ch.Table.Generated() {
+		return false
+	}
+	text, typed, _ := document.Text(ch.Seen.Field(i))
+	return typed && text != nil
+}
+
+// Rebase moves the change onto a later state of its row.
+func (ch *Change) Rebase(fresh reflect.Value) {
+	if ch.Seen = fresh; ch.Op == Delete {
+		return
+	}
+	proposed := value.Addressable(fresh)
+	for _, i := range ch.Columns {
+		proposed.Field(i).Set(ch.Proposed.Field(i))
+	}
+	ch.Proposed = proposed
+}

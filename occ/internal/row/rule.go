@@ -1,0 +1,63 @@
+package row
+
+import (
+	"context"
+	"reflect"
+	"slices"
+)
+
+// An Author is who makes a write, and how it came about.
+type Author struct {
+	Actor, Model string
+	Roles        []string
+	Reviewer     string
+	Reason       string
+	Override     bool
+	Attempts     int
+}
+
+// A Write is a change as rules and effects see it.
+type Write struct {
+	*Author
+	Table    *Table
+	Old, New reflect.Value
+	Lapsed   []string // as in Change
+	// TookFrom is set by a rule that lets the write take the row from a lapsed owner.
+	TookFrom string
+}
+
+// A Rule judges writes. It has a Guard exactly if it queries.
+type Rule struct {
+	Name  string
+	Guard func(row reflect.Value) Ref
+	Check func(ctx context.Context, tx any, w *Write) error
+	// Gate, instead of Check, reports whether a write needs a person.
+	Gate func(*Write) bool
+	// Personal marks a rule about who may write, which a trigger's doing does not concern.
+	Personal bool
+	// Next, if set, lists the states that the rule lets a row go to.
+	Next func(row reflect.Value) []string
+}
+
+// An Effect is the user's code that runs in the commit of each write.
+type Effect func(ctx context.Context, tx any, w *Write) error
+
+// Guarded reports whether one of the table's rules has a guard.
+func (t *Table) Guarded() bool {
+	return slices.ContainsFunc(t.Rules, func(r Rule) bool { return r.Guard != nil })
+}
+
+// Guards returns the guards of some states of a row.
+func (t *Table) Guards(rows ...reflect.Value) (refs []Ref) {
+	for _, r := range t.Rules {
+		for _, row := range rows {
+			if r.Guard == nil || !row.IsValid() {
+				continue
+			}
+			if ref := r.Guard(row); ref.Table != nil {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs
+}

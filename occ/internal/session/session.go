@@ -1,0 +1,235 @@
+// Package session runs work on the database: on the pool, in a caller's transaction or
+// under a lock that is held. It redoes what fails in passing, tells a failed commit from
+// a doubtful one, and hides other tenants' rows.
+package session
+
+import (
+	"context"
+	"errors"
+	"math"
+	"reflect"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/retry"
+)
+
+// A Session says where work runs, and for whom.
+type Session struct {
+	Dialect driver.Dialect
+	Traits  driver.Traits
+
+	// Joined has the work run in Tx, the caller's transaction.
+	Joined bool
+	Tx     any
+
+	Scope    ident.Scope
+	Settings map[string]string
+	// Operator sees the rows of every tenant.
+	Operator bool
+	// Inherits has a tenant honour the records of nobody too.
+	Inherits bool
+	// Circle is the same for sessions that may run each other's queries.
+	Circle string
+
+	inside *Txn // that all work is part of
+	held   *Txn // that the next work takes over
+}
+
+// Pooled returns the session outside any transaction.
+func (s Session) Pooled() Session {
+	s.Joined, s.Tx, s.inside, s.held = false, nil, nil, nil
+	return s
+}
+
+// Holding returns a session whose next work goes on in an open transaction, and ends it.
+func (s Session) Holding(t *Txn) Session {
+	s.held = t
+	return s
+}
+
+// Holds reports whether the next work goes on in an open transaction.
+func (s Session) Holds() bool { return s.held != nil && !s.held.ended }
+
+// Inside returns the session whose work is part of the transaction that s holds, if it holds one.
+func (s Session) Inside() Session {
+	if s.Holds() {
+		return s.held.Session
+	}
+	return s
+}
+
+// Heir reports whether the session honours a record of nobody's, given its commit's id.
+// In format 1 all were nobody's, so a schema that shares the occ_ tables inherits those.
+func (s Session) Heir(op []byte) bool {
+	return s.Inherits || s.Scope.Tenant() == "" && ident.FirstFormat(op)
+}
+
+// Scopes returns the session's scope and, if it may be heir to some records, nobody's.
+func (s Session) Scopes() []ident.Scope {
+	if s.Scope == "" || !s.Inherits && s.Scope.Tenant() != "" {
+		return []ident.Scope{s.Scope}
+	}
+	return []ident.Scope{s.Scope, ""}
+}
+
+// Admit refuses a table that needs a tenant, if the session has none.
+func (s Session) Admit(t *row.Table) error {
+	if t.Tenant >= 0 && s.Scope.Tenant() == "" && !s.Operator {
+		return failure.Invalid("the rows of %s belong to tenants, and the call names none: use occ.WithTenant", t.Name)
+	}
+	return nil
+}
+
+func (s Session) sees(t *row.Table, r reflect.Value) bool {
+	return t.Tenant < 0 || s.Operator || s.Scope.Tenant() != "" && t.TenantOf(r) == s.Scope.Tenant()
+}
+
+// Begin starts work, which the caller must close.
+func (s Session) Begin(ctx context.Context, mode driver.Mode) (*Txn, error) {
+	if s.Holds() {
+		return s.held, nil
+	}
+	conn, err := s.Dialect.Begin(ctx, driver.Access{Mode: mode, Settings: s.Settings, Joined: s.Joined, Tx: s.Tx})
+	if err != nil {
+		return nil, s.Explain(ctx, err)
+	}
+	t := &Txn{Session: s, ctx: ctx, conn: conn}
+	t.Session.inside, t.Session.held = t, nil
+	return t, nil
+}
+
+// Try calls fn once, and commits what it has done and queued.
+func (s Session) Try(ctx context.Context, mode driver.Mode, fn func(*Txn) error) error {
+	if s.inside != nil {
+		t := &Txn{Session: s, ctx: ctx, conn: s.inside.conn}
+		if err := fn(t); err != nil {
+			return err
+		}
+		return t.Flush()
+	}
+	t, err := s.Begin(ctx, mode)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	if err := fn(t); err != nil {
+		return err
+	}
+	return t.Commit()
+}
+
+// Do is Try, until it gives an answer that a moment's wait will not change.
+func (s Session) Do(ctx context.Context, mode driver.Mode, fn func(*Txn) error) error {
+	try := func() error { return s.Try(ctx, mode, fn) }
+	return s.Redo(ctx, time.Time{}, try(), try)
+}
+
+// RedoFor bounds the redoing of work that fails in passing.
+const RedoFor = 30 * time.Second
+
+// Backoff spaces the tries of such work.
+var Backoff = retry.Policy{Attempts: math.MaxInt, Base: 2 * time.Millisecond, Cap: 200 * time.Millisecond}
+
+// Redo tries work again that has ended in err, at the given time or just now. It never
+// repeats a write that may have landed, nor a part of a transaction.
+func (s Session) Redo(ctx context.Context, since time.Time, err error, try func() error) error {
+	if err == nil || s.Joined || s.inside != nil {
+		return err
+	}
+	if since.IsZero() {
+		since = time.Now()
+	}
+	for failures := 1; failure.Passing(err) && !failure.InDoubt(err) && time.Since(since) < RedoFor; failures++ {
+		if ended := Backoff.Wait(ctx, failures); ended != nil {
+			return errors.Join(ended, err)
+		}
+		err = try()
+	}
+	return err
+}
+
+// Query runs one of the queries on the occ_ tables.
+func Query[T any](ctx context.Context, s Session, mode driver.Mode, fn func(driver.Store) (T, error)) (result T, err error) {
+	err = s.Exec(ctx, mode, func(store driver.Store) (err error) {
+		result, err = fn(store)
+		return err
+	})
+	return result, err
+}
+
+// Find is Query for one row, and returns nil if there is none.
+func Find[T any](ctx context.Context, s Session, fn func(driver.Store) (T, error)) (found *T, err error) {
+	var result T
+	err = s.Do(ctx, driver.Read, func(t *Txn) error {
+		t.Store(func(store driver.Store) (err error) {
+			result, err = fn(store)
+			return err
+		}, func(ok bool) error {
+			if ok {
+				found = &result
+			}
+			return nil
+		})
+		return nil
+	})
+	return found, err
+}
+
+// Exec is Query without a result.
+func (s Session) Exec(ctx context.Context, mode driver.Mode, fn func(driver.Store) error) error {
+	return s.Do(ctx, mode, func(t *Txn) error {
+		t.Store(fn, nil)
+		return nil
+	})
+}
+
+// Get reads a row. No row is no error.
+func (s Session) Get(ctx context.Context, ref row.Ref, how driver.Statement) (found reflect.Value, err error) {
+	err = s.Do(ctx, driver.Read, func(t *Txn) error {
+		t.Read(ref, how, &found)
+		return nil
+	})
+	return found, err
+}
+
+// GetAll reads rows together.
+func (s Session) GetAll(ctx context.Context, refs []row.Ref) ([]reflect.Value, error) {
+	found := make([]reflect.Value, len(refs))
+	return found, s.Do(ctx, driver.Read, func(t *Txn) error {
+		for i, ref := range refs {
+			t.Read(ref, driver.Statement{}, &found[i])
+		}
+		return nil
+	})
+}
+
+// Place says where the session finds a table.
+func (s Session) Place(ctx context.Context, schema, name string) (place driver.Place, err error) {
+	if s.Traits.Settings {
+		err = s.Do(ctx, driver.Read, func(t *Txn) (err error) {
+			place, err = t.conn.Place(ctx, schema, name)
+			return s.conceal(ctx, err)
+		})
+	}
+	return place, err
+}
+
+// Describe reads a table from the catalog.
+func (s Session) Describe(ctx context.Context, spec driver.Spec) (table driver.Table, err error) {
+	err = s.Do(ctx, driver.Read, func(t *Txn) (err error) {
+		table, err = t.conn.Describe(ctx, spec)
+		return s.Explain(ctx, err)
+	})
+	return table, err
+}
+
+// Detached returns a context for tidying up, which goes on for a moment after ctx has ended.
+func Detached(ctx context.Context, patience time.Duration) (context.Context, context.CancelFunc) {
+	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
+	return detached, func() { stop(); cancel() }
+}

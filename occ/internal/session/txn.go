@@ -1,0 +1,190 @@
+package session
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/row"
+)
+
+// A Txn is one piece of work. Its statements are queued, and go together on Flush or
+// Commit. Then what was queued with them is called, in order, up to the first error.
+// Its Session runs statements inside it at once.
+type Txn struct {
+	Session
+	ctx    context.Context
+	conn   driver.Conn
+	queue  []queued
+	ended  bool
+}
+
+type queued struct {
+	step  *driver.Step // nil for a call alone
+	table *row.Table
+	then  func(found bool) error
+}
+
+// Then queues a call.
+func (t *Txn) Then(fn func() error) {
+	t.queue = append(t.queue, queued{then: func(bool) error { return fn() }})
+}
+
+// Add queues a step. Then may be nil.
+func (t *Txn) Add(step *driver.Step, then func(found bool) error) {
+	t.queue = append(t.queue, queued{step: step, then: then})
+}
+
+// Store queues one query on the occ_ tables.
+func (t *Txn) Store(query func(driver.Store) error, then func(found bool) error) {
+	t.Add(&driver.Step{Store: query}, then)
+}
+
+func (t *Txn) get(ref row.Ref, how driver.Statement, into *reflect.Value) *driver.Step {
+	how.Layout = ref.Table.Catalog.Layout
+	return &driver.Step{Statement: how, Table: func(tx any) (err error) {
+		*into, err = ref.Table.Get(t.ctx, tx, ref.Key)
+		return err
+	}}
+}
+
+// Read queues a get. A row that is not there, or is another tenant's, is no row.
+func (t *Txn) Read(ref row.Ref, how driver.Statement, into *reflect.Value) {
+	var got reflect.Value
+	t.queue = append(t.queue, queued{t.get(ref, how, &got), ref.Table, func(found bool) error {
+		if *into = got; !found || !t.sees(ref.Table, got) {
+			*into = reflect.Value{}
+		}
+		return nil
+	}})
+}
+
+// Write queues the versioned update or delete of a change. Then gets what an update's
+// query returned.
+func (t *Txn) Write(ch *row.Change, how driver.Statement, then func(returned reflect.Value, found bool) error) {
+	var returned reflect.Value
+	table := ch.Table
+	how.Layout, how.Verb, how.Assign = table.Catalog.Layout, driver.Update, ch.Columns
+	step := &driver.Step{Statement: how}
+	if ch.Op == row.Delete {
+		keyed := ch.Keyed(ch.Seen)
+		step.Verb, step.Table = driver.Delete, func(tx any) error { return table.Delete(t.ctx, tx, keyed) }
+	} else {
+		keyed := ch.Keyed(ch.Proposed)
+		step.Table = func(tx any) (err error) {
+			returned, err = table.Update(t.ctx, tx, keyed)
+			return err
+		}
+	}
+	t.queue = append(t.queue, queued{step, table, func(found bool) error { return then(returned, found) }})
+}
+
+// Flush sends what is queued.
+func (t *Txn) Flush() error { return t.send(t.conn.Send) }
+
+// Commit is Flush, and ends the work. The calls that are queued come too late to stop it.
+// A second call does nothing.
+func (t *Txn) Commit() error {
+	if t.ended {
+		return nil
+	}
+	t.ended = true
+	return t.send(t.conn.Commit)
+}
+
+// Close rolls back what has not been committed.
+func (t *Txn) Close() {
+	t.ended = true
+	t.conn.Close(t.ctx)
+}
+
+func (t *Txn) send(send func(context.Context, ...*driver.Step) error) error {
+	queue, steps := t.queue, make([]*driver.Step, 0, len(t.queue))
+	t.queue = nil
+	for _, q := range queue {
+		if q.step != nil {
+			steps = append(steps, q.step)
+		}
+	}
+	failed := t.conceal(t.ctx, send(t.ctx, steps...))
+	if failure.InDoubt(failed) {
+		return failed
+	}
+	for _, q := range queue {
+		switch s := q.step; {
+		case s != nil && (!s.Ran || s.Err != nil && !errors.Is(s.Err, sql.ErrNoRows)):
+			return locate(failed, q.table)
+		case q.then != nil:
+			if err := q.then(s != nil && s.Err == nil); err != nil {
+				return err
+			}
+		}
+	}
+	return failed
+}
+
+// Peek returns one column of some rows of a generated table, as text.
+func (t *Txn) Peek(column int, refs ...row.Ref) ([][]byte, error) {
+	if err := t.Flush(); err != nil {
+		return nil, err
+	}
+	gets := make([]*driver.Step, len(refs))
+	for i, ref := range refs {
+		gets[i] = t.get(ref, driver.Statement{}, new(reflect.Value))
+	}
+	texts, err := t.conn.Peek(t.ctx, column, gets...)
+	return texts, t.conceal(t.ctx, err)
+}
+
+// Lend runs the user's code in the transaction. It tells an error of that code's own
+// from a failure of the database, whether or not the code passed that on.
+func (t *Txn) Lend(insertion *driver.Insertion, run func(tx any) error) (own, failed error) {
+	if err := t.Flush(); err != nil {
+		return nil, err
+	}
+	failed = t.conn.Lend(t.ctx, insertion, func(tx any) { own = run(tx) })
+	if fault, _ := t.Dialect.Diagnose(own); fault != driver.Unrelated {
+		failed = own
+	}
+	if failed != nil {
+		return nil, t.Explain(t.ctx, failed)
+	}
+	return own, nil
+}
+
+// Run is Lend for code whose own error ends the work.
+func (t *Txn) Run(insertion *driver.Insertion, run func(tx any) error) error {
+	own, failed := t.Lend(insertion, run)
+	if own != nil {
+		return &failure.UsersError{Err: own}
+	}
+	return failed
+}
+
+// Limit calls fn so that each of its locking reads waits at most for the given time.
+func (t *Txn) Limit(wait time.Duration, fn func() error) error {
+	return t.Explain(t.ctx, t.conn.Lock(t.ctx, wait, fn))
+}
+
+// Relock looks again for a row that a locking read did not find. On PostgreSQL, one that
+// waited for a row to be deleted and inserted again finds neither, and a policy may let
+// a row be read but not locked.
+func (t *Txn) Relock(ref row.Ref, how driver.Statement) (found reflect.Value, err error) {
+	for range 5 {
+		if found, err = t.Get(t.ctx, ref, driver.Statement{}); err != nil || !found.IsValid() {
+			return found, err
+		}
+		if found, err = t.Get(t.ctx, ref, how); err != nil || found.IsValid() {
+			return found, err
+		}
+	}
+	if place, err := t.Place(t.ctx, ref.Table.Spec.Schema, ref.Table.Spec.Name); err != nil || !place.Hides {
+		return found, err // it comes and goes, or only a caller's snapshot still has it
+	}
+	return found, failure.Invalid("row security lets %s be read, but not locked or written: "+
+		"give the role an UPDATE policy for it, which a row that a work only reads needs too", ref)
+}

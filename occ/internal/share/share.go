@@ -1,0 +1,193 @@
+// Package share gathers the units of callers who come while a commit is on its way, and
+// commits them together when that has ended. No timer fills a group.
+package share
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// maxGroup bounds the units of one transaction.
+const maxGroup = 64
+
+// Groups holds the lanes that have a commit on its way. Its zero value needs a Commit.
+type Groups struct {
+	// Commit is commit.Commit.
+	Commit func(context.Context, session.Session, ...*commit.Unit) []commit.Outcome
+
+	mu    sync.Mutex
+	lanes map[Lane]*lane
+}
+
+// A Lane is what commits one group at a time: a row or, with a zero Row, a database.
+type Lane struct {
+	Circle string
+	Row    row.ID
+}
+
+type lane struct {
+	Lane
+	session session.Session
+	waiting []*Link // guarded by Groups.mu
+}
+
+// A Link is one unit in a lane. The next decision on its row may rest on it.
+type Link struct {
+	// Given is the spelling of the key that the unit's caller gave.
+	Given row.ID
+	Unit  *commit.Unit
+
+	groups  *Groups
+	lane    *lane
+	leads   bool
+	chain   *atomic.Bool // whether a link that this one rests on has gone wrong
+	done    chan struct{}
+	outcome commit.Outcome
+}
+
+// Done is closed once the unit has its outcome.
+func (l *Link) Done() <-chan struct{} { return l.done }
+
+// Foreseen returns the row as the unit should leave it, unless it is known that it may not.
+func (l *Link) Foreseen() (reflect.Value, bool) {
+	select {
+	case <-l.done:
+		return reflect.Value{}, false
+	default:
+	}
+	ch := &l.Unit.Changes[0]
+	return ch.Table.At(ch.Proposed, ch.Table.Version(ch.Seen)+1), !l.chain.Load()
+}
+
+// Stored returns the row that the unit has stored, if it is done and has.
+func (l *Link) Stored() (stored reflect.Value) {
+	select {
+	case <-l.done:
+		if l.outcome.Verdict == commit.Landed {
+			stored = l.outcome.Results[0].Stored
+		}
+	default:
+	}
+	return stored
+}
+
+// Add puts an update in its lane. On is the link that it rests on, or nil. The caller must
+// then call Wait.
+func (g *Groups) Add(s session.Session, in Lane, given row.ID, u *commit.Unit, on *Link) *Link {
+	l := &Link{Given: given, Unit: u, groups: g, chain: new(atomic.Bool), done: make(chan struct{})}
+	if on != nil {
+		l.chain = on.chain
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if l.lane = g.lanes[in]; l.lane != nil {
+		l.lane.waiting = append(l.lane.waiting, l)
+		return l
+	}
+	if g.lanes == nil {
+		g.lanes = map[Lane]*lane{}
+	}
+	l.lane, l.leads = &lane{Lane: in, session: s}, true
+	g.lanes[in] = l.lane
+	return l
+}
+
+// Wait returns the unit's outcome. A unit that found its lane free is committed by its own
+// caller, just as if it were not shared.
+func (l *Link) Wait(ctx context.Context) commit.Outcome {
+	g := l.groups
+	if l.leads {
+		outcome := commit.Outcome{Verdict: commit.Panicked}
+		defer func() {
+			if l.finish(outcome); g.more(l.lane) {
+				go g.drain(l.lane)
+			}
+		}()
+		outcome = g.Commit(ctx, l.lane.session, l.Unit)[0]
+		return outcome
+	}
+	select {
+	case <-l.done:
+		return l.outcome
+	case <-ctx.Done():
+	}
+	g.mu.Lock()
+	at := slices.Index(l.lane.waiting, l)
+	if at >= 0 {
+		l.lane.waiting = slices.Delete(l.lane.waiting, at, at+1)
+		l.finish(commit.Outcome{Verdict: commit.Refused, Err: ctx.Err()})
+	}
+	g.mu.Unlock()
+	poll.Sleep(context.WithoutCancel(ctx), time.Second, l.done)
+	select {
+	case <-l.done:
+		return l.outcome
+	default:
+		return commit.Outcome{Verdict: commit.Unknown, Err: ctx.Err()}
+	}
+}
+
+func (l *Link) finish(o commit.Outcome) {
+	if l.outcome = o; o.Verdict != commit.Landed || !o.Results[0].Stored.IsValid() {
+		l.chain.Store(true)
+	}
+	close(l.done)
+}
+
+// more reports whether units are waiting, and otherwise frees the lane.
+func (g *Groups) more(ln *lane) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(ln.waiting) == 0 {
+		delete(g.lanes, ln.Lane)
+	}
+	return len(ln.waiting) > 0
+}
+
+func (g *Groups) drain(ln *lane) {
+	for more := true; more; more = g.more(ln) {
+		g.mu.Lock()
+		n := min(len(ln.waiting), maxGroup)
+		group := slices.Clone(ln.waiting[:n])
+		ln.waiting = slices.Delete(ln.waiting, 0, n)
+		g.mu.Unlock()
+		if n > 0 {
+			g.commit(ln.session, group)
+		}
+	}
+}
+
+// commit goes on for as long as any of the group's callers waits.
+func (g *Groups) commit(s session.Session, group []*Link) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(group[0].Unit.Context))
+	defer cancel()
+	var gone atomic.Int64
+	units := make([]*commit.Unit, len(group))
+	for i, l := range group {
+		units[i] = l.Unit
+		defer context.AfterFunc(l.Unit.Context, func() {
+			if gone.Add(1) == int64(len(group)) {
+				cancel()
+			}
+		})()
+	}
+	var outcomes []commit.Outcome
+	defer func() {
+		if outcomes == nil { // a lone unit's own code has panicked, which is for its caller
+			outcomes = slices.Repeat([]commit.Outcome{{Verdict: commit.Panicked, Panic: recover()}}, len(group))
+		}
+		for i, l := range group {
+			l.finish(outcomes[i])
+		}
+	}()
+	outcomes = g.Commit(ctx, s, units...)
+}

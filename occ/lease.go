@@ -1,0 +1,274 @@
+package occ
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/lease"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// A Lease is one holder's claim on a row.
+type Lease struct {
+	Table, Key string // as in [Entry]
+	Tenant     string
+	Actor      string // an [Actor.ID]
+	// Unfinished counts the claims of the row before this one, since the last that finished,
+	// whose holders failed or died. A row that kills its workers can be set aside by it.
+	Unfinished int
+	// Expires is when it runs out unless it is renewed, by the database's clock.
+	Expires time.Time
+	// Token stands for the lease in the hands of its actor and tenant, on any replica. A list
+	// does not show it.
+	Token string
+}
+
+func leaseOf(s session.Session, l driver.Lease, token lease.Token) Lease {
+	shown := Lease{
+		Table: l.TableName, Key: l.RowKey, Tenant: s.Scope.Tenant(), Actor: l.Actor,
+		Unfinished: int(l.Claims - 1), Expires: time.UnixMicro(l.HeldUntil).UTC(),
+	}
+	if token != (lease.Token{}) {
+		shown.Token = token.String()
+	}
+	return shown
+}
+
+// A claim is a lease that writes are made under. One from WithLease has only its Token.
+type claim struct {
+	Lease
+	outer *claim
+
+	db     *shared
+	lease  lease.Lease
+	token  lease.Token
+	ref    row.Ref
+	row    reflect.Value
+	lapsed []string
+	lose   func() // cancels the context of Claim's function
+}
+
+type claimKey struct{}
+
+// LeaseFrom returns the lease, as it was taken, that the context of [Table.Claim]'s function
+// is under, or the zero Lease.
+func LeaseFrom(ctx context.Context) Lease {
+	if cl, ok := ctx.Value(claimKey{}).(*claim); ok {
+		return cl.Lease
+	}
+	return Lease{}
+}
+
+// WithLease returns a context whose writes commit only while the lease of a token from
+// [Table.Acquire] has not passed on. After that they are [ErrLeaseLost].
+func WithLease(ctx context.Context, token string) context.Context {
+	outer, _ := ctx.Value(claimKey{}).(*claim)
+	return context.WithValue(ctx, claimKey{}, &claim{Lease: Lease{Token: token}, outer: outer})
+}
+
+// leasesOf returns the claims on this DB that a call is made under.
+func (db *DB) leasesOf(ctx context.Context, c *call) (claims []*claim, _ error) {
+	for cl, _ := ctx.Value(claimKey{}).(*claim); cl != nil; cl = cl.outer {
+		if cl.db == nil {
+			token, err := lease.ParseToken(cl.Token)
+			if err != nil {
+				return nil, err
+			}
+			claims = append(claims, &claim{lease: token.Lease(c.session.Scope, c.actor.ID)})
+		} else if cl.db == db.shared {
+			claims = append(claims, cl)
+		}
+	}
+	return claims, nil
+}
+
+// A lostLease is the error of one claim's fence.
+type lostLease struct {
+	error
+	claim *claim
+}
+
+func (e lostLease) Unwrap() error { return e.error }
+
+// fence has a unit commit only under the call's leases, and tells the rules whose have run out.
+func (c *call) fence(ctx context.Context, u *commit.Unit) error {
+	for _, cl := range c.leases {
+		u.Fences = append(u.Fences, commit.Fence{Query: cl.lease.Hold, Lost: lostLease{lease.ErrLost, cl}})
+		for i := range u.Changes {
+			ch := &u.Changes[i]
+			if ch.Op != row.Update || !slices.ContainsFunc(ch.Table.Rules, func(r row.Rule) bool { return r.Personal }) ||
+				!bytes.Equal(cl.lease.Name, c.leaseName(ch.Ref)) {
+				continue
+			}
+			if ch.Lapsed = cl.lapsed; cl.db == nil {
+				stored, err := cl.lease.Stored(ctx, c.reader())
+				if ch.Lapsed = lease.Lapsed(stored); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// noteLostLease makes a call that has lost its lease say so, and stops the claim's function.
+func (c *call) noteLostLease(ctx context.Context, err error) error {
+	if lost, ok := errors.AsType[lostLease](err); ok && lost.claim.lose != nil {
+		lost.claim.lose()
+	} else if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), ErrLeaseLost) {
+		return lease.ErrLost
+	}
+	return err
+}
+
+// remember stores a claim under the call's idempotency key. If a duplicate has been quicker,
+// it gives the claim up, and reports false.
+func (c claimer) remember(ctx context.Context, cl *claim) (kept bool, err error) {
+	s := c.session
+	encoded, err := cl.ref.Encode()
+	key := driver.Key{IdemKey: s.Scope.Key(c.request.key), Fingerprint: c.request.fingerprint, OpID: ident.NewOp(), RowKey: append(cl.token[:], encoded...)}
+	for failures := 1; err == nil || failure.InDoubt(err) && session.Backoff.Wait(ctx, failures) == nil; failures++ {
+		if err = s.Exec(ctx, driver.Write, func(store driver.Store) error {
+			return store.InsertKey(ctx, key, c.db.config.KeyTTL.Microseconds())
+		}); err == nil {
+			return true, nil
+		}
+	}
+	if errors.Is(err, ErrDuplicate) {
+		var stored *driver.Key
+		if stored, err = c.findKey(ctx); stored != nil && bytes.Equal(stored.OpID, key.OpID) {
+			return true, nil
+		}
+	}
+	c.db.warn(ctx, "release a claim", cl.lease.Withdraw(ctx, s, int64(cl.Unfinished+1)))
+	return false, err
+}
+
+// recall returns the claim that remember has stored.
+func (c claimer) recall(ctx context.Context, key *driver.Key) (_ *claim, found reflect.Value, _ error) {
+	if !bytes.Equal(key.Fingerprint, c.request.fingerprint) {
+		return nil, found, c.keyReused()
+	}
+	s, token := c.session, lease.Token(key.RowKey)
+	stored, err := token.Lease(s.Scope, c.actor.ID).Stored(ctx, s)
+	if err != nil {
+		return nil, found, err
+	}
+	ref, err := c.ref.Table.Decode(key.RowKey[len(token):])
+	if err == nil {
+		found, err = s.Get(ctx, ref, driver.Statement{})
+	}
+	if err == nil && !found.IsValid() {
+		err = ref.NotFound()
+	}
+	return &claim{Lease: leaseOf(s, stored, token)}, found, err
+}
+
+// held returns the lease that a token stands for, in the hands of the actor on ctx.
+func (db *DB) held(ctx context.Context, text string) (s session.Session, token lease.Token, l lease.Lease, err error) {
+	if token, err = lease.ParseToken(text); err == nil {
+		s, err = db.pooled().session(ctx)
+	}
+	return s, token, token.Lease(s.Scope, ActorFrom(ctx).ID), err
+}
+
+// Renew gives a lease from [Table.Acquire] its full time again. It returns [ErrLeaseLost] if
+// that has ended or passed on, or is not of the actor and the tenant on ctx.
+func (db *DB) Renew(ctx context.Context, token string) (Lease, error) {
+	s, parsed, l, err := db.held(ctx, token)
+	if err != nil {
+		return Lease{}, err
+	}
+	stored, err := l.Stored(ctx, s)
+	if l.Life = time.Duration(stored.Life) * time.Microsecond; err == nil {
+		_, err = lease.Renew(ctx, s, l)
+	}
+	if err == nil {
+		stored, err = l.Stored(ctx, s)
+	}
+	if err != nil {
+		return Lease{}, err
+	}
+	return leaseOf(s, stored, parsed), nil
+}
+
+// Release ends a lease from [Table.Acquire]. Unless its work is finished, it counts as
+// [Lease.Unfinished]. For a lease that has ended or is another's, it does nothing.
+func (db *DB) Release(ctx context.Context, token string, finished bool) error {
+	s, _, l, err := db.held(ctx, token)
+	if err != nil {
+		return err
+	}
+	stored, err := l.Stored(ctx, s)
+	if errors.Is(err, ErrLeaseLost) {
+		return nil
+	} else if err == nil {
+		err = l.Release(ctx, s, finished)
+		db.announce(s, row.ID{Table: db.table(stored.TableName)})
+	}
+	return err
+}
+
+// A LeaseQuery selects leases. An empty Table matches all.
+type LeaseQuery struct {
+	Table string
+	Page
+}
+
+// A LeaseList is one page of leases, in no particular order.
+type LeaseList struct {
+	Leases []Lease
+	// Next is the cursor of the next page. It is empty on the last.
+	Next string
+}
+
+// Leases lists the leases that are held, of the tenant on ctx.
+func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err error) {
+	limit, err := q.limit()
+	if err != nil {
+		return list, err
+	}
+	s, err := db.session(ctx)
+	if err != nil {
+		return list, err
+	}
+	after, end := s.Scope.Names()
+	if q.Cursor != "" {
+		if after, err = hex.DecodeString(q.Cursor); err != nil || !s.Scope.Has(after) {
+			return list, errCursor
+		}
+	}
+	for v := db.viewer(s); ; {
+		rows, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.Lease, error) {
+			return store.ListLeases(ctx, after, end, maxPage+1)
+		})
+		for _, l := range rows {
+			shown := q.Table == "" || q.Table == l.TableName
+			if shown && s.Scope.Tenant() == "" {
+				shown, _, err = v.shows(ctx, record{table: l.TableName, text: l.RowKey})
+			}
+			if err != nil {
+				break
+			} else if shown && len(list.Leases) == limit {
+				list.Next = hex.EncodeToString(after)
+				return list, nil
+			} else if shown {
+				list.Leases = append(list.Leases, leaseOf(s, l, lease.Token{}))
+			}
+			after = l.Name
+		}
+		if err != nil || len(rows) <= maxPage {
+			return list, err
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package occ
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// pollEvery is how often waiters look for what other processes have done.
+const pollEvery = 200 * time.Millisecond
+
+// watches is what a DB's waiters share.
+type watches struct {
+	bells    poll.Bells[bell]
+	versions poll.Topic[row.Ref, int64]
+	closings poll.Topic[[]byte, bool]
+}
+
+// A bell is rung for a row, for a table with no name, and for a review with no table.
+type bell struct {
+	table *row.Table
+	name  string
+}
+
+// announce wakes those in this process who wait on a row, or for something to claim.
+func (db *DB) announce(s session.Session, id row.ID) {
+	if !s.Joined { // or it may not commit
+		db.bells.Ring(bell{id.Table, id.Text})
+		db.bells.Ring(bell{table: id.Table})
+	}
+}
+
+// Wait returns a row once it satisfies until, and [ErrNotFound] if there is none or it goes.
+// A write in this process wakes it at once, and any other within a quarter of a second. It
+// sees states of the row, not every step between them, and holds no connection.
+func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Row) bool) (Row, error) {
+	var found reflect.Value
+	ref := t.def.Ref(key)
+	err := t.db.wait(ctx, ref, func() bell { return bell{ref.Table, ref.Text} }, func(ctx, woken context.Context, s session.Session) (done bool, err error) {
+		if found, err = s.Get(ctx, ref, driver.Statement{}); err != nil {
+			return true, err
+		} else if !found.IsValid() {
+			return true, ref.NotFound()
+		} else if until(rowOf[Row](found)) {
+			return true, nil
+		}
+		ref = ref.Found(found)
+		q := poll.Question[row.Ref, int64]{
+			Circle: t.def.Name + "\x00" + s.Circle, About: ref, Within: pollEvery,
+			Query: func(ctx context.Context, refs []row.Ref) ([]int64, error) { return versions(ctx, s, refs) },
+		}
+		if t.def.Tenant >= 0 && t.def.Generated() && !t.def.Catalog.Secured && s.Settings == nil {
+			q.Circle = t.def.Name // a version is only a hint, so all tenants may share the query
+		}
+		return false, await(woken, &t.db.versions, q, t.def.Version(found))
+	})
+	if err != nil {
+		found = reflect.Value{}
+	}
+	return rowOf[Row](found), err
+}
+
+// versions returns the version of each of a table's rows, or 0.
+func versions(ctx context.Context, s session.Session, refs []row.Ref) (versions []int64, err error) {
+	t := refs[0].Table
+	if !t.Generated() {
+		rows, err := s.GetAll(ctx, refs)
+		for _, r := range rows {
+			versions = append(versions, t.Version(r))
+		}
+		return versions, err
+	}
+	var (
+		distinct []row.Ref
+		texts    [][]byte
+		places   = map[row.ID]int{}
+	)
+	for _, ref := range refs {
+		if _, ok := places[ref.ID]; !ok {
+			places[ref.ID], distinct = len(distinct), append(distinct, ref)
+		}
+	}
+	err = s.Do(ctx, driver.Read, func(txn *session.Txn) (err error) {
+		texts, err = txn.Peek(t.Spec.Version, distinct...)
+		return err
+	})
+	for i := 0; err == nil && i < len(refs); i++ {
+		version, _ := strconv.ParseInt(string(texts[places[refs[i].ID]]), 10, 64) // no row is 0
+		versions = append(versions, version)
+	}
+	return versions, err
+}
+
+// WaitForReview returns a review once it is closed, as soon as [Table.Wait] would see a row.
+func (db *DB) WaitForReview(ctx context.Context, id string) (r Review, err error) {
+	var stored *review.Review
+	err = db.wait(ctx, row.Ref{}, func() bell { return bell{name: strings.ToLower(id)} }, func(ctx, woken context.Context, s session.Session) (bool, error) {
+		if _, _, stored, err = db.findReview(ctx, id); err != nil || stored.State != review.Open {
+			return true, err
+		}
+		return false, await(woken, &db.closings, poll.Question[[]byte, bool]{
+			Circle: s.Circle, About: stored.ID, Within: pollEvery,
+			Query: func(ctx context.Context, ids [][]byte) (open []bool, _ error) {
+				reviews, err := review.Get(ctx, s, ids...)
+				states := map[string]string{}
+				for _, r := range reviews {
+					states[string(r.ID)] = r.State
+				}
+				for _, id := range ids {
+					open = append(open, states[string(id)] == review.Open)
+				}
+				return open, err
+			},
+		}, true)
+	})
+	if err == nil {
+		r, _ = reviewOf(stored)
+	}
+	return r, err
+}
+
+// wait calls look until it is done. The second context that look gets ends when the bell rings.
+func (db *DB) wait(
+	ctx context.Context, ref row.Ref, bell func() bell, look func(ctx, woken context.Context, s session.Session) (done bool, _ error),
+) (err error) {
+	c := &call{db: db, op: OpWait, ref: ref}
+	ctx, end := c.trace(ctx, SpanCall)
+	defer func() { end(doneUnless(err)) }()
+	if db.joined {
+		return failure.Invalid("a wait cannot be part of your own transaction, which would not see what it waits for")
+	}
+	s, err := db.session(ctx)
+	if err == nil && ref.Table != nil {
+		err = s.Admit(ref.Table)
+	}
+	for done := false; !done && err == nil; {
+		err = db.listening(ctx, bell(), func(woken context.Context) (err error) {
+			done, err = look(ctx, woken, s)
+			return err
+		})
+		if !done && err == nil {
+			err = ctx.Err()
+		}
+	}
+	return err
+}
+
+// listening calls fn with a context that ends when a bell rings.
+func (db *DB) listening(ctx context.Context, b bell, fn func(woken context.Context) error) error {
+	woken, wake := context.WithCancel(ctx)
+	defer wake()
+	defer db.bells.Listen(b, wake)()
+	return fn(woken)
+}
+
+// await polls until the answer is no longer the same, or ctx ends. A poll that fails counts
+// as a change, so that the waiter looks for itself, and meets any failure that lasts.
+func await[Q any, A comparable](ctx context.Context, topic *poll.Topic[Q, A], q poll.Question[Q, A], same A) error {
+	for {
+		if answer, err := topic.Ask(ctx, q); errors.Is(err, failure.ErrClosed) {
+			return err
+		} else if err != nil || answer != same {
+			return nil
+		}
+	}
+}
+
+func doneUnless(err error) Outcome {
+	if err != nil {
+		return OutcomeFailed
+	}
+	return OutcomeDone
+}

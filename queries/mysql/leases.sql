@@ -1,0 +1,45 @@
+-- name: InsertLease :execrows
+INSERT IGNORE INTO occ_leases (name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at)
+VALUES (
+  ?, ?, ?, ?, ?, '', 1, ?,
+  (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED),
+  (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
+);
+
+-- name: TakeLease :execrows
+UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + 1, life = ?,
+  held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED),
+  expires_at = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
+WHERE name = ? AND claims = ? AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)));
+
+-- name: GetLeases :many
+SELECT * FROM occ_leases WHERE name IN (sqlc.slice(names));
+
+-- name: ListLeases :many
+SELECT * FROM occ_leases
+WHERE name > ? AND name < ? AND held_until >= (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+ORDER BY name LIMIT ?;
+
+-- name: RenewLeases :execrows
+UPDATE occ_leases SET held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
+WHERE name IN (sqlc.slice(names)) AND holder IN (sqlc.slice(holders));
+
+-- name: HoldLease :one
+SELECT name FROM occ_leases FORCE INDEX (occ_leases_holder) WHERE name = ? AND holder = ? LOCK IN SHARE MODE;
+
+-- name: ReleaseLease :exec
+UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - CAST(? AS SIGNED)
+WHERE name = ? AND holder = ?;
+
+-- name: DeleteLease :exec
+DELETE FROM occ_leases WHERE name = ? AND holder = ?;
+
+-- name: DeleteExpiredLeases :execrows
+DELETE FROM occ_leases
+WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+LIMIT 500;
+
+-- name: EraseLeases :execrows
+DELETE FROM occ_leases
+WHERE name >= ? AND name < ?
+LIMIT 500;

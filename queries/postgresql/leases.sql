@@ -1,0 +1,49 @@
+-- name: InsertLease :execrows
+INSERT INTO occ_leases (name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at)
+VALUES (
+  @name, @holder, @table_name, @row_key, @actor, '', 1, @life,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(first_life)::bigint,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint
+) ON CONFLICT DO NOTHING;
+
+-- name: TakeLease :execrows
+UPDATE occ_leases SET holder = @holder, actor = @actor, lapsed = @lapsed, claims = claims + 1, life = @life,
+  held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(first_life)::bigint,
+  expires_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint
+WHERE name = @name AND claims = @claims AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint;
+
+-- name: GetLeases :many
+SELECT * FROM occ_leases WHERE name = ANY (string_to_array(sqlc.arg(names)::text, ',')::bytea[]);
+
+-- name: ListLeases :many
+SELECT * FROM occ_leases
+WHERE name > @low AND name < @high AND held_until >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+ORDER BY name LIMIT sqlc.arg(n)::bigint;
+
+-- name: RenewLeases :execrows
+UPDATE occ_leases SET held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(life)::bigint
+WHERE name = ANY (string_to_array(sqlc.arg(names)::text, ',')::bytea[]) AND holder = ANY (string_to_array(sqlc.arg(holders)::text, ',')::bytea[]);
+
+-- name: HoldLease :one
+SELECT name FROM occ_leases WHERE name = @name AND holder = @holder FOR KEY SHARE;
+
+-- name: ReleaseLease :exec
+UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - sqlc.arg(uncounted)::bigint
+WHERE name = @name AND holder = @holder;
+
+-- name: DeleteLease :exec
+DELETE FROM occ_leases WHERE name = @name AND holder = @holder;
+
+-- name: DeleteExpiredLeases :execrows
+DELETE FROM occ_leases WHERE name IN (
+  SELECT o.name FROM occ_leases o
+  WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint AND o.held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+  LIMIT 500
+);
+
+-- name: EraseLeases :execrows
+DELETE FROM occ_leases WHERE name IN (
+  SELECT o.name FROM occ_leases o
+  WHERE o.name >= @low AND o.name < @high
+  LIMIT 500
+);

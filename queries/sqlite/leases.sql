@@ -1,0 +1,49 @@
+-- name: InsertLease :execrows
+INSERT OR IGNORE INTO occ_leases (name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at)
+VALUES (
+  ?, ?, ?, ?, ?, '', 1, ?,
+  CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER),
+  CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
+);
+
+-- name: TakeLease :execrows
+UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + 1, life = ?,
+  held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER),
+  expires_at = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
+WHERE name = ? AND claims = ? AND held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER);
+
+-- name: GetLeases :many
+SELECT * FROM occ_leases WHERE name IN (sqlc.slice(names));
+
+-- name: ListLeases :many
+SELECT * FROM occ_leases
+WHERE name > ? AND name < ? AND held_until >= CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+ORDER BY name LIMIT ?;
+
+-- name: RenewLeases :execrows
+UPDATE occ_leases SET held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
+WHERE name IN (sqlc.slice(names)) AND holder IN (sqlc.slice(holders));
+
+-- name: HoldLease :one
+SELECT name FROM occ_leases WHERE name = ? AND holder = ?;
+
+-- name: ReleaseLease :exec
+UPDATE occ_leases SET holder = x'', held_until = 0, claims = claims - CAST(? AS INTEGER)
+WHERE name = ? AND holder = ?;
+
+-- name: DeleteLease :exec
+DELETE FROM occ_leases WHERE name = ? AND holder = ?;
+
+-- name: DeleteExpiredLeases :execrows
+DELETE FROM occ_leases WHERE name IN (
+  SELECT o.name FROM occ_leases o
+  WHERE o.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER) AND o.held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+  LIMIT 500
+);
+
+-- name: EraseLeases :execrows
+DELETE FROM occ_leases WHERE name IN (
+  SELECT o.name FROM occ_leases o
+  WHERE o.name >= ? AND o.name < ?
+  LIMIT 500
+);
