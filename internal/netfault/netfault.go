@@ -27,6 +27,8 @@ type Fault struct {
 type Traffic struct {
 	// Messages counts the writes of clients. Each is a round trip, unless it has no reply.
 	Messages int64
+	// Trips counts the replies that follow a message, however many writes either took.
+	Trips int64
 	// Sent and Received are the bytes from clients and to them.
 	Sent, Received int64
 }
@@ -41,7 +43,7 @@ type Proxy struct {
 	rewrite   atomic.Pointer[func([]byte) []byte]
 	faults    sync.RWMutex // read-locked by each delivery, which may start during Settle
 
-	messages, sent, received atomic.Int64
+	messages, trips, sent, received atomic.Int64
 }
 
 // New starts a proxy for a database URL. It stops when the test ends.
@@ -96,9 +98,9 @@ func (p *Proxy) Settle() {
 
 // Measure returns the traffic of all clients while fn ran.
 func (p *Proxy) Measure(fn func()) Traffic {
-	before := Traffic{p.messages.Load(), p.sent.Load(), p.received.Load()}
+	before := Traffic{p.messages.Load(), p.trips.Load(), p.sent.Load(), p.received.Load()}
 	fn()
-	return Traffic{p.messages.Load() - before.Messages, p.sent.Load() - before.Sent, p.received.Load() - before.Received}
+	return Traffic{p.messages.Load() - before.Messages, p.trips.Load() - before.Trips, p.sent.Load() - before.Sent, p.received.Load() - before.Received}
 }
 
 func (p *Proxy) serve(client net.Conn) {
@@ -109,13 +111,16 @@ func (p *Proxy) serve(client net.Conn) {
 	}
 	defer server.Close()
 
-	var muted atomic.Bool
+	var muted, asked atomic.Bool
 	replied := make(chan struct{})
 	go func() {
 		defer close(replied)
 		_, _ = io.Copy(writerFunc(func(reply []byte) (int, error) {
 			if muted.Load() {
 				return 0, io.EOF
+			}
+			if asked.Swap(false) {
+				p.trips.Add(1)
 			}
 			n := len(reply)
 			if fn := p.rewrite.Load(); fn != nil && *fn != nil {
@@ -129,6 +134,7 @@ func (p *Proxy) serve(client net.Conn) {
 	}()
 	_, _ = io.Copy(writerFunc(func(message []byte) (int, error) {
 		p.messages.Add(1)
+		asked.Store(true)
 		p.sent.Add(int64(len(message)))
 		var fault Fault
 		if fn := p.intercept.Load(); fn != nil && *fn != nil {
