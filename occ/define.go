@@ -143,6 +143,7 @@ func (config TableConfig[Row]) apply(t *row.Table, db *DB) (err error) {
 		if t.Tenant, err = t.Index(config.TenantColumn); err != nil {
 			return err
 		}
+		t.Columns[t.Tenant].Tenant = true
 	}
 	if t.Ignore, err = t.Indexes(config.Ignore); err != nil {
 		return err

@@ -38,6 +38,18 @@ func discount(_ context.Context, o *store.Order) error {
 	return nil
 }
 
+func ExampleTable_Find() {
+	s := open(occ.Config{})
+	defer s.Close()
+
+	orders, err := s.Orders.Find(ctx, func(ctx context.Context, tx store.DBTX) ([]store.Order, error) {
+		order, err := queries.New(tx).OccGetOrder(ctx, 101) // any query of yours
+		return []store.Order{order}, err
+	})
+	fmt.Println(orders[0].Status, err)
+	// Output: pending <nil>
+}
+
 func ExampleTable_Update() {
 	s := open(occ.Config{})
 	defer s.Close()

@@ -3,9 +3,12 @@ package occ
 import (
 	"context"
 	"reflect"
+	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
 )
 
 // TableConfig holds the settings of a [Table]. Its zero value suits production.
@@ -85,6 +88,27 @@ func (t *Table[Row, Key, DBTX]) Get(ctx context.Context, key Key) (Row, error) {
 	return rowOf[Row](found), err
 }
 
+// Find runs your own query for rows, under [Config.Settings], and leaves out any that are
+// another tenant's. The query runs again after a passing failure, so it should only read.
+func (t *Table[Row, Key, DBTX]) Find(ctx context.Context, query func(ctx context.Context, tx DBTX) ([]Row, error)) (rows []Row, _ error) {
+	s, err := t.db.bare(ctx)
+	if err == nil {
+		err = s.Admit(t.def)
+	}
+	if err == nil {
+		err = s.Do(ctx, driver.Read, func(txn *session.Txn) error {
+			return txn.Run(nil, func(tx any) (err error) {
+				rows, err = query(ctx, tx.(DBTX))
+				return err
+			})
+		})
+	}
+	if err != nil {
+		return nil, failure.Own(err)
+	}
+	return slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return !s.Sees(t.def, reflect.ValueOf(&r).Elem()) }), nil
+}
+
 // Update reads a row, lets decide change it, and commits the columns that changed,
 // if nobody else has written the row meanwhile. If somebody has, it reads and
 // decides again, up to [MaxAttempts], and then returns [ErrConflict].
@@ -145,6 +169,9 @@ func (t *Table[Row, Key, DBTX]) WithTx(tx DBTX) *Table[Row, Key, DBTX] {
 	return &Table[Row, Key, DBTX]{t.db.WithTx(tx), t.def}
 }
 
+// DB returns the DB that the table is defined on.
+func (t *Table[Row, Key, DBTX]) DB() *DB { return t.db }
+
 // Ref returns a reference to the row with a key, which need not exist.
 func (t *Table[Row, Key, DBTX]) Ref(key Key) Ref { return Ref{t.def.Ref(key)} }
 
@@ -177,6 +204,8 @@ type Column struct {
 	Key int
 	// Version marks the version column.
 	Version bool
+	// Tenant marks the [TableConfig.TenantColumn].
+	Tenant bool
 	// Writable reports whether a decision may change the column.
 	Writable bool
 	// Nullable reports whether the database allows NULL.

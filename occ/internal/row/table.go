@@ -52,6 +52,7 @@ type Column struct {
 	Name     string
 	Key      int // its place in the key, counted from 1, or 0
 	Version  bool
+	Tenant   bool
 	Writable bool
 	Nullable bool
 	JSON     bool

@@ -84,7 +84,8 @@ func (s Session) Admit(t *row.Table) error {
 	return nil
 }
 
-func (s Session) sees(t *row.Table, r reflect.Value) bool {
+// Sees reports whether a row is the session's tenant's, or of a table that has no tenants.
+func (s Session) Sees(t *row.Table, r reflect.Value) bool {
 	return t.Tenant < 0 || s.Operator || s.Scope.Tenant() != "" && t.TenantOf(r) == s.Scope.Tenant()
 }
 

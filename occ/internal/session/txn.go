@@ -56,7 +56,7 @@ func (t *Txn) get(ref row.Ref, how driver.Statement, into *reflect.Value) *drive
 func (t *Txn) Read(ref row.Ref, how driver.Statement, into *reflect.Value) {
 	var got reflect.Value
 	t.queue = append(t.queue, queued{t.get(ref, how, &got), ref.Table, func(found bool) error {
-		if *into = got; !found || !t.sees(ref.Table, got) {
+		if *into = got; !found || !t.Sees(ref.Table, got) {
 			*into = reflect.Value{}
 		}
 		return nil
