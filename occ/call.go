@@ -242,6 +242,8 @@ func (c *call) outcome(err error) Outcome {
 		return OutcomeConflict
 	case errors.Is(err, ErrViolation):
 		return OutcomeViolation
+	case errors.Is(err, ErrLeaseLost):
+		return OutcomeLeaseLost
 	}
 	return OutcomeFailed
 }

@@ -99,7 +99,7 @@ type claims struct {
 // claim takes a lease, and waits for one if it was told to.
 func (c claimer) claim(ctx context.Context, options []Option, remote bool) (cl *claim, found reflect.Value, err error) {
 	ctx, end := c.trace(ctx, SpanCall)
-	defer func() { end(doneUnless(err)) }()
+	defer func() { end(outcomeOfWait(ctx, err)) }()
 	switch err = c.begin(c.db.apart(ctx), options); {
 	case err != nil:
 		return nil, found, err

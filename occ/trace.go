@@ -30,7 +30,8 @@ const (
 // An Outcome is how a [Span] ended.
 type Outcome string
 
-// The outcomes. A decision, a claim and a wait are either done or failed.
+// The outcomes. A decision and a wait for a turn are either done or failed. A claim and a
+// [Table.Wait] may also be idle.
 const (
 	OutcomeCommitted Outcome = "committed"
 	OutcomeUnchanged Outcome = "unchanged" // the decision changed nothing
@@ -40,6 +41,8 @@ const (
 	OutcomeHeld      Outcome = "held"   // for a person, by a rule or by the decision
 	OutcomeViolation Outcome = "violation"
 	OutcomeUnknown   Outcome = "unknown"
+	OutcomeLeaseLost Outcome = "lease_lost"
+	OutcomeIdle      Outcome = "idle" // there was nothing to claim, or the context ended first
 	OutcomeDone      Outcome = "done"
 	OutcomeFailed    Outcome = "failed" // by any other error, or a panic
 )

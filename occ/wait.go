@@ -135,7 +135,7 @@ func (db *DB) wait(
 ) (err error) {
 	c := &call{db: db, op: OpWait, ref: ref}
 	ctx, end := c.trace(ctx, SpanCall)
-	defer func() { end(doneUnless(err)) }()
+	defer func() { end(outcomeOfWait(ctx, err)) }()
 	if db.joined {
 		return failure.Invalid("a wait cannot be part of your own transaction, which would not see what it waits for")
 	}
@@ -175,9 +175,15 @@ func await[Q any, A comparable](ctx context.Context, topic *poll.Topic[Q, A], q 
 	}
 }
 
-func doneUnless(err error) Outcome {
-	if err != nil {
-		return OutcomeFailed
+// outcomeOfWait is that of a claim too. To come back with nothing is no failure of either.
+func outcomeOfWait(ctx context.Context, err error) Outcome {
+	switch {
+	case err == nil:
+		return OutcomeDone
+	case errors.Is(err, ErrNothingToClaim), ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		return OutcomeIdle
+	case errors.Is(err, ErrLeaseLost):
+		return OutcomeLeaseLost
 	}
-	return OutcomeDone
+	return OutcomeFailed
 }

@@ -13,6 +13,8 @@ import (
 type meters struct {
 	callDuration, decisionDuration             metric.Float64Histogram
 	conflicts, wasted, waits, replays, reviews metric.Int64Counter
+	held, claims, lostLeases                   metric.Int64Counter
+	waiters                                    metric.Int64UpDownCounter
 	wastedTime, waitTime                       metric.Float64Counter
 }
 
@@ -38,6 +40,11 @@ func newMeters(m metric.Meter) meters {
 		waitTime:         seconds("occ.wait.time", "Time spent queueing for turns."),
 		replays:          count("occ.replays", "{call}", "Calls answered from an idempotency key."),
 		reviews:          count("occ.reviews", "{call}", "Calls whose proposal went to review."),
+		held:             count("occ.held", "{call}", "Writes that were held for a person's approval."),
+		claims:           count("occ.claims", "{claim}", "Leases that were given."),
+		lostLeases:       count("occ.leases.lost", "{call}", "Calls that were refused because their lease had ended."),
+		waiters: handled(m.Int64UpDownCounter("occ.waiters", metric.WithUnit("{call}"),
+			metric.WithDescription("Calls that are waiting for a row or a review, or looking for a claim."))),
 	}
 }
 
@@ -49,13 +56,19 @@ func handled[T any](instrument T, err error) T {
 	return instrument
 }
 
-func (m *meters) call(ctx context.Context, labels []attribute.KeyValue, outcome occ.Outcome, s *stretch) {
+func (m *meters) call(ctx context.Context, labels []attribute.KeyValue, op occ.Op, outcome occ.Outcome, s *stretch) {
 	by := metric.WithAttributes(labels...)
 	switch {
 	case outcome == occ.OutcomeReplayed:
 		m.replays.Add(ctx, 1, by)
 	case outcome == occ.OutcomeReview:
 		m.reviews.Add(ctx, 1, by)
+	case outcome == occ.OutcomeHeld:
+		m.held.Add(ctx, 1, by)
+	case outcome == occ.OutcomeLeaseLost:
+		m.lostLeases.Add(ctx, 1, by)
+	case outcome == occ.OutcomeDone && op == occ.OpClaim:
+		m.claims.Add(ctx, 1, by)
 	case outcome == occ.OutcomeConflict && !s.attempted: // an insert or an approval
 		m.conflicts.Add(ctx, 1, by)
 	}

@@ -74,9 +74,16 @@ func (o *observer) start(ctx context.Context, s occ.Span) (context.Context, func
 	outer, own := cmp.Or(outer, &stretch{}), &stretch{}
 	ctx, span := o.tracer.Start(context.WithValue(ctx, o, own), name, options...)
 	start := time.Now()
+	waits := s.Op == occ.OpWait || s.Op == occ.OpClaim
+	if waits {
+		o.waiters.Add(ctx, 1, metric.WithAttributes(labels...))
+	}
 
 	return ctx, func(outcome occ.Outcome) {
 		defer span.End()
+		if waits {
+			o.waiters.Add(ctx, -1, metric.WithAttributes(labels...))
+		}
 		span.SetAttributes(outcomeKey.String(string(outcome)))
 		timed := slices.Clip(labels) // those of a duration
 		if failed(s.Kind, outcome) {
@@ -88,7 +95,7 @@ func (o *observer) start(ctx context.Context, s occ.Span) (context.Context, func
 		switch s.Kind {
 		case occ.SpanCall:
 			o.callDuration.Record(ctx, took.Seconds(), metric.WithAttributes(append(timed, outcomeKey.String(string(outcome)))...))
-			o.call(ctx, labels, outcome, own)
+			o.call(ctx, labels, s.Op, outcome, own)
 		case occ.SpanAttempt:
 			outer.attempted = true
 			o.attempt(ctx, labels, outcome, own)
@@ -103,9 +110,10 @@ func (o *observer) start(ctx context.Context, s occ.Span) (context.Context, func
 }
 
 // failed leaves out what a call gets over: a lost attempt, or a wait that it gave up.
+// Nor is a write that is held for approval, as it was meant to be, a failure.
 func failed(kind occ.SpanKind, outcome occ.Outcome) bool {
 	switch outcome {
-	case occ.OutcomeFailed, occ.OutcomeUnknown, occ.OutcomeViolation:
+	case occ.OutcomeFailed, occ.OutcomeUnknown, occ.OutcomeViolation, occ.OutcomeLeaseLost:
 		return kind != occ.SpanWait
 	case occ.OutcomeConflict, occ.OutcomeReview:
 		return kind == occ.SpanCall

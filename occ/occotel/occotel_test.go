@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -170,6 +171,46 @@ func TestAFailureHasItsErrorTypeOnSpansAndDurations(t *testing.T) {
 	}
 	if got := o.metrics(t.Context()); got["occ.decision.duration failed update orders"] != 1 || got["occ.call.duration failed update failed orders"] != 1 {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestClaimsWaitsAndHeldWritesAreCountedAndIdlingIsNoError(t *testing.T) {
+	o, ctx := observe(t), occ.WithActor(t.Context(), occ.Actor{ID: "agent"})
+	first := func(context.Context, DBTX, int) ([]int64, error) { return []int64{101}, nil }
+	_, lease, err := o.orders.Acquire(ctx, first)
+	must(0, err)
+	_, _, nothing := o.orders.Acquire(ctx, first)
+	must(0, o.db.Release(ctx, lease.Token, true))
+	_, held := o.orders.Update(ctx, 101, func(ctx context.Context, order *Order) error {
+		occ.AskForApproval(ctx, "It is large.")
+		return set("paid")(ctx, order)
+	})
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	var waiters float64
+	_, stopped := o.orders.Wait(waiting, 101, func(Order) bool {
+		waiters = o.metrics(ctx)["occ.waiters wait orders"]
+		stop()
+		return false
+	})
+	if !errors.Is(nothing, occ.ErrNothingToClaim) || !errors.Is(held, occ.ErrNeedsReview) || !errors.Is(stopped, context.Canceled) || waiters != 1 {
+		t.Fatal(nothing, held, stopped, waiters)
+	}
+	for _, s := range o.spans.Ended() {
+		if s.Status().Code == codes.Error {
+			t.Errorf("%s is an error: %v", s.Name(), s.Attributes())
+		}
+	}
+	_, lost := o.orders.Update(occ.WithLease(ctx, lease.Token), 102, set("paid"))
+
+	got := o.metrics(ctx)
+	for name, want := range map[string]float64{
+		"occ.claims claim orders": 1, "occ.held update orders": 1, "occ.leases.lost update orders": 1, "occ.waiters wait orders": 0,
+		"occ.call.duration claim idle orders": 1, "occ.call.duration wait idle orders": 1, "occ.call.duration lease_lost update lease_lost orders": 1,
+	} {
+		if got[name] != want {
+			t.Errorf("%s is %v after %v, in %v", name, got[name], lost, got)
+		}
 	}
 }
 
