@@ -15,6 +15,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"sync"
@@ -73,7 +74,8 @@ func Conflict[Row, Key, DBTX any](r *Rival, table *occ.Table[Row, Key, DBTX], ke
 }
 
 // Write is like [Conflict] for the next decision on any table, and for any write: plain
-// SQL, a delete, or another of the service's methods. Its context has the actor "rival".
+// SQL, a delete, or another of the service's methods. Its context has the actor "rival",
+// and the tenant and the service's own values of the call that it meets.
 func (r *Rival) Write(write func(context.Context) error) { r.queue("", write) }
 
 // Pass lets one decision go by, so that the next move meets a later one.
@@ -105,7 +107,7 @@ func (r *Rival) Trace(ctx context.Context, span occ.Span) (context.Context, func
 	case occ.SpanDecision:
 		return ctx, func(outcome occ.Outcome) {
 			if a, ok := ctx.Value(r).(*attempt); ok && outcome == occ.OutcomeDone {
-				a.met = r.strike(span)
+				a.met = r.strike(ctx, span)
 			}
 		}
 	default:
@@ -114,7 +116,7 @@ func (r *Rival) Trace(ctx context.Context, span occ.Span) (context.Context, func
 }
 
 // strike makes the next move, if it is for this decision, and returns it if it wrote.
-func (r *Rival) strike(span occ.Span) *move {
+func (r *Rival) strike(call context.Context, span occ.Span) *move {
 	m := r.next(span)
 	if m == nil {
 		return nil
@@ -124,14 +126,25 @@ func (r *Rival) strike(span occ.Span) *move {
 		defer r.mu.Unlock()
 		r.writing = false
 	}()
-	// Not the call's context: the rival is another request, by another actor.
-	ctx, cancel := context.WithTimeout(occ.WithActor(context.Background(), occ.Actor{ID: "rival"}), patience)
+	ctx, cancel := context.WithTimeout(occ.WithActor(apart{context.WithoutCancel(call)}, occ.Actor{ID: "rival"}), patience)
 	defer cancel()
 	if err := m.write(ctx); err != nil {
 		r.t.Errorf("occtest: the rival's write from %s failed: %v", m.origin, err)
 		return nil
 	}
 	return m
+}
+
+// apart is the context of another request of the same tenant. It keeps the service's
+// values, which may choose a schema or a role, and hides those that tie a write to the
+// call: its idempotency key, lease, roles and decision.
+type apart struct{ context.Context }
+
+func (c apart) Value(key any) any {
+	if t := reflect.TypeOf(key); t.PkgPath() == reflect.TypeFor[occ.DB]().PkgPath() && t.Name() != "tenantKey" {
+		return nil
+	}
+	return c.Context.Value(key)
 }
 
 func (r *Rival) next(span occ.Span) *move {

@@ -66,6 +66,28 @@ func TestTheRivalCanBeADuplicateOfTheRequest(t *testing.T) {
 	}
 }
 
+func TestTheRivalIsAnotherRequestOfTheSameTenant(t *testing.T) {
+	type own struct{}
+	rival, s := setUp(t, t)
+	ctx := context.WithValue(occ.WithTenant(occ.WithActor(t.Context(), occ.Actor{ID: "agent"}), "acme"), own{}, "value")
+	_, lease, err := s.orders.Acquire(ctx, func(context.Context, DBTX, int) ([]int64, error) { return []int64{101}, nil })
+	must(0, err)
+
+	occtest.Conflict(rival, s.orders, 101, hold)
+	rival.Write(func(ctx context.Context) error {
+		if ctx.Value(own{}) != "value" || occ.AttemptFrom(ctx).Number != 0 {
+			t.Errorf("the rival has the value %v, in attempt %d", ctx.Value(own{}), occ.AttemptFrom(ctx).Number)
+		}
+		_, err := s.orders.Update(ctx, 101, set("paid"))
+		return err
+	})
+	_, _, err = s.db.Once(occ.WithLease(ctx, lease.Token), "key", nil, func(ctx context.Context) ([]byte, error) { return nil, s.Ship(ctx, 101) })
+	must(0, err)
+	if h := must(s.orders.History(ctx, 101, occ.Page{})); len(h.Entries) != 3 || h.Entries[2].Actor.ID != "rival" || h.Entries[2].Tenant != "acme" {
+		t.Errorf("the history is %+v", h)
+	}
+}
+
 // A recorder stands in for a test that is meant to fail.
 type recorder struct {
 	testing.TB
