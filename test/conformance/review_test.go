@@ -185,3 +185,32 @@ func TestWorkWithAStatementThatKeepsLosingTellsThePersonButStoresNothing(t *test
 		w.rows("occ_reviews", 0)
 	})
 }
+
+// Two withdrawals of one size leave the same balance as one.
+func TestAnAmountThatAnotherWriteLeftAsProposedStillNeedsAnOverwrite(t *testing.T) {
+	each(t, func(w *world) {
+		d := w.desk(setup{})
+		amount, state := d.propose(add(-10)), d.propose(status("paid"))
+		w.sql("UPDATE accounts SET balance = 90, status = 'paid', version = 9 WHERE id = 1")
+		w.is(d.approve(d.show(amount.ID)), occ.ErrConflict)
+		w.ok(d.approve(d.show(state.ID)))
+	})
+}
+
+// The rest of a work may be the price of a change that somebody else has now made.
+func TestAWorkNeedsAnOverwriteOfAColumnThatAnotherWriteLeftAsProposed(t *testing.T) {
+	each(t, func(w *world) {
+		d := w.desk(setup{})
+		_, err := d.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
+			rows, err := d.accounts.In(work).GetMany(ctx, []int64{1, 2})
+			if err == nil {
+				rows[0].Status, rows[1].Balance = "paid", rows[1].Balance+10
+				w.sql("UPDATE accounts SET status = 'paid', version = 9 WHERE id = 1")
+			}
+			return err
+		}, occ.MaxAttempts(1))
+		w.is(err, occ.ErrNeedsReview)
+		r := d.told[0]
+		w.is(d.Approve(w.ctx, r.ID, occ.Approval{Reviewer: "reviewer", Versions: []int64{r.Rows[0].Version, r.Rows[1].Version}}), occ.ErrConflict)
+	})
+}

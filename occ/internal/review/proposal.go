@@ -109,6 +109,8 @@ type Item struct {
 	Current      reflect.Value
 	// Kin says whether Current is the row that was seen. If it is another, there is none.
 	Kin trail.Kinship
+
+	ofWork bool
 }
 
 // Complete reads what format 1 keeps only with an open review's values into its heading.
@@ -169,7 +171,7 @@ func (r *Review) Load(ctx context.Context, s session.Session, table func(string)
 			return nil, err
 		}
 		var unreadable error
-		it.Row, refs[n] = heading, it.Ref
+		it.Row, it.ofWork, refs[n] = heading, r.Operation == Work, it.Ref
 		it.Seen, err = decodeColumns(t, stored.Rows[n].Seen)
 		if it.Values, unreadable = decodeColumns(t, stored.Rows[n].Proposed); err != nil || unreadable != nil {
 			return nil, fmt.Errorf("occ: review %x: %w: reject the review", r.ID, cmp.Or(err, unreadable))
@@ -221,7 +223,10 @@ func (it *Item) Stale(i int) bool {
 	case !it.Current.IsValid() || it.Ref.Table.Columns[i].Version:
 		return false
 	case writes:
-		return (it.Moved(i) || it.Kin == trail.Unsure) && !value.Same(proposed, it.Current.Field(i))
+		// That another has set the proposed value is harmless, but not for an amount, which two
+		// equal withdrawals leave alike, nor in a work, whose other writes may be the price of it.
+		harmless := value.Same(proposed, it.Current.Field(i)) && !it.ofWork && !value.Number(proposed, it.Ref.Table.Catalog.Columns[i].Type)
+		return (it.Moved(i) || it.Kin == trail.Unsure) && !harmless
 	case it.Op == row.Update || it.Ref.Table.Ignores(i):
 		return false
 	}
