@@ -269,18 +269,24 @@ func (c *call) settle(ctx context.Context) error {
 		return err
 	}
 	var b history.Bank
-	b[c.Slot].Version = review.Version
-	for _, column := range review.Columns {
-		switch column.Name {
-		case "balance":
-			b[c.Slot].Balance, _ = column.Current.(int64)
-		case "status":
-			b[c.Slot].Status, _ = column.Current.(string)
+	approval := occ.Approval{Reviewer: reviewer, Version: review.Version}
+	for _, row := range review.Rows {
+		slot := slotOf(c.Bank, row.Table, row.Key)
+		b[slot].Version, approval.Versions = row.Version, append(approval.Versions, row.Version)
+		for _, column := range row.Columns {
+			switch column.Name {
+			case "balance":
+				b[slot].Balance, _ = column.Current.(int64)
+			case "status":
+				b[slot].Status, _ = column.Current.(string)
+			case "owner":
+				approval.Overwrite = append(approval.Overwrite, column.Confirm)
+			}
 		}
 	}
 	if err := c.judge(b); err != nil {
 		return err
 	}
 	time.Sleep(c.Think)
-	return c.db.Approve(ctx, c.Review, occ.Approval{Reviewer: reviewer, Version: review.Version, Overwrite: []string{"owner"}})
+	return c.db.Approve(ctx, c.Review, approval)
 }

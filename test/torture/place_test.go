@@ -44,6 +44,16 @@ func (p place) auditKey() string {
 	return fmt.Sprint(p.id())
 }
 
+// slotOf undoes table and auditKey.
+func slotOf(bank int, table, key string) (slot int) {
+	for p := (place{bank, 0}); p.slot < history.Slots; p.slot++ {
+		if p.table() == table && p.auditKey() == key {
+			return p.slot
+		}
+	}
+	panic("no row of the bank has this key")
+}
+
 func (p place) where() string {
 	if key := p.holdKey(); p.isHold() {
 		return fmt.Sprintf(" WHERE account_id = %d AND name = '%s'", key.AccountID, key.Name)

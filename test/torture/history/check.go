@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 )
 
 // A Property is something that must hold of every history.
@@ -37,18 +38,29 @@ type checker struct {
 	// It cannot hide a fault: a write that it lacks, or invents, is not linearizable.
 	wrote       map[int][]Write
 	interrupted map[int][]Span
+	asked       map[int]time.Duration // when each request was first sent, by its Number
+	removals    map[int][]*Call       // those that landed, by bank
 	findings    []Finding
 }
 
 // Check returns all that is wrong with the history.
 func (h *History) Check() []Finding {
-	c := &checker{History: h, wrote: map[int][]Write{}, interrupted: h.interruptions()}
+	c := &checker{History: h, wrote: map[int][]Write{}, interrupted: h.interruptions(), asked: map[int]time.Duration{}, removals: map[int][]*Call{}}
 	for _, w := range h.Writes {
 		if w.Call < 0 || w.Call >= len(h.Calls) || h.Calls[w.Call].Bank != w.Bank {
 			c.report(Audit, "no call made %+v", w)
 			continue
 		}
 		c.wrote[w.Call] = append(c.wrote[w.Call], w)
+	}
+	for i := range h.Calls {
+		call := &h.Calls[i]
+		if first, ok := c.asked[call.Number]; !ok || call.Start < first {
+			c.asked[call.Number] = call.Start
+		}
+		if c.landed(*call) && (call.Kind == Delete || call.Kind.Plain() && call.Kind != PlainAdd) {
+			c.removals[call.Bank] = append(c.removals[call.Bank], call)
+		}
 	}
 	for _, check := range []func(){c.replies, c.audit, c.versions, c.money, c.rules, c.keys, c.reviews, c.linearizable} {
 		check()

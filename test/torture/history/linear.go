@@ -52,12 +52,26 @@ func (c *checker) informative(call Call) bool {
 	switch call.Outcome {
 	case OK:
 		return (call.Kind == Get || call.Kind == Survey) && !c.shaky(call)
-	case Replayed, Refused, Violation, NotFound, Invalid:
+	case NotFound:
+		return call.Kind != Reject && !c.shaky(call) && !c.outlived(call)
+	case Replayed, Refused, Violation, Invalid:
 		return call.Kind != Reject && !c.shaky(call)
 	case Conflict: // any other may give up whenever it likes
 		return call.IfVersion != 0 && !c.shaky(call)
 	}
 	return false
+}
+
+// outlived reports whether a row of an approval's proposal may have been deleted since it was
+// first asked for. A new row under the same key is not the one that the proposal is for.
+func (c *checker) outlived(approval Call) bool {
+	if approval.Review == "" {
+		return false
+	}
+	asked := c.asked[approval.Number]
+	return slices.ContainsFunc(c.removals[approval.Bank], func(call *Call) bool {
+		return slices.Contains(approval.Reads(), call.Slot) && call.Start < approval.End && (call.End > asked || call.Outcome != OK)
+	})
 }
 
 // shaky reports whether a call may have read a commit that a crash then undid: it ran
