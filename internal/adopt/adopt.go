@@ -78,8 +78,15 @@ func Prepare(ctx context.Context, p *project.Project, o Options, names []string)
 	return plan, plan.addRetyped(ctx, p, first.Config, after)
 }
 
+// useRelease says how to keep another release of sqlc out of the adoption.
 func useRelease(release string) string {
-	return "pass: --sqlc 'go run github.com/sqlc-dev/sqlc/cmd/sqlc@" + release + "'"
+	const regenerate = "run sqlc generate and commit that first"
+	var minor int
+	// Before 1.20, sqlc had another module path, and occ is not tried with it.
+	if _, err := fmt.Sscanf(release, "v1.%d", &minor); err != nil || minor < 20 {
+		return regenerate
+	}
+	return regenerate + ", or pass: --sqlc 'go run github.com/sqlc-dev/sqlc/cmd/sqlc@" + release + "'"
 }
 
 func (plan *Plan) add(ctx context.Context, p *project.Project, o Options) error {

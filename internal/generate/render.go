@@ -127,7 +127,7 @@ func (t *table) call(pkg *goPackage, q query, value func(column) string) (string
 	}
 	result := strings.TrimPrefix(m.result, "*")
 	if !q.survived(pkg.sql[q.name]) || len(params) != len(q.params) || result != t.model && result != "error" {
-		return "", fmt.Errorf("sqlc did not keep %s as occ wrote it: check that it is release 1.31 or later%s", q.name, t.hint())
+		return "", fmt.Errorf("sqlc did not keep %s as occ wrote it: try its newest release%s", q.name, t.hint())
 	}
 	var args []string
 	for i, c := range q.params {

@@ -124,15 +124,15 @@ func (s Statement) Breaks(t *Table, column string) string {
 			return "inserts with no column list; name the columns"
 		}
 	}
-	star, bare := s.readsStar(t), false
+	widened, bare := s.widen(t), false
 	for i, tok := range s.tokens {
 		bare = bare || strings.EqualFold(tok.Name, column) && !s.at(i-1).is(".", "AS", "@", ":") &&
 			!s.at(i+1).is("(", ".") && !s.at(i-2).is("arg", "narg", "slice")
 	}
 	switch {
-	case star && (s.Has("INSERT") || s.Has("REPLACE INTO")):
+	case widened.inserts:
 		return "inserts from SELECT *, which gains a column; name the columns"
-	case s.unevenArms(t):
+	case widened.uneven:
 		return "combines results over *, which gains a column; name the columns"
 	case bare || s.Has("NATURAL"):
 		return "may now take " + column + " from this table; put its own table's name before it"

@@ -104,14 +104,15 @@ type widening struct {
 	table    *Table
 	named    map[string]int // how many columns each WITH query gains
 	brackets map[int]int    // and each subquery, by its offset
+	inserts  bool           // the rows of an INSERT gain a column
 	uneven   bool           // some arms that are combined gain different numbers
 }
 
-// unevenArms reports whether s combines results that would differ in width if t got a column.
-func (s Statement) unevenArms(t *Table) bool {
+// widen follows a new column of t through s.
+func (s Statement) widen(t *Table) widening {
 	w := widening{table: t, named: map[string]int{}, brackets: map[int]int{}}
 	w.gain(s.tokens, "")
-	return w.uneven
+	return w
 }
 
 // gain returns how many columns a query gains. It has a name if WITH gave it one.
@@ -126,7 +127,7 @@ func (w *widening) gain(query tokens, name string) (first int) {
 	return first
 }
 
-func (w *widening) armGain(arm tokens) (n int) {
+func (w *widening) armGain(arm tokens) int {
 	name, last := "", 0
 	for i := 0; i < len(arm); i++ {
 		if arm.at(i-1).is("WITH", "RECURSIVE", ",") {
@@ -142,10 +143,20 @@ func (w *widening) armGain(arm tokens) (n int) {
 		last = w.gain(arm[i+1:end], defines)
 		w.brackets[arm[i].offset], i = last, end
 	}
-	items, sources := arm.result()
-	if len(items[0]) == 0 { // the arm is itself in brackets
+	rows, _, _ := arm.cut("RETURNING")
+	if _, rest, ok := rows.cut("INSERT", "REPLACE"); ok && !rest.at(0).is("(") {
+		_, _, plain := rest.cut("SELECT", "VALUES") // or else its query is in brackets
+		w.inserts = w.inserts || w.stars(rest) > 0 || !plain && last > 0
+	}
+	if items, _ := arm.result(); len(items[0]) == 0 { // the arm is itself in brackets
 		return last
 	}
+	return w.stars(arm)
+}
+
+// stars returns how many columns the stars in an arm's own result gain.
+func (w *widening) stars(arm tokens) (n int) {
+	items, sources := arm.result()
 	for _, item := range items {
 		for _, s := range sources {
 			if item.at(len(item)-1).is("*") && (len(item) == 1 || strings.EqualFold(item.at(len(item)-3).Name, s.alias.Name)) {
