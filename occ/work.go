@@ -157,7 +157,7 @@ func (w *Work) verify(ctx context.Context) error {
 	}
 	lost := &loss{call: w.call}
 	for i, ch := range read {
-		if !ch.Table.Unmoved(ch.Seen, now[i]) && !ch.Holds(now[i]) {
+		if !ch.Table.Unwritten(ch.Seen, now[i]) && !ch.Holds(now[i]) {
 			lost.rows = append(lost.rows, commit.Loss{Change: ch, Current: now[i]})
 		}
 	}

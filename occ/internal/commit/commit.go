@@ -191,7 +191,8 @@ func (s *send) locksFirst() bool {
 		return true
 	}
 	ch := &s.changes[0]
-	return ch.Writes() && (ch.Run != nil || !ch.Table.Generated() || ch.Table.Guarded() || slices.ContainsFunc(ch.Columns, ch.Decodes))
+	return ch.Writes() && (ch.Run != nil || !ch.Table.Generated() || ch.Table.Guarded() || ch.Table.Catalog.Watch.Silent ||
+		slices.ContainsFunc(ch.Columns, ch.Decodes))
 }
 
 func (s *send) mode() driver.Mode {

@@ -129,7 +129,7 @@ func (s *send) confirm(t *session.Txn, locks []*lock) (err error) {
 		return err
 	}
 	for i, l := range locks {
-		if t.Joined && t.Traits.Snapshots && !l.Table.Unmoved(snapshots[i], l.found) {
+		if t.Joined && t.Traits.Snapshots && !l.Table.Unwritten(snapshots[i], l.found) {
 			return stale(Loss{row.Change{Ref: l.Ref, Seen: snapshots[i]}, l.found})
 		}
 		if !l.found.IsValid() && l.how.Lock != driver.NoLock && t.Traits.Skips {
@@ -169,7 +169,7 @@ func (s *send) checkAll(t *session.Txn) error {
 func (s *send) check(t *session.Txn, ch *Result, found reflect.Value) error {
 	table := ch.Table
 	switch {
-	case !s.Foreseen && table.Unmoved(ch.Seen, found):
+	case !s.Foreseen && table.Unwritten(ch.Seen, found):
 		return nil
 	case s.Foreseen && ch.Alike(found):
 		ch.Rebase(found)

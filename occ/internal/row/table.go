@@ -212,6 +212,11 @@ func (t *Table) Unmoved(a, b reflect.Value) bool {
 	return a.IsValid() == b.IsValid() && t.Version(a) == t.Version(b)
 }
 
+// Unwritten is Unmoved, and also compares the columns where a write can leave the version.
+func (t *Table) Unwritten(a, b reflect.Value) bool {
+	return t.Unmoved(a, b) && (!t.Catalog.Watch.Silent || len(t.Diff(a, b)) == 0)
+}
+
 // Clone returns a copy that shares nothing with row.
 func (t *Table) Clone(row reflect.Value) reflect.Value {
 	if !row.IsValid() {

@@ -27,6 +27,8 @@ const (
 	maxLeap = 100_000
 	// maxChain is the most entries that are read to follow one.
 	maxChain = 10_000
+	// fewWrites is less than the microseconds that it takes to commit a row and make it again.
+	fewWrites = 16
 	// firstClock is below every version that a clock has given, and above all others.
 	firstClock = 1e15
 )
@@ -56,11 +58,11 @@ func Kin(ctx context.Context, s session.Session, ref row.Ref, from, to int64, re
 		return OtherRow, nil
 	case unbroken:
 		return SameRow, nil
-	case w.Clock && to >= readAt:
+	case w.Clock && to >= readAt && leap > fewWrites: // a row made just before the read may be past readAt
 		return OtherRow, nil
 	case w.Leap > 0 || leap > maxLeap:
 		return Unsure, nil
-	case w.Clock && from > firstClock && leap > 16+(now-readAt)/250:
+	case w.Clock && from > firstClock && leap > fewWrites+(now-readAt)/250:
 		// A transaction that was open at the read may have made it again, by an earlier
 		// clock. No row is written as fast as the clock runs.
 		return Unsure, nil
