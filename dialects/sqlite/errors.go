@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strings"
 
-	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -16,20 +15,20 @@ func diagnose(err error) (driver.Fault, string) {
 	if errors.Is(err, errBusy) {
 		return driver.Busy, errBusy.Error()
 	}
-	e, ok := errors.AsType[*sqlite.Error](err)
-	if !ok {
+	code, e := resultCode(err)
+	if e == nil {
 		return driver.Unrelated, ""
 	}
 	// SQLite's messages name columns and constraints, not values. The exceptions
 	// are a trigger's own text and a JSON path.
 	text := e.Error()
-	switch e.Code() {
+	switch code {
 	case codes.SQLITE_CONSTRAINT_PRIMARYKEY, codes.SQLITE_CONSTRAINT_UNIQUE:
 		return driver.Duplicate, text
 	case codes.SQLITE_CONSTRAINT_TRIGGER:
 		return driver.Rejected, "a trigger refused the write"
 	}
-	switch e.Code() & 0xff {
+	switch code & 0xff {
 	case codes.SQLITE_BUSY, codes.SQLITE_LOCKED:
 		return driver.Busy, text
 	case codes.SQLITE_CONSTRAINT, codes.SQLITE_MISMATCH, codes.SQLITE_TOOBIG:

@@ -1,5 +1,6 @@
-// Package sqlite connects occ to SQLite, through modernc.org/sqlite. Importing it
-// registers the "sqlite" driver of database/sql.
+// Package sqlite connects occ to SQLite, through modernc.org/sqlite,
+// github.com/mattn/go-sqlite3 or github.com/ncruces/go-sqlite3, wrapped or not.
+// Importing it registers the first as the "sqlite" driver of database/sql.
 package sqlite
 
 import (
@@ -29,6 +30,9 @@ import (
 // do. Once a write has found the database busy, connections that have no busy_timeout
 // are given one of five seconds.
 func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
+	if err := checkDriver(ctx, pool); err != nil {
+		return nil, err
+	}
 	if err := checkShared(ctx, pool); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
 )
 
@@ -172,7 +173,7 @@ func TestTwoInsertsThatTouchOnlyTheChildTableCannotBothPassACap(t *testing.T) {
 		v, meet := w.capped(setup{}), barrier(2)
 		errs := together(2, func(i int) error {
 			return failed(v.items.Insert(w.ctx, func(ctx context.Context, tx any) (itemKey, error) {
-				if w.name != "sqlite" { // which has one writer at a time
+				if !w.on(dburl.SQLite) { // which has one writer at a time
 					defer meet()
 				}
 				return newItem(1, fmt.Sprint(i), 60)(ctx, tx)

@@ -45,12 +45,16 @@ type target struct {
 
 var targets = []target{
 	{"pgx", dbtest.Postgres, "pgxpool"},
+	{"pgx-traced", dbtest.Postgres, "pgxpool"},
 	{"pgx-stdlib", dbtest.Postgres, ""},
 	{"libpq", dbtest.Postgres, "postgres"},
 	{"pgbouncer", dbtest.PgBouncer, "pgxpool"},
 	{"mysql", dbtest.MySQL, ""},
 	{"mariadb", dbtest.MariaDB, ""},
 	{"sqlite", dbtest.SQLite, ""},
+	{"mattn", dbtest.SQLite, "sqlite3"},
+	{"ncruces", dbtest.SQLite, "ncruces"},
+	{"otelsql", dbtest.SQLite, "otelsql"},
 }
 
 //go:embed store/schema
@@ -94,16 +98,22 @@ func newWorld(t *testing.T, target target) *world {
 			t.Errorf("the test has taken more than %v", patience)
 		}
 	})
-	rawURL := w.url
+	rawDriver, rawURL := "", w.url
 	switch {
 	case w.name == "pgbouncer":
 		w.url = w.with("default_query_exec_mode", "exec")
 		rawURL = w.url
+	case w.name == "mattn":
+		rawURL += "?_busy_timeout=30000&_sync=off"
+		w.url += "?_sync=off"
 	case w.on(dburl.SQLite):
 		rawURL += "?_pragma=busy_timeout(30000)&_pragma=synchronous(off)"
 		w.url += "?_pragma=synchronous(off)" // otherwise the default DSN, with no busy_timeout
 	}
-	w.raw = dbtest.Open(t, rawURL)
+	if w.on(dburl.SQLite) {
+		rawDriver = w.driver // two copies of SQLite in one process do not see each other's locks
+	}
+	_, w.raw = w.sqlPool(rawDriver, rawURL)
 	w.script(w.schemaName())
 	w.sql("INSERT INTO accounts (id, name, balance) VALUES (1, 'one', 100), (2, 'two', 100), (3, 'three', 100)")
 	return w
@@ -233,6 +243,9 @@ func (w *world) connectPgx(s setup) *service {
 	config, err := pgxpool.ParseConfig(s.url)
 	w.ok(err)
 	config.MaxConns = int32(s.poolSize)
+	if w.name == "pgx-traced" {
+		config.ConnConfig.Tracer = tracer()
+	}
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	w.ok(err)
 	w.Cleanup(pool.Close)
@@ -256,14 +269,7 @@ func (w *world) connectPgx(s setup) *service {
 }
 
 func (w *world) connectSQL(s setup) *service {
-	source, err := dburl.Parse(s.url)
-	w.ok(err)
-	if w.driver != "" {
-		source.Driver = w.driver
-	}
-	pool, err := source.Open()
-	w.ok(err)
-	w.Cleanup(func() { _ = pool.Close() })
+	source, pool := w.sqlPool(w.driver, s.url)
 	pool.SetMaxOpenConns(s.poolSize)
 	pool.SetMaxIdleConns(s.poolSize)
 	db, err := source.Connect(w.ctx, pool, s.config)

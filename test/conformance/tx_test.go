@@ -61,7 +61,7 @@ func TestAConflictInACallersTransactionGoesToItsOwnerAtOnce(t *testing.T) {
 		urls := []string{w.url}
 		if w.on(dburl.SQLite) {
 			w.sql("PRAGMA journal_mode = WAL") // or the reader would keep the rival out
-			levels = []sql.IsolationLevel{sql.LevelDefault}
+			levels, urls = []sql.IsolationLevel{sql.LevelDefault}, []string{w.with("_txlock", "deferred")}
 		} else if w.name == "mariadb" {
 			urls = append(urls, w.pools()["snapshot"])
 		}
@@ -119,8 +119,10 @@ func TestALockWaitsTimesOutOrRefusesAtOnce(t *testing.T) {
 
 func TestALocksTimeoutDoesNotOutlastIt(t *testing.T) {
 	each(t, func(w *world) {
-		setting := map[string]string{"mysql": "SELECT @@max_execution_time", "mariadb": "SELECT @@max_statement_time", "sqlite": "PRAGMA busy_timeout"}[w.name]
-		if w.on(dburl.Postgres) {
+		setting := map[string]string{"mysql": "SELECT @@max_execution_time", "mariadb": "SELECT @@max_statement_time"}[w.name]
+		if w.on(dburl.SQLite) {
+			setting = "PRAGMA busy_timeout"
+		} else if w.on(dburl.Postgres) {
 			setting = "SHOW lock_timeout"
 		}
 		v := w.open(setup{})

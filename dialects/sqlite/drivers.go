@@ -1,0 +1,65 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"modernc.org/sqlite"
+)
+
+// resultCode returns SQLite's extended result code and the driver's error that has it, or nil.
+func resultCode(err error) (code int, own error) {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return e.Code(), e
+	}
+	return foreignCode(err)
+}
+
+// foreignCode knows the errors of mattn's and ncruces's drivers by their shape.
+// Importing the first would take cgo, and the two cannot be in one program.
+func foreignCode(err error) (code int, own error) {
+	if err == nil {
+		return 0, nil
+	}
+	v := reflect.ValueOf(err)
+	var found reflect.Value
+	if m := v.MethodByName("ExtendedCode"); m.IsValid() && m.Type().NumIn() == 0 && m.Type().NumOut() == 1 {
+		found = m.Call(nil)[0]
+	} else if v.Type().Name() == "ExtendedErrorCode" { // ncruces's, when SQLite has no more to say
+		found = v
+	} else if v = reflect.Indirect(v); v.Kind() == reflect.Struct {
+		found = v.FieldByName("ExtendedCode")
+	}
+	switch {
+	case found.CanInt():
+		return int(found.Int()), err
+	case found.CanUint():
+		return int(found.Uint()), err //nolint:gosec // a code has 16 bits
+	}
+
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			if code, own := foreignCode(err); own != nil {
+				return code, own
+			}
+		}
+	}
+	return foreignCode(errors.Unwrap(err))
+}
+
+// checkDriver refuses a pool whose errors have no code that occ can read. It could
+// not tell a busy database from a broken constraint, or from a lost commit.
+func checkDriver(ctx context.Context, pool *sql.DB) error {
+	if err := pool.PingContext(ctx); err != nil {
+		return fmt.Errorf("occ: open SQLite: %w", err)
+	}
+	_, err := pool.ExecContext(ctx, "SELECT occ_no_such_function()")
+	if _, own := resultCode(err); own != nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return fmt.Errorf("occ: cannot read the errors of the driver %T: open the pool with modernc.org/sqlite, "+
+		"github.com/mattn/go-sqlite3 or github.com/ncruces/go-sqlite3, and with no wrapper that hides their errors", pool.Driver())
+}
