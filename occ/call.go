@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -133,16 +134,13 @@ func (c *call) unit(ctx context.Context, d *decision, changes ...row.Change) (*c
 		Author: row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Attempts: c.attempts},
 	}
 	u.Author.Roles, _ = ctx.Value(rolesKey{}).([]string)
-	reasons := []string{c.reason, "", d.explained()}
-	if t := tenancyOf(ctx); t.operator {
-		reasons[1] = "across tenants: " + t.reason
-	}
-	for _, reason := range reasons {
-		if reason != "" {
-			u.Author.Reason = strings.TrimPrefix(u.Author.Reason+"; "+reason, "; ")
+	u.Said = func() (string, bool) {
+		reasons := []string{c.reason, "", d.explained()}
+		if t := tenancyOf(ctx); t.operator {
+			reasons[1] = "across tenants: " + t.reason
 		}
+		return strings.Join(slices.DeleteFunc(reasons, func(r string) bool { return r == "" }), "; "), d != nil && d.asks.Load()
 	}
-	u.Asks = d != nil && d.asks.Load()
 	c.request.join(c, u)
 	return u, c.fence(ctx, u)
 }

@@ -76,7 +76,7 @@ func (s *send) judge(t *session.Txn) error {
 		switch {
 		case s.broken != nil:
 			return &Outcome{Verdict: Refused, Violations: s.broken}
-		case !s.Approved && (gates != nil || s.Asks && writes):
+		case !s.Approved && (gates != nil || s.asks() && writes):
 			return s.hold(gates)
 		}
 		return nil

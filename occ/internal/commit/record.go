@@ -80,6 +80,7 @@ func (s *send) records() (key insert, entries []insert, err error) {
 			continue
 		}
 		author := s.Author
+		author.Reason = s.Reason()
 		if ch.tookFrom != "" {
 			author.Reason = strings.TrimSuffix(fmt.Sprintf("took over from %q, whose lease ran out; %s", ch.tookFrom, author.Reason), "; ")
 		}
@@ -94,7 +95,7 @@ func (s *send) records() (key insert, entries []insert, err error) {
 
 // fitsOneStatement reports whether the stored row is needed for nothing but the result.
 func (s *send) fitsOneStatement() bool {
-	if !s.session.Traits.Records || s.locksFirst() || s.Asks || len(s.Fences) > 0 {
+	if !s.session.Traits.Records || s.locksFirst() || s.asks() || len(s.Fences) > 0 {
 		return false
 	}
 	ch := &s.changes[0]

@@ -25,13 +25,32 @@ type Unit struct {
 
 	// Whole has the rows that were only read checked too, and the key name no row.
 	Whole bool
-	// Asks has the unit held for a person, and Approved lets it past every gate.
-	Asks, Approved bool
+	// Said, if set, gives the reason in the place of the author's, and whether the unit is
+	// to be held for a person. Code that runs in the commit, as an insert's does, may say either.
+	Said func() (reason string, asks bool)
+	// Approved lets the unit past every gate.
+	Approved bool
 	// Foreseen marks a row that was not read, but taken from a write that had yet to land.
 	// Its version proves nothing, so its values are compared.
 	Foreseen bool
 	// Queue, if set, returns the queue of a guard, if the unit should give way to it.
 	Queue func(guard row.Ref) []byte
+}
+
+// Reason returns why the unit is written, as far as has been said.
+func (u *Unit) Reason() string {
+	if u.Said == nil {
+		return u.Author.Reason
+	}
+	reason, _ := u.Said()
+	return reason
+}
+
+func (u *Unit) asks() (asks bool) {
+	if u.Said != nil {
+		_, asks = u.Said()
+	}
+	return asks
 }
 
 // A Key is an idempotency key, with what it is being used for.

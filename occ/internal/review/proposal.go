@@ -48,7 +48,7 @@ func Storable(u *commit.Unit) bool {
 
 // encode returns a unit's proposal, and fills in its heading and its row.
 func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review) (_ []byte, err error) {
-	h.Reason, h.Override, h.Roles = ident.Prose(u.Author.Reason), u.Author.Override, u.Author.Roles
+	h.Reason, h.Override, h.Roles = ident.Prose(u.Reason()), u.Author.Override, u.Author.Roles
 	h.Operator, h.Audience = s.Operator, trail.Audience(s)
 	p := storedProposal{Reason: h.Reason, Override: h.Override}
 	if u.Key != nil {
