@@ -1,6 +1,7 @@
 package occ
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -59,7 +60,7 @@ func (c *call) run(ctx context.Context, options []Option, body func(context.Cont
 		}
 		again, err = c.orReplay(ctx, err)
 	}
-	err = c.noteLostLease(ctx, err)
+	err = noteLostLease(ctx, err)
 	outcome = c.outcome(err)
 	c.log(ctx, outcome)
 	if r := c.result.review; r != nil {
@@ -95,7 +96,7 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 			return err
 		}
 	}
-	if c.leases, err = c.db.leasesOf(ctx, c); err != nil {
+	if c.leases, err = c.db.leasesOf(ctx, c.session.Scope, c.actor); err != nil {
 		return err
 	}
 	return c.identify(ctx)
@@ -107,8 +108,11 @@ func (c *call) retry(ctx context.Context, attempt func(context.Context, *loss) e
 	var lost *loss
 	for {
 		err := c.attempt(ctx, func(ctx context.Context) error { return attempt(ctx, lost) })
-		if lost = c.lost(err); lost == nil || c.pinned || c.attempts >= c.maxAttempts {
+		if lost = c.lost(err); lost == nil {
 			return err
+		}
+		if over := c.checkLeases(ctx); over != nil || c.pinned || c.attempts >= c.maxAttempts {
+			return cmp.Or(over, err)
 		}
 		if err := c.stepBack(ctx, lost); err != nil {
 			return err

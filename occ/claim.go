@@ -1,25 +1,20 @@
 package occ
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
-	"reflect"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
-
-// The limits that a query for candidates is given.
-const minCandidates, maxCandidates = 16, 1 << 16
 
 // Claim takes a row that nobody holds, and runs a function under a lease on it. Candidates is
 // your query for the keys of up to limit rows that need work, best first. It is asked for more
@@ -35,7 +30,7 @@ func (t *Table[Row, Key, DBTX]) Claim(
 	run func(ctx context.Context, row Row) error, options ...Option,
 ) (err error) {
 	c := t.claimer(candidates)
-	cl, found, err := c.claim(ctx, options, false)
+	cl, err := c.claim(ctx, options, false)
 	if err != nil {
 		return err
 	}
@@ -50,7 +45,7 @@ func (t *Table[Row, Key, DBTX]) Claim(
 		c.db.warn(ctx, "release a claim", cl.lease.Release(ctx, c.session, finished))
 		c.db.announce(c.session, c.ref.ID)
 	}()
-	err = run(context.WithValue(running, claimKey{}, cl), rowOf[Row](found))
+	err = run(context.WithValue(running, claimKey{}, cl), rowOf[Row](cl.row))
 	if finished = err == nil; errors.Is(err, context.Canceled) && errors.Is(context.Cause(running), ErrLeaseLost) {
 		return lease.ErrLost
 	}
@@ -64,23 +59,24 @@ func (t *Table[Row, Key, DBTX]) Claim(
 func (t *Table[Row, Key, DBTX]) Acquire(
 	ctx context.Context, candidates func(ctx context.Context, tx DBTX, limit int) ([]Key, error), options ...Option,
 ) (Row, Lease, error) {
-	cl, found, err := t.claimer(candidates).claim(ctx, options, true)
+	cl, err := t.claimer(candidates).claim(ctx, options, true)
 	if err != nil {
-		return rowOf[Row](reflect.Value{}), Lease{}, err
+		cl = new(claim)
 	}
-	return rowOf[Row](found), cl.Lease, nil
+	return rowOf[Row](cl.row), cl.Lease, err
 }
 
 // A claimer is a call that takes a lease.
 type claimer struct {
-	*call
-	list func(ctx context.Context, tx any, limit int) ([]row.Ref, error)
+	call
+	list   func(ctx context.Context, tx any, limit int) ([]row.Ref, error)
+	waited bool // it has found nothing before, and now looks as part of the poller
 }
 
-func (t *Table[Row, Key, DBTX]) claimer(candidates func(context.Context, DBTX, int) ([]Key, error)) claimer {
-	return claimer{
-		&call{db: t.db, op: OpClaim, ref: row.Ref{ID: row.ID{Table: t.def}}},
-		func(ctx context.Context, tx any, limit int) (refs []row.Ref, _ error) {
+func (t *Table[Row, Key, DBTX]) claimer(candidates func(context.Context, DBTX, int) ([]Key, error)) *claimer {
+	return &claimer{
+		call: call{db: t.db, op: OpClaim, ref: row.Ref{ID: row.ID{Table: t.def}}},
+		list: func(ctx context.Context, tx any, limit int) (refs []row.Ref, _ error) {
 			keys, err := candidates(ctx, tx.(DBTX), limit)
 			for _, key := range keys {
 				refs = append(refs, t.def.Ref(key))
@@ -90,179 +86,115 @@ func (t *Table[Row, Key, DBTX]) claimer(candidates func(context.Context, DBTX, i
 	}
 }
 
-// claims is what the claimers of one DB share, to keep out of each other's way.
-type claims struct {
-	taking sync.Map // the names that one of them is trying for
-	limits sync.Map // by table: the limit that last found a free row
-}
-
 // claim takes a lease, and waits for one if it was told to.
-func (c claimer) claim(ctx context.Context, options []Option, remote bool) (cl *claim, found reflect.Value, err error) {
+func (c *claimer) claim(ctx context.Context, options []Option, remote bool) (cl *claim, err error) {
 	ctx, end := c.trace(ctx, SpanCall)
 	defer func() { end(outcomeOfWait(ctx, err)) }()
 	switch err = c.begin(c.db.apart(ctx), options); {
 	case err != nil:
-		return nil, found, err
+		return nil, err
 	case c.db.joined:
-		return nil, found, failure.Invalid("a claim cannot be part of your own transaction: start that inside its function")
+		return nil, failure.Invalid("a claim cannot be part of your own transaction: start that inside its function")
 	case c.keyed && !remote, c.holdFor != nil && remote:
-		return nil, found, failure.Invalid("Idempotent applies only to Acquire, and HoldFor only to Claim")
+		return nil, failure.Invalid("Idempotent applies only to Acquire, and HoldFor only to Claim")
+	case !c.waitToClaim:
+		return c.claimOnce(ctx)
 	}
-	for waited := false; ; waited = true {
+	// Each write that wakes it for nothing makes it slower to wake, or a busy table would keep it busy.
+	for deaf := time.Duration(0); ; c.waited = true {
 		err = c.db.listening(ctx, bell{table: c.ref.Table}, func(woken context.Context) (err error) {
-			if cl, found, err = c.claimOnce(ctx); errors.Is(err, ErrNothingToClaim) && c.waitToClaim {
-				poll.Sleep(woken, pollEvery/2+rand.N(pollEvery/2), nil)
-				poll.Sleep(ctx, rand.N(5*time.Millisecond), nil) // or one write would have all waiters ask at once
+			if cl, err = c.claimOnce(ctx); errors.Is(err, ErrNothingToClaim) {
+				poll.Sleep(ctx, deaf, nil)
+				poll.Sleep(woken, pollEvery-deaf, nil)
+				if deaf = min(2*deaf+5*time.Millisecond, pollEvery); woken.Err() == nil {
+					deaf = 0
+				}
 			}
 			return err
 		})
 		switch nothing := errors.Is(err, ErrNothingToClaim); {
-		case !c.waitToClaim || err == nil:
-			return cl, found, err
-		case ctx.Err() != nil && (nothing || waited):
-			return nil, found, errors.Join(ErrNothingToClaim, ctx.Err())
+		case err != nil && ctx.Err() != nil:
+			return nil, errors.Join(ErrNothingToClaim, ctx.Err())
 		case !nothing:
-			return nil, found, err
+			return cl, err
 		case c.db.poller.Closed():
-			return nil, found, failure.ErrClosed
+			return nil, failure.ErrClosed
 		}
 	}
 }
 
 // claimOnce is search, once for each idempotency key.
-func (c claimer) claimOnce(ctx context.Context) (*claim, reflect.Value, error) {
+func (c *claimer) claimOnce(ctx context.Context) (*claim, error) {
 	if c.request == nil {
 		return c.search(ctx)
 	}
-	for {
-		if stored, err := c.findKey(ctx); err != nil {
-			return nil, reflect.Value{}, err
-		} else if stored != nil {
-			return c.recall(ctx, stored)
+	for look := !c.waited; ; look = true {
+		if look {
+			if stored, err := c.findKey(ctx); err != nil {
+				return nil, err
+			} else if stored != nil {
+				return c.recall(ctx, stored)
+			}
 		}
-		cl, found, err := c.search(ctx)
-		if errors.Is(err, ErrNothingToClaim) && errors.Is(c.checkKey(ctx), errKeyTaken) {
+		cl, err := c.search(ctx)
+		if errors.Is(err, ErrNothingToClaim) && errors.Is(c.look(ctx, func() error { return c.checkKey(ctx) }), errKeyTaken) {
 			continue // a duplicate has just taken the last row
 		} else if err != nil {
-			return nil, found, err
+			return nil, err
 		}
 		if kept, err := c.remember(ctx, cl); kept || err != nil {
-			return cl, found, err
+			return cl, err
 		}
 	}
 }
 
-// search takes the first candidate that nobody holds.
-func (c claimer) search(ctx context.Context) (*claim, reflect.Value, error) {
-	t := c.ref.Table
-	known, _ := c.db.claims.limits.Load(t)
-	limit, _ := known.(int)
-	limit = max(limit, minCandidates)
-	refs, err := c.candidates(ctx, limit)
-	unfit := map[row.ID]bool{} // rows that it lists, but that the caller cannot read
-	for round := 1; err == nil; round++ {
-		var free []offer
-		if free, err = c.unclaimed(ctx, refs, unfit); err != nil {
-			break
-		}
-		c.db.claims.limits.Store(t, min(2*(len(refs)-len(free)), maxCandidates))
-		var listed []row.Ref
-		for at := 0; len(free) > 0 && listed == nil && err == nil; at = rand.N(min(max(len(free), 1), minCandidates)) {
-			var cl *claim
-			if cl, listed, err = c.try(ctx, free[at], limit, unfit); cl != nil {
-				return cl, cl.row, nil
-			}
-			free = slices.Delete(free, at, at+1)
-		}
-		switch {
-		case err != nil:
-		case listed != nil && round%4 != 0: // the list has changed meanwhile
-			refs = listed
-		case listed == nil && len(refs) < limit:
-			err = failure.New(ErrNothingToClaim, "no row of %s is free to claim", t.Name)
-		case listed == nil && limit >= maxCandidates:
-			err = failure.Invalid("the first %d candidates of %s are all taken: narrow the query", maxCandidates, t.Name)
-		default:
-			limit = min(4*limit, maxCandidates)
-			refs, err = c.candidates(ctx, limit)
-		}
+// look runs queries that may well find nothing.
+func (c *claimer) look(ctx context.Context, queries func() error) error {
+	if c.waited {
+		return c.db.poller.Visit(ctx, queries)
 	}
-	return nil, reflect.Value{}, err
+	return queries()
 }
 
-func (c claimer) candidates(ctx context.Context, limit int) (refs []row.Ref, err error) {
-	err = c.session.Do(ctx, driver.Read, func(t *session.Txn) error {
-		return t.Run(nil, func(tx any) (err error) {
-			refs, err = c.list(ctx, tx, limit)
-			return err
-		})
-	})
-	return append([]row.Ref{}, refs...), failure.Own(err)
-}
-
-// An offer is a row whose lease nobody held at a time, by the database's clock.
-type offer struct {
-	ref    row.Ref
-	before *driver.Lease // what is left of the last claim, or nil
-	now    int64
-}
-
-func (c *call) leaseName(ref row.Ref) []byte { return c.session.Scope.Name(ref.Table.Name, ref.Text) }
-
-func (c claimer) unclaimed(ctx context.Context, refs []row.Ref, unfit map[row.ID]bool) (free []offer, _ error) {
-	if len(refs) == 0 {
-		return nil, nil
-	}
-	names := make([][]byte, len(refs))
-	for i, ref := range refs {
-		names[i] = c.leaseName(ref)
-	}
-	stored, now, err := lease.Claims(ctx, c.session, names...)
-	for i, l := range stored {
-		if (l == nil || l.HeldUntil < now) && !unfit[refs[i].ID] {
-			free = append(free, offer{refs[i], l, now})
+// remember stores a claim under the call's idempotency key. If a duplicate has been quicker,
+// it gives the claim up, and reports false.
+func (c *claimer) remember(ctx context.Context, cl *claim) (kept bool, err error) {
+	s := c.session
+	encoded, err := cl.ref.Encode()
+	key := driver.Key{IdemKey: s.Scope.Key(c.request.key), Fingerprint: c.request.fingerprint, OpID: ident.NewOp(), RowKey: append(cl.token[:], encoded...)}
+	for failures := 1; err == nil || failure.InDoubt(err) && session.Backoff.Wait(ctx, failures) == nil; failures++ {
+		if err = s.Exec(ctx, driver.Write, func(store driver.Store) error {
+			return store.InsertKey(ctx, key, c.db.config.KeyTTL.Microseconds())
+		}); err == nil {
+			return true, nil
 		}
 	}
-	return free, err
+	if errors.Is(err, ErrDuplicate) {
+		var stored *driver.Key
+		if stored, err = c.findKey(ctx); stored != nil && bytes.Equal(stored.OpID, key.OpID) {
+			return true, nil
+		}
+	}
+	c.db.warn(ctx, "release a claim", cl.lease.Withdraw(ctx, s, int64(cl.Unfinished+1)))
+	return false, err
 }
 
-// try takes an offer, and makes sure that the row still needs work. If it does not, try returns
-// the candidates as they are now.
-func (c claimer) try(ctx context.Context, o offer, limit int, unfit map[row.ID]bool) (cl *claim, listed []row.Ref, err error) {
-	s, name := c.session, c.leaseName(o.ref)
-	if _, rival := c.db.claims.taking.LoadOrStore(string(name), true); rival {
-		return nil, nil, nil
+// recall returns the claim that remember has stored.
+func (c *claimer) recall(ctx context.Context, key *driver.Key) (*claim, error) {
+	if !bytes.Equal(key.Fingerprint, c.request.fingerprint) {
+		return nil, c.keyReused()
 	}
-	defer c.db.claims.taking.Delete(string(name))
-
-	token, life := lease.NewToken(name), *cmp.Or(c.leaseFor, new(30*time.Second))
-	l := token.Lease(s.Scope, c.actor.ID)
-	l.Life = life
-	stored := driver.Lease{
-		Name: name, Holder: l.Holder, TableName: o.ref.Table.Name, RowKey: o.ref.Text, Actor: c.actor.ID,
-		Life: life.Microseconds(), HeldUntil: o.now + life.Microseconds(),
+	s, token := c.session, lease.Token(key.RowKey)
+	stored, err := token.Lease(s.Scope, c.actor.ID).Stored(ctx, s)
+	if err != nil {
+		return nil, err
 	}
-	taken, err := lease.Take(ctx, s, &stored, o.before)
-	if taken || err != nil {
-		defer func() {
-			if cl == nil {
-				c.db.warn(ctx, "release a claim", l.Withdraw(ctx, s, stored.Claims))
-			}
-		}()
+	cl := &claim{Lease: leaseOf(s, stored, token)}
+	if cl.ref, err = c.ref.Table.Decode(key.RowKey[len(token):]); err == nil {
+		cl.row, err = s.Get(ctx, cl.ref, driver.Statement{})
 	}
-	if !taken {
-		return nil, nil, err
+	if err == nil && !cl.row.IsValid() {
+		err = cl.ref.NotFound()
 	}
-	found, err := s.Get(ctx, o.ref, driver.Statement{})
-	if err != nil || !found.IsValid() {
-		unfit[o.ref.ID] = true
-		return nil, nil, err
-	}
-	if o.ref.Found(found).Text != o.ref.Text {
-		return nil, nil, failure.Invalid("the candidates of %s must give each key as it is stored: select the key's own columns", o.ref.Table.Name)
-	}
-	if listed, err = c.candidates(ctx, limit); err != nil || !slices.ContainsFunc(listed, func(r row.Ref) bool { return r.ID == o.ref.ID }) {
-		return nil, listed, err
-	}
-	return &claim{Lease: leaseOf(s, stored, token), db: c.db.shared, lease: l, token: token, ref: o.ref, row: found, lapsed: lease.Lapsed(stored)}, nil, nil
+	return cl, err
 }

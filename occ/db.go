@@ -102,7 +102,7 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 	db.keeper = lease.NewKeeper(db.poller, db.warn)
 	db.lines = turn.NewLines(db.poller, db.keeper, config.MaxHold)
 	db.groups.Commit = commit.Commit
-	db.keys.Poller, db.versions.Poller, db.closings.Poller = db.poller, db.poller, db.poller
+	db.keys.Poller, db.moves.Poller, db.closings.Poller = db.poller, db.poller, db.poller
 	db.keys.Eager = true
 	return db, nil
 }

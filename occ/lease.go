@@ -11,7 +11,6 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/commit"
-	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/row"
@@ -21,7 +20,7 @@ import (
 // A Lease is one holder's claim on a row.
 type Lease struct {
 	Table, Key string // as in [Entry]
-	Tenant     string
+	Tenant     string // that of the context, so none under [AcrossTenants]
 	Actor      string // an [Actor.ID]
 	// Unfinished counts the claims of the row before this one, since the last that finished,
 	// whose holders failed or died. A row that kills its workers can be set aside by it.
@@ -76,20 +75,41 @@ func WithLease(ctx context.Context, token string) context.Context {
 	return context.WithValue(ctx, claimKey{}, &claim{Lease: Lease{Token: token}, outer: outer})
 }
 
-// leasesOf returns the claims on this DB that a call is made under.
-func (db *DB) leasesOf(ctx context.Context, c *call) (claims []*claim, _ error) {
+// leasesOf returns the claims on this DB that a context is under. A token counts as in the
+// hands of the given actor.
+func (db *DB) leasesOf(ctx context.Context, scope ident.Scope, actor Actor) (claims []*claim, _ error) {
 	for cl, _ := ctx.Value(claimKey{}).(*claim); cl != nil; cl = cl.outer {
 		if cl.db == nil {
 			token, err := lease.ParseToken(cl.Token)
 			if err != nil {
 				return nil, err
 			}
-			claims = append(claims, &claim{lease: token.Lease(c.session.Scope, c.actor.ID)})
+			claims = append(claims, &claim{lease: token.Lease(scope, actor.ID)})
 		} else if cl.db == db.shared {
 			claims = append(claims, cl)
 		}
 	}
 	return claims, nil
+}
+
+// fencesOf returns the fences of a context's leases, for a write that is made in another's name.
+func (db *DB) fencesOf(ctx context.Context) (fences []commit.Fence, _ error) {
+	if ctx.Value(claimKey{}) == nil {
+		return nil, nil
+	}
+	s, err := db.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	claims, err := db.leasesOf(ctx, s.Scope, ActorFrom(ctx))
+	for _, cl := range claims {
+		fences = append(fences, cl.fence())
+	}
+	return fences, err
+}
+
+func (cl *claim) fence() commit.Fence {
+	return commit.Fence{Query: cl.lease.Hold, Lost: lostLease{lease.ErrLost, cl}}
 }
 
 // A lostLease is the error of one claim's fence.
@@ -103,11 +123,11 @@ func (e lostLease) Unwrap() error { return e.error }
 // fence has a unit commit only under the call's leases, and tells the rules whose have run out.
 func (c *call) fence(ctx context.Context, u *commit.Unit) error {
 	for _, cl := range c.leases {
-		u.Fences = append(u.Fences, commit.Fence{Query: cl.lease.Hold, Lost: lostLease{lease.ErrLost, cl}})
+		u.Fences = append(u.Fences, cl.fence())
 		for i := range u.Changes {
 			ch := &u.Changes[i]
 			if ch.Op != row.Update || !slices.ContainsFunc(ch.Table.Rules, func(r row.Rule) bool { return r.Personal }) ||
-				!bytes.Equal(cl.lease.Name, c.leaseName(ch.Ref)) {
+				!bytes.Equal(cl.lease.Name, c.leaseName(ch.Ref, ch.Seen)) {
 				continue
 			}
 			if ch.Lapsed = cl.lapsed; cl.db == nil {
@@ -121,57 +141,25 @@ func (c *call) fence(ctx context.Context, u *commit.Unit) error {
 	return nil
 }
 
+// checkLeases spares a call whose lease has passed on another decision, and a person its review.
+// A caller's transaction makes neither, and its snapshot may be older than the lease.
+func (c *call) checkLeases(ctx context.Context) error {
+	for i := 0; i < len(c.leases) && !c.session.Joined; i++ {
+		if _, err := c.leases[i].lease.Stored(ctx, c.session); errors.Is(err, ErrLeaseLost) {
+			return c.leases[i].fence().Lost
+		}
+	}
+	return nil
+}
+
 // noteLostLease makes a call that has lost its lease say so, and stops the claim's function.
-func (c *call) noteLostLease(ctx context.Context, err error) error {
+func noteLostLease(ctx context.Context, err error) error {
 	if lost, ok := errors.AsType[lostLease](err); ok && lost.claim.lose != nil {
 		lost.claim.lose()
 	} else if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), ErrLeaseLost) {
 		return lease.ErrLost
 	}
 	return err
-}
-
-// remember stores a claim under the call's idempotency key. If a duplicate has been quicker,
-// it gives the claim up, and reports false.
-func (c claimer) remember(ctx context.Context, cl *claim) (kept bool, err error) {
-	s := c.session
-	encoded, err := cl.ref.Encode()
-	key := driver.Key{IdemKey: s.Scope.Key(c.request.key), Fingerprint: c.request.fingerprint, OpID: ident.NewOp(), RowKey: append(cl.token[:], encoded...)}
-	for failures := 1; err == nil || failure.InDoubt(err) && session.Backoff.Wait(ctx, failures) == nil; failures++ {
-		if err = s.Exec(ctx, driver.Write, func(store driver.Store) error {
-			return store.InsertKey(ctx, key, c.db.config.KeyTTL.Microseconds())
-		}); err == nil {
-			return true, nil
-		}
-	}
-	if errors.Is(err, ErrDuplicate) {
-		var stored *driver.Key
-		if stored, err = c.findKey(ctx); stored != nil && bytes.Equal(stored.OpID, key.OpID) {
-			return true, nil
-		}
-	}
-	c.db.warn(ctx, "release a claim", cl.lease.Withdraw(ctx, s, int64(cl.Unfinished+1)))
-	return false, err
-}
-
-// recall returns the claim that remember has stored.
-func (c claimer) recall(ctx context.Context, key *driver.Key) (_ *claim, found reflect.Value, _ error) {
-	if !bytes.Equal(key.Fingerprint, c.request.fingerprint) {
-		return nil, found, c.keyReused()
-	}
-	s, token := c.session, lease.Token(key.RowKey)
-	stored, err := token.Lease(s.Scope, c.actor.ID).Stored(ctx, s)
-	if err != nil {
-		return nil, found, err
-	}
-	ref, err := c.ref.Table.Decode(key.RowKey[len(token):])
-	if err == nil {
-		found, err = s.Get(ctx, ref, driver.Statement{})
-	}
-	if err == nil && !found.IsValid() {
-		err = ref.NotFound()
-	}
-	return &claim{Lease: leaseOf(s, stored, token)}, found, err
 }
 
 // held returns the lease that a token stands for, in the hands of the actor on ctx.
@@ -191,7 +179,7 @@ func (db *DB) Renew(ctx context.Context, token string) (Lease, error) {
 	}
 	stored, err := l.Stored(ctx, s)
 	if l.Life = time.Duration(stored.Life) * time.Microsecond; err == nil {
-		_, err = lease.Renew(ctx, s, l)
+		_, err = l.Renew(ctx, s)
 	}
 	if err == nil {
 		stored, err = l.Stored(ctx, s)
@@ -232,7 +220,7 @@ type LeaseList struct {
 	Next string
 }
 
-// Leases lists the leases that are held, of the tenant on ctx.
+// Leases lists the leases that are held: those of the tenant on ctx, and all for an operator.
 func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err error) {
 	limit, err := q.limit()
 	if err != nil {
@@ -243,8 +231,11 @@ func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err err
 		return list, err
 	}
 	after, end := s.Scope.Names()
+	if s.Operator {
+		after, end = []byte{}, bytes.Repeat([]byte{0xff}, len(end))
+	}
 	if q.Cursor != "" {
-		if after, err = hex.DecodeString(q.Cursor); err != nil || !s.Scope.Has(after) {
+		if after, err = hex.DecodeString(q.Cursor); err != nil || !s.Operator && !s.Scope.Has(after) {
 			return list, errCursor
 		}
 	}

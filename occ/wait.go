@@ -22,7 +22,7 @@ const pollEvery = 200 * time.Millisecond
 // watches is what a DB's waiters share.
 type watches struct {
 	bells    poll.Bells[bell]
-	versions poll.Topic[row.Ref, int64]
+	moves    poll.Topic[row.Change, bool]
 	closings poll.Topic[[]byte, bool]
 }
 
@@ -51,18 +51,23 @@ func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Ro
 			return true, err
 		} else if !found.IsValid() {
 			return true, ref.NotFound()
-		} else if until(rowOf[Row](found)) {
+		}
+		seen := t.def.Clone(found)
+		if until(rowOf[Row](found)) {
 			return true, nil
 		}
-		ref = ref.Found(found)
-		q := poll.Question[row.Ref, int64]{
-			Circle: t.def.Name + "\x00" + s.Circle, About: ref, Within: pollEvery,
-			Query: func(ctx context.Context, refs []row.Ref) ([]int64, error) { return versions(ctx, s, refs) },
+		given := ref.Text
+		if ref = ref.Found(found); ref.Text != given { // its bell goes by the key as it is stored
+			return false, nil
 		}
-		if t.def.Tenant >= 0 && t.def.Generated() && !t.def.Catalog.Secured && s.Settings == nil {
+		q := poll.Question[row.Change, bool]{
+			Circle: t.def.Name + "\x00" + s.Circle, About: row.Change{Ref: ref, Seen: seen}, Within: pollEvery,
+			Query: func(ctx context.Context, seen []row.Change) ([]bool, error) { return moved(ctx, s, seen) },
+		}
+		if t.def.Tenant >= 0 && versionTells(t.def) && !t.def.Catalog.Secured && s.Settings == nil && !s.Traits.Hooks {
 			q.Circle = t.def.Name // a version is only a hint, so all tenants may share the query
 		}
-		return false, await(woken, &t.db.versions, q, t.def.Version(found))
+		return false, await(woken, &t.db.moves, q)
 	})
 	if err != nil {
 		found = reflect.Value{}
@@ -70,35 +75,42 @@ func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Ro
 	return rowOf[Row](found), err
 }
 
-// versions returns the version of each of a table's rows, or 0.
-func versions(ctx context.Context, s session.Session, refs []row.Ref) (versions []int64, err error) {
-	t := refs[0].Table
-	if !t.Generated() {
-		rows, err := s.GetAll(ctx, refs)
-		for _, r := range rows {
-			versions = append(versions, t.Version(r))
-		}
-		return versions, err
-	}
+// versionTells reports whether a poll can make do with the version of a row.
+func versionTells(t *row.Table) bool { return t.Generated() && !t.Catalog.Watch.Silent }
+
+// moved reports whether each of a table's rows has changed since it was seen.
+func moved(ctx context.Context, s session.Session, seen []row.Change) (moved []bool, err error) {
+	t := seen[0].Table
 	var (
-		distinct []row.Ref
-		texts    [][]byte
-		places   = map[row.ID]int{}
+		refs   []row.Ref
+		places = map[row.ID]int{}
+		rows   []reflect.Value
+		texts  [][]byte
 	)
-	for _, ref := range refs {
-		if _, ok := places[ref.ID]; !ok {
-			places[ref.ID], distinct = len(distinct), append(distinct, ref)
+	for _, ch := range seen {
+		if _, ok := places[ch.ID]; !ok {
+			places[ch.ID], refs = len(refs), append(refs, ch.Ref)
 		}
 	}
-	err = s.Do(ctx, driver.Read, func(txn *session.Txn) (err error) {
-		texts, err = txn.Peek(t.Spec.Version, distinct...)
-		return err
-	})
-	for i := 0; err == nil && i < len(refs); i++ {
-		version, _ := strconv.ParseInt(string(texts[places[refs[i].ID]]), 10, 64) // no row is 0
-		versions = append(versions, version)
+	if versionTells(t) {
+		err = s.Do(ctx, driver.Read, func(txn *session.Txn) (err error) {
+			texts, err = txn.Peek(t.Spec.Version, refs...)
+			return err
+		})
+	} else {
+		rows, err = s.GetAll(ctx, refs)
 	}
-	return versions, err
+	if err != nil {
+		return nil, err
+	}
+	for _, ch := range seen {
+		if at := places[ch.ID]; rows == nil {
+			moved = append(moved, string(texts[at]) != strconv.FormatInt(t.Version(ch.Seen), 10))
+		} else {
+			moved = append(moved, !t.Unmoved(ch.Seen, rows[at]) || t.Diff(ch.Seen, rows[at]) != nil)
+		}
+	}
+	return moved, nil
 }
 
 // WaitForReview returns a review once it is closed, as soon as [Table.Wait] would see a row.
@@ -110,18 +122,18 @@ func (db *DB) WaitForReview(ctx context.Context, id string) (r Review, err error
 		}
 		return false, await(woken, &db.closings, poll.Question[[]byte, bool]{
 			Circle: s.Circle, About: stored.ID, Within: pollEvery,
-			Query: func(ctx context.Context, ids [][]byte) (open []bool, _ error) {
+			Query: func(ctx context.Context, ids [][]byte) (closed []bool, _ error) {
 				reviews, err := review.Get(ctx, s, ids...)
 				states := map[string]string{}
 				for _, r := range reviews {
 					states[string(r.ID)] = r.State
 				}
 				for _, id := range ids {
-					open = append(open, states[string(id)] == review.Open)
+					closed = append(closed, states[string(id)] != review.Open)
 				}
-				return open, err
+				return closed, err
 			},
-		}, true)
+		})
 	})
 	if err == nil {
 		r, _ = reviewOf(stored)
@@ -163,13 +175,13 @@ func (db *DB) listening(ctx context.Context, b bell, fn func(woken context.Conte
 	return fn(woken)
 }
 
-// await polls until the answer is no longer the same, or ctx ends. A poll that fails counts
+// await polls until the answer is that something has changed, or ctx ends. A poll that fails counts
 // as a change, so that the waiter looks for itself, and meets any failure that lasts.
-func await[Q any, A comparable](ctx context.Context, topic *poll.Topic[Q, A], q poll.Question[Q, A], same A) error {
+func await[Q any](ctx context.Context, topic *poll.Topic[Q, bool], q poll.Question[Q, bool]) error {
 	for {
-		if answer, err := topic.Ask(ctx, q); errors.Is(err, failure.ErrClosed) {
+		if changed, err := topic.Ask(ctx, q); errors.Is(err, failure.ErrClosed) {
 			return err
-		} else if err != nil || answer != same {
+		} else if err != nil || changed {
 			return nil
 		}
 	}

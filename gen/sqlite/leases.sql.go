@@ -241,3 +241,14 @@ func (q *Queries) TakeLease(ctx context.Context, holder []byte, actor string, la
 	}
 	return result.RowsAffected()
 }
+
+const unfencedLease = `-- name: UnfencedLease :one
+SELECT name FROM occ_leases WHERE name = ? AND holder = ?
+`
+
+func (q *Queries) UnfencedLease(ctx context.Context, name []byte, holder []byte) ([]byte, error) {
+	row := q.db.QueryRowContext(ctx, unfencedLease, name, holder)
+	var name_2 []byte
+	err := row.Scan(&name_2)
+	return name_2, err
+}

@@ -76,6 +76,8 @@ type Commands interface {
 	EraseRequests(ctx context.Context, low, high []byte) (int64, error)
 
 	HoldLease(ctx context.Context, name, holder []byte) ([]byte, error)
+	// UnfencedLease finds a lease unless a commit holds it, and does not wait.
+	UnfencedLease(ctx context.Context, name, holder []byte) ([]byte, error)
 	ReleaseLease(ctx context.Context, uncounted int64, name, holder []byte) error
 	DeleteLease(ctx context.Context, name, holder []byte) error
 	DeleteExpiredLeases(ctx context.Context) (int64, error)

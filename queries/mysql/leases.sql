@@ -27,6 +27,9 @@ WHERE name IN (sqlc.slice(names)) AND holder IN (sqlc.slice(holders));
 -- name: HoldLease :one
 SELECT name FROM occ_leases FORCE INDEX (occ_leases_holder) WHERE name = ? AND holder = ? LOCK IN SHARE MODE;
 
+-- name: UnfencedLease :one
+SELECT name FROM occ_leases FORCE INDEX (occ_leases_holder) WHERE name = ? AND holder = ? FOR UPDATE SKIP LOCKED;
+
 -- name: ReleaseLease :exec
 UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - CAST(? AS SIGNED)
 WHERE name = ? AND holder = ?;

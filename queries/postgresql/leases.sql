@@ -27,6 +27,9 @@ WHERE name = ANY (string_to_array(sqlc.arg(names)::text, ',')::bytea[]) AND hold
 -- name: HoldLease :one
 SELECT name FROM occ_leases WHERE name = @name AND holder = @holder FOR KEY SHARE;
 
+-- name: UnfencedLease :one
+SELECT name FROM occ_leases WHERE name = @name AND holder = @holder FOR UPDATE SKIP LOCKED;
+
 -- name: ReleaseLease :exec
 UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - sqlc.arg(uncounted)::bigint
 WHERE name = @name AND holder = @holder;

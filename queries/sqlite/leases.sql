@@ -27,6 +27,9 @@ WHERE name IN (sqlc.slice(names)) AND holder IN (sqlc.slice(holders));
 -- name: HoldLease :one
 SELECT name FROM occ_leases WHERE name = ? AND holder = ?;
 
+-- name: UnfencedLease :one
+SELECT name FROM occ_leases WHERE name = ? AND holder = ?;
+
 -- name: ReleaseLease :exec
 UPDATE occ_leases SET holder = x'', held_until = 0, claims = claims - CAST(? AS INTEGER)
 WHERE name = ? AND holder = ?;

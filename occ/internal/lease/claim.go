@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -38,7 +39,7 @@ func ParseToken(text string) (t Token, err error) {
 			return t, nil
 		}
 	}
-	return t, failure.Invalid("this is not the token of a lease: pass it on as it was given")
+	return Token{}, failure.Invalid("this is not the token of a lease: pass it on as it was given")
 }
 
 func (t Token) String() string { return base64.RawURLEncoding.EncodeToString(t[:]) }
@@ -50,6 +51,9 @@ func (t Token) Lease(scope ident.Scope, actor string) Lease {
 
 // Claims returns what is stored under each name, or nil, and the database's time.
 func Claims(ctx context.Context, s session.Session, names ...[]byte) (stored []*driver.Lease, now int64, err error) {
+	if len(names) == 0 {
+		return nil, 0, nil
+	}
 	found := map[string]*driver.Lease{}
 	err = s.Do(ctx, driver.Read, func(t *session.Txn) error {
 		for names := range slices.Chunk(names, driver.MaxList) {
@@ -87,8 +91,9 @@ func (l Lease) Stored(ctx context.Context, s session.Session) (driver.Lease, err
 }
 
 // Take tries for a claim that nobody holds. Before is what was stored under its name, or
-// nil. It fills in what it has stored, and reports false if another has been quicker.
-func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (bool, error) {
+// nil. It fills in what it has stored, and reports false if another has been quicker. After an
+// error the claim may have been stored.
+func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (taken bool, err error) {
 	take := driver.Store.InsertLease
 	if claim.Claims = 1; before != nil {
 		take, claim.Claims = driver.Store.TakeLease, before.Claims+1
@@ -96,13 +101,29 @@ func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (
 		text, _ := json.Marshal(actors[max(len(actors)-maxLapsed, 0):]) // strings always marshal
 		claim.Lapsed = string(text)
 	}
-	n, err := session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
-		return take(store, ctx, *claim, remembered.Microseconds())
-	})
-	if failure.InDoubt(err) { // If it lands later still, it runs out.
-		return false, Lease{Name: claim.Name, Holder: claim.Holder}.Withdraw(ctx, s, claim.Claims)
+	// A holder that has stopped in the middle of a commit must not stop those who want its row.
+	if before != nil && len(before.Holder) > 0 {
+		if free, err := session.Find(ctx, s, func(store driver.Store) ([]byte, error) {
+			return store.UnfencedLease(ctx, before.Name, before.Holder)
+		}); free == nil {
+			return false, err
+		}
 	}
-	return n == 1, err
+	sends := 0
+	err = session.Backoff.Do(ctx, doubtful(3), func() error {
+		n, err := session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
+			return take(store, ctx, *claim, remembered.Microseconds())
+		})
+		sends, taken = sends+1, n == 1 && err == nil
+		return err
+	})
+	if err == nil && !taken && sends > 1 { // it may have met its own, whose reply was lost
+		if _, err = (Lease{Name: claim.Name, Holder: claim.Holder}).Stored(ctx, s); errors.Is(err, ErrLost) {
+			return false, nil
+		}
+		taken = err == nil
+	}
+	return taken, err
 }
 
 // Lapsed returns the actors whose claims on a row ended unfinished before this one.

@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -51,23 +50,34 @@ func (l Lease) Hold(ctx context.Context, store driver.Store) error {
 	return err
 }
 
-// Renew renews leases of one kind and life, and reports whether all were still held.
-func Renew(ctx context.Context, s session.Session, leases ...Lease) (bool, error) {
-	renew := [...]func(driver.Store, context.Context, int64, [][]byte, [][]byte) (int64, error){
-		Ticket: driver.Store.RenewTickets, Request: driver.Store.RenewRequests, Claim: driver.Store.RenewLeases,
-	}[leases[0].Kind]
-	missing := len(leases)
-	for chunk := range slices.Chunk(leases, driver.MaxList) {
-		names, holders := Lists(chunk)
+// Renew renews a lease, and reports whether it was still held.
+func (l Lease) Renew(ctx context.Context, s session.Session) (bool, error) {
+	held, err := renew(ctx, s, []Lease{l})
+	return err == nil && held[0], err
+}
+
+// renew renews leases of one kind and life. The database only counts those that are held, so a
+// list with one that is not is halved until that is found.
+func renew(ctx context.Context, s session.Session, leases []Lease) (held []bool, _ error) {
+	if len(leases) <= driver.MaxList {
+		query := [...]func(driver.Store, context.Context, int64, [][]byte, [][]byte) (int64, error){
+			Ticket: driver.Store.RenewTickets, Request: driver.Store.RenewRequests, Claim: driver.Store.RenewLeases,
+		}[leases[0].Kind]
+		names, holders := Lists(leases)
 		n, err := session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
-			return renew(store, ctx, chunk[0].Life.Microseconds(), names, holders)
+			return query(store, ctx, leases[0].Life.Microseconds(), names, holders)
 		})
-		if err != nil {
-			return false, err
+		if err != nil || n == 0 || n == int64(len(leases)) {
+			return slices.Repeat([]bool{n > 0}, len(leases)), err
 		}
-		missing -= int(n)
 	}
-	return missing == 0, nil
+	for part := range slices.Chunk(leases, min((len(leases)+1)/2, driver.MaxList)) {
+		some, err := renew(ctx, s, part)
+		if held = append(held, some...); err != nil {
+			return nil, err
+		}
+	}
+	return held, nil
 }
 
 // Lists returns the names and the holders of leases.
@@ -93,52 +103,47 @@ func NewKeeper(p *poll.Poller, warn func(context.Context, string, error)) *Keepe
 }
 
 // Keep renews a lease, with the values of ctx, until stop is called or the bound has passed.
-// Lost, if not nil, is called once the lease has passed on, or has run out after the bound.
+// Lost, if not nil, is called once the lease has passed on, has run out, or can be kept no more.
 func (k *Keeper) Keep(ctx context.Context, s session.Session, l Lease, bound time.Duration, lost func()) (stop func()) {
-	var stopped atomic.Pointer[context.CancelFunc]
-	until, nothing := time.Now().Add(bound), context.CancelFunc(func() {})
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	taken := time.Now()
 	first := time.AfterFunc(l.Life/5, func() { // most leases end sooner, and cost no goroutine
-		k.renewals.Go(ctx, func(ctx context.Context) {
-			ctx, cancel := context.WithCancel(ctx)
-			defer cancel()
-			if stopped.CompareAndSwap(nil, &cancel) && !k.keep(ctx, s.Pooled(), l, until) && ctx.Err() == nil && lost != nil {
-				lost()
-			}
-		})
+		k.renewals.Run(ctx, func(ctx context.Context) { k.keep(ctx, s.Pooled(), l, taken, taken.Add(bound)) })
+		if ctx.Err() == nil && lost != nil {
+			lost()
+		}
 	})
 	return func() {
 		first.Stop()
-		if cancel := stopped.Swap(&nothing); cancel != nil {
-			(*cancel)()
-		}
+		cancel()
 	}
 }
 
-// keep returns false when the lease is over.
-func (k *Keeper) keep(ctx context.Context, s session.Session, l Lease, until time.Time) bool {
+// keep returns when the lease is over.
+func (k *Keeper) keep(ctx context.Context, s session.Session, l Lease, renewed, until time.Time) {
 	q := poll.Question[Lease, bool]{
-		Circle: fmt.Sprint(l.Kind, l.Life, s.Circle), About: l,
-		Query: func(ctx context.Context, leases []Lease) ([]bool, error) {
-			all, err := Renew(ctx, s, leases...)
-			return slices.Repeat([]bool{all}, len(leases)), err
-		},
+		Circle: fmt.Sprintf("%d %d %s", l.Kind, l.Life, s.Circle), About: l,
+		Query: func(ctx context.Context, leases []Lease) ([]bool, error) { return renew(ctx, s, leases) },
 	}
 	for ; time.Now().Before(until); q.Within = l.Life / 5 {
-		// One lease that is lost or locked must not cost the others theirs, nor keep the poller.
 		soon, cancel := context.WithTimeout(ctx, q.Within+l.Life/4)
 		held, err := k.renewals.Ask(soon, q)
 		cancel()
-		if !held && ctx.Err() == nil {
-			alone, cancel := context.WithTimeout(ctx, l.Life)
-			held, err = Renew(alone, s, l)
+		if err != nil && ctx.Err() == nil { // A poller that is held up must not cost anyone a lease.
+			alone, cancel := context.WithTimeout(ctx, max(l.Life-time.Since(renewed), time.Second))
+			held, err = l.Renew(alone, s)
 			cancel()
 		}
-		if k.Warn(ctx, "renew a lease", err); ctx.Err() != nil || err == nil && !held {
-			return false
+		switch k.Warn(ctx, "renew a lease", err); {
+		case held:
+			renewed = time.Now()
+		case err == nil, ctx.Err() != nil:
+			return
+		case l.Kind == Claim && time.Since(renewed) > l.Life: // for all it knows, another has the row
+			return
 		}
 	}
-	poll.Sleep(ctx, l.Life, nil)
-	return false
+	poll.Sleep(ctx, l.Life-time.Since(renewed), nil)
 }
 
 // settle sends a write that is safe to repeat, until it is known to have been made. If

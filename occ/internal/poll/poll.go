@@ -4,6 +4,7 @@ package poll
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -15,7 +16,8 @@ import (
 type Poller struct {
 	alive context.Context
 	stop  context.CancelFunc
-	slot  chan struct{}
+	slot  chan struct{} // full while a query runs
+	door  chan struct{} // full while a visitor has the slot, or is next for it
 
 	mu      sync.Mutex
 	running sync.WaitGroup
@@ -23,7 +25,7 @@ type Poller struct {
 
 // New returns a Poller.
 func New() *Poller {
-	p := &Poller{slot: make(chan struct{}, 1)}
+	p := &Poller{slot: make(chan struct{}, 1), door: make(chan struct{}, 1)}
 	p.alive, p.stop = context.WithCancel(context.Background())
 	return p
 }
@@ -41,30 +43,70 @@ func (p *Poller) Closed() bool { return p.alive.Err() != nil }
 
 // Go runs fn in the background with the values of ctx, until the Poller is closed.
 func (p *Poller) Go(ctx context.Context, fn func(context.Context)) {
+	if p.admit() {
+		go p.run(context.WithoutCancel(ctx), fn)
+	}
+}
+
+// Run is Go on the caller's goroutine, and until ctx ends.
+func (p *Poller) Run(ctx context.Context, fn func(context.Context)) {
+	if p.admit() {
+		p.run(ctx, fn)
+	}
+}
+
+func (p *Poller) admit() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.Closed() {
-		return
+		return false
 	}
-	p.running.Go(func() {
-		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		defer cancel()
-		defer context.AfterFunc(p.alive, cancel)()
-		fn(ctx)
-	})
+	p.running.Add(1)
+	return true
+}
+
+func (p *Poller) run(ctx context.Context, fn func(context.Context)) {
+	defer p.running.Done()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.alive, cancel)()
+	fn(ctx)
 }
 
 // Alone runs a query when no other of the Poller's does, and for a limited time.
 func (p *Poller) Alone(ctx context.Context, limit time.Duration, query func(context.Context) error) error {
-	select {
-	case p.slot <- struct{}{}:
-	case <-ctx.Done():
+	if !fill(ctx, p.slot) {
 		return ctx.Err()
 	}
 	defer func() { <-p.slot }()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	return query(ctx)
+}
+
+// Visit is Alone for a query of the user's, which no other can share. However many visitors
+// wait, a topic waits for one, and for a second at most: a slower query then goes on beside it.
+func (p *Poller) Visit(ctx context.Context, query func() error) error {
+	if !fill(ctx, p.door) {
+		return ctx.Err()
+	}
+	if !fill(ctx, p.slot) {
+		<-p.door
+		return ctx.Err()
+	}
+	leave := sync.OnceFunc(func() { <-p.slot; <-p.door })
+	defer leave()
+	defer time.AfterFunc(time.Second, leave).Stop()
+	return query()
+}
+
+func fill(ctx context.Context, slot chan<- struct{}) bool {
+	select {
+	case slot <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // A Topic is a kind of question Q with answers A. Its zero value needs a Poller.
@@ -185,6 +227,8 @@ func (t *Topic[Q, A]) serve(ctx context.Context, name string, c *circle[Q, A]) {
 	}
 }
 
+var errPanicked = errors.New("occ: a query in the background has panicked")
+
 func (t *Topic[Q, A]) answer(alive context.Context, round []*asked[Q, A], questions []Q) {
 	// Not under a waiter's own context: to cancel a statement costs its connection.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(round[0].ctx))
@@ -192,6 +236,11 @@ func (t *Topic[Q, A]) answer(alive context.Context, round []*asked[Q, A], questi
 	defer context.AfterFunc(alive, cancel)()
 	var answers []A
 	query := func(ctx context.Context) (err error) {
+		defer func() {
+			if recover() != nil { // in the user's scanner, say, which no caller could recover from here
+				err = errPanicked
+			}
+		}()
 		answers, err = round[0].Query(ctx, questions)
 		return err
 	}
