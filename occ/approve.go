@@ -38,6 +38,10 @@ type Approval struct {
 // a column needs to be named in [Approval.Overwrite]. After that, or [ErrViolation], the
 // review stays open.
 func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
+	fences, err := db.fencesOf(ctx)
+	if err != nil {
+		return err
+	}
 	// The proposal has its own key, whatever request the reviewer's is.
 	owners, s, r, err := db.openReview(db.apart(ctx), id, a.Reviewer)
 	if err != nil {
@@ -57,7 +61,7 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 		return failure.Invalid("review %s is of a work with %d rows: pass the version of each in Approval.Versions", id, len(p.Items))
 	}
 	err = c.run(owners, []Option{As(Actor{r.Actor, r.Model}), NoTurn()}, func(ctx context.Context) error {
-		return c.approve(ctx, r, p, a)
+		return c.approve(ctx, r, p, a, fences)
 	})
 	if err == nil {
 		db.bells.Ring(bell{name: strings.ToLower(id)})
@@ -70,7 +74,7 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 	return err
 }
 
-func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal, a Approval) error {
+func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal, a Approval, fences []commit.Fence) error {
 	changes := make([]row.Change, len(p.Items))
 	for n := range p.Items {
 		it := &p.Items[n]
@@ -88,7 +92,7 @@ func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal
 		Author: row.Author{
 			Actor: r.Actor, Model: r.Model, Roles: r.Roles, Reviewer: a.Reviewer, Reason: r.Reason, Override: r.Override, Attempts: int(r.Attempts),
 		},
-		Fences: []commit.Fence{{Query: r.Closing(review.Approved, a.Reviewer, ""), Lost: review.JustClosed(r.ID)}},
+		Fences: append(fences, commit.Fence{Query: r.Closing(review.Approved, a.Reviewer, ""), Lost: review.JustClosed(r.ID)}),
 	}
 	// A key that another request has taken meanwhile stays that one's.
 	if k := p.Key; k != nil && (r.Fingerprint == nil || bytes.Equal(r.Fingerprint, review.HeldPrint(k.Fingerprint))) {
@@ -149,15 +153,19 @@ func (db *DB) Reject(ctx context.Context, id, reviewer, reason string) error {
 	if strings.TrimSpace(reason) == "" {
 		return failure.Invalid("a rejection needs a reason")
 	}
-	ctx, s, r, err := db.openReview(ctx, id, reviewer)
+	fences, err := db.fencesOf(ctx)
 	if err != nil {
 		return err
 	}
-	switch closed, err := r.Close(ctx, s, review.Rejected, reviewer, reason); {
+	ctx, s, r, err := db.openReview(ctx, id, reviewer)
+	if err != nil {
+		return noteLostLease(ctx, err)
+	}
+	switch closed, err := r.Close(ctx, s, review.Rejected, reviewer, reason, fences...); {
 	case failure.InDoubt(err):
 		return failure.New(ErrUnknownOutcome, "review %x may or may not be rejected: reject it again (%v)", r.ID, err)
 	case err != nil:
-		return err
+		return noteLostLease(ctx, err)
 	case !closed:
 		return review.JustClosed(r.ID)
 	}

@@ -182,7 +182,7 @@ func apply(t *session.Txn, sends ...*send) error {
 }
 
 // idle reports whether there is nothing to send: no change means no write.
-func (s *send) idle() bool { return s.key == nil && s.changes[0].Op == row.Read }
+func (s *send) idle() bool { return s.key == nil && s.Fences == nil && s.changes[0].Op == row.Read }
 
 // locksFirst reports whether the rows are locked and checked before anything is written.
 // Otherwise the one write's own WHERE is the check.

@@ -49,12 +49,7 @@ func (s *send) runEffects(t *session.Txn) error {
 
 func (s *send) checkFences(t *session.Txn) error {
 	for _, f := range s.Fences {
-		t.Store(func(store driver.Store) error { return f.Query(s.Context, store) }, func(found bool) error {
-			if !found {
-				return f.Lost
-			}
-			return nil
-		})
+		f.Queue(s.Context, t)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
 )
 
 // A Unit is what one caller wants. Nothing changes it once it is built.
@@ -67,6 +68,16 @@ type Key struct {
 type Fence struct {
 	Query func(context.Context, driver.Store) error
 	Lost  error
+}
+
+// Queue makes the rest of a transaction depend on the fence.
+func (f Fence) Queue(ctx context.Context, t *session.Txn) {
+	t.Store(func(store driver.Store) error { return f.Query(ctx, store) }, func(found bool) error {
+		if !found {
+			return f.Lost
+		}
+		return nil
+	})
 }
 
 // A Verdict is how a unit fared. Unless it is Landed or Unknown, nothing was written.

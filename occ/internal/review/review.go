@@ -177,9 +177,18 @@ func (r *Review) Closing(state, reviewer, note string) func(context.Context, dri
 }
 
 // Close closes an open review by itself, and reports whether it was still open.
-func (r *Review) Close(ctx context.Context, s session.Session, state, reviewer, note string) (closed bool, err error) {
-	closing := r.Closing(state, reviewer, note)
-	err = s.Do(ctx, driver.Write, func(t *session.Txn) error {
+func (r *Review) Close(ctx context.Context, s session.Session, state, reviewer, note string, fences ...commit.Fence) (closed bool, err error) {
+	closing, mode := r.Closing(state, reviewer, note), driver.Write
+	if fences != nil {
+		mode = driver.Isolated
+	}
+	err = s.Do(ctx, mode, func(t *session.Txn) error {
+		for _, f := range fences {
+			f.Queue(ctx, t)
+		}
+		if err := t.Flush(); err != nil {
+			return err
+		}
 		t.Store(func(store driver.Store) error { return closing(ctx, store) }, func(found bool) error {
 			closed = found
 			return nil
