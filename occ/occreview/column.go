@@ -3,8 +3,8 @@ package occreview
 import (
 	"bytes"
 	"encoding/json"
-	"net/url"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/occkit/occkit/occ"
@@ -15,13 +15,12 @@ import (
 type column struct {
 	Name                    string
 	Seen, Proposed, Current value
-	Writes, Moved, Hidden   bool
-	// Unseen is set if approval would write something that the page does not show.
-	Unseen bool
+	Writes, Moved           bool
+	// Conflict is set if approval needs consent, since the column has moved.
+	Conflict bool
+	// Unseen says why, if approval would write something that the page does not show.
+	Unseen string
 }
-
-// Overwrites reports whether approval would undo another writer's change.
-func (c column) Overwrites() bool { return c.Writes && c.Moved }
 
 // Long reports whether a value needs the whole width of the page.
 func (c column) Long() bool {
@@ -41,46 +40,47 @@ const (
 	labelUnreadable = "cannot be shown"
 )
 
-func (m mask) compare(r occ.Review) []column {
-	columns, deleted := make([]column, len(r.Columns)), gone(r)
-	for i, from := range r.Columns {
-		c := column{
-			Name: from.Name, Writes: from.Writes, Moved: from.Moved, Hidden: m.hides(from.Name),
-			Seen: m.read(from.Column, from.Seen), Current: m.read(from.Column, from.Current),
-		}
-		if from.Seen == nil && !c.Hidden { // the column may be newer than the review
-			c.Seen.Label = "none"
-		}
-		if deleted {
-			c.Current.Label = "deleted"
-		}
-		assigns := c.Writes && r.Op != occ.OpDelete
-		var removed, proposed, arrived []span
-		if assigns {
-			c.Proposed = m.read(from.Column, from.Proposed)
-			removed, proposed = diff(c.Seen.content, c.Proposed.content)
-		}
-		if c.Moved {
-			var lost []span
-			lost, arrived = diff(c.Seen.content, c.Current.content)
-			removed = union(removed, lost)
-		}
-		c.Seen.mark(removed, r.ID, c.Name, "seen")
-		c.Proposed.mark(proposed, r.ID, c.Name, "proposed")
-		c.Current.mark(arrived, r.ID, c.Name, "current")
-
-		// Two values that differ may still be spelled alike, as hidden ones are.
-		alike := c.Proposed.Label == c.Seen.Label && c.Proposed.content == c.Seen.content
-		c.Unseen = assigns && (alike || c.Hidden || c.Proposed.Label == labelUnreadable || c.Proposed.Text.Cut)
-		columns[i] = c
+func (m mask) compare(review string, r row, from occ.ReviewColumn) column {
+	c := column{
+		Name: from.Name, Writes: from.Writes, Moved: from.Moved, Conflict: from.Confirm != "",
+		Seen: m.read(from.Column, from.Seen), Current: m.read(from.Column, from.Current),
 	}
-	return columns
-}
-
-func (v *value) mark(marks []span, id, column, side string) {
-	if v.Text = revealMarked(v.content, marks); v.Text.Cut || v.Text.Folded {
-		v.Link = "?" + url.Values{"review": {id}, "column": {column}, "side": {side}}.Encode()
+	if from.Seen == nil && !m.hides(c.Name) { // the column or the row may be newer than the review
+		c.Seen.Label = "none"
 	}
+	if !r.Exists {
+		c.Current.Label = "deleted"
+	}
+	assigns := c.Writes && r.Op != occ.OpDelete
+	var removed, proposed, arrived []span
+	if assigns {
+		c.Proposed = m.read(from.Column, from.Proposed)
+		removed, proposed = diff(c.Seen.content, c.Proposed.content)
+	}
+	if c.Moved {
+		var lost []span
+		lost, arrived = diff(c.Seen.content, c.Current.content)
+		removed = union(removed, lost)
+	}
+	mark := func(v *value, marks []span, side string) {
+		if v.Text = revealMarked(v.content, marks); v.Text.Cut || v.Text.Folded {
+			v.Link = filter{}.Link("review", review, "row", strconv.Itoa(r.Index), "column", c.Name, "side", side)
+		}
+	}
+	mark(&c.Seen, removed, "seen")
+	mark(&c.Proposed, proposed, "proposed")
+	mark(&c.Current, arrived, "current")
+
+	switch {
+	case !assigns:
+	case m.hides(c.Name):
+		c.Unseen = "hidden"
+	case c.Proposed.Text.Cut:
+		c.Unseen = "long"
+	case c.Proposed.Label == labelUnreadable, c.Proposed.Label == c.Seen.Label && c.Proposed.content == c.Seen.content:
+		c.Unseen = "alike" // two values that differ may still be spelled alike
+	}
+	return c
 }
 
 // read is the one way from a row's field to the page.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/occkit/occkit/occ"
@@ -27,24 +28,38 @@ type change struct {
 	Old, New *value
 }
 
-func (x *exchange) addHistory(page *reviewPage, r occ.Review) error {
-	page.Cursor = x.r.URL.Query().Get("older")
-	h, err := x.db.History(x.r.Context(), occ.HistoryQuery{Table: r.Table, Key: r.Key, Page: occ.Page{Cursor: page.Cursor}})
-	if err != nil {
-		return err
+// A history is a page of the writes to one row, split at the version that the agent saw.
+type history struct {
+	name
+	Row              string // its index in a work
+	Between, Earlier []entry
+	Cursor, Next     string
+}
+
+// history reads the history of a review's row at an index, or of its own if that is -1.
+func (x *exchange) history(r occ.Review, index int, cursor string) (history, error) {
+	row := occ.ReviewRow{Table: r.Table, Key: r.Key}
+	if index >= 0 {
+		row = r.Rows[index]
 	}
-	page.Next = h.Next
-	m := x.masks[r.Table]
-	if len(r.Since) > 0 && page.Cursor == "" {
-		for _, e := range r.Since {
-			page.Between = append(page.Between, m.entry(e))
+	m := x.masks[row.Table]
+	shown := history{name: m.name(row.Table, row.Key, row.Op), Cursor: cursor}
+	if r.Op == occ.OpWork && index >= 0 {
+		shown.Row = strconv.Itoa(index)
+	}
+	// An operator sees every tenant's reviews, and two tenants' rows may have one key.
+	ctx := occ.WithTenant(x.r.Context(), r.Tenant)
+	h, err := x.db.History(ctx, occ.HistoryQuery{Table: row.Table, Key: row.Key, Page: occ.Page{Cursor: cursor}})
+	if shown.Next = h.Next; len(row.Since) > 0 && cursor == "" {
+		for _, e := range row.Since {
+			shown.Between = append(shown.Between, m.entry(e))
 		}
-		h.Entries = slices.DeleteFunc(h.Entries, func(e occ.Entry) bool { return e.VersionAfter > r.SeenVersion || e.VersionBefore >= r.SeenVersion })
+		h.Entries = slices.DeleteFunc(h.Entries, func(e occ.Entry) bool { return e.VersionAfter > row.SeenVersion || e.VersionBefore >= row.SeenVersion })
 	}
 	for _, e := range h.Entries {
-		page.Earlier = append(page.Earlier, m.entry(e))
+		shown.Earlier = append(shown.Earlier, m.entry(e))
 	}
-	return nil
+	return shown, err
 }
 
 func (m mask) entry(e occ.Entry) entry {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/occkit/occkit/occ"
 )
@@ -15,30 +16,58 @@ var states = []occ.ReviewState{occ.ReviewOpen, occ.ReviewApproved, occ.ReviewRej
 type listPage struct {
 	occ.ReviewQuery
 	States  []occ.ReviewState
+	Tables  []string
 	Reviews []summary
 	Next    string
 }
 
-// A summary is a review with no values, and with its table's mask applied.
+// A summary is the heading of a review, with the masks applied.
 type summary struct {
-	occ.Review
-	KeyHidden, ReasonHidden bool
+	name
+	ID                       string
+	State                    occ.ReviewState
+	Tenant                   string // if it is not the reviewer's
+	Actor                    occ.Actor
+	Held, Override           bool
+	Rules                    []string
+	Attempts                 int
+	Created, Expires, Closed time.Time
+	Reviewer, Note, Reason   string
+	ReasonHidden             bool
 }
 
-func (m mask) summary(r occ.Review) summary {
-	s := summary{Review: r, KeyHidden: m.key, ReasonHidden: m.reasons && r.Reason != ""}
-	s.Columns, s.Since = nil, nil
-	if s.KeyHidden {
-		s.Key = ""
+// Work reports whether the review may have many rows.
+func (s summary) Work() bool { return s.Op == occ.OpWork }
+
+// summary is told whether the review has all of its rows, which one from a list has not.
+func (x *exchange) summary(r occ.Review, whole bool) summary {
+	s := summary{
+		name: x.masks[r.Table].name(r.Table, r.Key, r.Op), ID: r.ID, State: r.State, Actor: r.Actor,
+		Held: r.Held, Override: r.Override, Rules: r.Rules, Attempts: r.Attempts,
+		Created: r.Created, Expires: r.Expires, Closed: r.Closed, Reviewer: r.Reviewer, Note: r.Note,
 	}
-	if s.ReasonHidden {
-		s.Reason = ""
+	if r.Tenant != occ.TenantFrom(x.r.Context()) {
+		s.Tenant = r.Tenant
+	}
+	if s.ReasonHidden = r.Reason != "" && x.withholds(r, whole); !s.ReasonHidden {
+		s.Reason = r.Reason
 	}
 	return s
 }
 
+// withholds reports whether free text about a review might quote a hidden column.
+func (h *handler) withholds(r occ.Review, whole bool) bool {
+	for table, m := range h.masks {
+		if m.reasons && (table == r.Table || r.Op == occ.OpWork && !whole ||
+			slices.ContainsFunc(r.Rows, func(row occ.ReviewRow) bool { return row.Table == table })) {
+			return true
+		}
+	}
+	return false
+}
+
 func (x *exchange) list() {
-	page := listPage{States: states, ReviewQuery: occ.ReviewQuery{
+	page := listPage{States: states, Tables: x.db.Tables(), ReviewQuery: occ.ReviewQuery{
 		State: cmp.Or(occ.ReviewState(x.filter.State), occ.ReviewOpen),
 		Table: x.filter.Table,
 		Actor: x.filter.Actor,
@@ -48,6 +77,9 @@ func (x *exchange) list() {
 		x.badLink()
 		return
 	}
+	if page.Table != "" && !slices.Contains(page.Tables, page.Table) {
+		page.Tables = append(slices.Clip(page.Tables), page.Table) // another service's, perhaps
+	}
 	list, err := x.db.Reviews(x.r.Context(), page.ReviewQuery)
 	if err != nil {
 		x.fail(err)
@@ -55,7 +87,7 @@ func (x *exchange) list() {
 	}
 	page.Next = list.Next
 	for _, r := range list.Reviews {
-		page.Reviews = append(page.Reviews, x.masks[r.Table].summary(r))
+		page.Reviews = append(page.Reviews, x.summary(r, false))
 	}
 	x.render(http.StatusOK, "list.html", "Reviews: "+string(page.State), page)
 }

@@ -10,6 +10,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/occkit/occkit/occ"
 )
 
 const (
@@ -52,7 +54,7 @@ func (m *memo) encode() string {
 }
 
 func (x *exchange) addressee(id string) []byte {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", id, x.reviewer))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", id, x.reviewer, occ.TenantFrom(x.r.Context())))
 	return sum[:8]
 }
 

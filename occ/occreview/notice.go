@@ -15,6 +15,7 @@ const (
 
 	alreadyClosed refusal = "closed"
 	rowMoved      refusal = "moved"
+	ownWrite      refusal = "own"
 	unticked      refusal = "unticked"
 	noReason      refusal = "no-reason"
 	longReason    refusal = "long-reason"
@@ -34,6 +35,7 @@ type notice struct{ Title, Advice string }
 
 var notices = map[refusal]notice{
 	rowMoved:   {"The row changed while you were looking", "Nothing was written. This is its new state: look again before you decide."},
+	ownWrite:   {"Not approved", "Nobody approves their own write."},
 	unticked:   {"Not approved yet", "Tick each box under “Approve” to agree to it, or reject the proposal."},
 	noReason:   {"Not rejected yet", "A rejection needs a reason."},
 	longReason: {"Not rejected yet", "Shorten the reason. It can hold 4,096 bytes, which is about 700 words of English."},
@@ -52,6 +54,8 @@ var notices = map[refusal]notice{
 // comes back to such a URL by its history.
 func (x *exchange) notice(query url.Values, r occ.Review) notice {
 	switch why := refusal(query.Get("refused")); {
+	case r.State == occ.ReviewOpen && why == rowMoved && r.Op == occ.OpWork:
+		return notice{"A row changed while you were looking", "Nothing was written. These are the rows now: look again before you decide."}
 	case r.State == occ.ReviewOpen:
 		return notices[why]
 	case why != alreadyClosed:

@@ -1,5 +1,5 @@
 // Package occreview serves the page on which a person settles reviews: the writes
-// that agents could not commit. See [occ.Review].
+// that a rule has held, or that agents could not commit. See [occ.Review].
 //
 // The page is plain HTML, with no script. It reads only the query of its URL, so it
 // works under any prefix and behind any proxy. A review is at "?review=" and its ID.
@@ -21,6 +21,10 @@ type Config struct {
 	// Authorize names the person who sent a request, for the audit trail. An error or
 	// an empty name gets 403. GET and HEAD only read, and POST settles a review.
 	Authorize func(*http.Request) (reviewer string, err error)
+	// Tenant names the reviewer's tenant, whose reviews are all that they see and settle.
+	// An error or an empty name gets 403. If Tenant is nil, the request's context decides:
+	// see [occ.WithTenant], and [occ.AcrossTenants] for an operator's page.
+	Tenant func(*http.Request) (string, error)
 
 	// Hide lists, by table, the columns whose values the page never shows. If one is
 	// part of the key, rows are not named by their key. To approve a write to a hidden
@@ -43,6 +47,7 @@ type Table interface {
 type handler struct {
 	db        *occ.DB
 	authorize func(*http.Request) (string, error)
+	tenant    func(*http.Request) (string, error)
 	masks     map[string]mask // by table
 	origins   http.CrossOriginProtection
 	log       *slog.Logger
@@ -89,7 +94,7 @@ func New(db *occ.DB, config Config) (http.Handler, error) {
 	if config.Authorize == nil {
 		return nil, errors.New("occreview: Config.Authorize is required: give it a function that names the reviewer")
 	}
-	h := &handler{db: db, authorize: config.Authorize, masks: map[string]mask{}, log: cmp.Or(config.Logger, slog.Default())}
+	h := &handler{db: db, authorize: config.Authorize, tenant: config.Tenant, masks: map[string]mask{}, log: cmp.Or(config.Logger, slog.Default())}
 	for table, names := range config.Hide {
 		if table == nil {
 			return nil, errors.New("occreview: a table in Config.Hide is nil: construct it first")
@@ -116,6 +121,23 @@ type exchange struct {
 	filter   filter
 }
 
+// admit asks the service who the reviewer is, and whose.
+func (x *exchange) admit() bool {
+	reviewer, err := x.authorize(x.r)
+	if err != nil || reviewer == "" {
+		return false
+	}
+	if x.tenant != nil {
+		tenant, err := x.tenant(x.r)
+		if err != nil || tenant == "" {
+			return false
+		}
+		x.r = x.r.WithContext(occ.WithTenant(x.r.Context(), tenant))
+	}
+	x.reviewer = reviewer
+	return true
+}
+
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	protect(w.Header())
 	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
@@ -125,12 +147,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.forbid(id, crossSite)
 		return
 	}
-	reviewer, err := h.authorize(r)
-	if err != nil || reviewer == "" {
+	if !x.admit() {
 		x.forbid(id, forbidden)
 		return
 	}
-	x.reviewer = reviewer
 
 	switch {
 	case r.Method == http.MethodPost && id != "":
@@ -143,7 +163,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case id == "":
 		x.list()
 	case query.Has("column"):
-		x.download(id, query.Get("column"), query.Get("side"))
+		x.download(id, query)
 	default:
 		x.show(id, query)
 	}

@@ -5,24 +5,25 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/occkit/occkit/occ"
 )
 
 type reviewPage struct {
 	summary
+	Filter filter
 	Notice notice
 	Memo   memo
-	Filter filter
-	// Unreadable is set if the proposal cannot be loaded, and Gone if the row has been
-	// deleted. Either way the review can only be rejected.
-	Unreadable, Gone bool
-	// Changed has the columns that anyone has changed, and Same the others.
-	Changed, Same []column
 
-	// The history is split at the version that the agent saw.
-	Between, Earlier []entry
-	Cursor, Next     string
+	Rows      []row
+	Questions []*question
+	Stamp     string
+	// If any of these is set, the reviewer can only reject: the proposal cannot be
+	// loaded, a row has gone or come, or the write is their own.
+	Unreadable, Lapsed, Own bool
+
+	History history
 }
 
 // show draws a review as it is now, with the reason why a form was refused, if one was.
@@ -32,49 +33,53 @@ func (x *exchange) show(id string, query url.Values) {
 		x.fail(err)
 		return
 	}
-	m := x.masks[r.Table]
-	page := reviewPage{summary: m.summary(r), Notice: x.notice(query, r), Filter: x.filter, Unreadable: err != nil, Gone: gone(r)}
+	page := reviewPage{
+		summary: x.summary(r, err == nil), Filter: x.filter, Notice: x.notice(query, r),
+		Rows: x.rows(r), Stamp: stamp(r), Unreadable: err != nil, Own: r.Actor.ID == x.reviewer,
+	}
 	if err != nil {
 		x.report(err)
 	}
-	for _, c := range m.compare(r) {
-		if c.Writes || c.Moved || page.Gone {
-			page.Changed = append(page.Changed, c)
-		} else {
-			page.Same = append(page.Same, c)
-		}
-	}
-	if err := x.addHistory(&page, r); err != nil {
-		x.fail(err)
-		return
-	}
+	page.Questions, page.Lapsed = questions(r.Op, page.Rows), slices.ContainsFunc(page.Rows, row.Lapsed)
 	if page.Notice.Title != "" && r.State == occ.ReviewOpen {
 		page.Memo = x.recall(id)
+	}
+	i, ok := chosen(r, query)
+	if !ok {
+		x.badLink()
+		return
+	}
+	if page.History, err = x.history(r, i, query.Get("older")); err != nil {
+		x.fail(err)
+		return
 	}
 	x.render(http.StatusOK, "review.html", "Review of "+r.Table, page)
 }
 
-// gone does not go by the version, since a row of an adopted table may be at 0.
-func gone(r occ.Review) bool {
-	return slices.ContainsFunc(r.Columns, func(c occ.ReviewColumn) bool { return c.Key > 0 && c.Current == nil })
-}
-
-// Questions returns the columns that the reviewer has to agree to, one by one.
-func (p reviewPage) Questions() []column {
-	return slices.DeleteFunc(slices.Clone(p.Changed), func(c column) bool { return !c.Overwrites() && !c.Unseen })
+// chosen returns the index of the row that a URL names. The default is the review's own.
+func chosen(r occ.Review, query url.Values) (int, bool) {
+	if !query.Has("row") {
+		return slices.IndexFunc(r.Rows, func(row occ.ReviewRow) bool { return row.Table == r.Table && row.Key == r.Key }), true
+	}
+	i, err := strconv.Atoi(query.Get("row"))
+	return i, err == nil && i >= 0 && i < len(r.Rows)
 }
 
 // download sends the whole of a value that is too long for the page.
-func (x *exchange) download(id, name, side string) {
+func (x *exchange) download(id string, query url.Values) {
 	r, err := x.db.Review(x.r.Context(), id)
 	if err != nil {
 		x.fail(err)
 		return
 	}
 	var v value
-	if i := slices.IndexFunc(r.Columns, func(c occ.ReviewColumn) bool { return c.Name == name }); i >= 0 {
-		c := r.Columns[i]
-		v = x.masks[r.Table].read(c.Column, map[string]any{"seen": c.Seen, "proposed": c.Proposed, "current": c.Current}[side])
+	side := query.Get("side")
+	if i, ok := chosen(r, query); ok && i >= 0 {
+		for _, c := range r.Rows[i].Columns {
+			if field := map[string]any{"seen": c.Seen, "proposed": c.Proposed, "current": c.Current}[side]; c.Name == query.Get("column") {
+				v = x.masks[r.Rows[i].Table].read(c.Column, field)
+			}
+		}
 	}
 	if v.content == "" {
 		x.refuse(http.StatusNotFound, "There is no such value", "A review's values are erased when it closes.")

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -41,50 +40,51 @@ func (x *exchange) submit(id string, m *memo) refusal {
 	}
 	form := x.r.PostForm
 	m.Draft = strings.TrimSpace(strings.ReplaceAll(form.Get("reason"), "\r\n", "\n"))
-	version, noVersion := strconv.ParseInt(form.Get("version"), 10, 64)
 	switch action := form.Get("action"); {
 	case len(x.reviewer) > maxName || !utf8.ValidString(x.reviewer) || strings.ContainsRune(x.reviewer, 0):
 		x.report(errors.New("the name from Config.Authorize must be at most 255 bytes of UTF-8, with no NUL"))
 		return badName
-	case err == nil && action == "approve" && noVersion == nil:
-		return x.approve(id, version, form, m)
+	case err == nil && action == "approve" && form.Has("version"):
+		return x.approve(id, form, m)
 	case err == nil && action == "reject":
 		return x.reject(id, m.Draft)
 	}
 	return damaged
 }
 
-func (x *exchange) approve(id string, version int64, form url.Values, m *memo) refusal {
+func (x *exchange) approve(id string, form url.Values, m *memo) refusal {
 	r, err := x.db.Review(x.r.Context(), id)
-	switch {
-	case err != nil:
+	if err != nil {
 		return x.explain(err)
+	}
+	rows := x.rows(r)
+	switch {
 	case r.State != occ.ReviewOpen:
 		return alreadyClosed
-	case r.Version != version || gone(r):
+	case r.Actor.ID == x.reviewer:
+		return ownWrite
+	case stamp(r) != form.Get("version") || slices.ContainsFunc(rows, row.Lapsed):
 		return rowMoved
 	}
-	approval := occ.Approval{Reviewer: x.reviewer, Version: version}
-	for _, c := range x.masks[r.Table].compare(r) {
-		if c.Overwrites() && !slices.Contains(form["overwrite"], c.Name) || c.Unseen && !slices.Contains(form["unseen"], c.Name) {
+	for _, q := range questions(r.Op, rows) {
+		if !slices.Contains(form[q.Field], q.Value) {
 			return unticked
 		}
-		if c.Overwrites() {
-			approval.Overwrite = append(approval.Overwrite, c.Name)
+	}
+	err = x.db.Approve(x.r.Context(), id, consent(r, x.reviewer))
+	broken, ok := errors.AsType[*occ.ViolationError](err)
+	if !ok {
+		return x.explain(err)
+	}
+	withheld := x.withholds(r, true)
+	for _, v := range broken.Violations {
+		if withheld {
+			m.addRule(v.Rule, "")
+		} else {
+			m.addRule(v.Rule, v.Err.Error())
 		}
 	}
-	err = x.db.Approve(x.r.Context(), id, approval)
-	if broken, ok := errors.AsType[*occ.ViolationError](err); ok {
-		for _, v := range broken.Violations {
-			if x.masks[r.Table].reasons {
-				m.addRule(v.Rule, "")
-			} else {
-				m.addRule(v.Rule, v.Err.Error())
-			}
-		}
-		return ruleBroken
-	}
-	return x.explain(err)
+	return ruleBroken
 }
 
 func (x *exchange) reject(id, reason string) refusal {

@@ -48,24 +48,24 @@ func (s *shop) bind(query string) string {
 	return query
 }
 
-func (s *shop) spec() occ.Spec[Order, int64, DBTX] {
+func (s *shop) spec(table string) occ.Spec[Order, int64, DBTX] {
 	return occ.Spec[Order, int64, DBTX]{
-		Name:    "orders",
+		Name:    table,
 		Columns: []string{"id", "customer", "status", "total", "note", "card", "shipping", "version"},
 		Key:     []string{"id"}, Version: "version",
 		Writes: []string{"customer", "status", "total", "note", "card", "shipping"},
 		Get: func(ctx context.Context, tx DBTX, id int64) (o Order, err error) {
-			err = tx.QueryRowContext(ctx, s.bind("SELECT * FROM orders WHERE id = ?"), id).
+			err = tx.QueryRowContext(ctx, s.bind("SELECT * FROM "+table+" WHERE id = ?"), id).
 				Scan(&o.ID, &o.Customer, &o.Status, &o.Total, &o.Note, &o.Card, &o.Shipping, &o.Version)
 			return o, err
 		},
 		Update: func(ctx context.Context, tx DBTX, o Order) (Order, error) {
-			_, err := tx.ExecContext(ctx, s.bind(`UPDATE orders SET customer = ?, status = ?, total = ?, note = ?, card = ?, shipping = ?,
+			_, err := tx.ExecContext(ctx, s.bind(`UPDATE `+table+` SET customer = ?, status = ?, total = ?, note = ?, card = ?, shipping = ?,
 			version = version + 1 WHERE id = ? AND version = ?`), o.Customer, o.Status, o.Total, o.Note, o.Card, o.Shipping, o.ID, o.Version)
 			return o, err
 		},
 		Delete: func(ctx context.Context, tx DBTX, o Order) error {
-			_, err := tx.ExecContext(ctx, s.bind("DELETE FROM orders WHERE id = ? AND version = ?"), o.ID, o.Version)
+			_, err := tx.ExecContext(ctx, s.bind("DELETE FROM "+table+" WHERE id = ? AND version = ?"), o.ID, o.Version)
 			return err
 		},
 	}
@@ -81,6 +81,8 @@ type shop struct {
 	orders *occ.Table[Order, int64, DBTX]
 	page   http.Handler
 	log    bytes.Buffer
+
+	tenantColumn string
 }
 
 // each runs a test on every engine, with the given columns hidden.
@@ -95,19 +97,26 @@ func newShop(t *testing.T, server dbtest.Server, hide ...string) *shop {
 	s.pool = dbtest.Open(t, s.url)
 	s.sql(schema(s.engine))
 	s.db = s.open()
-	var err error
-	s.orders, err = occ.NewTable(t.Context(), s.db, s.spec(), occ.TableConfig[Order]{
-		AuditValues: []string{"id", "status", "total", "card"},
+	s.orders = s.define(s.spec("orders"))
+	s.mount(occreview.Config{Hide: map[occreview.Table][]string{s.orders: hide}})
+	return s
+}
+
+func (s *shop) define(spec occ.Spec[Order, int64, DBTX]) *occ.Table[Order, int64, DBTX] {
+	table, err := occ.NewTable(s.Context(), s.db, spec, occ.TableConfig[Order]{
+		TenantColumn: s.tenantColumn,
+		AuditValues:  []string{"id", "status", "total", "card"},
 		Rules: []occ.Rule[Order]{occ.Check("cancelled is final", func(c occ.Change[Order]) error {
 			if c.Old != nil && c.New != nil && c.Old.Status == "cancelled" {
 				return errors.New("the order on " + c.Old.Card + " has been cancelled")
 			}
 			return nil
+		}), occ.RequireApproval("refund", func(c occ.Change[Order]) bool {
+			return c.Old != nil && c.New != nil && c.New.Status == "refunded" && c.Old.Status != "refunded"
 		})},
 	})
 	s.must(err)
-	s.mount(occreview.Config{Hide: map[occreview.Table][]string{s.orders: hide}})
-	return s
+	return table
 }
 
 func (s *shop) open() *occ.DB {
@@ -199,6 +208,50 @@ func (s *shop) lose(r race) string {
 		s.Fatalf("the race opened no review: %v", err)
 	}
 	return conflict.ReviewID
+}
+
+// held returns the review of a call that is waiting for a person.
+func (s *shop) held(_ any, err error) string {
+	s.Helper()
+	held, ok := errors.AsType[*occ.HeldError](err)
+	if !ok {
+		s.Fatalf("the call was not held: %v", err)
+	}
+	return held.ReviewID
+}
+
+var agent = occ.As(occ.Actor{ID: "agent-b"})
+
+// refund proposes to refund an order, which a rule holds.
+func (s *shop) refund(ctx context.Context, id int64) string {
+	s.Helper()
+	return s.held(s.orders.Update(ctx, id, func(ctx context.Context, o *Order) error {
+		occ.Explain(ctx, "The parcel never came.")
+		o.Status, o.Total = "refunded", 0
+		return nil
+	}, agent))
+}
+
+// merge proposes a work that refunds order 101 into 102 and deletes 103. It reads 104,
+// and finds no 105.
+func (s *shop) merge(also ...func(*Order)) string {
+	s.Helper()
+	for id := range int64(4) {
+		s.ensure(101 + id)
+	}
+	return s.held(s.db.Work(s.Context(), func(ctx context.Context, w *occ.Work) error {
+		orders := s.orders.In(w)
+		rows, err := orders.GetMany(ctx, []int64{101, 102, 103, 104, 105})
+		if err != nil {
+			return err
+		}
+		occ.Explain(ctx, "The customer wants one order.")
+		rows[0].Status, rows[0].Total, rows[1].Total = "refunded", 0, 200
+		for _, change := range also {
+			change(rows[1])
+		}
+		return orders.Delete(ctx, 103)
+	}, agent))
 }
 
 func total(n int64) func(*Order)   { return func(o *Order) { o.Total = n } }

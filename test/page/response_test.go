@@ -85,6 +85,15 @@ func (r response) lacks(secrets ...string) response {
 	return r
 }
 
+// ticked returns the form that approves the page's review, with every box ticked.
+func (r response) ticked() string {
+	form := url.Values{"action": {"approve"}}
+	for _, m := range regexp.MustCompile(`<input [^>]*name="(\w+)" value="([^"]*)"`).FindAllStringSubmatch(r.Body.String(), -1) {
+		form.Add(m[1], html.UnescapeString(m[2]))
+	}
+	return form.Encode()
+}
+
 // link returns where the first link with a label goes.
 func (r response) link(label string) string {
 	r.Helper()

@@ -134,7 +134,7 @@ func TestAPhoneShowsEveryTabWhoSettledAndTheAlert(t *testing.T) {
 	b.want("(r => r.top >= 0 && r.bottom <= innerHeight)(document.activeElement.getBoundingClientRect())")
 
 	b.visit("/bare?state=rejected")
-	b.reads("rejected by eleanor.fitzgerald@harbour.example · Billing has halved it")
+	b.reads("rejected by eleanor.fitzgerald@harbour.example just now · Billing has halved it")
 	b.want("[...document.querySelectorAll('.tabs a, .who, .who *')].every(e => e.getBoundingClientRect().right <= innerWidth - 16)")
 	b.look("settled")
 }
@@ -151,4 +151,54 @@ func TestAReasonInAnyScriptReadsAsItWasWritten(t *testing.T) {
 	b.paste(honest + " pay \u202e001")
 	b.load(200, click("#reject button"))
 	b.reads(honest + " pay U+202E001")
+}
+
+func TestARejectedReviewSaysWhenWhatAndWhoWroteOutside(t *testing.T) {
+	b := browse(t)
+	b.ensure(101)
+	b.visit("/bare?review=" + b.refund(t.Context(), 101))
+	b.look("held")
+	b.sql("UPDATE orders SET note = 'by hand', version = version + 1")
+	b.paste("It was signed for.")
+	b.load(200, click("#reject button"))
+	for _, phrase := range []string{"Held by refund", "Closed just now, on ", "Proposed a change to status, total.", "Written outside occ"} {
+		b.reads(phrase)
+	}
+	b.look("closed")
+}
+
+func TestAColumnThatAlreadyHasTheProposedValueIsNoConflict(t *testing.T) {
+	b := browse(t)
+	b.visit("/bare?review=" + b.lose(race{agent: func(o *Order) { o.Status, o.Total = "paid", 90 }, rival: status("paid")}))
+	b.reads("already set")
+	b.want("!document.querySelector('.clash, [type=checkbox]')")
+	if b.load(200, click("#approve button")); b.order().Total != 90 {
+		t.Errorf("the order is %+v", b.order())
+	}
+}
+
+func TestTheTableFilterOffersTheTables(t *testing.T) {
+	b := browse(t)
+	b.merge()
+	b.visit("/bare?table=invoices")
+	b.want("[...document.querySelector('select').options].map(o => o.text).join() == 'any,orders,invoices'")
+	b.reads("No open review matches")
+	b.do(chromedp.Focus(chromedp.CSS("select")), chromedp.KeyEvent("o"))
+	b.load(200, click(".filters button"))
+	b.reads("Work on orders 101")
+}
+
+func TestAReviewerGoesThroughTheRowsOfAWork(t *testing.T) {
+	b := browse(t)
+	id := b.merge()
+	b.write(104, status("paid"))
+	b.visit("/bare?review=" + id)
+	b.want("document.querySelectorAll('.row').length == 5")
+	b.load(200, click(".row:has(.clash) header a"))
+	b.reads("Since the agent read orders 104")
+	b.look("work")
+	b.do(click("[name=overwrite]"))
+	b.load(200, click("#approve button"))
+	b.wantState(id, occ.ReviewApproved)
+	b.look("work-approved")
 }
