@@ -56,6 +56,7 @@ type decision struct {
 	lost    *loss // of the attempt before, or nil
 	reason  atomic.Pointer[string]
 	asks    atomic.Bool // for a person
+	over    atomic.Bool // the function has returned
 }
 
 type decisionKey struct{}
@@ -84,6 +85,7 @@ func (c *call) think(ctx context.Context, lost *loss, changed []string, decide f
 	c.deciding = true
 	c.refused = decide(d)
 	c.deciding = false
+	d.over.Store(true)
 	if c.took = time.Since(start); c.refused == nil {
 		outcome = OutcomeDone
 	}

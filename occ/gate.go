@@ -30,13 +30,16 @@ func RequireApproval[Row any](name string, needs func(Change[Row]) bool) Rule[Ro
 	})
 }
 
-// AskForApproval has a decision's write held for a person, as by [RequireApproval]. It is called
-// from inside the decision, and gives its reason as [Explain] does.
+// AskForApproval has a decision's write held for a person, as by [RequireApproval], and gives
+// its reason as [Explain] does. It panics unless ctx is that of a decision that is still
+// running, since the write would otherwise land unapproved.
 func AskForApproval(ctx context.Context, reason string) {
-	if d := decisionFrom(ctx); d != nil {
-		d.reason.Store(&reason)
-		d.asks.Store(true)
+	d := decisionFrom(ctx)
+	if d == nil || d.over.Load() {
+		panic("occ: AskForApproval must be called during a decision, with the context that the decision was given")
 	}
+	d.reason.Store(&reason)
+	d.asks.Store(true)
 }
 
 // A HeldError says that a write waits for a person. It matches [ErrNeedsReview].
@@ -73,6 +76,13 @@ func (e *RejectedError) Error() string {
 // Unwrap returns ErrReviewClosed.
 func (e *RejectedError) Unwrap() error { return ErrReviewClosed }
 
+const codeCannotWait = "an Insert or an Exec cannot wait for one: insert the row in a state that needs none and gate the step after, " +
+	"and move other queries to TableConfig.Effects"
+
+func (c *call) cannotHold(rules []string, why string) error {
+	return failure.Invalid("%s for %s, but %s", asking(rules), c.subject(), why)
+}
+
 // hold stores a unit that was held, as it would have been committed.
 func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error {
 	var why string
@@ -82,11 +92,10 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 	case c.session.Joined:
 		why = "a write in your own transaction cannot wait for one: make it outside the transaction"
 	case !review.Storable(u):
-		why = "an Insert or an Exec cannot wait for one: insert the row in a state that needs none and gate the step after, " +
-			"and move other queries to TableConfig.Effects"
+		why = codeCannotWait
 	}
 	if why != "" {
-		return failure.Invalid("%s for %s, but %s", asking(o.Rules), c.subject(), why)
+		return c.cannotHold(o.Rules, why)
 	}
 	held := *u
 	held.Changes = nil

@@ -93,6 +93,14 @@ func (c *call) insert(ctx context.Context, ch row.Change) error {
 	}
 	c.attempts = 1
 	d := &decision{Context: ctx, attempt: Attempt{Number: 1}}
+	create := ch.Run
+	ch.Run = func(ctx context.Context, tx any) (any, error) {
+		key, err := create(ctx, tx)
+		if err == nil && d.asks.Load() { // too late for the unit to know
+			err = c.cannotHold(nil, codeCannotWait)
+		}
+		return key, err
+	}
 	return c.commit(d, d, ch)
 }
 

@@ -222,6 +222,10 @@ func TestAGatedWriteThatCannotBeStoredIsRefusedWithTheWayOut(t *testing.T) {
 			says []string
 		}{
 			{failed(g.items.Insert(w.ctx, newItem(1, "a", 60))), []string{"large item", "nsert"}},
+			{failed(g.items.Insert(w.ctx, func(ctx context.Context, tx any) (itemKey, error) {
+				occ.AskForApproval(ctx, "unsure")
+				return newItem(1, "a", 1)(ctx, tx)
+			})), []string{"the decision asks", "gate the step after"}},
 			{g.transfer(w.ctx, 1, func(_ context.Context, work *occ.Work) { g.items.In(work).Insert(newItem(1, "a", 60)) }), []string{"large item", "nsert"}},
 			{g.transfer(w.ctx, 60, func(_ context.Context, work *occ.Work) { g.items.In(work).Insert(newItem(1, "a", 1)) }), []string{"large debit", "nsert"}},
 			{g.transfer(w.ctx, 60, func(_ context.Context, work *occ.Work) { post(work, "sent") }), []string{"large debit", "Exec", "ffect"}},
@@ -288,6 +292,28 @@ func TestADecisionCanAskForAPerson(t *testing.T) {
 		// An attempt that lost takes its request with it.
 		w.ok(g.update(2, w.losing(1, asking(1, add(1)))))
 		w.holds(2, 102, 3)
+	})
+}
+
+func TestAskingForAPersonWhereNoneCanBeAskedWritesNothing(t *testing.T) {
+	each(t, func(w *world) {
+		g := w.gate(setup{})
+		for name, call := range map[string]func() error{
+			"with the caller's context": func() error {
+				return g.update(1, set(func(a *account) { occ.AskForApproval(w.ctx, "unsure"); a.Balance++ }))
+			},
+			"in the commit": func() error {
+				return g.transfer(w.ctx, 1, func(decision context.Context, work *occ.Work) {
+					occ.Exec(work, func(context.Context, any) error { occ.AskForApproval(decision, "unsure"); return nil })
+				})
+			},
+		} {
+			func() {
+				defer func() { w.equal("a panic "+name, recover() != nil, true) }()
+				_ = call()
+			}()
+		}
+		w.untouched()
 	})
 }
 
