@@ -10,6 +10,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
@@ -150,7 +151,7 @@ func (c *call) checkShown(ctx context.Context, r *review.Review, n int, it *revi
 
 // Reject closes a review, and writes nothing else. The reason is required.
 func (db *DB) Reject(ctx context.Context, id, reviewer, reason string) error {
-	if strings.TrimSpace(reason) == "" {
+	if ident.Blank(reason) {
 		return failure.Invalid("a rejection needs a reason")
 	}
 	fences, err := db.fencesOf(ctx)

@@ -155,7 +155,7 @@ func (o *options) validate(op Op, joined bool) error {
 		{o.maxAttempts < 1, "MaxAttempts must be at least 1"},
 		{o.keyed && !validKey(o.idemKey), keyLength},
 		{o.lockWait < 0, "the wait of Lock must not be negative"},
-		{o.override && (o.actor.ID == "" || strings.TrimSpace(o.reason) == ""), "Override needs an actor and a reason, for the audit trail"},
+		{o.override && (o.actor.ID == "" || ident.Blank(o.reason)), "Override needs an actor and a reason, for the audit trail"},
 		{o.leaseFor != nil && (*o.leaseFor < 100*time.Millisecond || *o.leaseFor > time.Hour), "LeaseFor must be from 100 ms to an hour"},
 		{o.holdFor != nil && *o.holdFor <= 0, "HoldFor must be positive"},
 

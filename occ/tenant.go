@@ -3,7 +3,6 @@ package occ
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -55,7 +54,7 @@ func (db *DB) bare(ctx context.Context) (session.Session, error) {
 	switch {
 	case len(t.tenant) > 255:
 		return s, failure.Invalid("a tenant is at most 255 bytes long")
-	case t.operator && strings.TrimSpace(t.reason) == "":
+	case t.operator && ident.Blank(t.reason):
 		return s, failure.Invalid("AcrossTenants needs a reason, for the audit trail")
 	}
 	if s.Circle = string(s.Scope); t.operator {

@@ -6,10 +6,10 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/ident"
 )
 
 const (
@@ -88,17 +88,16 @@ func (x *exchange) approve(id string, form url.Values, m *memo) refusal {
 }
 
 func (x *exchange) reject(id, reason string) refusal {
-	legible := strings.ContainsFunc(reason, func(c rune) bool { return !unicode.IsSpace(c) && !unicode.IsMark(c) && !undrawn(c) })
-	if legible && len(reason) <= maxNote {
+	if !ident.Blank(reason) && len(reason) <= maxNote {
 		return x.explain(x.db.Reject(x.r.Context(), id, x.reviewer, reason))
 	}
-	if r, _ := x.db.Review(x.r.Context(), id); r.ID != "" && r.State != occ.ReviewOpen {
+	switch r, _ := x.db.Review(x.r.Context(), id); {
+	case r.ID != "" && r.State != occ.ReviewOpen:
 		return alreadyClosed
+	case ident.Blank(reason):
+		return noReason
 	}
-	if legible {
-		return longReason
-	}
-	return noReason
+	return longReason
 }
 
 // explain sorts an error for the reviewer, who never sees its text: it may name a hidden key.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -56,4 +57,12 @@ const maxProse = 4096
 func Prose(text string) string {
 	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 	return strings.ToValidUTF8(text[:min(len(text), maxProse)], "")
+}
+
+// Blank reports whether text has nothing that a person would see.
+func Blank(text string) bool {
+	const brailleBlank = 0x2800
+	return !strings.ContainsFunc(text, func(c rune) bool {
+		return c != brailleBlank && !unicode.In(c, unicode.Z, unicode.M, unicode.Cc, unicode.Cf, unicode.Other_Default_Ignorable_Code_Point)
+	})
 }
