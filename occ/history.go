@@ -11,6 +11,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/trail"
@@ -40,6 +41,9 @@ var errCursor = failure.Invalid("a page's Cursor must be the Next of the page be
 type HistoryQuery struct {
 	Table, Key string // as in [Entry]
 	Actor      string // an [Actor.ID]
+	// Review, if it is set, is the ID of a review that has the row, open or closed. The history
+	// is then its tenant's, and has the outside writes since its agent saw the row too.
+	Review string
 	Page
 }
 
@@ -96,8 +100,10 @@ func ownerOf(s session.Session, t *row.Table, r reflect.Value) session.Session {
 // History returns a page of the audit trail, of the tenant on ctx. It needs no definition
 // of the table, unless row security applies to that.
 func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
-	if byRow := q.Table != "" && q.Key != "" && q.Actor == ""; !byRow && (q.Actor == "" || q.Table != "" || q.Key != "") {
-		return History{}, failure.Invalid("a HistoryQuery needs either a Table and a Key, or an Actor")
+	if byRow := q.Table != "" && q.Key != "" && q.Actor == ""; !byRow && (q.Actor == "" || q.Table != "" || q.Key != "" || q.Review != "") {
+		return History{}, failure.Invalid("a HistoryQuery needs either a Table and a Key, or an Actor alone")
+	} else if q.Review != "" {
+		return db.reviewHistory(ctx, q)
 	}
 	s, err := db.session(ctx)
 	if t := db.table(q.Table); err == nil && t != nil {
@@ -107,6 +113,40 @@ func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
 		return History{Entries: []Entry{}}, err
 	}
 	return db.viewer(s).history(ctx, driver.EntryQuery{Table: q.Table, RowKey: ident.Shorten(q.Key), Actor: q.Actor}, q.Page)
+}
+
+// reviewHistory is History for a row of a review, which knows the row's key as more than text.
+func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error) {
+	ctx, s, r, err := db.findReview(ctx, q.Review)
+	if err != nil {
+		return History{}, err
+	}
+	n := slices.IndexFunc(r.Rows, func(of review.Row) bool { return of.Table == q.Table && of.Text == q.Key })
+	if n < 0 {
+		return History{}, failure.Invalid("review %s has no such row of %s", q.Review, q.Table)
+	}
+	var ref row.Ref
+	t, known := db.table(q.Table), false
+	if t != nil {
+		ref, known = t.Recall(r.Rows[n].Key, q.Key)
+	}
+	if q.Review = ""; !known {
+		return db.History(ctx, q)
+	}
+	// The row is read first, so that a write through occ meanwhile is in the history.
+	current, err := s.Get(ctx, ref, driver.Statement{})
+	if err != nil {
+		return History{}, err
+	}
+	h, err := db.historyOf(ctx, s, ref, q.Page)
+	seen, oldest := r.Rows[n].Version, t.Version(current)
+	if last := len(h.Entries) - 1; last >= 0 {
+		oldest = h.Entries[last].VersionBefore
+	}
+	if err == nil && h.Next == "" && t.Audit && (oldest > seen || len(h.Entries) == 0 && oldest != seen) {
+		h.Entries = append(h.Entries, gap(Entry{Tenant: s.Scope.Tenant(), Table: q.Table, Key: q.Key, VersionAfter: seen}, oldest))
+	}
+	return h, err
 }
 
 // history returns a page of the entries that the viewer may see.

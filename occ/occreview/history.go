@@ -34,6 +34,7 @@ type history struct {
 	Row              string // its index in a work
 	Between, Earlier []entry
 	Cursor, Next     string
+	Unreadable       bool
 }
 
 // history reads the history of a review's row at an index, or of its own if that is -1.
@@ -47,9 +48,7 @@ func (x *exchange) history(r occ.Review, index int, cursor string) (history, err
 	if r.Op == occ.OpWork && index >= 0 {
 		shown.Row = strconv.Itoa(index)
 	}
-	// An operator sees every tenant's reviews, and two tenants' rows may have one key.
-	ctx := occ.WithTenant(x.r.Context(), r.Tenant)
-	h, err := x.db.History(ctx, occ.HistoryQuery{Table: row.Table, Key: row.Key, Page: occ.Page{Cursor: cursor}})
+	h, err := x.db.History(x.r.Context(), occ.HistoryQuery{Table: row.Table, Key: row.Key, Review: r.ID, Page: occ.Page{Cursor: cursor}})
 	if shown.Next = h.Next; len(row.Since) > 0 && cursor == "" {
 		for _, e := range row.Since {
 			shown.Between = append(shown.Between, m.entry(e))

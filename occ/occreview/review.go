@@ -49,9 +49,12 @@ func (x *exchange) show(id string, query url.Values) {
 		x.badLink()
 		return
 	}
-	if page.History, err = x.history(r, i, query.Get("older")); err != nil {
+	if page.History, err = x.history(r, i, query.Get("older")); err != nil && query.Has("older") {
 		x.fail(err)
 		return
+	} else if err != nil { // the review can still be rejected
+		x.report(err)
+		page.History.Unreadable = true
 	}
 	x.render(http.StatusOK, "review.html", "Review of "+r.Table, page)
 }

@@ -177,3 +177,30 @@ func TestARuleIsJudgedOnTwoRowsWithNoDatabase(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHistoryOfAClosedReviewsRowKeepsOutsideWrites(t *testing.T) {
+	each(t, func(w *world) {
+		g := w.gate(setup{})
+		w.sql("INSERT INTO items (account_id, name, amount) VALUES (1, 'a,b', 1)")
+		key := itemKey{AccountID: 1, Name: "a,b"}
+		r := g.held(g.transfer(w.ctx, 60, func(ctx context.Context, work *occ.Work) { w.ok(g.items.In(work).Delete(ctx, key)) }))
+		q := occ.HistoryQuery{Table: "items", Key: r.Rows[3].Key, Review: r.ID}
+		reads := func(want string) {
+			w.Helper()
+			h, err := g.History(w.ctx, q)
+			w.ok(err)
+			w.equal("the history", steps(h.Entries), want)
+		}
+		reads("[]")
+		w.sql("UPDATE items SET amount = 2, version = 2")
+		w.ok(g.Reject(w.ctx, r.ID, "reviewer", "no"))
+		reads("[outside 1-2]")
+		w.ok(failed(g.items.Update(w.ctx, key, func(_ context.Context, i *item) error { i.Amount++; return nil })))
+		w.sql("UPDATE items SET amount = 4, version = 4")
+		reads("[outside 3-4 update 2-3 outside 1-2]")
+
+		w.is(failed(g.History(occ.WithTenant(w.ctx, "another"), q)), occ.ErrNotFound)
+		q.Key = "2,c"
+		w.is(failed(g.History(w.ctx, q)), occ.ErrInvalid)
+	})
+}
