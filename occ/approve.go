@@ -90,11 +90,10 @@ func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal
 	}
 	u := &commit.Unit{
 		Context: ctx, Changes: changes, Whole: c.op == OpWork, Approved: true, KeyTTL: c.db.config.KeyTTL,
-		Author: row.Author{
-			Actor: r.Actor, Model: r.Model, Roles: r.Roles, Reviewer: a.Reviewer, Reason: r.Reason, Override: r.Override, Attempts: int(r.Attempts),
-		},
+		Author: r.Author(),
 		Fences: append(fences, commit.Fence{Query: r.Closing(review.Approved, a.Reviewer, ""), Lost: review.JustClosed(r.ID)}),
 	}
+	u.Author.Reviewer = a.Reviewer
 	// A key that another request has taken meanwhile stays that one's.
 	if k := p.Key; k != nil && (r.Fingerprint == nil || bytes.Equal(r.Fingerprint, review.HeldPrint(k.Fingerprint))) {
 		if u.Key = k; r.Fingerprint != nil {

@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -26,9 +28,10 @@ type Review struct {
 	State  ReviewState
 	Tenant string
 
-	// Held reports that Rules, or else the decision, asked for a person. Otherwise the
-	// attempts ran out.
-	Held  bool
+	// Held reports that a rule or the decision asked for a person. Otherwise the attempts ran out.
+	Held bool
+	// Rules names the rules that asked. For an open review, [DB.Review] adds any other
+	// [RequireApproval] that approval would pass, as the rows are now.
 	Rules []string
 
 	// Table and Key are as in [Entry]. For a work they are those of the first row that it writes.
@@ -182,9 +185,20 @@ func (db *DB) Review(ctx context.Context, id string) (Review, error) {
 		return r, nil
 	}
 	p, err := stored.Load(ctx, s, db.table)
+	if errors.Is(err, ErrReviewClosed) { // just now
+		if _, _, closed, _ := db.findReview(ctx, id); closed != nil && closed.State != review.Open {
+			r, _ = reviewOf(closed)
+			return r, nil
+		}
+	}
 	for n := 0; err == nil && n < len(p.Items); n++ {
 		it, shown := &p.Items[n], &r.Rows[n]
 		shown.Version, shown.Columns = it.Ref.Table.Version(it.Current), compare(stored, n, it)
+		for _, name := range it.Gates(stored.Author()) {
+			if !slices.Contains(r.Rules, name) {
+				r.Rules = append(r.Rules, name)
+			}
+		}
 		if shown.Version != shown.SeenVersion {
 			shown.Since, err = db.since(ctx, s, it.Ref, shown)
 		}

@@ -204,3 +204,19 @@ func TestTheHistoryOfAClosedReviewsRowKeepsOutsideWrites(t *testing.T) {
 		w.is(failed(g.History(w.ctx, q)), occ.ErrInvalid)
 	})
 }
+
+func TestAReviewNamesEveryGateThatApprovalWouldPass(t *testing.T) {
+	each(t, func(w *world) {
+		g := w.gate(setup{})
+		e, _ := errors.AsType[*occ.ConflictError](g.update(1, w.losing(3, add(-60))))
+		r := g.show(e.ReviewID)
+		w.equal("a write that never got as far as the gate", []any{r.Held, r.Rules}, []any{false, []string{"large debit"}})
+
+		r = g.held(g.update(2, func(ctx context.Context, a *account) error {
+			occ.AskForApproval(ctx, "unsure")
+			return add(-1)(ctx, a)
+		}))
+		w.ok(g.update(2, add(900)))
+		w.equal("a write that has grown", []any{len(r.Rules), g.show(r.ID).Rules}, []any{0, []string{"large debit"}})
+	})
+}

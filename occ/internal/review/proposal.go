@@ -242,3 +242,17 @@ func (it *Item) Change() (row.Change, error) {
 	}
 	return ch, ch.Compare()
 }
+
+// Gates names the gates that the change meets on the row as it is now.
+func (it *Item) Gates(author row.Author) (names []string) {
+	if !it.Current.IsValid() {
+		return nil
+	}
+	ch, err := it.Change()
+	for _, r := range ch.Table.Rules {
+		if err == nil && r.Gate != nil && ch.Governed() && r.Gate(&row.Write{Author: &author, Table: ch.Table, Old: ch.Seen, New: ch.Proposed}) {
+			names = append(names, r.Name)
+		}
+	}
+	return names
+}

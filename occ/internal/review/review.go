@@ -86,6 +86,11 @@ func parse(stored driver.Review, now int64) Review {
 	return r
 }
 
+// Author returns who proposed the write.
+func (r *Review) Author() row.Author {
+	return row.Author{Actor: r.Actor, Model: r.Model, Roles: r.Roles, Reason: r.Reason, Override: r.Override, Attempts: int(r.Attempts)}
+}
+
 // request names the one open review of a request whose attempts ran out.
 func request(key, fingerprint []byte) []byte { return ident.Digest(string(key), string(fingerprint)) }
 
