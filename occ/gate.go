@@ -178,8 +178,10 @@ func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ e
 // an [Ownership] with Columns, which need a table.
 func Judge[Row any](rule Rule[Row], c Change[Row]) error {
 	r, err := rule.compile(nil, new(row.Table))
-	if err != nil || r.Guard != nil {
-		return failure.Invalid("rule %q cannot be judged without its table: %v", r.Name, err)
+	if r.Guard != nil {
+		return failure.Invalid("rule %q queries, so it cannot be judged without a database: test it on its table", r.Name)
+	} else if err != nil {
+		return failure.Invalid("rule %q cannot be judged by itself: %v", r.Name, err)
 	}
 	w := &row.Write{
 		Author: &row.Author{Actor: c.Actor.ID, Model: c.Actor.Model, Roles: c.Roles, Override: c.Override},
