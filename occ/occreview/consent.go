@@ -1,9 +1,9 @@
 package occreview
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/occkit/occkit/occ"
 )
@@ -60,27 +60,37 @@ func questions(op occ.Op, rows []row) []*question {
 	return all
 }
 
-// stamp stands in the form for the versions that were shown.
+// stamp spells the versions that are shown, for the form. Each row of a work has its distance
+// from the version that was seen, which is short.
 func stamp(r occ.Review) string {
 	if r.Op != occ.OpWork {
 		return strconv.FormatInt(r.Version, 10)
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, versions(r))))
-}
-
-func versions(r occ.Review) []int64 {
-	all := make([]int64, len(r.Rows))
+	steps := make([]string, len(r.Rows))
 	for i, row := range r.Rows {
-		all[i] = row.Version
+		steps[i] = strconv.FormatInt(row.Version-row.SeenVersion, 10)
 	}
-	return all
+	return strings.Join(steps, ".")
 }
 
-// consent is the approval of a review whose questions have all been answered.
-func consent(r occ.Review, reviewer string) occ.Approval {
-	a := occ.Approval{Reviewer: reviewer, Version: r.Version}
-	if r.Op == occ.OpWork {
-		a.Versions = versions(r)
+// consent is the approval of a review whose questions have all been answered, on the versions
+// of a stamp. Whether those still stand is for occ to say: a table may ignore a heartbeat.
+func consent(r occ.Review, reviewer, stamp string) (a occ.Approval, ok bool) {
+	a.Reviewer = reviewer
+	steps := strings.Split(stamp, ".")
+	if len(steps) != len(r.Rows) {
+		return a, false
+	}
+	for i, step := range steps {
+		n, err := strconv.ParseInt(step, 10, 64)
+		switch {
+		case err != nil:
+			return a, false
+		case r.Op == occ.OpWork:
+			a.Versions = append(a.Versions, r.Rows[i].SeenVersion+n)
+		default:
+			a.Version = n
+		}
 	}
 	for _, row := range r.Rows {
 		for _, c := range row.Columns {
@@ -89,5 +99,5 @@ func consent(r occ.Review, reviewer string) occ.Approval {
 			}
 		}
 	}
-	return a
+	return a, true
 }

@@ -44,7 +44,7 @@ func (x *exchange) submit(id string, m *memo) refusal {
 	case len(x.reviewer) > maxName || !utf8.ValidString(x.reviewer) || strings.ContainsRune(x.reviewer, 0):
 		x.report(errors.New("the name from Config.Authorize must be at most 255 bytes of UTF-8, with no NUL"))
 		return badName
-	case err == nil && action == "approve" && form.Has("version"):
+	case err == nil && action == "approve":
 		return x.approve(id, form, m)
 	case err == nil && action == "reject":
 		return x.reject(id, m.Draft)
@@ -58,20 +58,27 @@ func (x *exchange) approve(id string, form url.Values, m *memo) refusal {
 		return x.explain(err)
 	}
 	rows := x.rows(r)
+	approval, sound := consent(r, x.reviewer, form.Get("version"))
 	switch {
 	case r.State != occ.ReviewOpen:
 		return alreadyClosed
 	case r.Actor.ID == x.reviewer:
 		return ownWrite
-	case stamp(r) != form.Get("version") || slices.ContainsFunc(rows, row.Lapsed):
+	case !sound:
+		return damaged
+	case slices.ContainsFunc(rows, row.Lapsed):
 		return rowMoved
 	}
 	for _, q := range questions(r.Op, rows) {
-		if !slices.Contains(form[q.Field], q.Value) {
+		switch {
+		case slices.Contains(form[q.Field], q.Value):
+		case stamp(r) != form.Get("version"): // the box may be new
+			return rowMoved
+		default:
 			return unticked
 		}
 	}
-	err = x.db.Approve(x.r.Context(), id, consent(r, x.reviewer))
+	err = x.db.Approve(x.r.Context(), id, approval)
 	broken, ok := errors.AsType[*occ.ViolationError](err)
 	if !ok {
 		return x.explain(err)

@@ -96,7 +96,7 @@ func TestAnEffectThatFailsUndoesTheWriteAndLeavesTheReviewOpen(t *testing.T) {
 	each(t, func(w *world) {
 		g := w.gate(posting(occ.Effect("failing", func(context.Context, any, occ.Change[account]) error { return errRefused })))
 		w.is(g.update(1, add(1)), errRefused)
-		r := g.held(g.update(1, add(-60)))
+		r := g.held(w.gate(setup{}).update(1, add(-60))) // from a process that has no such effect
 		w.is(g.approve(r), errRefused)
 		w.equal("the state", g.show(r.ID).State, occ.ReviewOpen)
 

@@ -3,12 +3,14 @@ package conformance
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/occkit/occkit/internal/netfault"
 	"github.com/occkit/occkit/occ"
 )
 
@@ -329,4 +331,45 @@ func TestAWriteThatBreaksARuleIsRefusedAndNotHeld(t *testing.T) {
 		w.equal("the rules", g.held(g.transfer(w.ctx, 60, nil)).Rules, []string{"always", "large debit"})
 		w.untouched()
 	})
+}
+
+func TestOneConnectionIsEnoughToHoldAndApprove(t *testing.T) {
+	each(t, func(w *world) {
+		s := posting()
+		s.poolSize = 1
+		g := w.gate(s)
+		for _, debit := range debits {
+			w.ok(g.approve(g.held(debit(g, as("agent")))))
+		}
+		w.holds(1, 100-60*int64(len(debits)), 1+int64(len(debits)))
+	})
+}
+
+func TestACutAtAnyMessageOfAHoldOrAnApprovalLeavesOneReviewAndOneWrite(t *testing.T) {
+	each(t, func(w *world) {
+		proxy, s := netfault.New(w, w.url), posting()
+		s.url = proxy.URL
+		g, rounds := w.gate(s), int64(0)
+		for _, deliver := range []bool{false, true} {
+			for n, more := int64(1), true; more; n++ {
+				rounds++
+				var happened func() bool
+				cut := func() { happened = cutAt(proxy, n, netfault.Fault{Cut: true, Deliver: deliver}) }
+				err := g.update(1, set(func(a *account) { a.Balance -= 60; cut() }), occ.Idempotent(fmt.Sprint(rounds), nil))
+				more = happened()
+				proxy.Settle()
+				r := g.held(err)
+
+				cut()
+				err = g.approve(r)
+				more = happened() || more
+				proxy.Settle()
+				w.ok(err)
+				w.holds(1, 100-60*rounds, 1+rounds)
+			}
+		}
+		w.rows("occ_reviews", rounds)
+		w.rows("outbox", rounds)
+		w.equal("reviews told of", g.heard.Load(), rounds)
+	}, "pgx", "mysql")
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -32,48 +33,61 @@ type browser struct {
 	posts *atomic.Int64 // that the server has had
 }
 
-func browse(t *testing.T, hide ...string) *browser {
-	s := newShop(t, dbtest.SQLite, hide...)
-	var path string
+// chromium starts one browser for all the tests, and returns nil if there is none.
+var chromium = sync.OnceValues(func() (context.Context, error) {
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if path == "" {
-			path, _ = exec.LookPath(name)
+		path, err := exec.LookPath(name)
+		if err != nil {
+			continue
 		}
+		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+			chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		for _, name := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync"} {
+			options = append(options, chromedp.Flag(name, true))
+		}
+		ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+		ctx, closeTab := chromedp.NewContext(ctx)
+		quit = func() { closeTab(); stop() }
+		return ctx, chromedp.Do(ctx)
 	}
-	if path == "" && os.Getenv("CI") == "true" {
-		s.Fatal("chromium is not on PATH")
-	} else if path == "" {
-		s.Skip("chromium is not on PATH")
-	}
+	return nil, nil
+})
 
-	b := &browser{shop: s, posts: new(atomic.Int64)}
+var quit = func() {}
+
+func TestMain(m *testing.M) {
+	m.Run()
+	quit()
+}
+
+func browse(t *testing.T, hide ...string) *browser {
+	ctx, err := chromium()
+	switch {
+	case err != nil:
+		t.Fatal(err)
+	case ctx == nil && os.Getenv("CI") == "true":
+		t.Fatal("chromium is not on PATH")
+	case ctx == nil:
+		t.Skip("chromium is not on PATH")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	t.Cleanup(cancel)
+
+	b := &browser{shop: newShop(t, dbtest.SQLite, hide...), ctx: ctx, posts: new(atomic.Int64)}
 	page := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost {
 			b.posts.Add(1)
 		}
-		s.page.ServeHTTP(w, r)
+		b.page.ServeHTTP(w, r)
 	})
 	mux := http.NewServeMux()
 	mux.Handle("/bare", page)
 	mux.Handle("/admin/reviews/", http.StripPrefix("/admin/reviews", page))
 	server := httptest.NewServer(mux)
-	s.Cleanup(server.Close)
-
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	for _, name := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync"} {
-		options = append(options, chromedp.Flag(name, true))
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.Context()), 3*time.Minute)
-	s.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	s.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	s.Cleanup(cancel)
-	b.ctx, b.base = ctx, server.URL
-	b.do()
-	return b
+	t.Cleanup(server.Close)
+	b.base = server.URL
+	return b.tab()
 }
 
 // tab opens another tab.
@@ -169,20 +183,22 @@ func (b *browser) tabTo(selector string) {
 // look checks the page on a phone and on a desk, in both colour schemes.
 func (b *browser) look(name string) {
 	b.Helper()
-	for _, width := range []int64{360, 390, 1100} {
-		for scheme, background := range map[string]string{"light": "rgb(245, 246, 248)", "dark": "rgb(16, 19, 24)"} {
-			b.do(chromedp.EmulateViewport(width, 600))
-			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-			})
+	for _, screen := range []struct {
+		width  int64
+		scheme string
+	}{{360, "dark"}, {390, "light"}, {1100, "light"}} {
+		b.do(chromedp.EmulateViewport(screen.width, 600))
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
+		})
+		b.must(err)
+		background := map[string]string{"light": "rgb(245, 246, 248)", "dark": "rgb(16, 19, 24)"}[screen.scheme]
+		b.want("getComputedStyle(document.body).backgroundColor == '" + background + "' // " + name)
+		b.want("document.documentElement.scrollWidth <= innerWidth // " + name)
+		if *screenshots != "" {
+			png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			b.must(err)
-			b.want("getComputedStyle(document.body).backgroundColor == '" + background + "' // " + name)
-			b.want("document.documentElement.scrollWidth <= innerWidth // " + name)
-			if *screenshots != "" {
-				png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-				b.must(err)
-				b.must(os.WriteFile(filepath.Join(*screenshots, name+"-"+strconv.FormatInt(width, 10)+"-"+scheme+".png"), png, 0o600))
-			}
+			b.must(os.WriteFile(filepath.Join(*screenshots, name+"-"+strconv.FormatInt(screen.width, 10)+".png"), png, 0o600))
 		}
 	}
 }

@@ -83,6 +83,7 @@ type shop struct {
 	log    bytes.Buffer
 
 	tenantColumn string
+	ignore       []string
 }
 
 // each runs a test on every engine, with the given columns hidden.
@@ -104,8 +105,8 @@ func newShop(t *testing.T, server dbtest.Server, hide ...string) *shop {
 
 func (s *shop) define(spec occ.Spec[Order, int64, DBTX]) *occ.Table[Order, int64, DBTX] {
 	table, err := occ.NewTable(s.Context(), s.db, spec, occ.TableConfig[Order]{
-		TenantColumn: s.tenantColumn,
-		AuditValues:  []string{"id", "status", "total", "card"},
+		TenantColumn: s.tenantColumn, Ignore: s.ignore,
+		AuditValues: []string{"id", "status", "total", "card"},
 		Rules: []occ.Rule[Order]{occ.Check("cancelled is final", func(c occ.Change[Order]) error {
 			if c.Old != nil && c.New != nil && c.Old.Status == "cancelled" {
 				return errors.New("the order on " + c.Old.Card + " has been cancelled")

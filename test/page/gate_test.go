@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/occkit/occkit/internal/dbtest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occreview"
 )
@@ -110,4 +111,43 @@ func TestEachRowOfAWorkIsMaskedByItsOwnTable(t *testing.T) {
 		s.accepts(id, s.get("?review="+id).want(200, "card-0", "Write card unseen in vault key hidden", "reason is withheld").ticked())
 		s.get("?review="+id+"&row=1").want(200, "History of vault key hidden").lacks("secret-", "987654321987")
 	})
+}
+
+func TestAHeartbeatThatTheTableIgnoresDoesNotKeepAReviewerOut(t *testing.T) {
+	each(t, func(s *shop) {
+		s.db, s.ignore = s.open(), []string{"note"}
+		s.orders = s.define(s.spec("orders"))
+		s.mount(occreview.Config{})
+		for _, propose := range []func() string{func() string { return s.merge() }, func() string { return s.refund(s.Context(), 102) }} {
+			id := propose()
+			form := s.get("?review=" + id).ticked()
+			s.write(102, card(id))
+			form = s.refuses(id, form, "changed while you were looking").ticked()
+			s.write(102, note(id))
+			s.accepts(id, form)
+		}
+	})
+}
+
+func TestTheLargestWorkFitsTheForm(t *testing.T) {
+	s := newShop(t, dbtest.SQLite, "card")
+	s.sql(`WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 10000)
+		INSERT INTO orders SELECT id, '', '', 0, NULL, '', '1', 1800000000000000 FROM n`)
+	id := s.held(s.db.Work(t.Context(), func(ctx context.Context, w *occ.Work) error {
+		keys := make([]int64, 10_000)
+		for i := range keys {
+			keys[i] = int64(i + 1)
+		}
+		rows, err := s.orders.In(w).GetMany(ctx, keys)
+		for _, o := range rows {
+			o.Status, o.Card = "refunded", "gone"
+		}
+		return err
+	}))
+	page := s.get("?review=" + id)
+	if body := page.Body.String(); strings.Count(body, "<header><h2>") != 10_000 || !strings.Contains(body, "and 9997 more rows") {
+		t.Errorf("the page, of status %d, lacks a row or the box for all", page.Code)
+	}
+	s.post(id, page.ticked()).want(303)
+	s.wantState(id, occ.ReviewApproved)
 }

@@ -194,7 +194,7 @@ func TestAPostFromAnotherSiteIsRefused(t *testing.T) {
 func TestBadRequestsChangeNothing(t *testing.T) {
 	each(t, func(s *shop) {
 		id := s.lose(race{agent: status("shipped"), rival: total(50)})
-		for _, form := range []string{"", "action=approve", "action=merge&version=2", approve + "&x=%zz"} {
+		for _, form := range []string{"", "action=approve", "action=approve&version=two", "action=approve&version=2.2", "action=merge&version=2", approve + "&x=%zz"} {
 			s.refuses(id, form, "This form is damaged")
 		}
 		s.refuses(id, approve+"&x="+strings.Repeat("x", 256<<10), "too large")

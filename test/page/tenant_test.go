@@ -123,6 +123,11 @@ func TestAnOperatorSeesWhoseReviewItIsAndApprovesAsThatTenant(t *testing.T) {
 		s.get("").want(200, "agent-b of acme", "agent-b of zenith")
 		s.accepts(id, "action=approve&version=1")
 		s.get("?review="+id).want(200, "agent-b of acme", "updated it, approved by dana")
+
+		// An operator's own proposal belongs to no tenant.
+		own := s.refund(occ.AcrossTenants(s.Context(), "a recall"), 201)
+		s.accepts(own, "action=approve&version=1")
+		s.get("?review="+own).want(200, "updated it, approved by dana")
 		h, err := s.orders.History(acme, 101, occ.Page{})
 		if s.must(err); h.Entries[0].Reviewer != "dana" || h.Entries[0].Tenant != "acme" {
 			s.Errorf("the entry is %+v", h.Entries[0])
