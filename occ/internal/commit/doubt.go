@@ -77,7 +77,7 @@ func (j *job) findLanded(ctx context.Context, doubted []*send) (*send, int64, er
 	}
 	if j.key != nil {
 		stored, err := session.Find(ctx, j.session, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, j.key.Stored) })
-		if stored == nil {
+		if stored == nil || j.key.Replaces != nil && bytes.Equal(stored.Fingerprint, j.key.Replaces) {
 			return nil, 0, err
 		} else if i := sendOf(stored.OpID); i >= 0 {
 			return doubted[i], stored.Version, nil

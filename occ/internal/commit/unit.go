@@ -61,6 +61,8 @@ type Key struct {
 	Fingerprint []byte
 	// Alias is the fingerprint under the name of the row as it is stored, if that differs.
 	Alias []byte
+	// Replaces is the fingerprint of a stand-in under the key, which a fence deletes.
+	Replaces []byte
 }
 
 // A Fence is one statement that must find its row for the unit to land. It runs while the
