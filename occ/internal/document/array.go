@@ -35,10 +35,13 @@ func origins(stored, base, ours []*node) []int {
 	}
 
 	// A changed one is known if it kept both its place and what told it from the others.
-	was, now := marks(base), marks(ours)
+	was, now, forebears := marks(base), marks(ours), make([]int, len(ours))
 	for j, e := range ours {
-		i := bearer(e, now, was)
-		if from[j] != none || i == none || bearer(base[i], was, now) != j {
+		forebears[j] = bearer(e, now, was)
+	}
+	for i, e := range base {
+		j := bearer(e, was, now)
+		if j == none || from[j] != none || forebears[j] != i {
 			continue
 		}
 		if i == j || i > 0 && j > 0 && from[j-1] == i-1 || j+1 < len(ours) && from[j+1] == i+1 || len(base)-i == len(ours)-j {
