@@ -126,8 +126,16 @@ func (c *call) checkShown(ctx context.Context, r *review.Review, n int, it *revi
 				i, _ := t.Index(c.Name)
 				return c.Moved && (c.Writes && it.Op != row.Delete || !t.Ignores(i))
 			})
+		owner := ownerOf(c.session, t, it.Current)
+		if settled {
+			disturbed, err := trail.Disturbed(ctx, owner, it.Ref, shown, now)
+			if err != nil {
+				return err
+			}
+			settled = !disturbed
+		}
 		if !settled {
-			passed, known, err := trail.Ignorable(ctx, ownerOf(c.session, t, it.Current), it.Ref, shown, now)
+			passed, known, err := trail.Ignorable(ctx, owner, it.Ref, shown, now)
 			if err != nil {
 				return err
 			} else if !known || slices.ContainsFunc(passed, func(i int) bool { return it.Values[i].IsValid() }) {

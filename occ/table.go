@@ -21,7 +21,8 @@ type TableConfig[Row any] struct {
 	// records. Of all others it records only the name.
 	AuditValues []string
 	// NoAudit turns the audit trail off. A write with no idempotency key then
-	// leaves no trace, so a lost reply is more often [ErrUnknownOutcome].
+	// leaves no trace, so a lost reply is more often [ErrUnknownOutcome]. With Ignore,
+	// a touch is still recorded, since nothing else tells it from a heartbeat.
 	NoAudit bool
 
 	// TenantColumn names the column that says whose a row is: text, an integer or a UUID.

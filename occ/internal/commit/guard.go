@@ -75,7 +75,9 @@ func (s *send) touchGuards(t *session.Txn) error {
 				s.broken = append(s.broken, Violation{guarded[i], "guard", fmt.Errorf("its guard, %s, does not exist", ref)})
 				continue
 			}
-			if ref = ref.Found(seen); !written[ref.ID] {
+			if ref = ref.Found(seen); written[ref.ID] {
+				s.done[ref.ID] = true
+			} else {
 				if !current[i].IsValid() {
 					current[i] = seen
 				}

@@ -177,14 +177,29 @@ func (s *send) check(t *session.Txn, ch *Result, found reflect.Value) error {
 	case t == nil && (s.merges(ch, found) || !found.IsValid()):
 		return s.surprise()
 	case s.merges(ch, found):
-		kin, err := trail.Kin(s.Context, t.Session, ch.Ref, table.Version(ch.Seen), table.Version(found), trail.Ago(ch.ReadAt))
-		if err != nil || kin == trail.SameRow {
+		if follows, err := s.follows(t, ch, table.Version(found)); err != nil || follows {
 			s.ensureKey()
 			ch.Rebase(found)
 			return err
 		}
 	}
 	return stale(Loss{ch.Change, found})
+}
+
+// follows reports whether a later version is of the row that was seen, and no write since
+// has changed what the row guards. For one that the decision touches, that has to be known.
+func (s *send) follows(t *session.Txn, ch *Result, version int64) (bool, error) {
+	seen := ch.Table.Version(ch.Seen)
+	if ch.Touches {
+		_, known, err := trail.Ignorable(s.Context, t.Session, ch.Ref, seen, version)
+		return known, err
+	}
+	kin, err := trail.Kin(s.Context, t.Session, ch.Ref, seen, version, trail.Ago(ch.ReadAt))
+	if err != nil || kin != trail.SameRow || ch.Depends != nil {
+		return kin == trail.SameRow, err
+	}
+	disturbed, err := trail.Disturbed(s.Context, t.Session, ch.Ref, seen, version)
+	return !disturbed, err
 }
 
 // merges reports whether a change can be moved onto another state of its row. Without a key

@@ -76,7 +76,9 @@ func (s *send) records() (key insert, entries []insert, err error) {
 	}
 	for i := range s.changes {
 		ch := &s.changes[i]
-		if !ch.Writes() || !ch.Table.Audit && !s.session.Operator {
+		// Where heartbeats are passed over, only its entry tells a touch from one.
+		ch.Touches = ch.Touches || ch.Op == row.Touch || s.done[ch.ID]
+		if !ch.Writes() || !ch.Table.Audit && !s.session.Operator && (!ch.Touches || len(ch.Table.Ignore) == 0) {
 			continue
 		}
 		author := s.Author

@@ -104,13 +104,34 @@ func Ignorable(ctx context.Context, s session.Session, ref row.Ref, from, to int
 	stubs, err := Stubs(ctx, s, ref, Latest, int(to-from)+16) // some may be later still
 	links, known := chain(stubs, from, to)
 	for _, e := range links {
-		var names []string
-		_ = json.Unmarshal([]byte(e.Changed), &names) // a touch has none, and counts
-		changed, unknown := t.Indexes(names)
-		known = known && unknown == nil && len(changed) > 0 && t.Ignores(changed...) && !ident.FirstFormat(e.OpID)
-		columns = append(columns, changed...)
+		changed, beat := heartbeat(t, e)
+		known, columns = known && beat, append(columns, changed...)
 	}
 	return columns, known, err
+}
+
+// Disturbed reports whether the trail has a write between two versions of a row that did
+// more than change what its table ignores. The row may not show it, as after a touch.
+func Disturbed(ctx context.Context, s session.Session, ref row.Ref, from, to int64) (bool, error) {
+	limit := int(min(to-from, maxChain)) + 16 // some may be later still
+	stubs, err := Stubs(ctx, s, ref, Latest, limit)
+	for _, e := range stubs {
+		if e.VersionAfter <= from {
+			return false, nil
+		}
+		if _, beat := heartbeat(ref.Table, e); !beat && e.VersionAfter <= to {
+			return true, nil
+		}
+	}
+	return len(stubs) == limit, err
+}
+
+// heartbeat reports whether a write only changed what its table ignores, and returns that.
+func heartbeat(t *row.Table, e driver.Stub) (columns []int, is bool) {
+	var names []string
+	_ = json.Unmarshal([]byte(e.Changed), &names) // a touch may have none
+	columns, unknown := t.Indexes(names)
+	return columns, e.Operation == string(row.Update) && unknown == nil && len(columns) > 0 && t.Ignores(columns...) && !ident.FirstFormat(e.OpID)
 }
 
 // Birth returns the id of the oldest entry, down to a floor, that is of the row which now

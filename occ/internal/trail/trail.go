@@ -62,6 +62,9 @@ func Record(s session.Session, a *row.Author, ch *row.Change, stored reflect.Val
 	if len(columns) > 0 {
 		e.Changed = marshal(t.Names(columns))
 	}
+	if ch.Touches && ch.Op == row.Update && t.Ignores(columns...) { // or it would pass for a heartbeat
+		e.Operation = string(row.Touch)
+	}
 	d := Details{Old: audited(ch, columns, ch.Seen), New: audited(ch, columns, stored)}
 	if ident.Plain(e.Actor) != a.Actor {
 		d.Author = a.Actor
