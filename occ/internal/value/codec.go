@@ -24,7 +24,7 @@ type Encoded struct {
 	// Fields holds a struct.
 	Fields map[string]*Encoded `json:"f,omitempty"`
 	// Type names the type of the value in an interface, or else says that the value
-	// is stored as a "valuer" gives it, as "json", or as the parts of a "time".
+	// is stored as a "valuer" gives it or as "json".
 	Type string `json:"t,omitempty"`
 }
 
@@ -101,14 +101,7 @@ func encode(v reflect.Value, depth int) (*Encoded, error) {
 	}
 	switch self := v.Addr().Interface().(type) {
 	case *time.Time:
-		// MarshalBinary garbles an offset of odd seconds west, as zones had before railways.
-		if _, offset := self.Zone(); offset%60 != 0 || offset/60 == -1 {
-			return encodeItems(&Encoded{Type: "time"}, []reflect.Value{
-				reflect.ValueOf(&[3]int64{self.Unix(), int64(self.Nanosecond()), int64(offset)}).Elem(),
-			}, depth)
-		}
-		e.Bytes, err = self.MarshalBinary()
-		return &e, err
+		return encodeTime(*self)
 	case sql.Scanner:
 		// Not all of pgx's types scan what they give, and their fields hide nothing.
 		if x, ok := Driver(v); ok && (!ofPgx(v.Type()) || rescan(Addressable(v))) {
@@ -169,6 +162,32 @@ func encode(v reflect.Value, depth int) (*Encoded, error) {
 	return encodeItems(&e, items, depth)
 }
 
+// encodeTime adds the zone where MarshalBinary would not do. That drops its name, without
+// which SQLite's driver cannot read back what it writes, and garbles an offset of odd seconds.
+func encodeTime(t time.Time) (*Encoded, error) {
+	var e Encoded
+	if name, offset := t.Zone(); t.Location() != time.UTC {
+		e.Items = []*Encoded{{Bytes: []byte(name)}, {Bytes: strconv.AppendInt(nil, int64(offset), 10)}}
+		if offset%60 != 0 || offset == -60 {
+			t = t.UTC()
+		}
+	}
+	var err error
+	e.Bytes, err = t.MarshalBinary()
+	return &e, err
+}
+
+func decodeTime(e *Encoded, t *time.Time) error {
+	if err := t.UnmarshalBinary(e.Bytes); err != nil || len(e.Items) != 2 || slices.Contains(e.Items, nil) {
+		return err
+	}
+	offset, err := strconv.Atoi(string(e.Items[1].Bytes))
+	if name, now := t.Zone(); name != string(e.Items[0].Bytes) || now != offset {
+		*t = t.In(time.FixedZone(string(e.Items[0].Bytes), offset))
+	}
+	return err
+}
+
 func encodeItems(e *Encoded, items []reflect.Value, depth int) (*Encoded, error) {
 	for _, item := range items {
 		encoded, err := encode(item, depth+1)
@@ -190,13 +209,7 @@ func decode(e *Encoded, v reflect.Value) error {
 	}
 	switch self := v.Addr().Interface().(type) {
 	case *time.Time:
-		var parts [3]int64
-		if e.Type != "time" || len(e.Items) != 1 {
-			return self.UnmarshalBinary(e.Bytes)
-		}
-		err := decode(e.Items[0], reflect.ValueOf(&parts).Elem())
-		*self = time.Unix(parts[0], parts[1]).In(time.FixedZone("", int(parts[2])))
-		return err
+		return decodeTime(e, self)
 	case sql.Scanner:
 		if e.Type == "valuer" {
 			var x any

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"bytes"
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
@@ -117,6 +118,20 @@ func ofPgx(t reflect.Type) bool { return strings.HasSuffix(t.PkgPath(), "/pgtype
 // IsText reports whether a driver takes a type for the very text of a JSON document.
 func IsText(t reflect.Type) bool {
 	return t.Kind() == reflect.Slice && IsBytes(t) || t.Kind() == reflect.String && !Has[json.Marshaler](t)
+}
+
+// FromJSON returns the addressable value that a driver makes of a JSON column's text.
+func FromJSON(text []byte, t reflect.Type) (_ reflect.Value, err error) {
+	defer Survive(&err)
+	v := reflect.New(t).Elem()
+	inner := v
+	for ; inner.Kind() == reflect.Pointer; inner = inner.Elem() {
+		inner.Set(reflect.New(inner.Type().Elem()))
+	}
+	if !Scan(inner, bytes.Clone(text)) && (Has[sql.Scanner](inner.Type()) || json.Unmarshal(text, inner.Addr().Interface()) != nil) {
+		return v, errMethod
+	}
+	return v, nil
 }
 
 // JSON returns the text that a driver makes of an addressable value for a JSON

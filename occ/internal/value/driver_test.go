@@ -87,6 +87,9 @@ func TestOddTimesAndTextFit(t *testing.T) {
 	for _, offset := range []int{-17762, 17762, -60, -1} {
 		fits(t, of(time.Date(-4000, 1, 1, 0, 0, 0, 1, time.FixedZone("", offset))), false)
 	}
+	if back := fits(t, of(noon.In(time.FixedZone("EET", 7200))), false); back.Interface().(time.Time).Format("15 MST") != "14 EET" {
+		t.Errorf("got %v", back)
+	}
 	fits(t, of[any]("\xff\x00"), false)
 	fits(t, of([]byte("\"\xff\"")), true)
 }
