@@ -221,15 +221,15 @@ func (s *send) mergeDocuments(t *session.Txn) error {
 			if err != nil {
 				return err
 			}
-			texts, err := row.Documents(i, decided.Seen, decided.Proposed)
-			if err == nil {
-				if ch.documents == nil {
-					ch.documents = map[int][]byte{}
-				}
-				ch.documents[i], err = document.Apply(stored[0], texts[0], texts[1])
-			}
+			merged, err := document.Merge(stored[0], ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i))
 			if err != nil {
 				return failure.Invalid("column %q of %s: %v", ch.Table.Columns[i].Name, ch.Ref, err)
+			}
+			if ch.documents == nil {
+				ch.documents = map[int][]byte{}
+			}
+			if ch.documents[i] = merged; !document.Same(stored[0], merged, nil) {
+				ch.edited = append(ch.edited, i)
 			}
 		}
 	}

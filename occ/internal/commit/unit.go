@@ -120,6 +120,7 @@ type Result struct {
 
 	indirect  bool           // it is what the commit's other writes did to the row
 	documents map[int][]byte // to store instead of what is proposed
+	edited    []int          // those that differ from what was stored, even if their Go type rounds that away
 	tookFrom  string
 }
 

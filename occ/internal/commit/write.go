@@ -224,7 +224,7 @@ func (s *send) stands(n int, stored reflect.Value) error {
 	}
 	// Only the database knows whether another spelling of a value is another value.
 	changed := slices.DeleteFunc(slices.Clone(ch.Columns), func(i int) bool {
-		return value.Same(ch.Seen.Field(i), stored.Field(i)) && !ch.Apart(i)
+		return value.Same(ch.Seen.Field(i), stored.Field(i)) && !ch.Apart(i) && !slices.Contains(ch.edited, i)
 	})
 	if ch.Columns = changed; len(changed) > 0 {
 		return nil

@@ -1,6 +1,9 @@
 package document
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 const none = -1
 
@@ -34,62 +37,85 @@ func origins(stored, base, ours []*node) []int {
 		}
 	}
 
-	// A changed one is known if it kept both its place and what told it from the others.
-	was, now, forebears := marks(base), marks(ours), make([]int, len(ours))
+	// A changed one is known by its id, or if it kept both its place and what told it from the others.
+	was, now, forebears := bearers(base), bearers(ours), make([]int, len(ours))
 	for j, e := range ours {
-		forebears[j] = bearer(e, now, was)
+		forebears[j] = counterpart(e, now, was)
 	}
 	for i, e := range base {
-		j := bearer(e, was, now)
+		j := counterpart(e, was, now)
 		if j == none || from[j] != none || forebears[j] != i {
 			continue
 		}
-		if i == j || i > 0 && j > 0 && from[j-1] == i-1 || j+1 < len(ours) && from[j+1] == i+1 || len(base)-i == len(ours)-j {
+		if e.identifier() != nil || i == j || i > 0 && j > 0 && from[j-1] == i-1 || j+1 < len(ours) && from[j+1] == i+1 || len(base)-i == len(ours)-j {
 			from[j] = i
 		}
 	}
 	return from
 }
 
-// editedInPlace reports whether two arrays differ in one place only.
+// editedInPlace reports whether two arrays differ in one place only, and not in its id.
 func editedInPlace(base, ours []*node) bool {
 	edits := 0
 	for i := range min(len(base), len(ours)) {
 		if !same(base[i], ours[i]) {
-			edits++
+			if edits++; !same(base[i].identifier(), ours[i].identifier()) {
+				return false
+			}
 		}
 	}
 	return len(base) == len(ours) && edits == 1
 }
 
-// A mark is a member with its value, such as an element's id.
+// identifier returns an object's member "id", if it has one.
+func (n *node) identifier() *node {
+	for _, m := range n.children {
+		if strings.EqualFold(m.name, "id") && !m.zero() {
+			return m
+		}
+	}
+	return nil
+}
+
+// A mark is a member with its value, which may tell an element from others.
 type mark struct {
 	name string
 	id   int
 }
 
-// marks gives the element that has each mark, or none if several do.
-func marks(elements []*node) map[mark]int {
+func (n *node) marks() (marks []mark) {
+	if m := n.identifier(); m != nil {
+		return []mark{{m.name, m.id}}
+	}
+	for name, m := range n.members() {
+		if !m.is('t') && !m.is('f') && !m.is('n') {
+			marks = append(marks, mark{name, m.id})
+		}
+	}
+	return marks
+}
+
+// bearers gives the element that has each mark, or none if several do.
+func bearers(elements []*node) map[mark]int {
 	all := map[mark]int{}
 	for i, e := range elements {
-		for name, m := range e.members() {
-			if _, taken := all[mark{name, m.id}]; taken {
-				all[mark{name, m.id}] = none
+		for _, m := range e.marks() {
+			if _, taken := all[m]; taken {
+				all[m] = none
 			} else {
-				all[mark{name, m.id}] = i
+				all[m] = i
 			}
 		}
 	}
 	return all
 }
 
-// bearer returns the one element of the other array that has marks which only e has in its own.
-func bearer(e *node, own, other map[mark]int) int {
+// counterpart returns the one element of the other array that has marks which only e has in its own.
+func counterpart(e *node, own, other map[mark]int) int {
 	found := none
-	for name, m := range e.members() {
-		i, shared := other[mark{name, m.id}]
-		switch {
-		case !shared || i == none || own[mark{name, m.id}] == none:
+	for _, m := range e.marks() {
+		switch i, shared := other[m]; {
+		case !shared || i == none || own[m] == none:
 		case found != none && found != i:
 			return none
 		default:

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 
@@ -18,6 +19,45 @@ func Text(v reflect.Value) (text []byte, typed bool, err error) {
 		return text, !v.IsNil() && decodes(v.Elem().Type()), nil
 	}
 	return text, decodes(v.Type()), nil
+}
+
+// Merge is [Apply] for a column's addressable values: current is stored as the driver read
+// it, and a decision has changed base to ours.
+//
+// A type may write another document than it read, say by encrypting it with a newer key.
+// It would misread a mixture of the two, and then its own document is the result.
+func Merge(stored []byte, current, base, ours reflect.Value) ([]byte, error) {
+	now, typed, err1 := Text(current)
+	from, _, err2 := Text(base)
+	to, _, err3 := Text(ours)
+	if err := cmp.Or(err1, err2, err3); err != nil {
+		return nil, err
+	}
+	merged, err := Apply(stored, from, to)
+	if err != nil || !typed {
+		return merged, err
+	}
+	own := to
+	if !value.Same(current, base) {
+		if own, err = Apply(now, from, to); err != nil {
+			return nil, err
+		}
+	}
+	want, unreadable := value.FromJSON(own, current.Type())
+	got, misread := value.FromJSON(merged, current.Type())
+	if unreadable == nil && (misread != nil || !alike(got, want)) {
+		merged = own
+	}
+	return merged, nil
+}
+
+func alike(a, b reflect.Value) bool {
+	if value.Same(a, b) {
+		return true
+	}
+	x, err1 := value.JSON(a)
+	y, err2 := value.JSON(b)
+	return err1 == nil && err2 == nil && Same(x, y, nil)
 }
 
 func decodes(t reflect.Type) bool {

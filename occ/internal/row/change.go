@@ -154,7 +154,7 @@ func (ch *Change) relies(i int, fresh reflect.Value) bool {
 		if p.Column != i || p.Path == nil {
 			return p.Column == i
 		}
-		texts, err := Documents(i, ch.Seen, fresh)
+		texts, err := documents(i, ch.Seen, fresh)
 		return err != nil || !document.Same(texts[0], texts[1], p.Path)
 	})
 }
@@ -165,12 +165,12 @@ func (ch *Change) collides(i int, fresh reflect.Value) bool {
 	if ch.Depends == nil || !ch.Table.Columns[i].JSON || !ch.Table.Generated() {
 		return true
 	}
-	texts, err := Documents(i, ch.Seen, ch.Proposed, fresh)
+	texts, err := documents(i, ch.Seen, ch.Proposed, fresh)
 	return err != nil || document.Collide(texts[0], texts[1], texts[2])
 }
 
-// Documents returns the JSON that some rows have in a column.
-func Documents(i int, rows ...reflect.Value) (texts [][]byte, err error) {
+// documents returns the JSON that some rows have in a column.
+func documents(i int, rows ...reflect.Value) (texts [][]byte, err error) {
 	texts = make([][]byte, len(rows))
 	for n, row := range rows {
 		if texts[n], _, err = document.Text(row.Field(i)); err != nil {

@@ -17,10 +17,10 @@ import (
 // Its Session runs statements inside it at once.
 type Txn struct {
 	Session
-	ctx    context.Context
-	conn   driver.Conn
-	queue  []queued
-	ended  bool
+	ctx   context.Context
+	conn  driver.Conn
+	queue []queued
+	ended bool
 }
 
 type queued struct {
