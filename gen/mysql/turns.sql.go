@@ -22,7 +22,9 @@ func (q *Queries) AnyTicket(ctx context.Context, queue []byte) (int64, error) {
 }
 
 const deleteExpiredTickets = `-- name: DeleteExpiredTickets :execrows
-DELETE FROM occ_turns WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+DELETE FROM occ_turns
+WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+LIMIT 500
 `
 
 func (q *Queries) DeleteExpiredTickets(ctx context.Context) (int64, error) {

@@ -17,4 +17,6 @@ WHERE queue IN (sqlc.slice(queues)) AND holder IN (sqlc.slice(holders));
 DELETE FROM occ_turns WHERE queue IN (sqlc.slice(queues)) AND holder IN (sqlc.slice(holders));
 
 -- name: DeleteExpiredTickets :execrows
-DELETE FROM occ_turns WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)));
+DELETE FROM occ_turns
+WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+LIMIT 500;
