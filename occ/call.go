@@ -74,6 +74,9 @@ func (c *call) run(ctx context.Context, options []Option, body func(context.Cont
 func (c *call) begin(ctx context.Context, options []Option) (err error) {
 	c.actor, c.maxAttempts = ActorFrom(ctx), 3
 	for _, option := range options {
+		if option == nil {
+			return failure.Invalid("an Option is nil: leave it out")
+		}
 		option(&c.options)
 	}
 	if err := c.validate(c.op, c.db.joined); err != nil {
