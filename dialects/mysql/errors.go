@@ -1,8 +1,11 @@
 package mysql
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -15,74 +18,115 @@ const (
 	tooManyStatements = 1461
 )
 
-// known lists the errors that mean something to occ. Many of the server's
-// messages quote a value, so one is passed on only if it has no text here.
-var known = map[uint16]struct {
-	fault driver.Fault
-	text  string
-}{
-	1213:              {driver.Transient, ""}, // deadlock
-	1020:              {driver.Transient, ""}, // MariaDB's snapshot isolation
-	1615:              {driver.Transient, ""}, // a statement must be prepared again
-	tooManyStatements: {driver.Transient, ""},
+// faults lists the errors whose SQLSTATE does not say enough. One that is in neither
+// table may be a proxy's, and so proves nothing about a commit.
+var faults = map[uint16]driver.Fault{
+	1020:              driver.Transient, // MariaDB's snapshot isolation
+	1213:              driver.Transient, // deadlock
+	1412:              driver.Transient, // the table has been altered
+	1615:              driver.Transient, // a statement must be prepared again
+	1637:              driver.Transient, // too many transactions
+	3101:              driver.Transient, // group replication rolled it back
+	tooManyStatements: driver.Transient,
 
-	1205: {driver.Locked, ""},
-	3572: {driver.Locked, ""}, // NOWAIT
-	3024: {driver.Locked, ""}, // max_execution_time
-	1969: {driver.Locked, ""}, // MariaDB's max_statement_time
+	1205: driver.Locked,
+	1969: driver.Locked, // MariaDB's max_statement_time
+	3024: driver.Locked, // max_execution_time
+	3572: driver.Locked, // NOWAIT
 
-	1040: {driver.Broken, ""}, // too many connections
-	1053: {driver.Broken, ""}, // shutting down
-	1180: {driver.Broken, ""}, // error during commit
-	1317: {driver.Broken, ""}, // interrupted
-	1927: {driver.Broken, ""}, // connection killed
-	4031: {driver.Broken, ""}, // disconnected as idle
+	1180: driver.Broken, // error during commit
+	1203: driver.Broken, // too many connections of this user
+	1317: driver.Broken, // interrupted
+	1927: driver.Broken, // connection killed
+	2002: driver.Broken, // a proxy cannot reach the server
+	2003: driver.Broken,
+	2006: driver.Broken, // a proxy has lost the server
+	2013: driver.Broken,
+	4031: driver.Broken, // disconnected as idle
 
-	1146: {driver.NoTable, ""},
-	1062: {driver.Duplicate, "a unique key already has this value"},
-	1586: {driver.Duplicate, "a unique key already has this value"},
+	1146: driver.NoTable,
 
-	1048: {driver.Rejected, ""}, // NULL
-	1264: {driver.Rejected, ""}, // out of range
-	1265: {driver.Rejected, ""}, // truncated
-	1364: {driver.Rejected, ""}, // no default
-	1406: {driver.Rejected, ""}, // too long
-	1451: {driver.Rejected, ""}, // foreign key
-	1452: {driver.Rejected, ""}, // foreign key
-	3819: {driver.Rejected, ""}, // CHECK
-	4025: {driver.Rejected, ""}, // MariaDB's CHECK
-	1292: {driver.Rejected, "a value does not fit its column's type"},
-	1366: {driver.Rejected, "a value does not fit its column's type"},
-	3140: {driver.Rejected, "a value is not valid JSON"},
-	1644: {driver.Rejected, "a trigger refused the write"},
+	1022: driver.Duplicate,
+	1062: driver.Duplicate,
+	1169: driver.Duplicate,
+	1586: driver.Duplicate,
+	1859: driver.Duplicate,
 
-	1044: {driver.Refused, ""}, // access denied
-	1045: {driver.Refused, ""}, // access denied
-	1046: {driver.Refused, ""}, // no database selected
-	1049: {driver.Refused, ""}, // unknown database
-	1054: {driver.Refused, ""}, // unknown column
-	1142: {driver.Refused, ""}, // command denied
-	1143: {driver.Refused, ""}, // column denied
-	1153: {driver.Refused, ""}, // packet too large
-	1290: {driver.Refused, ""}, // read-only
+	1118: driver.Rejected, // row too large
+	1153: driver.Rejected, // packet too large
+	1265: driver.Rejected, // truncated
+	1300: driver.Rejected, // not text of the column's character set
+	1364: driver.Rejected, // no default
+	1366: driver.Rejected, // not of the column's type
+	1411: driver.Rejected, // not of a function's type
+	1526: driver.Rejected, // no partition
+	1644: driver.Rejected, // SIGNAL
+	3819: driver.Rejected, // CHECK
+	3988: driver.Rejected, // not text of the connection's character set
+
+	1175: driver.Refused, // sql_safe_updates
+	1290: driver.Refused, // read-only
+	1442: driver.Refused, // a trigger writes its own table
+	1836: driver.Refused, // read-only
+}
+
+// classes is keyed by the first two characters of a SQLSTATE.
+var classes = map[string]driver.Fault{
+	"08": driver.Broken,
+	"22": driver.Rejected, // data
+	"23": driver.Rejected, // constraints
+	"45": driver.Rejected, // SIGNAL, with a number of its own
+	"21": driver.Refused,  // too many rows
+	"25": driver.Refused,  // the transaction's state
+	"28": driver.Refused,  // access
+	"3D": driver.Refused,  // no database
+	"42": driver.Refused,  // syntax, names and privileges
+}
+
+// harmless holds the openings of the server's messages that quote no value. The number
+// does not tell, since a trigger can signal a text of its own under any.
+var harmless = []string{
+	"Access denied for user", "Can't create more than", "Cannot add or update a child row: a foreign key constraint fails (`",
+	"Cannot delete or update a parent row: a foreign key constraint fails (`", "Cannot execute statement", "Check constraint '",
+	"Column '", "CONSTRAINT `", "Data too long for column", "Data truncated for column", "Deadlock found", "Field '",
+	"Got a packet bigger than", "Lock wait timeout", "No database selected", "Out of range value for column",
+	"Query execution was interrupted", "Record has changed", "Row size too large", "Server shutdown", "Statement aborted because",
+	"Table '", "The MariaDB server is running with", "The MySQL server is running with", "Too many connections",
+	"Unknown column", "Unknown database", "You are using safe update mode",
+	"SELECT command denied", "INSERT command denied", "UPDATE command denied", "DELETE command denied",
+	"CREATE command denied", "ALTER command denied", "INDEX command denied",
 }
 
 func diagnose(err error) (driver.Fault, string) {
-	if errors.Is(err, mysql.ErrInvalidConn) {
-		return driver.Broken, mysql.ErrInvalidConn.Error()
-	}
 	e, ok := errors.AsType[*mysql.MySQLError](err)
-	if !ok {
+	switch {
+	case errors.Is(err, mysql.ErrInvalidConn):
+		return driver.Broken, mysql.ErrInvalidConn.Error()
+	case errors.Is(err, mysql.ErrPktTooLarge), ok && e.Number == 1105 && strings.Contains(e.Message, "mysql_send_long_data"):
+		return driver.Rejected, "a value is larger than max_allowed_packet"
+	case !ok:
 		return driver.Unrelated, ""
 	}
-	k, ok := known[e.Number]
-	switch {
-	case !ok:
-		k.fault, k.text = driver.Failed, "errors.Unwrap has the message, which may quote a value"
-	case k.text == "":
-		k.text = e.Message
+	state := string(e.SQLState[:])
+	fault := cmp.Or(faults[e.Number], classes[state[:2]], driver.Failed)
+	if state == "40001" && fault != driver.Locked { // which is how a trigger asks for another try
+		fault = driver.Transient
 	}
-	return k.fault, fmt.Sprintf("MySQL error %d: %s", e.Number, k.text)
+	if _, committing := errors.AsType[*driver.DoubtError](err); committing && (e.Number == 3024 || e.Number == 1969) {
+		fault = driver.Broken // a proxy that tires of waiting for the reply says the same
+	}
+	text := "errors.Unwrap has the message, which may quote a value"
+	switch {
+	case e.Number == 1644 || state[:2] == "45":
+		text = "a trigger refused the write: " + text
+	case slices.ContainsFunc(harmless, func(opening string) bool { return strings.HasPrefix(e.Message, opening) }):
+		text = e.Message
+	case fault == driver.Duplicate:
+		text = "a unique key already has this value"
+	case fault == driver.Rejected:
+		text = "a value does not fit: " + text
+	}
+	return fault, fmt.Sprintf("MySQL error %d: %s", e.Number, text)
 }
 
 func number(err error) uint16 {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 
@@ -19,13 +20,16 @@ type serverError interface {
 var faults = map[string]driver.Fault{
 	"40001": driver.Transient, // serialization failure
 	"40P01": driver.Transient, // deadlock
+	"26000": driver.Transient, // a prepared statement is gone, and the driver now knows
 	"55P03": driver.Locked,
 	"42P01": driver.NoTable,
 	"23505": driver.Duplicate,
-	"23":    driver.Rejected,
 	"22":    driver.Rejected,
+	"23":    driver.Rejected,
+	"44":    driver.Rejected, // WITH CHECK OPTION
+	"54":    driver.Rejected, // too large, or nested too deeply
 	"P0001": driver.Rejected, // RAISE EXCEPTION
-	"57014": driver.Refused,  // cancelled, and so rolled back
+	"57014": driver.Failed,   // cancelled
 	"57":    driver.Broken,   // shutting down or starting up
 	"08":    driver.Broken,
 	"25P03": driver.Broken, // idle_in_transaction_session_timeout
@@ -33,14 +37,21 @@ var faults = map[string]driver.Fault{
 	"40003": driver.Broken, // statement completion unknown
 	"53":    driver.Broken, // out of connections, disk or memory
 	"58":    driver.Broken,
-	"XX":    driver.Broken,
 }
 
-// quiet lists the classes whose messages quote no values.
+// quiet lists the errors whose messages quote no values: by SQLSTATE, by its class, or by
+// the routine that raises them. Class 42 needs the last, since a cast to tsquery or
+// regclass reports a bad value as bad syntax or a missing table.
 var quiet = map[string]bool{
-	"08": true, "0A": true, "23": true, "25": true, "28": true, "3D": true,
-	"3F": true, "40": true, "42": true, "53": true, "55": true, "57": true,
+	"08": true, "23": true, "25": true, "28": true, "3D": true, "40": true, "53": true, "55P03": true, "57": true,
+
+	"aclcheck_error": true, "checkInsertTargets": true, "errorMissingColumn": true, "errorMissingRTE": true,
+	"ExecWithCheckOptions": true, "op_error": true, "ParseFuncOrColumn": true, "parserOpenTable": true,
+	"RangeVarGetCreationNamespace": true, replan: true, "transformAssignedExpr": true, "transformUpdateTargetList": true,
 }
+
+// replan raises "cached plan must not change result type". The driver then drops its statement.
+const replan = "RevalidateCachedQuery"
 
 func diagnose(err error) (driver.Fault, string) {
 	e, ok := errors.AsType[serverError](err)
@@ -50,26 +61,30 @@ func diagnose(err error) (driver.Fault, string) {
 		}
 		return driver.Unrelated, ""
 	}
-	state := e.SQLState()
-	fault, ok := faults[state]
-	if !ok {
-		fault = max(faults[state[:2]], driver.Failed)
+	state, routine := e.SQLState(), field(e, "Routine")
+	fault := cmp.Or(faults[state], faults[state[:2]], driver.Failed)
+	switch {
+	case routine == replan:
+		fault = driver.Transient
+	case fault == driver.Failed && routine != "":
+		fault = driver.Refused // The server's own errors name their routine, and it rolls back after each.
+	case state == "XX000":
+		fault = driver.Broken // a pooler has lost the server
 	}
-	// The server rolls back after any error of its own, which names the routine that raised it.
-	if fault == driver.Failed && routine(e) != "" {
-		fault = driver.Refused
+	switch {
+	case state == "26000", state == "42P05":
+		return fault, "SQLSTATE " + state + ": the server does not have the prepared statements that the driver expects: " +
+			"through PgBouncer, give pgx default_query_exec_mode=cache_describe, and lib/pq binary_parameters=yes"
+	case field(e, "Where") == "" && (quiet[state] || quiet[state[:2]] || quiet[routine]): // a function may say anything, under any code
+		return fault, e.Error()
 	}
-	if !quiet[state[:2]] || routine(e) == "exec_stmt_raise" {
-		return fault, "SQLSTATE " + state + ": errors.Unwrap has the message, which may quote a value"
-	}
-	return fault, e.Error()
+	return fault, "SQLSTATE " + state + ": errors.Unwrap has the message, which may quote a value"
 }
 
-// routine returns the server's function that raised the error. That of RAISE means a message
-// of the user's, under any code. Both drivers have the field, but no method for it.
-func routine(e serverError) string {
-	if fields := reflect.Indirect(reflect.ValueOf(e)); fields.Kind() == reflect.Struct && fields.FieldByName("Routine").IsValid() {
-		return fields.FieldByName("Routine").String()
+// field returns a part of an error that both drivers have, but with no method for it.
+func field(e serverError, name string) string {
+	if fields := reflect.Indirect(reflect.ValueOf(e)); fields.Kind() == reflect.Struct && fields.FieldByName(name).IsValid() {
+		return fields.FieldByName(name).String()
 	}
 	return ""
 }

@@ -39,7 +39,7 @@ func (s Session) conceal(ctx context.Context, err error) error {
 	if doubt, ok := errors.AsType[*driver.DoubtError](err); ok {
 		e.Cause, e.Doubt = doubt.Err, true
 	}
-	e.Fault, e.Text = s.diagnose(e.Cause)
+	e.Fault, e.Text = s.diagnose(err)
 	// Whatever a proxy may answer, a commit is in doubt unless it is known to have failed.
 	e.Doubt = e.Doubt && (e.Fault < driver.Refused || e.Fault == driver.Broken)
 	switch {
