@@ -8,9 +8,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"time"
 
 	"github.com/occkit/occkit/dialects/internal/sqldb"
 	"github.com/occkit/occkit/dialects/internal/statement"
@@ -47,6 +45,7 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		Prepare:    true,
 		Begin:      s.begin,
 		Alive:      alive,
+		Misfit:     s.misfit,
 		Enter:      func(context.Context, driver.Mode) (func(error), error) { return shed, nil },
 	})
 	return occ.Open(d, config)
@@ -54,59 +53,6 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 
 // MariaDB has no FOR SHARE.
 var syntax = &statement.Syntax{Backslashes: true, ForceIndex: true, Shared: "LOCK IN SHARE MODE", Exclusive: "FOR UPDATE", NoWait: "NOWAIT"}
-
-// A session is what the pool's connections are like.
-type session struct {
-	mariaDB bool
-	dirty   bool // a statement outside a transaction reads uncommitted data
-	manual  bool // autocommit is off, so any statement starts a transaction
-}
-
-func inspect(ctx context.Context, pool *sql.DB) (session, error) {
-	rows, err := catalog.SQL(pool)(ctx,
-		"SHOW VARIABLES WHERE Variable_name IN ('version', 'autocommit', 'transaction_isolation', 'tx_isolation')")
-	var s session
-	for _, row := range rows {
-		s.mariaDB = s.mariaDB || strings.Contains(row[1], "MariaDB")
-		s.dirty = s.dirty || row[1] == "READ-UNCOMMITTED"
-		s.manual = s.manual || row[1] == "OFF"
-	}
-	return s, err
-}
-
-func (s session) isolation(mode driver.Mode) (sql.IsolationLevel, bool) {
-	if s.manual {
-		return sql.LevelDefault, true // begin sets it
-	}
-	if mode > driver.Atomic || s.dirty {
-		return sql.LevelReadCommitted, true
-	}
-	// Naming a level costs a round trip, and a transaction that starts by writing
-	// its row behaves alike under all of them.
-	return sql.LevelDefault, mode == driver.Atomic
-}
-
-// begin starts over on a connection that may have come with a transaction open,
-// in which the level cannot be set.
-func (s session) begin(ctx context.Context, tx sqldb.DBTX, _ driver.Mode) error {
-	if !s.manual {
-		return nil
-	}
-	return sqldb.Exec(ctx, tx, "ROLLBACK", "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION")
-}
-
-// firstSelect matches a query up to its first word, after any comments.
-var firstSelect = regexp.MustCompile(`(?is)^(\s|--[^\n]*\n|/\*.*?\*/)*select`)
-
-// limitQuery limits the statement's time, since innodb_lock_wait_timeout counts
-// whole seconds. That timeout still holds, and occ then waits again.
-func (s session) limitQuery(query string, wait time.Duration) string {
-	ms := max(wait.Milliseconds(), 1)
-	if s.mariaDB {
-		return fmt.Sprintf("SET STATEMENT max_statement_time = %.3f FOR %s", float64(ms)/1000, query)
-	}
-	return firstSelect.ReplaceAllString(query, fmt.Sprintf("$0 /*+ MAX_EXECUTION_TIME(%d) */", ms))
-}
 
 // alive relies on a savepoint not outlasting its statement outside a transaction.
 func alive(ctx context.Context, tx sqldb.DBTX) error {

@@ -34,10 +34,15 @@ func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, 
 // OpenSQL returns a DB on a pool of pgx's stdlib driver or of lib/pq. The pool
 // stays the caller's to close.
 func OpenSQL(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
-	if err := pool.PingContext(ctx); err != nil {
+	splits, err := splitsStatements(ctx, pool)
+	if err != nil {
 		return nil, fmt.Errorf("occ: open PostgreSQL: %w", err)
 	}
-	return occ.Open(sqldb.New(pool, engine), config)
+	e := engine
+	e.Isolation = func(mode driver.Mode) (sql.IsolationLevel, bool) {
+		return sql.LevelReadCommitted, mode >= driver.Atomic || splits
+	}
+	return occ.Open(sqldb.New(pool, e), config)
 }
 
 // FOR NO KEY UPDATE lets others insert rows that refer to the locked one.
@@ -53,9 +58,6 @@ var engine = sqldb.Engine{
 	Diagnose:  diagnose,
 	Immediate: immediate,
 	Encode:    jsonAsText,
-	Isolation: func(mode driver.Mode) (sql.IsolationLevel, bool) {
-		return sql.LevelReadCommitted, mode >= driver.Atomic
-	},
 	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (statement.Query, error) {
 		return set(ctx, catalog.SQL(tx), lockTimeout(wait), true)
 	},

@@ -60,5 +60,6 @@ func lockTimeout(wait time.Duration) map[string]string {
 	if wait == 0 {
 		return nil // NOWAIT does it
 	}
-	return map[string]string{"lock_timeout": fmt.Sprint(max(wait.Milliseconds(), 1))}
+	// The caller has said how long this read may take, and the session's limit would cut that short.
+	return map[string]string{"lock_timeout": fmt.Sprint(max(wait.Milliseconds(), 1)), "statement_timeout": "0"}
 }

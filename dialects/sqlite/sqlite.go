@@ -26,14 +26,17 @@ import (
 	"github.com/occkit/occkit/schema"
 )
 
-// Open returns a DB on a pool, which stays the caller's to close. Any DSN will
-// do. Once a write has found the database busy, connections that have no busy_timeout
+// Open returns a DB on a pool, which stays the caller's to close. It refuses one
+// with no journal. Once a write has found the database busy, connections that have no busy_timeout
 // are given one of five seconds.
 func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
 	if err := checkDriver(ctx, pool); err != nil {
 		return nil, err
 	}
 	if err := checkShared(ctx, pool); err != nil {
+		return nil, err
+	}
+	if err := checkJournal(ctx, pool); err != nil {
 		return nil, err
 	}
 	w, e := &writers{first: make(chan struct{}, 1)}, engine
@@ -167,6 +170,18 @@ func (w *writers) begin(ctx context.Context, tx sqldb.DBTX, mode driver.Mode) er
 	// A transaction that has read cannot wait for the write lock: it fails at once.
 	if mode == driver.Isolated {
 		return sqldb.Exec(ctx, tx, takeWriteLock)
+	}
+	return nil
+}
+
+// checkJournal refuses a pool whose transactions cannot be rolled back.
+func checkJournal(ctx context.Context, pool *sql.DB) error {
+	var mode string
+	if err := pool.QueryRowContext(ctx, "PRAGMA journal_mode").Scan(&mode); err != nil && !isBusy(err) {
+		return fmt.Errorf("occ: open SQLite: %w", err)
+	}
+	if mode == "off" {
+		return errors.New("occ: with journal_mode off, SQLite cannot roll back a write that is refused: choose another, such as wal")
 	}
 	return nil
 }
