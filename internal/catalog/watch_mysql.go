@@ -16,12 +16,14 @@ WHERE event_object_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND event_object
 
 const mysqlDefault = `SELECT column_default FROM information_schema.columns WHERE ` + mysqlTable + ` AND column_name = ?`
 
-// mysqlSeesTriggers has a row if the user holds the privilege, other than by a role.
+// mysqlSeesTriggers has a row if the user holds the privilege, other than by a role. The LIMIT
+// keeps MySQL from copying the WHERE into the union, which fails under NO_BACKSLASH_ESCAPES.
 const mysqlSeesTriggers = `
 SELECT 1 FROM (SELECT COALESCE(NULLIF(?, ''), DATABASE()) AS db, ? AS name) t, (
   SELECT grantee, privilege_type, '%' AS db, '%' AS name FROM information_schema.user_privileges
   UNION ALL SELECT grantee, privilege_type, table_schema, '%' FROM information_schema.schema_privileges
-  UNION ALL SELECT grantee, privilege_type, table_schema, table_name FROM information_schema.table_privileges) p
+  UNION ALL SELECT grantee, privilege_type, table_schema, table_name FROM information_schema.table_privileges
+  LIMIT 2147483647) p
 WHERE privilege_type = 'TRIGGER' AND CAST(REPLACE(grantee, '''', '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)
   AND CAST(t.db AS BINARY) LIKE CAST(p.db AS BINARY) AND CAST(t.name AS BINARY) LIKE CAST(p.name AS BINARY)`
 
