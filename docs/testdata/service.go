@@ -52,6 +52,8 @@ var (
 	w                          http.ResponseWriter
 	r                          *http.Request
 	refund                     http.HandlerFunc
+	api                        *occhttp.Middleware
+	offer                      *occhttp.Offer[store.Order, int64, store.DBTX]
 	authenticate, supervisorOf func(*http.Request) (string, error)
 	verify                     auth.TokenVerifier
 

@@ -16,6 +16,17 @@ type Order struct {
 	Version    int64
 }
 
+type ListOrdersParams struct {
+	TenantID, Status string
+	After            int64
+	Limit            int32
+}
+
+type PlaceOrderParams struct {
+	TenantID   string
+	TotalCents int64
+}
+
 type (
 	DBTX       = pgx.DBTX
 	OrderTable = occ.Table[Order, int64, DBTX]
@@ -26,6 +37,8 @@ func NewOrderTable(context.Context, *occ.DB, occ.TableConfig[Order]) (*OrderTabl
 func New(DBTX) interface {
 	GetOrder(ctx context.Context, id int64) (Order, error)
 	CreateOrder(ctx context.Context, id int64, status string, totalCents int64) error
+	ListOrders(context.Context, ListOrdersParams) ([]Order, error)
+	PlaceOrder(context.Context, PlaceOrderParams) (int64, error)
 	SaveStatus(ctx context.Context, status string, id, version int64) error
 	Post(ctx context.Context, message string) error
 }

@@ -1,10 +1,10 @@
 // Service serves orders over HTTP and MCP, beside the review page.
 //
-//	go run ./examples/service [--addr 127.0.0.1:8080] [--db URL]
+//	go run ./examples/service [--addr 127.0.0.1:8080] [--db URL] [--lease 30s]
 //	go run ./examples/service --stdio NAME
 //
-// It drops and creates the table example_orders. It believes whatever name a caller
-// gives, so it listens on loopback only.
+// It drops and creates the table example_orders. It believes whatever name and tenant a
+// caller gives, so it listens on loopback only.
 package main
 
 import (
@@ -22,22 +22,21 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/occkit/occkit/occ"
 )
 
 func main() {
 	addr := flag.String("addr", "127.0.0.1:8080", "the loopback `address` to listen on")
 	url := flag.String("db", "", "postgres://…, mysql://user:password@host:port/name or sqlite:FILE (default: a temporary SQLite file)")
 	agent := flag.String("stdio", "", "serve only MCP, on standard input and output, to the agent with this `name`")
+	lease := flag.Duration("lease", 30*time.Second, "how long a claim lasts")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
 	if *agent != "" {
-		err = serveStdio(ctx, *url, *agent)
+		err = serveStdio(ctx, *url, *lease, user(*agent))
 	} else {
-		err = serveHTTP(ctx, *url, *addr, os.Stdout)
+		err = serveHTTP(ctx, *url, *lease, *addr, os.Stdout)
 	}
 	stop()
 	if err != nil && !errors.Is(err, context.Canceled) {
@@ -45,7 +44,7 @@ func main() {
 	}
 }
 
-func serveHTTP(ctx context.Context, url, addr string, out io.Writer) error {
+func serveHTTP(ctx context.Context, url string, lease time.Duration, addr string, out io.Writer) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if err != nil {
 		return fmt.Errorf("%w: choose another --addr", err)
@@ -59,11 +58,11 @@ func serveHTTP(ctx context.Context, url, addr string, out io.Writer) error {
 		return err
 	}
 	defer shop.Close()
-	handler, err := routes(shop)
+	handler, err := routes(shop.DB, newOffer(shop, lease))
 	if err != nil {
 		return err
 	}
-	_, _ = fmt.Fprintf(out, "Orders   http://%[1]s/orders/101  (send Authorization: Bearer NAME)\n"+
+	_, _ = fmt.Fprintf(out, "Orders   http://%[1]s/orders/101  (send Authorization: Bearer NAME, or NAME@TENANT)\n"+
 		"MCP      http://%[1]s/mcp\n"+
 		"Reviews  http://%[1]s/reviews/  (sign in with any name, and no password)\n", listener.Addr())
 
@@ -76,15 +75,13 @@ func serveHTTP(ctx context.Context, url, addr string, out io.Writer) error {
 }
 
 // serveStdio has one caller: whoever started the process.
-func serveStdio(ctx context.Context, url, agent string) error {
+func serveStdio(ctx context.Context, url string, lease time.Duration, agent user) error {
 	shop, err := openShop(ctx, url)
 	if err != nil {
 		return err
 	}
 	defer shop.Close()
-	server, err := tools(shop, func(context.Context, *mcp.CallToolRequest) (occ.Actor, error) {
-		return occ.Actor{ID: agent}, nil
-	})
+	server, err := tools(newOffer(shop, lease), func(*mcp.CallToolRequest) user { return agent })
 	if err != nil {
 		return err
 	}

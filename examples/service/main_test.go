@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -38,7 +39,7 @@ func start(t *testing.T, db string) string {
 	banner, out := io.Pipe()
 	done := make(chan error, 1)
 	go func() {
-		err := serveHTTP(ctx, db, "127.0.0.1:0", out)
+		err := serveHTTP(ctx, db, time.Minute, "127.0.0.1:0", out)
 		_ = out.CloseWithError(err)
 		done <- err
 	}()
@@ -76,6 +77,8 @@ func TestTheServiceAnswersAsTheDocsSay(t *testing.T) {
 			{"POST /mcp", stale, nil, 200, "unauthorized"},
 			{"GET /", "", nil, 401, "Sign in"},
 			{"GET /reviews/", "", []string{"Authorization: Basic YW5uOg=="}, 200, "agent-b"},
+			{"GET /reviews/", "", []string{"Authorization: Basic YW5uOg=="}, 200, "agent-a"},
+			{"PATCH /orders/101", `{"total_cents":1}`, []string{alice, `If-Match: "3"`}, 409, `"rules":["large discount"]`},
 		} {
 			method, path, _ := strings.Cut(step.request, " ")
 			r, err := http.NewRequestWithContext(t.Context(), method, url+path, strings.NewReader(step.body))

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/occkit/occkit/examples/orders/store"
+	"github.com/occkit/occkit/examples/service/store"
 	"github.com/occkit/occkit/occ"
 )
 
@@ -22,29 +22,31 @@ var rules = []occ.Rule[store.Order]{
 		}
 		return nil
 	}),
+	// The gate is on the total, so it holds a PATCH as it holds the action.
+	occ.RequireApproval("large discount", func(c occ.Change[store.Order]) bool {
+		return c.Old != nil && c.New != nil && c.Old.TotalCents-c.New.TotalCents > 5_000
+	}),
 }
 
-// openShop returns a store with order 101 pending, and a review waiting on order 102.
+// openShop returns a store in which order 101 is free, and 102 and 103 each have a review waiting.
 func openShop(ctx context.Context, url string) (*store.Store, error) {
 	shop, err := store.Open(ctx, url,
 		// A service would page someone here. The log has the review already.
 		occ.Config{OnReview: func(context.Context, occ.Review) {}},
-		occ.TableConfig[store.Order]{Rules: rules, AuditValues: []string{"status", "total_cents"}})
+		occ.TableConfig[store.Order]{TenantColumn: "tenant_id", Rules: rules, AuditValues: []string{"status", "total_cents"}})
 	if err != nil {
 		return nil, err
 	}
-	if err := leaveReview(ctx, shop); err != nil {
+	ctx = occ.WithTenant(ctx, "acme")
+	if err := errors.Join(loseThreeRaces(ctx, shop), askForLargeDiscount(ctx, shop)); err != nil {
 		shop.Close()
 		return nil, err
 	}
 	return shop, nil
 }
 
-// leaveReview has an agent lose each of its attempts to a writer that takes no turn.
-func leaveReview(ctx context.Context, shop *store.Store) error {
-	if err := shop.New(shop.Pool).CreateOrder(ctx, 102, "pending", 48_000); err != nil {
-		return err
-	}
+// loseThreeRaces has an agent lose each of its attempts to a writer that takes no turn.
+func loseThreeRaces(ctx context.Context, shop *store.Store) error {
 	_, err := shop.Orders.Update(ctx, 102, func(decision context.Context, o *store.Order) error {
 		o.Status, o.UpdatedBy = "approved", "agent-b"
 		occ.Explain(decision, "The payment has cleared, and the address matches the card's.")
@@ -57,6 +59,18 @@ func leaveReview(ctx context.Context, shop *store.Store) error {
 	}, occ.As(occ.Actor{ID: "agent-b", Model: "example-model"}))
 	if !errors.Is(err, occ.ErrNeedsReview) {
 		return fmt.Errorf("agent-b should have needed a review: %w", err)
+	}
+	return nil
+}
+
+func askForLargeDiscount(ctx context.Context, shop *store.Store) error {
+	_, err := shop.Orders.Update(ctx, 103, func(ctx context.Context, o *store.Order) error {
+		o.TotalCents, o.UpdatedBy = o.TotalCents-19_000, "agent-a"
+		occ.Explain(ctx, "The last delivery was nine days late, and support promised a fifth off.")
+		return nil
+	}, occ.As(occ.Actor{ID: "agent-a", Model: "example-model"}))
+	if !errors.Is(err, occ.ErrNeedsReview) {
+		return fmt.Errorf("agent-a's discount should have been held: %w", err)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package occhttp_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -121,6 +122,15 @@ func (w answer) has(name, value string) answer {
 	w.t.Helper()
 	if got := w.Header().Get(name); got != value {
 		w.t.Errorf("%s is %q; want %q", name, got, value)
+	}
+	return w
+}
+
+// at checks the version in the ETag.
+func (w answer) at(version int64) answer {
+	w.t.Helper()
+	if tag := w.Header().Get("ETag"); !strings.HasPrefix(tag, fmt.Sprintf(`"%d-`, version)) {
+		w.t.Errorf("the ETag is %s; want one of version %d", tag, version)
 	}
 	return w
 }

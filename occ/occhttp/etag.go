@@ -1,7 +1,10 @@
 package occhttp
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,11 +16,22 @@ const maxHeader = 4096
 // ETag returns the strong entity tag of a row's version, such as "3" with its quotes.
 func ETag(version int64) string { return `"` + strconv.FormatInt(version, 10) + `"` }
 
-// A tagList is an If-Match or an If-None-Match. Tags that [ETag] cannot have made
-// match no row, and are left out.
+// rowTag names a row's version, for If-Match, and its bytes, for If-None-Match: the
+// same version looks different once the service lists another column.
+func rowTag(version int64, body []byte) string {
+	sum := sha256.Sum256(body)
+	return fmt.Sprintf(`"%d-%x"`, version, sum[:8])
+}
+
+// tagSyntax is what is between the quotes of an [ETag] or a rowTag.
+var tagSyntax = regexp.MustCompile(`^(0|-?[1-9][0-9]*)(?:-[0-9a-f]{16})?$`)
+
+// A tagList is an If-Match or an If-None-Match. Tags that are not ours match no row,
+// and are left out.
 type tagList struct {
 	given, star  bool
-	strong, weak []int64
+	strong, weak []int64  // versions
+	tags         []string // whole, with their quotes
 }
 
 // matches is the strong comparison of RFC 9110, and matchesWeakly the weak one.
@@ -54,8 +68,13 @@ func parseTags(lines []string) (l tagList, ok bool) {
 			return tagList{}, false
 		}
 		l.given = true
-		switch version, err := strconv.ParseInt(opaque, 10, 64); {
-		case err != nil || strconv.FormatInt(version, 10) != opaque:
+		m := tagSyntax.FindStringSubmatch(opaque)
+		if m == nil {
+			continue
+		}
+		l.tags = append(l.tags, `"`+opaque+`"`)
+		switch version, err := strconv.ParseInt(m[1], 10, 64); {
+		case err != nil:
 		case weak:
 			l.weak = append(l.weak, version)
 		default:
@@ -77,8 +96,13 @@ func preconditions(r *http.Request) (match, noneMatch tagList, err error) {
 
 // NotModified sets the ETag of a GET or HEAD response, and reports whether the
 // request's preconditions have answered it: with 304 if If-None-Match names the
-// version, 412 if If-Match does not, or 400 if either is malformed.
+// version, 412 if If-Match does not, or 400 if either is malformed. It is for a body
+// that depends on the version alone. [WriteRow] needs no such promise.
 func NotModified(w http.ResponseWriter, r *http.Request, version int64) bool {
+	return notModified(w, r, version, ETag(version))
+}
+
+func notModified(w http.ResponseWriter, r *http.Request, version int64, tag string) bool {
 	match, noneMatch, err := preconditions(r)
 	if err == nil && match.given && !match.matches(version) {
 		err = errPrecondition
@@ -87,8 +111,8 @@ func NotModified(w http.ResponseWriter, r *http.Request, version int64) bool {
 		WriteError(w, r, err)
 		return true
 	}
-	w.Header().Set("ETag", ETag(version))
-	if !noneMatch.matchesWeakly(version) {
+	w.Header().Set("ETag", tag)
+	if !noneMatch.star && !slices.Contains(noneMatch.tags, tag) {
 		return false
 	}
 	w.WriteHeader(http.StatusNotModified)

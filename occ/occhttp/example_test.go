@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/examples/orders/store"
+	service "github.com/occkit/occkit/examples/service/store"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occhttp"
 )
@@ -131,4 +132,74 @@ func openOrders(ctx context.Context) *store.Store {
 		panic(err)
 	}
 	return shop
+}
+
+func ExampleMount() {
+	ctx := context.Background()
+	shop, err := service.Open(ctx, "", occ.Config{}, occ.TableConfig[service.Order]{TenantColumn: "tenant_id"})
+	if err != nil {
+		panic(err)
+	}
+	defer shop.Close()
+
+	orders := &occhttp.Offer[service.Order, int64, service.DBTX]{
+		Table:   shop.Orders,
+		Read:    []string{"id", "total_cents"},
+		Visible: func(_ context.Context, o service.Order) bool { return o.TotalCents < 40_000 },
+	}
+	occhttp.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
+	occhttp.AddClaim(orders, "Claim an order that has a status.", shop.ListOrders)
+	occhttp.AddCreate(orders, "Place an order.", shop.CreateOrder)
+	occhttp.AddAction(orders, "discount", "Take money off.", func(_ context.Context, o *service.Order, in struct{ Cents uint16 }) error {
+		if int64(in.Cents) > o.TotalCents {
+			return occhttp.Refuse("that is more than the total")
+		}
+		o.TotalCents -= int64(in.Cents)
+		return nil
+	})
+	api, err := occhttp.New(shop.DB, occhttp.Config{Caller: bearer, Tenant: func(*http.Request) (string, error) { return "acme", nil }})
+	if err != nil {
+		panic(err)
+	}
+	mux := http.NewServeMux()
+	if err := occhttp.Mount(api, mux, "/orders", orders); err != nil {
+		panic(err)
+	}
+
+	for _, request := range [][3]string{
+		{"POST", "/orders", `{"total_cents":700}`},
+		{"POST", "/orders/104/discount", `{"cents":200}`},
+		{"GET", "/orders?status=pending"},
+	} {
+		r, w := httptest.NewRequestWithContext(ctx, request[0], request[1], strings.NewReader(request[2])), httptest.NewRecorder()
+		r.Header = http.Header{"Authorization": {"Bearer alice"}, "Content-Type": {"application/json"}}
+		mux.ServeHTTP(w, r)
+		fmt.Print(w.Code, " ", w.Body)
+	}
+	// Output:
+	// 201 {"id":104,"total_cents":700}
+	// 200 {"id":104,"total_cents":500}
+	// 200 {"rows":[{"version":1,"row":{"id":101,"total_cents":12000}},{"version":2,"row":{"id":104,"total_cents":500}}]}
+}
+
+func ExampleWriteRow() {
+	shop := openOrders(context.Background())
+	defer shop.Close()
+
+	orders := &occhttp.Offer[store.Order, int64, store.DBTX]{Table: shop.Orders, Read: []string{"id", "status"}}
+	show := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		order, err := shop.Orders.Get(r.Context(), 101)
+		if err != nil {
+			occhttp.WriteError(w, r, err)
+			return
+		}
+		occhttp.WriteRow(w, r, orders, order)
+	})
+
+	w := send(show, "GET", "", nil)
+	fmt.Print(w.Body)
+	fmt.Println(send(show, "GET", "", http.Header{"If-None-Match": {w.Header().Get("ETag")}}).Code)
+	// Output:
+	// {"id":101,"status":"pending"}
+	// 304
 }

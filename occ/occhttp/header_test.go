@@ -9,19 +9,20 @@ import (
 )
 
 var tagCases = map[string]*tagList{
-	``:                         {},
-	` * `:                      {given: true, star: true},
-	`"3"`:                      {given: true, strong: []int64{3}},
-	`W/"3"`:                    {given: true, weak: []int64{3}},
-	",\"1\" ,,\tW/\"2\",\"3\"": {given: true, strong: []int64{1, 3}, weak: []int64{2}},
-	`"1,2", "03", "+3", ""`:    {given: true},
-	`"*"`:                      {given: true},
-	`3`:                        nil,
-	`"3`:                       nil,
-	`w/"3"`:                    nil,
-	`"3" "4"`:                  nil,
-	`*, "3"`:                   nil,
-	`"a b"`:                    nil,
+	``:                            {},
+	` * `:                         {given: true, star: true},
+	`"3"`:                         {given: true, strong: []int64{3}, tags: []string{`"3"`}},
+	`"3-0123456789abcdef"`:        {given: true, strong: []int64{3}, tags: []string{`"3-0123456789abcdef"`}},
+	`W/"3"`:                       {given: true, weak: []int64{3}, tags: []string{`"3"`}},
+	",\"1\" ,,\tW/\"2\",\"3\"":    {given: true, strong: []int64{1, 3}, weak: []int64{2}, tags: []string{`"1"`, `"2"`, `"3"`}},
+	`"1,2", "03", "+3", "3-", ""`: {given: true},
+	`"*"`:                         {given: true},
+	`3`:                           nil,
+	`"3`:                          nil,
+	`w/"3"`:                       nil,
+	`"3" "4"`:                     nil,
+	`*, "3"`:                      nil,
+	`"a b"`:                       nil,
 }
 
 func TestEntityTagsAreReadByRFC9110(t *testing.T) {
@@ -41,7 +42,7 @@ func FuzzParseTags(f *testing.F) {
 		f.Add(header, int64(3))
 	}
 	const tag = `(?:W/)?"[^\x00-\x20"\x7f]*"`
-	tags := regexp.MustCompile(tag)
+	tags, digest := regexp.MustCompile(tag), regexp.MustCompile(`-[0-9a-f]{16}"$`)
 	grammar := regexp.MustCompile(`^[ \t]*(?:\*|(?:` + tag + `)?(?:[ \t]*,[ \t]*(?:` + tag + `)?)*)[ \t]*$`)
 	f.Fuzz(func(t *testing.T, header string, version int64) {
 		if len(header) > maxHeader {
@@ -53,6 +54,7 @@ func FuzzParseTags(f *testing.F) {
 		}
 		strong, weak := l.star, l.star
 		for _, found := range tags.FindAllString(header, -1) {
+			found = digest.ReplaceAllString(found, `"`)
 			strong = strong || found == ETag(version)
 			weak = weak || strings.TrimPrefix(found, "W/") == ETag(version)
 		}

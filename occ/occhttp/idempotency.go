@@ -88,7 +88,7 @@ func (m *Middleware) once(w http.ResponseWriter, r *http.Request, key string, ne
 		// answer at all, which would pass for 200.
 		gaveUp := ctx.Err() != nil && (rec.status == 0 || rec.status >= http.StatusBadRequest)
 		rec.WriteHeader(http.StatusOK)
-		if gaveUp || mayChange(rec.status) {
+		if gaveUp || *passageOf(r).unstored || mayChange(rec.status) {
 			return nil, errMayChange
 		}
 		return rec.response(m.replayed).encode()

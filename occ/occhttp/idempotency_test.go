@@ -56,7 +56,7 @@ func TestAPatchIsReplayedThoughItsVersionIsNowStale(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a *api) {
 		first := a.patch(`{"cents":7}`, `If-Match: "1"`, "Idempotency-Key: k").is(200).Body.String()
 		a.Change(t, func(o *fixture.Order) { o.Cents = 8 })
-		a.patch(`{"cents":7}`, `If-Match: "1"`, "Idempotency-Key: k").is(200, first).has("ETag", `"2"`).has(replayed, "true")
+		a.patch(`{"cents":7}`, `If-Match: "1"`, "Idempotency-Key: k").is(200, first).at(2).has(replayed, "true")
 		a.wantOrder(8, 3)
 	})
 }
@@ -71,7 +71,7 @@ func TestAPatchWhoseAnswerWasLostIsReplayedBeforeAPreconditionCanRefuse(t *testi
 			a.Change(t, func(o *fixture.Order) { o.Cents = 8 })
 			// The row is as it is now, so its tag must be too.
 			version := int64(3 + 2*i)
-			a.patch(`{"cents":7}`, headers...).is(200, `"cents":8`).has("ETag", occhttp.ETag(version)).has(replayed, "true")
+			a.patch(`{"cents":7}`, headers...).is(200, `"cents":8`).at(version).has(replayed, "true")
 			a.wantOrder(8, version)
 		}
 		lose()

@@ -1,9 +1,10 @@
 // Package occhttp brings occ to HTTP, on net/http and so on any router.
 //
 // A [Middleware] says who the caller is, and answers a repeated Idempotency-Key with
-// the first response. [NewResource] serves a table's rows by GET and PATCH. Handlers
-// of your own get the same preconditions from [NotModified], [Update] and [Delete],
-// and the same errors from [WriteError].
+// the first response. [Mount] serves an [Offer]: a table's rows, to find, create,
+// change, claim and wait for. [NewResource] serves GET and PATCH alone. Handlers of
+// your own get the same rows from [WriteRow], the same preconditions from [Update] and
+// [Delete], and the same errors from [WriteError].
 package occhttp
 
 import (
@@ -17,6 +18,7 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/offer"
 )
 
 // Config holds the settings of a [Middleware]. Only Caller is required.
@@ -24,6 +26,11 @@ type Config struct {
 	// Caller says who sent a request. An error or an empty ID is answered with 401.
 	// The actor makes the request's writes, and owns its idempotency key.
 	Caller func(*http.Request) (occ.Actor, error)
+	// Tenant says whose data a request is about, for [occ.WithTenant]. Take it from the
+	// credentials that Caller has checked. An error or an empty name is answered with 401.
+	Tenant func(*http.Request) (string, error)
+	// Roles says what the caller may do, for [occ.WithRoles].
+	Roles func(*http.Request) []string
 
 	// RequireKey answers a POST or PATCH that has no Idempotency-Key with 400.
 	RequireKey bool
@@ -32,7 +39,7 @@ type Config struct {
 	ReplayHeaders []string
 
 	// MaxBody is the most bytes in the body of a request that has an
-	// Idempotency-Key, or that patches a resource. The default is 1 MiB.
+	// Idempotency-Key, or that goes to a resource. The default is 1 MiB.
 	MaxBody int64
 	// MaxStored is the most bytes in a response body that is kept for replay. The
 	// default is 1 MiB, and the most is 8 MiB.
@@ -79,7 +86,9 @@ func New(db *occ.DB, config Config) (*Middleware, error) {
 // A passage is what the middlewares that a request has passed have done with it.
 type passage struct {
 	logger *slog.Logger
-	keyed  bool // one of them holds its Idempotency-Key
+	key    string // the Idempotency-Key, which the outermost of them holds
+	// unstored is set by a handler whose answer holds only for a time.
+	unstored *bool
 }
 
 type passageKey struct{}
@@ -89,7 +98,8 @@ func passageOf(r *http.Request) passage {
 	return p
 }
 
-// Handler wraps next, which finds the caller in [occ.ActorFrom].
+// Handler wraps next, which finds the caller in [occ.ActorFrom] and [occ.TenantFrom].
+// If the request has the header Occ-Lease, that lease fences the writes that next makes.
 //
 // A request with an Idempotency-Key runs inside [occ.DB.Once], unless its method is
 // a safe one such as GET. A repeat gets the first response, with the header
@@ -102,29 +112,42 @@ func passageOf(r *http.Request) passage {
 // it names each with [occ.Step]. Anything else that it does may be done twice.
 func (m *Middleware) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		actor, err := m.config.Caller(r)
-		if err != nil || actor.ID == "" {
+		ctx, err := m.identity(r).Admit(r.Context())
+		if err != nil {
 			if w.Header().Get("WWW-Authenticate") == "" {
 				w.Header().Set("WWW-Authenticate", "Bearer")
 			}
-			WriteError(w, r, errUnauthorized)
+			WriteError(w, r, err)
 			return
 		}
 		key, err := m.keyOf(r)
+		if err == nil {
+			ctx, err = withLease(ctx, r)
+		}
 		if err != nil {
 			WriteError(w, r, err)
 			return
 		}
 		outer := passageOf(r)
-		ctx := context.WithValue(r.Context(), passageKey{}, passage{m.config.Logger, key != "" || outer.keyed})
-		r = r.WithContext(occ.WithActor(ctx, actor))
+		r = r.WithContext(context.WithValue(ctx, passageKey{}, passage{m.config.Logger, cmp.Or(outer.key, key), cmp.Or(outer.unstored, new(bool))}))
 		// A resource inside a wrapped router would find its own key in flight.
-		if key == "" || outer.keyed {
+		if key == "" || outer.key != "" {
 			next.ServeHTTP(w, r)
 		} else {
 			m.once(w, r, key, next)
 		}
 	})
+}
+
+func (m *Middleware) identity(r *http.Request) offer.Identity {
+	id := offer.Identity{Caller: func() (occ.Actor, error) { return m.config.Caller(r) }}
+	if m.config.Tenant != nil {
+		id.Tenant = func() (string, error) { return m.config.Tenant(r) }
+	}
+	if m.config.Roles != nil {
+		id.Roles = func() []string { return m.config.Roles(r) }
+	}
+	return id
 }
 
 // keyOf returns a request's idempotency key, if one applies.

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"mime"
 	"net/http"
-	"strconv"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/view"
 )
 
@@ -20,129 +19,159 @@ type ResourceConfig struct {
 	Write []string
 }
 
-const mergePatch = "application/merge-patch+json"
-
 // NewResource returns a handler for the rows of a table, wrapped in m. GET gives a
-// row's listed columns as JSON, with its version in the ETag. PATCH takes a JSON Merge
-// Patch (RFC 7396) and needs If-Match. Every caller that m accepts can read every
-// row; the table's rules say who may write it.
+// row's listed columns as JSON, with an ETag. PATCH takes a JSON Merge Patch (RFC 7396)
+// and needs If-Match. Every caller that m accepts can read every row of its tenant; the
+// table's rules say who may write it. [Mount] offers more, and can show less.
 //
 // The route needs a wildcard for each column of the key, with the column's name, as
 // in "/orders/{id}". It is read with [http.Request.PathValue].
 func NewResource[Row, Key, DBTX any](m *Middleware, table *occ.Table[Row, Key, DBTX], config ResourceConfig) (http.Handler, error) {
-	if m == nil || table == nil {
-		return nil, errors.New("occhttp: NewResource needs a Middleware and a table")
+	if m == nil {
+		return nil, errors.New("occhttp: NewResource needs a Middleware")
 	}
-	v, err := view.New[Row, Key](table.Columns(), config.Read, config.Write)
+	desk, err := offer.Open(&Offer[Row, Key, DBTX]{Table: table, Read: config.Read, Write: config.Write})
 	if err != nil {
-		return nil, fmt.Errorf("occhttp: resource %s: %w", table.Name(), err)
+		return nil, fmt.Errorf("occhttp: %w", err)
 	}
-	return m.Handler(&resource[Row, Key, DBTX]{m, table, v}), nil
+	s := &resource[Row, Key, DBTX]{middleware: m, desk: desk, columns: table.Columns(), wildcards: view.Names(desk.Key)}
+	return s.handler(s.rowMethods()), nil
 }
 
+// A resource is a desk over HTTP.
 type resource[Row, Key, DBTX any] struct {
 	middleware *Middleware
-	table      *occ.Table[Row, Key, DBTX]
-	view       *view.View[Row, Key]
+	desk       *offer.Desk[Row, Key, DBTX]
+	columns    []occ.Column
+	wildcards  []string // one for each column of the key
+	mounted    bool     // it has all its routes, and not only a row's
 }
 
-func (s *resource[Row, Key, DBTX]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	allow, writable := "GET, HEAD, OPTIONS", len(s.view.Write) > 0
-	if writable {
-		allow += ", PATCH"
-		w.Header().Set("Accept-Patch", mergePatch)
+func (s *resource[Row, Key, DBTX]) rowMethods() methods {
+	m := methods{http.MethodGet: s.keyed(0, s.get)}
+	if len(s.desk.Write) > 0 {
+		m[http.MethodPatch] = s.keyed(0, s.patch)
 	}
-	// What a caller sees is its own, and is current only if the ETag says so.
-	w.Header().Set("Cache-Control", "private, no-cache")
+	if s.desk.Deletes {
+		m[http.MethodDelete] = s.keyed(0, s.delete)
+	}
+	return m
+}
 
-	var err error
-	switch {
-	case r.Method == http.MethodGet, r.Method == http.MethodHead:
-		err = s.get(w, r)
-	case r.Method == http.MethodPatch && writable:
-		err = s.patch(w, r)
-	case r.Method == http.MethodOptions:
-		w.Header().Set("Allow", allow)
-		w.WriteHeader(http.StatusNoContent)
-	default:
-		w.Header().Set("Allow", allow)
-		err = newProblem(http.StatusMethodNotAllowed, "method_not_allowed", "The resource takes "+allow+".")
-	}
-	if err != nil {
-		WriteError(w, r, err)
+// keyed returns the endpoint of a path that goes on for depth segments after a row's.
+func (s *resource[Row, Key, DBTX]) keyed(depth int, serve func(http.ResponseWriter, *http.Request, Key) error) endpoint {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		segments := make([]string, len(s.wildcards))
+		for i, name := range s.wildcards {
+			if segments[i] = r.PathValue(name); segments[i] == "" {
+				return fmt.Errorf("occhttp: the route of resource %s gives no path value %q: add the wildcard {%[2]s}", s.desk.Name, name)
+			}
+		}
+		key, err := s.desk.KeyFromText(segments)
+		if err != nil {
+			return newProblem(http.StatusNotFound, "not_found", "There is no such resource: "+err.Error()+".")
+		}
+		if err = serve(w, r, key); errors.Is(err, occ.ErrNeedsReview) && s.mounted {
+			writeError(w, r, err, pathOf(r, depth)+"/reviews/")
+			return nil
+		}
+		return err
 	}
 }
 
-func (s *resource[Row, Key, DBTX]) key(r *http.Request) (key Key, err error) {
-	segments := view.Names(s.view.Key)
-	for i, name := range segments {
-		if segments[i] = r.PathValue(name); segments[i] == "" {
-			return key, fmt.Errorf("occhttp: the route of resource %s gives no path value %q: add the wildcard {%[2]s}", s.table.Name(), name)
+func (s *resource[Row, Key, DBTX]) get(w http.ResponseWriter, r *http.Request, key Key) error {
+	read := s.desk.Get
+	if s.mounted {
+		q := queryOf(r)
+		if q.Has("after") || q.Has("wait") {
+			after, patience := q.integer("after"), q.patience(s.desk.Patience, s.desk.MaxWait)
+			if err := q.end(); err != nil {
+				return err
+			}
+			read = func(ctx context.Context, key Key) (offer.State, error) { return s.desk.Wait(ctx, key, after, patience) }
 		}
 	}
-	if key, err = s.view.KeyFromText(segments); err != nil {
-		return key, newProblem(http.StatusNotFound, "not_found", "There is no such resource: "+err.Error()+".")
+	state, err := read(r.Context(), key)
+	if err == nil {
+		writeRow(w, r, http.StatusOK, state)
 	}
-	return key, nil
+	return err
 }
 
-func (s *resource[Row, Key, DBTX]) get(w http.ResponseWriter, r *http.Request) error {
-	key, err := s.key(r)
+const mergePatch = "application/merge-patch+json"
+
+func (s *resource[Row, Key, DBTX]) patch(w http.ResponseWriter, r *http.Request, key Key) error {
+	changes, err := s.middleware.readObject(w, r, mergePatch)
 	if err != nil {
 		return err
 	}
-	row, err := s.table.Get(r.Context(), key)
-	if err != nil || NotModified(w, r, view.Version(s.table.Columns(), &row)) {
+	patch, err := s.desk.MergePatch(changes)
+	if err != nil {
 		return err
 	}
-	return s.show(w, &row)
+	res, err := conditionally(r, s.columns, s.desk.Update, key, func(_ context.Context, row *Row) error { return s.desk.Apply(patch, row) }, nil)
+	if err != nil {
+		return err
+	}
+	return s.written(w, r, http.StatusOK, res)
 }
 
-func (s *resource[Row, Key, DBTX]) patch(w http.ResponseWriter, r *http.Request) error {
-	key, err := s.key(r)
+func (s *resource[Row, Key, DBTX]) delete(w http.ResponseWriter, r *http.Request, key Key) error {
+	res, err := conditionally(r, s.columns, s.desk.Delete, key, func(context.Context, *Row) error { return nil }, nil)
+	if err == nil {
+		markReplay(w, res.Replayed)
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+// act needs no If-Match, since its decision is made here, on the row as it is.
+func (s *resource[Row, Key, DBTX]) act(op *offer.Operation[Row, Key, DBTX]) endpoint {
+	return s.keyed(1, func(w http.ResponseWriter, r *http.Request, key Key) error {
+		input, err := s.middleware.readObject(w, r, jsonType)
+		if err != nil {
+			return err
+		}
+		decide, err := op.Decision(r.Context(), input)
+		if err != nil {
+			return err
+		}
+		if r.Header["If-Match"] == nil {
+			r = r.Clone(r.Context())
+			r.Header.Set("If-Match", "*")
+		}
+		res, err := conditionally(r, s.columns, s.desk.Update, key, decide, nil)
+		if err != nil {
+			return err
+		}
+		return s.written(w, r, http.StatusOK, res)
+	})
+}
+
+// written tags a row with its own version. On a replay that may be later than the write's.
+func (s *resource[Row, Key, DBTX]) written(w http.ResponseWriter, r *http.Request, status int, res occ.Result[Row]) error {
+	state, err := s.desk.Written(r.Context(), res)
 	if err != nil {
 		return err
 	}
-	if media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); media != mergePatch && media != "application/json" {
-		return newProblem(http.StatusUnsupportedMediaType, "unsupported_media_type", "Send the patch with Content-Type: "+mergePatch+".")
-	}
-	body, err := s.middleware.readBody(w, r)
-	if err != nil {
-		return err
-	}
-	patch, err := view.Object(body)
-	if err != nil {
-		return newProblem(http.StatusBadRequest, "bad_body", "The body is no merge patch: "+err.Error()+".")
-	}
-	if err := s.view.Check(patch); err != nil {
-		return err
-	}
-	res, err := Update(r, s.table, key, func(_ context.Context, row *Row) error { return s.view.Apply(patch, row) })
-	if err != nil {
-		return err
-	}
-	if res.Replayed {
-		w.Header().Set(replayedHeader, "true")
-	}
-	if view.Gone(res) {
+	markReplay(w, res.Replayed)
+	if state.Row == nil {
 		w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
-	return s.show(w, &res.Row)
+	if status == http.StatusCreated {
+		location, err := s.location(r, &res.Row)
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Location", location)
+	}
+	writeRow(w, r, status, state)
+	return nil
 }
 
-// show tags a row with its own version. On a replay that may be later than the write's.
-func (s *resource[Row, Key, DBTX]) show(w http.ResponseWriter, row *Row) error {
-	body, err := s.view.Show(row)
-	if err != nil {
-		return fmt.Errorf("occhttp: resource %s: %w", s.table.Name(), err)
+func markReplay(w http.ResponseWriter, replayed bool) {
+	if replayed {
+		w.Header().Set(replayedHeader, "true")
 	}
-	body = append(body, '\n')
-	h := w.Header()
-	h.Set("ETag", ETag(view.Version(s.table.Columns(), row)))
-	h.Set("Content-Type", "application/json")
-	h.Set("Content-Length", strconv.Itoa(len(body)))
-	h.Set("X-Content-Type-Options", "nosniff")
-	_, _ = w.Write(body) // it fails only if the client has left
-	return nil
 }

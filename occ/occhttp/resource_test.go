@@ -19,9 +19,9 @@ import (
 
 func TestAReadShowsListedColumnsUnderItsPreconditions(t *testing.T) {
 	eachAPI(t, func(_ *testing.T, a *api) {
-		a.get().is(200, `{"id":101,"status":"pending","cents":100,"note":null,"price":"1.5000","meta":null}`).has("ETag", `"1"`)
-		for _, tags := range []string{`"1"`, `W/"1"`, `"7", "1"`, `*`} {
-			a.get("If-None-Match: "+tags).is(304).has("ETag", `"1"`).has("Cache-Control", "private, no-cache")
+		tag := a.get().is(200, `{"id":101,"status":"pending","cents":100,"note":null,"price":"1.5000","meta":null}`).at(1).Header().Get("ETag")
+		for _, tags := range []string{tag, `W/` + tag, `"7", ` + tag, `*`} {
+			a.get("If-None-Match: "+tags).is(304).at(1).has("Cache-Control", "private, no-cache")
 		}
 		a.get(`If-None-Match: "2"`).is(200)
 		a.get(`If-Match: "2"`).is(412)
@@ -31,14 +31,25 @@ func TestAReadShowsListedColumnsUnderItsPreconditions(t *testing.T) {
 	})
 }
 
+func TestABodyThatHasChangedAtTheSameVersionIsSentAgain(t *testing.T) {
+	a := newAPI(t, dbtest.SQLite, occhttp.Config{})
+	fewer, err := occhttp.NewResource(a.middleware, a.Orders, occhttp.ResourceConfig{Read: []string{"status"}})
+	fixture.Must(t, err)
+	a.mux.Handle("/before/{id}", fewer)
+	old := a.serve(a.request(http.MethodGet, "/before/101", "")).Header().Get("ETag")
+	a.get("If-None-Match: "+old).is(200, `"cents"`)
+	a.get(`If-None-Match: "1"`).is(200)
+	a.patch(`{"cents":1}`, "If-Match: "+old).is(200).at(2)
+}
+
 func TestAPatchKeepsValuesExact(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a *api) {
 		a.patch(`{"cents":9007199254740993,"price":"12345678901234567890.1234","note":"n","meta":{"big":9007199254740993,"old":1}}`,
-			`If-Match: "1"`).is(200).has("ETag", `"2"`)
-		a.patch(`{"note":null,"meta":{"old":null,"new":"<é>"}}`, `If-Match: "2"`).is(200).has("ETag", `"3"`)
+			`If-Match: "1"`).is(200).at(2)
+		a.patch(`{"note":null,"meta":{"old":null,"new":"<é>"}}`, `If-Match: "2"`).is(200).at(3)
 		body := a.get().is(200, `"cents":9007199254740993,"note":null,"price":"12345678901234567890.1234",`+
 			`"meta":{"big":9007199254740993,"new":"<é>"}}`).Body.String()
-		a.patch(body, `If-Match: "3"`).is(200, body).has("ETag", `"3"`)
+		a.patch(body, `If-Match: "3"`).is(200, body).at(3)
 
 		h, err := a.Orders.History(t.Context(), 101, occ.Page{})
 		if err != nil || len(h.Entries) != 2 || h.Entries[0].Actor.ID != "alice" || a.Order(t).RiskNote != "risk-high" {
@@ -62,8 +73,8 @@ func TestTheClientsVersionIsTheOneChecked(t *testing.T) {
 		a.patch(`{"cents":0}`, `If-Match: 4`).is(400, "double quotes")
 		a.wantOrder(103, 4)
 
-		a.patch(`{"cents":1}`, `If-Match: "9", "4", "1"`).is(200).has("ETag", `"5"`)
-		a.patch(`{"cents":2}`, `If-Match: *`).is(200).has("ETag", `"6"`)
+		a.patch(`{"cents":1}`, `If-Match: "9", "4", "1"`).is(200).at(5)
+		a.patch(`{"cents":2}`, `If-Match: *`).is(200).at(6)
 		a.serve(a.request(http.MethodPatch, "/orders/102", `{}`, `If-Match: *`)).is(404)
 	})
 }
@@ -188,6 +199,12 @@ func TestEachErrorHasItsProblemAndKeepsItsWords(t *testing.T) {
 		{occ.ErrViolation, 422, `"code":"violation"`},
 		{occ.ErrKeyReused, 422, `"code":"key_reused"`},
 		{occ.ErrInvalid, 422, `"code":"invalid"`},
+		{occ.ErrDuplicate, 409, `"code":"duplicate"`},
+		{occ.ErrLeaseLost, 409, `"code":"lease_lost"`},
+		{errors.Join(context.DeadlineExceeded, occ.ErrNothingToClaim), 409, `"code":"nothing_to_claim"`},
+		{&occ.HeldError{ReviewID: "r2", Rules: []string{"gift"}}, 409, `"review_id":"r2","rules":["gift"]`},
+		{&occ.RejectedError{ReviewID: "r2", Reviewer: "ann", Reason: "no"}, 409, `"reviewer":"ann","reason":"no"`},
+		{occhttp.Refuse("too late"), 422, `"detail":"too late"`},
 		{occ.ErrLocked, 409, `"code":"locked"`},
 		{occ.ErrInFlight, 409, `"code":"in_flight"`},
 		{occ.ErrReviewClosed, 409, `"code":"review_closed"`},

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/view"
 )
 
@@ -39,8 +40,7 @@ const noVersion = -1 << 63
 // conditionally never refuses a version by itself. It leaves that to the table,
 // which first looks whether an earlier run of the request has made the write.
 func conditionally[Row, Key any](
-	r *http.Request, columns []occ.Column,
-	write func(context.Context, Key, func(context.Context, *Row) error, ...occ.Option) (occ.Result[Row], error),
+	r *http.Request, columns []occ.Column, write offer.Writer[Row, Key],
 	key Key, decide func(context.Context, *Row) error, options []occ.Option,
 ) (res occ.Result[Row], err error) {
 	match, noneMatch, err := preconditions(r)

@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/occkit/occkit/examples/orders/store"
+	service "github.com/occkit/occkit/examples/service/store"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occmcp"
 )
@@ -30,24 +31,9 @@ func ExampleAddTools() {
 		panic(err)
 	}
 
-	serverEnd, clientEnd := mcp.NewInMemoryTransports()
-	go func() { _ = server.Run(ctx, serverEnd) }()
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(ctx, clientEnd, nil)
-	if err != nil {
-		panic(err)
-	}
-	defer func() { _ = session.Close() }()
-
-	for _, call := range []*mcp.CallToolParams{
-		{Name: "orders_get", Arguments: json.RawMessage(`{"key":{"id":101}}`)},
-		{Name: "orders_update", Arguments: json.RawMessage(`{"key":{"id":101},"version":1,"changes":{"status":"approved"}}`)},
-	} {
-		res, err := session.CallTool(ctx, call)
-		if err != nil {
-			panic(err)
-		}
-		fmt.Println(res.Content[0].(*mcp.TextContent).Text)
-	}
+	play(ctx, server,
+		&mcp.CallToolParams{Name: "orders_get", Arguments: json.RawMessage(`{"key":{"id":101}}`)},
+		&mcp.CallToolParams{Name: "orders_update", Arguments: json.RawMessage(`{"key":{"id":101},"version":1,"changes":{"status":"approved"}}`)})
 	// Output:
 	// {"version":1,"row":{"id":101,"status":"pending"}}
 	// {"version":2,"row":{"id":101,"status":"approved"}}
@@ -60,4 +46,75 @@ func openOrders(ctx context.Context) *store.Store {
 		panic(err)
 	}
 	return shop
+}
+
+func ExampleAddOffer() {
+	ctx := context.Background()
+	shop, err := service.Open(ctx, "", occ.Config{}, occ.TableConfig[service.Order]{TenantColumn: "tenant_id"})
+	if err != nil {
+		panic(err)
+	}
+	defer shop.Close()
+
+	orders := &occmcp.Offer[service.Order, int64, service.DBTX]{Table: shop.Orders, Read: []string{"id", "status"}}
+	occmcp.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
+	occmcp.AddClaim(orders, "Claim an order that has a status.", shop.ListOrders)
+	occmcp.AddCreate(orders, "Place an order.", shop.CreateOrder)
+	occmcp.AddAction(orders, "ship", "Ship an order.", func(_ context.Context, o *service.Order, _ struct{}) error {
+		if o.TotalCents == 0 {
+			return occmcp.Refuse("the order is empty")
+		}
+		o.Status = "shipped"
+		return nil
+	})
+	config := occmcp.Config{
+		Name:   "orders",
+		Caller: func(context.Context, *mcp.CallToolRequest) (occ.Actor, error) { return occ.Actor{ID: "agent-a"}, nil },
+		Tenant: func(context.Context, *mcp.CallToolRequest) (string, error) { return "acme", nil },
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
+	if err := occmcp.AddOffer(server, orders, config); err != nil {
+		panic(err)
+	}
+
+	// A tool of the service's own shows no more than the others do.
+	mcp.AddTool(server, &mcp.Tool{Name: "oldest"}, func(ctx context.Context, req *mcp.CallToolRequest, _ any) (*mcp.CallToolResult, any, error) {
+		ctx, err := config.Identify(ctx, req)
+		if err != nil {
+			return nil, nil, err
+		}
+		order, err := shop.Orders.Get(ctx, 101)
+		if err != nil {
+			return nil, nil, err
+		}
+		row, err := orders.Encode(ctx, order)
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(row)}}}, nil, err
+	})
+
+	play(ctx, server,
+		&mcp.CallToolParams{Name: "orders_ship", Arguments: json.RawMessage(`{"key":{"id":101},"idempotency_key":"ship-101"}`)},
+		&mcp.CallToolParams{Name: "orders_list", Arguments: json.RawMessage(`{"status":"pending","limit":1}`)},
+		&mcp.CallToolParams{Name: "oldest"})
+	// Output:
+	// {"version":2,"row":{"id":101,"status":"shipped"}}
+	// {"rows":[{"version":1,"row":{"id":102,"status":"pending"}}],"next_cursor":"WzEwMl0"}
+	// {"id":101,"status":"shipped"}
+}
+
+// play is an agent that makes some calls, and prints their results.
+func play(ctx context.Context, server *mcp.Server, calls ...*mcp.CallToolParams) {
+	serverEnd, clientEnd := mcp.NewInMemoryTransports()
+	go func() { _ = server.Run(ctx, serverEnd) }()
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(ctx, clientEnd, nil)
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = session.Close() }()
+	for _, call := range calls {
+		res, err := session.CallTool(ctx, call)
+		if err != nil {
+			panic(err)
+		}
+		fmt.Println(res.Content[0].(*mcp.TextContent).Text)
+	}
 }

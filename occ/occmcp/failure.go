@@ -1,11 +1,14 @@
 package occmcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/view"
 )
 
@@ -13,54 +16,82 @@ import (
 type failure struct {
 	Code    string `json:"error"`
 	Message string `json:"message"`
+	offer.Facts
 
-	Violations []view.Violation `json:"violations,omitempty"`
-	Changed    []string         `json:"changed,omitempty"`
-	Writes     []view.Entry     `json:"writes,omitempty"`
-	More       bool             `json:"more_writes,omitempty"`
-	state
+	Changed []string     `json:"changed,omitempty"`
+	Writes  []view.Entry `json:"writes,omitempty"`
+	More    bool         `json:"more_writes,omitempty"`
+	offer.State
 }
 
 func (f *failure) Error() string { return "occmcp: " + f.Code }
 
-func newFailure(code, message string) *failure { return &failure{Code: code, Message: message} }
-
-func refuse(format string, args ...any) error { return view.InputError(fmt.Sprintf(format, args...)) }
-
-var (
-	errUnauthorized = newFailure("unauthorized", "The service does not accept this connection's credentials. No argument can change that.")
-	errViolation    = newFailure("violation", "Nothing was written: the change breaks a rule. Choose one that the rule allows, or leave the row as it is.")
-	errInternal     = newFailure("internal", "The service failed. Its log says why.")
-)
-
-// failures maps errors to answers, and the first that matches wins. The words are
-// fixed, since an error's own may name columns that the agent cannot see.
-var failures = []struct {
-	err error
-	*failure
-}{
-	{occ.ErrUnknownOutcome, newFailure("unknown_outcome",
-		"The update may or may not have been made. Send the same call again: its version keeps it from being applied twice.")},
-	{occ.ErrConflict, newFailure("conflict", "The row changed meanwhile. Read it and decide again.")},
-	{occ.ErrNotFound, newFailure("not_found", "There is no row with this key.")},
-	{occ.ErrKeyReused, newFailure("key_reused", "Nothing was written: you used this idempotency_key before, for another update. Choose a new one.")},
-	{occ.ErrLocked, newFailure("locked", "Nothing was written: the row is locked. Send the same call again in a moment.")},
-	{occ.ErrInvalid, newFailure("invalid", "Nothing was written: a value does not fit its column, or breaks a constraint.")},
-	{context.DeadlineExceeded, newFailure("timeout", "Nothing was written: the call ran out of time. Send it again.")},
-	{context.Canceled, newFailure("cancelled", "Nothing was written: the call was cancelled.")},
+// messages has the words for each code of [offer.Failure].
+var messages = map[string]string{
+	"unauthorized":     "The service does not accept this connection's credentials. No argument can change that.",
+	"not_found":        "There is no such row or review.",
+	"conflict":         "Nothing was written: the row changed meanwhile. Read it and decide again.",
+	"duplicate":        "Nothing was written: a row with this key, or with one of these unique values, exists already.",
+	"violation":        "Nothing was written: the change breaks a rule. Choose one that the rule allows, or leave the row as it is.",
+	"invalid":          "Nothing was written: a value does not fit its column, or breaks a constraint.",
+	"key_reused":       "Nothing was written: you used this idempotency_key before, for another call. Choose a new one.",
+	"needs_review":     "Nothing has been written yet: a person must approve this change. Do not look for a way round that.",
+	"rejected":         "Nothing was written: a person has rejected this change.",
+	"review_closed":    "Nothing was written: the review of this change has closed. Read the row and decide again, with a new idempotency_key.",
+	"lease_lost":       "Nothing was written: the lease has ended, or is not yours. Stop this work, and claim again with a new idempotency_key.",
+	"nothing_to_claim": "There is nothing to claim. Call again, with wait_seconds to be answered as soon as there is.",
+	"too_many_waiters": "Too many calls are waiting, of yours or in all. Send the same call again in a moment.",
+	"in_flight":        "Nothing was written: another run of this request has not ended. Send the same call again in a moment.",
+	"locked":           "Nothing was written: the row is locked. Send the same call again in a moment.",
+	"timeout":          "Nothing was written: the call ran out of time. Send it again.",
+	"cancelled":        "Nothing was written: the call was cancelled.",
+	"unknown_outcome":  "The write may or may not have been made. Send the same call again: its version or its key keeps it from being applied twice.",
+	offer.Internal:     "The service failed. Its log says why.",
 }
 
-func failureOf(err error) *failure {
+func (t *tools[Row, Key, DBTX]) failureOf(err error) *failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
 	}
-	if refusal, ok := errors.AsType[view.InputError](err); ok {
-		return newFailure("invalid", string(refusal))
+	e := offer.Explain(err)
+	f := &failure{Code: e.Code, Message: cmp.Or(e.Message, messages[e.Code]), Facts: e.Facts, State: e.State}
+	switch {
+	case f.Code != "needs_review":
+	case t.whole:
+		f.Message += " Call " + t.name("review") + " with review_id to wait for the answer."
+	default:
+		f.Message += " If the call had an idempotency_key, send it again later for the answer. Otherwise read the row later."
 	}
-	for _, row := range failures {
-		if errors.Is(err, row.err) {
-			return row.failure
+	return f
+}
+
+// conflict tells an agent what has become of a row since the version that it read.
+func (t *tools[Row, Key, DBTX]) conflict(ctx context.Context, key Key, read int64, err error) error {
+	f := t.failureOf(err)
+	if f.Version == nil {
+		return err
+	}
+	f.Message = fmt.Sprintf("Nothing was written: you decided on version %d, but the row is at version %d. "+
+		"Look at the row as it is now and decide again. If a change is still right, send it with version %[2]d.", read, *f.Version)
+	// Without the history, the conflict is still the right answer.
+	h, _ := t.desk.History(ctx, key, offer.Page{Limit: offer.DefaultPage})
+	for _, e := range h.Entries {
+		if e.After <= read && e.Op != occ.OpDelete {
+			return f
+		}
+		if e.After > *f.Version { // since the row was read
+			continue
+		}
+		f.Writes = append(f.Writes, e)
+		for _, name := range e.Columns {
+			if !slices.Contains(f.Changed, name) {
+				f.Changed = append(f.Changed, name)
+			}
+		}
+		if e.Before <= read && e.Op != occ.OpInsert {
+			return f
 		}
 	}
-	return errInternal
+	f.More = h.Next != ""
+	return f
 }

@@ -100,7 +100,6 @@ func (a *agent) call(tool, args string, fails bool, parts []string) string {
 		}
 	}
 	if !fails {
-		a.validate(a.tools["orders_"+tool].InputSchema, json.RawMessage(args))
 		a.validate(a.tools["orders_"+tool].OutputSchema, res.StructuredContent)
 	}
 	return text
@@ -127,6 +126,13 @@ func (a *agent) marshal(v any) []byte {
 
 func (a *agent) ok(tool, args string, parts ...string) string {
 	a.t.Helper()
+	a.validate(a.tools["orders_"+tool].InputSchema, json.RawMessage(args))
+	return a.call(tool, args, false, parts)
+}
+
+// okOffSchema is for arguments that a tool takes though its schema does not say so.
+func (a *agent) okOffSchema(tool, args string, parts ...string) string {
+	a.t.Helper()
 	return a.call(tool, args, false, parts)
 }
 
@@ -146,7 +152,7 @@ func TestAnAgentReadsAndUpdatesExactValuesAsItself(t *testing.T) {
 		alice.ok("history", on(), `{"entries":[]}`)
 		alice.ok("update", on(`"version":1,"reason":"paid","changes":{"status":"approved","cents":9007199254740993,"meta":{"a":1}}`),
 			`"version":2`, `"cents":9007199254740993`)
-		alice.ok("update", on(`"version":2,"changes":{"cents":"9007199254740995","meta":{"b":2}}`), `"meta":{"a":1,"b":2}`)
+		alice.okOffSchema("update", on(`"version":2,"changes":{"cents":"9007199254740995","meta":{"b":2}}`), `"meta":{"a":1,"b":2}`)
 		h, err := shop.Orders.History(t.Context(), 101, occ.Page{})
 		fixture.Must(t, err)
 		if e := h.Entries[1]; e.Actor != (occ.Actor{ID: "alice", Model: "m-1"}) || e.Reason != "paid" || shop.Order(t).Cents != 9007199254740995 {

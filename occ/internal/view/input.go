@@ -15,14 +15,15 @@ type InputError string
 
 func (e InputError) Error() string { return string(e) }
 
-func refuse(format string, args ...any) error { return InputError(fmt.Sprintf(format, args...)) }
+// Refuse returns an [InputError].
+func Refuse(format string, args ...any) error { return InputError(fmt.Sprintf(format, args...)) }
 
 // Object reads a caller's JSON object. It refuses what encoding/json would let
 // through with a loss: bad UTF-8, and a name that comes twice.
 func Object(data []byte) (members map[string]json.RawMessage, err error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if !utf8.Valid(data) {
-		return nil, refuse("the JSON must be in UTF-8")
+		return nil, Refuse("the JSON must be in UTF-8")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
@@ -30,14 +31,14 @@ func Object(data []byte) (members map[string]json.RawMessage, err error) {
 		return nil, err
 	}
 	if json.Unmarshal(data, &members) != nil || members == nil {
-		return nil, refuse("the JSON must be one object")
+		return nil, Refuse("the JSON must be one object")
 	}
 	return members, nil
 }
 
 // walk reads one value.
 func walk(d *json.Decoder, depth int) error {
-	invalid := func() error { return refuse("the JSON is not valid after byte %d", d.InputOffset()) }
+	invalid := func() error { return Refuse("the JSON is not valid after byte %d", d.InputOffset()) }
 	token, err := d.Token()
 	if err != nil {
 		return invalid()
@@ -46,7 +47,7 @@ func walk(d *json.Decoder, depth int) error {
 		return nil
 	}
 	if depth == MaxDepth {
-		return refuse("the JSON may nest at most %d deep", MaxDepth)
+		return Refuse("the JSON may nest at most %d deep", MaxDepth)
 	}
 	seen := map[json.Token]bool{}
 	for d.More() {
@@ -56,7 +57,7 @@ func walk(d *json.Decoder, depth int) error {
 				return invalid()
 			}
 			if seen[name] {
-				return refuse("the JSON has the name %.64q twice in one object", name)
+				return Refuse("the JSON has the name %.64q twice in one object", name)
 			}
 			seen[name] = true
 		}
@@ -70,4 +71,5 @@ func walk(d *json.Decoder, depth int) error {
 	return nil
 }
 
-func isNull(data json.RawMessage) bool { return string(bytes.TrimSpace(data)) == "null" }
+// IsNull reports whether a value is null.
+func IsNull(data json.RawMessage) bool { return string(bytes.TrimSpace(data)) == "null" }

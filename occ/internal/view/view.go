@@ -27,6 +27,8 @@ type View[Row, Key any] struct {
 	// Key has the key's columns in its order. They need not be in Read.
 	Key         []Field
 	Read, Write []Field
+
+	all []Field
 }
 
 // New checks the lists against a table's columns.
@@ -35,12 +37,11 @@ func New[Row, Key any](columns []occ.Column, read, write []string) (*View[Row, K
 		return nil, errors.New("list in Read the columns that callers may see")
 	}
 	v := &View[Row, Key]{}
-	var all []Field
 	for i, c := range columns {
 		f := Field{c, reflect.TypeFor[Row]().Field(i).Type, i}
 		f.JSON = f.JSON || plain.IsDocument(f.Type)
 		f.Nullable = f.Nullable && plain.Nullable(f.Type)
-		all = append(all, f)
+		v.all = append(v.all, f)
 		if c.Key > 0 {
 			v.Key = append(v.Key, f)
 		}
@@ -54,8 +55,8 @@ func New[Row, Key any](columns []occ.Column, read, write []string) (*View[Row, K
 	slices.SortFunc(v.Key, func(a, b Field) int { return a.Key - b.Key })
 
 	for _, name := range slices.Concat(read, write) {
-		if _, ok := find(all, name); !ok {
-			return nil, fmt.Errorf("there is no column %q among %q", name, Names(all))
+		if _, ok := find(v.all, name); !ok {
+			return nil, fmt.Errorf("there is no column %q among %q", name, Names(v.all))
 		}
 	}
 	for _, f := range v.Write {
@@ -116,6 +117,24 @@ func (v *View[Row, Key]) Show(row *Row) (json.RawMessage, error) {
 	return object, nil
 }
 
+// Masked returns a row with its unlisted columns zeroed.
+func (v *View[Row, Key]) Masked(row *Row) (masked Row) {
+	for _, f := range v.Read {
+		reflect.ValueOf(&masked).Elem().Field(f.index).Set(reflect.ValueOf(row).Elem().Field(f.index))
+	}
+	return masked
+}
+
+// set reads a caller's value into the field's place in a struct.
+func (f Field) set(target reflect.Value, data json.RawMessage) error {
+	value, err := plain.Unmarshal(data, f.Type, f.JSON)
+	if err != nil {
+		return Refuse("%q %v", f.Name, err)
+	}
+	target.Field(f.index).Set(value)
+	return nil
+}
+
 func (f Field) marshal(row reflect.Value) (json.RawMessage, error) {
 	data, err := plain.Marshal(row.Field(f.index).Interface(), f.JSON)
 	if err != nil {
@@ -154,20 +173,4 @@ type Entry struct {
 	Columns  []string                   `json:"columns,omitempty"`
 	Old      map[string]json.RawMessage `json:"old,omitempty"`
 	New      map[string]json.RawMessage `json:"new,omitempty"`
-}
-
-// A Violation is a broken rule. A rule's words are meant for the caller.
-type Violation struct {
-	Rule   string `json:"rule"`
-	Detail string `json:"detail"`
-}
-
-// Violations returns the rules that err says were broken.
-func Violations(err error) (broken []Violation) {
-	if e, ok := errors.AsType[*occ.ViolationError](err); ok {
-		for _, v := range e.Violations {
-			broken = append(broken, Violation{v.Rule, v.Err.Error()})
-		}
-	}
-	return broken
 }

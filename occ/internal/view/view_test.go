@@ -45,9 +45,10 @@ func lines(t *testing.T) *view.View[line, lineKey] {
 
 func apply(t *testing.T, row *line, body string) error {
 	t.Helper()
-	patch, err := view.Object([]byte(body))
+	var patch view.Patch
+	changes, err := view.Object([]byte(body))
 	if err == nil {
-		err = lines(t).Check(patch)
+		patch, err = lines(t).MergePatch(changes)
 	}
 	if err == nil {
 		err = lines(t).Apply(patch, row)

@@ -1,0 +1,7 @@
+-- name: CreateOrder :execlastid
+INSERT INTO example_orders (tenant_id, total_cents) VALUES (?, ?);
+
+-- name: ListOrders :many
+SELECT * FROM example_orders
+WHERE tenant_id = sqlc.arg(tenant_id) AND status = sqlc.arg(status) AND id > sqlc.arg(after)
+ORDER BY id LIMIT ?;

@@ -1,0 +1,17 @@
+version: "2"
+sql:
+  - engine: postgresql
+    schema: schema/postgres.sql
+    queries: queries/postgres
+    gen:
+      go: {package: postgres, out: postgres, rename: {example_order: Order}}
+  - engine: mysql
+    schema: schema/mysql.sql
+    queries: queries/mysql
+    gen:
+      go: {package: mysql, out: mysql, rename: {example_order: Order}}
+  - engine: sqlite
+    schema: schema/sqlite.sql
+    queries: queries/sqlite
+    gen:
+      go: {package: sqlite, out: sqlite, rename: {example_order: Order}}
