@@ -1,0 +1,76 @@
+package agents
+
+import (
+	"bufio"
+	"html"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/occkit/occkit/internal/dbtest"
+)
+
+func TestTwoTypeScriptAgentsSeeAnOrderThrough(t *testing.T) {
+	need(t, "node")
+	const compiler = "node_modules/typescript/bin/tsc"
+	if _, err := os.Stat(compiler); err != nil && os.Getenv("CI") != "true" {
+		t.Skip("run npm ci in this directory, as scripts/test does")
+	}
+	if out, err := exec.CommandContext(within(t, 5*time.Minute), "node", compiler).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	dbtest.Each(t, func(t *testing.T, s dbtest.Server) {
+		t.Parallel()
+		service := "http://" + start(t, "--db", s.NewURL(t), "--lease", "5s")
+		job := exec.CommandContext(within(t, 2*time.Minute), "node", "dist/job.js", service+"/mcp")
+		job.Stderr = t.Output()
+		out, err := job.StdoutPipe()
+		must(t, err)
+		must(t, job.Start())
+		var last string
+		for lines := bufio.NewScanner(out); lines.Scan(); {
+			last = lines.Text()
+			if action, id, ok := strings.Cut(last, " "); ok {
+				settle(t, service+"/reviews/?review="+id, action)
+			}
+		}
+		if err := job.Wait(); err != nil || last != "done" {
+			t.Fatalf("the job ended with %q, %v", last, err)
+		}
+	})
+}
+
+var hiddenInput = regexp.MustCompile(`<input type="hidden" name="([^"]*)" value="([^"]*)"`)
+
+// settle plays the person, on the review page.
+func settle(t *testing.T, page, action string) {
+	t.Helper()
+	send := func(method string, form url.Values) string {
+		r, err := http.NewRequestWithContext(within(t, time.Minute), method, page, strings.NewReader(form.Encode()))
+		must(t, err)
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		r.SetBasicAuth("ann", "")
+		res, err := http.DefaultClient.Do(r)
+		must(t, err)
+		defer func() { _ = res.Body.Close() }()
+		body, err := io.ReadAll(res.Body)
+		if err != nil || res.StatusCode != http.StatusOK {
+			t.Fatalf("%s %s gives %s, %v", method, page, res.Status, err)
+		}
+		return string(body)
+	}
+	form := url.Values{"action": {action}}
+	for _, input := range hiddenInput.FindAllStringSubmatch(send(http.MethodGet, nil), -1) {
+		form.Set(input[1], html.UnescapeString(input[2]))
+	}
+	if action == "reject" {
+		form.Set("reason", "Once is enough.")
+	}
+	send(http.MethodPost, form)
+}
