@@ -138,7 +138,7 @@ func keepsUnknown[V any](d *desk, name string, open func(*V) *plan) {
 				return errors.Join(work(d.WithTx(tx), c.Table), end(true))
 			},
 		} {
-			w.Log(way)
+			w.Log("by", way)
 			c.store(fmt.Sprintf(stored, "old", false, ""))
 			w.ok(write())
 			c.holds(1, fmt.Sprintf(stored, "new", true, `,{"id":2,"done":false}`))
@@ -156,6 +156,25 @@ func keepsUnknown[V any](d *desk, name string, open func(*V) *plan) {
 		w.ok(d.approve(d.show(r.ID)))
 		c.holds(1, `{"title":"newer","ledger":3}`)
 	})
+}
+
+func TestSharedCommitsKeepWhatADocumentsTypeDoesNotKnow(t *testing.T) {
+	each(t, func(w *world) {
+		type row = cell[int64, scannedPlan]
+		c := documents(w, w.open(setup{}), `{"ledger":1,"parts":{"a":0}}`, occ.TableConfig[row]{ShareCommits: true})
+		w.ok(errors.Join(together(8, func(int) error { return failed(c.update(1, func(r *row) { r.V.Parts["a"]++ })) })...))
+		c.holds(1, `{"ledger":1,"parts":{"a":8}}`)
+	})
+}
+
+func TestAMergedDocumentStaysTextInSQLite(t *testing.T) {
+	each(t, func(w *world) {
+		type row = cell[int64, scannedPlan]
+		c := documents(w, w.open(setup{}), "{}", occ.TableConfig[row]{})
+		c.plainly(`UPDATE %s SET v = '{"ledger":1}'`)
+		w.ok(failed(c.update(1, func(r *row) { r.V.Title = "new" })))
+		w.equal("the document", c.text("typeof(v) || v", 1), `text{"ledger":1,"title":"new"}`)
+	}, "sqlite")
 }
 
 func TestADocumentInAMapKeepsItsNumbersExact(t *testing.T) {
@@ -369,5 +388,13 @@ func TestALaterAttemptSeesTheRowAndTheProposalOfTheOneBefore(t *testing.T) {
 		w.ok(err)
 		w.equal("what each attempt was told", told, []string{"<nil> <nil>", "100 200", "101 202"})
 		w.equal("the row", []any{res.Row.Name, res.Row.Balance}, []any{"one", 204})
+
+		told = nil
+		w.ok(failed(v.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
+			a, err := v.accounts.In(work).Get(ctx, 2)
+			w.ok(err)
+			return decide(ctx, a)
+		})))
+		w.equal("what each attempt of a work was told", told, []string{"<nil> <nil>", "100 200", "101 202"})
 	})
 }
