@@ -20,6 +20,8 @@ type Engine struct {
 	columns string // name, type, nullable, generated, JSON, OID
 	unique  string // index, is primary, column; the primary key first
 	place   string // schema, shares, hides; empty where there is nothing to ask
+
+	watch func(*watcher, context.Context) error
 }
 
 // Describe reads one table. The result has no columns if there is no such table.

@@ -4,6 +4,7 @@ const postgresTable = `to_regclass(concat(quote_ident(nullif($1::text, '')) || '
 
 // Postgres reads PostgreSQL's catalog.
 var Postgres = Engine{
+	watch: (*watcher).postgres,
 	// In tgtype, 1 is FOR EACH ROW, 2 BEFORE, 4 INSERT and 16 UPDATE. A partition or a child
 	// can have triggers of its own. A rule counts as a trigger of every kind.
 	table: `
@@ -45,6 +46,7 @@ const mysqlTable = `table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table
 
 // MySQL reads the catalog of MySQL and MariaDB.
 var MySQL = Engine{
+	watch: (*watcher).mysql,
 	// Privileges may hide triggers, so there may always be some.
 	table: `
 SELECT CONCAT(table_schema, '.', table_name), transactions = 'YES', 0, 1, 0, 0, 0, 0
@@ -66,6 +68,7 @@ const sqliteSchema = `coalesce(nullif(?1, ''), 'main')`
 
 // SQLite reads SQLite's catalog.
 var SQLite = Engine{
+	watch: (*watcher).sqlite,
 	// occ's own triggers leave an update alone that raises the version.
 	table: `
 SELECT schema || '.' || t.name, 1, schema = 'main' AND NOT EXISTS (

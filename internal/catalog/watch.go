@@ -67,14 +67,7 @@ func (e Engine) Watch(ctx context.Context, query Query, schema, name string, key
 // Guards is [Engine.Watch] with its evidence.
 func (e Engine) Guards(ctx context.Context, query Query, schema, name string, key []string, version string) (Guards, error) {
 	w := &watcher{query: query, schema: schema, name: name, key: key, version: version}
-	read := w.sqlite
-	switch e.table {
-	case Postgres.table:
-		read = w.postgres
-	case MySQL.table:
-		read = w.mysql
-	}
-	err := read(ctx)
+	err := e.watch(w, ctx)
 	return w.Guards, err
 }
 

@@ -90,7 +90,6 @@ func TestPostgreSQLsTriggersReachEveryWayOfWriting(t *testing.T) {
 	for name, c := range map[string]struct{ before, ddl, after, target string }{
 		"a child":     {ddl: plain, after: `CREATE TABLE mid () INHERITS (items); CREATE TABLE "big \ truck" () INHERITS (mid)`, target: `"big \ truck"`},
 		"a partition": {ddl: plain + " PARTITION BY RANGE (id)", after: "CREATE TABLE part PARTITION OF items DEFAULT", target: "part"},
-		"a replica":   {ddl: plain, after: "SET session_replication_role = replica", target: "items"},
 		"the second schema of the path": {
 			before: "CREATE SCHEMA first", ddl: plain, after: "SET search_path = first, public", target: "items",
 		},
@@ -108,6 +107,19 @@ func TestPostgreSQLsTriggersReachEveryWayOfWriting(t *testing.T) {
 			a.leaps("TRUNCATE items", create)
 		})
 	}
+}
+
+func TestASessionThatPlaysAReplicaRaisesVersionsAndKeepsThoseItInserts(t *testing.T) {
+	eachAdopted(t, func(a adopted) {
+		if a.engine != dburl.Postgres {
+			a.Skip("only PostgreSQL has the setting")
+		}
+		a.db.SetMaxOpenConns(1)
+		a.rises("SET session_replication_role = replica", update)
+		if a.exec(remove, "INSERT INTO items (id, version) VALUES (1, 7)"); a.version() != 7 {
+			a.Errorf("the version is %d, and its source's is 7", a.version())
+		}
+	})
 }
 
 func TestAKeyWhoseTypeIsInAnotherSchemaLeaps(t *testing.T) {
