@@ -46,7 +46,7 @@ func (p Policy) Wait(ctx context.Context, failures int) error {
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = max(1, min(limit, time.Until(deadline)/2))
 	}
-	timer := time.NewTimer(rand.N(limit))
+	timer := time.NewTimer(1 + rand.N(limit)) // or a fake clock would never reach the deadline
 	defer timer.Stop()
 	select {
 	case <-timer.C:
