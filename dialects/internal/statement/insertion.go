@@ -21,13 +21,14 @@ func (x *Syntax) Watch(in *driver.Insertion, q Query) Query {
 	if r.plain == nil {
 		return q
 	}
+	if r.parameters != len(q.Args) { // some go by name, or the driver will say that they do not fit
+		in.Unclear = true
+		return q
+	}
 	b := Builder{Syntax: x}
 	numbers := map[int]int{} // PostgreSQL infers one type for all uses of a parameter
 	for _, p := range r.plain {
 		switch b.text(p.text); {
-		case p.arg >= len(q.Args):
-			in.Unclear = true
-			return q // the driver will say that the arguments do not fit
 		case p.arg < 0:
 		case x.Numbered && numbers[p.arg] > 0:
 			b.number(numbers[p.arg])
@@ -43,6 +44,7 @@ func (x *Syntax) Watch(in *driver.Insertion, q Query) Query {
 type reading struct {
 	inserts, unclear bool
 	plain            []part // the statement to send instead, or nil
+	parameters       int
 }
 
 // Readings are kept for as many statements as a service is likely to have.
@@ -71,6 +73,11 @@ var modifiers = []string{"OR", "REPLACE", "IGNORE", "ABORT", "FAIL", "ROLLBACK",
 
 func (x *Syntax) read(in *driver.Insertion, query string) (r reading) {
 	tokens := x.tokens(query)
+	for _, t := range tokens {
+		if r.parameters = max(r.parameters, t.parameter); t.opaque {
+			return reading{unclear: true}
+		}
+	}
 	among := func(i int, words ...string) bool { return i < len(tokens) && slices.ContainsFunc(words, tokens[i].is) }
 	var plain []part
 	from, altered := 0, false
@@ -110,15 +117,15 @@ func (x *Syntax) read(in *driver.Insertion, query string) (r reading) {
 			}
 		}
 		r.inserts, r.unclear = true, r.unclear || !values || selects
-		plain = append(plain, x.split(query, tokens, from, tokens[verb].at)...)
+		plain = append(plain, split(query, tokens, from, tokens[verb].at)...)
 		plain, from = append(plain, part{"INSERT INTO ", -1}), tokens[name].at
 		altered = altered || clause >= 0 || slices.ContainsFunc(tokens[verb:name], func(t token) bool { return t.is("REPLACE") || t.is("IGNORE") })
 		if clause >= 0 {
-			plain, from = append(plain, x.split(query, tokens, from, tokens[clause].at)...), tokens[i].end()
+			plain, from = append(plain, split(query, tokens, from, tokens[clause].at)...), tokens[i].end()
 		}
 	}
 	if altered {
-		r.plain = append(plain, x.split(query, tokens, from, len(query))...)
+		r.plain = append(plain, split(query, tokens, from, len(query))...)
 	}
 	return r
 }

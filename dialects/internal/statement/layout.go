@@ -149,8 +149,7 @@ func (r *reader) bound(i int) {
 	r.column(i)
 	r.want("=")
 	r.parameters++
-	number, ok := r.parameter(r.next())
-	r.failed = r.failed || !ok || number != 0 && number != r.parameters
+	r.failed = r.next().parameter != r.parameters || r.failed
 }
 
 func (r *reader) where(columns []int) {
