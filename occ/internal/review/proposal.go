@@ -130,11 +130,12 @@ func (r *Review) proposal(ctx context.Context, s session.Session) (p storedPropo
 	if len(data) == 0 {
 		return p, JustClosed(r.ID)
 	}
-	if json.Unmarshal(data, &p) != nil || max(len(p.Rows), 1) != len(r.Rows) {
-		return p, fmt.Errorf("occ: the proposal of review %x is damaged: reject it", r.ID)
-	}
-	if p.Rows == nil {
+	if err = json.Unmarshal(data, &p); p.Rows == nil {
 		p.Rows = []storedRow{p.storedRow}
+	}
+	unseen := func(r storedRow) bool { return r.Seen == nil && len(r.Proposed) > 0 }
+	if err != nil || len(p.Rows) != len(r.Rows) || slices.ContainsFunc(p.Rows, unseen) {
+		return p, fmt.Errorf("occ: the proposal of review %x is damaged: reject it", r.ID)
 	}
 	if r.Review.Heading == nil {
 		r.Reason, r.Override, r.Rows[0].Key = p.Reason, p.Override, p.Key
