@@ -2,6 +2,7 @@ package occ_test
 
 import (
 	"os/exec"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -24,6 +25,33 @@ func TestAServiceLinksOnlyWhatItUses(t *testing.T) {
 		for _, dependency := range strings.Fields(string(out)) {
 			if !regexp.MustCompile(`^(` + allowed + `)$`).MatchString(dependency) {
 				t.Errorf("%s imports %s", pkg, dependency)
+			}
+		}
+	}
+}
+
+// A package may import only those of the layers before its own.
+func TestTheInternalPackagesImportOneWay(t *testing.T) {
+	layerOf := map[string]int{}
+	for n, layer := range []string{
+		"retry driver ident value", "failure document", "plain request row poll", "session", "lease trail", "commit turn", "review share", "occ",
+	} {
+		for _, name := range strings.Fields(layer) {
+			layerOf[name] = n + 1
+		}
+	}
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", `{{if not .Standard}}{{.Name}} {{join .Imports " "}}{{end}}`).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		name, imports, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if layerOf[name] == 0 {
+			t.Errorf("%s has no layer: give it one here, and on the architecture page", name)
+		}
+		for _, imported := range strings.Fields(imports) {
+			if strings.HasPrefix(imported, "github.com/occkit/occkit/occ") && layerOf[path.Base(imported)] >= layerOf[name] {
+				t.Errorf("%s imports %s", name, imported)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"database/sql"
 	"strings"
 	"testing"
 	"time"
@@ -122,7 +123,7 @@ func TestALeaseCannotPassOnDuringACommitAndOtherClaimsDoNotWaitForThat(t *testin
 		v, other := w.open(setup{}), w.open(setup{})
 		l := w.acquire(w.ctx, v, taskOne)
 		w.lapse()
-		tx, end := v.begin(0)
+		tx, end := v.begin(sql.LevelReadCommitted) // above that, MariaDB also locks the gap before the lease
 		w.ok(failed(v.accounts.WithTx(tx).Update(occ.WithLease(w.ctx, l.Token), 3, add(1))))
 
 		soon, cancel := context.WithTimeout(w.ctx, 20*time.Second)

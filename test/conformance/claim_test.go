@@ -322,7 +322,7 @@ func TestAQuietClaimTakesFewRoundTrips(t *testing.T) {
 		for range 4 { // the first prepares statements, and any may meet a sweep or a ping
 			least = min(least, proxy.Measure(func() { w.ok(v.accounts.Claim(w.ctx, openTasks, idle)) }).Messages)
 		}
-		if most := map[string]int64{"pgx": 6, "mysql": 7}[w.name]; least > most {
+		if most := map[string]int64{"pgx": 6, "mysql": 7, "mariadb": 7}[w.name]; least > most {
 			w.Fatalf("it took %d round trips, not %d", least, most)
 		}
 	}, "pgx", "mysql")

@@ -139,7 +139,7 @@ func (k *Keeper) keep(ctx context.Context, s session.Session, l Lease, renewed, 
 			renewed = time.Now()
 		case err == nil, ctx.Err() != nil:
 			return
-		case l.Kind == Claim && time.Since(renewed) > l.Life: // for all it knows, another has the row
+		case l.Kind == Claim && time.Since(renewed) >= l.Life: // for all it knows, another has the row
 			return
 		}
 	}

@@ -1,0 +1,30 @@
+package failure
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+
+	"github.com/occkit/occkit/occ/driver"
+)
+
+func TestAnErrorMatchesItsKindAndItsCauseButShowsOnlyItsOwnText(t *testing.T) {
+	err := fmt.Errorf("%w", &DBError{Fault: driver.Duplicate, Text: "it exists", Cause: io.EOF, Kind: ErrDuplicate})
+	for target, want := range map[error]bool{ErrDuplicate: true, ErrInvalid: true, io.EOF: true, ErrConflict: false} {
+		if errors.Is(err, target) != want {
+			t.Errorf("that it matches %v is not %v", target, want)
+		}
+	}
+	if err.Error() != "occ: it exists" || errors.Is(Invalid("no"), ErrDuplicate) {
+		t.Errorf("got %q", err)
+	}
+}
+
+func TestAnErrorOfTheUsersNeverPassesForOneToTryAgain(t *testing.T) {
+	inner := &DBError{Fault: driver.Broken, Doubt: true}
+	carried := &UsersError{inner}
+	if !Passing(inner) || !InDoubt(inner) || Passing(carried) || InDoubt(carried) || !errors.Is(Own(carried), inner) {
+		t.Error("the carrier does not hide its error, or does not give it back")
+	}
+}

@@ -1,0 +1,181 @@
+package review
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/fake"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+type rig struct {
+	testing.TB
+	db    *fake.DB
+	s     session.Session
+	table *row.Table
+}
+
+func newRig(t testing.TB) rig {
+	db, s := fake.New()
+	return rig{t, db, s, fake.Table()}
+}
+
+// unit closes account 1 and, as a work, reads account 2. The key may be empty.
+func (r rig) unit(key string, work bool) *commit.Unit {
+	u := &commit.Unit{Author: row.Author{Actor: "agent", Reason: "why"}, Whole: work}
+	u.Changes = []row.Change{r.db.Decide(r.table, 1, func(a *fake.Account) { a.Status = "closed" })}
+	if work {
+		u.Changes = append(u.Changes, r.db.Decide(r.table, 2, func(*fake.Account) {}))
+	}
+	if key != "" {
+		u.Key = &commit.Key{Stored: []byte(key), Given: key, Fingerprint: []byte("request")}
+	}
+	return u
+}
+
+func (r rig) store(u *commit.Unit, h Heading) (*Review, bool) {
+	r.Helper()
+	id, isNew, err := Store(r.Context(), r.s, u, h, time.Hour)
+	fake.Is(r, err, nil)
+	return r.get(id), isNew
+}
+
+func (r rig) get(id []byte) *Review {
+	r.Helper()
+	reviews, err := Get(r.Context(), r.s, id)
+	fake.Is(r, err, nil)
+	return &reviews[0]
+}
+
+func (r rig) load(stored *Review) (*Proposal, error) {
+	return stored.Load(r.Context(), r.s, func(name string) *row.Table { return map[string]*row.Table{"accounts": r.table}[name] })
+}
+
+func stale(it *Item) (columns []int) {
+	for i := range it.Ref.Table.Columns {
+		if it.Stale(i) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+func TestAProposalIsAppliedToTheRowAsItIsNowAndSaysWhatIsStale(t *testing.T) {
+	r := newRig(t)
+	stored, _ := r.store(r.unit("key", true), Heading{})
+	r.db.Write(1, func(a *fake.Account) { a.Balance = 7 })
+	p, err := r.load(stored)
+	fake.Is(t, err, nil)
+	ch, err := p.Items[0].Change()
+	fake.Equal(t, "the change", []any{ch.Proposed.Interface(), ch.Columns, p.Key.Given, err},
+		[]any{fake.Account{ID: 1, Owner: "a", Status: "closed", Balance: 7, Version: 2}, []int{fake.Status}, "key", nil})
+	fake.Equal(t, "stale columns", [][]int{stale(&p.Items[0]), stale(&p.Items[1])}, [][]int{nil, nil})
+
+	r.db.Write(1, func(a *fake.Account) { a.Status = "frozen" })
+	r.db.Write(2, func(a *fake.Account) { a.Balance = 7 })
+	p, err = r.load(stored)
+	fake.Is(t, err, nil)
+	fake.Equal(t, "stale columns", [][]int{stale(&p.Items[0]), stale(&p.Items[1])}, [][]int{{fake.Status}, {fake.Balance}})
+}
+
+func TestAReviewClosesOnceAndKeepsNoValueOrReason(t *testing.T) {
+	r := newRig(t)
+	stored, _ := r.store(r.unit("", false), Heading{})
+	fake.Equal(t, "the reason", stored.Reason, "why")
+	for _, want := range []bool{true, false} {
+		closed, err := stored.Close(t.Context(), r.s, Rejected, "reviewer", "no")
+		fake.Equal(t, "it was open", []any{closed, err}, []any{want, nil})
+	}
+	_, err := r.load(stored)
+	fake.Is(t, err, failure.ErrReviewClosed)
+	fake.Equal(t, "the stored reason", parse(driver.Review{State: Open, Heading: r.get(stored.ID).Review.Heading}, 0).Reason, "")
+}
+
+func TestARequestHasOneOpenReviewUntilThatExpiresOrItsKeyIsCommitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.db.Fail(fake.Unanswered)
+		first, isNew := r.store(r.unit("key", false), Heading{})
+		again, isNewAgain := r.store(r.unit("key", false), Heading{})
+		fake.Equal(t, "the two", []any{isNew, isNewAgain, again.ID}, []any{true, false, first.ID})
+
+		time.Sleep(time.Hour + time.Microsecond)
+		fake.Equal(t, "the first", r.get(first.ID).State, Expired)
+		second, isNew := r.store(r.unit("key", false), Heading{})
+		fake.Equal(t, "the second", []any{isNew, second.State}, []any{true, Open})
+
+		for fingerprint, want := range map[string]string{"another request": Open, "request": Superseded} {
+			r.db.With(func(d *fake.Data) { d.Keys["key"] = driver.Key{Fingerprint: []byte(fingerprint)} })
+			fake.Equal(t, "after "+fingerprint, r.get(second.ID).State, want)
+		}
+	})
+}
+
+func TestAHeldRequestKeepsItsKey(t *testing.T) {
+	r := newRig(t)
+	held, _ := r.store(r.unit("key", false), Heading{Held: true})
+	fake.Equal(t, "its state and its key", []any{held.State, r.db.Data().Keys["key"].OpID}, []any{Open, held.ID})
+	_, _, err := Store(t.Context(), r.s, r.unit("key", false), Heading{Held: true}, time.Hour)
+	fake.Is(t, err, failure.ErrDuplicate)
+	fake.Equal(t, "reviews", len(r.db.Data().Reviews), 1)
+}
+
+func TestAReviewIsItsTenantsAndAnOperators(t *testing.T) {
+	r := newRig(t)
+	nobodys, _ := r.store(r.unit("", false), Heading{})
+	r.s.Scope = ident.OfTenant("a")
+	tenants, _ := r.store(r.unit("", false), Heading{})
+	for want, s := range map[[2]bool][]session.Session{
+		{true, false}:  {{}, {Scope: ident.OfTenant("b"), Inherits: true}},
+		{false, true}:  {r.s},
+		{false, false}: {{Scope: ident.OfTenant("b")}, {Scope: ident.OfSchema("a")}},
+		{true, true}:   {{Operator: true}},
+	} {
+		for _, s := range s {
+			fake.Equal(t, "what "+string(s.Scope)+" owns", [2]bool{Owns(s, nobodys), Owns(s, tenants)}, want)
+		}
+	}
+}
+
+func FuzzADamagedProposalIsRefusedOrWritesOnlyWhatItShows(f *testing.F) {
+	for _, work := range []bool{false, true} {
+		r := newRig(f)
+		stored, _ := r.store(r.unit("key", work), Heading{})
+		proposal := r.db.Data().Reviews[string(stored.ID)].Proposal
+		f.Add(stored.Review.Heading, proposal)
+		f.Add([]byte(nil), proposal) // as in format 1
+	}
+	for _, proposal := range []string{`{"rows":[]}`, `null`, `{"key":{"b":"OQ=="},"proposed":{"status":{"b":"eA=="}}}`} {
+		f.Add([]byte(nil), []byte(proposal))
+	}
+	f.Fuzz(func(t *testing.T, heading, proposal []byte) {
+		r := newRig(t)
+		stored := driver.Review{ID: []byte("id"), TableName: "accounts", RowKey: "1", Operation: "update", SeenVersion: 1, State: Open, ExpiresAt: 1 << 62}
+		if len(heading) > 0 {
+			stored.Heading = heading
+		}
+		r.db.With(func(d *fake.Data) { d.Reviews["id"] = fake.Review{Review: stored, Proposal: proposal} })
+		p, err := r.load(r.get(stored.ID))
+		if err != nil {
+			return
+		}
+		for n := range p.Items {
+			it := &p.Items[n]
+			if stale(it); it.Seen != nil && !it.Current.IsValid() { // approval finds that the row has gone
+				continue
+			}
+			ch, err := it.Change()
+			for _, i := range ch.Columns {
+				if err == nil && (!it.Values[i].IsValid() || !r.table.Columns[i].Writable) {
+					t.Errorf("it writes column %d", i)
+				}
+			}
+		}
+	})
+}
