@@ -142,6 +142,8 @@ func (config TableConfig[Row]) apply(t *row.Table, db *DB) (err error) {
 	if config.TenantColumn != "" {
 		if t.Tenant, err = t.Index(config.TenantColumn); err != nil {
 			return err
+		} else if c := t.Columns[t.Tenant]; c.Version || c.JSON || t.Timed(t.Tenant) {
+			return fmt.Errorf("column %q cannot be its TenantColumn, which must be text, an integer or a UUID", c.Name)
 		}
 		t.Columns[t.Tenant].Tenant = true
 	}

@@ -192,7 +192,7 @@ func (s *send) locksFirst() bool {
 	}
 	ch := &s.changes[0]
 	return ch.Writes() && (ch.Run != nil || !ch.Table.Generated() || ch.Table.Guarded() || ch.Table.Catalog.Watch.Silent ||
-		slices.ContainsFunc(ch.Columns, ch.Decodes))
+		ch.Table.MayChangeHands() || slices.ContainsFunc(ch.Columns, ch.Decodes))
 }
 
 func (s *send) mode() driver.Mode {

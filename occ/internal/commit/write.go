@@ -121,11 +121,16 @@ func (s *send) insert(t *session.Txn, n int) error {
 		if err := t.Flush(); err != nil {
 			return err
 		}
-		if existing, err := t.Get(s.Context, expected, driver.Statement{Lock: driver.Shared}); err != nil {
-			return err
-		} else if existing.IsValid() {
-			return failure.New(failure.ErrDuplicate, "the function of an insert gave the key of %s, which it did not insert: "+
-				"to change a row that exists, use Update", expected)
+		// Another tenant's row counts too, and is found before a lock would wait for it.
+		anyones := t.Session
+		anyones.Operator = true
+		for _, lock := range []driver.Lock{driver.NoLock, driver.Shared} {
+			if existing, err := anyones.Get(s.Context, expected, driver.Statement{Lock: lock}); err != nil {
+				return err
+			} else if existing.IsValid() {
+				return failure.New(failure.ErrDuplicate, "the function of an insert gave the key of %s, which it did not insert: "+
+					"to change a row that exists, use Update", expected)
+			}
 		}
 	}
 	insertion := &driver.Insertion{Schema: table.Spec.Schema, Name: table.Spec.Name}

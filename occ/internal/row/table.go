@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -247,19 +248,32 @@ func (t *Table) Ignores(columns ...int) bool {
 // Timed reports whether a column holds a time.
 func (t *Table) Timed(i int) bool { return strings.Contains(t.Catalog.Columns[i].Type, "time") }
 
-// TenantOf returns what a row has in the tenant column, as text. Sixteen bytes are a UUID.
+// TenantOf returns what a row has in the tenant column, as text. Sixteen bytes are a UUID,
+// unless the column is one for text.
 func (t *Table) TenantOf(row reflect.Value) string {
-	switch v := scalar(row.Field(t.Tenant)); {
+	v, kind := scalar(row.Field(t.Tenant)), t.Catalog.Columns[t.Tenant].Type
+	switch {
 	case !v.IsValid():
 		return ""
+	case v.CanInt():
+		return strconv.FormatInt(v.Int(), 10)
+	case v.CanUint():
+		return strconv.FormatUint(v.Uint(), 10)
+	case v.Kind() == reflect.String && strings.HasPrefix(kind, "character("): // PostgreSQL pads it
+		return strings.TrimRight(v.String(), " ")
 	case v.Kind() == reflect.String:
 		return v.String()
 	case !value.IsBytes(v.Type()):
 		return fmt.Sprint(v)
-	case v.Len() != 16 || strings.Contains(t.Catalog.Columns[t.Tenant].Type, "char") || t.Catalog.Columns[t.Tenant].Type == "text":
-		return string(v.Bytes())
-	default:
-		b := v.Bytes()
-		return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 	}
+	b := value.Addressable(v).Bytes()
+	if len(b) != 16 || strings.Contains(kind, "char") || strings.Contains(kind, "text") || strings.HasPrefix(kind, "varbinary") && kind != "varbinary(16)" {
+		return string(b)
+	}
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}
+
+// MayChangeHands reports whether a key and a version could come to be another tenant's row's.
+func (t *Table) MayChangeHands() bool {
+	return t.Tenant >= 0 && t.Columns[t.Tenant].Key == 0 && t.Catalog.Watch.Gap != ""
 }
