@@ -224,7 +224,7 @@ func (c *call) replay(ctx context.Context, stored *driver.Key) (err error) {
 		return c.keyReused()
 	case c.op == OpWork:
 		err = c.db.viewer(c.session).checkReplay(ctx, c.db.Tables()...)
-	case c.op == OpInsert && !c.result.row.IsValid():
+	case (c.op == OpInsert || c.op == OpUpdate) && !c.result.row.IsValid():
 		err = c.db.viewer(c.session).checkReplay(ctx, ref.Table.Name)
 	}
 	c.result.replayed, c.result.version, c.result.review = true, stored.Version, nil

@@ -245,7 +245,7 @@ func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err err
 		})
 		for _, l := range rows {
 			shown := q.Table == "" || q.Table == l.TableName
-			if shown && s.Scope.Tenant() == "" {
+			if shown {
 				shown, _, err = v.shows(ctx, record{table: l.TableName, text: l.RowKey})
 			}
 			if err != nil {

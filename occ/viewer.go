@@ -122,12 +122,27 @@ func (v *viewer) showsReview(ctx context.Context, r *review.Review) (bool, error
 		if of.Version == 0 && of.Op == row.Read { // it was absent for its author too
 			continue
 		}
-		shows, _, err := v.shows(ctx, record{of.Table, of.Text, of.Key, r.Audience, ident.Scope(r.Tenant) != v.session.Scope})
+		inherited := ident.Scope(r.Tenant) != v.session.Scope
+		shows, seen, err := v.shows(ctx, record{of.Table, of.Text, of.Key, r.Audience, inherited})
+		if shows && seen != nil && (inherited || v.session.Scope.Tenant() == "") {
+			shows, err = v.stillThere(ctx, seen, of, r.CreatedAt)
+		}
 		if !shows {
 			return false, err
 		}
 	}
 	return true, nil
+}
+
+// stillThere reports whether a row is the one of a review that was stored at a time. The row
+// that had the key before may have been another tenant's.
+func (v *viewer) stillThere(ctx context.Context, seen *sighting, of review.Row, stored int64) (bool, error) {
+	if now := seen.ref.Table.Version(seen.current); now != of.Version {
+		kin, err := trail.Kin(ctx, v.session, seen.ref, of.Version, now, func(int64) int64 { return stored - of.Age })
+		return kin == trail.SameRow, err
+	}
+	last, err := trail.Stubs(ctx, v.session, seen.ref, trail.Latest, 1)
+	return err == nil && (len(last) == 0 || last[0].VersionAfter != of.Version || last[0].CreatedAt <= stored), err
 }
 
 // checkReplay refuses to answer from a key that may be another tenant's: one stored with no

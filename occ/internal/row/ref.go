@@ -204,12 +204,62 @@ func (t *Table) Decode(data []byte) (Ref, error) {
 	return t.Ref(key.Interface()), nil
 }
 
-// Recall finds the row of a record again: by its encoded key or, for a plain one, its text.
+// Recall finds the row of a record again: by its encoded key or, if it has none, by its text.
 func (t *Table) Recall(encoded []byte, text string) (Ref, bool) {
-	if encoded == nil && (len(t.Spec.Key) == 1 && t.Exact() || t.KeyType.Kind() == reflect.String && !strings.ContainsAny(text, `"\`)) {
-		encoded, _ = json.Marshal(value.Encoded{Bytes: []byte(text)}) // bytes always marshal
+	if encoded != nil {
+		r, err := t.Decode(encoded)
+		r.Text = text
+		return r, err == nil
 	}
-	r, err := t.Decode(encoded)
-	r.Text = text
-	return r, err == nil
+	key, rest := reflect.New(t.KeyType).Elem(), text
+	for place := range t.Spec.Key {
+		into, part := key, rest
+		if len(t.Spec.Key) > 1 {
+			into = key.Field(place)
+			part, _, _ = strings.Cut(rest, ",")
+		}
+		if quoted, err := strconv.QuotedPrefix(rest); err == nil && rest[0] == '"' {
+			part = quoted
+		}
+		rest = strings.TrimPrefix(rest[len(part):], ",")
+		unspell(part, into)
+	}
+	r := t.Ref(key.Interface())
+	return r, r.Text == text
+}
+
+// unspell does its best to undo spell for one part of a key. Its caller checks the result.
+func unspell(text string, into reflect.Value) {
+	if into.Kind() == reflect.Pointer {
+		into.Set(reflect.New(into.Type().Elem()))
+		into = into.Elem()
+	}
+	if plain, err := strconv.Unquote(text); err == nil && text[0] == '"' {
+		text = plain
+	}
+	n, notInteger := strconv.ParseInt(text, 10, 64)
+	raw, _ := hex.DecodeString(text)
+	switch x := into.Addr().Interface().(type) {
+	case *any:
+		if *x = text; notInteger == nil {
+			*x = n
+		}
+	case *[]byte:
+		*x = raw
+	case *[16]byte:
+		copy(x[:], raw)
+	case *time.Time:
+		*x, _ = time.Parse(time.RFC3339Nano, text)
+	default:
+		switch u, _ := strconv.ParseUint(text, 10, 64); {
+		case into.Kind() == reflect.String:
+			into.SetString(text)
+		case into.CanInt():
+			into.SetInt(n)
+		case into.CanUint():
+			into.SetUint(u)
+		default:
+			value.Scan(into, text, raw)
+		}
+	}
 }
