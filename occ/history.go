@@ -92,7 +92,7 @@ func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, pag
 // ownerOf returns the session that has a row's records: for an operator, its tenant's.
 func ownerOf(s session.Session, t *row.Table, r reflect.Value) session.Session {
 	if s.Operator && t.Tenant >= 0 && r.IsValid() {
-		s.Scope, s.Inherits = ident.OfTenant(t.TenantOf(r)), true
+		return s.Inheriting(ident.OfTenant(t.TenantOf(r)))
 	}
 	return s
 }

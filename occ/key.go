@@ -42,6 +42,9 @@ type request struct {
 	run     *onceRun // that the call is part of, or nil
 	repeats bool     // that run has already made a write under this step's name
 	checked bool     // the key was new a moment ago
+
+	others    []ident.Scope // the former scopes in which another request has the key
+	inherited bool          // it was found in a former scope
 }
 
 // identify gives the call its request, if it has a key or is part of a Once.
@@ -75,6 +78,11 @@ func (r *request) join(c *call, u *commit.Unit) {
 		return
 	}
 	u.Key = &commit.Key{Stored: c.session.Scope.Key(r.key), Given: r.given, Fingerprint: r.fingerprint}
+	for _, scope := range c.session.Former {
+		if !slices.Contains(r.others, scope) {
+			u.Key.Twins = append(u.Key.Twins, scope.Key(r.key))
+		}
+	}
 	if (c.op == OpUpdate || c.op == OpDelete) && u.Changes[0].Text != c.ref.Text {
 		u.Key.Alias = r.print(c, u.Changes[0].Text)
 	}
@@ -109,11 +117,14 @@ func (c *call) reader() session.Session { return c.session.Inside() }
 // findKey returns the call's key if it is stored, or nil. One that the call inherits counts
 // only if it was used for the same request.
 func (c *call) findKey(ctx context.Context) (*driver.Key, error) {
-	s := c.reader()
+	s, r := c.reader(), c.request
 	for n, scope := range s.Scopes() {
-		stored, err := session.Find(ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, scope.Key(c.request.key)) })
-		if err != nil || stored != nil && (n == 0 || s.Heir(stored.OpID) && c.request.is(stored.Fingerprint)) {
+		stored, err := session.Find(ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, scope.Key(r.key)) })
+		if err != nil || stored != nil && (n == 0 || s.Heir(scope, stored.OpID) && r.is(stored.Fingerprint)) {
+			r.inherited = n > 0
 			return stored, err
+		} else if stored != nil && !slices.Contains(r.others, scope) {
+			r.others = append(r.others, scope)
 		}
 	}
 	return nil, nil
@@ -140,7 +151,7 @@ func (c *call) checkKey(ctx context.Context) error {
 // in crowds, so they look together, and once.
 func (c *call) checkKeyToWait(ctx context.Context) error {
 	r, s := c.request, c.session
-	if r == nil || c.ref.Table == nil || !c.ref.Table.Shares || len(s.Scopes()) > 1 || c.attempts > 0 {
+	if r == nil || c.ref.Table == nil || !c.ref.Table.Shares || s.Former != nil || c.attempts > 0 {
 		return c.checkKey(ctx)
 	} else if r.checked {
 		return nil
@@ -180,12 +191,13 @@ func (c *call) orReplay(ctx context.Context, failed error) (again bool, _ error)
 	if failed == nil || c.request == nil || errors.Is(failed, ErrUnknownOutcome) || errors.Is(failed, ErrNeedsReview) {
 		return false, failed
 	}
+	others := len(c.request.others)
 	stored, err := c.findKey(ctx)
 	switch {
 	case err != nil && errors.Is(failed, errKeyTaken):
 		return false, err
-	case stored == nil:
-		return false, failed
+	case stored == nil: // another request may just have taken the name of a twin
+		return len(c.request.others) > others && (errors.Is(failed, errKeyTaken) || errors.Is(failed, ErrDuplicate)), failed
 	case c.request.repeats:
 		return false, errSteps
 	case bytes.Equal(stored.Fingerprint, review.HeldPrint(c.request.fingerprint)):
@@ -222,6 +234,8 @@ func (c *call) replay(ctx context.Context, stored *driver.Key) (err error) {
 	switch {
 	case !same:
 		return c.keyReused()
+	case r.inherited && c.session.Scope.Tenant() != "" && (c.op == OpInsert || c.op == OpUpdate) && !c.result.row.IsValid():
+		return c.keyReused() // perhaps by another tenant
 	case c.op == OpWork:
 		err = c.db.viewer(c.session).checkReplay(ctx, c.db.Tables()...)
 	case (c.op == OpInsert || c.op == OpUpdate) && !c.result.row.IsValid():

@@ -3,6 +3,7 @@ package occ
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -49,7 +50,7 @@ func (db *DB) bare(ctx context.Context) (session.Session, error) {
 	t := tenancyOf(ctx)
 	s := session.Session{
 		Dialect: db.dialect, Traits: db.traits, Joined: db.joined, Tx: db.tx,
-		Scope: ident.OfTenant(t.tenant), Operator: t.operator, Inherits: db.config.InheritRecords && t.tenant != "",
+		Scope: ident.OfTenant(t.tenant), Operator: t.operator,
 	}
 	switch {
 	case len(t.tenant) > 255:
@@ -61,7 +62,12 @@ func (db *DB) bare(ctx context.Context) (session.Session, error) {
 		s.Circle = "operator"
 	}
 	if db.config.Settings != nil {
-		s.Settings = db.config.Settings(ctx)
+		for name, value := range db.config.Settings(ctx) {
+			if s.Settings == nil {
+				s.Settings = map[string]string{}
+			}
+			s.Settings[strings.ToLower(name)] = value
+		}
 		s.Circle += fmt.Sprintf("\x00%q", s.Settings)
 	}
 	return s, nil
@@ -72,6 +78,7 @@ type places struct {
 	namesakes atomic.Bool // some table has one in another schema
 	known     sync.Map    // a driver.Place for each role and search path
 	count     atomic.Int64
+	marks     sync.Map // for each schema that shares the occ_ tables, the key that the migration left, or nil
 }
 
 // session returns the session of a call. With no tenant named, a schema that shares the
@@ -81,24 +88,54 @@ func (db *DB) session(ctx context.Context) (session.Session, error) {
 	if err == nil {
 		err = db.checkSchema(ctx, s)
 	}
-	if err != nil || s.Scope != "" || !s.Traits.Settings {
+	tenant := s.Scope
+	if err != nil || tenant != "" && !db.config.InheritRecords {
 		return s, err
 	}
+	if s.Scope = ""; s.Traits.Settings {
+		s, err = db.places.locate(ctx, s)
+	}
+	if tenant != "" {
+		s = s.Inheriting(tenant)
+	}
+	return s, err
+}
+
+// locate gives a session the scope of its schema, if that has one.
+func (p *places) locate(ctx context.Context, s session.Session) (_ session.Session, err error) {
 	// Where a hook or the caller may choose the schema, each call has to ask.
-	fixed := !s.Traits.Hooks && !(db.places.namesakes.Load() && (s.Joined || !s.Traits.NoHooks))
-	key := [2]string{s.Settings["role"], s.Settings["search_path"]}
-	known, _ := db.places.known.Load(key)
+	fixed := !s.Traits.Hooks && !(p.namesakes.Load() && (s.Joined || !s.Traits.NoHooks))
+	path := s.Settings["search_path"]
+	key := [2]string{s.Settings["role"], path}
+	known, _ := p.known.Load(key)
 	place, ok := known.(driver.Place)
 	if !ok || !fixed {
 		if place, err = s.Place(ctx, "", ""); err != nil {
 			return s, err
 		}
-		if fixed && !s.Joined && db.places.count.Add(1) <= 4096 {
-			db.places.known.Store(key, place)
+		first, _, _ := strings.Cut(path, ",") // which may be yet to be made
+		if fixed && !s.Joined && (path == "" || strings.Trim(first, `" `) == place.Schema) && p.count.Add(1) <= 4096 {
+			p.known.Store(key, place)
 		}
 	}
-	if s.Circle += place.Schema; place.Shares {
+	if s.Circle += place.Schema; !place.Shares {
+		return s, nil
+	}
+	known, _ = p.marks.Load(place.Schema)
+	mark, ok := known.(*driver.Key)
+	if !ok {
+		name := append([]byte{ident.SchemaKey}, place.Schema...)
+		if mark, err = session.Find(ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, name) }); err != nil {
+			return s, err
+		}
+		p.marks.Store(place.Schema, mark)
+	}
+	switch {
+	case mark == nil:
 		s.Scope = ident.OfSchema(place.Schema)
+	case mark.Version > 1: // nobody's records may be any of several schemas'
+		s = s.Inheriting(ident.OfSchema(place.Schema))
+		s.Shares = true
 	}
 	return s, nil
 }

@@ -86,7 +86,7 @@ func (c *call) propose(ctx context.Context, ch *row.Change, lost *loss, decide d
 
 // insert is the life of an Insert, which reads nothing and so cannot conflict.
 func (c *call) insert(ctx context.Context, ch row.Change) error {
-	if len(c.session.Scopes()) > 1 { // the commit looks only for the scope's own key
+	if c.session.Former != nil { // the commit looks only for the scope's own key
 		if err := c.checkKey(ctx); err != nil {
 			return err
 		}

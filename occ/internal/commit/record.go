@@ -35,11 +35,11 @@ func (s *send) checkKey(t *session.Txn) error {
 func record(t *session.Txn, sends []*send) error {
 	var keys, entries []*driver.Step
 	for _, s := range sends {
-		key, trail, err := s.records()
+		own, trail, err := s.records()
 		if err != nil {
 			return err
 		}
-		if key != nil {
+		for _, key := range own {
 			keys = append(keys, &driver.Step{Store: key, Record: true})
 		}
 		for _, entry := range trail {
@@ -50,7 +50,7 @@ func record(t *session.Txn, sends []*send) error {
 		t.Add(step, nil)
 	}
 	err := t.Commit()
-	if failure.FaultOf(err) == driver.Duplicate && keys != nil && keys[0].Err != nil {
+	if failure.FaultOf(err) == driver.Duplicate && slices.ContainsFunc(keys, func(key *driver.Step) bool { return key.Err != nil }) {
 		return &Outcome{Verdict: KeyTaken}
 	}
 	return err
@@ -60,7 +60,7 @@ func record(t *session.Txn, sends []*send) error {
 type insert = func(driver.Store) error
 
 // records returns the inserts of a send's key, if it has one, and of its audit entries.
-func (s *send) records() (key insert, entries []insert, err error) {
+func (s *send) records() (keys, entries []insert, err error) {
 	ctx := s.Context
 	if s.key != nil {
 		k := driver.Key{IdemKey: s.key.Stored, Fingerprint: s.key.Fingerprint, OpID: s.id, RowKey: s.key.Alias}
@@ -72,7 +72,9 @@ func (s *send) records() (key insert, entries []insert, err error) {
 				return nil, nil, err
 			}
 		}
-		key = func(store driver.Store) error { return store.InsertKey(ctx, k, s.KeyTTL.Microseconds()) }
+		for _, k := range s.key.Rows(k) {
+			keys = append(keys, func(store driver.Store) error { return store.InsertKey(ctx, k, s.KeyTTL.Microseconds()) })
+		}
 	}
 	for i := range s.changes {
 		ch := &s.changes[i]
@@ -92,7 +94,7 @@ func (s *send) records() (key insert, entries []insert, err error) {
 		}
 		entries = append(entries, func(store driver.Store) error { return store.InsertEntry(ctx, e) })
 	}
-	return key, entries, nil
+	return keys, entries, nil
 }
 
 // fitsOneStatement reports whether the stored row is needed for nothing but the result.
@@ -111,10 +113,8 @@ func (s *send) sendOneStatement(ctx context.Context) error {
 	ch := &s.changes[0]
 	table := ch.Table
 	ch.Stored = table.At(ch.Proposed, table.Version(ch.Seen)+1)
-	key, with, err := s.records()
-	if with = append([]insert{}, with...); key != nil {
-		with = append(with, key)
-	}
+	keys, entries, err := s.records()
+	with := append(append([]insert{}, entries...), keys...)
 	if ch.Stored = (reflect.Value{}); err != nil {
 		return err
 	}

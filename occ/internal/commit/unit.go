@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -63,6 +64,18 @@ type Key struct {
 	Alias []byte
 	// Replaces is the fingerprint of a stand-in under the key, which a fence deletes.
 	Replaces []byte
+	// Twins are its names in former scopes, where replicas that still use those will look.
+	Twins [][]byte
+}
+
+// Rows returns what occ_keys is to hold: the key's own row, and its twins.
+func (k *Key) Rows(own driver.Key) []driver.Key {
+	rows := []driver.Key{own}
+	for _, name := range k.Twins {
+		own.IdemKey, own.OpID = name, []byte(ident.Twin)
+		rows = append(rows, own)
+	}
+	return rows
 }
 
 // A Fence is one statement that must find its row for the unit to land. It runs while the

@@ -37,6 +37,9 @@ func NewOp() []byte { return NewID()[:15] }
 // FirstFormat reports whether an id of NewOp's kind was written in format 1.
 func FirstFormat(op []byte) bool { return len(op) == 16 }
 
+// Twin is the commit of a key's copy in a former scope, which nobody inherits.
+const Twin = "twin"
+
 // Shorten fits text into an indexed column.
 func Shorten(text string) string {
 	if len(text) <= 255 {

@@ -87,6 +87,7 @@ const (
 	CallersKey = 'k' // from Idempotent
 	StepKey    = 's' // of a write inside Once
 	OwnKey     = 'o' // of a commit that has to be safe to send again
+	SchemaKey  = 'n' // of a schema that is older than format 2, from the migration
 	scopedKey  = 't' // any of those, in a scope
 )
 

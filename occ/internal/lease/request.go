@@ -22,11 +22,11 @@ func TakeRequest(
 	find := func(name []byte) (*driver.Request, error) {
 		return session.Find(ctx, s, func(store driver.Store) (driver.Request, error) { return store.GetRequest(ctx, name) })
 	}
-	if len(s.Scopes()) > 1 {
-		if stored, err = find(name); err != nil {
+	for _, scope := range s.Former {
+		if stored, err = find(scope.Request(name)); err != nil {
 			return l, nil, err
-		} else if stored != nil && s.Heir(stored.Holder) && bytes.Equal(stored.Fingerprint, fingerprint) {
-			l.Name = name
+		} else if stored != nil && s.Heir(scope, stored.Holder) && bytes.Equal(stored.Fingerprint, fingerprint) {
+			l.Name = scope.Request(name)
 		}
 	}
 	// A second insert after a lost reply meets the first, which has our holder.

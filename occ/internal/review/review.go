@@ -135,7 +135,7 @@ func Get(ctx context.Context, s session.Session, ids ...[]byte) (all []Review, _
 // Owns reports whether a review is the session's, or one that it inherits.
 func Owns(s session.Session, r *Review) bool {
 	scope := ident.Scope(r.Tenant)
-	return s.Operator || scope == s.Scope || scope == "" && (s.Inherits || s.Scope.Tenant() == "" && r.Review.Heading == nil)
+	return s.Operator || scope == s.Scope || slices.Contains(s.Former, scope) && (scope != "" || !s.Shares || r.Review.Heading == nil)
 }
 
 // List returns the session's next reviews that may be in a state, newest first. Fewer than the
@@ -240,7 +240,9 @@ func Store(ctx context.Context, s session.Session, u *commit.Unit, h Heading, tt
 			t.Store(func(store driver.Store) error { return store.InsertReview(ctx, stored, proposal, ttl.Microseconds()) }, nil)
 			if h.Held && u.Key != nil {
 				key := driver.Key{IdemKey: u.Key.Stored, Fingerprint: HeldPrint(h.Claim), OpID: id}
-				t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, (ttl + u.KeyTTL).Microseconds()) }, nil)
+				for _, key := range u.Key.Rows(key) {
+					t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, (ttl + u.KeyTTL).Microseconds()) }, nil)
+				}
 			}
 			return nil
 		})

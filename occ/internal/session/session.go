@@ -30,8 +30,10 @@ type Session struct {
 	Settings map[string]string
 	// Operator sees the rows of every tenant.
 	Operator bool
-	// Inherits has a tenant honour the records of nobody too.
-	Inherits bool
+	// Former are the scopes that the session's records had before. Shares says that nobody's
+	// is among them for the sake of a schema that shares the occ_ tables with others.
+	Former []ident.Scope
+	Shares bool
 	// Circle is the same for sessions that may run each other's queries.
 	Circle string
 
@@ -62,18 +64,21 @@ func (s Session) Inside() Session {
 	return s
 }
 
-// Heir reports whether the session honours a record of nobody's, given its commit's id.
-// In format 1 all were nobody's, so a schema that shares the occ_ tables inherits those.
-func (s Session) Heir(op []byte) bool {
-	return s.Inherits || s.Scope.Tenant() == "" && ident.FirstFormat(op)
+// Heir reports whether the session honours a record of one of its scopes, given its commit's
+// id. In format 1 all were nobody's, so a schema that shares the occ_ tables inherits only those.
+func (s Session) Heir(scope ident.Scope, op []byte) bool {
+	return scope == s.Scope || string(op) != ident.Twin && (scope != "" || !s.Shares || ident.FirstFormat(op))
 }
 
-// Scopes returns the session's scope and, if it may be heir to some records, nobody's.
-func (s Session) Scopes() []ident.Scope {
-	if s.Scope == "" || !s.Inherits && s.Scope.Tenant() != "" {
-		return []ident.Scope{s.Scope}
+// Scopes returns the session's scope, and then its former ones.
+func (s Session) Scopes() []ident.Scope { return append([]ident.Scope{s.Scope}, s.Former...) }
+
+// Inheriting returns the session in another scope, which inherits from this one.
+func (s Session) Inheriting(scope ident.Scope) Session {
+	if scope != s.Scope {
+		s.Scope, s.Former = scope, s.Scopes()
 	}
-	return []ident.Scope{s.Scope, ""}
+	return s
 }
 
 // Admit refuses a table that needs a tenant, if the session has none.

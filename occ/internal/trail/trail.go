@@ -151,7 +151,7 @@ func merge[E any](
 			more = len(entries) == q.Limit
 			for _, e := range entries {
 				id, op := ids(e)
-				if scoped.From = id - 1; n == 0 || s.Heir(op) {
+				if scoped.From = id - 1; s.Heir(scope, op) {
 					all, found = append(all, e), found+1
 				}
 			}
