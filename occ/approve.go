@@ -55,6 +55,9 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 	if err != nil {
 		return err
 	}
+	if t := tenancyOf(ctx); t.operator && !r.Operator {
+		r.Operator, r.Reason = true, strings.TrimPrefix(r.Reason+"; across tenants: "+t.reason, "; ")
+	}
 	c := &call{db: db, op: Op(r.Operation)}
 	if c.op != OpWork {
 		c.ref, a.Versions = p.Items[0].Ref, []int64{a.Version}
@@ -89,7 +92,7 @@ func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal
 		}
 	}
 	u := &commit.Unit{
-		Context: ctx, Changes: changes, Whole: c.op == OpWork, Approved: true, KeyTTL: c.db.config.KeyTTL,
+		Context: ctx, Changes: changes, Whole: c.op == OpWork, Approved: true, Audited: r.Operator, KeyTTL: c.db.config.KeyTTL,
 		Author: r.Author(),
 		Fences: append(fences, commit.Fence{Query: r.Closing(review.Approved, a.Reviewer, ""), Lost: review.JustClosed(r.ID)}),
 	}

@@ -137,7 +137,7 @@ func (c *call) stepBack(ctx context.Context, lost *loss) error {
 // unit returns what a decision wants committed.
 func (c *call) unit(ctx context.Context, d *decision, changes ...row.Change) (*commit.Unit, error) {
 	u := &commit.Unit{
-		Context: ctx, Changes: changes, Whole: c.op == OpWork, KeyTTL: c.db.config.KeyTTL, Queue: c.guardQueue,
+		Context: ctx, Changes: changes, Whole: c.op == OpWork, KeyTTL: c.db.config.KeyTTL, Queue: c.guardQueue, Audited: c.session.Operator,
 		Author: row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Attempts: c.attempts},
 	}
 	u.Author.Roles, _ = ctx.Value(rolesKey{}).([]string)

@@ -80,7 +80,7 @@ func (s *send) records() (keys, entries []insert, err error) {
 		ch := &s.changes[i]
 		// Where heartbeats are passed over, only its entry tells a touch from one.
 		ch.Touches = ch.Touches || ch.Op == row.Touch || s.done[ch.ID]
-		if !ch.Writes() || !ch.Table.Audit && !s.session.Operator && (!ch.Touches || len(ch.Table.Ignore) == 0) {
+		if !ch.Writes() || !ch.Table.Audit && !s.Audited && (!ch.Touches || len(ch.Table.Ignore) == 0) {
 			continue
 		}
 		author := s.Author

@@ -32,6 +32,8 @@ type Unit struct {
 	Said func() (reason string, asks bool)
 	// Approved lets the unit past every gate.
 	Approved bool
+	// Audited has its writes recorded even for tables with no audit trail.
+	Audited bool
 	// Foreseen marks a row that was not read, but taken from a write that had yet to land.
 	// Its version proves nothing, so its values are compared.
 	Foreseen bool
