@@ -85,6 +85,14 @@ func migrate(ctx context.Context, pool *sql.DB, from int64, _ map[string]string)
 	defer func() {
 		err = errors.Join(err, sqldb.Exec(context.WithoutCancel(ctx), conn, "DO RELEASE_LOCK("+name+")"))
 	}()
+	// A statement that waits for a table makes its other users wait too, so it soon gives up,
+	// and occ tries again.
+	if err := sqldb.Exec(ctx, conn, "SET @occ_wait = @@lock_wait_timeout, lock_wait_timeout = 1"); err != nil {
+		return err
+	}
+	defer func() {
+		err = errors.Join(err, sqldb.Exec(context.WithoutCancel(ctx), conn, "SET lock_wait_timeout = @occ_wait"))
+	}()
 	script := strings.Join(migrations[from:], "") + "COMMIT"
 	return sqldb.Upgrade(ctx, conn, strings.Split(script, ";\n"), func(err error) bool { return number(err) == duplicateColumn })
 }
