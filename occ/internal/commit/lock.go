@@ -89,7 +89,7 @@ func (s *send) want(ref row.Ref, strength driver.Lock) {
 func (s *send) wantGuards(t *session.Txn, guards []row.Ref) error {
 	for _, ref := range guards {
 		strength := driver.Exclusive
-		if ref.Table.Tenant >= 0 && s.locked[ref.ID] == nil {
+		if l := s.locked[ref.ID]; ref.Table.Tenant >= 0 && (l == nil || l.how.Lock == driver.NoLock) {
 			if found, err := t.Get(s.Context, ref, driver.Statement{}); err != nil {
 				return err
 			} else if !found.IsValid() {
