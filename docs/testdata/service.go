@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"store"
+	"strings"
 	"testing"
 	"time"
 
