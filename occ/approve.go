@@ -99,6 +99,9 @@ func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal
 	u.Author.Reviewer = a.Reviewer
 	// A key that another request has taken meanwhile stays that one's.
 	if k := p.Key; k != nil && (r.Fingerprint == nil || bytes.Equal(r.Fingerprint, review.HeldPrint(k.Fingerprint))) {
+		if c.session.Shares && len(r.Tenant) == 0 { // a schema would not inherit what is stored for nobody now
+			k.Stored, k.Twins = c.session.Scope.Key(k.Stored), [][]byte{k.Stored}
+		}
 		if u.Key, k.Replaces = k, r.Fingerprint; k.Replaces != nil {
 			u.Fences = append(u.Fences, commit.Fence{Query: func(ctx context.Context, store driver.Store) error {
 				return store.DeleteKey(ctx, k.Stored, k.Replaces)

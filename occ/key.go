@@ -200,7 +200,7 @@ func (c *call) orReplay(ctx context.Context, failed error) (again bool, _ error)
 		return len(c.request.others) > others && (errors.Is(failed, errKeyTaken) || errors.Is(failed, ErrDuplicate)), failed
 	case c.request.repeats:
 		return false, errSteps
-	case bytes.Equal(stored.Fingerprint, review.HeldPrint(c.request.fingerprint)):
+	case bytes.Equal(stored.Fingerprint, review.HeldPrint(c.request.fingerprint)) && string(stored.OpID) != ident.Twin:
 		return c.replayHeld(ctx, stored)
 	}
 	return false, c.replay(ctx, stored)
