@@ -1,0 +1,144 @@
+-- A database in format 2, with expiries moved far ahead. Never edit it.
+-- Times are microseconds since 1970, by the database's clock.
+
+CREATE TABLE IF NOT EXISTS occ_schema (
+  version INTEGER NOT NULL PRIMARY KEY
+);
+
+CREATE TABLE IF NOT EXISTS occ_keys (
+  idem_key BLOB NOT NULL PRIMARY KEY,
+  fingerprint BLOB NOT NULL,
+  op_id BLOB NOT NULL,
+  row_key BLOB NOT NULL,
+  version INTEGER NOT NULL,
+  expires_at INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS occ_keys_expiry ON occ_keys (expires_at);
+
+CREATE TABLE IF NOT EXISTS occ_audit (
+  id INTEGER PRIMARY KEY,
+  op_id BLOB NOT NULL,
+  table_name TEXT NOT NULL,
+  row_key TEXT NOT NULL,
+  operation TEXT NOT NULL,
+  version_before INTEGER NOT NULL,
+  version_after INTEGER NOT NULL,
+  actor TEXT NOT NULL,
+  model TEXT NOT NULL,
+  reviewer TEXT NOT NULL,
+  overridden BOOLEAN NOT NULL,
+  attempts INTEGER NOT NULL,
+  idem_key BLOB NOT NULL,
+  changed TEXT NOT NULL,
+  changed_values TEXT NOT NULL,
+  reason TEXT NOT NULL,
+  created_at INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS occ_audit_row ON occ_audit (table_name, row_key, id);
+CREATE INDEX IF NOT EXISTS occ_audit_actor ON occ_audit (actor, id);
+CREATE INDEX IF NOT EXISTS occ_audit_age ON occ_audit (created_at);
+
+CREATE TABLE IF NOT EXISTS occ_reviews (
+  id BLOB NOT NULL PRIMARY KEY,
+  request BLOB NOT NULL UNIQUE,
+  table_name TEXT NOT NULL,
+  row_key TEXT NOT NULL,
+  operation TEXT NOT NULL,
+  seen_version INTEGER NOT NULL,
+  actor TEXT NOT NULL,
+  model TEXT NOT NULL,
+  attempts INTEGER NOT NULL,
+  idem_key BLOB NOT NULL,
+  proposal BLOB NOT NULL,
+  state TEXT NOT NULL,
+  reviewer TEXT NOT NULL,
+  note TEXT NOT NULL,
+  created_at INTEGER NOT NULL,
+  expires_at INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS occ_reviews_state ON occ_reviews (state, id);
+CREATE INDEX IF NOT EXISTS occ_reviews_expiry ON occ_reviews (expires_at);
+
+CREATE TABLE IF NOT EXISTS occ_turns (
+  queue BLOB NOT NULL,
+  place INTEGER NOT NULL,
+  holder BLOB NOT NULL,
+  expires_at INTEGER NOT NULL,
+  PRIMARY KEY (queue, place)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS occ_requests (
+  request BLOB NOT NULL PRIMARY KEY,
+  fingerprint BLOB NOT NULL,
+  holder BLOB NOT NULL,
+  held_until INTEGER NOT NULL,
+  answered BOOLEAN NOT NULL,
+  answer BLOB NOT NULL,
+  expires_at INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS occ_requests_expiry ON occ_requests (expires_at);
+
+INSERT OR IGNORE INTO occ_schema (version) VALUES (1);
+
+-- occ_schema holds the oldest format whose releases can use these tables, and
+-- stays at 1. occ_migrations holds what has been applied.
+CREATE TABLE IF NOT EXISTS occ_migrations (
+  version INTEGER NOT NULL PRIMARY KEY
+);
+
+CREATE TABLE IF NOT EXISTS occ_leases (
+  name BLOB NOT NULL PRIMARY KEY,
+  holder BLOB NOT NULL,
+  table_name TEXT NOT NULL,
+  row_key TEXT NOT NULL,
+  actor TEXT NOT NULL,
+  lapsed TEXT NOT NULL,
+  claims INTEGER NOT NULL,
+  life INTEGER NOT NULL,
+  held_until INTEGER NOT NULL,
+  expires_at INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS occ_leases_expiry ON occ_leases (expires_at);
+
+ALTER TABLE occ_reviews ADD COLUMN tenant BLOB NOT NULL DEFAULT x'';
+ALTER TABLE occ_reviews ADD COLUMN heading BLOB;
+ALTER TABLE occ_reviews ADD COLUMN closed_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX IF NOT EXISTS occ_reviews_tenant ON occ_reviews (tenant, state, id);
+
+INSERT OR IGNORE INTO occ_migrations (version) VALUES (2);
+
+DELETE FROM accounts;
+INSERT INTO accounts (id, name, status, owner, balance, beat, note, version)
+VALUES (1, 'one', 'new', 'acme', 105, 0, NULL, 2);
+INSERT INTO accounts (id, name, status, owner, balance, beat, note, version)
+VALUES (2, 'two', 'new', 'globex', 100, 0, NULL, 1);
+INSERT INTO accounts (id, name, status, owner, balance, beat, note, version)
+VALUES (3, 'three', 'new', 'acme', 100, 0, NULL, 1);
+INSERT INTO accounts (id, name, status, owner, balance, beat, note, version)
+VALUES (4, 'n4', 'new', 'globex', 0, 0, NULL, 1);
+INSERT INTO occ_keys (idem_key, fingerprint, op_id, row_key, version, expires_at)
+VALUES (x'7471efacecd41db618b66297193b39d59f4a99f6a5f6c101a4a8a87852582bd5f7', x'109c303b22a29fc853c23ad5d09ee105b088ea0bf085b96f5263a5096139507d', x'0663fe02aeff65e97a0509ddcb912da8', x'', 0, 9000000000000000);
+INSERT INTO occ_keys (idem_key, fingerprint, op_id, row_key, version, expires_at)
+VALUES (x'7471efacecd41db618b66297193b39d59f6ed92745e85eb36df78bb2c43fd8c08a', x'6f622923b9debded7fb303c03bfe8f3e85b888dc81e20b6af9ed264dd936a2fd', x'0663fe02aef7a6ade2f193a3fef42f', x'71efacecd41db618b66297193b39d59f22bdca1d2e483556e86f47c06a90a5d40663fe02aeed7180c3b1bf049cb430eb7b2262223a224d673d3d227d', 0, 9000000000000000);
+INSERT INTO occ_keys (idem_key, fingerprint, op_id, row_key, version, expires_at)
+VALUES (x'7471efacecd41db618b66297193b39d59fb5081674da52d15c68f7a09f08ecf99f', x'68ffee14b900ae055b9627149c646e878bb26d4d22b3096eaaf3479c96f7f0e3', x'0663fe02aed0de4c6ed0f9258e29d2', x'7b2262223a224e413d3d227d', 1, 9000000000000000);
+INSERT INTO occ_keys (idem_key, fingerprint, op_id, row_key, version, expires_at)
+VALUES (x'74a5bf5a861645445968b48e435a82cb71621b6e19edeaf1d47a04c2357b5961d3', x'5dca19d38b5f902c6c5c3c3b1e1fd8ff857ee445e64ed921c0ca0091d743c119', x'0663fe02af29ed5fa6c2dc1a79b7a36a', x'', 0, 9000000000000000);
+INSERT INTO occ_keys (idem_key, fingerprint, op_id, row_key, version, expires_at)
+VALUES (x'74a5bf5a861645445968b48e435a82cb71b2e4e9b2040a716d0bf194a5bcaf8c00', x'12313a1226e2c93f1b4317d1b845e81a8980fde54350c35e155e51c5bcf0fcbb', x'0663fe02af2c7b552181fe806162a0ec', x'', 0, 9000000000000000);
+INSERT INTO occ_keys (idem_key, fingerprint, op_id, row_key, version, expires_at)
+VALUES (x'74a5bf5a861645445968b48e435a82cb71b5081674da52d15c68f7a09f08ecf99f', x'4cbb8dd44e1e4f2b5f739591d29b514335cb8f694a43d23c24decd0c44922ad8', x'0663fe02aeba565f7eabd4169ceb93', x'', 2, 9000000000000000);
+INSERT INTO occ_audit (op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at)
+VALUES (x'0663fe02aeba565f7eabd4169ceb93', char(31) || 'tacme' || char(31) || 'accounts', '1', 'update', 1, 2, char(31) || 'tacme' || char(31) || 'agent', '', '', 0, 1, x'757064617465', '["balance"]', '{"old":{"balance":100},"new":{"balance":105}}', '', 1798792478115000);
+INSERT INTO occ_audit (op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at)
+VALUES (x'0663fe02aed0de4c6ed0f9258e29d2', char(31) || 'tglobex' || char(31) || 'accounts', '4', 'insert', 0, 1, char(31) || 'tglobex' || char(31) || 'agent', '', '', 0, 1, x'757064617465', '', '{"new":{"balance":0}}', '', 1798792478124000);
+INSERT INTO occ_reviews (id, request, table_name, row_key, operation, seen_version, actor, model, attempts, idem_key, proposal, state, reviewer, note, created_at, expires_at, tenant, heading, closed_at)
+VALUES (x'0663fe02aeff65e97a0509ddcb912da8', x'0663fe02aeff65e97a0509ddcb912da8', 'accounts', '2', 'update', 1, 'agent', '', 1, x'7471efacecd41db618b66297193b39d59f4a99f6a5f6c101a4a8a87852582bd5f7', x'', 'rejected', 'reviewer', 'too much', 1798792478139000, 9000000000000000, x'74676c6f626578', x'7b22726f7773223a5b7b227461626c65223a226163636f756e7473222c2274657874223a2232222c226b6579223a7b2262223a224d673d3d227d2c226f70223a22757064617465222c2276657273696f6e223a312c2270726f706f736564223a5b2262616c616e6365225d2c22616765223a313735347d5d2c2268656c64223a747275652c2261756469656e6365223a222f6c584b75523350567a7250504768375750427a69513d3d222c2266696e6765727072696e74223a225859525179746a6576654d4564763377457048625977673450793342517863704c474778327a35554651413d227d', 1798792478140000);
+INSERT INTO occ_reviews (id, request, table_name, row_key, operation, seen_version, actor, model, attempts, idem_key, proposal, state, reviewer, note, created_at, expires_at, tenant, heading, closed_at)
+VALUES (x'0663fe02af29ed5fa6c2dc1a79b7a36a', x'0663fe02af29ed5fa6c2dc1a79b7a36a', 'accounts', '1', 'update', 2, 'agent', '', 1, x'74a5bf5a861645445968b48e435a82cb71621b6e19edeaf1d47a04c2357b5961d3', x'7b226b6579223a7b2262223a224d513d3d227d2c227365656e223a7b2262616c616e6365223a7b2262223a224d544131227d2c2262656174223a7b2262223a224d413d3d227d2c226964223a7b2262223a224d513d3d227d2c226e616d65223a7b2262223a226232356c227d2c226e6f7465223a6e756c6c2c226f776e6572223a7b2262223a2259574e745a513d3d227d2c22737461747573223a7b2262223a22626d5633227d2c2276657273696f6e223a7b2262223a224d673d3d227d7d2c2270726f706f736564223a7b2262616c616e6365223a7b2262223a224d5445774e513d3d227d7d2c22726561736f6e223a226c61726765222c226964656d706f74656e63795f6b6579223a22614756735a413d3d222c2266696e6765727072696e74223a2265336b664131522b3975694a734251625a796147546b68316b4c56596e46763134763564655a5031386e733d227d', 'open', '', '', 1798792478140000, 9000000000000000, x'7461636d65', x'7b22726f7773223a5b7b227461626c65223a226163636f756e7473222c2274657874223a2231222c226b6579223a7b2262223a224d513d3d227d2c226f70223a22757064617465222c2276657273696f6e223a322c2270726f706f736564223a5b2262616c616e6365225d2c22616765223a3232327d5d2c2268656c64223a747275652c22726561736f6e223a226c61726765222c2261756469656e6365223a222f6c584b75523350567a7250504768375750427a69513d3d222c2266696e6765727072696e74223a2265336b664131522b3975694a734251625a796147546b68316b4c56596e46763134763564655a5031386e733d227d', 0);
+INSERT INTO occ_reviews (id, request, table_name, row_key, operation, seen_version, actor, model, attempts, idem_key, proposal, state, reviewer, note, created_at, expires_at, tenant, heading, closed_at)
+VALUES (x'0663fe02af2c7b552181fe806162a0ec', x'0663fe02af2c7b552181fe806162a0ec', 'accounts', '1', 'work', 2, 'agent', '', 1, x'74a5bf5a861645445968b48e435a82cb71b2e4e9b2040a716d0bf194a5bcaf8c00', x'7b227365656e223a6e756c6c2c2270726f706f736564223a6e756c6c2c22726f7773223a5b7b226b6579223a7b2262223a224d513d3d227d2c227365656e223a7b2262616c616e6365223a7b2262223a224d544131227d2c2262656174223a7b2262223a224d413d3d227d2c226964223a7b2262223a224d513d3d227d2c226e616d65223a7b2262223a226232356c227d2c226e6f7465223a6e756c6c2c226f776e6572223a7b2262223a2259574e745a513d3d227d2c22737461747573223a7b2262223a22626d5633227d2c2276657273696f6e223a7b2262223a224d673d3d227d7d2c2270726f706f736564223a7b2262616c616e6365223a7b2262223a224f54553d227d7d7d2c7b226b6579223a7b2262223a224d773d3d227d2c227365656e223a7b2262616c616e6365223a7b2262223a224d544177227d2c2262656174223a7b2262223a224d413d3d227d2c226964223a7b2262223a224d773d3d227d2c226e616d65223a7b2262223a22644768795a57553d227d2c226e6f7465223a6e756c6c2c226f776e6572223a7b2262223a2259574e745a513d3d227d2c22737461747573223a7b2262223a22626d5633227d2c2276657273696f6e223a7b2262223a224d513d3d227d7d2c2270726f706f736564223a7b2262616c616e6365223a7b2262223a224d544577227d7d7d5d2c22726561736f6e223a2261207472616e73666572222c226964656d706f74656e63795f6b6579223a226432397961773d3d222c2266696e6765727072696e74223a22776865516148696f2b633946354a726247564354656c544b6379566a3065764f454745346d5755533072633d227d', 'open', '', '', 1798792478141000, 9000000000000000, x'7461636d65', x'7b22726f7773223a5b7b227461626c65223a226163636f756e7473222c2274657874223a2231222c226b6579223a7b2262223a224d513d3d227d2c226f70223a22757064617465222c2276657273696f6e223a322c2270726f706f736564223a5b2262616c616e6365225d2c22616765223a3333397d2c7b227461626c65223a226163636f756e7473222c2274657874223a2233222c226b6579223a7b2262223a224d773d3d227d2c226f70223a22757064617465222c2276657273696f6e223a312c2270726f706f736564223a5b2262616c616e6365225d2c22616765223a3334327d5d2c2268656c64223a747275652c22726561736f6e223a2261207472616e73666572222c2261756469656e6365223a222f6c584b75523350567a7250504768375750427a69513d3d222c2266696e6765727072696e74223a22776865516148696f2b633946354a726247564354656c544b6379566a3065764f454745346d5755533072633d227d', 0);
+INSERT INTO occ_requests (request, fingerprint, holder, held_until, answered, answer, expires_at)
+VALUES (x'a5bf5a861645445968b48e435a82cb714933c6ac294c7b292f7f6908ae9fb810', x'a46ab5e8e70d6992f8f73f0bb29add4fb876fe0e9c290bedd45375fd983b6a08', x'0663fe02aeeaacf31ea88ffac0a8d8', 1798792483124000, 1, x'616e73776572', 9000000000000000);
+INSERT INTO occ_leases (name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at)
+VALUES (x'71efacecd41db618b66297193b39d59f22bdca1d2e483556e86f47c06a90a5d4', x'93e3a42b879ed1e85927fcc8bf031bb2', 'accounts', '2', 'agent', '', 1, 3600000000, 9000000000000000, 9000000000000000);
