@@ -33,8 +33,9 @@ type row struct {
 	Changed, Same []column
 }
 
+// rows returns a review's rows, with those that are only read last.
 func (h *handler) rows(r occ.Review) []row {
-	rows := make([]row, len(r.Rows))
+	var written, read []row
 	for i, from := range r.Rows {
 		m := h.masks[from.Table]
 		to := row{
@@ -44,15 +45,19 @@ func (h *handler) rows(r occ.Review) []row {
 			Exists: slices.ContainsFunc(from.Columns, func(c occ.ReviewColumn) bool { return c.Key > 0 && c.Current != nil }),
 		}
 		for _, c := range from.Columns {
-			if shown := m.compare(r.ID, to, c); c.Writes || c.Moved || to.Lapsed() {
+			if shown := m.compare(r.ID, to, c); c.Writes || c.Moved || shown.Conflict || to.Lapsed() {
 				to.Changed = append(to.Changed, shown)
 			} else if to.Seen {
 				to.Same = append(to.Same, shown)
 			}
 		}
-		rows[i] = to
+		if to.Op == occ.OpRead {
+			read = append(read, to)
+		} else {
+			written = append(written, to)
+		}
 	}
-	return rows
+	return append(written, read...)
 }
 
 // Lapsed reports whether the row has gone or come since the agent looked, which no

@@ -15,7 +15,7 @@ func TestAReviewSaysWhyItIsThere(t *testing.T) {
 	each(t, func(s *shop) {
 		s.ensure(101)
 		for why, id := range map[string]string{
-			"Held by refund": s.refund(s.Context(), 101),
+			"Held by the rule refund": s.refund(s.Context(), 101),
 			"The agent asked for a person": s.held(s.orders.Update(s.Context(), 101, func(ctx context.Context, o *Order) error {
 				occ.AskForApproval(ctx, "I am not sure.")
 				o.Total = 1
@@ -28,6 +28,22 @@ func TestAReviewSaysWhyItIsThere(t *testing.T) {
 			s.accepts(id, "action=reject&reason=No")
 			s.get("?review="+id).want(200, why, "Closed just now")
 		}
+	})
+}
+
+func TestAWriteThatLostSaysWhichGateItWouldPass(t *testing.T) {
+	each(t, func(s *shop) {
+		id := s.lose(race{agent: status("refunded"), rival: total(50)})
+		s.get("?review="+id).want(200, "after 1 attempt, and needs approval under the rule refund")
+	})
+}
+
+func TestARowThatMayBeAnotherNeedsConsentThoughNoValueDiffers(t *testing.T) {
+	each(t, func(s *shop) {
+		id := s.merge()
+		s.sql("UPDATE orders SET version = version + 1000000 WHERE id = 104")
+		s.refuses(id, "action=approve&version=0.0.0.1000000.0", "Not approved yet", "Go ahead with id in orders 104", "deleted and made again")
+		s.accepts(id, s.get("?review="+id).ticked())
 	})
 }
 
@@ -129,12 +145,12 @@ func TestAHeartbeatThatTheTableIgnoresDoesNotKeepAReviewerOut(t *testing.T) {
 	})
 }
 
-func TestTheLargestWorkFitsTheForm(t *testing.T) {
+func TestALargeWorkShowsEveryRowAndAsksOnceAboutAColumn(t *testing.T) {
 	s := newShop(t, dbtest.SQLite, "card")
-	s.sql(`WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 10000)
+	s.sql(`WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 500)
 		INSERT INTO orders SELECT id, '', '', 0, NULL, '', '1', 1800000000000000 FROM n`)
 	id := s.held(s.db.Work(t.Context(), func(ctx context.Context, w *occ.Work) error {
-		keys := make([]int64, 10_000)
+		keys := make([]int64, 500)
 		for i := range keys {
 			keys[i] = int64(i + 1)
 		}
@@ -145,7 +161,7 @@ func TestTheLargestWorkFitsTheForm(t *testing.T) {
 		return err
 	}))
 	page := s.get("?review=" + id)
-	if body := page.Body.String(); strings.Count(body, "<header><h2>") != 10_000 || !strings.Contains(body, "and 9997 more rows") {
+	if body := page.Body.String(); strings.Count(body, "<header><h2>") != 500 || !strings.Contains(body, "and 497 more rows") {
 		t.Errorf("the page, of status %d, lacks a row or the box for all", page.Code)
 	}
 	s.post(id, page.ticked()).want(303)

@@ -161,7 +161,7 @@ func TestARejectedReviewSaysWhenWhatAndWhoWroteOutside(t *testing.T) {
 	b.sql("UPDATE orders SET note = 'by hand', version = version + 1")
 	b.paste("It was signed for.")
 	b.load(200, click("#reject button"))
-	for _, phrase := range []string{"Held by refund", "Closed just now, on ", "Proposed a change to status, total.", "Written outside occ"} {
+	for _, phrase := range []string{"Held by the rule refund", "Closed just now, on ", "Proposed a change to status, total.", "Written outside occ"} {
 		b.reads(phrase)
 	}
 	b.look("closed")
