@@ -8,6 +8,7 @@ import (
 	"expvar"
 	"fmt"
 	"net/http"
+	"slices"
 	"store"
 	"strings"
 	"testing"
