@@ -10,6 +10,7 @@ import (
 	"html/template"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -35,6 +36,7 @@ var (
 		"gist":     func(s string) text { return revealProse(s, maxBrief) },
 		"relative": func(t time.Time) string { return relative(time.Until(t)) },
 		"count":    count,
+		"short":    short,
 	}).ParseFS(assets, "assets/*.html"))
 )
 
@@ -122,6 +124,14 @@ func relative(d time.Duration) string {
 		return "in " + span
 	}
 	return span + " ago"
+}
+
+// short spells a version by its end, if it is one of the long ones that start from a clock.
+func short(version int64) string {
+	if version < 1e9 {
+		return strconv.FormatInt(version, 10)
+	}
+	return fmt.Sprintf("…%06d", version%1e6)
 }
 
 func count(n int, noun string) string {

@@ -82,6 +82,8 @@ type shop struct {
 	page   http.Handler
 	log    bytes.Buffer
 
+	// What open and define go by.
+	settings     func(context.Context) map[string]string
 	tenantColumn string
 	ignore       []string
 }
@@ -123,7 +125,9 @@ func (s *shop) define(spec occ.Spec[Order, int64, DBTX]) *occ.Table[Order, int64
 func (s *shop) open() *occ.DB {
 	source, err := dburl.Parse(s.url)
 	s.must(err)
-	db, err := source.Connect(s.Context(), s.pool, occ.Config{OnReview: func(context.Context, occ.Review) {}, Logger: slog.New(slog.DiscardHandler)})
+	db, err := source.Connect(s.Context(), s.pool, occ.Config{
+		OnReview: func(context.Context, occ.Review) {}, Settings: s.settings, Logger: slog.New(slog.DiscardHandler),
+	})
 	s.must(err)
 	s.Cleanup(func() { s.must(db.Close()) })
 	s.must(db.Migrate(s.Context()))

@@ -33,10 +33,19 @@ func TestTheWholeHistoryCanBeReached(t *testing.T) {
 		}
 		id := s.lose(race{agent: status("shipped"), rival: total(50)})
 		first := s.get("?review="+id).want(200, "Since the agent read the row", "total 1104 → 50", "Earlier", "total 1005 → 1006")
-		if n := strings.Count(first.Body.String(), "<small>version 107 ·"); n != 1 {
+		if n := strings.Count(first.Body.String(), ">version 107</span> ·"); n != 1 {
 			s.Errorf("the rival's write is listed %d times", n)
 		}
 		s.get(first.link("Older")).want(200, "total 1004 → 1005", "checkout created it")
+	})
+}
+
+func TestAVersionFromAClockIsShownByItsEnd(t *testing.T) {
+	each(t, func(s *shop) {
+		s.ensure(101)
+		s.sql("UPDATE orders SET version = 1798792555007125")
+		id := s.lose(race{agent: status("shipped"), rival: total(50)})
+		s.accepts(id, s.get("?review="+id).want(200, "Agent saw version …007125", "Now version …007126").ticked())
 	})
 }
 

@@ -1,23 +1,52 @@
 package page
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/occkit/occkit/internal/dbtest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occreview"
 )
 
+// The ways to keep tenants apart.
+
+func byColumn(s *shop) { s.tenantColumn = "customer" }
+
+func byRowSecurity(s *shop) {
+	const role = "pg_monitor" // which every server has, and which is no superuser
+	s.sql("ALTER TABLE orders ENABLE ROW LEVEL SECURITY", "CREATE POLICY own ON orders USING (customer = current_setting('app.tenant'))",
+		"GRANT ALL ON ALL TABLES IN SCHEMA public TO "+role, "GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO "+role)
+	s.settings = func(ctx context.Context) map[string]string {
+		if occ.TenantFrom(ctx) == "" {
+			return nil
+		}
+		return map[string]string{"role": role, "app.tenant": occ.TenantFrom(ctx)}
+	}
+}
+
+func bySchema(s *shop) {
+	for _, tenant := range []string{"acme", "zenith"} {
+		s.sql("CREATE SCHEMA "+tenant, "CREATE TABLE "+tenant+".orders (LIKE orders INCLUDING ALL)",
+			"INSERT INTO "+tenant+".orders SELECT * FROM orders WHERE customer = '"+tenant+"'")
+	}
+	s.sql("DELETE FROM orders")
+	s.settings = func(ctx context.Context) map[string]string {
+		return map[string]string{"search_path": `"` + cmp.Or(occ.TenantFrom(ctx), "public") + `", public`}
+	}
+}
+
 // tenants gives order 101 to acme and 201 to zenith, and returns their contexts.
-func (s *shop) tenants() (acme, zenith context.Context) {
+func (s *shop) tenants(separate func(*shop)) (acme, zenith context.Context) {
 	s.ensure(101)
 	s.ensure(201)
 	s.sql("UPDATE orders SET customer = 'acme', card = 'card-acme' WHERE id = 101", "UPDATE orders SET customer = 'zenith' WHERE id = 201")
+	separate(s)
 	s.db = s.open()
-	s.tenantColumn = "customer"
 	s.orders = s.define(s.spec("orders"))
 	return occ.WithTenant(s.Context(), "acme"), occ.WithTenant(s.Context(), "zenith")
 }
@@ -34,72 +63,77 @@ func tenantHeader(r *http.Request) (string, error) { return r.Header.Get("Tenant
 func operator(r *http.Request) context.Context { return occ.AcrossTenants(r.Context(), "support") }
 
 func TestNoRouteTakesATenantToAnothersReviews(t *testing.T) {
-	each(t, func(s *shop) {
-		acme, zenith := s.tenants()
-		open, closed := s.refund(acme, 101), s.refund(acme, 101)
-		s.must(s.db.Reject(acme, closed, "ann", "Not for acme"))
-		s.refund(zenith, 201)
-		routes := []struct {
-			query, form string
-			status      int    // for another tenant
-			shows       string // to the owner
-		}{
-			{"", "", 200, "orders 101"},
-			{"?table=orders&actor=agent-b", "", 200, "orders 101"},
-			{"?state=rejected", "", 200, "Not for acme"},
-			{"?review=" + open, "", 404, "card-acme"},
-			{"?review=" + open + "&row=0&older=9999", "", 404, "card-acme"},
-			{"?review=" + open + "&refused=moved", "", 404, "card-acme"},
-			{"?review=" + open + "&column=card&side=seen", "", 404, "card-acme"},
-			{"?review=" + closed, "", 404, "Not for acme"},
-			{closed, "action=reject", 404, "already closed"},
-			{closed, "action=approve&version=1", 404, "already closed"},
-			{open, "action=reject&reason=No", 404, ""},
-			{open, "action=approve&version=1", 404, "Approved by dana"},
+	each(t, func(s *shop) { s.takeEveryRoute(byColumn) })
+	for name, separate := range map[string]func(*shop){"row security": byRowSecurity, "schemas": bySchema} {
+		t.Run(name, func(t *testing.T) { newShop(t, dbtest.Postgres).takeEveryRoute(separate) })
+	}
+}
+
+func (s *shop) takeEveryRoute(separate func(*shop)) {
+	acme, zenith := s.tenants(separate)
+	open, closed := s.refund(acme, 101), s.refund(acme, 101)
+	s.must(s.db.Reject(acme, closed, "ann", "Not for acme"))
+	s.refund(zenith, 201)
+	routes := []struct {
+		query, form string
+		status      int    // for another tenant
+		shows       string // to the owner
+	}{
+		{"", "", 200, "orders 101"},
+		{"?table=orders&actor=agent-b", "", 200, "orders 101"},
+		{"?state=rejected", "", 200, "Not for acme"},
+		{"?review=" + open, "", 404, "card-acme"},
+		{"?review=" + open + "&row=0&older=9999", "", 404, "card-acme"},
+		{"?review=" + open + "&refused=moved", "", 404, "card-acme"},
+		{"?review=" + open + "&column=card&side=seen", "", 404, "card-acme"},
+		{"?review=" + closed, "", 404, "Not for acme"},
+		{closed, "action=reject", 404, "already closed"},
+		{closed, "action=approve&version=1", 404, "already closed"},
+		{open, "action=reject&reason=No", 404, ""},
+		{open, "action=approve&version=1", 404, "Approved by dana"},
+	}
+	take := func(query, form, tenant string) response {
+		if form != "" {
+			return s.submit(query, form, "Tenant", tenant)
 		}
-		take := func(query, form, tenant string) response {
-			if form != "" {
-				return s.submit(query, form, "Tenant", tenant)
-			}
-			return s.send(http.MethodGet, query, nil, "Tenant", tenant)
-		}
-		for _, mount := range []func(){
-			func() {
-				s.within(func(r *http.Request) context.Context { return occ.WithTenant(r.Context(), r.Header.Get("Tenant")) }, occreview.Config{})
-			},
-			func() { s.within(operator, occreview.Config{Tenant: tenantHeader}) },
-			func() { s.mount(occreview.Config{Tenant: tenantHeader}) },
-		} {
-			mount()
-			for _, route := range routes {
-				for _, tenant := range []string{"zenith", "ACME", "acme "} {
-					got := take(route.query, route.form, tenant).want(route.status).lacks("<bdi>101<", "acme")
-					if route.form == "" {
-						continue
-					}
-					// Not even the redirect tells another's review from one that does not exist.
-					none := strings.Repeat("0", 32)
-					to := func(id string) string {
-						return strings.Replace(s.post(id, route.form, "Tenant", tenant).Header().Get("Location"), id, "", 1)
-					}
-					if to(route.query) != to(none) {
-						got.Errorf("%s is answered with %s, but a missing review with %s", route.form, to(route.query), to(none))
-					}
+		return s.send(http.MethodGet, query, nil, "Tenant", tenant)
+	}
+	for _, mount := range []func(){
+		func() {
+			s.within(func(r *http.Request) context.Context { return occ.WithTenant(r.Context(), r.Header.Get("Tenant")) }, occreview.Config{})
+		},
+		func() { s.within(operator, occreview.Config{Tenant: tenantHeader}) },
+		func() { s.mount(occreview.Config{Tenant: tenantHeader}) },
+	} {
+		mount()
+		for _, route := range routes {
+			for _, tenant := range []string{"zenith", "ACME", "acme "} {
+				got := take(route.query, route.form, tenant).want(route.status).lacks("<bdi>101<", "acme")
+				if route.form == "" {
+					continue
+				}
+				// Not even the redirect tells another's review from one that does not exist.
+				none := strings.Repeat("0", 32)
+				to := func(id string) string {
+					return strings.Replace(s.post(id, route.form, "Tenant", tenant).Header().Get("Location"), id, "", 1)
+				}
+				if to(route.query) != to(none) {
+					got.Errorf("%s is answered with %s, but a missing review with %s", route.form, to(route.query), to(none))
 				}
 			}
 		}
-		s.send(http.MethodGet, "", nil, "Tenant", "zenith").want(200, "orders 201")
-		for _, route := range routes {
-			if route.shows != "" {
-				take(route.query, route.form, "acme").want(200, route.shows)
-			}
+	}
+	s.send(http.MethodGet, "", nil, "Tenant", "zenith").want(200, "orders 201")
+	for _, route := range routes {
+		if route.shows != "" {
+			take(route.query, route.form, "acme").want(200, route.shows)
 		}
-	})
+	}
 }
 
 func TestAReviewerWithNoTenantGetsNothing(t *testing.T) {
 	each(t, func(s *shop) {
-		acme, _ := s.tenants()
+		acme, _ := s.tenants(byColumn)
 		id := s.refund(acme, 101)
 		for _, tenant := range []func(*http.Request) (string, error){
 			tenantHeader, func(*http.Request) (string, error) { return "acme", errors.New("suspended") },
@@ -116,7 +150,7 @@ func TestAReviewerWithNoTenantGetsNothing(t *testing.T) {
 
 func TestAnOperatorSeesWhoseReviewItIsAndApprovesAsThatTenant(t *testing.T) {
 	each(t, func(s *shop) {
-		acme, zenith := s.tenants()
+		acme, zenith := s.tenants(byColumn)
 		id := s.refund(acme, 101)
 		s.refund(zenith, 201)
 		s.within(operator, occreview.Config{})
