@@ -34,6 +34,9 @@ func (o Ownership[Row]) compile(_ *Row, t *row.Table) (r row.Rule, err error) {
 	if o.Owner == nil {
 		return r, errors.New("it needs an Owner function")
 	}
+	if len(o.Columns) > 0 && len(t.Columns) == 0 { // in Judge
+		return r, errors.New("only its table knows its Columns: test it there")
+	}
 	owned, err := t.Indexes(o.Columns)
 	r.Check = func(_ context.Context, _ any, w *row.Write) error {
 		c, before, after := changeOf[Row](w), "", ""

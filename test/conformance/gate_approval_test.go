@@ -168,6 +168,7 @@ func TestARuleIsJudgedOnTwoRowsWithNoDatabase(t *testing.T) {
 		{occ.Judge[account](lifecycle, with(status("open"))), nil},
 		{occ.Judge[account](lifecycle, with(status("closed"))), occ.ErrViolation},
 		{occ.Judge[account](owned, with(add(1))), occ.ErrViolation},
+		{occ.Judge(occ.Ownership[account]{Owner: owned.Owner, Columns: []string{"status"}}, with(add(1))), occ.ErrInvalid},
 		{occ.Judge(occ.RequireApproval[account]("no function", nil), with(add(1))), occ.ErrInvalid},
 		{occ.Judge(occ.Guarded("queries", func(account) occ.Ref { return occ.Ref{} },
 			func(context.Context, any, occ.Change[account]) error { return nil }), with(add(1))), occ.ErrInvalid},
