@@ -132,7 +132,7 @@ func TestAReviewIsItsTenantsAndAnOperators(t *testing.T) {
 	r.s.Scope = ident.OfTenant("a")
 	tenants, _ := r.store(r.unit("", false), Heading{})
 	for want, s := range map[[2]bool][]session.Session{
-		{true, false}:  {{}, {Scope: ident.OfTenant("b"), Inherits: true}},
+		{true, false}:  {{}, session.Session{}.Inheriting(ident.OfTenant("b"))},
 		{false, true}:  {r.s},
 		{false, false}: {{Scope: ident.OfTenant("b")}, {Scope: ident.OfSchema("a")}},
 		{true, true}:   {{Operator: true}},

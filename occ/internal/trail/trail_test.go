@@ -48,7 +48,7 @@ func TestAnEntryReadsBackWithOnlyTheAuditedValuesAndOnlyInItsScope(t *testing.T)
 		[]any{"accounts", author.Actor, int64(1), int64(2), []string{"status", "balance"}, `{"balance":100}`, `{"balance":7}`})
 
 	stranger, heir := s, s
-	stranger.Scope, heir.Inherits = ident.OfTenant("b"), true
+	stranger.Scope, heir.Former = ident.OfTenant("b"), []ident.Scope{""}
 	fake.Equal(t, "entries", []int{len(list(nobody)), len(list(s)), len(list(stranger)), len(list(heir))}, []int{1, 1, 0, 2})
 	fake.Equal(t, "the older is inherited", list(heir)[1].Inherited, true)
 }
