@@ -13,7 +13,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/occkit/occkit/examples/service/store"
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/occ"
 )
 
 // TestMain lets a test start this binary as the service.
@@ -77,7 +79,7 @@ func TestTheServiceAnswersAsTheDocsSay(t *testing.T) {
 			{"POST /mcp", stale, nil, 200, "unauthorized"},
 			{"GET /", "", nil, 401, "Sign in"},
 			{"GET /reviews/", "", []string{"Authorization: Basic YW5uOg=="}, 200, "agent-b"},
-			{"GET /reviews/", "", []string{"Authorization: Basic YW5uOg=="}, 200, "agent-a"},
+			{"GET /reviews/", "", []string{"Authorization: Basic YW5uOg=="}, 200, "large discount"},
 			{"PATCH /orders/101", `{"total_cents":1}`, []string{alice, `If-Match: "3"`}, 409, `"rules":["large discount"]`},
 		} {
 			method, path, _ := strings.Cut(step.request, " ")
@@ -93,6 +95,24 @@ func TestTheServiceAnswersAsTheDocsSay(t *testing.T) {
 			must(t, res.Body.Close())
 			if res.StatusCode != step.status || !strings.Contains(string(body), step.part) {
 				t.Fatalf("%s %s gives %d %s; want %d with %s", step.request, step.body, res.StatusCode, body, step.status, step.part)
+			}
+		}
+	})
+}
+
+func TestASecondRunOnADatabaseStartsAfresh(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, s dbtest.Server) {
+		url, ctx := s.NewURL(t), occ.WithTenant(t.Context(), "acme")
+		for range 2 {
+			shop, err := openShop(t.Context(), url)
+			must(t, err)
+			h, err := shop.Orders.History(ctx, 102, occ.Page{})
+			must(t, err)
+			open, err := shop.DB.Reviews(ctx, occ.ReviewQuery{})
+			must(t, err)
+			_, _, err = shop.Orders.Acquire(ctx, func(context.Context, store.DBTX, int) ([]int64, error) { return []int64{101}, nil })
+			if shop.Close(); err != nil || len(h.Entries) != 3 || len(open.Reviews) != 2 {
+				t.Fatalf("there are %d entries and %d reviews, and a claim gives %v", len(h.Entries), len(open.Reviews), err)
 			}
 		}
 	})

@@ -58,6 +58,7 @@ func routes(db *occ.DB, orders *orderOffer) (http.Handler, error) {
 
 	reviews, err := occreview.New(db, occreview.Config{
 		Authorize: func(r *http.Request) (string, error) { return reviewer(r).actor().ID, nil },
+		Tenant:    func(r *http.Request) (string, error) { return reviewer(r).tenant(), nil },
 	})
 	if err != nil {
 		return nil, err
@@ -93,6 +94,6 @@ func signIn(next http.Handler) http.Handler {
 			http.Error(w, "Sign in with any name, and no password.", http.StatusUnauthorized)
 			return
 		}
-		next.ServeHTTP(w, r.WithContext(occ.WithTenant(r.Context(), reviewer(r).tenant())))
+		next.ServeHTTP(w, r)
 	})
 }

@@ -45,9 +45,16 @@ func Open(ctx context.Context, url string, config occ.Config, orders occ.TableCo
 		return nil, err
 	}
 	s := &Store{Database: db}
-	if s.Orders, err = occ.NewTable(ctx, db.DB, s.Spec(), orders); err == nil {
-		_, err = db.Pool.ExecContext(ctx, `INSERT INTO example_orders (id, tenant_id, total_cents)
-			VALUES (101, 'acme', 12000), (102, 'acme', 48000), (103, 'acme', 95000)`)
+	s.Orders, err = occ.NewTable(ctx, db.DB, s.Spec(), orders)
+	for _, statement := range []string{
+		// What an earlier run has left. In the audit trail, a tenant's mark comes before the table's name.
+		"DELETE FROM occ_audit WHERE table_name LIKE '%\x1fexample!_orders' ESCAPE '!'",
+		"DELETE FROM occ_leases WHERE table_name = 'example_orders'",
+		"INSERT INTO example_orders (id, tenant_id, total_cents) VALUES (101, 'acme', 12000), (102, 'acme', 48000), (103, 'acme', 95000)",
+	} {
+		if err == nil {
+			_, err = db.Pool.ExecContext(ctx, statement)
+		}
 	}
 	if err != nil {
 		db.Close()

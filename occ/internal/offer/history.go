@@ -27,6 +27,9 @@ func (d *Desk[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page) 
 		read = d.visibleHistory
 	}
 	h, err := read(ctx, key, page)
+	if err == nil && d.visible != nil {
+		_, err = d.Get(ctx, key) // or another row may have taken the key while it was read
+	}
 	if err != nil {
 		return out, err
 	}

@@ -67,7 +67,9 @@ func (d *Desk[Row, Key, DBTX]) operation(decl declared[Row, Key, DBTX]) (*Operat
 func (op *Operation[Row, Key, DBTX]) decode(ctx context.Context, given view.Members) (reflect.Value, error) {
 	params, err := op.Params.Decode(given)
 	if err == nil && op.tenant != nil {
-		err = op.tenant.Set(params, spellTenant(occ.TenantFrom(ctx), op.tenant.Type))
+		if err = op.tenant.Set(params, spellTenant(occ.TenantFrom(ctx), op.tenant.Type)); err != nil {
+			err = fmt.Errorf("the caller's tenant does not fit %q: %w", op.Name, err)
+		}
 	}
 	return params, err
 }
