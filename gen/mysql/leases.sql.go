@@ -183,7 +183,7 @@ func (q *Queries) ReleaseLease(ctx context.Context, column1 int64, name []byte, 
 }
 
 const renewLeases = `-- name: RenewLeases :execrows
-UPDATE occ_leases SET held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
+UPDATE occ_leases FORCE INDEX (PRIMARY) SET held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 WHERE name IN (/*SLICE:names*/?) AND holder IN (/*SLICE:holders*/?)
 `
 

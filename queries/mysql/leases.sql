@@ -21,7 +21,7 @@ WHERE name > ? AND name < ? AND held_until >= (UNIX_TIMESTAMP() * 1000000 + MICR
 ORDER BY name LIMIT ?;
 
 -- name: RenewLeases :execrows
-UPDATE occ_leases SET held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
+UPDATE occ_leases FORCE INDEX (PRIMARY) SET held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 WHERE name IN (sqlc.slice(names)) AND holder IN (sqlc.slice(holders));
 
 -- name: HoldLease :one
