@@ -107,7 +107,7 @@ func moved(ctx context.Context, s session.Session, seen []row.Change) (moved []b
 		if at := places[ch.ID]; rows == nil {
 			moved = append(moved, string(texts[at]) != strconv.FormatInt(t.Version(ch.Seen), 10))
 		} else {
-			moved = append(moved, !t.Unmoved(ch.Seen, rows[at]) || t.Diff(ch.Seen, rows[at]) != nil)
+			moved = append(moved, !t.Unwritten(ch.Seen, rows[at]))
 		}
 	}
 	return moved, nil
