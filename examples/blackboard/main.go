@@ -68,11 +68,15 @@ func (b *board) expect(what string, err, want error) error {
 	return nil
 }
 
-func (b *board) post(ctx context.Context, id string) error {
-	_, err := b.Tasks.Insert(ctx, func(ctx context.Context, tx store.DBTX) (string, error) {
-		return id, b.New(tx).CreateTask(ctx, id, task.Document{State: task.Todo, Subtasks: []string{"design", "build", "document"}})
-	})
-	return err
+func (b *board) post(ctx context.Context, ids ...string) error {
+	for _, id := range ids {
+		if _, err := b.Tasks.Insert(ctx, func(ctx context.Context, tx store.DBTX) (string, error) {
+			return id, b.New(tx).CreateTask(ctx, id, task.Document{State: task.Todo, Subtasks: []string{"design", "build", "document"}})
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // edit changes a task's document in an actor's name.

@@ -16,12 +16,13 @@ func TestTheBoardIsWorkedToItsEnd(t *testing.T) {
 		for want, times := range map[string]int{
 			"it may only go to IN_PROGRESS": 1,
 			"expected version 1, found 2":   1,
-			`rule "ownership"`:              2,
+			`rule "ownership"`:              1,
 			`rule "progress"`:               1,
 			`rule "balanced"`:               1,
 			"the total is 1000":             1,
-			" finishes ":                    8,
-			"8 of 8 tasks are DONE":         1,
+			" has finished ":                8,
+			"agent-0 has finished":          0,
+			"passed to another holder":      1,
 		} {
 			if got := strings.Count(out.String(), want); got != times {
 				t.Fatalf("the output has %q %d times, not %d:\n%s", want, got, times, &out)

@@ -20,10 +20,7 @@ var lifecycle = occ.Lifecycle[store.Task, task.State]{
 	Terminal: []task.State{task.Done},
 }
 
-var ownership = occ.Ownership[store.Task]{
-	Owner:      func(t store.Task) string { return t.Doc.Owner },
-	Supervisor: func(a occ.Actor) bool { return a.ID == "supervisor" },
-}
+var ownership = occ.Ownership[store.Task]{Owner: func(t store.Task) string { return t.Doc.Owner }}
 
 var progress = occ.Check("progress", func(c occ.Change[store.Task]) error {
 	if c.New != nil && (c.New.Doc.Completed < 0 || c.New.Doc.Completed > len(c.New.Doc.Subtasks)) {

@@ -5,87 +5,65 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/occkit/occkit/examples/blackboard/store"
 	"github.com/occkit/occkit/examples/blackboard/task"
 	"github.com/occkit/occkit/occ"
 )
 
-var errTaken = errors.New("another agent has the task")
-
 // swarm has agents work a board to its end, though one of them dies with a task in hand.
 func (b *board) swarm(ctx context.Context) error {
-	var ids []string
-	for n := 201; n <= 208; n++ {
-		ids = append(ids, fmt.Sprint("TASK-", n))
-		if err := b.post(ctx, ids[len(ids)-1]); err != nil {
-			return err
-		}
-	}
+	ids := []string{"TASK-201", "TASK-202", "TASK-203", "TASK-204", "TASK-205", "TASK-206", "TASK-207", "TASK-208"}
 	b.sayf("\nA swarm works through %d tasks", len(ids))
-	orphan := ids[2]
-	// The calls run in the order in which they are written.
-	err := errors.Join(
-		b.expect("agent-0 claims "+orphan+", and dies", b.edit(ctx, "agent-0", orphan, claim("agent-0")), nil),
-		b.shift(ctx, ids),
-		b.expect("the supervisor frees "+orphan, b.edit(ctx, "supervisor", orphan,
-			func(d *task.Document) { d.Owner, d.State = "", task.Todo }, occ.Override("agent-0 has gone silent")), nil),
-		b.expect("a late write from agent-0 arrives",
-			b.edit(ctx, "agent-0", orphan, func(d *task.Document) { d.Completed++ }), occ.ErrViolation),
-		b.shift(ctx, ids),
-	)
-	done := 0
-	for _, id := range ids {
-		t, getErr := b.Tasks.Get(ctx, id)
-		if err = errors.Join(err, getErr); t.Doc.State == task.Done {
-			done++
-		}
+	if err := b.post(ctx, ids...); err != nil {
+		return err
 	}
-	b.sayf("  %d of %d tasks are DONE", done, len(ids))
-	return err
+	// Nobody renews this lease, so it runs out.
+	orphan, lease, err := b.Tasks.Acquire(ctx, b.OpenTasks, occ.As(occ.Actor{ID: "agent-0"}), occ.LeaseFor(500*time.Millisecond))
+	if err != nil {
+		return err
+	}
+	dead := occ.WithLease(ctx, lease.Token)
+	return errors.Join( // The calls run in the order in which they are written.
+		b.expect("agent-0 claims "+orphan.ID+", and dies", b.edit(dead, "agent-0", orphan.ID, claim("agent-0")), nil),
+		b.shift(ctx, ids),
+		b.expect("a late write from agent-0 arrives",
+			b.edit(dead, "agent-0", orphan.ID, func(d *task.Document) { d.Completed = 1 }), occ.ErrLeaseLost),
+	)
 }
 
-// shift has three agents each try for every task.
+// shift keeps three agents at work until every task is DONE.
 func (b *board) shift(ctx context.Context, ids []string) error {
-	var (
-		wg   sync.WaitGroup
-		errs [3]error
-	)
-	for i := range errs {
-		wg.Go(func() {
-			for _, id := range ids {
-				if err := b.work(ctx, fmt.Sprint("agent-", i+1), id); !errors.Is(err, errTaken) {
-					errs[i] = errors.Join(errs[i], err)
+	var agents sync.WaitGroup
+	defer agents.Wait()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	for n := 1; n <= 3; n++ {
+		agents.Go(func() {
+			for ctx.Err() == nil {
+				if err := b.Tasks.Claim(ctx, b.OpenTasks, b.work, occ.As(occ.Actor{ID: fmt.Sprint("agent-", n)}), occ.WaitToClaim()); err != nil {
+					stop(err)
 				}
 			}
 		})
 	}
-	wg.Wait()
-	return errors.Join(errs[:]...)
+	for _, id := range ids {
+		t, err := b.Tasks.Wait(ctx, id, func(t store.Task) bool { return t.Doc.State == task.Done })
+		if err != nil {
+			return errors.Join(err, context.Cause(ctx))
+		}
+		b.sayf("  %s has finished %s", t.Doc.Owner, id)
+	}
+	return nil
 }
 
-// work claims a task, if it is free, and takes it to DONE.
-func (b *board) work(ctx context.Context, agent, id string) error {
-	res, err := b.Tasks.Update(ctx, id, func(_ context.Context, t *store.Task) error {
-		if t.Doc.Owner != "" {
-			return errTaken
-		}
-		claim(agent)(&t.Doc)
-		return nil
-	}, occ.As(occ.Actor{ID: agent}))
-	if err != nil {
-		return err
-	}
-	for range res.Row.Doc.Subtasks {
-		if err := b.edit(ctx, agent, id, func(d *task.Document) { d.Completed++ }); err != nil {
-			return err
-		}
-	}
-	for _, state := range []task.State{task.Testing, task.Done} {
-		if err := b.edit(ctx, agent, id, func(d *task.Document) { d.State = state }); err != nil {
-			return err
-		}
-	}
-	b.sayf("  %s finishes %s", agent, id)
-	return nil
+// work takes a task to DONE. Its lease lets it take that over from a dead owner.
+func (b *board) work(ctx context.Context, t store.Task) error {
+	agent := occ.LeaseFrom(ctx).Actor
+	return errors.Join(
+		b.edit(ctx, agent, t.ID, claim(agent)),
+		b.edit(ctx, agent, t.ID, func(d *task.Document) { d.Completed, d.State = len(d.Subtasks), task.Testing }),
+		b.edit(ctx, agent, t.ID, func(d *task.Document) { d.State = task.Done }),
+	)
 }

@@ -47,6 +47,8 @@ type Store struct {
 	Lines   *sqlite.LineTable
 	// New is sqlc's New for the engine.
 	New func(DBTX) Queries
+	// OpenTasks lists the swarm's tasks that are not DONE.
+	OpenTasks func(ctx context.Context, tx DBTX, limit int) ([]string, error)
 }
 
 //go:embed schema
@@ -61,17 +63,20 @@ func (s *Store) Open(ctx context.Context, url string,
 	}
 	tasks, budgets, lines := sqlite.TaskSpec(), sqlite.BudgetSpec(), sqlite.LineSpec()
 	s.New = func(tx DBTX) Queries { return sqlite.New(tx) }
+	s.OpenTasks = listing(sqlite.New, (*sqlite.Queries).OpenTasks)
 	switch s.Engine {
 	case dburl.Postgres:
 		tasks = anyengine.Spec[Task, string, DBTX](postgres.TaskSpec())
 		budgets = anyengine.Spec[Budget, int64, DBTX](postgres.BudgetSpec())
 		lines = anyengine.Spec[Line, LineKey, DBTX](postgres.LineSpec())
 		s.New = func(tx DBTX) Queries { return postgres.New(tx) }
+		s.OpenTasks = listing(postgres.New, (*postgres.Queries).OpenTasks)
 	case dburl.MySQL:
 		tasks = anyengine.Spec[Task, string, DBTX](mysql.TaskSpec())
 		budgets = anyengine.Spec[Budget, int64, DBTX](mysql.BudgetSpec())
 		lines = anyengine.Spec[Line, LineKey, DBTX](mysql.LineSpec())
 		s.New = func(tx DBTX) Queries { return mysql.New(tx) }
+		s.OpenTasks = listing(mysql.New, (*mysql.Queries).OpenTasks)
 	}
 	var errs [3]error
 	s.Tasks, errs[0] = occ.NewTable(ctx, s.DB, tasks, taskConfig)
@@ -81,4 +86,11 @@ func (s *Store) Open(ctx context.Context, url string,
 		s.Close()
 	}
 	return err
+}
+
+// listing fits a query to Claim. The type of its limit differs between engines.
+func listing[D, Q any, N int32 | int64](on func(D) Q, query func(Q, context.Context, N) ([]string, error)) func(context.Context, DBTX, int) ([]string, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]string, error) {
+		return query(on(tx.(D)), ctx, N(limit))
+	}
 }

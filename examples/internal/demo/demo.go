@@ -69,6 +69,7 @@ func (d *Database) reset(ctx context.Context, schema fs.FS, tables []string) err
 	for _, table := range tables {
 		statements = append(statements, "DROP TABLE IF EXISTS "+table,
 			"DELETE FROM occ_audit WHERE table_name = '"+table+"'",
+			"DELETE FROM occ_leases WHERE table_name = '"+table+"'",
 			"DELETE FROM occ_reviews WHERE table_name = '"+table+"'")
 	}
 	for _, statement := range slices.AppendSeq(statements, strings.SplitSeq(string(script), ";")) {

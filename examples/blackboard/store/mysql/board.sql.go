@@ -49,6 +49,33 @@ func (q *Queries) CreateTask(ctx context.Context, iD string, doc task.Document) 
 	return err
 }
 
+const openTasks = `-- name: OpenTasks :many
+SELECT id FROM example_tasks WHERE id > 'TASK-200' AND JSON_UNQUOTE(JSON_EXTRACT(doc, '$.state')) <> 'DONE' ORDER BY id LIMIT ?
+`
+
+func (q *Queries) OpenTasks(ctx context.Context, limit int32) ([]string, error) {
+	rows, err := q.db.QueryContext(ctx, openTasks, limit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const sumOfLines = `-- name: SumOfLines :one
 SELECT CAST(COALESCE(SUM(cents), 0) AS SIGNED) FROM example_lines WHERE budget_id = ?
 `

@@ -1,6 +1,9 @@
 -- name: CreateTask :exec
 INSERT INTO example_tasks (id, doc) VALUES (?, ?);
 
+-- name: OpenTasks :many
+SELECT id FROM example_tasks WHERE id > 'TASK-200' AND JSON_UNQUOTE(JSON_EXTRACT(doc, '$.state')) <> 'DONE' ORDER BY id LIMIT ?;
+
 -- name: CreateBudget :exec
 INSERT INTO example_budgets (id, total_cents) VALUES (?, 0);
 

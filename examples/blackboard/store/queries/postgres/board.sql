@@ -1,6 +1,9 @@
 -- name: CreateTask :exec
 INSERT INTO example_tasks (id, doc) VALUES ($1, $2);
 
+-- name: OpenTasks :many
+SELECT id FROM example_tasks WHERE id > 'TASK-200' AND doc->>'state' <> 'DONE' ORDER BY id LIMIT $1;
+
 -- name: CreateBudget :exec
 INSERT INTO example_budgets (id, total_cents) VALUES ($1, 0);
 
