@@ -7,6 +7,7 @@ import (
 	"errors"
 	"expvar"
 	"fmt"
+	"log"
 	"net/http"
 	"slices"
 	"store"
@@ -48,6 +49,7 @@ var (
 	approve, markRefunded, credit func(context.Context, *store.Order) error
 	lifecycle, ownership          occ.Rule[store.Order]
 	askModel                      func(context.Context, store.Order) string
+	pendingOrders                 func(context.Context, store.DBTX, int) ([]int64, error)
 	notify                        func(context.Context, string)
 
 	mux                        *http.ServeMux

@@ -35,6 +35,7 @@ type (
 func NewOrderTable(context.Context, *occ.DB, occ.TableConfig[Order]) (*OrderTable, error)
 
 func New(DBTX) interface {
+	PendingOrders(ctx context.Context, limit int32) ([]int64, error)
 	GetOrder(ctx context.Context, id int64) (Order, error)
 	CreateOrder(ctx context.Context, id int64, status string, totalCents int64) error
 	ListOrders(context.Context, ListOrdersParams) ([]Order, error)
