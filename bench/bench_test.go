@@ -51,8 +51,8 @@ func TestEveryLoadAddsUpOnSQLiteAndIsWrittenBetweenTheMarkers(t *testing.T) {
 		t.Error("the results do not say how they were measured")
 	}
 	for _, l := range loads {
-		if !strings.Contains(results, "### "+l.title) {
-			t.Errorf("load %s has no table", l.name)
+		if !strings.Contains(results, "| "+l.title) {
+			t.Errorf("load %s has no line", l.name)
 		}
 	}
 
@@ -89,7 +89,7 @@ func TestAContenderThatCheatsFailsTheSums(t *testing.T) {
 			trial := &trial{server: &server{engine: sqlite, dir: t.TempDir()}}
 			db, err := trial.database(t.Context(), 1)
 			must(t, err)
-			_, err = race{schedule{rounds: 2}, 1, 1}.run(t.Context(), cheat(db))
+			_, err = race{schedule: schedule{rounds: 2}, workers: 1, rows: 1}.run(t.Context(), cheat(db))
 			must(t, err)
 			if err := trial.finish(t.Context(), true); !errors.Is(err, errWrongSum) {
 				t.Errorf("got %v, want a wrong sum", err)
@@ -110,7 +110,7 @@ func TestARoundTripIsAReplyHoweverManyMessagesLedToIt(t *testing.T) {
 			_, _ = far.Write(pair)
 		}
 	}()
-	conn := &countedConn{Conn: near, trips: new(atomic.Int64)}
+	conn := &linkedConn{Conn: near, link: link{trips: new(atomic.Int64)}}
 	for range 3 {
 		for _, step := range []func([]byte) (int, error){conn.Write, conn.Write, conn.Read, conn.Read} {
 			_, err := step(make([]byte, 1))

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"net"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -25,22 +27,30 @@ type client struct {
 	sql *sql.DB
 	// orm is for GORM and ent, which need database/sql.
 	orm     *sql.DB
+	size    int32
 	closers []func() error
 }
 
-// connect opens the pools. If trips is not nil, it counts their round trips.
-func connect(ctx context.Context, url string, trips *atomic.Int64) (*client, error) {
+// A link is how a client reaches its server. The zero link is a usual pool on loopback.
+type link struct {
+	distance time.Duration // added to each round trip
+	trips    *atomic.Int64 // counts them, unless it is nil
+	pool     int32
+}
+
+// connect opens the pools.
+func connect(ctx context.Context, url string, l link) (*client, error) {
 	source, err := dburl.Parse(url)
 	if err != nil {
 		return nil, err
 	}
-	c := &client{engine: source.Engine}
+	c := &client{engine: source.Engine, size: cmp.Or(l.pool, poolSize)}
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil || trips == nil {
+		if err != nil || l.trips == nil && l.distance == 0 {
 			return conn, err
 		}
-		return &countedConn{Conn: conn, trips: trips}, nil
+		return &linkedConn{Conn: conn, link: l}, nil
 	}
 
 	switch source.Engine {
@@ -49,7 +59,7 @@ func connect(ctx context.Context, url string, trips *atomic.Int64) (*client, err
 		if err != nil {
 			return nil, err
 		}
-		config.MaxConns, config.ConnConfig.DialFunc = poolSize, dial
+		config.MaxConns, config.ConnConfig.DialFunc = c.size, dial
 		if c.pgx, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 			return nil, err
 		}
@@ -80,8 +90,8 @@ func connect(ctx context.Context, url string, trips *atomic.Int64) (*client, err
 }
 
 func (c *client) keep(pool *sql.DB) *sql.DB {
-	pool.SetMaxOpenConns(poolSize)
-	pool.SetMaxIdleConns(poolSize)
+	pool.SetMaxOpenConns(int(c.size))
+	pool.SetMaxIdleConns(int(c.size))
 	c.closers = append(c.closers, pool.Close)
 	return pool
 }
@@ -93,23 +103,25 @@ func (c *client) close() (err error) {
 	return err
 }
 
-// A countedConn counts a round trip whenever bytes arrive after some were sent.
+// A linkedConn sees a round trip whenever bytes arrive after some were sent.
 // So a pipeline is one, and a message that has no reply is none.
-type countedConn struct {
+type linkedConn struct {
 	net.Conn
-	trips *atomic.Int64
+	link
 	asked atomic.Bool
 }
 
-func (c *countedConn) Write(p []byte) (int, error) {
+func (c *linkedConn) Write(p []byte) (int, error) {
 	c.asked.Store(true)
 	return c.Conn.Write(p)
 }
 
-func (c *countedConn) Read(p []byte) (int, error) {
+func (c *linkedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 && c.asked.Swap(false) {
-		c.trips.Add(1)
+		if time.Sleep(c.distance); c.trips != nil {
+			c.trips.Add(1)
+		}
 	}
 	return n, err
 }

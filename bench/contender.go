@@ -17,6 +17,13 @@ type account = struct {
 	Balance, Version    int64
 }
 
+// A board is the same for the table with a JSON column.
+type board = struct {
+	ID      int64
+	Doc     string
+	Version int64
+}
+
 // An operation reads an account and adds 1 to its balance, unless its contender
 // says otherwise.
 type operation func(ctx context.Context, id int64) error

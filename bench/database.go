@@ -17,18 +17,15 @@ import (
 //go:embed store/schema
 var migrations embed.FS
 
-// writes says what a commit stores beside the account.
-type writes struct{ key, audit bool }
+// writes says what a commit stores beside the account, and whether occ may share it.
+type writes struct{ key, audit, shared bool }
 
 var (
 	bare         = writes{}
 	withAudit    = writes{audit: true}
 	withKeyAudit = writes{key: true, audit: true}
+	sharing      = writes{key: true, audit: true, shared: true}
 )
-
-func (w writes) String() string {
-	return map[writes]string{bare: "bare", withAudit: "audit", withKeyAudit: "key and audit"}[w]
-}
 
 // A database belongs to one trial. Every update adds 1 to a balance, and is
 // booked here, so that verify can tell whether one was lost, doubled or skimped.
@@ -71,7 +68,7 @@ func (db *database) setUp(ctx context.Context, accounts int) (err error) {
 			return err
 		}
 	}
-	if db.client, err = connect(ctx, db.url, nil); err != nil {
+	if db.client, err = connect(ctx, db.url, link{}); err != nil {
 		return err
 	}
 	o, err := db.client.openOcc(ctx)

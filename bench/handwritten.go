@@ -19,6 +19,7 @@ import (
 	pgbooks "github.com/occkit/occkit/gen/pgx"
 	sqlitebooks "github.com/occkit/occkit/gen/sqlite"
 	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/occ"
 )
 
 // A method is a way to write an update by hand.
@@ -27,45 +28,47 @@ type method int
 const (
 	versioned method = iota // a read and a versioned update, with no transaction
 	readBack                // the same, but it reads the stored row in the update's transaction
-	usual                   // each statement in turn, in one transaction
+	usual                   // each statement in turn, in one transaction, with a key and an audit entry
 	forUpdate               // the same, with a locking read
 )
 
-// byHand is sqlc code as a service would write it. With prepare, it keeps its
-// statements prepared as emit_prepared_queries does; pgx always does.
-func byHand(name string, db *database, m method, w writes, prepare bool) contender {
-	return contender{name, db, 1, w, func(_ context.Context, c *client) (operation, error) {
-		switch c.engine {
-		case dburl.Postgres:
-			return handwritten[pgstore.Account, pgbooks.OccKey, pgstore.DBTX]{
-				pool: c.pgx,
-				transact: func(ctx context.Context, fn func(pgstore.DBTX) error) error {
-					return pgx.BeginFunc(ctx, c.pgx, func(tx pgx.Tx) error { return fn(tx) })
-				},
-				accounts: func(tx pgstore.DBTX) accountQueries[pgstore.Account] { return pgstore.New(tx) },
-				books:    func(tx pgstore.DBTX) bookQueries[pgbooks.OccKey] { return pgbooks.New(tx) },
-			}.operation(m, w), nil
-		case dburl.MySQL:
-			h := onSQL[mysqlstore.Account, mysqlbooks.OccKey](c.sql, prepare)
-			h.accounts = func(tx sqlDBTX) accountQueries[mysqlstore.Account] { return mysqlstore.New(tx) }
-			h.books = func(tx sqlDBTX) bookQueries[mysqlbooks.OccKey] { return mysqlbooks.New(tx) }
-			return h.operation(m, w), nil
-		default:
-			h := onSQL[sqlitestore.Account, sqlitebooks.OccKey](c.sql, prepare)
-			h.accounts = func(tx sqlDBTX) accountQueries[sqlitestore.Account] { return sqlitestore.New(tx) }
-			h.books = func(tx sqlDBTX) bookQueries[sqlitebooks.OccKey] { return sqlitebooks.New(tx) }
-			return h.operation(m, w), nil
-		}
-	}}
+// A hand is sqlc code as a service would write it.
+type hand interface {
+	operation(method) operation
+	// depositAll locks and writes accounts 1 to n, row by row, with one key.
+	depositAll(ctx context.Context, n int) error
+	// claim deposits into an empty account that it has locked, after a thought.
+	claim(ctx context.Context, think func()) error
 }
 
-// byHandBothWays adds a prepared twin where the driver does not cache statements.
-func byHandBothWays(name string, db *database, m method, w writes) []contender {
-	list := []contender{byHand(name, db, m, w, false)}
-	if db.name != postgres.name {
-		list = append(list, byHand(name+", prepared", db, m, w, true))
+// hand returns the code for the client's engine. With prepare, it keeps its
+// statements prepared as emit_prepared_queries does; pgx always does.
+func (c *client) hand(prepare bool) hand {
+	switch c.engine {
+	case dburl.Postgres:
+		return handwritten[pgstore.Account, pgbooks.OccKey, pgstore.DBTX]{
+			pool: c.pgx,
+			transact: func(ctx context.Context, fn func(pgstore.DBTX) error) error {
+				return pgx.BeginFunc(ctx, c.pgx, func(tx pgx.Tx) error { return fn(tx) })
+			},
+			accounts: func(tx pgstore.DBTX) accountQueries[pgstore.Account] { return pgstore.New(tx) },
+			books:    func(tx pgstore.DBTX) bookQueries[pgbooks.OccKey] { return pgbooks.New(tx) },
+		}
+	case dburl.MySQL:
+		h := onSQL[mysqlstore.Account, mysqlbooks.OccKey](c.sql, prepare)
+		h.accounts = func(tx sqlDBTX) accountQueries[mysqlstore.Account] { return mysqlstore.New(tx) }
+		h.books = func(tx sqlDBTX) bookQueries[mysqlbooks.OccKey] { return mysqlbooks.New(tx) }
+		return h
+	default:
+		h := onSQL[sqlitestore.Account, sqlitebooks.OccKey](c.sql, prepare)
+		h.accounts = func(tx sqlDBTX) accountQueries[sqlitestore.Account] { return sqlitestore.New(tx) }
+		h.books = func(tx sqlDBTX) bookQueries[sqlitebooks.OccKey] { return sqlitebooks.New(tx) }
+		return h
 	}
-	return list
+}
+
+func byHand(name string, db *database, m method, w writes) contender {
+	return contender{name, db, 1, w, func(_ context.Context, c *client) (operation, error) { return c.hand(true).operation(m), nil }}
 }
 
 type accountQueries[Row any] interface {
@@ -90,11 +93,11 @@ type handwritten[Row ~account, Key, DBTX any] struct {
 	books    func(DBTX) bookQueries[Key]
 }
 
-func (h handwritten[Row, Key, DBTX]) operation(m method, w writes) operation {
+func (h handwritten[Row, Key, DBTX]) operation(m method) operation {
 	q := h.accounts(h.pool)
 	if m == usual || m == forUpdate {
 		return func(ctx context.Context, id int64) error {
-			return h.transact(ctx, func(tx DBTX) error { return h.inTurn(ctx, tx, id, m, w) })
+			return h.transact(ctx, func(tx DBTX) error { return h.inTurn(ctx, tx, id, id, m) })
 		}
 	}
 	return func(ctx context.Context, id int64) error {
@@ -121,46 +124,60 @@ func (h handwritten[Row, Key, DBTX]) storeAndRead(ctx context.Context, a account
 	})
 }
 
-// inTurn looks the key up before it reads the row, so as to hold a lock no longer than it must.
-func (h handwritten[Row, Key, DBTX]) inTurn(ctx context.Context, tx DBTX, id int64, m method, w writes) error {
-	q, books := h.accounts(tx), h.books(tx)
-	key, given := []byte(nil), []byte{}
-	var fingerprint [sha256.Size]byte
-	if w.key {
-		key = []byte("k" + newKey())
-		given = key[1:]
-		asked, err := json.Marshal(request{id, 1})
-		if err != nil {
-			return err
-		}
-		fingerprint = sha256.Sum256(asked)
-		if _, err := books.GetKey(ctx, key); !errors.Is(err, sql.ErrNoRows) {
-			return errors.Join(errors.New("a new key was not found to be absent"), err)
-		}
+// inTurn looks the key up before it reads a row, so as to hold a lock no longer than it must.
+func (h handwritten[Row, Key, DBTX]) inTurn(ctx context.Context, tx DBTX, first, last int64, m method) error {
+	q, books, key, op := h.accounts(tx), h.books(tx), []byte("k"+newKey()), random16()
+	asked, err := json.Marshal(request{first, 1})
+	if err != nil {
+		return err
 	}
-
+	if _, err := books.GetKey(ctx, key); !errors.Is(err, sql.ErrNoRows) {
+		return errors.Join(errors.New("a new key was not found to be absent"), err)
+	}
 	read := q.GetAccount
 	if m == forUpdate {
 		read = q.LockAccount
 	}
-	row, err := read(ctx, id)
-	if err != nil {
-		return err
-	}
-	a := account(row)
-	if err := oneRow(q.SetBalance(ctx, a.Balance+1, id, a.Version)); err != nil || w == bare {
-		return err
-	}
-
-	op, rowKey := random16(), strconv.FormatInt(id, 10)
-	if w.key {
-		ttl := (24 * time.Hour).Microseconds()
-		if err := books.InsertKey(ctx, key, fingerprint[:], op[:], []byte(rowKey), a.Version+1, ttl); err != nil {
+	var row Row
+	for id := first; id <= last; id++ {
+		if row, err = read(ctx, id); err == nil {
+			err = h.deposit(ctx, tx, account(row), op[:], key[1:])
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return books.InsertEntry(ctx, op[:], "accounts", rowKey, "update", a.Version, a.Version+1,
-		actor.ID, actor.Model, "", false, 1, given, `["balance"]`, "", "")
+	fingerprint := sha256.Sum256(asked)
+	return books.InsertKey(ctx, key, fingerprint[:], op[:], []byte{}, account(row).Version+1, (24 * time.Hour).Microseconds())
+}
+
+// deposit writes an account and its audit entry.
+func (h handwritten[Row, Key, DBTX]) deposit(ctx context.Context, tx DBTX, a account, op, key []byte) error {
+	if err := oneRow(h.accounts(tx).SetBalance(ctx, a.Balance+1, a.ID, a.Version)); err != nil {
+		return err
+	}
+	return h.books(tx).InsertEntry(ctx, op, "accounts", strconv.FormatInt(a.ID, 10), "update", a.Version, a.Version+1,
+		actor.ID, actor.Model, "", false, 1, key, `["balance"]`, "", "")
+}
+
+func (h handwritten[Row, Key, DBTX]) depositAll(ctx context.Context, n int) error {
+	return h.transact(ctx, func(tx DBTX) error { return h.inTurn(ctx, tx, 1, int64(n), forUpdate) })
+}
+
+func (h handwritten[Row, Key, DBTX]) claim(ctx context.Context, think func()) error {
+	return h.transact(ctx, func(tx DBTX) error {
+		row, err := h.accounts(tx).(interface {
+			LockEmptyAccount(context.Context) (Row, error)
+		}).LockEmptyAccount(ctx)
+		if errors.Is(err, sql.ErrNoRows) {
+			return occ.ErrNothingToClaim
+		} else if err != nil {
+			return err
+		}
+		think()
+		op := random16()
+		return h.deposit(ctx, tx, account(row), op[:], []byte{})
+	})
 }
 
 type sqlDBTX = sqlitestore.DBTX

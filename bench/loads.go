@@ -13,12 +13,14 @@ type load struct {
 }
 
 var loads = []load{
-	{"quiet", "Quiet row, audit off, no key",
-		"at most 1.05 times the hand-written time on PostgreSQL, below it on MySQL and SQLite; faster than GORM and ent", quiet},
-	{"keyed", "Quiet row, key and audit",
-		"2 round trips and at most 1.3 times the bare hand-written time on PostgreSQL; faster than the usual way", keyed},
-	{"hot", "32 workers, one row, instant decisions",
-		"nobody gives up; at least 1.5 times the commits of FOR UPDATE doing the same writes", hot},
+	{"shared", "32 workers, one row, shared commits: commits over `FOR UPDATE`'s", "10, 3 and 3; at 1 ms, 16 and 2", shared},
+	{"apart", "32 workers, their own rows, shared commits: commits over a transaction each", "3 on SQLite", apart},
+	{"hot", "32 workers, one row, default settings: commits over `FOR UPDATE`'s", "1.5, 1 and 1", hot},
+	{"keyed", "A quiet update: time over the same writes by hand", "0.5 at 1 ms on PostgreSQL; elsewhere 1", keyed},
+	{"work", "A work of 1,000 rows: speed over `FOR UPDATE` row by row", "3, 2 and 1; at 1 ms, 50 on PostgreSQL", work},
+	{"claims", "32 workers drain 2,000 tasks of 100 ms: rate over `SKIP LOCKED`'s", "0.9; with pools of 2, 3", claims},
+	{"members", "8 agents on separate members of a document: speed over taking turns", "4", members},
+	{"quiet", "A bare update, with no key or audit: time over hand-written code that returns no row", "none", quiet},
 	{"burst", "16 agents in 4 processes, one row, 100 ms decisions, all at once",
 		"nobody gives up; at most 2 decisions a commit", burst},
 	{"sustained", "16 agents in 4 processes, one row, 100 ms decisions, 10 updates each",
@@ -31,8 +33,8 @@ var loads = []load{
 		"within 1.2 times the time on empty tables", stored},
 	{"memory", "100,000 updates of different rows",
 		"heap and goroutines end where they began", memory},
-	{"work", "One Work of 100, 1,000 and 10,000 rows",
-		"linear: a row takes at most 1.5 times as long as in a work a tenth the size", work},
+	{"linear", "One Work of 100, 1,000 and 10,000 rows",
+		"linear: a row takes at most 1.5 times as long as in a work a tenth the size", linear},
 }
 
 // A size says how much of each load is run.
@@ -43,6 +45,7 @@ type size struct {
 	decision                         time.Duration // of the 16 agents; the other loads scale it
 	crowd, stored, different         int
 	works                            []int
+	rows, tasks                      int // of the work that is raced, and to claim
 }
 
 var (
@@ -51,14 +54,14 @@ var (
 		contended: schedule{rounds: 6, block: 250 * time.Millisecond},
 		long:      schedule{rounds: 3, block: 100 * time.Millisecond},
 		bursts:    3, updatesEach: 10, slowUpdates: 10, decision: 100 * time.Millisecond,
-		crowd: 1000, stored: 1_000_000, different: 100_000, works: []int{100, 1000, 10_000},
+		crowd: 1000, stored: 1_000_000, different: 100_000, works: []int{100, 1000, 10_000}, rows: 1000, tasks: 2000,
 	}
 	quickSize = size{
 		serial:    schedule{rounds: 4, block: 10 * time.Millisecond},
 		contended: schedule{rounds: 1, block: 50 * time.Millisecond},
 		long:      schedule{rounds: 1, block: 10 * time.Millisecond},
 		bursts:    1, updatesEach: 2, slowUpdates: 3, decision: 10 * time.Millisecond,
-		crowd: 50, stored: 5000, different: 300, works: []int{10, 100},
+		crowd: 50, stored: 5000, different: 300, works: []int{10, 100}, rows: 50, tasks: 100,
 	}
 )
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 
 	mysqlstore "github.com/occkit/occkit/bench/store/mysql"
 	pgstore "github.com/occkit/occkit/bench/store/postgres"
@@ -19,6 +20,10 @@ type guarded interface {
 	deposit(ctx context.Context, id int64, think func(), options ...occ.Option) error
 	// depositAll does so for accounts 1 to n, in one Work.
 	depositAll(ctx context.Context, n int) error
+	// post gives a member of the board a new value, after a thought.
+	post(ctx context.Context, member string, think func(), options ...occ.Option) error
+	// claim deposits into an empty account, under a lease and after a thought.
+	claim(ctx context.Context, think func()) error
 	History(context.Context, occ.HistoryQuery) (occ.History, error)
 }
 
@@ -42,28 +47,61 @@ func (c *client) guard(ctx context.Context, w writes) (guarded, error) {
 	c.closers = append(c.closers, db.Close)
 	switch c.engine {
 	case dburl.Postgres:
-		return define(ctx, db, w, pgstore.NewAccountTable)
+		return define(ctx, db, w, pgstore.NewAccountTable, pgstore.NewBoardTable, func(ctx context.Context, tx pgstore.DBTX, limit int) ([]int64, error) {
+			return pgstore.New(tx).EmptyAccounts(ctx, int32(limit)) //nolint:gosec // occ asks for 65,536 at most
+		})
 	case dburl.MySQL:
-		return define(ctx, db, w, mysqlstore.NewAccountTable)
+		return define(ctx, db, w, mysqlstore.NewAccountTable, mysqlstore.NewBoardTable, func(ctx context.Context, tx mysqlstore.DBTX, limit int) ([]int64, error) {
+			return mysqlstore.New(tx).EmptyAccounts(ctx, int32(limit)) //nolint:gosec // occ asks for 65,536 at most
+		})
 	default:
-		return define(ctx, db, w, sqlitestore.NewAccountTable)
+		return define(ctx, db, w, sqlitestore.NewAccountTable, sqlitestore.NewBoardTable, nil)
 	}
 }
 
-type accountTable[Row ~account, DBTX any] struct {
+type tables[Row ~account, Board ~board, DBTX any] struct {
 	*occ.DB
-	table *occ.Table[Row, int64, DBTX]
+	table  *occ.Table[Row, int64, DBTX]
+	boards *occ.Table[Board, int64, DBTX]
+	empty  func(context.Context, DBTX, int) ([]int64, error)
 }
 
-func define[Row ~account, DBTX any](
-	ctx context.Context, db *occ.DB, w writes,
-	newTable func(context.Context, *occ.DB, occ.TableConfig[Row]) (*occ.Table[Row, int64, DBTX], error),
-) (guarded, error) {
-	table, err := newTable(ctx, db, occ.TableConfig[Row]{NoAudit: !w.audit})
-	return accountTable[Row, DBTX]{db, table}, err
+type constructor[Row, DBTX any] = func(context.Context, *occ.DB, occ.TableConfig[Row]) (*occ.Table[Row, int64, DBTX], error)
+
+func define[Row ~account, Board ~board, DBTX any](
+	ctx context.Context, db *occ.DB, w writes, accounts constructor[Row, DBTX], boards constructor[Board, DBTX],
+	empty func(context.Context, DBTX, int) ([]int64, error),
+) (_ guarded, err error) {
+	t := tables[Row, Board, DBTX]{DB: db, empty: empty}
+	if t.table, err = accounts(ctx, db, occ.TableConfig[Row]{NoAudit: !w.audit, ShareCommits: w.shared}); err == nil {
+		t.boards, err = boards(ctx, db, occ.TableConfig[Board]{})
+	}
+	return t, err
 }
 
-func (t accountTable[Row, DBTX]) deposit(ctx context.Context, id int64, think func(), options ...occ.Option) error {
+func (t tables[Row, Board, DBTX]) post(ctx context.Context, member string, think func(), options ...occ.Option) error {
+	_, err := t.boards.Update(ctx, 1, func(_ context.Context, row *Board) error {
+		think()
+		b, members := board(*row), map[string]string{}
+		if err := json.Unmarshal([]byte(b.Doc), &members); err != nil {
+			return err
+		}
+		members[member] = newKey()
+		doc, err := json.Marshal(members)
+		b.Doc = string(doc)
+		*row = Board(b)
+		return err
+	}, options...)
+	return err
+}
+
+func (t tables[Row, Board, DBTX]) claim(ctx context.Context, think func()) error {
+	return t.table.Claim(ctx, t.empty, func(ctx context.Context, row Row) error {
+		return t.deposit(ctx, account(row).ID, think, occ.As(actor))
+	}, occ.As(actor))
+}
+
+func (t tables[Row, Board, DBTX]) deposit(ctx context.Context, id int64, think func(), options ...occ.Option) error {
 	_, err := t.table.Update(ctx, id, func(_ context.Context, row *Row) error {
 		if think != nil {
 			think()
@@ -74,17 +112,18 @@ func (t accountTable[Row, DBTX]) deposit(ctx context.Context, id int64, think fu
 	return err
 }
 
-func (t accountTable[Row, DBTX]) depositAll(ctx context.Context, n int) error {
+func (t tables[Row, Board, DBTX]) depositAll(ctx context.Context, n int) error {
 	_, err := t.Work(ctx, func(ctx context.Context, w *occ.Work) error {
-		for id := range int64(n) {
-			row, err := t.table.In(w).Get(ctx, id+1)
-			if err != nil {
-				return err
-			}
+		ids := make([]int64, n)
+		for i := range ids {
+			ids[i] = int64(i) + 1
+		}
+		rows, err := t.table.In(w).GetMany(ctx, ids)
+		for _, row := range rows {
 			credit(row)
 		}
-		return nil
-	}, occ.As(actor))
+		return err
+	}, occ.As(actor), occ.Idempotent(newKey(), n))
 	return err
 }
 
@@ -109,4 +148,26 @@ func withOcc(db *database, w writes) contender {
 			}
 		}, err
 	}}
+}
+
+// workOf is one keyed Work on the first n accounts.
+func workOf(db *database, n int) contender {
+	return contender{"occ", db, n, withAudit, func(ctx context.Context, c *client) (operation, error) {
+		accounts, err := c.guard(ctx, withAudit)
+		if err != nil {
+			return nil, err
+		}
+		return warmed(ctx, db, n, func(ctx context.Context, rows int) error { return accounts.depositAll(ctx, rows) })
+	}}
+}
+
+// warmed returns the operation of a keyed write to n accounts, once a smaller one has run.
+func warmed(ctx context.Context, db *database, n int, write func(ctx context.Context, rows int) error) (operation, error) {
+	few := min(n, 256)
+	db.book(few, withAudit)
+	db.keys.Add(1)
+	return func(ctx context.Context, _ int64) error {
+		db.keys.Add(1)
+		return write(ctx, n)
+	}, write(ctx, few)
 }

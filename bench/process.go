@@ -94,7 +94,7 @@ func serveAgents(ctx context.Context, encoded string, in io.Reader, out io.Write
 	if err := json.Unmarshal([]byte(encoded), &a); err != nil {
 		return err
 	}
-	c, err := connect(ctx, a.URL, nil)
+	c, err := connect(ctx, a.URL, link{})
 	if err != nil {
 		return err
 	}

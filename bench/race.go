@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,8 +26,9 @@ type schedule struct {
 // A race interleaves contenders, so that whatever else slows the machine falls on all.
 type race struct {
 	schedule
-	workers int
-	rows    int // each operation is on a random one of them
+	workers  int
+	rows     int // each operation is on a random one of them, or for 0 on its worker's own
+	distance time.Duration
 }
 
 // A score is what a race found out about a contender.
@@ -54,12 +56,18 @@ func order(n, round int) []int {
 	return list
 }
 
-func (r race) run(ctx context.Context, contenders ...contender) ([]*score, error) {
+func (r race) run(ctx context.Context, contenders ...contender) (_ []*score, err error) {
+	var far *client
+	if r.distance > 0 {
+		if far, err = connect(ctx, contenders[0].db.url, link{distance: r.distance}); err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, far.close()) }()
+	}
 	scores, operations := make([]*score, len(contenders)), make([]operation, len(contenders))
 	for i, c := range contenders {
-		var err error
 		scores[i] = &score{contender: c}
-		if operations[i], err = r.warm(ctx, scores[i], c.db.client); err != nil {
+		if operations[i], err = r.warm(ctx, scores[i], cmp.Or(far, c.db.client)); err != nil {
 			return nil, err
 		}
 	}
@@ -109,12 +117,12 @@ func (r race) warm(ctx context.Context, s *score, c *client) (operation, error) 
 
 // countTrips makes a pass of its own, so that the timed connections are not wrapped.
 func (r race) countTrips(ctx context.Context, s *score) (err error) {
-	if s.db.name == sqlite.name {
+	if s.db.name == sqlite.name || r.distance > 0 {
 		s.trips = math.NaN()
 		return nil
 	}
 	var trips atomic.Int64
-	c, err := connect(ctx, s.db.url, &trips)
+	c, err := connect(ctx, s.db.url, link{trips: &trips})
 	if err != nil {
 		return err
 	}
@@ -139,9 +147,13 @@ func (r race) runBlock(ctx context.Context, s *score, op operation) (n int, seco
 	)
 	pprof.Do(ctx, pprof.Labels("contender", s.name), func(ctx context.Context) {
 		start := time.Now()
-		err = together(r.workers, func(int) error {
+		err = together(r.workers, func(worker int) error {
 			for {
-				err := op(ctx, 1+rand.Int64N(int64(r.rows)))
+				id := int64(worker)
+				if r.rows > 0 {
+					id = rand.Int64N(int64(r.rows))
+				}
+				err := op(ctx, 1+id)
 				if err != nil && !errors.Is(err, occ.ErrConflict) {
 					return err
 				}

@@ -41,7 +41,9 @@ type table struct {
 }
 
 func (r *result) table(columns ...string) *table {
-	r.details = &table{columns: columns}
+	if r.details == nil {
+		r.details = &table{columns: columns}
+	}
 	return r.details
 }
 
@@ -53,6 +55,9 @@ func (r *result) check(met bool, format string, args ...any) {
 
 // verdict lists the checks, with those that were missed in bold.
 func (r *result) verdict() string {
+	if len(r.checks) == 0 {
+		return "–"
+	}
 	word, parts := "met", []string{}
 	for _, c := range r.checks {
 		if !c.met {
@@ -64,7 +69,9 @@ func (r *result) verdict() string {
 }
 
 func (r *result) print(out io.Writer) {
-	r.details.print(out)
+	if r.details != nil {
+		r.details.print(out)
+	}
 	fmt.Fprintln(out, "Sums are right. Target", r.verdict())
 }
 
@@ -110,28 +117,18 @@ func (r *report) markdown() string {
 	for _, e := range r.engines {
 		summary.columns = append(summary.columns, e.title)
 	}
-	var sections strings.Builder
 	for _, l := range r.loads {
 		row := []string{l.title, l.target}
-		var details table
 		for _, res := range r.of(l.name) {
-			row = append(row, res.verdict())
-			details.columns = append([]string{"Engine"}, res.details.columns...)
-			engine := res.engine
-			for _, cells := range res.details.rows {
-				details.add(append([]string{engine}, cells...)...)
-				engine = ""
-			}
+			row = append(row, strings.TrimPrefix(strings.TrimPrefix(res.verdict(), "met: "), "**missed**: "))
 		}
 		summary.add(row...)
-		fmt.Fprintf(&sections, "\n### %s\n\n%s", l.title, details.markdown())
 	}
 	setting := fmt.Sprintf("Measured with `%s` on %s.", r.command, r.machine)
 	if r.quick {
 		setting += " " + quickNote
 	}
-	return fmt.Sprintf("%s\n\n- %s\n\n![%s](img/benchmark.svg)\n\n%s%s",
-		setting, strings.Join(r.servers, "\n- "), chartTitle, summary.markdown(), &sections)
+	return fmt.Sprintf("%s\n%s %s.\n\n![%s](img/benchmark.svg)\n", summary.markdown(), setting, strings.Join(r.servers, ", "), chartTitle)
 }
 
 const (

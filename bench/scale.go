@@ -70,7 +70,7 @@ func stored(ctx context.Context, t *trial) error {
 	table := t.table("Operation", "Entries stored", "Time", "Over the smaller", "Round trips", "Allocations")
 	pair := func(rows int, smaller, larger contender) (float64, error) {
 		entries := []int64{smaller.db.entries.Load(), larger.db.entries.Load()}
-		scores, err := race{t.size.serial, 1, rows}.run(ctx, smaller, larger)
+		scores, err := race{schedule: t.size.serial, workers: 1, rows: rows}.run(ctx, smaller, larger)
 		if err != nil {
 			return 0, err
 		}
@@ -176,7 +176,7 @@ func atRest() (heap float64, goroutines int) {
 	return float64(stats.HeapAlloc), runtime.NumGoroutine()
 }
 
-func work(ctx context.Context, t *trial) error {
+func linear(ctx context.Context, t *trial) error {
 	sizes := t.size.works
 	db, err := t.database(ctx, sizes[len(sizes)-1])
 	if err != nil {
@@ -184,21 +184,9 @@ func work(ctx context.Context, t *trial) error {
 	}
 	var contenders []contender
 	for _, n := range sizes {
-		open := func(ctx context.Context, c *client) (operation, error) {
-			accounts, err := c.guard(ctx, withAudit)
-			if err != nil {
-				return nil, err
-			}
-			depositAll := func(ctx context.Context, rows int) error {
-				db.keys.Add(1) // a Work stores one of its own, to settle a lost reply
-				return accounts.depositAll(ctx, rows)
-			}
-			db.book(sizes[0], withAudit) // the warm-up
-			return func(ctx context.Context, _ int64) error { return depositAll(ctx, n) }, depositAll(ctx, sizes[0])
-		}
-		contenders = append(contenders, contender{"Work of " + whole(n), db, n, withAudit, open})
+		contenders = append(contenders, workOf(db, n))
 	}
-	scores, err := race{t.size.long, 1, 1}.run(ctx, contenders...)
+	scores, err := race{schedule: t.size.long, workers: 1, rows: 1}.run(ctx, contenders...)
 	if err != nil {
 		return err
 	}

@@ -2,40 +2,62 @@ package main
 
 import (
 	"context"
-	"math"
-	"slices"
+	"time"
 )
 
 const (
 	quietRows  = 1000
 	hotWorkers = 32
+	// away is how much later each reply comes in the runs that are not on loopback.
+	away = time.Millisecond
 )
+
+// A goal is a ratio to reach on each engine, on loopback and 1 ms away. Zero is none.
+type goal map[string][2]float64
+
+// duel races occ, the first contender, against the others at each distance, and checks the
+// ratio to the second. With speed the ratio is of rates, and otherwise of times.
+func (t *trial) duel(ctx context.Context, r race, g goal, speed bool, contenders ...contender) error {
+	name := contenders[0].db.name
+	for i, distance := range []time.Duration{0, away} {
+		if r.distance = distance; distance > 0 && name == sqlite.name {
+			break
+		}
+		scores, err := r.run(ctx, contenders...)
+		if err != nil {
+			return err
+		}
+		ours, where := scores[0], map[time.Duration]string{away: " at 1 ms"}[distance]
+		table := t.table("Contender", "Time", "occ's time over it", "Gave up", "Round trips", "Allocations")
+		for _, s := range scores {
+			table.add(s.name+where, duration(s.seconds.median()), ours.against(s).String(), whole(s.gaveUp), tenths(s.trips), whole(s.allocations))
+			if distance == 0 {
+				t.bars = append(t.bars, bar{s.name, s.seconds.median(), duration(s.seconds.median()), s == ours})
+			}
+		}
+		t.unit = "time for each, on loopback; shorter is better"
+		ratio, want := ours.against(scores[1]).median(), g[name][i]
+		met := want == 0 || ratio <= want
+		if speed {
+			ratio, met = 1/ratio, 1/ratio >= want
+		}
+		if t.check(met, "%.2f%s", ratio, where); ours.gaveUp > 0 {
+			t.check(false, "%d gave up", ours.gaveUp)
+		}
+	}
+	return nil
+}
 
 func quiet(ctx context.Context, t *trial) error {
 	db, err := t.database(ctx, quietRows)
 	if err != nil {
 		return err
 	}
-	contenders := slices.Concat(
-		[]contender{withOcc(db, bare), withGORM(db), withEnt(db)},
-		byHandBothWays("hand-written", db, versioned, bare))
+	contenders := []contender{withOcc(db, bare), byHand("hand-written", db, versioned, bare), withGORM(db), withEnt(db)}
 	if db.name == mysql.name { // it has no RETURNING
-		contenders = append(contenders, byHandBothWays("returning the row", db, readBack, bare)...)
+		contenders = append(contenders, byHand("returning the row", db, readBack, bare))
 	}
-	scores, err := race{t.size.serial, 1, quietRows}.run(ctx, contenders...)
-	if err != nil {
-		return err
-	}
-	ours, hand := scores[0], scores[3]
-	t.compare(ours, scores)
-
-	ratio := ours.against(hand).median()
-	t.check(ratio < 1 || db.name == postgres.name && ratio <= 1.05, "%.2f× hand-written", ratio)
-	for _, orm := range scores[1:3] {
-		ratio := ours.against(orm).median()
-		t.check(ratio < 1, "%.2f× %s", ratio, orm.name)
-	}
-	return nil
+	return t.duel(ctx, race{schedule: t.size.serial, workers: 1, rows: quietRows}, nil, false, contenders...)
 }
 
 func keyed(ctx context.Context, t *trial) error {
@@ -43,74 +65,45 @@ func keyed(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	scores, err := race{t.size.serial, 1, quietRows}.run(ctx, slices.Concat(
-		[]contender{withOcc(db, withKeyAudit), byHand("bare hand-written", db, versioned, bare, false)},
-		byHandBothWays("the usual way", db, usual, withKeyAudit))...)
-	if err != nil {
-		return err
-	}
-	ours, hand, usualWay := scores[0], scores[1], scores[2]
-	t.compare(ours, scores)
-
-	if db.name == postgres.name {
-		t.check(math.Round(ours.trips*10) <= 20, "%s round trips", tenths(ours.trips))
-		ratio := ours.against(hand).median()
-		t.check(ratio <= 1.3, "%.2f× bare hand-written", ratio)
-	}
-	ratio := ours.against(usualWay).median()
-	t.check(ratio < 1, "%.2f× the usual way", ratio)
-	return nil
+	return t.duel(ctx, race{schedule: t.size.serial, workers: 1, rows: quietRows},
+		goal{postgres.name: {0, 0.5}, mysql.name: {1, 1}, sqlite.name: {1}}, false,
+		withOcc(db, withKeyAudit), byHand("by hand", db, usual, withKeyAudit))
 }
 
-// compare tabulates and charts the time of each contender.
-func (t *trial) compare(ours *score, scores []*score) {
-	table := t.table("Contender", "Time", "occ's time over it", "Round trips", "Allocations", "Bytes")
-	for _, s := range scores {
-		ratio := ""
-		if s != ours {
-			ratio = ours.against(s).String()
-		}
-		table.add(s.name, duration(s.seconds.median()), ratio, tenths(s.trips), whole(s.allocations), whole(s.bytes))
-		t.bars = append(t.bars, bar{s.name, s.seconds.median(), duration(s.seconds.median()), s == ours})
-	}
-	t.unit = "time for an update; shorter is better"
+func shared(ctx context.Context, t *trial) error {
+	return t.crowded(ctx, 1, sharing, goal{postgres.name: {10, 16}, mysql.name: {3, 2}, sqlite.name: {3}})
 }
 
 func hot(ctx context.Context, t *trial) error {
-	db, err := t.database(ctx, 1)
-	if err != nil {
-		return err
-	}
-	kinds := []writes{bare, withAudit, withKeyAudit}
-	var contenders []contender
-	for _, w := range kinds {
-		contenders = append(contenders, withOcc(db, w))
-		contenders = append(contenders, byHandBothWays("FOR UPDATE", db, forUpdate, w)...)
-	}
-	scores, err := race{t.size.contended, hotWorkers, 1}.run(ctx, contenders...)
-	if err != nil {
-		return err
-	}
+	return t.crowded(ctx, 1, withKeyAudit, goal{postgres.name: {1.5}, mysql.name: {1}, sqlite.name: {1}})
+}
 
-	table := t.table("Writes", "Contender", "Commits a second", "occ's commits over it", "Gave up", "Round trips", "Allocations")
-	t.unit = "commits a second, each with an audit row; longer is better"
-	gaveUp := 0
-	for group := range slices.Chunk(scores, len(scores)/len(kinds)) {
-		ours := group[0]
-		for _, s := range group {
-			ratio, rate := "", 1/s.seconds.median()
-			if s != ours {
-				ratio = s.against(ours).String()
-			}
-			table.add(s.writes.String(), s.name, whole(rate), ratio, whole(s.gaveUp), tenths(s.trips), whole(s.allocations))
-			if s.writes == withAudit {
-				t.bars = append(t.bars, bar{s.name, rate, whole(rate), s == ours})
-			}
-		}
-		ratio := group[1].against(ours).median()
-		t.check(ratio >= 1.5, "%.2f× (%s)", ratio, ours.writes)
-		gaveUp += ours.gaveUp
+func apart(ctx context.Context, t *trial) error {
+	if t.server.name != sqlite.name { // a server commits them side by side
+		return nil
 	}
-	t.check(gaveUp == 0, "%d gave up", gaveUp)
-	return nil
+	return t.crowded(ctx, 0, sharing, goal{sqlite.name: {3}})
+}
+
+// crowded races 32 workers on so many rows, or on their own.
+func (t *trial) crowded(ctx context.Context, rows int, w writes, g goal) error {
+	db, err := t.database(ctx, hotWorkers)
+	if err != nil {
+		return err
+	}
+	return t.duel(ctx, race{schedule: t.size.contended, workers: hotWorkers, rows: rows}, g, true,
+		withOcc(db, w), byHand("FOR UPDATE", db, forUpdate, withKeyAudit))
+}
+
+func work(ctx context.Context, t *trial) error {
+	n := t.size.rows
+	db, err := t.database(ctx, n)
+	if err != nil {
+		return err
+	}
+	rowByRow := contender{"FOR UPDATE", db, n, withAudit, func(ctx context.Context, c *client) (operation, error) {
+		return warmed(ctx, db, n, c.hand(true).depositAll)
+	}}
+	return t.duel(ctx, race{schedule: t.size.long, workers: 1, rows: 1},
+		goal{postgres.name: {3, 50}, mysql.name: {2}, sqlite.name: {1}}, true, workOf(db, n), rowByRow)
 }

@@ -13,3 +13,6 @@ tables:
     out: sqlite
     key: [id]
     version_column: version
+  - {name: boards, out: postgres, existing: true, no_trigger: true}
+  - {name: boards, out: mysql, existing: true, no_trigger: true}
+  - {name: boards, out: sqlite, existing: true, no_trigger: true}

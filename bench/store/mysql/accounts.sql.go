@@ -9,6 +9,33 @@ import (
 	"context"
 )
 
+const emptyAccounts = `-- name: EmptyAccounts :many
+SELECT id FROM accounts WHERE balance = 0 ORDER BY id LIMIT ?
+`
+
+func (q *Queries) EmptyAccounts(ctx context.Context, limit int32) ([]int64, error) {
+	rows, err := q.db.QueryContext(ctx, emptyAccounts, limit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const getAccount = `-- name: GetAccount :one
 SELECT id, owner, status, note, balance, version FROM accounts WHERE id = ?
 `
@@ -33,6 +60,24 @@ SELECT id, owner, status, note, balance, version FROM accounts WHERE id = ? FOR 
 
 func (q *Queries) LockAccount(ctx context.Context, id int64) (Account, error) {
 	row := q.db.QueryRowContext(ctx, lockAccount, id)
+	var i Account
+	err := row.Scan(
+		&i.ID,
+		&i.Owner,
+		&i.Status,
+		&i.Note,
+		&i.Balance,
+		&i.Version,
+	)
+	return i, err
+}
+
+const lockEmptyAccount = `-- name: LockEmptyAccount :one
+SELECT id, owner, status, note, balance, version FROM accounts WHERE balance = 0 ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED
+`
+
+func (q *Queries) LockEmptyAccount(ctx context.Context) (Account, error) {
+	row := q.db.QueryRowContext(ctx, lockEmptyAccount)
 	var i Account
 	err := row.Scan(
 		&i.ID,

@@ -12,3 +12,9 @@ type Account struct {
 	Balance int64
 	Version int64
 }
+
+type Board struct {
+	ID      int64
+	Doc     string
+	Version int64
+}

@@ -43,3 +43,31 @@ func occAccountSpec() occ.Spec[Account, int64, DBTX] {
 		},
 	}
 }
+
+// BoardTable reads and writes "boards" without losing an update.
+type BoardTable = occ.Table[Board, int64, DBTX]
+
+// NewBoardTable checks "boards" against the database and returns its table.
+func NewBoardTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Board]) (*BoardTable, error) {
+	return occ.NewTable(ctx, db, occBoardSpec(), config)
+}
+
+func occBoardSpec() occ.Spec[Board, int64, DBTX] {
+	return occ.Spec[Board, int64, DBTX]{
+		Name:    "boards",
+		Columns: []string{"id", "doc", "version"},
+		Key:     []string{"id"},
+		Version: "version",
+		Writes:  []string{"doc"},
+		Layout:  1,
+		Get: func(ctx context.Context, tx DBTX, key int64) (Board, error) {
+			return New(tx).OccGetBoard(ctx, key)
+		},
+		Update: func(ctx context.Context, tx DBTX, row Board) (Board, error) {
+			return New(tx).OccUpdateBoard(ctx, row.Doc, row.ID, row.Version)
+		},
+		Delete: func(ctx context.Context, tx DBTX, row Board) error {
+			return New(tx).OccDeleteBoard(ctx, row.ID, row.Version)
+		},
+	}
+}

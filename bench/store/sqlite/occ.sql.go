@@ -20,6 +20,17 @@ func (q *Queries) OccDeleteAccount(ctx context.Context, iD int64, version int64)
 	return err
 }
 
+const occDeleteBoard = `-- name: OccDeleteBoard :exec
+DELETE FROM boards
+WHERE id = ?
+  AND version = ?
+`
+
+func (q *Queries) OccDeleteBoard(ctx context.Context, iD int64, version int64) error {
+	_, err := q.db.ExecContext(ctx, occDeleteBoard, iD, version)
+	return err
+}
+
 const occGetAccount = `-- name: OccGetAccount :one
 SELECT id, owner, status, note, balance, version FROM accounts
 WHERE id = ?
@@ -36,6 +47,18 @@ func (q *Queries) OccGetAccount(ctx context.Context, id int64) (Account, error) 
 		&i.Balance,
 		&i.Version,
 	)
+	return i, err
+}
+
+const occGetBoard = `-- name: OccGetBoard :one
+SELECT id, doc, version FROM boards
+WHERE id = ?
+`
+
+func (q *Queries) OccGetBoard(ctx context.Context, id int64) (Board, error) {
+	row := q.db.QueryRowContext(ctx, occGetBoard, id)
+	var i Board
+	err := row.Scan(&i.ID, &i.Doc, &i.Version)
 	return i, err
 }
 
@@ -78,5 +101,21 @@ func (q *Queries) OccUpdateAccount(ctx context.Context, arg OccUpdateAccountPara
 		&i.Balance,
 		&i.Version,
 	)
+	return i, err
+}
+
+const occUpdateBoard = `-- name: OccUpdateBoard :one
+UPDATE boards SET
+  doc = ?,
+  version = version + 1
+WHERE id = ?
+  AND version = ?
+RETURNING id, doc, version
+`
+
+func (q *Queries) OccUpdateBoard(ctx context.Context, doc string, iD int64, version int64) (Board, error) {
+	row := q.db.QueryRowContext(ctx, occUpdateBoard, doc, iD, version)
+	var i Board
+	err := row.Scan(&i.ID, &i.Doc, &i.Version)
 	return i, err
 }

@@ -6,3 +6,9 @@ SELECT * FROM accounts WHERE id = ? FOR UPDATE;
 
 -- name: SetBalance :execrows
 UPDATE accounts SET balance = ?, version = version + 1 WHERE id = ? AND version = ?;
+
+-- name: EmptyAccounts :many
+SELECT id FROM accounts WHERE balance = 0 ORDER BY id LIMIT ?;
+
+-- name: LockEmptyAccount :one
+SELECT * FROM accounts WHERE balance = 0 ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED;

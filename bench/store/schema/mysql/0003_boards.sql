@@ -1,0 +1,5 @@
+CREATE TABLE boards (
+  id BIGINT NOT NULL PRIMARY KEY,
+  doc JSON NOT NULL,
+  version BIGINT NOT NULL
+);

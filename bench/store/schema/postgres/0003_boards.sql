@@ -1,0 +1,5 @@
+CREATE TABLE boards (
+  id BIGINT NOT NULL PRIMARY KEY,
+  doc JSONB NOT NULL,
+  version BIGINT NOT NULL
+);

@@ -1,0 +1,5 @@
+CREATE TABLE boards (
+  id INTEGER NOT NULL PRIMARY KEY,
+  doc JSON NOT NULL,
+  version INTEGER NOT NULL
+);
