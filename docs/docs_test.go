@@ -40,7 +40,7 @@ func read(t *testing.T, path string) string {
 }
 
 // Each Go block is checked as part of testdata/service.go, which declares what the
-// manual takes for granted. A block need not use what it declares.
+// manual takes for granted, unless it is a whole file. A block need not use what it declares.
 func TestTheGoInTheManualCompiles(t *testing.T) {
 	c := newChecker(t)
 	service, blocks := read(t, "testdata/service.go"), 0
@@ -48,10 +48,13 @@ func TestTheGoInTheManualCompiles(t *testing.T) {
 		for _, at := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatchIndex(text, -1) {
 			blocks++
 			code := fmt.Sprintf("\n//line %s:%d\n%s", path, 1+strings.Count(text[:at[2]], "\n"), text[at[2]:at[3]])
-			if !strings.HasPrefix(text[at[2]:], "func ") {
-				code = "func _() {" + code + "}"
+			switch {
+			case strings.HasPrefix(text[at[2]:], "func "):
+				code = service + code
+			case !strings.HasPrefix(text[at[2]:], "package "):
+				code = service + "func _() {" + code + "}"
 			}
-			if _, err := c.check("service", service+code); err != nil {
+			if _, err := c.check("service", code); err != nil {
 				t.Error(err)
 			}
 		}
@@ -118,7 +121,7 @@ func newChecker(t *testing.T) *checker {
 }
 
 func (c *checker) Import(path string) (*types.Package, error) {
-	if path == "store" {
+	if path == "store" || path == "example.com/shop/store" {
 		return c.store, nil
 	}
 	return c.compiled.Import(path)
