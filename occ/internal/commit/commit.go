@@ -105,7 +105,8 @@ type send struct {
 	done    map[row.ID]bool // the guards that have been seen to
 	broken  []Violation
 
-	needless bool // it has found a change to be unchanged
+	locksFirst bool
+	needless   bool // it has found a change to be unchanged
 }
 
 func (j *job) newSend() *send {
@@ -117,6 +118,7 @@ func (j *job) newSend() *send {
 		}
 		j.last.changes[i].Change = ch
 	}
+	j.last.locksFirst = j.last.mustLock()
 	return j.last
 }
 
@@ -184,19 +186,25 @@ func apply(t *session.Txn, sends ...*send) error {
 // idle reports whether there is nothing to send: no change means no write.
 func (s *send) idle() bool { return s.key == nil && s.Fences == nil && s.changes[0].Op == row.Read }
 
-// locksFirst reports whether the rows are locked and checked before anything is written.
-// Otherwise the one write's own WHERE is the check.
-func (s *send) locksFirst() bool {
-	if s.wary || s.Whole || s.Approved || s.Foreseen {
+// mustLock reports whether the rows must be locked and checked before anything is written.
+// Otherwise each write's own WHERE is the check, and the writes come in the order of locks.
+func (s *send) mustLock() bool {
+	if s.wary || s.Approved || s.Foreseen || s.Whole && (s.session.Joined || !s.onlyUpdates()) {
 		return true
 	}
-	ch := &s.changes[0]
-	return ch.Writes() && (ch.Run != nil || !ch.Table.Generated() || ch.Table.Guarded() || ch.Table.Catalog.Watch.Silent ||
-		ch.Table.MayChangeHands() || slices.ContainsFunc(ch.Columns, ch.Decodes))
+	return !slices.IsSortedFunc(s.changes, func(a, b Result) int { return a.ID.Compare(b.ID) }) ||
+		slices.ContainsFunc(s.changes, func(ch Result) bool {
+			return ch.Writes() && (ch.Run != nil || !ch.Table.Generated() || ch.Table.Guarded() || ch.Table.Catalog.Watch.Silent ||
+				ch.Table.MayChangeHands() || slices.ContainsFunc(ch.Columns, ch.Decodes))
+		})
+}
+
+func (s *send) onlyUpdates() bool {
+	return len(s.changes) > 0 && !slices.ContainsFunc(s.changes, func(ch Result) bool { return ch.Op != row.Update })
 }
 
 func (s *send) mode() driver.Mode {
-	if s.locksFirst() || !s.changes[0].Writes() {
+	if s.locksFirst || s.Whole || !s.changes[0].Writes() {
 		return driver.Isolated
 	}
 	return driver.Atomic

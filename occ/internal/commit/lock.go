@@ -26,7 +26,7 @@ type lock struct {
 // this one in the transaction, or nil.
 func (s *send) lock(t *session.Txn, before *send) error {
 	switch {
-	case !s.locksFirst():
+	case !s.locksFirst:
 		return nil
 	case before != nil && s.Foreseen && !s.waits() && len(s.guards) == 0 && before.changes[0].ID == s.changes[0].ID:
 		// The transaction has just written the row, and knows it.

@@ -99,7 +99,7 @@ func (s *send) records() (keys, entries []insert, err error) {
 
 // fitsOneStatement reports whether the stored row is needed for nothing but the result.
 func (s *send) fitsOneStatement() bool {
-	if !s.session.Traits.Records || s.locksFirst() || s.asks() || len(s.Fences) > 0 {
+	if !s.session.Traits.Records || s.locksFirst || s.Whole || s.asks() || len(s.Fences) > 0 {
 		return false
 	}
 	ch := &s.changes[0]

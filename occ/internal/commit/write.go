@@ -25,7 +25,7 @@ func (s *send) writeRows(t *session.Txn) error {
 		case ch.Op == row.Insert:
 			err = s.insert(t, i)
 		case ch.Writes():
-			if s.write(t, ch, false); s.wary || !t.Traits.Pipelines && !s.locksFirst() {
+			if s.write(t, ch, false); s.wary || !t.Traits.Pipelines && !s.locksFirst {
 				err = t.Flush()
 			}
 		}
@@ -71,7 +71,7 @@ func (s *send) missed(t *session.Txn, ch *Result) error {
 	table := ch.Table
 	if !s.wary {
 		// Only a lock that is taken first tells another's write from a trigger's.
-		if s.locksFirst() || ch.Merges() || t.Traits.Skips && (table.Catalog.Triggers || table.Catalog.Secured) {
+		if s.locksFirst || s.Whole || ch.Merges() || t.Traits.Skips && (table.Catalog.Triggers || table.Catalog.Secured) {
 			return s.surprise()
 		}
 		var current reflect.Value
@@ -176,12 +176,15 @@ func (s *send) readBack(t *session.Txn) {
 		}
 		return nil
 	})
+	returned := s.onlyUpdates() && !slices.ContainsFunc(s.changes, func(ch Result) bool {
+		return !trustsReturning(ch.Table) || len(s.changes) > 1 && ch.Table.Catalog.Triggers
+	})
 	for i := range s.changes {
 		switch ch := &s.changes[i]; {
 		case ch.Op == row.Exec:
 		case ch.Op == row.Read && (len(ch.Table.Rules) == 0 || !ch.Seen.IsValid()):
 		case ch.Op == row.Delete && !(t.Traits.Skips && ch.Table.Catalog.Triggers):
-		case ch.Op == row.Update && len(s.changes) == 1 && trustsReturning(ch.Table):
+		case returned:
 			t.Then(func() error { return s.stands(i, s.changes[i].Stored) })
 		default:
 			t.Read(ch.Ref, driver.Statement{}, &rows[i])
