@@ -17,6 +17,8 @@ const (
 	spareTurns = 32
 	// slowDecision is the time beside which one more read costs nothing to speak of.
 	slowDecision = 10 * time.Millisecond
+	// quickDecision is the time beside which it counts.
+	quickDecision = time.Millisecond
 )
 
 // queues is a call's part in the queues of its rows. A work's goroutines share it.

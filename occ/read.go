@@ -62,10 +62,31 @@ func (c *call) read(ctx context.Context, ch row.Change) (_ row.Change, err error
 }
 
 func (c *call) readInTurn(ctx context.Context, ch row.Change) (row.Change, error) {
+	came := time.Now()
 	if err := c.takeTurns(ctx, false, &ch); err != nil {
 		return ch, err
 	}
+	// A row that was stored while the call waited, and just now, is as good as a read.
+	if c.op != OpWork {
+		if n := c.queues.Note(); n != nil && n.Given == ch.ID && n.Sent.After(came) && time.Since(n.Landed) < quickDecision {
+			ch.Seen, ch.ReadAt, ch.Ref = n.Row, n.Sent, ch.Found(n.Row)
+			return ch, nil
+		}
+	}
 	return c.read(ctx, ch)
+}
+
+// commitAndNote commits an update, and spares the next in line its read. A slow decision is
+// worth the read, which finds a key that has been used meanwhile. So is a row that the pool or
+// the database may hide from the next caller.
+func (c *call) commitAndNote(ctx context.Context, d *decision, ch row.Change) error {
+	t, sent := ch.Table, time.Now()
+	err := c.commit(ctx, d, ch)
+	if err == nil && c.queues.Count() == 1 && ch.Op == row.Update && c.result.wrote && c.took < quickDecision &&
+		c.session.Traits.NoHooks && !t.Catalog.Secured && t.Generated() && len(t.Ignore) == 0 && ch.Depends == nil {
+		c.queues.LeaveNote(&turn.Note{Given: c.ref.ID, Row: t.Clone(c.result.row), Sent: sent, Landed: time.Now()})
+	}
+	return err
 }
 
 func (c *call) get(ctx context.Context, ch row.Change, how driver.Statement) (_ row.Change, err error) {

@@ -46,7 +46,7 @@ func (c *call) update(ctx context.Context, decide decider) (err error) {
 		if err != nil {
 			return err
 		}
-		return c.commit(ctx, d, ch)
+		return c.commitAndNote(ctx, d, ch)
 	})
 }
 

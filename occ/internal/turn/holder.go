@@ -24,6 +24,7 @@ type Holder struct {
 type turn struct {
 	*line
 	casual bool
+	given  *Note // by the call before
 	timer  *time.Timer // ends the turn of a holder that hangs
 
 	mu           sync.Mutex
@@ -107,6 +108,7 @@ func (h *Holder) begin(ctx context.Context, t *turn, casual bool) {
 	lines, s := h.Lines, h.Session
 	t.since.Store(time.Now().UnixNano())
 	t.casual = t.ticket == nil && casual
+	t.given, t.note = t.note, nil
 	t.timer = time.AfterFunc(lines.maxHold, func() { _ = drop(context.WithoutCancel(ctx), s, t.leave(lines, nil)) })
 }
 
@@ -116,6 +118,27 @@ func (h *Holder) Tip() Tip {
 		return nil
 	}
 	return h.Lines.tipOf(h.turns[0].line)
+}
+
+// Note returns what the call before has left for the call's one turn, once, or nil.
+func (h *Holder) Note() (n *Note) {
+	if len(h.turns) == 1 {
+		n, h.turns[0].given = h.turns[0].given, nil
+	}
+	return n
+}
+
+// LeaveNote gives the next in line a note, if the call still has its one turn.
+func (h *Holder) LeaveNote(n *Note) {
+	if len(h.turns) != 1 {
+		return
+	}
+	t := h.turns[0]
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.passed {
+		t.note = n
+	}
 }
 
 // Settle waits until the writes that were passed on in the call's lines have ended.

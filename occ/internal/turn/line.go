@@ -7,6 +7,7 @@
 package turn
 
 import (
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/row"
 )
 
 // A Queue identifies a row's queue, without showing its key.
@@ -56,10 +58,18 @@ type line struct {
 	// These belong to the first call, and then to the last to leave.
 	ticket *ticket
 	looked time.Time // when the line last found that it may go on
+	note   *Note     // for the next to be first
 }
 
 // A Tip is the last write of a line, if its call has passed the turn on before it landed.
 type Tip interface{ Done() <-chan struct{} }
+
+// A Note is the row that a call has stored, for the next in its line.
+type Note struct {
+	Given        row.ID // the spelling of the key that the call gave
+	Row          reflect.Value
+	Sent, Landed time.Time
+}
 
 func (ls *Lines) has(p place) bool {
 	ls.mu.RLock()
