@@ -51,7 +51,7 @@ type size struct {
 var (
 	fullSize = size{
 		serial:    schedule{rounds: 30, block: 30 * time.Millisecond},
-		contended: schedule{rounds: 6, block: 250 * time.Millisecond},
+		contended: schedule{rounds: 4, block: time.Second},
 		long:      schedule{rounds: 3, block: 100 * time.Millisecond},
 		bursts:    3, updatesEach: 10, slowUpdates: 10, decision: 100 * time.Millisecond,
 		crowd: 1000, stored: 1_000_000, different: 100_000, works: []int{100, 1000, 10_000}, rows: 1000, tasks: 2000,
