@@ -15,7 +15,8 @@
 // A [DB] comes from the Open function of a dialect, and a [Table] from the code
 // that `occ adopt` generates. Everything else joins the same commit: idempotency
 // keys ([Idempotent]), the audit trail ([Table.History]), invariants ([Rule]), work
-// across rows ([DB.Work]) and a person's approval ([Review]).
+// across rows ([DB.Work]), tenants ([WithTenant]), a worker's hold on a row
+// ([Table.Claim]) and a person's approval ([RequireApproval]).
 //
 // A write that returns nil is committed, and one that returns [ErrUnknownOutcome]
 // may be. After any other error the write did not happen, and will not unless a person
