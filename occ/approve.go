@@ -132,7 +132,7 @@ func (c *call) checkShown(ctx context.Context, r *review.Review, n int, it *revi
 				i, _ := t.Index(c.Name)
 				return c.Moved && (c.Writes && it.Op != row.Delete || !t.Ignores(i))
 			})
-		owner := ownerOf(c.session, t, it.Current)
+		owner := c.session.Owning(t, it.Current)
 		if settled {
 			disturbed, err := trail.Disturbed(ctx, owner, it.Ref, shown, now)
 			if err != nil {

@@ -110,7 +110,7 @@ func (s *search) candidates(ctx context.Context) (refs []row.Ref, err error) {
 
 // leaseName returns the name of a row's lease, which is its tenant's even if an operator holds it.
 func (c *call) leaseName(ref row.Ref, found reflect.Value) []byte {
-	return ownerOf(c.session, ref.Table, found).Scope.Name(ref.Table.Name, ref.Text)
+	return c.session.Owning(ref.Table, found).Scope.Name(ref.Table.Name, ref.Text)
 }
 
 // offers returns the candidates that nobody holds.

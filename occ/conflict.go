@@ -129,7 +129,7 @@ func (c *call) giveUp(ctx context.Context, lost *loss) error {
 	}
 	if t.Audit && (l.Current.IsValid() || !t.Catalog.Secured) {
 		// Who won is a courtesy: without it, the conflict is still the right answer.
-		s := ownerOf(c.session, t, l.Current)
+		s := c.session.Owning(t, l.Current)
 		if winner, _ := trail.Winner(ctx, s, l.Ref, e.Found); winner != nil {
 			e.Winner = new(entryOf(s, *winner))
 		}

@@ -3,7 +3,6 @@ package occ
 import (
 	"cmp"
 	"context"
-	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -75,7 +74,7 @@ func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, pag
 		return History{}, err
 	}
 	ref = ref.Found(current)
-	v := db.viewer(ownerOf(s, t, current))
+	v := db.viewer(s.Owning(t, current))
 	v.remember(ref, current)
 	h, err := v.history(ctx, driver.EntryQuery{Table: t.Name, RowKey: ref.Text}, page)
 	if err != nil || page.Cursor != "" || len(h.Entries) == 0 || h.Entries[0].VersionAfter == t.Version(current) {
@@ -87,14 +86,6 @@ func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, pag
 		h.Entries = slices.Insert(h.Entries, 0, gap(h.Entries[0], t.Version(current)))
 	}
 	return h, err
-}
-
-// ownerOf returns the session that has a row's records: for an operator, its tenant's.
-func ownerOf(s session.Session, t *row.Table, r reflect.Value) session.Session {
-	if s.Operator && t.Tenant >= 0 && r.IsValid() {
-		return s.Inheriting(ident.OfTenant(t.TenantOf(r)))
-	}
-	return s
 }
 
 // History returns a page of the audit trail, of the tenant on ctx. It needs no definition

@@ -63,7 +63,7 @@ func (c *call) propose(ctx context.Context, ch *row.Change, lost *loss, decide d
 			known bool
 			err   error
 		)
-		if passed, known, err = trail.Ignorable(ctx, ownerOf(c.reader(), t, ch.Seen), ch.Ref, c.version, t.Version(ch.Seen)); err != nil {
+		if passed, known, err = trail.Ignorable(ctx, c.reader().Owning(t, ch.Seen), ch.Ref, c.version, t.Version(ch.Seen)); err != nil {
 			return nil, err
 		} else if !known {
 			return nil, outdated

@@ -198,3 +198,17 @@ func TestATenantColumnThatCannotBeOneIsRefusedAtStartUp(t *testing.T) {
 		}
 	}, "sqlite")
 }
+
+func TestAnOperatorsOldSnapshotOfAGuardIsCaughtByItsTenantsHistory(t *testing.T) {
+	each(t, func(w *world) {
+		e := w.estate(byColumn, false)
+		v := w.capped(setup{accounts: occ.TableConfig[account]{TenantColumn: "owner"}})
+		tx, _ := v.begin(sql.LevelRepeatableRead)
+		w.ok(scan(w.ctx, tx, "SELECT count(*) FROM items", new(int64)))
+		w.ok(failed(v.items.Insert(e.acme, newItem(1, "a", 60))))
+		if exec(w.ctx, tx, "UPDATE accounts SET beat = 1, version = version + 1 WHERE id = 1") != nil {
+			w.Skip("this server has snapshot isolation, and refuses the write itself")
+		}
+		w.is(failed(v.items.WithTx(tx).Insert(occ.AcrossTenants(e.acme, "ticket 7"), newItem(1, "b", 60))), occ.ErrConflict)
+	}, "mysql")
+}

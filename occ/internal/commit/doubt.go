@@ -9,7 +9,6 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/trail"
@@ -86,10 +85,8 @@ func (j *job) findLanded(ctx context.Context, doubted []*send) (*send, int64, er
 	}
 	// Read the row's history back to before the first send, by version and by time.
 	const page = 100
-	ch, s := &j.Changes[0], j.session
-	if s.Operator && ch.Table.Tenant >= 0 {
-		s.Scope = ident.OfTenant(ch.Table.TenantOf(ch.Seen))
-	}
+	ch := &j.Changes[0]
+	s := j.session.Owning(ch.Table, ch.Seen)
 	var oldest int64
 	for from := int64(trail.Latest); ; {
 		stubs, err := trail.Stubs(ctx, s, ch.Ref, from, page)

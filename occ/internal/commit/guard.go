@@ -7,6 +7,7 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/trail"
@@ -139,7 +140,25 @@ func (s *send) checkSnapshot(t *session.Txn, guard row.Ref) error {
 	if !guard.Table.Audit {
 		return failure.Invalid("%s can be a guard inside your own transaction only with its audit trail: drop NoAudit", guard.Table.Name)
 	}
-	q := driver.EntryQuery{Table: t.Scope.Text(guard.Table.Name), RowKey: guard.Text, From: trail.Latest, Limit: 100}
+	owner := t.Session
+	if owner.Operator && guard.Table.Tenant >= 0 {
+		found, err := t.Get(s.Context, guard, driver.Statement{Lock: driver.Shared})
+		if err != nil {
+			return err
+		}
+		owner = owner.Owning(guard.Table, found)
+	}
+	for _, scope := range owner.Scopes() {
+		if err := s.checkEntries(t, guard, scope); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkEntries compares the latest entries of a guard with those in the transaction's snapshot.
+func (s *send) checkEntries(t *session.Txn, guard row.Ref, scope ident.Scope) error {
+	q := driver.EntryQuery{Table: scope.Text(guard.Table.Name), RowKey: guard.Text, From: trail.Latest, Limit: 100}
 	current, err := session.Query(s.Context, t.Session, driver.Read, func(store driver.Store) ([]int64, error) {
 		return store.CurrentRowEntries(s.Context, q.Table, q.RowKey)
 	})

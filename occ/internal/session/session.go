@@ -81,6 +81,14 @@ func (s Session) Inheriting(scope ident.Scope) Session {
 	return s
 }
 
+// Owning returns the session that has a row's records: for an operator, its tenant's.
+func (s Session) Owning(t *row.Table, r reflect.Value) Session {
+	if s.Operator && t.Tenant >= 0 && r.IsValid() {
+		return s.Inheriting(ident.OfTenant(t.TenantOf(r)))
+	}
+	return s
+}
+
 // Admit refuses a table that needs a tenant, if the session has none.
 func (s Session) Admit(t *row.Table) error {
 	if t.Tenant >= 0 && s.Scope.Tenant() == "" && !s.Operator {

@@ -43,10 +43,7 @@ func Audience(s session.Session) []byte { return ident.Digest(fmt.Sprintf("%q", 
 
 // Record returns the entry of a change that has left its row as stored.
 func Record(s session.Session, a *row.Author, ch *row.Change, stored reflect.Value) driver.Entry {
-	t, scope := ch.Table, s.Scope
-	if s.Operator && t.Tenant >= 0 {
-		scope = ident.OfTenant(t.TenantOf(cmp.Or(stored, ch.Seen)))
-	}
+	t, scope := ch.Table, s.Owning(ch.Table, cmp.Or(stored, ch.Seen)).Scope
 	e := driver.Entry{
 		TableName: scope.Text(t.Name), RowKey: ch.Text, Operation: string(ch.Op),
 		VersionBefore: t.Version(ch.Seen), VersionAfter: t.Version(stored),
