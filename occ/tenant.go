@@ -104,7 +104,7 @@ func (db *DB) session(ctx context.Context) (session.Session, error) {
 // locate gives a session the scope of its schema, if that has one.
 func (p *places) locate(ctx context.Context, s session.Session) (_ session.Session, err error) {
 	// Where a hook or the caller may choose the schema, each call has to ask.
-	fixed := !s.Traits.Hooks && !(p.namesakes.Load() && (s.Joined || !s.Traits.NoHooks))
+	fixed := !s.Traits.Hooks && (!p.namesakes.Load() || !s.Joined && s.Traits.NoHooks)
 	path := s.Settings["search_path"]
 	key := [2]string{s.Settings["role"], path}
 	known, _ := p.known.Load(key)

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,7 +65,10 @@ func TestAKeyIsFoundAgainFromWhatIsStored(t *testing.T) {
 	if ref, ok := table.Recall(nil, "plain"); !ok || ref.Key != "plain" {
 		t.Errorf("from plain text: got %q, %v", ref.Key, ok)
 	}
-	if _, ok := table.Recall(nil, `"a\nb"`); ok {
-		t.Error("quoted text was taken for the key")
+	if ref, ok := table.Recall(nil, `"a\nb"`); !ok || ref.Key != "a\nb" {
+		t.Errorf("from quoted text: got %q, %v", ref.Key, ok)
+	}
+	if _, ok := table.Recall(nil, table.Ref(strings.Repeat("long", 100)).Text); ok {
+		t.Error("shortened text was taken for the key")
 	}
 }
