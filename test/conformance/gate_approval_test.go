@@ -66,7 +66,7 @@ func TestARowThatMovedAfterItWasHeldIsNotOverwrittenUnseen(t *testing.T) {
 	})
 }
 
-func TestAColumnThatOthersSetToTheProposedValueNeedsNoConsent(t *testing.T) {
+func TestAColumnThatOthersSetToTheProposedValueNeedsConsentOnlyIfItIsAnAmount(t *testing.T) {
 	each(t, func(w *world) {
 		g := w.gate(setup{})
 		r := g.held(g.update(1, set(func(a *account) { a.Balance, a.Status = 40, "open" })))
@@ -78,7 +78,8 @@ func TestAColumnThatOthersSetToTheProposedValueNeedsNoConsent(t *testing.T) {
 
 		r = g.held(g.update(2, add(-60)))
 		w.sql("UPDATE accounts SET balance = 40, version = 2 WHERE id = 2")
-		w.ok(g.approve(g.show(r.ID)))
+		w.is(g.approve(g.show(r.ID)), occ.ErrConflict) // two equal debits leave what one does
+		w.ok(g.approve(g.show(r.ID), "balance"))
 		w.equal("the state", g.show(r.ID).State, occ.ReviewApproved)
 		w.rows("accounts WHERE id = 2 AND balance = 40", 1)
 	})
