@@ -79,13 +79,14 @@ func WithLease(ctx context.Context, token string) context.Context {
 // hands of the given actor.
 func (db *DB) leasesOf(ctx context.Context, scope ident.Scope, actor Actor) (claims []*claim, _ error) {
 	for cl, _ := ctx.Value(claimKey{}).(*claim); cl != nil; cl = cl.outer {
-		if cl.db == nil {
+		switch cl.db {
+		case nil:
 			token, err := lease.ParseToken(cl.Token)
 			if err != nil {
 				return nil, err
 			}
 			claims = append(claims, &claim{lease: token.Lease(scope, actor.ID)})
-		} else if cl.db == db.shared {
+		case db.shared:
 			claims = append(claims, cl)
 		}
 	}
@@ -109,16 +110,16 @@ func (db *DB) fencesOf(ctx context.Context) (fences []commit.Fence, _ error) {
 }
 
 func (cl *claim) fence() commit.Fence {
-	return commit.Fence{Query: cl.lease.Hold, Lost: lostLease{lease.ErrLost, cl}}
+	return commit.Fence{Query: cl.lease.Hold, Lost: lostLeaseError{lease.ErrLost, cl}}
 }
 
-// A lostLease is the error of one claim's fence.
-type lostLease struct {
+// A lostLeaseError is the error of one claim's fence.
+type lostLeaseError struct {
 	error
 	claim *claim
 }
 
-func (e lostLease) Unwrap() error { return e.error }
+func (e lostLeaseError) Unwrap() error { return e.error }
 
 // fence has a unit commit only under the call's leases, and tells the rules whose have run out.
 func (c *call) fence(ctx context.Context, u *commit.Unit) error {
@@ -154,7 +155,7 @@ func (c *call) checkLeases(ctx context.Context) error {
 
 // noteLostLease makes a call that has lost its lease say so, and stops the claim's function.
 func noteLostLease(ctx context.Context, err error) error {
-	if lost, ok := errors.AsType[lostLease](err); ok && lost.claim.lose != nil {
+	if lost, ok := errors.AsType[lostLeaseError](err); ok && lost.claim.lose != nil {
 		lost.claim.lose()
 	} else if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), ErrLeaseLost) {
 		return lease.ErrLost
@@ -250,7 +251,8 @@ func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err err
 			}
 			if err != nil {
 				break
-			} else if shown && len(list.Leases) == limit {
+			}
+			if shown && len(list.Leases) == limit {
 				list.Next = hex.EncodeToString(after)
 				return list, nil
 			} else if shown {

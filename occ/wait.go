@@ -182,7 +182,7 @@ func await[Q any](ctx context.Context, topic *poll.Topic[Q, bool], q poll.Questi
 		if changed, err := topic.Ask(ctx, q); errors.Is(err, failure.ErrClosed) {
 			return err
 		} else if err != nil || changed {
-			return nil
+			return nil //nolint:nilerr // the waiter looks for itself
 		}
 	}
 }

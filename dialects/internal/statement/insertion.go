@@ -125,7 +125,7 @@ func (x *Syntax) read(in *driver.Insertion, query string) (r reading) {
 		}
 	}
 	if altered {
-		r.plain = append(plain, split(query, tokens, from, len(query))...)
+		r.plain = slices.Concat(plain, split(query, tokens, from, len(query)))
 	}
 	return r
 }

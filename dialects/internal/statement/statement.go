@@ -199,7 +199,7 @@ const MaxRows = 128
 // first get that matches it, and then the given column as text or, for -1, all columns.
 // Each number of gets is another statement, so the last is repeated up to a power of two.
 func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
-	l, padded := s.Layout, 1<<bits.Len(uint(len(gets)-1)) //nolint:gosec // there is at least one
+	l, padded := s.Layout, 1<<bits.Len(uint(len(gets)-1))
 	each := func(write func(n int, args []any)) {
 		for n := range padded {
 			write(n, gets[min(n, len(gets)-1)].Args)

@@ -150,11 +150,12 @@ func FuzzAnUpdateThatFitsMeansWhatIsSentForIt(f *testing.F) {
 		}
 		words := func(query string) (words []string) {
 			for _, t := range x.tokens(query) {
-				if t.parameter > 0 {
+				switch {
+				case t.parameter > 0:
 					words = append(words, "?")
-				} else if strings.EqualFold(t.name(), "orders") {
+				case strings.EqualFold(t.name(), "orders"):
 					words = words[:1] // its schema is taken from the last query
-				} else if !t.is(";") {
+				case !t.is(";"):
 					words = append(words, t.name())
 				}
 			}

@@ -114,7 +114,7 @@ func (t token) end() int { return t.at + len(t.text) }
 
 // name returns the name that the token spells.
 func (t token) name() string {
-	if quote := t.text[:1]; len(t.text) > 1 && !t.opaque && strings.Contains("\"`[", quote) {
+	if quote := t.text[:1]; len(t.text) > 1 && !t.opaque && strings.ContainsAny(quote, "\"`[") {
 		quote = t.text[len(t.text)-1:]
 		return strings.ReplaceAll(t.text[1:len(t.text)-1], quote+quote, quote)
 	}
