@@ -39,6 +39,9 @@ func printNextSteps(w io.Writer, p *project.Project, plan *adopt.Plan) {
 	}
 	say(w, "Next:")
 	var list steps
+	if len(plan.Widened) > 0 {
+		list.add("If you convert %s to a struct of your own, give that the new field too.", strings.Join(plan.Widened, " or "))
+	}
 	for _, stage := range []func(*project.Project, *adopt.Table){list.build, list.migrate, list.connect, list.use} {
 		for _, t := range tables {
 			stage(p, t)

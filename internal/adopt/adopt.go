@@ -33,6 +33,8 @@ type Plan struct {
 	Tables []*Table
 	// Concerns are the ways in which existing code will behave differently.
 	Concerns []string
+	// Widened are the row types of queries that gain the version through a star.
+	Widened []string
 	// Release says why the diff will hold more than the adoption, or is empty.
 	Release string
 

@@ -63,7 +63,8 @@ func (plan *Plan) refresh(ctx context.Context, p *project.Project, c *project.Co
 	}
 }
 
-// addRetyped raises the queries whose type the version changes all the same.
+// addRetyped raises the queries whose type the version changes all the same, and
+// notes those whose own type gains it.
 func (plan *Plan) addRetyped(ctx context.Context, p *project.Project, c *project.Config, after generate.Types) error {
 	for _, e := range c.Entries {
 		queries, err := e.OwnQueries()
@@ -80,6 +81,9 @@ func (plan *Plan) addRetyped(ctx context.Context, p *project.Project, c *project
 			if changed() {
 				plan.raise(fmt.Sprintf("%s will return %s; to keep its old type, add %s to its columns",
 					where(p, q), after.Result(e, q.Name), plan.Tables[0].Column))
+			}
+			if width := plan.before.Width(e, q.Name); width > 0 && width < after.Width(e, q.Name) {
+				plan.Widened = append(plan.Widened, q.Name+"Row")
 			}
 		}
 	}

@@ -48,5 +48,8 @@ func (t Types) IsModel(e *project.Entry, query string) bool {
 	return !t[e].declared[query+"Row"] && t[e].structs[result] != nil
 }
 
+// Width returns the number of fields in a query's own row type, or 0 if it has none.
+func (t Types) Width(e *project.Entry, query string) int { return len(t[e].structs[query+"Row"]) }
+
 // Release returns the release of sqlc that wrote an entry's Go, or "".
 func (t Types) Release(e *project.Entry) string { return t[e].release }
