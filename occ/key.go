@@ -87,7 +87,7 @@ func (r *request) join(c *call, u *commit.Unit) {
 		u.Key.Alias = r.print(c, u.Changes[0].Text)
 	}
 	if r.run != nil {
-		u.Fences = append(u.Fences, commit.Fence{Query: r.run.lease.Hold, Lost: errTakenOver})
+		u.Fences = append(u.Fences, commit.Fence{Query: r.run.lease.Hold, Pin: r.run.lease.Drop, Lost: errTakenOver})
 	}
 }
 

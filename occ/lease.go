@@ -110,7 +110,7 @@ func (db *DB) fencesOf(ctx context.Context) (fences []commit.Fence, _ error) {
 }
 
 func (cl *claim) fence() commit.Fence {
-	return commit.Fence{Query: cl.lease.Hold, Lost: lostLeaseError{lease.ErrLost, cl}}
+	return commit.Fence{Query: cl.lease.Hold, Pin: cl.lease.Drop, Lost: lostLeaseError{lease.ErrLost, cl}}
 }
 
 // A lostLeaseError is the error of one claim's fence.

@@ -20,6 +20,9 @@ const maxLockWait = time.Hour
 // updateLocked is the life of an Update or a Delete with Lock: the read, the decision and
 // the commit share one transaction. If that fails, the write alone is redone, without the lock.
 func (c *call) updateLocked(ctx context.Context, ch row.Change, decide decider) error {
+	if c.session.Traits.Primaries {
+		return failure.Invalid("Lock would hold %s on only one node of the cluster: use TakeTurn, which holds on all", ch.Ref)
+	}
 	if err := c.checkKey(ctx); err != nil {
 		return err
 	}

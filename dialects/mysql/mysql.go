@@ -26,6 +26,10 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 	if err != nil {
 		return nil, fmt.Errorf("occ: open MySQL: %w", err)
 	}
+	galera, err := inspectCluster(ctx, pool)
+	if err != nil {
+		return nil, fmt.Errorf("occ: open MySQL: %w", err)
+	}
 	var d *sqldb.Dialect
 	// The dialect gives its prepared statements up when the server has run out of them.
 	shed := func(err error) {
@@ -34,7 +38,7 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		}
 	}
 	d = sqldb.New(pool, sqldb.Engine{
-		Traits:     driver.Traits{Snapshots: true},
+		Traits:     driver.Traits{Snapshots: true, Primaries: galera},
 		Syntax:     syntax,
 		Catalog:    catalog.MySQL,
 		Store:      func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },

@@ -43,6 +43,12 @@ type Traits struct {
 	Skips bool
 	// Snapshots: a transaction may lock a row's present and still read its past.
 	Snapshots bool
+	// Primaries: several nodes take writes. A lock holds on one of them, and two commits
+	// meet only on a row that both wrote, even if one then undid that, as by [Step.Undo].
+	Primaries bool
+	// Standby: a commit waits for a synchronous standby. If that wait is cancelled, the
+	// commit succeeds and is seen all the same, and a failover may yet undo it.
+	Standby bool
 	// Hooks: the pool is known to prepare a connection for each context. NoHooks: it is
 	// known not to.
 	Hooks, NoHooks bool
@@ -111,6 +117,9 @@ type Step struct {
 	Record bool
 	// Immediate, instead of either, has deferred constraints and triggers run from now on.
 	Immediate bool
+	// Mark and Undo, instead of those, enclose writes that are rolled back. They are for
+	// [Traits.Primaries] alone.
+	Mark, Undo bool
 
 	// Ran reports whether the step was reached, and Err is what it returned.
 	Ran bool

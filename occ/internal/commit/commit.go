@@ -165,6 +165,7 @@ func apply(t *session.Txn, sends ...*send) error {
 		for _, step := range []func(*session.Txn) error{
 			s.checkKey,
 			func(t *session.Txn) error { return s.lock(t, before) },
+			s.pinReads,
 			s.writeRows,
 			s.touchGuards,
 			s.runEffects,

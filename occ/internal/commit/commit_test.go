@@ -116,7 +116,7 @@ func TestFencesComeBeforeRulesAndRulesBeforeGates(t *testing.T) {
 		r.table.Rules = []row.Rule{{Name: "large", Gate: func(*row.Write) bool { return true }}}
 		r.forbidOverdrafts()
 		u, lost := r.pay(1, -101, "key"), errors.New("lost")
-		u.Fences = []Fence{{func(context.Context, driver.Store) error { return sql.ErrNoRows }, lost}}
+		u.Fences = []Fence{{Query: func(context.Context, driver.Store) error { return sql.ErrNoRows }, Lost: lost}}
 		fake.Is(r, r.commit(u, Refused).Err, lost)
 		u.Fences = nil
 		fake.Is(r, r.commit(u, Refused).Violations[0].Err, errOverdrawn)

@@ -34,6 +34,9 @@ func (s *send) lock(t *session.Txn, before *send) error {
 		return nil
 	}
 	read := driver.Shared
+	if t.Traits.Primaries {
+		read = driver.Exclusive // see pin
+	}
 	for _, ch := range s.changes {
 		if ch.Op == row.Insert && ch.Table.Guarded() {
 			read = driver.Exclusive // any row may turn out to be its guard

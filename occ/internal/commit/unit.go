@@ -85,10 +85,15 @@ func (k *Key) Rows(own driver.Key) []driver.Key {
 type Fence struct {
 	Query func(context.Context, driver.Store) error
 	Lost  error
+	// Pin writes the row that Query only locks. It is nil if Query writes it.
+	Pin func(context.Context, driver.Store) error
 }
 
 // Queue makes the rest of a transaction depend on the fence.
 func (f Fence) Queue(ctx context.Context, t *session.Txn) {
+	if f.Pin != nil {
+		pin(t, func() { t.Store(func(store driver.Store) error { return f.Pin(ctx, store) }, nil) })
+	}
 	t.Store(func(store driver.Store) error { return f.Query(ctx, store) }, func(found bool) error {
 		if !found {
 			return f.Lost

@@ -50,6 +50,14 @@ func (l Lease) Hold(ctx context.Context, store driver.Store) error {
 	return err
 }
 
+// Drop ends the lease of a request or a claim, with one statement.
+func (l Lease) Drop(ctx context.Context, store driver.Store) error {
+	if l.Kind == Claim {
+		return store.DeleteLease(ctx, l.Name, l.Holder)
+	}
+	return store.ReleaseRequest(ctx, l.Name, l.Holder)
+}
+
 // Renew renews a lease, and reports whether it was still held.
 func (l Lease) Renew(ctx context.Context, s session.Session) (bool, error) {
 	held, err := renew(ctx, s, []Lease{l})

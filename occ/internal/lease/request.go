@@ -76,7 +76,5 @@ func (l Lease) Answer(ctx context.Context, s session.Session, answer []byte) err
 
 // Abandon frees a request's key for another run.
 func (l Lease) Abandon(ctx context.Context, s session.Session) error {
-	return settle(ctx, s, func(ctx context.Context, store driver.Store) error {
-		return store.ReleaseRequest(ctx, l.Name, l.Holder)
-	})
+	return settle(ctx, s, l.Drop)
 }

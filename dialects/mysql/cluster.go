@@ -1,0 +1,35 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strconv"
+
+	"github.com/occkit/occkit/internal/catalog"
+)
+
+// causal is the bits of wsrep_sync_wait that have reads, updates and inserts wait until
+// their node has applied all that the cluster has committed.
+const causal = 7
+
+// inspectCluster reports whether the server is a node of a Galera cluster, and refuses one
+// on which occ could not keep its promises.
+func inspectCluster(ctx context.Context, pool *sql.DB) (galera bool, _ error) {
+	rows, err := catalog.SQL(pool)(ctx, `SHOW VARIABLES WHERE Variable_name IN
+		('wsrep_on', 'wsrep_provider', 'wsrep_sync_wait', 'group_replication_group_name', 'group_replication_single_primary_mode')`)
+	set := map[string]string{}
+	for _, row := range rows {
+		set[row[0]] = row[1]
+	}
+	galera = set["wsrep_on"] == "ON" && set["wsrep_provider"] != "none"
+	switch waits, _ := strconv.Atoi(set["wsrep_sync_wait"]); {
+	case galera && waits&causal != causal:
+		return false, errors.New("a node of this Galera cluster may answer from the past, and so miss a key or a write: " +
+			"add wsrep_sync_wait=7 to the DSN")
+	case set["group_replication_group_name"] != "" && set["group_replication_single_primary_mode"] == "OFF":
+		return false, errors.New("in multi-primary group replication a lock holds on only one member, " +
+			"so two commits could each miss the other: run the group in single-primary mode")
+	}
+	return galera, err
+}
