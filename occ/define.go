@@ -40,6 +40,8 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 		return refuse(errors.New("its queries are for another driver than this DB's: " +
 			"sqlc's pgx/v5 code needs postgres.Open, and its database/sql code a *sql.DB"))
 	}
+	// A failover can undo a write that was read, and another then takes its version.
+	found.Watch.Silent = found.Watch.Silent || db.traits.Standby
 	if err := t.Verify(found); err != nil {
 		return refuse(err)
 	}

@@ -116,8 +116,10 @@ func (c *call) reader() session.Session { return c.session.Inside() }
 
 // findKey returns the call's key if it is stored, or nil. One that the call inherits counts
 // only if it was used for the same request.
-func (c *call) findKey(ctx context.Context) (*driver.Key, error) {
-	s, r := c.reader(), c.request
+func (c *call) findKey(ctx context.Context) (*driver.Key, error) { return c.findKeyIn(ctx, c.reader()) }
+
+func (c *call) findKeyIn(ctx context.Context, s session.Session) (*driver.Key, error) {
+	r := c.request
 	for n, scope := range s.Scopes() {
 		stored, err := session.Find(ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, scope.Key(r.key)) })
 		if err != nil || stored != nil && (n == 0 || s.Heir(scope, stored.OpID) && r.is(stored.Fingerprint)) {
@@ -193,6 +195,14 @@ func (c *call) orReplay(ctx context.Context, failed error) (again bool, _ error)
 	}
 	others := len(c.request.others)
 	stored, err := c.findKey(ctx)
+	if stored != nil && c.session.Traits.Standby {
+		if err := c.session.Durably(ctx, func(s session.Session) (err error) {
+			stored, err = c.findKeyIn(ctx, s)
+			return err
+		}); err != nil {
+			return false, err
+		}
+	}
 	switch {
 	case err != nil && errors.Is(failed, errKeyTaken):
 		return false, err

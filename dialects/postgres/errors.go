@@ -50,6 +50,9 @@ var quiet = map[string]bool{
 	"RangeVarGetCreationNamespace": true, replan: true, "transformAssignedExpr": true, "transformUpdateTargetList": true,
 }
 
+// standbyRefuses lists the routines that refuse to read an unlogged table, and lib/pq's BEGIN READ WRITE.
+var standbyRefuses = map[string]bool{"get_relation_info": true, "call_bool_check_hook": true}
+
 // replan raises "cached plan must not change result type". The driver then drops its statement.
 const replan = "RevalidateCachedQuery"
 
@@ -58,6 +61,8 @@ func diagnose(err error) (driver.Fault, string) {
 	if !ok || len(e.SQLState()) != 5 {
 		if errors.Is(err, pgconn.ErrConnClosed) {
 			return driver.Broken, pgconn.ErrConnClosed.Error()
+		} else if errors.Is(err, pgconn.ErrReadOnlyConnection) { // as in the middle of a failover
+			return driver.Broken, "none of the pool's hosts is the primary"
 		}
 		return driver.Unrelated, ""
 	}
@@ -72,6 +77,9 @@ func diagnose(err error) (driver.Fault, string) {
 		fault = driver.Broken // a pooler has lost the server
 	}
 	switch {
+	case state == "25006", state == "0A000" && standbyRefuses[routine]:
+		return fault, "SQLSTATE " + state + ": the server is a replica, or the transaction is read-only: " +
+			"point the pool at the primary, and with several hosts add target_session_attrs=read-write"
 	case state == "26000", state == "42P05":
 		return fault, "SQLSTATE " + state + ": the server does not have the prepared statements that the driver expects: " +
 			"through PgBouncer, give pgx default_query_exec_mode=cache_describe, and lib/pq binary_parameters=yes"

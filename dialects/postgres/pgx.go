@@ -27,6 +27,7 @@ type dbtx interface {
 type dialect struct {
 	pool    *pgxpool.Pool
 	hooks   bool
+	standby bool
 	untyped bool // pgx does not ask the server for the types of parameters
 }
 
@@ -41,7 +42,7 @@ func newDialect(pool *pgxpool.Pool) *dialect {
 }
 
 func (d *dialect) Traits() driver.Traits {
-	return driver.Traits{Pipelines: true, Records: true, Settings: true, Skips: true, Hooks: d.hooks, NoHooks: !d.hooks}
+	return driver.Traits{Pipelines: true, Records: true, Settings: true, Skips: true, Standby: d.standby, Hooks: d.hooks, NoHooks: !d.hooks}
 }
 
 func (d *dialect) Diagnose(err error) (driver.Fault, string) { return diagnose(err) }

@@ -25,25 +25,31 @@ import (
 
 // Open returns a DB on a pgx pool, which stays the caller's to close.
 func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, error) {
-	if err := pool.Ping(ctx); err != nil {
+	d := newDialect(pool)
+	if err := pool.QueryRow(ctx, hasStandby).Scan(&d.standby); err != nil {
 		return nil, fmt.Errorf("occ: open PostgreSQL: %w", err)
 	}
-	return occ.Open(newDialect(pool), config)
+	return occ.Open(d, config)
 }
 
 // OpenSQL returns a DB on a pool of pgx's stdlib driver or of lib/pq. The pool
 // stays the caller's to close.
 func OpenSQL(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
+	e := engine
 	splits, err := splitsStatements(ctx, pool)
+	if err == nil {
+		err = pool.QueryRowContext(ctx, hasStandby).Scan(&e.Traits.Standby)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("occ: open PostgreSQL: %w", err)
 	}
-	e := engine
 	e.Isolation = func(mode driver.Mode) (sql.IsolationLevel, bool) {
 		return sql.LevelReadCommitted, mode >= driver.Atomic || splits
 	}
 	return occ.Open(sqldb.New(pool, e), config)
 }
+
+const hasStandby = "SELECT current_setting('synchronous_standby_names') <> ''"
 
 // FOR NO KEY UPDATE lets others insert rows that refer to the locked one.
 var syntax = &statement.Syntax{Numbered: true, Shared: "FOR SHARE", Exclusive: "FOR NO KEY UPDATE", NoWait: "NOWAIT", AsText: "::text"}

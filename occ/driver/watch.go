@@ -12,7 +12,7 @@ type Watch struct {
 	// Leap is how far above a key's last version the triggers start a row that takes
 	// the key over, by an insert, a replace or a change of key. It is 0 if none do.
 	Leap int64
-	// Silent reports whether a foreign key's action can change a row and leave its
-	// version, as on MySQL. Only the row itself then shows whether it has changed.
+	// Silent reports whether a row can change and keep its version, as by a foreign
+	// key's action on MySQL. Only the row itself then shows whether it has changed.
 	Silent bool
 }

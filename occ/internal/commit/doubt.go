@@ -30,9 +30,16 @@ func (j *job) resolve(parent context.Context, cause error) error {
 	doubted, unknown := []*send{j.last}, &Outcome{Verdict: Unknown, Err: cause}
 	var refusal error // the answer to a send, if sending again will not change it
 	for failures := 1; ; failures++ {
-		landed, version, err := j.findLanded(ctx, doubted)
+		var (
+			landed  *send
+			version int64
+		)
+		err := j.session.Durably(ctx, func(s session.Session) (err error) {
+			landed, version, err = j.findLanded(ctx, s, doubted)
+			return err
+		})
 		switch taken, _ := err.(*Outcome); { //nolint:errorlint // only findLanded's own
-		case landed != nil:
+		case landed != nil && err == nil:
 			j.last = landed
 			landed.recover(ctx, version)
 			return nil
@@ -70,12 +77,12 @@ func fences(refusal error) bool {
 func (j *job) leavesTrace() bool { return j.key != nil || j.Changes[0].Table.Audit }
 
 // findLanded returns the send that has been committed, if any, and its version.
-func (j *job) findLanded(ctx context.Context, doubted []*send) (*send, int64, error) {
+func (j *job) findLanded(ctx context.Context, s session.Session, doubted []*send) (*send, int64, error) {
 	sendOf := func(op []byte) int {
 		return slices.IndexFunc(doubted, func(s *send) bool { return bytes.Equal(s.id, op) })
 	}
 	if j.key != nil {
-		stored, err := session.Find(ctx, j.session, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, j.key.Stored) })
+		stored, err := session.Find(ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, j.key.Stored) })
 		if stored == nil || j.key.Replaces != nil && bytes.Equal(stored.Fingerprint, j.key.Replaces) {
 			return nil, 0, err
 		} else if i := sendOf(stored.OpID); i >= 0 {
@@ -86,7 +93,7 @@ func (j *job) findLanded(ctx context.Context, doubted []*send) (*send, int64, er
 	// Read the row's history back to before the first send, by version and by time.
 	const page = 100
 	ch := &j.Changes[0]
-	s := j.session.Owning(ch.Table, ch.Seen)
+	s = s.Owning(ch.Table, ch.Seen)
 	var oldest int64
 	for from := int64(trail.Latest); ; {
 		stubs, err := trail.Stubs(ctx, s, ch.Ref, from, page)

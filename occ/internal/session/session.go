@@ -111,7 +111,7 @@ func (s Session) Begin(ctx context.Context, mode driver.Mode) (*Txn, error) {
 	if err != nil {
 		return nil, s.Explain(ctx, err)
 	}
-	t := &Txn{Session: s, ctx: ctx, conn: conn}
+	t := &Txn{Session: s, ctx: ctx, conn: conn, writes: mode != driver.Read && !s.Joined}
 	t.Session.inside, t.Session.held = t, nil
 	return t, nil
 }
@@ -140,6 +140,20 @@ func (s Session) Try(ctx context.Context, mode driver.Mode, fn func(*Txn) error)
 func (s Session) Do(ctx context.Context, mode driver.Mode, fn func(*Txn) error) error {
 	try := func() error { return s.Try(ctx, mode, fn) }
 	return s.Redo(ctx, time.Time{}, try(), try)
+}
+
+// Durably calls look, and succeeds only if no failover can undo what that has read. The standby
+// gets commits in order, so it is enough that it confirms a later one: of a key that has expired.
+func (s Session) Durably(ctx context.Context, look func(Session) error) error {
+	if !s.Traits.Standby {
+		return look(s)
+	}
+	return s.Do(ctx, driver.Isolated, func(t *Txn) error {
+		err := look(t.Session)
+		key := driver.Key{IdemKey: s.Scope.Key(append([]byte{ident.OwnKey}, ident.NewID()...)), OpID: ident.NewOp()}
+		t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, 0) }, nil)
+		return err
+	})
 }
 
 // RedoFor bounds the redoing of work that fails in passing.

@@ -17,10 +17,11 @@ import (
 // Its Session runs statements inside it at once.
 type Txn struct {
 	Session
-	ctx   context.Context
-	conn  driver.Conn
-	queue []queued
-	ended bool
+	ctx    context.Context
+	conn   driver.Conn
+	queue  []queued
+	writes bool // and its Commit is the database's
+	ended  bool
 }
 
 type queued struct {
@@ -93,7 +94,13 @@ func (t *Txn) Commit() error {
 		return nil
 	}
 	t.ended = true
-	return t.send(t.conn.Commit)
+	return t.send(func(ctx context.Context, steps ...*driver.Step) error {
+		err := t.conn.Commit(ctx, steps...)
+		if err == nil && t.Traits.Standby && t.writes && ctx.Err() != nil { // which may have ended the wait for the standby
+			return &driver.DoubtError{Err: ctx.Err()}
+		}
+		return err
+	})
 }
 
 // Close rolls back what has not been committed.
