@@ -3,6 +3,7 @@
 package torture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,8 @@ func (s *service) do(ctx context.Context, id int, r history.Request) history.Rep
 	if r.Key != "" {
 		actor.ID = actorPrefix + r.Key
 	}
-	ctx = occ.WithActor(ctx, actor)
+	actor.ID = cmp.Or(r.Actor, actor.ID)
+	ctx = occ.WithActor(occ.WithTenant(ctx, r.Tenant), actor)
 
 	c := &call{service: s, Request: r, id: id, reply: history.Reply{Outcome: history.OK}}
 	run := c.run
@@ -55,10 +57,15 @@ func (s *service) do(ctx context.Context, id int, r history.Request) history.Rep
 	case r.Mode == history.Once:
 		run = c.runOnce
 	}
+	if r.Kind.Leased() && r.Review == "" {
+		run = c.underLease(run)
+	}
 	if err := run(ctx); err != nil {
 		c.reply.Outcome, c.reply.Error, c.reply.Stored = outcomeOf(err), err.Error(), nil
 		if conflict, ok := errors.AsType[*occ.ConflictError](err); ok {
 			c.reply.Opened = conflict.ReviewID
+		} else if held, ok := errors.AsType[*occ.HeldError](err); ok {
+			c.reply.Opened = held.ReviewID
 		}
 	}
 	return c.reply
@@ -80,6 +87,9 @@ func outcomeOf(err error) history.Outcome {
 		{occ.ErrNotFound, history.NotFound},
 		{occ.ErrInvalid, history.Invalid},
 		{occ.ErrConflict, history.Conflict},
+		{occ.ErrNeedsReview, history.Held},
+		{occ.ErrNothingToClaim, history.Taken},
+		{occ.ErrLeaseLost, history.LeaseLost},
 		{occ.ErrKeyReused, history.KeyReused},
 		{occ.ErrReviewClosed, history.Closed},
 		{occ.ErrLocked, history.Failed},
@@ -101,6 +111,12 @@ func (c *call) run(ctx context.Context) error {
 	switch p := (place{c.Bank, c.Slot}); {
 	case c.Kind == history.Transfer, c.Kind == history.Survey:
 		return c.work(ctx)
+	case c.Kind == history.Await:
+		j, err := c.jobs.Wait(ctx, p.id(), func(j job) bool { return j.Beat > c.Amount })
+		c.reply.Seen = map[int]history.Row{c.Slot: jobRow(j)}
+		return err
+	case p.isJob():
+		return runOnRow(ctx, c, c.jobs, p.id(), jobRow, setJob)
 	case p.isHold():
 		return runOnRow(ctx, c, c.holds, p.holdKey(), holdRow, setHold)
 	default:
@@ -123,7 +139,11 @@ func (c *call) options() (options []occ.Option) {
 	case history.NoTurn:
 		options = append(options, occ.NoTurn())
 	case history.DependsOn: // each decision looks only at the column that it writes
-		options = append(options, occ.DependsOn())
+		var parts []string
+		if c.Kind == history.Edit {
+			parts = []string{[]string{"doc/a", "doc/b"}[c.To]}
+		}
+		options = append(options, occ.DependsOn(parts...))
 	}
 	if c.Attempts != 0 && c.Kind != history.Create {
 		options = append(options, occ.MaxAttempts(c.Attempts))
@@ -138,12 +158,15 @@ func (c *call) options() (options []occ.Option) {
 }
 
 // decide returns the bank as the request would have it, given the rows that it reads.
-func (c *call) decide(seen map[int]history.Row) (b history.Bank, err error) {
+func (c *call) decide(ctx context.Context, seen map[int]history.Row) (b history.Bank, err error) {
 	c.reply.Seen = seen
 	for slot, row := range seen {
 		b[slot] = row
 	}
 	time.Sleep(c.Think)
+	if c.Ruleless && c.Gated() {
+		occ.AskForApproval(ctx, "it is large")
+	}
 	if err = c.judge(b); !c.Decide(&b) {
 		err = errRefused
 	}
@@ -165,8 +188,8 @@ func runOnRow[Row, Key any](
 		table = table.WithTx(c.tx)
 	}
 	rows := func(row Row) map[int]history.Row { return map[int]history.Row{c.Slot: get(row)} }
-	decide := func(_ context.Context, row *Row) error {
-		b, err := c.decide(rows(*row))
+	decide := func(ctx context.Context, row *Row) error {
+		b, err := c.decide(ctx, rows(*row))
 		if c.Kind != history.Delete {
 			set(row, b[c.Slot])
 		}
@@ -214,7 +237,7 @@ func (c *call) work(ctx context.Context) error {
 			}
 			rows[slot], seen[slot] = a, accountRow(*a)
 		}
-		b, err := c.decide(seen)
+		b, err := c.decide(ctx, seen)
 		for slot, a := range rows {
 			setAccount(a, b[slot])
 		}
@@ -255,38 +278,4 @@ func (c *call) runOnce(ctx context.Context) error {
 		c.reply.Version, err = strconv.ParseInt(string(answer), 10, 64)
 	}
 	return err
-}
-
-// settle is a reviewer who lets a proposal overwrite only a label, which rests on nothing.
-// So an approval has the same effect as its request would have now.
-func (c *call) settle(ctx context.Context) error {
-	reviewer := strconv.Itoa(c.id)
-	if c.Kind == history.Reject {
-		return c.db.Reject(ctx, c.Review, reviewer, "no")
-	}
-	review, err := c.db.Review(ctx, c.Review)
-	if err != nil {
-		return err
-	}
-	var b history.Bank
-	approval := occ.Approval{Reviewer: reviewer, Version: review.Version}
-	for _, row := range review.Rows {
-		slot := slotOf(c.Bank, row.Table, row.Key)
-		b[slot].Version, approval.Versions = row.Version, append(approval.Versions, row.Version)
-		for _, column := range row.Columns {
-			switch column.Name {
-			case "balance":
-				b[slot].Balance, _ = column.Current.(int64)
-			case "status":
-				b[slot].Status, _ = column.Current.(string)
-			case "owner":
-				approval.Overwrite = append(approval.Overwrite, column.Confirm)
-			}
-		}
-	}
-	if err := c.judge(b); err != nil {
-		return err
-	}
-	time.Sleep(c.Think)
-	return c.db.Approve(ctx, c.Review, approval)
 }

@@ -10,22 +10,28 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/migration"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/internal/sqlscan"
 	"github.com/occkit/occkit/test/torture/history"
 )
 
+type table struct {
+	project.Table
+	ddl string
+}
+
 // The tables before adoption, with the columns of the conformance suite's, whose generated
 // code the clients use. `occ adopt` guards a version column that it adds in one way and
 // one that exists in another, so there is a table of each kind.
-var tables = []struct {
-	project.Table
-	ddl string
-}{
+var tables = []table{
 	{project.Table{Name: "accounts", Key: []string{"id"}, Column: "version"}, `CREATE TABLE accounts (
 		id BIGINT NOT NULL PRIMARY KEY,
 		name VARCHAR(100) NOT NULL UNIQUE,
@@ -44,9 +50,24 @@ var tables = []struct {
 	);`},
 }
 
+// The jobs are the test's own. Their trigger stores something else than a decision proposes.
+var (
+	jobsTable = project.Table{Name: "jobs", Key: []string{"id"}, Column: "version", Existing: true}
+	jobsDDL   = map[dburl.Engine]string{dburl.Postgres: "postgres.sql", dburl.MySQL: "mysql.sql", dburl.SQLite: "sqlite.sql"}
+	jobsCap   = map[dburl.Engine]string{
+		dburl.Postgres: `CREATE FUNCTION cap() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.balance := least(NEW.balance, %d); RETURN NEW; END';
+			CREATE TRIGGER cap BEFORE UPDATE ON jobs FOR EACH ROW EXECUTE FUNCTION cap()`,
+		dburl.MySQL: "CREATE TRIGGER cap BEFORE UPDATE ON jobs FOR EACH ROW SET NEW.balance = LEAST(NEW.balance, %d)",
+		dburl.SQLite: `CREATE TRIGGER cap AFTER UPDATE ON jobs WHEN NEW.balance > %d
+			BEGIN UPDATE jobs SET balance = %[1]d WHERE id = NEW.id; END`,
+	}
+)
+
 // createBanks makes the tables, and adopts them with the migration of `occ adopt`.
 func (r *run) createBanks(n int) {
-	for _, table := range tables {
+	ddl, err := os.ReadFile(filepath.Join("store", "schema", jobsDDL[r.engine]))
+	r.must(err)
+	for _, table := range append([]table{{jobsTable, string(ddl)}}, tables...) {
 		schema := sqlscan.Schema{Engine: r.engine}
 		schema.Read("schema.sql", table.ddl)
 		script, err := migration.NewScript(project.Located{Table: table.Table, Def: schema.Tables[0]}, false)
@@ -55,10 +76,10 @@ func (r *run) createBanks(n int) {
 		dbtest.Exec(r, r.db, script.Column...)
 		dbtest.Exec(r, r.db, script.Guards...)
 	}
-	dbtest.Exec(r, r.db, "CREATE TABLE outbox (message VARCHAR(400) NOT NULL)",
+	dbtest.Exec(r, r.db, fmt.Sprintf(jobsCap[r.engine], history.JobLimit), "CREATE TABLE outbox (message VARCHAR(400) NOT NULL)",
 		fmt.Sprintf("INSERT INTO accounts (id, name, balance) VALUES (0, '%s', 0)", takenName))
 	for bank := range n {
-		for slot, balance := range []int64{100, 100, 100, 0, 30} {
+		for slot, balance := range map[int]int64{0: 100, 1: 100, 2: 100, history.Spare: 0, history.FirstHold: 30, history.Job: 180} {
 			dbtest.Exec(r, r.db, "INSERT"+place{bank, slot}.into(balance))
 		}
 	}
@@ -81,8 +102,9 @@ func readRow(ctx context.Context, db interface {
 	QueryRowContext(context.Context, string, ...any) *sql.Row
 }, p place,
 ) (row history.Row, err error) {
-	err = db.QueryRowContext(ctx, p.query()).Scan(&row.Version, &row.Balance, &row.Status, &row.Label)
-	if errors.Is(err, sql.ErrNoRows) {
+	var doc []byte
+	err = db.QueryRowContext(ctx, p.query()).Scan(&row.Version, &row.Balance, &row.Status, &row.Label, &row.Beat, &row.Runs, &doc)
+	if row.Doc = members(doc); errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}
 	return row, err
@@ -105,6 +127,10 @@ func (r *run) readOutcome() {
 		table, key, model, reviewer string
 	)
 	r.each("SELECT table_name, row_key, operation, version_before, version_after, model, reviewer FROM occ_audit", func() {
+		w.Tenant = ""
+		if scoped, ok := strings.CutPrefix(table, "\x1ft"); ok {
+			w.Tenant, table, _ = strings.Cut(scoped, "\x1f")
+		}
 		p, known := places[table+" "+key]
 		id, err := strconv.Atoi(cmp.Or(reviewer, model))
 		if w.Call, w.Bank, w.Slot = id, p.bank, p.slot; !known || err != nil {

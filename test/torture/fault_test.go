@@ -5,17 +5,13 @@ package torture
 import (
 	"bytes"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgproto3"
-
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/netfault"
-	"github.com/occkit/occkit/test/torture/history"
 )
 
 // A fault is one thing going wrong. It returns once it has struck and is over.
@@ -133,41 +129,23 @@ func (r *run) hogDatabase(_ *client, length time.Duration) error {
 	return eventually(func() error { return r.withWriteLock(func() { r.sleep(length) }) })
 }
 
-func (r *run) killServer(*client, time.Duration) error {
-	r.server.victim.Lock()
-	defer r.server.victim.Unlock()
-	start := r.now()
-	if err := r.server.kill(r.Context()); err != nil {
-		return err
-	}
-	if r.engine == dburl.MySQL {
-		r.mu.Lock()
-		r.Crashes = append(r.Crashes, history.Span{Start: start, End: r.now()})
-		r.mu.Unlock()
-	}
-	return r.server.restart()
-}
-
 func anything([]byte) bool { return true }
 
-// commits recognises a COMMIT, and PostgreSQL's commit in one statement, whose arguments
-// are those of an update followed by those of its audit entry.
+// commits recognises a COMMIT, and the message to PostgreSQL that has an audit entry, which
+// mostly commits too.
 func commits(message []byte) bool {
 	if word := bytes.TrimRight(message, "\x00"); bytes.EqualFold(word[max(len(word)-6, 0):], []byte("commit")) {
 		return true
 	}
-	var bind pgproto3.Bind
-	if len(message) < 5 || message[0] != 'B' || bind.Decode(message[5:]) != nil {
-		return false
-	}
-	return slices.IndexFunc(bind.Parameters, func(p []byte) bool { return string(p) == "accounts" }) > 3
+	return len(message) > 1 && (message[0] == 'B' || message[0] == 'P') && message[1] == 0 && bytes.Contains(message, []byte(actorPrefix)) &&
+		bytes.Contains(message, []byte("\x06update"))
 }
 
 // intercept does something to the client's next n messages of a kind.
 func (r *run) intercept(c *client, n int32, match func([]byte) bool, f netfault.Fault) error {
 	var seen atomic.Int32
 	done := make(chan struct{})
-	c.proxy.InterceptMessages(func(message []byte) netfault.Fault {
+	c.intercept(func(message []byte) netfault.Fault {
 		if !match(message) {
 			return netfault.Fault{}
 		}
@@ -214,8 +192,8 @@ func (r *run) dieCommitting(c *client, length time.Duration) error {
 // blackout leaves a client no way and no time to find out about a commit.
 func (r *run) blackout(c *client, length time.Duration) error {
 	err := r.intercept(c, 1, commits, netfault.Fault{Cut: true, Deliver: length%3 != 0})
-	c.proxy.Intercept(func() netfault.Fault { return netfault.Fault{Cut: true} })
-	defer c.proxy.Intercept(nil)
+	c.intercept(func([]byte) netfault.Fault { return netfault.Fault{Cut: true} })
+	defer c.intercept(nil)
 	c.process.Load().send(order{Cancel: true})
 	r.sleep(1200 * time.Millisecond)
 	return err

@@ -57,9 +57,15 @@ func (r *run) stopClients() {
 		return
 	}
 	for _, c := range r.clients {
-		c.proxy.Settle()
+		for _, proxy := range c.proxies {
+			proxy.Settle()
+		}
 	}
-	r.awaitNone("connections", func() string { return connections[r.engine] })
+	left := connections
+	if r.setUp == "pgbouncer" { // which keeps its own
+		left = openTransactions
+	}
+	r.awaitNone("connections", func() string { return left[r.engine] })
 }
 
 func (r *run) awaitNone(what string, count func() string) {

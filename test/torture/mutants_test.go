@@ -3,6 +3,7 @@
 package torture
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -24,6 +25,10 @@ type mutant struct {
 	edits   []edit
 	breaks  []history.Property // the torture must report all of these
 	network bool               // it shows only if there are connections to cut
+	engine  string             // if it shows on only one
+	// cluster names the test of package cluster that must fail, for a race that the torture
+	// would seldom meet.
+	cluster string
 }
 
 // An edit replaces every occurrence of a text in the files that match a pattern.
@@ -79,6 +84,92 @@ var mutants = []mutant{
 		breaks:  []history.Property{history.Promises},
 		network: true,
 	},
+	{
+		name:   "no check of the stored row for a foreseen decision",
+		edits:  []edit{{"occ/internal/row/change.go", "return ch.Table.Unmoved(ch.Seen, stored) && !slices", "return ch.Table.Unmoved(ch.Seen, stored) || !slices"}},
+		breaks: []history.Property{history.Linearizable},
+		engine: "postgres",
+	},
+	{
+		name:   "a refusal on a foreseen row",
+		edits:  []edit{{"occ/share.go", "!c.foresaw(&ch, on) {", "false {"}},
+		breaks: []history.Property{history.Linearizable},
+	},
+	{
+		name:   "no gate",
+		edits:  []edit{{"occ/internal/commit/judge.go", "case !s.Approved && (", "case false && ("}},
+		breaks: []history.Property{history.Gates},
+	},
+	{
+		name:   "approval with no confirmation",
+		edits:  []edit{{"occ/approve.go", "if unconfirmed != nil {", "if false {"}},
+		breaks: []history.Property{history.Linearizable, history.Money},
+	},
+	{
+		name:   "no fence of a lease",
+		edits:  []edit{{"occ/lease.go", "u.Fences = append(u.Fences, cl.fence())", ""}},
+		breaks: []history.Property{history.Leases},
+	},
+	{
+		name:   "rows of any tenant",
+		edits:  []edit{{"occ/internal/session/session.go", "return t.Tenant < 0 ||", "return true ||"}},
+		breaks: []history.Property{history.Tenants},
+	},
+	{
+		name:   "reviews of any tenant",
+		edits:  []edit{{"occ/internal/review/review.go", "return s.Operator || scope == s.Scope", "return true || scope == s.Scope"}},
+		breaks: []history.Property{history.Tenants},
+	},
+	{
+		name:   "keys that tenants share",
+		edits:  []edit{{"occ/internal/ident/scope.go", "return append([]byte{scopedKey}, s.Name(string(key))...)", "return key"}},
+		breaks: []history.Property{history.Keys},
+	},
+	{
+		name:   "every change taken for an ignored one",
+		edits:  []edit{{"occ/internal/row/change.go", "return !ch.Table.Ignores(i)\n", "return false\n"}},
+		breaks: []history.Property{history.Linearizable},
+	},
+	{
+		name:   "no merge of a document",
+		edits:  []edit{{"occ/internal/commit/lock.go", "if !ch.Table.Columns[i].JSON ||", "if true ||"}},
+		breaks: []history.Property{history.Linearizable},
+	},
+	{
+		name:   "no owner",
+		edits:  []edit{{"occ/ownership.go", `case before != "" && before != c.Actor.ID:`, "case false:"}},
+		breaks: []history.Property{history.Linearizable},
+	},
+	{
+		name:   "a wait for nothing",
+		edits:  []edit{{"occ/wait.go", "if until(", "if true || until("}},
+		breaks: []history.Property{history.Linearizable},
+	},
+	{
+		name:    "no pin of a row that was read",
+		edits:   []edit{{"occ/internal/commit/commit.go", "s.pinReads,", ""}},
+		cluster: "TestGalera/of_two_works",
+	},
+	{
+		name:    "no pin of a lease",
+		edits:   []edit{{"occ/internal/commit/unit.go", "if f.Pin != nil {", "if false {"}},
+		cluster: "TestGalera/a_write_under_a_lease",
+	},
+	{
+		name:    "no wait for the standby after a lookup",
+		edits:   []edit{{"occ/internal/session/session.go", "if !s.Traits.Standby {", "if true {"}},
+		cluster: "TestNothingRests",
+	},
+	{
+		name:    "a cancelled wait for the standby taken for a commit",
+		edits:   []edit{{"occ/internal/session/txn.go", "err == nil && t.Traits.Standby", "false && t.Traits.Standby"}},
+		cluster: "TestNothingRests",
+	},
+	{
+		name:    "a version trusted across a failover",
+		edits:   []edit{{"occ/define.go", " || db.traits.Standby", ""}},
+		cluster: "TestNothingRests",
+	},
 }
 
 // overlay writes the mutant's files, and returns the path for go's -overlay flag.
@@ -126,12 +217,16 @@ func TestEachMutantIsCaught(t *testing.T) {
 	}
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
+			if m.cluster != "" {
+				m.huntInCluster(t)
+				return
+			}
 			program := filepath.Join(t.TempDir(), "mutant.test")
 			build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", m.overlay(t), "-o", program)
 			if out, err := build.CombinedOutput(); err != nil {
 				t.Fatalf("the mutant does not build: %v\n%s", err, out)
 			}
-			for engine := range strings.SplitSeq(*engines, ",") {
+			for engine := range strings.SplitSeq(cmp.Or(m.engine, *engines), ",") {
 				if m.network && engine == "sqlite" {
 					engine = "postgres"
 				}
@@ -164,4 +259,14 @@ func (m mutant) hunt(t *testing.T, program, engine string) {
 		}
 	}
 	t.Errorf("on %s, the torture did not report all of %q:\n%s", engine, m.breaks, out)
+}
+
+func (m mutant) huntInCluster(t *testing.T) {
+	test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "-overlay", m.overlay(t), "-run", m.cluster, "../cluster")
+	test.Env = append(os.Environ(), "CI=true")
+	out, _ := test.CombinedOutput()
+	if !strings.Contains(string(out), "--- FAIL: "+m.cluster) || strings.Contains(string(out), "scripts/servers") {
+		t.Fatalf("%s did not fail for it:\n%s", m.cluster, out)
+	}
+	fmt.Fprintf(t.Output(), "caught by %s", out[strings.Index(string(out), "--- FAIL"):])
 }

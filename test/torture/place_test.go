@@ -3,6 +3,7 @@
 package torture
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/occkit/occkit/test/torture/history"
@@ -14,7 +15,9 @@ type place struct{ bank, slot int }
 // takenName belongs to an account outside every bank.
 const takenName = history.Secret + "-taken"
 
-func (p place) isHold() bool { return p.slot >= history.FirstHold }
+func (p place) isHold() bool { return p.slot >= history.FirstHold && !p.isJob() }
+
+func (p place) isJob() bool { return p.slot == history.Job }
 
 func (p place) id() int64 { return int64(p.bank*history.FirstHold + p.slot + 1) }
 
@@ -25,6 +28,8 @@ func (p place) holdKey() holdKey {
 func (p place) table() string {
 	if p.isHold() {
 		return "items"
+	} else if p.isJob() {
+		return "jobs"
 	}
 	return "accounts"
 }
@@ -65,6 +70,9 @@ func (p place) where() string {
 func (p place) into(balance int64) string {
 	if key := p.holdKey(); p.isHold() {
 		return fmt.Sprintf(" INTO items (account_id, name, amount) VALUES (%d, '%s', %d)", key.AccountID, key.Name, balance)
+	} else if p.isJob() {
+		return fmt.Sprintf(` INTO jobs (id, tenant, balance, doc) VALUES (%d, '%s', %d, '{"a": 0, "b": 0}')`,
+			p.id(), history.Request{Bank: p.bank, Slot: p.slot}.Home(), balance)
 	}
 	return fmt.Sprintf(" INTO accounts (id, name, balance) VALUES (%d, '%s%[1]d', %[3]d)", p.id(), history.Secret, balance)
 }
@@ -72,9 +80,11 @@ func (p place) into(balance int64) string {
 // query selects the fields of a history.Row.
 func (p place) query() string {
 	if p.isHold() {
-		return "SELECT version, amount, '', '' FROM items" + p.where()
+		return "SELECT version, amount, '', '', 0, 0, '{}' FROM items" + p.where()
+	} else if p.isJob() {
+		return "SELECT version, balance, '', owner, beat, runs, doc FROM jobs" + p.where()
 	}
-	return "SELECT version, balance, status, owner FROM accounts" + p.where()
+	return "SELECT version, balance, status, owner, 0, 0, '{}' FROM accounts" + p.where()
 }
 
 func accountRow(a account) history.Row {
@@ -88,3 +98,20 @@ func setAccount(a *account, r history.Row) {
 }
 
 func setHold(h *hold, r history.Row) { h.Amount = r.Balance }
+
+func jobRow(j job) history.Row {
+	return history.Row{Version: j.Version, Balance: j.Balance, Label: j.Owner, Beat: j.Beat, Runs: j.Runs, Doc: members(j.Doc)}
+}
+
+func setJob(j *job, r history.Row) {
+	j.Balance, j.Owner, j.Beat, j.Runs = r.Balance, r.Label, r.Beat, r.Runs
+	if r.Doc != members(j.Doc) {
+		j.Doc = fmt.Appendf(nil, `{"a":%d,"b":%d}`, r.Doc[0], r.Doc[1])
+	}
+}
+
+func members(doc []byte) [2]int64 {
+	var d struct{ A, B int64 }
+	_ = json.Unmarshal(doc, &d) // a damaged one counts for nothing, which the checks notice
+	return [2]int64{d.A, d.B}
+}

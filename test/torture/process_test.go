@@ -25,9 +25,15 @@ const profileVariable = "OCC_TORTURE_CLIENT"
 type client struct {
 	profile
 	threads int
-	proxy   *netfault.Proxy // nil on SQLite
+	proxies []*netfault.Proxy // one for each server that it knows
 	process atomic.Pointer[process]
 	victim  sync.Mutex // held during a fault
+}
+
+func (c *client) intercept(fn func(message []byte) netfault.Fault) {
+	for _, proxy := range c.proxies {
+		proxy.InterceptMessages(fn)
+	}
 }
 
 // A process is this test binary, started again as a client.

@@ -10,7 +10,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -19,7 +18,6 @@ import (
 
 	"github.com/occkit/occkit/internal/dbtest"
 	"github.com/occkit/occkit/internal/dburl"
-	"github.com/occkit/occkit/internal/netfault"
 	"github.com/occkit/occkit/test/torture/history"
 )
 
@@ -31,9 +29,11 @@ const (
 // A run is the torture of one engine.
 type run struct {
 	*testing.T
+	setUp   string // as in --engine
 	engine  dburl.Engine
-	server  *server // nil on SQLite
-	db      *sql.DB // the leader's own way in, which no proxy disturbs
+	servers *servers // nil on SQLite
+	file    string   // SQLite's URL
+	db      *sql.DB  // the leader's own way in, which no proxy disturbs
 	clients []*client
 
 	ctx       context.Context // ends if the run cannot go on
@@ -49,53 +49,23 @@ type run struct {
 }
 
 func newRun(t *testing.T, engine string, seed uint64, ops int) *run {
-	r := &run{T: t, faults: map[string]int{}}
+	r := &run{T: t, setUp: engine, faults: map[string]int{}}
 	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM) // so that the server is stopped
 	t.Cleanup(stop)
 	r.ctx, r.abort = context.WithCancelCause(ctx)
-	url, drivers := r.createDatabase(engine, seed)
-	r.db = dbtest.Open(t, url)
+	r.db = dbtest.Open(t, r.createDatabase(seed))
 	r.db.SetMaxOpenConns(1) // so that any other connection is a client's
 	r.createBanks(banksFor(ops))
-	r.workload = &workload{Rand: rand.New(rand.NewPCG(seed, 1)), known: slices.Clone(r.Initial)}
+	r.workload = &workload{Rand: rand.New(rand.NewPCG(seed, 1)), known: slices.Clone(r.Initial), noLocks: engine == "galera"}
 
 	t.Cleanup(r.processes.Wait) // the end of the test kills them
 	for i := range clients {
-		c := &client{profile: profile{url, drivers[i%len(drivers)], i%3 != 0}, threads: 1 + i/2}
-		if r.server != nil {
-			c.proxy = netfault.New(t, url)
-			c.URL = c.proxy.URL
-		}
+		c := &client{profile: profile{Ruleless: i%3 != 0, Shares: i != 1}, threads: 1 + i/2}
+		r.connect(c, i)
 		r.must(r.spawn(c))
 		r.clients = append(r.clients, c)
 	}
 	return r
-}
-
-func (r *run) createDatabase(engine string, seed uint64) (url string, drivers []string) {
-	switch engine {
-	case "sqlite":
-		r.engine = dburl.SQLite
-		journal := []string{"delete", "wal"}[seed%2]
-		return "sqlite:" + filepath.Join(r.TempDir(), "torture.db") +
-			"?_pragma=busy_timeout(5000)&_pragma=synchronous(off)&_pragma=journal_mode(" + journal + ")", []string{""}
-	case "postgres":
-		r.engine, r.server = dburl.Postgres, startServer(r.T, engine)
-		r.administer("ALTER DATABASE postgres SET deadlock_timeout = '50ms'") // or each stops the run for a second
-		return r.server.url, []string{"pgxpool", "pgx", "pgxpool", "postgres"}
-	case "mysql", "mariadb":
-		r.engine, r.server = dburl.MySQL, startServer(r.T, engine)
-		r.administer("CREATE DATABASE mysql_torture")
-		return r.server.url + "_torture", []string{""}
-	}
-	r.Fatalf("there is no engine %q: choose postgres, mysql, mariadb or sqlite", engine)
-	return "", nil
-}
-
-func (r *run) administer(statement string) {
-	admin := dbtest.Open(r, r.server.url)
-	dbtest.Exec(r, admin, statement)
-	r.must(admin.Close())
 }
 
 // torture makes calls until there have been enough, and every fault has struck.
@@ -136,7 +106,18 @@ func (r *run) call(p *process) {
 		return
 	}
 	r.mu.Lock()
-	call := history.Call{ID: len(r.Calls), Request: r.workload.next()}
+	requests := r.workload.next()
+	r.mu.Unlock()
+	var calls sync.WaitGroup
+	for _, request := range requests {
+		calls.Go(func() { r.send(p, request) })
+	}
+	calls.Wait()
+}
+
+func (r *run) send(p *process, request history.Request) {
+	r.mu.Lock()
+	call := history.Call{ID: len(r.Calls), Request: request}
 	r.Calls = append(r.Calls, call)
 	r.mu.Unlock()
 	if call.ID > 0 && call.ID%20_000 == 0 {

@@ -16,38 +16,41 @@ import (
 	"testing"
 )
 
-// A server is a database server of one run's own.
+// The servers of a run are its own.
 //
-// It needs no OCC_DURABLE. Every engine hands its log to the operating system before it
+// They need no OCC_DURABLE. Every engine hands its log to the operating system before it
 // acknowledges a commit, and that outlives a killed process. Power loss is not tested.
-type server struct {
-	engine, dir string
-	url         string
+type servers struct {
+	dir         string
+	names, urls []string
+	primary     int        // of a pair that fails over
 	victim      sync.Mutex // held during a fault
 }
 
-func startServer(t *testing.T, engine string) *server {
+func startServers(t *testing.T, names ...string) *servers {
 	// Not t.TempDir, which the server's own user could not enter.
 	dir, err := os.MkdirTemp("", "occ-torture-")
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &server{engine: engine, dir: dir}
+	s := &servers{dir: dir, names: names}
 	t.Cleanup(func() {
-		_, err := servers("stop", dir)
+		_, err := script("stop", dir)
 		if err = errors.Join(err, eventually(func() error { return os.RemoveAll(dir) })); err != nil {
 			t.Error(err)
 		}
 	})
-	exports, err := servers("start", dir, engine)
+	exports, err := script(append([]string{"start", dir}, names...)...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.url = strings.Split(exports, "'")[1]
+	for line := range strings.Lines(exports) {
+		s.urls = append(s.urls, strings.Split(line, "'")[1])
+	}
 	return s
 }
 
-func servers(args ...string) (string, error) {
+func script(args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*patience) // it may have to install one
 	defer cancel()
 	out, err := exec.CommandContext(ctx, "../../scripts/servers", args...).Output()
@@ -57,9 +60,9 @@ func servers(args ...string) (string, error) {
 	return string(out), err
 }
 
-// kill kills the server and, since PostgreSQL has one for each connection, its children.
-func (s *server) kill(ctx context.Context) error {
-	text, err := os.ReadFile(filepath.Join(s.dir, s.engine, "pid"))
+// kill kills the nth server and, since PostgreSQL has one for each connection, its children.
+func (s *servers) kill(ctx context.Context, n int) error {
+	text, err := os.ReadFile(filepath.Join(s.dir, s.names[n], "pid"))
 	if err != nil {
 		return err
 	}
@@ -85,9 +88,9 @@ func (s *server) kill(ctx context.Context) error {
 	})
 }
 
-func (s *server) restart() error {
+func (s *servers) restart(n int) error {
 	return eventually(func() error {
-		_, err := servers("start", s.dir, s.engine)
+		_, err := script("start", s.dir, s.names[n])
 		return err
 	})
 }

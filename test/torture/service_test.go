@@ -24,12 +24,17 @@ import (
 	pgstore "github.com/occkit/occkit/test/conformance/store/postgres"
 	sqlitestore "github.com/occkit/occkit/test/conformance/store/sqlite"
 	"github.com/occkit/occkit/test/torture/history"
+	mysqljobs "github.com/occkit/occkit/test/torture/store/mysql"
+	pgxjobs "github.com/occkit/occkit/test/torture/store/pgx"
+	pgjobs "github.com/occkit/occkit/test/torture/store/postgres"
+	sqlitejobs "github.com/occkit/occkit/test/torture/store/sqlite"
 )
 
 type (
 	account = sqlitestore.Account
 	hold    = sqlitestore.Item
 	holdKey = sqlitestore.ItemKey
+	job     = sqlitejobs.Job
 )
 
 // A service is what one client process has: a pool, a DB and its tables.
@@ -37,6 +42,7 @@ type service struct {
 	db       *occ.DB
 	accounts *occ.Table[account, int64, any]
 	holds    *occ.Table[hold, holdKey, any]
+	jobs     *occ.Table[job, int64, any]
 	profile
 
 	engine dburl.Engine
@@ -58,6 +64,7 @@ type profile struct {
 	// Ruleless leaves the accounts' rules to the decisions. Only a table with no rules
 	// gets PostgreSQL's commit in one statement.
 	Ruleless bool
+	Shares   bool // the accounts' commits
 }
 
 func openService(ctx context.Context, p profile) (_ *service, err error) {
@@ -145,24 +152,41 @@ func specs[A, H, K, D any](a occ.Spec[A, int64, D], h occ.Spec[H, K, D]) (occ.Sp
 // define guards only the holds, so that the update of an account rests on its WHERE alone.
 func (s *service) define(ctx context.Context) (err error) {
 	accounts, holds := specs(sqlitestore.AccountSpec(), sqlitestore.ItemSpec())
+	jobs := anyengine.Spec[job, int64, any](sqlitejobs.JobSpec())
 	switch {
 	case s.Driver == "pgxpool":
 		accounts, holds = specs(pgxstore.AccountSpec(), pgxstore.ItemSpec())
+		jobs = anyengine.Spec[job, int64, any](pgxjobs.JobSpec())
 	case s.engine == dburl.Postgres:
 		accounts, holds = specs(pgstore.AccountSpec(), pgstore.ItemSpec())
+		jobs = anyengine.Spec[job, int64, any](pgjobs.JobSpec())
 	case s.engine == dburl.MySQL:
 		accounts, holds = specs(mysqlstore.AccountSpec(), mysqlstore.ItemSpec())
+		jobs = anyengine.Spec[job, int64, any](mysqljobs.JobSpec())
 	}
 	rules := []occ.Rule[account]{
 		notNegative(func(a *account) int64 { return a.Balance }),
 		occ.Lifecycle[account, string]{
 			State: func(a account) string { return a.Status }, Initial: []string{history.New}, Next: history.Moves,
 		},
+		occ.RequireApproval("large", func(c occ.Change[account]) bool {
+			return c.Old != nil && c.New != nil && max(c.New.Balance-c.Old.Balance, c.Old.Balance-c.New.Balance) > history.GateLimit
+		}),
 	}
 	if s.Ruleless {
 		rules = nil
 	}
-	if s.accounts, err = occ.NewTable(ctx, s.db, accounts, occ.TableConfig[account]{Rules: rules}); err != nil {
+	if s.accounts, err = occ.NewTable(ctx, s.db, accounts, occ.TableConfig[account]{Rules: rules, ShareCommits: s.Shares}); err != nil {
+		return err
+	}
+	if s.jobs, err = occ.NewTable(ctx, s.db, jobs, occ.TableConfig[job]{
+		TenantColumn: "tenant", Ignore: []string{"beat"}, ShareCommits: true, Rules: []occ.Rule[job]{
+			notNegative(func(j *job) int64 { return j.Balance }),
+			occ.Ownership[job]{
+				Owner: func(j job) string { return j.Owner }, Columns: []string{"balance"}, WhileFree: func(occ.Change[job]) bool { return true },
+			},
+		},
+	}); err != nil {
 		return err
 	}
 	s.holds, err = occ.NewTable(ctx, s.db, holds, occ.TableConfig[hold]{AuditValues: []string{"amount"}, Rules: []occ.Rule[hold]{

@@ -48,12 +48,12 @@ func (r *run) summarize(w io.Writer, took time.Duration, findings int) {
 	}
 	fmt.Fprintf(w, "seed %d: %d calls, %d commits and %d faults in %v: %d findings\n",
 		*seed, len(r.Calls), len(landed), faults, took.Round(100*time.Millisecond), findings)
-	fmt.Fprintf(w, "faults:   %s; besides, %d calls had a deadline of a few milliseconds\n", tally(r.faults), timeouts)
+	fmt.Fprintf(w, "faults:   %s; besides, %d calls had a short deadline\n", tally(r.faults), timeouts)
 	fmt.Fprintf(w, "outcomes: %s\ncommits:  %s\nin doubt: %s\n", tally(outcomes), tally(commits), tally(doubts))
 	if len(r.Crashes) > 0 {
 		strict := r.History
 		strict.Crashes = nil
-		fmt.Fprintf(w, "crashes:  %d findings if InnoDB may not show a reader a commit that a crash then undoes\n", len(strict.Check()))
+		fmt.Fprintf(w, "crashes:  %d findings if the server may not show a reader a commit that a crash then undoes\n", len(strict.Check()))
 	}
 	if *showErrors {
 		for _, text := range slices.Sorted(maps.Keys(texts)) {
@@ -70,7 +70,8 @@ func way(call history.Call) string {
 		return "approval"
 	case call.IfVersion != 0:
 		return "IfVersion"
-	case call.Kind == history.Transfer, call.Kind == history.Create, call.Kind == history.Delete:
+	case call.Kind == history.Transfer, call.Kind == history.Create, call.Kind == history.Delete,
+		call.Slot == history.Job && call.Kind != history.Add:
 		return string(call.Kind)
 	}
 	return "update" + strings.TrimSuffix(" with "+string(call.Mode), " with ")

@@ -21,7 +21,7 @@ var (
 	seed    = flag.Uint64("seed", 1, "of the requests and the faults")
 	ops     = flag.Int("ops", 600, "the least number of calls on each engine")
 	faults  = flag.Int("faults", 6, "the number of faults on each engine")
-	engines = flag.String("engine", "sqlite", "postgres, mysql, mariadb or sqlite, or several with commas")
+	engines = flag.String("engine", "sqlite", setUps+", or several with commas")
 	keep    = flag.String("keep", os.TempDir(), "the directory for the history of a run that finds something")
 )
 

@@ -25,39 +25,113 @@ type workload struct {
 	drawn    int
 	known    []history.Bank    // the rows as last heard of, for IfVersion
 	followUp []history.Request // repeats, approvals and rejections
+	spare    history.Request   // the last with a key that no other tenant has used yet
+	noLocks  bool
 }
 
 func (w *workload) chance(percent int) bool { return w.IntN(100) < percent }
 
 func pick[T any](w *workload, from ...T) T { return from[w.IntN(len(from))] }
 
-func (w *workload) next() (r history.Request) {
-	if w.drawn++; len(w.followUp) > 0 {
-		r, w.followUp = w.followUp[0], w.followUp[1:]
-	} else {
-		r = w.invent()
+// next returns requests for one client to make at once: mostly one.
+func (w *workload) next() (requests []history.Request) {
+	switch {
+	case len(w.followUp) > 0:
+		requests, w.followUp = append(requests, w.followUp[0]), w.followUp[1:]
+		w.drawn++
+	case w.chance(4):
+		return w.crowd()
+	case w.chance(22):
+		requests = append(requests, w.inventForJob(w.bank()))
+	default:
+		requests = append(requests, w.invent())
 	}
+	r := &requests[0]
 	r.Think, r.Timeout = 0, 0
 	if w.chance(25) || r.Attempts == 1 && r.Review == "" { // to lose, and go to review
 		r.Think = time.Duration(w.Int64N(int64(pick[time.Duration](w, 1, 1, 2, 10) * time.Millisecond)))
 	}
 	if w.chance(3) {
 		r.Timeout = time.Duration(1 + w.Int64N(int64(pick[time.Duration](w, 1, 5, 25)*time.Millisecond)))
+	} else if (r.Kind == history.Await || r.Kind.Leased()) && r.Review == "" {
+		r.Timeout = 4 * leaseLife
+	}
+	return requests
+}
+
+func (w *workload) bank() int { return (w.drawn/shift*busyBanks + w.IntN(busyBanks)) % len(w.known) }
+
+func (w *workload) draw(bank, slot int) history.Request {
+	w.drawn++
+	r := history.Request{Number: w.drawn, Bank: bank, Slot: slot, Amount: 1 + w.Int64N(60)}
+	if r.Tenant = r.Home(); slot == history.Job {
+		r.Actor = actorPrefix + pick(w, "one", "one", "two")
 	}
 	return r
 }
 
-func (w *workload) invent() history.Request {
-	r := history.Request{
-		Number: w.drawn, Bank: (w.drawn/shift*busyBanks + w.IntN(busyBanks)) % len(w.known),
-		Slot: w.IntN(history.Spare), Amount: 1 + w.Int64N(60),
+// crowd returns updates of one row, which share their commits where the table does.
+func (w *workload) crowd() (requests []history.Request) {
+	bank, slot := w.bank(), pick(w, w.IntN(history.Spare), history.Job)
+	for range 5 {
+		r := w.draw(bank, slot)
+		r.Kind, r.Amount, r.Attempts = history.Add, r.Amount*pick[int64](w, 1, -1), 3
+		if slot == history.Job {
+			r.Kind, r.To = pick(w, history.Add, history.Add, history.Add, history.Beat, history.Edit), w.IntN(2)
+		}
+		if w.chance(5) {
+			r.Timeout = time.Duration(1 + w.Int64N(int64(25*time.Millisecond)))
+		}
+		if w.chance(40) {
+			if r.Key = fmt.Sprint("key-", r.Number); w.chance(20) {
+				requests = append(requests, r)
+			}
+		}
+		requests = append(requests, r)
 	}
+	return requests
+}
+
+func (w *workload) inventForJob(bank int) history.Request {
+	r := w.draw(bank, history.Job)
+	r.Kind = pick(w, history.Get, history.Add, history.Add, history.Own, history.Beat, history.Beat,
+		history.Edit, history.Edit, history.Edit, history.Claim, history.Acquire, history.Await)
+	r.To, r.Amount = w.IntN(2), r.Amount*pick[int64](w, 1, 1, -1)
+	switch {
+	case w.chance(8):
+		r.Tenant = stranger(r)
+		return r
+	case r.Kind == history.Get:
+		return r
+	case r.Kind == history.Await:
+		beat := w.draw(bank, history.Job)
+		beat.Kind, r.Amount = history.Beat, w.known[bank][history.Job].Beat
+		w.followUp = append(w.followUp, beat)
+		return r
+	case r.Kind.Leased() && w.chance(25): // and another wants the row meanwhile
+		rival := w.draw(bank, history.Job)
+		rival.Kind, r.Stall = pick(w, history.Claim, history.Acquire), 3*leaseLife
+		w.followUp = append(w.followUp, rival)
+	}
+	if w.addOptions(&r); r.Kind == history.Edit && r.Mode == "" {
+		r.Mode = history.DependsOn
+	}
+	return r
+}
+
+// stranger returns another tenant than a request's own.
+func stranger(r history.Request) string {
+	return history.Request{Bank: r.Bank + 1, Slot: history.Job}.Home()
+}
+
+func (w *workload) invent() history.Request {
+	r := w.draw(w.bank(), w.IntN(history.Spare))
 	account := w.IntN(history.FirstHold)
-	hold := history.FirstHold + w.IntN(history.Slots-history.FirstHold)
+	hold := history.FirstHold + w.IntN(history.Job-history.FirstHold)
 	mortal := pick(w, history.Spare, hold, hold)
 	switch n := w.IntN(100); {
 	case n < 8:
-		r.Kind, r.Slot = history.Get, w.IntN(history.Slots)
+		r.Kind, r.Slot = history.Get, w.IntN(history.Job)
 	case n < 12:
 		r.Kind = history.Survey
 	case n < 38:
@@ -83,7 +157,7 @@ func (w *workload) invent() history.Request {
 	if r.Slot == history.Spare {
 		r.Amount = 0
 	}
-	if r.Kind != history.Get && r.Kind != history.Survey && !r.Kind.Plain() {
+	if !r.Kind.Looks() && !r.Kind.Plain() {
 		w.addOptions(&r)
 	}
 	return r
@@ -102,11 +176,19 @@ func (w *workload) addOptions(r *history.Request) {
 	if r.Mode = pick(w, modes...); r.Kind == history.Label && w.chance(50) {
 		r.Mode, r.Attempts = history.NoTurn, 1
 	}
-	if r.Kind != history.Transfer && r.Kind != history.Create && r.Mode != history.WithTx && w.chance(12) {
+	if r.Mode == history.Lock && w.noLocks {
+		r.Mode = ""
+	}
+	if r.Kind != history.Transfer && r.Kind != history.Create && r.Slot != history.Job && r.Mode != history.WithTx && w.chance(12) {
 		r.IfVersion = w.known[r.Bank][r.Slot].Version
 	}
 	if r.Mode == history.Once || w.chance(40) {
-		r.Key = fmt.Sprint("key-", r.Number)
+		if w.spare.Key != "" && w.spare.Tenant != r.Tenant && w.chance(20) {
+			r.Key, w.spare.Key = w.spare.Key, ""
+		} else {
+			r.Key = fmt.Sprint("key-", r.Number)
+			w.spare = *r
+		}
 		if w.chance(20) { // a duplicate that races it
 			w.followUp = append(w.followUp, *r)
 		}
@@ -123,15 +205,20 @@ func (w *workload) learn(call history.Call) {
 	r := call.Request
 	if call.Opened != "" {
 		verdict := r
-		verdict.Review, verdict.Mode = call.Opened, ""
+		verdict.Review, verdict.Mode, verdict.IfVersion = call.Opened, "", 0
+		if w.chance(5) {
+			foreign := verdict
+			foreign.Tenant = stranger(r)
+			w.followUp = append(w.followUp, foreign)
+		}
 		for range pick(w, 0, 1, 1, 2) { // two reviewers may race
-			if w.chance(15) {
+			if w.chance(15) || r.Kind.Leased() { // an approval is under no lease
 				verdict.Kind = history.Reject
 			}
 			w.followUp = append(w.followUp, verdict)
 		}
 	}
-	if r.Review != "" && call.Outcome != history.OK && w.chance(50) {
+	if r.Review != "" && call.Outcome != history.OK && w.chance(40) {
 		w.followUp = append(w.followUp, r)
 	}
 	if r.Key == "" || r.Review != "" {

@@ -14,20 +14,41 @@ const (
 	Guard     = 0 // the account that guards the holds
 	Spare     = 3 // an account with no money, which is deleted and created again
 	FirstHold = 4 // from here on, rows of a second table, which also come and go
-	Slots     = 7
+	Job       = 7 // a row of a third table, which has tenants, owners and a trigger
+	Slots     = 8
 )
 
-// A Row is an account or a hold. The zero Row does not exist.
+// A Row is an account, a hold or a job. The zero Row does not exist.
 type Row struct {
 	Version, Balance int64
-	Status, Label    string
+	Status, Label    string // a job's label is its owner
+	Beat, Runs       int64
+	Doc              [2]int64
 }
 
 // Secret is in every text value but a status, and must be in no error or log.
 const Secret = "s3cret"
 
-// HoldLimit is the most that a bank's holds may add up to.
-const HoldLimit = 100
+// The limits.
+const (
+	HoldLimit = 100 // the most that a bank's holds may add up to
+	JobLimit  = 200 // to which a trigger cuts a job's balance
+	GateLimit = 50  // the most that an account may gain or lose without approval
+)
+
+// Home returns the tenant whose rows the request is about. Some accounts have none.
+func (r Request) Home() string {
+	tenants := []string{"", "red", "blue"}
+	if r.Slot == Job {
+		tenants[0] = "green"
+	}
+	return tenants[r.Bank%len(tenants)]
+}
+
+// Gated reports whether the request needs a person's approval.
+func (r Request) Gated() bool {
+	return (r.Kind == Add || r.Kind == Transfer) && r.Slot < FirstHold && max(r.Amount, -r.Amount) > GateLimit
+}
 
 // The statuses of an account.
 const (
@@ -38,6 +59,13 @@ const (
 
 // Moves is the lifecycle of an account.
 var Moves = map[string][]string{New: {Open}, Open: {New, Frozen}, Frozen: {Open}}
+
+// foresees reports whether the request's decision may be shown a write that has yet to land,
+// as where commits are shared.
+func (r Request) foresees() bool {
+	alone := r.Kind.Looks() || r.Kind == Transfer || r.Kind == Delete || r.Attempts == 1 || r.IfVersion != 0
+	return !alone && (r.Mode == "" || r.Mode == DependsOn || r.Mode == Once)
+}
 
 // Reads lists the slots that a request decides on. One that may be absent comes
 // last, since a Work cannot hold on to an absence.
@@ -57,7 +85,23 @@ func (r Request) Decide(b *Bank) (agreed bool) {
 	row := &b[r.Slot]
 	switch r.Kind {
 	case Add, PlainAdd:
+		agreed = r.Slot != Job || row.Balance < JobLimit || r.Amount < 0
 		row.Balance += r.Amount
+		return agreed
+	case Beat:
+		row.Beat++
+	case Await:
+		return row.Beat > r.Amount
+	case Edit:
+		row.Doc[r.To]++
+	case Claim, Acquire:
+		row.Runs++
+	case Own:
+		if row.Label == "" {
+			row.Label = r.Actor
+		} else {
+			row.Label = ""
+		}
 	case Label:
 		row.Label = fmt.Sprint(Secret, r.Number)
 	case Move:
@@ -94,11 +138,19 @@ func (r Request) Run(before Bank) (Bank, Outcome) {
 		return before, Invalid
 	}
 	after := before
+	agreed, owner := r.Decide(&after), before[Job].Label
+	after[Job].Balance = min(after[Job].Balance, JobLimit)
 	switch {
-	case !r.Decide(&after):
+	case !agreed:
 		return before, Refused
 	case after.broken() != "", r.Kind == Move && !slices.Contains(Moves[before[r.Slot].Status], r.Status):
 		return before, Violation
+	case r.Slot == Job && (r.Kind == Add || r.Kind == Own) && owner != "" && owner != r.Actor:
+		return before, Violation
+	case r.Gated() && r.Mode == WithTx:
+		return before, Invalid
+	case r.Gated() && r.Review == "":
+		return before, Held
 	}
 	return after, OK
 }
@@ -110,7 +162,7 @@ func (b Bank) broken() string {
 		if row.Balance < 0 {
 			return "a balance is negative"
 		}
-		if slot >= FirstHold {
+		if slot >= FirstHold && slot < Job {
 			held += row.Balance
 		}
 	}
@@ -131,7 +183,7 @@ func (b Bank) money() (sum int64) {
 func (r Request) writes() map[int]string {
 	writes := map[int]string{}
 	switch r.Kind {
-	case Get, Survey, Reject:
+	case Get, Survey, Await, Reject:
 		return writes
 	case PlainAdd, PlainDelete, PlainRecreate, PlainReplace:
 		return map[int]string{r.Slot: "plain"}
@@ -144,7 +196,7 @@ func (r Request) writes() map[int]string {
 	default:
 		writes[r.Slot] = "update"
 	}
-	if r.Slot >= FirstHold {
+	if r.Slot >= FirstHold && r.Slot < Job {
 		writes[Guard] = "touch"
 	}
 	return writes

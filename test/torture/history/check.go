@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -19,6 +20,9 @@ const (
 	Promises     Property = "no write behind an error"
 	Rules        Property = "no rule is broken"
 	Audit        Property = "one audit entry for each write"
+	Gates        Property = "no gated write lands unapproved"
+	Leases       Property = "no lease has two writers"
+	Tenants      Property = "nothing crosses a tenant"
 	Versions     Property = "no version comes back"
 	Errors       Property = "no unexpected error"
 	Leaks        Property = "nothing leaks"
@@ -62,7 +66,10 @@ func (h *History) Check() []Finding {
 			c.removals[call.Bank] = append(c.removals[call.Bank], call)
 		}
 	}
-	for _, check := range []func(){c.replies, c.audit, c.versions, c.money, c.rules, c.keys, c.reviews, c.linearizable} {
+	for _, check := range []func(){
+		c.replies, c.audit, c.versions, c.money, c.rules, c.keys, c.reviews,
+		c.gates, c.leases, c.tenants, c.linearizable,
+	} {
 		check()
 	}
 	return c.findings
@@ -152,6 +159,9 @@ func (c *checker) rules() {
 		}
 	}
 	for _, call := range c.Calls {
+		if call.foresees() && call.Outcome != OK && call.Outcome != Refused {
+			continue // no answer rests on what it saw
+		}
 		for _, rows := range []map[int]Row{call.Seen, call.Stored} {
 			for slot, row := range rows {
 				var alone Bank
@@ -161,55 +171,6 @@ func (c *checker) rules() {
 			}
 		}
 	}
-}
-
-func (c *checker) keys() {
-	applied := map[string]Call{}
-	for _, call := range c.Calls {
-		if call.Key == "" || !c.landed(call) {
-			continue
-		}
-		if first, twice := applied[call.Key]; twice {
-			c.report(Keys, "applied twice: %s; and %s", c.describe(first), c.describe(call))
-		}
-		applied[call.Key] = call
-	}
-	for _, call := range c.Calls {
-		if call.Key == "" || call.Review != "" || c.landed(call) || c.shaky(call) {
-			continue
-		}
-		first, found := applied[call.Key]
-		if problem := c.repeat(call, first, found && first.Start < call.End); problem != "" && found {
-			c.report(Keys, "%s: %s; the key is that of %s", problem, c.describe(call), c.describe(first))
-		} else if problem != "" {
-			c.report(Keys, "%s: %s", problem, c.describe(call))
-		}
-	}
-}
-
-// repeat says what is wrong with a keyed call that wrote nothing, given the one that did.
-func (c *checker) repeat(call, first Call, applied bool) string {
-	switch call.Outcome {
-	case Failed, Unknown, Killed:
-	case OK, Replayed:
-		if !applied || first.Number != call.Number {
-			return "acknowledged, but not applied"
-		}
-		for _, w := range c.wrote[first.ID] {
-			if call.Kind != Transfer && w.Slot == call.Slot && w.After != call.Version {
-				return "replayed with another version"
-			}
-		}
-	case KeyReused:
-		if !applied || first.Number == call.Number {
-			return "refused, though no other request had the key"
-		}
-	default:
-		if applied && first.Outcome == OK && first.End < call.Start {
-			return "not replayed"
-		}
-	}
-	return ""
 }
 
 func (c *checker) reviews() {
@@ -228,6 +189,34 @@ func (c *checker) reviews() {
 	for id, state := range c.Reviews {
 		if n := applied[id]; n > 1 || (n == 1) != (state == "approved") {
 			c.report(Reviews, "review %s is %s, and was applied %d times", id, state, n)
+		}
+	}
+}
+
+func (c *checker) gates() {
+	for _, call := range c.Calls {
+		if call.Gated() && call.Review == "" && c.landed(call) {
+			c.report(Gates, "%s", c.describe(call))
+		}
+	}
+}
+
+// leases relies on runs being counted only under a lease: none may be between a grant and its write.
+func (c *checker) leases() {
+	for _, call := range c.Calls {
+		if stored, ok := call.Stored[Job]; ok && call.Kind.Leased() && c.landed(call) && stored.Runs != call.Granted.Runs+1 {
+			c.report(Leases, "%s", c.describe(call))
+		}
+	}
+}
+
+// tenants leaves the keys that two tenants share to keys.
+func (c *checker) tenants() {
+	for _, call := range c.Calls {
+		blind := slices.Contains([]Outcome{NotFound, Taken, Failed, Killed}, call.Outcome) && call.Seen[Job] == Row{} && call.Granted == Row{}
+		misfiled := slices.ContainsFunc(c.wrote[call.ID], func(w Write) bool { return w.Op != "plain" && w.Tenant != call.Home() })
+		if misfiled || call.Tenant != call.Home() && (!blind || c.landed(call)) {
+			c.report(Tenants, "%s", c.describe(call))
 		}
 	}
 }

@@ -9,8 +9,10 @@ import (
 // A story builds the history of one bank, whose three accounts start with 100 each.
 type story struct{ *History }
 
+func account(version, balance int64) Row { return Row{Version: version, Balance: balance, Status: New} }
+
 func newStory() story {
-	start := Bank{{1, 100, New, ""}, {1, 100, New, ""}, {1, 100, New, ""}}
+	start := Bank{0: account(1, 100), 1: account(1, 100), 2: account(1, 100), Job: {Version: 1}}
 	return story{&History{Initial: []Bank{start}, Final: []Bank{start}, Reviews: map[string]string{}}}
 }
 
@@ -23,12 +25,12 @@ func (s story) call(start, end time.Duration, r Request, outcome Outcome) *Call 
 // wrote has the last call update an account, and leave it with a balance.
 func (s story) wrote(slot int, balance int64) {
 	row := &s.Final[0][slot]
-	s.Writes = append(s.Writes, Write{Call: len(s.Calls) - 1, Slot: slot, Op: "update", Before: row.Version, After: row.Version + 1})
+	s.Writes = append(s.Writes, Write{Call: len(s.Calls) - 1, Slot: slot, Op: "update", Tenant: s.Calls[len(s.Calls)-1].Tenant, Before: row.Version, After: row.Version + 1})
 	row.Version, row.Balance = row.Version+1, balance
 }
 
 func (s story) read(start, end time.Duration, version, balance int64) {
-	s.call(start, end, Request{Kind: Get}, OK).Seen = map[int]Row{0: {version, balance, New, ""}}
+	s.call(start, end, Request{Kind: Get}, OK).Seen = map[int]Row{0: account(version, balance)}
 }
 
 var (
@@ -112,13 +114,34 @@ func TestCheckReportsExactlyWhatIsWrong(t *testing.T) {
 		{"an account is overdrawn", func(s story) {
 			s.call(1, 2, Request{Kind: Add, Amount: -101}, OK)
 			s.wrote(0, -1)
-		}, []Property{Linearizable, Rules}},
+		}, []Property{Linearizable, Rules, Gates}},
 		{"a rule is broken for a moment that nobody saw", func(s story) {
 			s.call(1, 2, Request{Kind: Add, Amount: -101}, OK)
 			s.wrote(0, -1)
 			s.call(3, 4, deposit, OK)
 			s.wrote(0, 9)
-		}, []Property{Linearizable}},
+		}, []Property{Linearizable, Gates}},
+		{"a gated write waits, and lands by its approval", func(s story) {
+			s.call(1, 2, Request{Kind: Add, Amount: 60}, Held)
+			s.call(3, 4, Request{Kind: Add, Amount: 60, Review: "r"}, OK)
+			s.wrote(0, 160)
+			s.Reviews["r"] = "approved"
+		}, nil},
+		{"a holder writes after its successor", func(s story) {
+			for runs, start := range []time.Duration{2, 1} {
+				call := s.call(start, 9-start, Request{Kind: Claim, Slot: Job, Tenant: "green"}, OK)
+				call.Stored = map[int]Row{Job: {Version: int64(runs + 2), Runs: int64(runs + 1)}}
+				s.wrote(Job, 0)
+				s.Final[0][Job].Runs++
+			}
+		}, []Property{Leases}},
+		{"another tenant finds nothing", func(s story) { s.call(1, 2, Request{Kind: Get, Slot: Job, Tenant: "red"}, NotFound) }, nil},
+		{"another tenant reads a row", func(s story) { s.call(1, 2, Request{Kind: Get, Slot: Job, Tenant: "red"}, OK) }, []Property{Tenants}},
+		{"a write is in another tenant's history", func(s story) {
+			s.call(1, 2, deposit, OK)
+			s.wrote(0, 110)
+			s.Writes[0].Tenant = "red"
+		}, []Property{Tenants}},
 		{"a good write is called a violation", func(s story) { s.call(1, 2, deposit, Violation) }, []Property{Linearizable}},
 		{"a row that exists is not found", func(s story) { s.call(1, 2, deposit, NotFound) }, []Property{Linearizable}},
 		{"a stale IfVersion commits", func(s story) {

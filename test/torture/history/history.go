@@ -13,9 +13,11 @@ type History struct {
 	Writes []Write
 	// Reviews holds the final state of each review.
 	Reviews map[string]string
-	// Crashes says when the server was killed, if it is one that shows a commit to
-	// readers before its log has it. See checker.shaky.
+	// Crashes says when the server was lost, if it is one that shows a commit to readers
+	// before its log or its standby has it. See checker.shaky.
 	Crashes []Span
+	// SafeReplays says that even so no replay may rest on such a commit.
+	SafeReplays bool
 }
 
 // A Span is a stretch of the run, on the one clock of the process that led it.
@@ -35,10 +37,14 @@ type Request struct {
 	Kind   Kind
 	Bank   int
 	Slot   int
-	To     int // the account that a transfer pays
+	To     int // the account that a transfer pays, or the member that an edit counts up
 	Watch  int // the account that a transfer only reads
 	Amount int64
 	Status string
+
+	// Tenant is the caller's. If it is not [Request.Home], the call must find nothing.
+	Tenant string
+	Actor  string // who may own a job
 
 	Mode      Mode
 	IfVersion int64
@@ -49,6 +55,8 @@ type Request struct {
 
 	Think   time.Duration // how long the decision takes
 	Timeout time.Duration // after which the context is cancelled, unless it is 0
+	// Stall is how long the holder of a lease does nothing, not even renew it, before it writes.
+	Stall time.Duration
 }
 
 // A Kind is what a request does. [Request.Decide] defines each.
@@ -67,6 +75,13 @@ const (
 	Delete   Kind = "delete"
 	Reject   Kind = "reject"
 
+	Beat    Kind = "beat"    // writes a column that the table ignores
+	Edit    Kind = "edit"    // writes one member of a document
+	Own     Kind = "own"     // takes a free job, or frees one
+	Await   Kind = "await"   // waits for a beat above Amount
+	Claim   Kind = "claim"   // counts a run under a lease, which nobody does without one
+	Acquire Kind = "acquire" // the same, by a token
+
 	PlainAdd      Kind = "plain add"
 	PlainDelete   Kind = "plain delete"
 	PlainRecreate Kind = "plain delete and insert"
@@ -77,6 +92,12 @@ const (
 func (k Kind) Plain() bool {
 	return k == PlainAdd || k == PlainDelete || k == PlainRecreate || k == PlainReplace
 }
+
+// Leased reports whether the request writes under a lease.
+func (k Kind) Leased() bool { return k == Claim || k == Acquire }
+
+// Looks reports whether the request only reads.
+func (k Kind) Looks() bool { return k == Get || k == Survey || k == Await }
 
 // A Mode is a way to make a call. None may change what the call means.
 type Mode string
@@ -98,6 +119,7 @@ type Reply struct {
 	// Seen holds the rows that the last decision was shown, or that a read or a replay
 	// returned. Stored holds those that a write returned. Both go by slot.
 	Seen, Stored map[int]Row
+	Granted      Row // as it came with a lease
 	Version      int64
 	Opened       string // the ID of a review
 }
@@ -119,6 +141,9 @@ const (
 	Conflict  Outcome = "conflict"
 	KeyReused Outcome = "key reused"
 	Closed    Outcome = "review closed"
+	Held      Outcome = "held"
+	Taken     Outcome = "nothing to claim"
+	LeaseLost Outcome = "lease lost"
 	Failed    Outcome = "failed" // by a fault, a lock or a cancellation
 
 	Unexpected Outcome = "unexpected" // an error that nothing in the run accounts for
@@ -129,6 +154,7 @@ type Write struct {
 	Call       int
 	Bank, Slot int
 	Op         string // as in the audit trail, or "plain"
+	Tenant     string // in whose history it is
 	// Before and After are versions. A plain write does not know its Before.
 	Before, After int64
 	Balance       int64 // after a plain write

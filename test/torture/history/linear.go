@@ -49,15 +49,20 @@ func (c *checker) linearizable() {
 
 // informative reports whether a call that wrote nothing says something about the rows.
 func (c *checker) informative(call Call) bool {
+	if call.Kind == Reject || call.Tenant != call.Home() || c.shaky(call) {
+		return false
+	}
 	switch call.Outcome {
 	case OK:
-		return (call.Kind == Get || call.Kind == Survey) && !c.shaky(call)
+		return call.Kind.Looks()
 	case NotFound:
-		return call.Kind != Reject && !c.shaky(call) && !c.outlived(call)
+		return !c.outlived(call)
 	case Replayed, Refused, Violation, Invalid:
-		return call.Kind != Reject && !c.shaky(call)
+		return true
+	case Held: // with a key, it may only have found its review
+		return call.Key == ""
 	case Conflict: // any other may give up whenever it likes
-		return call.IfVersion != 0 && !c.shaky(call)
+		return call.IfVersion != 0
 	}
 	return false
 }
@@ -76,7 +81,8 @@ func (c *checker) outlived(approval Call) bool {
 
 // shaky reports whether a call may have read a commit that a crash then undid: it ran
 // before the crash, and beside a call that the crash interrupted. InnoDB without a
-// binary log allows that, though it never tells the writer of such a commit.
+// binary log allows that, and so does PostgreSQL once a wait for its standby is cancelled.
+// The writer of such a commit is never told that it landed.
 func (c *checker) shaky(call Call) bool {
 	return slices.ContainsFunc(c.interrupted[call.Bank], func(s Span) bool { return call.Start <= s.End && s.Start < call.End })
 }
@@ -105,7 +111,7 @@ func (c *checker) step(before Bank, call *Call) (bool, Bank) {
 		shown := outcome != OK && outcome != Refused || before.has(call.Seen)
 		return outcome == call.Outcome && shown, before
 	}
-	if outcome != OK || call.Mode != DependsOn && !before.has(call.Seen) {
+	if outcome != OK || !before.suits(call) {
 		return false, before
 	}
 	for _, w := range c.wrote[call.ID] {
@@ -120,6 +126,16 @@ func (c *checker) step(before Bank, call *Call) (bool, Bank) {
 		after[w.Slot].Version = w.After
 	}
 	return after.has(call.Stored), after
+}
+
+// suits reports whether a decision may be committed on these rows.
+func (b Bank) suits(call *Call) bool {
+	if seen, ok := call.Seen[Job]; ok { // whose table ignores beats
+		if b[Job].Version = seen.Version; call.Kind != Beat {
+			b[Job].Beat = seen.Beat
+		}
+	}
+	return call.Mode == DependsOn || b.has(call.Seen)
 }
 
 func (b Bank) has(rows map[int]Row) bool {

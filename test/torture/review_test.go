@@ -1,0 +1,54 @@
+//go:build unix
+
+package torture
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"strconv"
+	"time"
+
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/test/torture/history"
+)
+
+// settle is a reviewer who lets a proposal overwrite only an account's label, which rests on
+// nothing. So an approval has the same effect as its request would have now.
+func (c *call) settle(ctx context.Context) error {
+	reviewer := strconv.Itoa(c.id)
+	if c.Kind == history.Reject {
+		return c.db.Reject(ctx, c.Review, reviewer, "no")
+	}
+	review, err := c.db.Review(ctx, c.Review)
+	if err != nil {
+		return err
+	}
+	var b history.Bank
+	approval, needless := occ.Approval{Reviewer: reviewer, Version: review.Version}, false
+	for _, row := range review.Rows {
+		slot := slotOf(c.Bank, row.Table, row.Key)
+		b[slot].Version, approval.Versions = row.Version, append(approval.Versions, row.Version)
+		for _, column := range row.Columns {
+			switch column.Name {
+			case "balance":
+				b[slot].Balance, _ = column.Current.(int64)
+			case "status":
+				b[slot].Status, _ = column.Current.(string)
+			case "owner":
+				if slot != history.Job {
+					approval.Overwrite = append(approval.Overwrite, column.Confirm)
+				}
+			default:
+				continue
+			}
+			text := column.Name != "balance"
+			needless = needless || text && column.Writes && row.Op == occ.OpUpdate && reflect.DeepEqual(column.Current, column.Proposed)
+		}
+	}
+	if needless || c.judge(b) != nil {
+		return callersError{errors.New("the reviewer leaves it open"), history.Failed}
+	}
+	time.Sleep(c.Think)
+	return c.db.Approve(ctx, c.Review, approval)
+}
