@@ -52,7 +52,12 @@ func TestGalera(t *testing.T) {
 			ok(t, errors.Join(onBoth(nodes, func(_ int, n *node) error { return n.Migrate(t.Context()) })...))
 			for _, n := range nodes {
 				n.accounts = define(t, n.DB, mysqlstore.AccountSpec(), occ.TableConfig[account]{Rules: []occ.Rule[account]{
-					occ.Check("hook", func(occ.Change[account]) error { n.committing(); return nil }),
+					occ.Check("hook", func(c occ.Change[account]) error {
+						if n.committing(); c.New.Balance < 0 {
+							return errors.New("it would be negative")
+						}
+						return nil
+					}),
 				}})
 			}
 			test(t, nodes)
@@ -81,10 +86,25 @@ func TestGalera(t *testing.T) {
 		}
 	})
 	run("a row that was only read keeps its version and its history", func(t *testing.T, nodes [2]*node) {
+		nodes[0].pool.SetMaxIdleConns(0) // a connection that has never written is a case of its own
 		ok(t, nodes[0].takeUnlessOtherHas(t.Context(), 0))
 		for _, n := range nodes {
 			if count(t, n, "accounts WHERE id = 2 AND version = 1") != 1 || count(t, n, "occ_audit") != 1 {
 				t.Error("the read has left a trace")
+			}
+		}
+	})
+	run("a write that is refused in the caller's transaction reaches no node", func(t *testing.T, nodes [2]*node) {
+		nodes[0].pool.SetMaxIdleConns(0)
+		tx, err := nodes[0].pool.BeginTx(t.Context(), nil)
+		ok(t, err)
+		defer tx.Rollback()
+		says(t, failed(nodes[0].accounts.WithTx(tx).Update(t.Context(), 1, add(-1))), "negative")
+		ok(t, failed(nodes[0].accounts.WithTx(tx).Update(t.Context(), 2, add(1))))
+		ok(t, tx.Commit())
+		for i, n := range nodes {
+			if count(t, n, "accounts WHERE balance = id - 1") != 2 {
+				t.Errorf("node %d does not have just the second write", i)
 			}
 		}
 	})

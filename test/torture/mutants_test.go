@@ -156,6 +156,11 @@ var mutants = []mutant{
 		cluster: "TestGalera/a_write_under_a_lease",
 	},
 	{
+		name:    "a savepoint before the first write",
+		edits:   []edit{{"dialects/internal/sqldb/conn.go", "if c.engine.Traits.Primaries &&", "if false &&"}},
+		cluster: "TestGalera/a_write_that_is_refused",
+	},
+	{
 		name:    "no wait for the standby after a lookup",
 		edits:   []edit{{"occ/internal/session/session.go", "if !s.Traits.Standby {", "if true {"}},
 		cluster: "TestNothingRests",

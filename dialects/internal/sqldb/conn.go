@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	sqldriver "database/sql/driver"
 	"fmt"
@@ -115,7 +116,7 @@ func (c *conn) join(ctx context.Context) (err error) {
 	}
 	// On InnoDB, a savepoint replaces any outer one of the same name.
 	savepoint := fmt.Sprint("SAVEPOINT occ_", savepoints.Add(1))
-	if err := Exec(ctx, tx, savepoint); err != nil {
+	if err := c.setSavepoint(ctx, savepoint); err != nil {
 		return err
 	}
 	c.rollback = func(ctx context.Context) error {
@@ -135,6 +136,18 @@ func (c *conn) join(ctx context.Context) (err error) {
 		return Exec(ctx, tx, "RELEASE "+savepoint)
 	}
 	return err
+}
+
+// setSavepoint writes first on a cluster: a key that has expired. If a savepoint is older than its
+// connection's first write, MariaDB sends the other nodes what was rolled back to it.
+func (c *conn) setSavepoint(ctx context.Context, query string) error {
+	if c.engine.Traits.Primaries && c.Mode != driver.Read {
+		id := []byte(rand.Text())[:16]
+		if err := c.engine.Store(c.raw).InsertKey(ctx, driver.Key{IdemKey: id, OpID: id}, 0); err != nil {
+			return err
+		}
+	}
+	return Exec(ctx, c.raw, query)
 }
 
 func (c *conn) undo(ctx context.Context, q statement.Query) (err error) {

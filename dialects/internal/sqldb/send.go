@@ -47,7 +47,7 @@ func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) (n int) {
 	case s.Store != nil:
 		s.Err = s.Store(c.engine.Store(c))
 	case s.Mark:
-		s.Err = Exec(ctx, c.raw, "SAVEPOINT occ_mark")
+		s.Err = c.setSavepoint(ctx, "SAVEPOINT occ_mark")
 	case s.Undo:
 		s.Err = Exec(ctx, c.raw, "ROLLBACK TO SAVEPOINT occ_mark")
 	case c.engine.Immediate != "":

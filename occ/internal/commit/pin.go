@@ -34,7 +34,7 @@ func (s *send) pinReads(t *session.Txn) error {
 			touch := &row.Change{Ref: ch.Ref, Op: row.Touch, Seen: ch.Seen, Proposed: ch.Seen}
 			t.Write(touch, driver.Statement{}, func(_ reflect.Value, found bool) error {
 				if !found {
-					return Skipped(ch.Ref)
+					return s.skipped(t, ch.Ref)
 				}
 				return nil
 			})

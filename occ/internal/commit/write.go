@@ -44,7 +44,7 @@ func (s *send) write(t *session.Txn, ch *Result, again bool) {
 	t.Write(&ch.Change, driver.Statement{Documents: ch.documents}, func(returned reflect.Value, found bool) error {
 		switch {
 		case !found && again:
-			return Skipped(ch.Ref)
+			return s.skipped(t, ch.Ref)
 		case !found:
 			return s.missed(t, ch)
 		case ch.Op == row.Delete || !ch.Table.Generated() || !ch.Table.Catalog.Layout.Returns:
@@ -55,6 +55,15 @@ func (s *send) write(t *session.Txn, ch *Result, again bool) {
 		ch.Stored = returned
 		return nil
 	})
+}
+
+// skipped explains a write that found no row, though that is locked. A node that has aborted
+// the transaction for another's sake may say so only to the next statement.
+func (s *send) skipped(t *session.Txn, ref row.Ref) error {
+	if _, err := t.Get(s.Context, ref, driver.Statement{}); err != nil {
+		return err
+	}
+	return Skipped(ref)
 }
 
 func sameKey(t *row.Table, a, b reflect.Value) bool {
@@ -75,7 +84,7 @@ func (s *send) missed(t *session.Txn, ch *Result) error {
 			return s.surprise()
 		}
 		var current reflect.Value
-		if t.Traits.Skips { // by a trigger that is newer than the table's definition
+		if t.Traits.Skips || t.Traits.Primaries { // by a trigger that is newer than the table's definition, or see skipped
 			var err error
 			if current, err = t.Get(s.Context, ch.Ref, driver.Statement{}); err != nil {
 				return err
