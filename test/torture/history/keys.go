@@ -21,7 +21,7 @@ func (c *checker) keys() {
 			applied = append(applied, call)
 		}
 		for _, call := range calls {
-			if call.Review != "" || c.landed(call) || c.shaky(call) && !(c.SafeReplays && call.Outcome == Replayed) {
+			if call.Review != "" || c.landed(call) || c.shaky(call) && (!c.SafeReplays || call.Outcome != Replayed) {
 				continue
 			}
 			if problem := c.repeat(call, calls); problem != "" && applied != nil {
