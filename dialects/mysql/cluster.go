@@ -4,9 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strconv"
 
+	"github.com/occkit/occkit/dialects/internal/sqldb"
 	"github.com/occkit/occkit/internal/catalog"
+	"github.com/occkit/occkit/occ"
 )
 
 // causal is the bits of wsrep_sync_wait that have reads, updates and inserts wait until
@@ -32,4 +35,29 @@ func inspectCluster(ctx context.Context, pool *sql.DB) (galera bool, _ error) {
 			"so two commits could each miss the other: run the group in single-primary mode")
 	}
 	return galera, err
+}
+
+// watched guards against a node that aborts a transaction for another's sake, and loses the
+// error. The statements after that would commit by themselves.
+func (s session) watched(galera bool) *sqldb.Watched {
+	if !galera {
+		return nil
+	}
+	w := &sqldb.Watched{
+		Begin: []string{"SET autocommit = 0", "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION", "SAVEPOINT occ_begun"},
+		Reset: "SET autocommit = 1",
+		Intact: func(ctx context.Context, tx sqldb.DBTX) error {
+			err := sqldb.Exec(ctx, tx, "RELEASE SAVEPOINT occ_begun", "SAVEPOINT occ_begun")
+			if number(err) == noSuchSavepoint {
+				return sqldb.ErrEnded
+			}
+			return err
+		},
+		Unjoinable: fmt.Errorf("%w: a Galera node can end your transaction unseen, and then commit each statement by itself: "+
+			"write without WithTx, or on a pool with autocommit=0", occ.ErrInvalid),
+	}
+	if s.manual { // it may have come with a transaction open
+		w.Begin[0], w.Reset, w.Unjoinable = "ROLLBACK", "SET autocommit = 0", nil
+	}
+	return w
 }

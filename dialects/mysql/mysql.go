@@ -48,6 +48,7 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		LimitQuery: s.limitQuery,
 		Prepare:    true,
 		Begin:      s.begin,
+		Watched:    s.watched(galera),
 		Alive:      alive,
 		Misfit:     s.misfit,
 		Enter:      func(context.Context, driver.Mode) (func(error), error) { return shed, nil },

@@ -29,6 +29,17 @@ type node struct {
 	committing func()
 }
 
+func (n *node) config() occ.TableConfig[account] {
+	return occ.TableConfig[account]{Rules: []occ.Rule[account]{
+		occ.Check("hook", func(c occ.Change[account]) error {
+			if n.committing(); c.New.Balance < 0 {
+				return errors.New("it would be negative")
+			}
+			return nil
+		}),
+	}}
+}
+
 func TestGalera(t *testing.T) {
 	t.Parallel()
 	_, urls := start(t, "galera", "galera2")
@@ -51,14 +62,7 @@ func TestGalera(t *testing.T) {
 			dbtest.Exec(t, nodes[0].pool, append(schema(t, "mysql"), "INSERT INTO accounts (id, name) VALUES (1, 'one'), (2, 'two')")...)
 			ok(t, errors.Join(onBoth(nodes, func(_ int, n *node) error { return n.Migrate(t.Context()) })...))
 			for _, n := range nodes {
-				n.accounts = define(t, n.DB, mysqlstore.AccountSpec(), occ.TableConfig[account]{Rules: []occ.Rule[account]{
-					occ.Check("hook", func(c occ.Change[account]) error {
-						if n.committing(); c.New.Balance < 0 {
-							return errors.New("it would be negative")
-						}
-						return nil
-					}),
-				}})
+				n.accounts = define(t, n.DB, mysqlstore.AccountSpec(), n.config())
 			}
 			test(t, nodes)
 		})
@@ -95,12 +99,22 @@ func TestGalera(t *testing.T) {
 		}
 	})
 	run("a write that is refused in the caller's transaction reaches no node", func(t *testing.T, nodes [2]*node) {
-		nodes[0].pool.SetMaxIdleConns(0)
-		tx, err := nodes[0].pool.BeginTx(t.Context(), nil)
+		unsafe, err := nodes[0].pool.BeginTx(t.Context(), nil)
+		ok(t, err)
+		defer unsafe.Rollback()
+		says(t, failed(nodes[0].accounts.WithTx(unsafe).Update(t.Context(), 1, add(1))), "Galera", "autocommit=0")
+
+		pool := dbtest.Open(t, fmt.Sprint(urls[0], databases, causal, "&autocommit=0"))
+		pool.SetMaxIdleConns(0)
+		db, err := mysql.Open(t.Context(), pool, occ.Config{})
+		ok(t, err)
+		defer db.Close()
+		table := define(t, db, mysqlstore.AccountSpec(), nodes[0].config())
+		tx, err := pool.BeginTx(t.Context(), nil)
 		ok(t, err)
 		defer tx.Rollback()
-		says(t, failed(nodes[0].accounts.WithTx(tx).Update(t.Context(), 1, add(-1))), "negative")
-		ok(t, failed(nodes[0].accounts.WithTx(tx).Update(t.Context(), 2, add(1))))
+		says(t, failed(table.WithTx(tx).Update(t.Context(), 1, add(-1))), "negative")
+		ok(t, failed(table.WithTx(tx).Update(t.Context(), 2, add(1))))
 		ok(t, tx.Commit())
 		for i, n := range nodes {
 			if count(t, n, "accounts WHERE balance = id - 1") != 2 {

@@ -56,7 +56,7 @@ func newRun(t *testing.T, engine string, seed uint64, ops int) *run {
 	r.db = dbtest.Open(t, r.createDatabase(seed))
 	r.db.SetMaxOpenConns(1) // so that any other connection is a client's
 	r.createBanks(banksFor(ops))
-	r.workload = &workload{Rand: rand.New(rand.NewPCG(seed, 1)), known: slices.Clone(r.Initial), noLocks: engine == "galera"}
+	r.workload = &workload{Rand: rand.New(rand.NewPCG(seed, 1)), known: slices.Clone(r.Initial), galera: engine == "galera"}
 
 	t.Cleanup(r.processes.Wait) // the end of the test kills them
 	for i := range clients {

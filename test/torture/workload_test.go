@@ -26,7 +26,7 @@ type workload struct {
 	known    []history.Bank    // the rows as last heard of, for IfVersion
 	followUp []history.Request // repeats, approvals and rejections
 	spare    history.Request   // the last with a key that no other tenant has used yet
-	noLocks  bool
+	galera   bool
 }
 
 func (w *workload) chance(percent int) bool { return w.IntN(100) < percent }
@@ -176,7 +176,7 @@ func (w *workload) addOptions(r *history.Request) {
 	if r.Mode = pick(w, modes...); r.Kind == history.Label && w.chance(50) {
 		r.Mode, r.Attempts = history.NoTurn, 1
 	}
-	if r.Mode == history.Lock && w.noLocks {
+	if w.galera && (r.Mode == history.Lock || r.Mode == history.WithTx) { // which are refused there
 		r.Mode = ""
 	}
 	if r.Kind != history.Transfer && r.Kind != history.Create && r.Slot != history.Job && r.Mode != history.WithTx && w.chance(12) {

@@ -27,6 +27,7 @@ type conn struct {
 
 	// commit is nil where each statement commits itself.
 	commit, rollback func(context.Context) error
+	intact           func(context.Context, DBTX) error // of a watched transaction
 	leave            func(error)
 	failure          error
 	done, closed     bool
@@ -59,6 +60,8 @@ func (c *conn) begin(ctx context.Context) (err error) {
 	}
 	level, transacts := e.Isolation(c.Mode)
 	switch {
+	case e.Watched != nil && transacts && c.Mode >= driver.Atomic:
+		return c.beginWatched(ctx, e.Watched)
 	case c.Mode == driver.Locking && e.BeginLocking != "":
 		if err := c.takeConn(ctx); err != nil {
 			return err
@@ -89,6 +92,30 @@ func (c *conn) begin(ctx context.Context) (err error) {
 	return err
 }
 
+func (c *conn) beginWatched(ctx context.Context, w *Watched) error {
+	if err := c.takeConn(ctx); err != nil {
+		return err
+	}
+	reset := func(ctx context.Context, first ...string) {
+		if Exec(ctx, c.own, append(first, w.Reset)...) != nil {
+			_ = c.own.Raw(func(any) error { return sqldriver.ErrBadConn }) // so that the pool drops it
+		}
+	}
+	c.rollback = func(ctx context.Context) error {
+		reset(ctx, "ROLLBACK")
+		return nil
+	}
+	c.intact = w.Intact
+	c.commit = func(ctx context.Context) error {
+		err := Exec(ctx, c.own, "COMMIT")
+		if err == nil {
+			reset(ctx)
+		}
+		return err
+	}
+	return Exec(ctx, c.own, w.Begin...)
+}
+
 func (c *conn) takeConn(ctx context.Context) (err error) {
 	c.own, err = c.pool.Conn(ctx)
 	c.raw = c.own
@@ -109,6 +136,9 @@ func (c *conn) join(ctx context.Context) (err error) {
 	tx, ok := c.Tx.(*sql.Tx)
 	if !ok || tx == nil {
 		return fmt.Errorf("occ: WithTx needs a *sql.Tx on this DB, not %T", c.Tx)
+	}
+	if w := c.engine.Watched; w != nil && w.Unjoinable != nil && c.Mode != driver.Read {
+		return w.Unjoinable
 	}
 	c.raw = tx
 	if err := c.alive(ctx); err != nil {

@@ -46,6 +46,8 @@ type Engine struct {
 	Enter func(ctx context.Context, mode driver.Mode) (leave func(error), err error)
 	// Begin runs first in each transaction of ours.
 	Begin func(ctx context.Context, tx DBTX, mode driver.Mode) error
+	// Watched, if set, runs each transaction of ours that writes.
+	Watched *Watched
 	// BeginLocking starts a Locking transaction, where the driver's own way may wait.
 	BeginLocking string
 	// Alive fails if the transaction has ended. It is for engines that end one
@@ -60,6 +62,18 @@ type Engine struct {
 	Misfit func(driver.Spec) error
 	// Encode is for statement.Builder.
 	Encode func(driver.Column, any) any
+}
+
+// Watched is how to run a transaction that the server may end between any two statements,
+// with no error.
+type Watched struct {
+	// Begin starts it so that no statement can commit by itself, and Reset undoes that afterwards.
+	Begin []string
+	Reset string
+	// Intact fails with ErrEnded unless it is still the one that began.
+	Intact func(ctx context.Context, tx DBTX) error
+	// Unjoinable, if set, says why a caller's transaction cannot be written in.
+	Unjoinable error
 }
 
 // ErrEnded is what Engine.Alive returns.

@@ -15,6 +15,18 @@ import (
 // Send runs one statement at a time. Where the database is across a network, gets
 // of one table that stand together are one statement, and so are records.
 func (c *conn) Send(ctx context.Context, steps ...*driver.Step) error {
+	err := c.send(ctx, steps)
+	if err == nil && c.intact != nil {
+		if err = c.intact(ctx, c.raw); err != nil { // so their answers mean nothing
+			for _, s := range steps {
+				s.Ran = false
+			}
+		}
+	}
+	return err
+}
+
+func (c *conn) send(ctx context.Context, steps []*driver.Step) error {
 	for len(steps) > 0 {
 		n := c.sendFirst(ctx, steps)
 		for _, s := range steps[:n] {
