@@ -10,7 +10,7 @@ import (
 )
 
 const actorEntries = `-- name: ActorEntries :many
-SELECT id, op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at FROM occ_audit
+SELECT id, op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at FROM occ_audit INDEXED BY occ_audit_actor
 WHERE actor = ? AND id <= ?
 ORDER BY id DESC LIMIT ?
 `
@@ -57,7 +57,7 @@ func (q *Queries) ActorEntries(ctx context.Context, actor string, iD int64, limi
 }
 
 const currentRowEntries = `-- name: CurrentRowEntries :many
-SELECT id FROM occ_audit
+SELECT id FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ?
 ORDER BY id DESC LIMIT 100
 `
@@ -151,7 +151,7 @@ func (q *Queries) InsertEntry(ctx context.Context, opID []byte, tableName string
 }
 
 const rowEntries = `-- name: RowEntries :many
-SELECT id, op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at FROM occ_audit
+SELECT id, op_id, table_name, row_key, operation, version_before, version_after, actor, model, reviewer, overridden, attempts, idem_key, changed, changed_values, reason, created_at FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ? AND id <= ?
 ORDER BY id DESC LIMIT ?
 `
@@ -203,7 +203,7 @@ func (q *Queries) RowEntries(ctx context.Context, tableName string, rowKey strin
 }
 
 const rowStubs = `-- name: RowStubs :many
-SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit
+SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ? AND id <= ?
 ORDER BY id DESC LIMIT ?
 `

@@ -9,22 +9,22 @@ INSERT INTO occ_audit (
 );
 
 -- name: RowEntries :many
-SELECT * FROM occ_audit
+SELECT * FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ? AND id <= ?
 ORDER BY id DESC LIMIT ?;
 
 -- name: RowStubs :many
-SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit
+SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ? AND id <= ?
 ORDER BY id DESC LIMIT ?;
 
 -- name: CurrentRowEntries :many
-SELECT id FROM occ_audit
+SELECT id FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ?
 ORDER BY id DESC LIMIT 100;
 
 -- name: ActorEntries :many
-SELECT * FROM occ_audit
+SELECT * FROM occ_audit INDEXED BY occ_audit_actor
 WHERE actor = ? AND id <= ?
 ORDER BY id DESC LIMIT ?;
 
