@@ -53,6 +53,12 @@ var quiet = map[string]bool{
 // standbyRefuses lists the routines that refuse to read an unlogged table, and lib/pq's BEGIN READ WRITE.
 var standbyRefuses = map[string]bool{"get_relation_info": true, "call_bool_check_hook": true}
 
+// unprepared lists the errors of a driver that keeps statements behind a pooler.
+var unprepared = map[string]bool{"26000": true, "42P05": true}
+
+const poolerAdvice = "the server does not have the prepared statements that the driver expects: " +
+	"through PgBouncer, give pgx default_query_exec_mode=cache_describe, and lib/pq binary_parameters=yes"
+
 // replan raises "cached plan must not change result type". The driver then drops its statement.
 const replan = "RevalidateCachedQuery"
 
@@ -80,9 +86,8 @@ func diagnose(err error) (driver.Fault, string) {
 	case state == "25006", state == "0A000" && standbyRefuses[routine]:
 		return fault, "SQLSTATE " + state + ": the server is a replica, or the transaction is read-only: " +
 			"point the pool at the primary, and with several hosts add target_session_attrs=read-write"
-	case state == "26000", state == "42P05":
-		return fault, "SQLSTATE " + state + ": the server does not have the prepared statements that the driver expects: " +
-			"through PgBouncer, give pgx default_query_exec_mode=cache_describe, and lib/pq binary_parameters=yes"
+	case unprepared[state]:
+		return fault, "SQLSTATE " + state + ": " + poolerAdvice
 	case field(e, "Where") == "" && (quiet[state] || quiet[state[:2]] || quiet[routine]): // a function may say anything, under any code
 		return fault, e.Error()
 	}

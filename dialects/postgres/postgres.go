@@ -7,6 +7,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -27,7 +28,7 @@ import (
 func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, error) {
 	d := newDialect(pool)
 	if err := pool.QueryRow(ctx, hasStandby).Scan(&d.standby); err != nil {
-		return nil, fmt.Errorf("occ: open PostgreSQL: %w", err)
+		return nil, cannotOpen(err)
 	}
 	return occ.Open(d, config)
 }
@@ -41,12 +42,20 @@ func OpenSQL(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, err
 		err = pool.QueryRowContext(ctx, hasStandby).Scan(&e.Traits.Standby)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("occ: open PostgreSQL: %w", err)
+		return nil, cannotOpen(err)
 	}
 	e.Isolation = func(mode driver.Mode) (sql.IsolationLevel, bool) {
 		return sql.LevelReadCommitted, mode >= driver.Atomic || splits
 	}
 	return occ.Open(sqldb.New(pool, e), config)
+}
+
+// cannotOpen adds the way out, if occ knows one.
+func cannotOpen(err error) error {
+	if e, ok := errors.AsType[serverError](err); ok && unprepared[e.SQLState()] {
+		return fmt.Errorf("occ: open PostgreSQL: %s: %w", poolerAdvice, err)
+	}
+	return fmt.Errorf("occ: open PostgreSQL: %w", err)
 }
 
 const hasStandby = "SELECT current_setting('synchronous_standby_names') <> ''"

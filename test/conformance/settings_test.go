@@ -217,10 +217,14 @@ func TestLibPQThroughPgBouncerLosesNoCall(t *testing.T) {
 func TestPgxWithItsStatementCacheThroughPgBouncerIsToldWhatToSet(t *testing.T) {
 	each(t, func(w *world) {
 		w.open(setup{})
-		w.driver = ""
 		url := strings.Replace(w.url, "&default_query_exec_mode=exec", "", 1)
 		for range 4 { // each pool prepares the same names, on the few connections that they share
-			if err := w.connect(setup{url: url}).Migrate(w.ctx); err != nil { // PgBouncer copes from 1.21 on
+			source, pool := w.sqlPool("", url)
+			db, err := source.Connect(w.ctx, pool, occ.Config{})
+			if err == nil {
+				err = errors.Join(db.Migrate(w.ctx), db.Close())
+			}
+			if err != nil { // PgBouncer copes from 1.21 on
 				w.says(err, "default_query_exec_mode")
 			}
 		}
