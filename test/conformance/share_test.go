@@ -187,10 +187,11 @@ func TestAForeseenRowIsNotTakenForAnothersOfTheSameVersion(t *testing.T) {
 	each(t, func(w *world) {
 		c := w.crowd(rules(solvent))
 		c.join(w.ctx, add(-5000))
+		refused := c.calls[1]
 		c.join(w.ctx, func(ctx context.Context, a *account) error {
 			if a.Balance += 10; occ.AttemptFrom(ctx).Number == 1 {
 				c.open()
-				w.is(c.calls[1](), occ.ErrViolation)
+				w.is(refused(), occ.ErrViolation)
 				w.interfere(1) // to the version that the refused write would have made
 			}
 			return nil
