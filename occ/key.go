@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/commit"
@@ -149,17 +150,21 @@ func (c *call) checkKey(ctx context.Context) error {
 	return err
 }
 
-// checkKeyToWait is checkKey for a call that is about to queue. Those who share commits come
-// in crowds, so they look together, and once.
-func (c *call) checkKeyToWait(ctx context.Context) error {
-	r, s := c.request, c.session
-	if r == nil || c.ref.Table == nil || !c.ref.Table.Shares || s.Former != nil || c.attempts > 0 {
+// checkKeyToWait is checkKey for a call that is about to queue behind so many others. Those who
+// come in crowds look together, and once.
+func (c *call) checkKeyToWait(ctx context.Context, ahead int) error {
+	r, s, t := c.request, c.session, c.ref.Table
+	if r == nil || t == nil || !t.Shares && (!s.Traits.NoHooks || ahead < longLine) || s.Former != nil || c.attempts > 0 {
 		return c.checkKey(ctx)
 	} else if r.checked {
 		return nil
 	}
+	var within time.Duration
+	if !t.Shares { // each of those ahead has a commit of its own to make
+		within = quickDecision
+	}
 	stored, err := c.db.keys.Ask(ctx, poll.Question[[]byte, *driver.Key]{
-		Circle: s.Circle, About: s.Scope.Key(r.key),
+		Circle: s.Circle, About: s.Scope.Key(r.key), Within: within,
 		Query: func(ctx context.Context, keys [][]byte) ([]*driver.Key, error) { return findKeys(ctx, s, keys) },
 	})
 	if r.checked = true; stored != nil {

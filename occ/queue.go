@@ -19,6 +19,8 @@ const (
 	slowDecision = 10 * time.Millisecond
 	// quickDecision is the time beside which it counts.
 	quickDecision = time.Millisecond
+	// longLine is so many calls that the next has such a time to spare.
+	longLine = 8
 )
 
 // queues is a call's part in the queues of its rows. A work's goroutines share it.
@@ -122,7 +124,7 @@ func (c *call) awaitTurns(ctx context.Context, casual bool, changes []*row.Chang
 	if qs.off = c.nested(); qs.off {
 		return nil
 	}
-	if err := c.checkKeyToWait(ctx); err != nil { // a replay need not wait
+	if err := c.checkKeyToWait(ctx, qs.Lines.Length(wanted[0], c.session.Circle)); err != nil { // a replay need not wait
 		return err
 	}
 	ctx, end := c.trace(ctx, SpanWait)

@@ -83,7 +83,7 @@ func (c *call) commitAndNote(ctx context.Context, d *decision, ch row.Change) er
 	t, sent := ch.Table, time.Now()
 	err := c.commit(ctx, d, ch)
 	if err == nil && c.queues.Count() == 1 && ch.Op == row.Update && c.result.wrote && c.took < quickDecision &&
-		c.session.Traits.NoHooks && !t.Catalog.Secured && t.Generated() && len(t.Ignore) == 0 && ch.Depends == nil {
+		c.session.Traits.NoHooks && !t.Catalog.Secured && !t.Catalog.Defers && t.Generated() && len(t.Ignore) == 0 && ch.Depends == nil {
 		c.queues.LeaveNote(&turn.Note{Given: c.ref.ID, Row: t.Clone(c.result.row), Sent: sent, Landed: time.Now()})
 	}
 	return err

@@ -10,6 +10,9 @@ import (
 	"modernc.org/sqlite"
 )
 
+// drivers are the packages of the connections that occ knows.
+var drivers = []string{"modernc.org/sqlite", "github.com/mattn/go-sqlite3", "github.com/ncruces/go-sqlite3/driver"}
+
 // resultCode returns SQLite's extended result code and the driver's error that has it, or nil.
 func resultCode(err error) (code int, own error) {
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {

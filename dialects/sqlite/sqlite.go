@@ -41,6 +41,7 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 	}
 	w, e := &writers{first: make(chan struct{}, 1)}, engine
 	e.Enter, e.Isolation, e.Begin = w.enter, w.isolation, w.begin
+	e.Traits.NoHooks = sqldb.Unhooked(ctx, pool, drivers...)
 	return occ.Open(sqldb.New(pool, e), config)
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/occkit/occkit/dialects/internal/statement"
@@ -94,6 +96,22 @@ func New(pool *sql.DB, engine Engine) *Dialect {
 		d.cache = &cache{pool: pool, entries: map[string]*entry{}}
 	}
 	return d
+}
+
+// Unhooked reports whether a pool is known to treat every context alike: it keeps connections
+// for whoever comes next, and those are of one of some drivers, with no wrapper around them.
+func Unhooked(ctx context.Context, pool *sql.DB, drivers ...string) (own bool) {
+	conn, err := pool.Conn(ctx)
+	if err != nil {
+		return false
+	}
+	_ = conn.Raw(func(raw any) error {
+		t := reflect.TypeOf(raw)
+		own = t.Kind() == reflect.Pointer && slices.Contains(drivers, t.Elem().PkgPath())
+		return nil
+	})
+	dropped := pool.Stats().MaxIdleClosed
+	return conn.Close() == nil && own && pool.Stats().MaxIdleClosed == dropped
 }
 
 // Traits implements driver.Dialect.

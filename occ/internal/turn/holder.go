@@ -49,7 +49,7 @@ func order(a, b Queue) int { return bytes.Compare(a[:], b[:]) }
 // Busy reports whether other calls of this process hold or await a queue's turn.
 func (h *Holder) Busy(q Queue) bool {
 	_, mine := h.find(q)
-	return !mine && h.Lines.has(place{q, h.Session.Circle})
+	return !mine && h.Lines.Length(q, h.Session.Circle) > 0
 }
 
 // Take waits for a turn in each queue. If ctx ends first, it reports false, and the call

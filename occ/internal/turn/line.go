@@ -71,10 +71,14 @@ type Note struct {
 	Sent, Landed time.Time
 }
 
-func (ls *Lines) has(p place) bool {
+// Length returns the number of calls in a line.
+func (ls *Lines) Length(q Queue, circle string) int {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
-	return ls.all[p] != nil
+	if l := ls.all[place{q, circle}]; l != nil {
+		return l.members
+	}
+	return 0
 }
 
 // Slow reports whether the first of a line has had its turn for longer than some time.
