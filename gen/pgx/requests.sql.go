@@ -20,11 +20,12 @@ func (q *Queries) AnswerRequest(ctx context.Context, answer []byte, request []by
 }
 
 const deleteExpiredRequests = `-- name: DeleteExpiredRequests :execrows
-DELETE FROM occ_requests WHERE request IN (
+DELETE FROM occ_requests WHERE request = ANY (ARRAY(
   SELECT o.request FROM occ_requests o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+  ORDER BY o.expires_at
   LIMIT 500
-)
+))
 `
 
 func (q *Queries) DeleteExpiredRequests(ctx context.Context) (int64, error) {

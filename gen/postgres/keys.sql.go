@@ -10,11 +10,12 @@ import (
 )
 
 const deleteExpiredKeys = `-- name: DeleteExpiredKeys :execrows
-DELETE FROM occ_keys WHERE idem_key IN (
+DELETE FROM occ_keys WHERE idem_key = ANY (ARRAY(
   SELECT o.idem_key FROM occ_keys o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+  ORDER BY o.expires_at
   LIMIT 500
-)
+))
 `
 
 func (q *Queries) DeleteExpiredKeys(ctx context.Context) (int64, error) {
@@ -69,7 +70,7 @@ func (q *Queries) GetKey(ctx context.Context, idemKey []byte) (OccKey, error) {
 }
 
 const getKeys = `-- name: GetKeys :many
-SELECT idem_key, fingerprint, op_id, row_key, version, expires_at FROM occ_keys WHERE idem_key = ANY (string_to_array($1::text, ',')::bytea[])
+SELECT idem_key, fingerprint, op_id, row_key, version, expires_at FROM occ_keys WHERE idem_key = ANY ((SELECT string_to_array($1::text, ','))::bytea[])
 `
 
 func (q *Queries) GetKeys(ctx context.Context, idemKeys string) ([]OccKey, error) {

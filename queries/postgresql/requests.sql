@@ -28,11 +28,12 @@ UPDATE occ_requests SET answered = TRUE, answer = @answer
 WHERE request = @request AND holder = @holder;
 
 -- name: DeleteExpiredRequests :execrows
-DELETE FROM occ_requests WHERE request IN (
+DELETE FROM occ_requests WHERE request = ANY (ARRAY(
   SELECT o.request FROM occ_requests o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+  ORDER BY o.expires_at
   LIMIT 500
-);
+));
 
 -- name: EraseRequests :execrows
 DELETE FROM occ_requests WHERE request IN (
