@@ -163,9 +163,9 @@ func (r race) runBlock(ctx context.Context, s *score, op operation) (n int, seco
 					s.gaveUp++
 				} else {
 					n++
-					// The clock stops at the first success past the block's end. The workers that
-					// are left may sleep in SQLite's busy handler, while the database is idle.
-					if elapsed < r.block || counted == 0 {
+					// On SQLite the clock stops at the first success past the block's end, since the
+					// workers that are left may sleep in its busy handler while the database is idle.
+					if elapsed < r.block || counted == 0 || s.db.name != sqlite.name {
 						counted, elapsed = n, now
 					}
 				}
