@@ -21,7 +21,9 @@ func (c *call) read(ctx context.Context, ch row.Change) (_ row.Change, err error
 	q, joins := c.queueToJoin(&ch)
 	// Until its decision has shown that it is no heartbeat, a call does not wait.
 	patient := len(t.Ignore) == 0 || c.op != OpUpdate || c.attempts > 0 || c.turnFirst || ch.Depends != nil
-	if joins && patient && t.Exact() && (c.turnFirst || c.busy(q)) {
+	// Callers that only row security keeps apart share their queues, so the row must show first.
+	hidden := t.Catalog.Secured && c.session.Scope.Tenant() == ""
+	if joins && patient && t.Exact() && !hidden && (c.turnFirst || c.busy(q)) {
 		return c.readInTurn(ctx, ch)
 	}
 	var gate driver.Statement

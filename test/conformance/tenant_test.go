@@ -301,7 +301,13 @@ func TestNoActorOrTableCanBeSpelledAsAnotherTenants(t *testing.T) {
 
 func TestOneTenantsTurnDoesNotHoldUpAnother(t *testing.T) {
 	eachStyle(t, func(e *estate) {
-		v, want := e.serve(setup{}), occ.ErrNotFound
+		v, want := e.serve(setup{config: occ.Config{Trace: func(ctx context.Context, span occ.Span) (context.Context, func(occ.Outcome)) {
+			return ctx, func(o occ.Outcome) {
+				if span.Kind == occ.SpanWait && o != occ.OutcomeDone {
+					e.Error("a call has waited until its time ran out")
+				}
+			}
+		}}}), occ.ErrNotFound
 		if e.style == bySchema {
 			e.sql("UPDATE globex.accounts SET id = 1")
 			want = nil

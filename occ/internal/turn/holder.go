@@ -24,7 +24,7 @@ type Holder struct {
 type turn struct {
 	*line
 	casual bool
-	given  *Note // by the call before
+	given  *Note       // by the call before
 	timer  *time.Timer // ends the turn of a holder that hangs
 
 	mu           sync.Mutex

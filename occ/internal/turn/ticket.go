@@ -117,7 +117,7 @@ func Live(tickets []driver.Ticket) bool {
 // place. Of two that want the same, one gets it and the other sees that and tries the
 // next, so the order of places is that of commits.
 func (ls *Lines) draw(ctx context.Context, s session.Session, l *line, queue []driver.Ticket) error {
-	l.note = nil // another process may come between
+	l.note = nil                        // another process may come between
 	if tip := ls.tipOf(l); tip != nil { // or the next holder would lose to it
 		poll.Sleep(ctx, lease.Brief, tip.Done())
 	}
