@@ -4,6 +4,7 @@ package torture
 
 import (
 	"bytes"
+	"context"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -75,13 +76,13 @@ func newPlan(random *rand.Rand, engine dburl.Engine, n int) plan {
 }
 
 // inflict spreads the faults evenly over the calls. A fault that lasts overlaps the next.
-func (r *run) inflict(p plan, ops int) {
+func (r *run) inflict(enough context.Context, p plan, ops int) {
 	var striking sync.WaitGroup
 	defer striking.Wait()
 	atOnce := make(chan struct{}, 2)
 	for i, f := range p {
 		for r.callCount() < (i+1)*ops/(len(p)+1) {
-			if !r.sleep(2 * time.Millisecond) {
+			if !r.sleep(2*time.Millisecond) || enough.Err() != nil {
 				return
 			}
 		}

@@ -68,13 +68,15 @@ func newRun(t *testing.T, engine string, seed uint64, ops int) *run {
 	return r
 }
 
-// torture makes calls until there have been enough, and every fault has struck.
+// torture makes calls until there have been enough, and every fault has struck, or until SIGUSR1.
 func (r *run) torture(ops int, faults plan) {
 	limit := time.AfterFunc(5*patience+time.Duration(ops)*50*time.Millisecond+time.Duration(len(faults))*5*time.Second,
 		func() { r.abort(errors.New("the run makes no headway")) })
 	defer limit.Stop()
 
 	r.began = time.Now()
+	enough, stop := signal.NotifyContext(r.ctx, syscall.SIGUSR1)
+	defer stop()
 	struck := make(chan struct{})
 	var callers sync.WaitGroup
 	for i := range clients * callsPerClient {
@@ -82,7 +84,7 @@ func (r *run) torture(ops int, faults plan) {
 			for r.ctx.Err() == nil {
 				select {
 				case <-struck:
-					if r.callCount() >= ops {
+					if r.callCount() >= ops || enough.Err() != nil {
 						return
 					}
 				default:
@@ -91,7 +93,7 @@ func (r *run) torture(ops int, faults plan) {
 			}
 		})
 	}
-	r.inflict(faults, ops)
+	r.inflict(enough, faults, ops)
 	close(struck)
 	callers.Wait()
 	r.must(context.Cause(r.ctx))
