@@ -67,6 +67,9 @@ func parse(data []byte, guide object) any {
 
 // same compares JSON without regard to spacing or the order of members.
 func same(a, b json.RawMessage) bool {
+	if x, y := letters(a), letters(b); x != y && x['\\']+y['\\'] == 0 {
+		return false // as most are, and much sooner than by parsing
+	}
 	tree := func(data json.RawMessage) (x any) {
 		decoder := json.NewDecoder(bytes.NewReader(data))
 		decoder.UseNumber()
@@ -76,6 +79,16 @@ func same(a, b json.RawMessage) bool {
 		return x
 	}
 	return reflect.DeepEqual(tree(a), tree(b))
+}
+
+// letters counts the bytes of a text, but for spacing.
+func letters(text []byte) (count [256]int) {
+	for _, c := range text {
+		if c > ' ' {
+			count[c]++
+		}
+	}
+	return count
 }
 
 // dropNulls takes the nulls out of a patch, with the objects that held nothing else.
