@@ -158,6 +158,6 @@ func (config TableConfig[Row]) apply(t *row.Table, db *DB) (err error) {
 		}
 	}
 	// SQLite cannot check a deferred foreign key before the commit, and so not for each call.
-	t.Audit, t.Shares = !config.NoAudit, config.ShareCommits && !(db.traits.OneWriter && t.Catalog.Defers)
+	t.Audit, t.Shares = !config.NoAudit, config.ShareCommits && (!db.traits.OneWriter || !t.Catalog.Defers)
 	return nil
 }

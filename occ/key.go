@@ -240,7 +240,7 @@ func (c *call) replay(ctx context.Context, stored *driver.Key) (err error) {
 		if len(stored.RowKey) > 0 {
 			name = stored.RowKey
 		}
-		if found := c.result.row; found.IsValid() && !(same && ident.FirstFormat(stored.OpID)) {
+		if found := c.result.row; found.IsValid() && (!same || !ident.FirstFormat(stored.OpID)) {
 			same = bytes.Equal(name, r.print(c, ref.Found(found).Text))
 		} else {
 			same = same || bytes.Equal(name, r.fingerprint)

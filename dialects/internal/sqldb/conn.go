@@ -125,7 +125,7 @@ func (c *conn) takeConn(ctx context.Context) (err error) {
 // rollBackOwn keeps a connection out of the pool if its transaction may still be open.
 func (c *conn) rollBackOwn(ctx context.Context) error {
 	if Exec(ctx, c.own, "ROLLBACK") == nil || c.alive(ctx) != nil {
-		return nil
+		return nil //nolint:nilerr // the transaction is over
 	}
 	return c.own.Raw(func(any) error { return sqldriver.ErrBadConn })
 }

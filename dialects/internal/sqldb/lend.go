@@ -64,7 +64,7 @@ func (l *loan) ExecContext(ctx context.Context, query string, args ...any) (resu
 
 func (l *loan) QueryContext(ctx context.Context, query string, args ...any) (rows *sql.Rows, err error) {
 	err = l.run(ctx, query, args, func(q statement.Query) error {
-		rows, err = l.conn.raw.QueryContext(ctx, q.SQL, q.Args...)
+		rows, err = l.conn.raw.QueryContext(ctx, q.SQL, q.Args...) //nolint:rowserrcheck // the caller reads them
 		l.unsure = true
 		return err
 	})

@@ -163,7 +163,7 @@ func list[L string | [][]byte](items [][]byte) (l L) {
 		}
 		*l = string(text[1:])
 	case *[][]byte:
-		*l = make([][]byte, 1<<((bits.Len(uint(len(items)-1))+1)&^1)) //nolint:gosec // no list is empty
+		*l = make([][]byte, 1<<((bits.Len(uint(len(items)-1))+1)&^1))
 		for i := range *l {
 			(*l)[i] = items[min(i, len(items)-1)]
 		}

@@ -130,7 +130,7 @@ func (s *send) sendOneStatement(ctx context.Context) error {
 	switch {
 	case failure.FaultOf(err) == driver.Rejected: // by the database, or by the statement's own check
 		s.wary = true
-		if err = s.job.send(ctx); err == nil {
+		if err = s.send(ctx); err == nil {
 			table.Surprising.Store(true)
 		}
 		return err

@@ -118,7 +118,7 @@ const (
 )
 
 // An Outcome is a unit's verdict, with what goes with it.
-type Outcome struct {
+type Outcome struct { //nolint:errname // it is an error only on its way out of a transaction
 	Verdict Verdict
 	// Results are the unit's changes as they landed or were held, and then those to guards.
 	Results    []Result

@@ -192,7 +192,7 @@ func (s *send) readBack(t *session.Txn) {
 		switch ch := &s.changes[i]; {
 		case ch.Op == row.Exec:
 		case ch.Op == row.Read && (len(ch.Table.Rules) == 0 || !ch.Seen.IsValid()):
-		case ch.Op == row.Delete && !(t.Traits.Skips && ch.Table.Catalog.Triggers):
+		case ch.Op == row.Delete && (!t.Traits.Skips || !ch.Table.Catalog.Triggers):
 		case returned:
 			t.Then(func() error { return s.stands(i, s.changes[i].Stored) })
 		default:

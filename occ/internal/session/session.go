@@ -112,7 +112,7 @@ func (s Session) Begin(ctx context.Context, mode driver.Mode) (*Txn, error) {
 		return nil, s.Explain(ctx, err)
 	}
 	t := &Txn{Session: s, ctx: ctx, conn: conn, writes: mode != driver.Read && !s.Joined}
-	t.Session.inside, t.Session.held = t, nil
+	t.inside, t.held = t, nil
 	return t, nil
 }
 
