@@ -29,7 +29,7 @@ func AttemptFrom(ctx context.Context) Attempt {
 
 // Previous returns the row that the attempt before saw, and what it proposed, so that a decision
 // can repair its answer rather than start again. In [DB.Work] it is the first Row that had moved.
-// Both are nil in a first attempt, and the proposal for a delete.
+// Both are nil in a first attempt. For a delete, proposed is nil.
 func Previous[Row any](ctx context.Context) (seen, proposed *Row) {
 	if d := decisionFrom(ctx); d != nil && d.lost != nil {
 		for _, l := range d.lost.rows {

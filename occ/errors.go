@@ -5,7 +5,7 @@ import "github.com/occkit/occkit/occ/internal/failure"
 // The errors to test for with [errors.Is]. Only after ErrUnknownOutcome may the
 // write have happened. An error from a function of yours is returned as it is.
 //
-// No other error's text shows the value of a column, or a key other than an integer.
+// No error of occ's own shows the value of a column, or a key other than an integer.
 var (
 	// ErrConflict means that the row changed while it was being decided on. The
 	// error is usually a [*ConflictError].

@@ -47,7 +47,7 @@ type HistoryQuery struct {
 }
 
 // A History is one page of the audit trail, newest first. In the history of a row,
-// each gap in the versions is an entry of [OpOutside], beyond the page's limit.
+// each gap in the versions is an entry of [OpOutside], which does not count towards the limit.
 type History struct {
 	Entries []Entry `json:"entries"`
 	// Next is the cursor of the next page. It is empty on the last.

@@ -48,7 +48,8 @@ func WithRoles(ctx context.Context, roles ...string) context.Context {
 	return context.WithValue(ctx, rolesKey{}, slices.Clone(roles))
 }
 
-// An Option changes one call. A call refuses one that does not apply to it.
+// An Option changes one call. Unless its comment says otherwise, a call that it does not
+// apply to is [ErrInvalid].
 type Option func(*options)
 
 type options struct {
@@ -100,7 +101,8 @@ func Idempotent(key string, request any) Option {
 }
 
 // Step names one of several writes inside [DB.Once], so that a second run knows
-// which of them the first has committed. Elsewhere it does nothing.
+// which of them the first has committed. Elsewhere it does nothing, so that shared code can
+// always give it. It cannot go with [Idempotent].
 func Step(name string) Option { return func(o *options) { o.step = name } }
 
 // Lock makes the call pessimistic: it locks the row, decides once, and commits.
@@ -110,7 +112,8 @@ func Step(name string) Option { return func(o *options) { o.step = name } }
 func Lock(wait time.Duration) Option { return func(o *options) { o.locking, o.lockWait = true, wait } }
 
 // TakeTurn makes the call queue for the row before its first decision, rather than
-// after its first conflict. Use it when a wasted decision costs more than a wait.
+// after its first conflict. Use it when a wasted decision costs more than a wait. It cannot
+// go with [Lock] or [IfVersion], or into your transaction.
 func TakeTurn() Option { return func(o *options) { o.turnFirst, o.noTurn = true, false } }
 
 // NoTurn makes the call ignore the row's queue, so that it never waits for another
@@ -123,7 +126,7 @@ func NoTurn() Option { return func(o *options) { o.turnFirst, o.noTurn = false, 
 // with no second decision, and the rules judge it there. The call shares turns only with
 // calls that name the same.
 //
-// It has no effect together with [IfVersion].
+// It has no effect together with [IfVersion], and cannot go with [Lock].
 func DependsOn(columns ...string) Option {
 	return func(o *options) { o.dependsOn = append([]string{}, columns...) }
 }

@@ -88,7 +88,7 @@ func (r Review) LogValue() slog.Value {
 type ReviewColumn struct {
 	Column
 	Seen, Proposed, Current any
-	// Writes reports whether approval would write the column. For a delete, that is all.
+	// Writes reports whether approval would write the column. A delete writes every one.
 	Writes bool
 	// Moved reports whether Current differs from Seen.
 	Moved bool

@@ -115,7 +115,8 @@ func (r Rows[Row, Key, DBTX]) Insert(create func(ctx context.Context, tx DBTX) (
 
 // Exec has the service's own queries run in the work's commit: to add a row to an
 // outbox, say. DBTX is sqlc's interface. Run is called again if the transaction has to
-// be, so it should do nothing but use tx. Rules do not see what it writes.
+// be, so it should do nothing but use tx. Rules see what it does to the work's rows, but
+// judge no other row that it writes.
 func Exec[DBTX any](w *Work, run func(ctx context.Context, tx DBTX) error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

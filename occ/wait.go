@@ -113,7 +113,8 @@ func moved(ctx context.Context, s session.Session, seen []row.Change) (moved []b
 	return moved, nil
 }
 
-// WaitForReview returns a review once it is closed, as soon as [Table.Wait] would see a row.
+// WaitForReview returns a review once it is closed: at once if this process closes it, and
+// otherwise within a quarter of a second.
 func (db *DB) WaitForReview(ctx context.Context, id string) (r Review, err error) {
 	var stored *review.Review
 	err = db.wait(ctx, row.Ref{}, func() bell { return bell{name: strings.ToLower(id)} }, func(ctx, woken context.Context, s session.Session) (bool, error) {

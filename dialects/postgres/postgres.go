@@ -1,7 +1,8 @@
 // Package postgres connects occ to PostgreSQL: through pgx with [Open], or through
 // database/sql with [OpenSQL]. Use the one that your sqlc config's sql_package names.
 //
-// Nothing is kept in the session, so both work through PgBouncer in transaction mode.
+// Nothing is kept in the session, so both work through PgBouncer in transaction mode. There,
+// give pgx default_query_exec_mode=cache_describe, and lib/pq binary_parameters=yes.
 package postgres
 
 import (

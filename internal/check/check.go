@@ -146,7 +146,7 @@ func (c tableCheck) guards(ctx context.Context, table driver.Table, version stri
 	case found.Hidden:
 		c.warn("trigger", "this user may not see its triggers, so they were not compared: check as one with the TRIGGER privilege")
 	case len(found.Different) > 0:
-		c.warn("outdated", "these triggers are missing, or not as this release writes them: %s; run occ upgrade", strings.Join(found.Different, ", "))
+		c.warn("outdated", "the triggers work, but are outdated: this release would add or rewrite these: %s; run occ upgrade", strings.Join(found.Different, ", "))
 	case found.Truncated != "":
 		c.warn("outdated", "a TRUNCATE of its child table %s would go unseen: run occ upgrade", found.Truncated)
 	}

@@ -13,7 +13,8 @@ import (
 // maxHeader is the longest header that is parsed, in bytes.
 const maxHeader = 4096
 
-// ETag returns the strong entity tag of a row's version, such as "3" with its quotes.
+// ETag returns the strong entity tag of a row's version, such as "3" with its quotes. It is
+// for a body of your own that depends on the version alone. [WriteRow] adds a digest of the body.
 func ETag(version int64) string { return `"` + strconv.FormatInt(version, 10) + `"` }
 
 // rowTag names a row's version, for If-Match, and its bytes, for If-None-Match: the

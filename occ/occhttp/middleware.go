@@ -1,4 +1,4 @@
-// Package occhttp brings occ to HTTP, on net/http and so on any router.
+// Package occhttp brings occ to HTTP, with net/http alone, so any router will do.
 //
 // A [Middleware] says who the caller is, and answers a repeated Idempotency-Key with
 // the first response. [Mount] serves an [Offer]: a table's rows, to find, create,

@@ -11,6 +11,20 @@ import (
 // which rows, and how long they claim and wait. It is the same type as occmcp.Offer,
 // so one value serves both. [AddFind], [AddCreate], [AddAction] and [AddClaim] add to
 // it, before [Mount] serves it.
+//
+// Table and Read are required. The manual's page on HTTP has more on each field:
+//
+//	Table      *occ.Table[Row, Key, DBTX]
+//	Read       []string                        // the columns that callers see
+//	Write      []string                        // those of them that they may set
+//	Delete     bool                            // they may delete rows
+//	Visible    func(context.Context, Row) bool // which rows they see; nil is all of the tenant's
+//	LeaseFor   time.Duration                   // of a claim or a renewal; 30 s by default
+//	MaxWait    time.Duration                   // of one request; 25 s by default
+//	MaxWaiters int                             // in this process; 1,000 by default
+//
+// Its method Encode(ctx, row) returns a row's listed columns as JSON, or occ.ErrNotFound
+// if the caller may not see the row.
 type Offer[Row, Key, DBTX any] = offer.Offer[Row, Key, DBTX]
 
 // AddFind lets callers list rows by a query of the service's own, which is ordered by
@@ -44,7 +58,7 @@ func AddAction[Input, Row, Key, DBTX any](
 
 // AddClaim lets callers claim rows, and renew and release their leases. The query
 // lists the rows that need work, the most urgent first. Params is as for [AddFind],
-// but needs no After.
+// with a Limit but no After.
 func AddClaim[Params, Row, Key, DBTX any](
 	o *Offer[Row, Key, DBTX], description string, query func(ctx context.Context, tx DBTX, params Params) ([]Row, error),
 ) {

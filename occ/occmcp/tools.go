@@ -69,7 +69,8 @@ func (c Config) Identify(ctx context.Context, req *mcp.CallToolRequest) (context
 
 // AddTools adds the tools NAME_get, NAME_update and NAME_history to a server, in the
 // place of any with those names. Every caller that [Config.Caller] accepts can read
-// every row of its tenant; the table's rules say who may write it.
+// every row of its tenant; the table's rules say who may write it. [AddOffer] offers
+// more, and can show less.
 func AddTools[Row, Key, DBTX any](server *mcp.Server, table *occ.Table[Row, Key, DBTX], config Config) error {
 	return add(server, &Offer[Row, Key, DBTX]{Table: table, Read: config.Read, Write: config.Write}, config, false)
 }
