@@ -67,7 +67,7 @@ func TestTwoSpellingsOfAKeyShareOneQueue(t *testing.T) {
 		slow.plainly("INSERT INTO %s (k, v) VALUES ('ANN', 0)")
 
 		done := make(chan error, 1)
-		res, err := slow.Update(w.ctx, "Ann", func(ctx context.Context, r *row) error {
+		res, err := slow.Update(w.ctx, "Ann", func(_ context.Context, r *row) error {
 			// During each decision the fast writer either commits or has to wait.
 			go func() { done <- failed(fast.update("ann", func(r *row) { r.N++ })) }()
 			r.V++

@@ -137,7 +137,8 @@ func TestAReviewAndItsKeyApplyOnceBetweenThem(t *testing.T) {
 		w.is(d.approve(r), occ.ErrReviewClosed)
 		w.equal("the state", d.show(r.ID).State, occ.ReviewSuperseded)
 
-		w.equal("calls with no key share a review", d.propose(status("four")).ID == d.propose(status("four")).ID, false)
+		one, another := d.propose(status("four")), d.propose(status("four"))
+		w.equal("calls with no key share a review", one.ID == another.ID, false)
 	})
 }
 

@@ -73,12 +73,12 @@ func TestAWaitEndsWithItsContextOrItsDB(t *testing.T) {
 
 		brief, cancel := context.WithTimeout(w.ctx, 500*time.Millisecond)
 		defer cancel()
-		none, looked := w.lookingFor("id < 0")
+		none, _ := w.lookingFor("id < 0")
 		err := v.accounts.Claim(brief, none, w.unclaimable, occ.WaitToClaim())
 		w.is(err, context.DeadlineExceeded)
 		w.is(err, occ.ErrNothingToClaim)
 
-		none, looked = w.lookingFor("id < 0")
+		none, looked := w.lookingFor("id < 0")
 		row, claim := w.awaitDone(w.ctx, v, 2), start(func() error { return v.accounts.Claim(w.ctx, none, w.unclaimable, occ.WaitToClaim()) })
 		receive(w, looked)
 		w.ok(v.Close())
