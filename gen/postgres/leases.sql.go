@@ -10,11 +10,13 @@ import (
 )
 
 const deleteExpiredLeases = `-- name: DeleteExpiredLeases :execrows
-DELETE FROM occ_leases WHERE name IN (
+DELETE FROM occ_leases WHERE name = ANY (ARRAY(
   SELECT o.name FROM occ_leases o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint AND o.held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+  ORDER BY o.expires_at
   LIMIT 500
-)
+  FOR UPDATE SKIP LOCKED -- or it would delete one that is being taken
+))
 `
 
 func (q *Queries) DeleteExpiredLeases(ctx context.Context) (int64, error) {

@@ -111,11 +111,12 @@ func (q *Queries) CloseReview(ctx context.Context, state string, reviewer string
 }
 
 const deleteOldReviews = `-- name: DeleteOldReviews :execrows
-DELETE FROM occ_reviews WHERE id IN (
+DELETE FROM occ_reviews WHERE id = ANY (ARRAY(
   SELECT o.id FROM occ_reviews o
   WHERE o.state <> 'open' AND o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint - $1::bigint
+  ORDER BY o.expires_at
   LIMIT 500
-)
+))
 `
 
 func (q *Queries) DeleteOldReviews(ctx context.Context, age int64) (int64, error) {

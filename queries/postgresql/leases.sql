@@ -38,11 +38,13 @@ WHERE name = @name AND holder = @holder;
 DELETE FROM occ_leases WHERE name = @name AND holder = @holder;
 
 -- name: DeleteExpiredLeases :execrows
-DELETE FROM occ_leases WHERE name IN (
+DELETE FROM occ_leases WHERE name = ANY (ARRAY(
   SELECT o.name FROM occ_leases o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint AND o.held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+  ORDER BY o.expires_at
   LIMIT 500
-);
+  FOR UPDATE SKIP LOCKED -- or it would delete one that is being taken
+));
 
 -- name: EraseLeases :execrows
 DELETE FROM occ_leases WHERE name IN (

@@ -49,11 +49,12 @@ UPDATE occ_reviews SET state = @state, reviewer = @reviewer, note = @note, headi
 WHERE id = @id AND state = 'open';
 
 -- name: DeleteOldReviews :execrows
-DELETE FROM occ_reviews WHERE id IN (
+DELETE FROM occ_reviews WHERE id = ANY (ARRAY(
   SELECT o.id FROM occ_reviews o
   WHERE o.state <> 'open' AND o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint - sqlc.arg(age)::bigint
+  ORDER BY o.expires_at
   LIMIT 500
-);
+));
 
 -- name: EraseReviews :execrows
 DELETE FROM occ_reviews WHERE id IN (

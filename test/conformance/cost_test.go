@@ -272,3 +272,21 @@ func TestTheKeysOfAShortDailyJobDoNotPileUp(t *testing.T) {
 		}
 	}, "pgx", "mariadb")
 }
+
+func TestASweepSparesAnOldLeaseThatIsTakenMeanwhile(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(setup{})
+		for id := range int64(2) {
+			_, _, err := v.accounts.Acquire(w.ctx, offering(id+1))
+			w.ok(err)
+		}
+		w.sql("UPDATE occ_leases SET held_until = 1, expires_at = 1")
+		taker, end := v.begin(0)
+		w.ok(exec(w.ctx, taker, "UPDATE occ_leases SET held_until = 9e15, expires_at = 9e15 WHERE row_key = '1'"))
+		fresh := w.connect(setup{})
+		wait := w.overtake(func() error { return fresh.Migrate(w.ctx) }) // which sweeps
+		w.ok(end(true))
+		w.ok(wait())
+		w.rows("occ_leases WHERE row_key = '1'", 1)
+	}, "pgx", "mysql")
+}
