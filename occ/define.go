@@ -36,6 +36,10 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err != nil {
 		return nil, err
 	}
+	place, err := s.Place(ctx, "", "")
+	if err != nil {
+		return nil, err
+	}
 	if _, fits := found.Handle.(DBTX); !fits {
 		return refuse(errors.New("its queries are for another driver than this DB's: " +
 			"sqlc's pgx/v5 code needs postgres.Open, and its database/sql code a *sql.DB"))
@@ -60,8 +64,8 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 		return refuse(found.Misfit)
 	case spec.Triggers && found.Watch.Gap != "":
 		return refuse(errors.New(found.Watch.Gap))
-	case found.Namesakes:
-		db.places.namesakes.Store(true)
+	case found.Namesakes || place.Shares:
+		db.places.several.Store(true)
 	}
 	db.tables[t.Name] = t
 	return t, nil

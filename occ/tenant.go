@@ -75,10 +75,10 @@ func (db *DB) bare(ctx context.Context) (session.Session, error) {
 
 // places remembers where a DB's connections find their tables.
 type places struct {
-	namesakes atomic.Bool // some table has one in another schema
-	known     sync.Map    // a driver.Place for each role and search path
-	count     atomic.Int64
-	marks     sync.Map // for each schema that shares the occ_ tables, the key that the migration left, or nil
+	several atomic.Bool // a table has a namesake, or a schema has shared the occ_ tables
+	known   sync.Map    // a driver.Place for each role and search path
+	count   atomic.Int64
+	marks   sync.Map // for each schema that shares the occ_ tables, the key that the migration left, or nil
 }
 
 // session returns the session of a call. With no tenant named, a schema that shares the
@@ -104,7 +104,7 @@ func (db *DB) session(ctx context.Context) (session.Session, error) {
 // locate gives a session the scope of its schema, if that has one.
 func (p *places) locate(ctx context.Context, s session.Session) (_ session.Session, err error) {
 	// Where a hook or the caller may choose the schema, each call has to ask.
-	fixed := !s.Traits.Hooks && (!p.namesakes.Load() || !s.Joined && s.Traits.NoHooks)
+	fixed := !s.Joined && !s.Traits.Hooks && (s.Traits.NoHooks || !p.several.Load())
 	path := s.Settings["search_path"]
 	key := [2]string{s.Settings["role"], path}
 	known, _ := p.known.Load(key)
@@ -113,8 +113,11 @@ func (p *places) locate(ctx context.Context, s session.Session) (_ session.Sessi
 		if place, err = s.Place(ctx, "", ""); err != nil {
 			return s, err
 		}
+		if place.Shares && path == "" {
+			p.several.Store(true)
+		}
 		first, _, _ := strings.Cut(path, ",") // which may be yet to be made
-		if fixed && !s.Joined && (path == "" || strings.Trim(first, `" `) == place.Schema) && p.count.Add(1) <= 4096 {
+		if fixed && (path == "" || strings.Trim(first, `" `) == place.Schema) && p.count.Add(1) <= 4096 {
 			p.known.Store(key, place)
 		}
 	}

@@ -1,11 +1,16 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/occ"
 )
 
@@ -34,8 +39,9 @@ func TestPoolsThatShareTheOccTablesUnderTheirOwnSchemasAreApart(t *testing.T) {
 
 func TestSchemasThatACallersTransactionChoosesAreApart(t *testing.T) {
 	each(t, func(w *world) {
+		v := w.open(setup{}) // before there is a second schema
+		w.ok(failed(v.accounts.Update(w.ctx, 1, add(1), occ.Idempotent("key", nil))))
 		w.estate(bySchema, true).sql("UPDATE globex.accounts SET id = 1")
-		v := w.open(setup{})
 		for _, tenant := range []string{"acme", "globex"} {
 			tx, end := v.begin(sql.LevelDefault)
 			w.ok(exec(w.ctx, tx, "SET LOCAL search_path = "+tenant+", public"))
@@ -43,6 +49,32 @@ func TestSchemasThatACallersTransactionChoosesAreApart(t *testing.T) {
 			w.ok(end(true))
 		}
 	}, "pgx", "libpq")
+}
+
+func TestSchemasThatAHookOfDatabaseSQLChoosesAreApartFromTheFirstOneOn(t *testing.T) {
+	each(t, func(w *world) {
+		e := w.estate(bySchema, true)
+		w.ok(w.connect(setup{}).Migrate(w.ctx))
+		w.sql("ALTER TABLE public.accounts RENAME TO template", "ALTER TABLE globex.accounts RENAME TO later", "UPDATE globex.later SET id = 1")
+		config, err := pgx.ParseConfig(w.url)
+		w.ok(err)
+		choose := func(ctx context.Context, conn *pgx.Conn) error {
+			return failed(conn.Exec(ctx, "SELECT set_config('search_path', $1, false)", cmp.Or(ownTenant(ctx), "public")+", public"))
+		}
+		pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(choose), stdlib.OptionResetSession(choose))
+		defer pool.Close()
+		db, err := postgres.OpenSQL(w.ctx, pool, occ.Config{})
+		w.ok(err)
+		defer db.Close()
+		accounts, err := occ.NewTable(e.acme, db, w.accountSpec(), occ.TableConfig[account]{})
+		w.ok(err)
+		w.ok(failed(db.Reviews(w.ctx, occ.ReviewQuery{}))) // as nobody
+
+		w.sql("ALTER TABLE globex.later RENAME TO accounts")
+		for _, ctx := range []context.Context{e.acme, e.globex} {
+			w.equal("a replay", w.replayed(accounts.Update(ctx, 1, add(1), occ.Idempotent("key", nil))), false)
+		}
+	}, "pgx-stdlib")
 }
 
 func TestSchemasAreApartHoweverTheirSettingIsSpelledAndWheneverTheyAreMade(t *testing.T) {
