@@ -150,11 +150,11 @@ func (c *call) checkKey(ctx context.Context) error {
 	return err
 }
 
-// checkKeyToWait is checkKey for a call that is about to queue behind so many others. Those who
-// come in crowds look together, and once.
-func (c *call) checkKeyToWait(ctx context.Context, ahead int) error {
+// checkKeyToWait is checkKey for a call that is about to queue. Those who come in crowds,
+// as to a long line or to share a commit, look together, and once.
+func (c *call) checkKeyToWait(ctx context.Context, crowd bool) error {
 	r, s, t := c.request, c.session, c.ref.Table
-	if r == nil || t == nil || !t.Shares && (!s.Traits.NoHooks || ahead < longLine) || s.Former != nil || c.attempts > 0 {
+	if r == nil || t == nil || !t.Shares && (!s.Traits.NoHooks || !crowd) || s.Former != nil || c.attempts > 0 {
 		return c.checkKey(ctx)
 	} else if r.checked {
 		return nil

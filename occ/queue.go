@@ -124,7 +124,7 @@ func (c *call) awaitTurns(ctx context.Context, casual bool, changes []*row.Chang
 	if qs.off = c.nested(); qs.off {
 		return nil
 	}
-	if err := c.checkKeyToWait(ctx, qs.Lines.Length(wanted[0], c.session.Circle)); err != nil { // a replay need not wait
+	if err := c.checkKeyToWait(ctx, qs.Lines.Length(wanted[0], c.session.Circle) >= longLine); err != nil { // a replay need not wait
 		return err
 	}
 	ctx, end := c.trace(ctx, SpanWait)

@@ -66,7 +66,7 @@ func (c *call) lineUp(ctx context.Context, ch *row.Change) (on *share.Link, err 
 		if foreseen, ok := on.Foreseen(); ok {
 			before := &on.Unit.Changes[0]
 			ch.Seen, ch.ReadAt, ch.ID = foreseen, before.ReadAt, before.ID
-			return on, c.checkKeyToWait(ctx, 1)
+			return on, c.checkKeyToWait(ctx, true)
 		}
 	}
 	c.queues.Settle(ctx)

@@ -47,11 +47,7 @@ func (s session) watched(galera bool) *sqldb.Watched {
 		Begin: []string{"SET autocommit = 0", "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION", "SAVEPOINT occ_begun"},
 		Reset: "SET autocommit = 1",
 		Intact: func(ctx context.Context, tx sqldb.DBTX) error {
-			err := sqldb.Exec(ctx, tx, "RELEASE SAVEPOINT occ_begun", "SAVEPOINT occ_begun")
-			if number(err) == noSuchSavepoint {
-				return sqldb.ErrEnded
-			}
-			return err
+			return probe(ctx, tx, "RELEASE SAVEPOINT occ_begun", "SAVEPOINT occ_begun")
 		},
 		Unjoinable: fmt.Errorf("%w: a Galera node can end your transaction unseen, and then commit each statement by itself: "+
 			"write without WithTx, or on a pool with autocommit=0", occ.ErrInvalid),

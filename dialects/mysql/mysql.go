@@ -61,7 +61,12 @@ var syntax = &statement.Syntax{Backslashes: true, ForceIndex: true, Shared: "LOC
 
 // alive relies on a savepoint not outlasting its statement outside a transaction.
 func alive(ctx context.Context, tx sqldb.DBTX) error {
-	err := sqldb.Exec(ctx, tx, "SAVEPOINT occ_alive", "RELEASE SAVEPOINT occ_alive")
+	return probe(ctx, tx, "SAVEPOINT occ_alive", "RELEASE SAVEPOINT occ_alive")
+}
+
+// probe runs statements that miss their savepoint if the transaction has ended.
+func probe(ctx context.Context, tx sqldb.DBTX, statements ...string) error {
+	err := sqldb.Exec(ctx, tx, statements...)
 	if number(err) == noSuchSavepoint {
 		return sqldb.ErrEnded
 	}
