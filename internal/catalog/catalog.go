@@ -16,7 +16,7 @@ type Query func(ctx context.Context, query string, args ...any) ([][]string, err
 // An Engine holds one engine's catalog queries. Each takes a schema, which may
 // be empty, and a table's name. Truth is the text "1".
 type Engine struct {
-	table   string // id, rollback, returning, triggers, absorbs, defers, secured, namesakes
+	table   string // id, schema, rollback, returning, triggers, absorbs, defers, secured, namesakes
 	columns string // name, type, nullable, generated, JSON, OID
 	unique  string // index, is primary, column; the primary key first
 	place   string // schema, shares, hides; empty where there is nothing to ask
@@ -31,9 +31,9 @@ func (e Engine) Describe(ctx context.Context, query Query, schema, name string) 
 	if err != nil || len(rows) == 0 {
 		return t, err
 	}
-	t.ID = rows[0][0]
+	t.ID, t.Schema = rows[0][0], rows[0][1]
 	for i, fact := range []*bool{&t.Rollback, &t.Returning, &t.Triggers, &t.Absorbs, &t.Defers, &t.Secured, &t.Namesakes} {
-		*fact = rows[0][i+1] == "1"
+		*fact = rows[0][i+2] == "1"
 	}
 
 	if rows, err = query(ctx, e.columns, schema, name); err != nil {

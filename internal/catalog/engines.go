@@ -14,7 +14,7 @@ WITH RECURSIVE family (oid) AS (
   SELECT tgtype::int FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM family) AND NOT tgisinternal AND tgname NOT LIKE 'occ\_%'
   UNION ALL SELECT unnest(ARRAY[7, 16]) FROM pg_rewrite WHERE ev_class IN (SELECT oid FROM family)
 )
-SELECT c.oid::text, '1',
+SELECT c.oid::text, (SELECT nspname::text FROM pg_namespace n WHERE n.oid = relnamespace), '1',
   (NOT EXISTS (SELECT FROM kinds WHERE kind & 16 = 16 AND kind & 3 <> 3))::int::text,
   EXISTS (SELECT FROM kinds)::int::text,
   EXISTS (SELECT FROM kinds WHERE kind & 7 = 7)::int::text,
@@ -49,7 +49,7 @@ var MySQL = Engine{
 	watch: (*watcher).mysql,
 	// Privileges may hide triggers, so there may always be some.
 	table: `
-SELECT CONCAT(table_schema, '.', table_name), transactions = 'YES', 0, 1, 0, 0, 0, 0
+SELECT CONCAT(table_schema, '.', table_name), table_schema, transactions = 'YES', 0, 1, 0, 0, 0, 0
 FROM information_schema.tables JOIN information_schema.engines USING (engine)
 WHERE ` + mysqlTable,
 	// MariaDB's JSON is LONGTEXT in a binary collation.
@@ -71,7 +71,7 @@ var SQLite = Engine{
 	watch: (*watcher).sqlite,
 	// occ's own triggers leave an update alone that raises the version.
 	table: `
-SELECT schema || '.' || t.name, 1, schema = 'main' AND NOT EXISTS (
+SELECT schema || '.' || t.name, schema, 1, schema = 'main' AND NOT EXISTS (
   SELECT 1 FROM main.sqlite_schema s
   WHERE s.type = 'trigger' AND s.tbl_name = t.name COLLATE NOCASE AND s.sql LIKE '%update%' AND s.name NOT GLOB 'occ_*'),
   schema <> 'main' OR EXISTS (

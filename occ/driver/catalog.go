@@ -23,6 +23,7 @@ type Spec struct {
 type Table struct {
 	// ID is the same for every spelling of the table's name.
 	ID      string
+	Schema  string
 	Columns []Column
 	// Unique lists the sets of columns that the database keeps unique at every
 	// moment, the primary key first, and Indexes their names. Partial, deferred and

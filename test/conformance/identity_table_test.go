@@ -30,22 +30,24 @@ type cells[K, V any] struct {
 }
 
 // newCells creates a table, and wires it with the queries that `occ generate` would write.
-func newCells[K, V any](w *world, v *service, keyType, valueType string, config occ.TableConfig[cell[K, V]]) cells[K, V] {
+func newCells[K, V any](w *world, v *service, keyType, valueType string, config occ.TableConfig[cell[K, V]], alter ...cellEdit[K, V]) cells[K, V] {
 	w.Helper()
 	name := fmt.Sprint("cells", len(v.Tables()))
 	w.sql(fmt.Sprintf("CREATE TABLE %s (k %s NOT NULL PRIMARY KEY, v %s, n BIGINT NOT NULL DEFAULT 0, version BIGINT NOT NULL DEFAULT 1)",
 		name, keyType, valueType))
-	return wireCells(w, v, name, config)
+	return wireCells(w, v, name, config, alter...)
 }
 
-func wireCells[K, V any](w *world, v *service, name string, config occ.TableConfig[cell[K, V]]) cells[K, V] {
+type cellEdit[K, V any] = func(*occ.Spec[cell[K, V], K, any])
+
+func wireCells[K, V any](w *world, v *service, name string, config occ.TableConfig[cell[K, V]], alter ...cellEdit[K, V]) cells[K, V] {
 	w.Helper()
 	type row = cell[K, V]
 	read := func(ctx context.Context, tx any, query string, args ...any) (r row, err error) {
 		err = w.queryRow(ctx, tx, query, args...)(&r.K, &r.V, &r.N, &r.Version)
 		return r, err
 	}
-	table, err := occ.NewTable(w.ctx, v.DB, occ.Spec[row, K, any]{
+	spec := occ.Spec[row, K, any]{
 		Name: name, Columns: []string{"k", "v", "n", "version"}, Key: []string{"k"}, Version: "version", Writes: []string{"v", "n"}, Layout: 1,
 		Get: func(ctx context.Context, tx any, key K) (row, error) {
 			return read(ctx, tx, "-- name: OccGetCell :one\nSELECT k, v, n, version FROM "+name+"\nWHERE k = ?\n", key)
@@ -60,7 +62,11 @@ func wireCells[K, V any](w *world, v *service, name string, config occ.TableConf
 		Delete: func(ctx context.Context, tx any, r row) error {
 			return w.execute(ctx, tx, "-- name: OccDeleteCell :exec\nDELETE FROM "+name+"\nWHERE k = ?\n  AND version = ?\n", r.K, r.Version)
 		},
-	}, config)
+	}
+	for _, edit := range alter {
+		edit(&spec)
+	}
+	table, err := occ.NewTable(w.ctx, v.DB, spec, config)
 	w.ok(err)
 	return cells[K, V]{table, w, v}
 }

@@ -41,13 +41,13 @@ func (p *scannedPlan) Scan(src any) error {
 }
 
 // documents makes a table whose row 1 holds a document.
-func documents[V any](w *world, v *service, text string, config occ.TableConfig[cell[int64, V]]) cells[int64, V] {
+func documents[V any](w *world, v *service, text string, config occ.TableConfig[cell[int64, V]], alter ...cellEdit[int64, V]) cells[int64, V] {
 	w.Helper()
 	sqlType := "json"
 	if w.on(dburl.Postgres) {
 		sqlType = "jsonb"
 	}
-	c := newCells(w, v, "bigint", sqlType, config)
+	c := newCells(w, v, "bigint", sqlType, config, alter...)
 	c.plainly("INSERT INTO %s (k) VALUES (1)")
 	c.store(text)
 	return c
@@ -104,11 +104,11 @@ func TestAWriteToADocumentKeepsWhatItsTypeDoesNotKnow(t *testing.T) {
 	})
 }
 
-func keepsUnknown[V any](d *desk, name string, open func(*V) *plan) {
+func keepsUnknown[V any](d *desk, name string, open func(*V) *plan, alter ...cellEdit[int64, V]) {
 	d.part(name, func(w *world) {
 		type row = cell[int64, V]
 		const stored = `{"title":"%s","ledger":9007199254740993,"owner":{"name":"%[1]s","team":7},"steps":[{"id":1,"done":%v,"by":"x"}%s]}`
-		c := documents(w, d.service, "{}", occ.TableConfig[row]{})
+		c := documents(w, d.service, "{}", occ.TableConfig[row]{}, alter...)
 		edit := func(r *row) {
 			p := open(&r.V)
 			p.Title, p.Owner.Name, p.Steps[0].Done = "new", "new", true

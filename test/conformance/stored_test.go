@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"strings"
 	"sync"
 	"testing"
 
@@ -179,6 +181,30 @@ func TestAnInsertThatIgnoresARowMadeMeanwhileIsRefused(t *testing.T) {
 		})), occ.ErrInvalid)
 		w.rows("occ_audit", 0)
 	}, servers...)
+}
+
+func TestAnInsertLeavesAnUpsertIntoANamesakeAsItIs(t *testing.T) {
+	each(t, func(w *world) {
+		v, other := w.open(setup{poolSize: 1}), "archive"
+		switch w.server.Engine {
+		case dburl.Postgres:
+			w.sql("CREATE SCHEMA archive")
+		case dburl.MySQL:
+			other = path.Base(w.server.NewURL(w))
+		case dburl.SQLite:
+			w.ok(exec(w.ctx, v.pool, "ATTACH ':memory:' AS archive"))
+		}
+		w.ok(exec(w.ctx, v.pool, "CREATE TABLE "+other+".items (account_id BIGINT, name VARCHAR(9), amount BIGINT, PRIMARY KEY (account_id, name))"))
+		archive := sending(strings.Replace(w.upserts()["update"], "items", other+".items", 1))
+		w.ok(failed(archive(w.ctx, v.pool)))
+		w.ok(failed(v.items.Insert(w.ctx, func(ctx context.Context, tx any) (itemKey, error) {
+			w.ok(failed(archive(ctx, tx)))
+			return newItem(1, "a", 1)(ctx, tx)
+		})))
+		w.ok(exec(w.ctx, v.pool, "DELETE FROM "+other+".items"))
+		w.is(failed(v.items.Insert(w.ctx, archive)), occ.ErrDuplicate) // it inserts, but not there
+		w.rows("occ_audit", 1)
+	}, "pgx", "mariadb", "mattn")
 }
 
 func TestAUniqueViolationIsErrDuplicate(t *testing.T) {

@@ -109,9 +109,7 @@ func (b *Builder) query() Query { return Query{b.sql.String(), b.args} }
 func (b *Builder) Rewrite(s *driver.Statement, q Query) Query {
 	l := s.Layout
 	if l == nil {
-		b.text(q.SQL)
-		b.lock(s)
-		return Query{b.sql.String(), q.Args}
+		return b.byHand(s, q)
 	}
 	b.sql.Grow(len(q.SQL) + 160*len(s.Unless) + 500*len(s.With))
 	b.args = make([]any, 0, len(q.Args)+2+12*len(s.With))
@@ -200,6 +198,9 @@ const MaxRows = 128
 // Each number of gets is another statement, so the last is repeated up to a power of two.
 func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
 	l, padded := s.Layout, 1<<bits.Len(uint(len(gets)-1))
+	if l == nil {
+		return b.columnOf(gets[0], s.Column)
+	}
 	each := func(write func(n int, args []any)) {
 		for n := range padded {
 			write(n, gets[min(n, len(gets)-1)].Args)
@@ -217,7 +218,7 @@ func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
 		b.text(l.Names[column], b.AsText)
 	}
 	if b.text("\nFROM ", l.Table); b.ForceIndex {
-		b.text(" FORCE INDEX (`", strings.ReplaceAll(l.Index, "`", "``"), "`)")
+		b.text(" FORCE INDEX (", b.quote(l.Index), ")")
 	}
 	b.text("\nWHERE ")
 	each(func(n int, args []any) {

@@ -124,7 +124,9 @@ func (s *send) touch(t *session.Txn, touches []Result) error {
 	from := len(s.changes)
 	s.changes = append(s.changes, touches...)
 	for i := range touches {
-		s.write(t, &s.changes[from+i], true)
+		if err := s.write(t, &s.changes[from+i], true); err != nil {
+			return err
+		}
 	}
 	s.readBack(t)
 	return s.touchGuards(t) // of a guard that turns out to have changed

@@ -5,12 +5,9 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/document"
-	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/trail"
-	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // A lock is one row that a send locks, and what it found.
@@ -209,32 +206,4 @@ func (s *send) follows(t *session.Txn, ch *Result, version int64) (bool, error) 
 // it cannot while an earlier send is in doubt, since that state may be that send's doing.
 func (s *send) merges(ch *Result, found reflect.Value) bool {
 	return (s.key != nil || !s.doubted) && ch.Holds(found)
-}
-
-// mergeDocuments applies each change to a document to the stored text, where that has
-// members which the decision did not see: newer ones, or ones that its Go type lacks.
-func (s *send) mergeDocuments(t *session.Txn) error {
-	for n, decided := range s.Changes {
-		ch := &s.changes[n]
-		for _, i := range ch.Columns {
-			if !ch.Table.Columns[i].JSON || !decided.Decodes(i) && value.Same(decided.Seen.Field(i), ch.Seen.Field(i)) {
-				continue
-			}
-			stored, err := t.Peek(i, ch.Ref)
-			if err != nil {
-				return err
-			}
-			merged, err := document.Merge(stored[0], ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i))
-			if err != nil {
-				return failure.Invalid("column %q of %s: %v", ch.Table.Columns[i].Name, ch.Ref, err)
-			}
-			if ch.documents == nil {
-				ch.documents = map[int][]byte{}
-			}
-			if ch.documents[i] = merged; !document.Same(stored[0], merged, nil) {
-				ch.edited = append(ch.edited, i)
-			}
-		}
-	}
-	return nil
 }

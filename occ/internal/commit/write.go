@@ -25,7 +25,7 @@ func (s *send) writeRows(t *session.Txn) error {
 		case ch.Op == row.Insert:
 			err = s.insert(t, i)
 		case ch.Writes():
-			if s.write(t, ch, false); s.wary || !t.Traits.Pipelines && !s.locksFirst {
+			if err = s.write(t, ch, false); err == nil && (s.wary || !t.Traits.Pipelines && !s.locksFirst) {
 				err = t.Flush()
 			}
 		}
@@ -40,8 +40,8 @@ func (s *send) writeRows(t *session.Txn) error {
 }
 
 // write queues the versioned update or delete of one row.
-func (s *send) write(t *session.Txn, ch *Result, again bool) {
-	t.Write(&ch.Change, driver.Statement{Documents: ch.documents}, func(returned reflect.Value, found bool) error {
+func (s *send) write(t *session.Txn, ch *Result, again bool) error {
+	return queueWrite(t, &ch.Change, driver.Statement{Documents: ch.documents}, func(returned reflect.Value, found bool) error {
 		switch {
 		case !found && again:
 			return s.skipped(t, ch.Ref)
@@ -116,8 +116,10 @@ func (s *send) missed(t *session.Txn, ch *Result) error {
 	// Rules and the trail still see the row from before the commit.
 	seen := ch.Seen
 	ch.Rebase(fresh)
-	s.write(t, ch, true)
-	ch.Seen = seen
+	err = s.write(t, ch, true)
+	if ch.Seen = seen; err != nil {
+		return err
+	}
 	return t.Flush()
 }
 
@@ -142,7 +144,7 @@ func (s *send) insert(t *session.Txn, n int) error {
 			}
 		}
 	}
-	insertion := &driver.Insertion{Schema: table.Spec.Schema, Name: table.Spec.Name}
+	insertion := &driver.Insertion{Schema: table.Catalog.Schema, Name: table.Spec.Name}
 	err := t.Run(insertion, func(tx any) error {
 		key, err := ch.Run(s.Context, tx)
 		ch.Ref = table.Ref(key)

@@ -51,6 +51,30 @@ func Merge(stored []byte, current, base, ours reflect.Value) ([]byte, error) {
 	return merged, nil
 }
 
+// Typed reports whether a column's addressable value is a document that its Go type decodes.
+func Typed(v reflect.Value) bool {
+	text, typed, _ := Text(v)
+	return typed && text != nil
+}
+
+// Drops reports whether a stored document has anything that the value read from it lacks.
+func Drops(stored []byte, read reflect.Value) bool {
+	own, _, _ := Text(read)
+	both, err := Apply(own, []byte("{}"), stored)
+	return err != nil || !Same(both, own, nil)
+}
+
+// Carries reports whether an argument of a query is a column's addressable value, or its JSON.
+func Carries(arg any, v reflect.Value) bool {
+	given := reflect.ValueOf(&arg).Elem()
+	if reflect.TypeOf(arg) == v.Type() { // whose text need not be the same twice
+		return value.Same(value.Addressable(given.Elem()), v)
+	}
+	sent, err1 := value.JSON(given)
+	own, err2 := value.JSON(v)
+	return err1 == nil && err2 == nil && Same(sent, own, nil)
+}
+
 func alike(a, b reflect.Value) bool {
 	if value.Same(a, b) {
 		return true

@@ -183,11 +183,7 @@ func documents(i int, rows ...reflect.Value) (texts [][]byte, err error) {
 // Decodes reports whether a column that the change writes is a document whose Go type may
 // know only a part of it.
 func (ch *Change) Decodes(i int) bool {
-	if !ch.Table.Columns[i].JSON || !ch.Table.Generated() {
-		return false
-	}
-	text, typed, _ := document.Text(ch.Seen.Field(i))
-	return typed && text != nil
+	return ch.Table.Columns[i].JSON && ch.Table.Generated() && document.Typed(ch.Seen.Field(i))
 }
 
 // Rebase moves the change onto a later state of its row.

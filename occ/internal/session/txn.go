@@ -134,14 +134,14 @@ func (t *Txn) send(send func(context.Context, ...*driver.Step) error) error {
 	return failed
 }
 
-// Peek returns one column of some rows of a generated table, as text.
+// Peek returns one column of some rows, as text. Of a table that is wired by hand, it takes only one.
 func (t *Txn) Peek(column int, refs ...row.Ref) ([][]byte, error) {
 	if err := t.Flush(); err != nil {
 		return nil, err
 	}
 	gets := make([]*driver.Step, len(refs))
 	for i, ref := range refs {
-		gets[i] = t.get(ref, driver.Statement{}, new(reflect.Value))
+		gets[i] = t.get(ref, driver.Statement{Column: ref.Table.Columns[column].Name}, new(reflect.Value))
 	}
 	texts, err := t.conn.Peek(t.ctx, column, gets...)
 	return texts, t.conceal(t.ctx, err)
