@@ -25,6 +25,7 @@ import (
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occhttp"
 	"github.com/occkit/occkit/occ/occmcp"
+	"github.com/occkit/occkit/occ/occoffer"
 	"github.com/occkit/occkit/occ/occotel"
 	"github.com/occkit/occkit/occ/occreview"
 	"github.com/occkit/occkit/occ/occtest"
@@ -57,7 +58,7 @@ var (
 	r                          *http.Request
 	refund                     http.HandlerFunc
 	api                        *occhttp.Middleware
-	offer                      *occhttp.Offer[store.Order, int64, store.DBTX]
+	offer                      *occoffer.Offer[store.Order, int64, store.DBTX]
 	authenticate, supervisorOf func(*http.Request) (string, error)
 	verify                     auth.TokenVerifier
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/examples/service/store"
-	"github.com/occkit/occkit/occ/occhttp"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 type discount struct {
@@ -22,13 +22,13 @@ func newOffer(shop *store.Store, lease time.Duration) *orderOffer {
 		Delete:   true,
 		LeaseFor: lease,
 	}
-	occhttp.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
-	occhttp.AddClaim(orders, "Claim the oldest free order that has a status.", shop.ListOrders)
-	occhttp.AddCreate(orders, "Place an order, which starts as pending.", shop.CreateOrder)
-	occhttp.AddAction(orders, "discount", "Take money off an order. More than 5,000 cents needs a person's approval.",
+	occoffer.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
+	occoffer.AddClaim(orders, "Claim the oldest free order that has a status.", shop.ListOrders)
+	occoffer.AddCreate(orders, "Place an order, which starts as pending.", shop.CreateOrder)
+	occoffer.AddAction(orders, "discount", "Take money off an order. More than 5,000 cents needs a person's approval.",
 		func(_ context.Context, o *store.Order, d discount) error {
 			if d.Cents <= 0 {
-				return occhttp.Refuse("a discount must be more than 0 cents")
+				return occoffer.Refuse("a discount must be more than 0 cents")
 			}
 			o.TotalCents -= d.Cents
 			return nil
@@ -36,4 +36,4 @@ func newOffer(shop *store.Store, lease time.Duration) *orderOffer {
 	return orders
 }
 
-type orderOffer = occhttp.Offer[store.Order, int64, store.DBTX]
+type orderOffer = occoffer.Offer[store.Order, int64, store.DBTX]

@@ -11,6 +11,7 @@ import (
 	service "github.com/occkit/occkit/examples/service/store"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occhttp"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 func ExampleNewResource() {
@@ -142,17 +143,17 @@ func ExampleMount() {
 	}
 	defer shop.Close()
 
-	orders := &occhttp.Offer[service.Order, int64, service.DBTX]{
+	orders := &occoffer.Offer[service.Order, int64, service.DBTX]{
 		Table:   shop.Orders,
 		Read:    []string{"id", "total_cents"},
 		Visible: func(_ context.Context, o service.Order) bool { return o.TotalCents < 40_000 },
 	}
-	occhttp.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
-	occhttp.AddClaim(orders, "Claim an order that has a status.", shop.ListOrders)
-	occhttp.AddCreate(orders, "Place an order.", shop.CreateOrder)
-	occhttp.AddAction(orders, "discount", "Take money off.", func(_ context.Context, o *service.Order, in struct{ Cents uint16 }) error {
+	occoffer.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
+	occoffer.AddClaim(orders, "Claim an order that has a status.", shop.ListOrders)
+	occoffer.AddCreate(orders, "Place an order.", shop.CreateOrder)
+	occoffer.AddAction(orders, "discount", "Take money off.", func(_ context.Context, o *service.Order, in struct{ Cents uint16 }) error {
 		if int64(in.Cents) > o.TotalCents {
-			return occhttp.Refuse("that is more than the total")
+			return occoffer.Refuse("that is more than the total")
 		}
 		o.TotalCents -= int64(in.Cents)
 		return nil
@@ -186,7 +187,7 @@ func ExampleWriteRow() {
 	shop := openOrders(context.Background())
 	defer shop.Close()
 
-	orders := &occhttp.Offer[store.Order, int64, store.DBTX]{Table: shop.Orders, Read: []string{"id", "status"}}
+	orders := &occoffer.Offer[store.Order, int64, store.DBTX]{Table: shop.Orders, Read: []string{"id", "status"}}
 	show := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		order, err := shop.Orders.Get(r.Context(), 101)
 		if err != nil {

@@ -1,7 +1,7 @@
 // Package occhttp brings occ to HTTP, with net/http alone, so any router will do.
 //
 // A [Middleware] says who the caller is, and answers a repeated Idempotency-Key with
-// the first response. [Mount] serves an [Offer]: a table's rows, to find, create,
+// the first response. [Mount] serves an [occoffer.Offer]: a table's rows, to find, create,
 // change, claim and wait for. [NewResource] serves GET and PATCH alone. Handlers of
 // your own get the same rows from [WriteRow], the same preconditions from [Update] and
 // [Delete], and the same errors from [WriteError].

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ/internal/offer"
+	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 var wildcardSyntax = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)
@@ -32,12 +34,12 @@ var wildcardSyntax = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)
 // A key of several columns has a segment for each. Like [http.ServeMux.Handle], Mount
 // panics if a route conflicts with one that mux has.
 func Mount[Row, Key, DBTX any](
-	m *Middleware, mux interface{ Handle(string, http.Handler) }, path string, o *Offer[Row, Key, DBTX],
+	m *Middleware, mux interface{ Handle(string, http.Handler) }, path string, o *occoffer.Offer[Row, Key, DBTX],
 ) error {
 	if m == nil || mux == nil || !strings.HasPrefix(path, "/") || strings.HasSuffix(path, "/") {
 		return errors.New(`occhttp: Mount needs a Middleware, a mux, and a path such as "/orders", with no slash at its end`)
 	}
-	desk, err := offer.Open(o)
+	desk, err := offer.Open[Row, Key, DBTX](o)
 	if err != nil {
 		return fmt.Errorf("occhttp: %w", err)
 	}
@@ -136,7 +138,7 @@ func (s *resource[Row, Key, DBTX]) find(w http.ResponseWriter, r *http.Request) 
 		}
 		return writeJSON(w, list)
 	}
-	return Refuse(`"find" must be one of %q`, names)
+	return view.Refuse(`"find" must be one of %q`, names)
 }
 
 func (s *resource[Row, Key, DBTX]) create(op *offer.Operation[Row, Key, DBTX]) endpoint {

@@ -89,7 +89,7 @@ func problemOf(err error) problem {
 
 // WriteError answers a request with the problem details (RFC 9457) of an error from
 // occ or from this package. Any other error is a 500, which is logged. Of the error's
-// own words, only what a rule or [Refuse] said goes to the client.
+// own words, only what a rule or [occoffer.Refuse] said goes to the client.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) { writeError(w, r, err, "") }
 
 // writeError is told the path under which the request's reviews are served, if they are.

@@ -59,14 +59,14 @@ type query struct {
 func queryOf(r *http.Request) *query {
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		err = Refuse("the URL's query cannot be read: percent-encode its values")
+		err = view.Refuse("the URL's query cannot be read: percent-encode its values")
 	}
 	return &query{Values: values, err: err}
 }
 
 func (q *query) text(name string) string {
 	if q.known = append(q.known, name); len(q.Values[name]) > 1 {
-		q.err = cmp.Or(q.err, Refuse("%q may be given only once", name))
+		q.err = cmp.Or(q.err, view.Refuse("%q may be given only once", name))
 	}
 	defer q.Del(name)
 	return q.Get(name)
@@ -75,7 +75,7 @@ func (q *query) text(name string) string {
 func (q *query) integer(name string) int64 {
 	n, err := strconv.ParseInt(q.text(name), 10, 64)
 	if err != nil {
-		q.err = cmp.Or(q.err, Refuse("%q must be an integer", name))
+		q.err = cmp.Or(q.err, view.Refuse("%q must be an integer", name))
 	}
 	return n
 }
@@ -105,7 +105,7 @@ func (q *query) patience(check func(string, float64) (time.Duration, error), oth
 // end refuses a parameter that nobody took, since it may be a slip for one that matters.
 func (q *query) end() error {
 	if names := slices.Sorted(maps.Keys(q.Values)); q.err == nil && len(names) > 0 {
-		return Refuse("there is no parameter %.64q in this URL's query: those are %q", names[0], q.known)
+		return view.Refuse("there is no parameter %.64q in this URL's query: those are %q", names[0], q.known)
 	}
 	return q.err
 }

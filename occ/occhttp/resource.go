@@ -9,6 +9,7 @@ import (
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 // ResourceConfig lists the columns that a resource has. No other is ever shown or named.
@@ -30,7 +31,7 @@ func NewResource[Row, Key, DBTX any](m *Middleware, table *occ.Table[Row, Key, D
 	if m == nil {
 		return nil, errors.New("occhttp: NewResource needs a Middleware")
 	}
-	desk, err := offer.Open(&Offer[Row, Key, DBTX]{Table: table, Read: config.Read, Write: config.Write})
+	desk, err := offer.Open[Row, Key, DBTX](&occoffer.Offer[Row, Key, DBTX]{Table: table, Read: config.Read, Write: config.Write})
 	if err != nil {
 		return nil, fmt.Errorf("occhttp: %w", err)
 	}

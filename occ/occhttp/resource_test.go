@@ -15,6 +15,7 @@ import (
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/fixture"
 	"github.com/occkit/occkit/occ/occhttp"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 func TestAReadShowsListedColumnsUnderItsPreconditions(t *testing.T) {
@@ -204,7 +205,7 @@ func TestEachErrorHasItsProblemAndKeepsItsWords(t *testing.T) {
 		{errors.Join(context.DeadlineExceeded, occ.ErrNothingToClaim), 409, `"code":"nothing_to_claim"`},
 		{&occ.HeldError{ReviewID: "r2", Rules: []string{"gift"}}, 409, `"review_id":"r2","rules":["gift"]`},
 		{&occ.RejectedError{ReviewID: "r2", Reviewer: "ann", Reason: "no"}, 409, `"reviewer":"ann","reason":"no"`},
-		{occhttp.Refuse("too late"), 422, `"detail":"too late"`},
+		{occoffer.Refuse("too late"), 422, `"detail":"too late"`},
 		{occ.ErrLocked, 409, `"code":"locked"`},
 		{occ.ErrInFlight, 409, `"code":"in_flight"`},
 		{occ.ErrReviewClosed, 409, `"code":"review_closed"`},

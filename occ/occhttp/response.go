@@ -6,6 +6,7 @@ import (
 
 	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/plain"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 const (
@@ -17,9 +18,9 @@ const (
 // WriteRow answers a request of your own with a row, as [Mount] would: its listed
 // columns and its ETag, 304 or 412 if a GET's preconditions say so, and 404 if the
 // caller may not see it.
-func WriteRow[Row, Key, DBTX any](w http.ResponseWriter, r *http.Request, o *Offer[Row, Key, DBTX], row Row) {
+func WriteRow[Row, Key, DBTX any](w http.ResponseWriter, r *http.Request, o *occoffer.Offer[Row, Key, DBTX], row Row) {
 	var state offer.State
-	desk, err := offer.Open(o)
+	desk, err := offer.Open[Row, Key, DBTX](o)
 	if err == nil {
 		state, err = desk.Show(r.Context(), &row)
 	}

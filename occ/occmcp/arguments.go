@@ -32,7 +32,7 @@ type arguments struct {
 // send it for what they leave out.
 func parse(data json.RawMessage, properties []property) (*arguments, error) {
 	if len(data) > maxArguments {
-		return nil, Refuse("the arguments may have at most %d bytes", maxArguments)
+		return nil, view.Refuse("the arguments may have at most %d bytes", maxArguments)
 	}
 	if len(data) == 0 || view.IsNull(data) {
 		data = []byte("{}")
@@ -47,7 +47,7 @@ func parse(data json.RawMessage, properties []property) (*arguments, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if !slices.Contains(names, name) {
-			return nil, Refuse("there is no argument %.64q: the tool takes %q", name, names)
+			return nil, view.Refuse("there is no argument %.64q: the tool takes %q", name, names)
 		}
 		if view.IsNull(members[name]) {
 			delete(members, name)
@@ -55,7 +55,7 @@ func parse(data json.RawMessage, properties []property) (*arguments, error) {
 	}
 	for _, p := range properties {
 		if p.required && members[p.name] == nil {
-			return nil, Refuse("%q is required. %s", p.name, p.schema.Description)
+			return nil, view.Refuse("%q is required. %s", p.name, p.schema.Description)
 		}
 	}
 	return &arguments{members: members}, nil
@@ -76,7 +76,7 @@ func take[T any](a *arguments, name string, otherwise T) T {
 	}
 	v, err := plain.Unmarshal(data, reflect.TypeFor[T](), false)
 	if err != nil {
-		a.fail(Refuse("%q %v", name, err))
+		a.fail(view.Refuse("%q %v", name, err))
 	}
 	return v.Interface().(T)
 }
@@ -89,7 +89,7 @@ func (a *arguments) object(name string, names []string) view.Members {
 	}
 	members, err := view.Object(data)
 	if err != nil {
-		a.fail(Refuse("%q must be an object, with no quotes around it, whose members are among %q", name, names))
+		a.fail(view.Refuse("%q must be an object, with no quotes around it, whose members are among %q", name, names))
 	}
 	return members
 }
@@ -103,11 +103,11 @@ func (a *arguments) idempotencyKey(ctx context.Context, required bool) string {
 	key := take(a, "idempotency_key", "")
 	switch {
 	case len(key) > maxKey:
-		a.fail(Refuse(`"idempotency_key" may have at most %d bytes`, maxKey))
+		a.fail(view.Refuse(`"idempotency_key" may have at most %d bytes`, maxKey))
 	case key != "":
 		return offer.CallersKey(ctx, "mcp", key)
 	case required:
-		a.fail(Refuse(`"idempotency_key" must not be empty: send a unique text, such as a UUID`))
+		a.fail(view.Refuse(`"idempotency_key" must not be empty: send a unique text, such as a UUID`))
 	}
 	return ""
 }

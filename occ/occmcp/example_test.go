@@ -11,6 +11,7 @@ import (
 	service "github.com/occkit/occkit/examples/service/store"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occmcp"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 func ExampleAddTools() {
@@ -56,13 +57,13 @@ func ExampleAddOffer() {
 	}
 	defer shop.Close()
 
-	orders := &occmcp.Offer[service.Order, int64, service.DBTX]{Table: shop.Orders, Read: []string{"id", "status"}}
-	occmcp.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
-	occmcp.AddClaim(orders, "Claim an order that has a status.", shop.ListOrders)
-	occmcp.AddCreate(orders, "Place an order.", shop.CreateOrder)
-	occmcp.AddAction(orders, "ship", "Ship an order.", func(_ context.Context, o *service.Order, _ struct{}) error {
+	orders := &occoffer.Offer[service.Order, int64, service.DBTX]{Table: shop.Orders, Read: []string{"id", "status"}}
+	occoffer.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
+	occoffer.AddClaim(orders, "Claim an order that has a status.", shop.ListOrders)
+	occoffer.AddCreate(orders, "Place an order.", shop.CreateOrder)
+	occoffer.AddAction(orders, "ship", "Ship an order.", func(_ context.Context, o *service.Order, _ struct{}) error {
 		if o.TotalCents == 0 {
-			return occmcp.Refuse("the order is empty")
+			return occoffer.Refuse("the order is empty")
 		}
 		o.Status = "shipped"
 		return nil

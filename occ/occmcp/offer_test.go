@@ -14,6 +14,7 @@ import (
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/fixture"
 	"github.com/occkit/occkit/occ/occmcp"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 func offered(t *testing.T, o *fixture.Offer) *mcp.Server {
@@ -143,7 +144,7 @@ type line struct{ Text any }
 
 func TestEachPartOfAnInputHasOneType(t *testing.T) {
 	o := fixture.Open(t, dbtest.SQLite).Offer()
-	occmcp.AddAction(o, "move", "", func(context.Context, *fixture.Order, struct {
+	occoffer.AddAction(o, "move", "", func(context.Context, *fixture.Order, struct {
 		To    *address
 		Stops []address
 		Grid  [][]sql.NullInt64

@@ -1,7 +1,7 @@
 // Package occmcp gives agents the rows of a table as tools of an MCP server, from the
 // official Go SDK. It works over any of the SDK's transports.
 //
-// [AddOffer] serves an [Offer]: rows to find, create, change, claim and wait for.
+// [AddOffer] serves an [occoffer.Offer]: rows to find, create, change, claim and wait for.
 // [AddTools] serves reading and updating alone.
 //
 // An update carries the version that the agent read. If the row has moved, nothing is
@@ -23,6 +23,7 @@ import (
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/plain"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 // Config holds the settings of one table's tools. Caller is required.
@@ -72,13 +73,13 @@ func (c Config) Identify(ctx context.Context, req *mcp.CallToolRequest) (context
 // every row of its tenant; the table's rules say who may write it. [AddOffer] offers
 // more, and can show less.
 func AddTools[Row, Key, DBTX any](server *mcp.Server, table *occ.Table[Row, Key, DBTX], config Config) error {
-	return add(server, &Offer[Row, Key, DBTX]{Table: table, Read: config.Read, Write: config.Write}, config, false)
+	return add(server, &occoffer.Offer[Row, Key, DBTX]{Table: table, Read: config.Read, Write: config.Write}, config, false)
 }
 
 // AddOffer adds the tools of an offer to a server, in the place of any with their
 // names. After NAME_, those are get, history and wait, and as the offer allows update,
 // delete, create, review, claim, renew, release, and the name of each find and action.
-func AddOffer[Row, Key, DBTX any](server *mcp.Server, o *Offer[Row, Key, DBTX], config Config) error {
+func AddOffer[Row, Key, DBTX any](server *mcp.Server, o *occoffer.Offer[Row, Key, DBTX], config Config) error {
 	if config.Read != nil || config.Write != nil {
 		return errors.New("occmcp: an Offer lists its own columns: take Read and Write out of the Config")
 	}
@@ -88,8 +89,8 @@ func AddOffer[Row, Key, DBTX any](server *mcp.Server, o *Offer[Row, Key, DBTX], 
 // MCP allows more, but the APIs of models stop at 64 of these characters.
 var nameSyntax = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
-func add[Row, Key, DBTX any](server *mcp.Server, o *Offer[Row, Key, DBTX], config Config, whole bool) error {
-	desk, err := offer.Open(o)
+func add[Row, Key, DBTX any](server *mcp.Server, o *occoffer.Offer[Row, Key, DBTX], config Config, whole bool) error {
+	desk, err := offer.Open[Row, Key, DBTX](o)
 	switch {
 	case err != nil:
 		return fmt.Errorf("occmcp: %w", err)

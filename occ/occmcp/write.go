@@ -30,7 +30,7 @@ func (t *tools[Row, Key, DBTX]) update() tool {
 		},
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			if a.members["changes"] == nil && a.members["clear"] == nil {
-				return nil, Refuse(`"changes" or "clear" is required`)
+				return nil, view.Refuse(`"changes" or "clear" is required`)
 			}
 			cleared := take[[]string](a, "clear", nil)
 			patch, err := t.desk.WaryPatch(a.object("changes", view.Names(t.desk.Write)), cleared)

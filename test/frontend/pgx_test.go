@@ -15,7 +15,7 @@ import (
 	"github.com/occkit/occkit/internal/dbtest"
 	"github.com/occkit/occkit/internal/netfault"
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/occhttp"
+	"github.com/occkit/occkit/occ/occoffer"
 	store "github.com/occkit/occkit/test/conformance/store/pgx"
 )
 
@@ -52,7 +52,7 @@ func TestAKeyedPatchTakesAtMostSixRoundTrips(t *testing.T) {
 			db, proxy := openPgx(t)
 			accounts, err := store.NewAccountTable(t.Context(), db, config)
 			must(t, err)
-			s := serve(t, "accounts", &occhttp.Offer[store.Account, int64, store.DBTX]{
+			s := serve(t, "accounts", &occoffer.Offer[store.Account, int64, store.DBTX]{
 				Table: accounts, Read: []string{"balance"}, Write: []string{"balance"},
 				Visible: func(context.Context, store.Account) bool { return true },
 			})
@@ -75,8 +75,8 @@ func TestAKeyMayHaveSeveralColumnsOfWhichOneIsTheTenant(t *testing.T) {
 	db, _ := openPgx(t)
 	items, err := store.NewItemTable(t.Context(), db, occ.TableConfig[store.Item]{TenantColumn: "account_id"})
 	must(t, err)
-	offer := &occhttp.Offer[store.Item, store.ItemKey, store.DBTX]{Table: items, Read: []string{"account_id", "name", "amount"}}
-	occhttp.AddCreate(offer, "", func(ctx context.Context, tx store.DBTX, key store.ItemKey) (store.ItemKey, error) {
+	offer := &occoffer.Offer[store.Item, store.ItemKey, store.DBTX]{Table: items, Read: []string{"account_id", "name", "amount"}}
+	occoffer.AddCreate(offer, "", func(ctx context.Context, tx store.DBTX, key store.ItemKey) (store.ItemKey, error) {
 		_, err := tx.Exec(ctx, "INSERT INTO items (account_id, name, amount) VALUES ($1, $2, 0)", key.AccountID, key.Name)
 		return key, err
 	})
@@ -90,8 +90,8 @@ func TestAKeyMayHaveSeveralColumnsOfWhichOneIsTheTenant(t *testing.T) {
 			ORDER BY name COLLATE "C" LIMIT $3`, p.AccountID, p.AfterName, p.Limit)
 		return pgx.CollectRows(rows, pgx.RowToStructByPos[store.Item])
 	}
-	occhttp.AddFind(offer, "list", "", list)
-	occhttp.AddClaim(offer, "", list)
+	occoffer.AddFind(offer, "list", "", list)
+	occoffer.AddClaim(offer, "", list)
 	s := serve(t, "items", offer)
 
 	for name, segment := range map[string]string{"..": "%2E%2E", "a/b é": "a%2Fb%20%C3%A9", "history": "history"} {

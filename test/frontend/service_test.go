@@ -17,6 +17,7 @@ import (
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occhttp"
 	"github.com/occkit/occkit/occ/occmcp"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 func must(t *testing.T, err error) {
@@ -61,25 +62,25 @@ type listing struct {
 // serveOrders has queries that leave the tenant to occ: they ask for acme's rows, whoever calls.
 func serveOrders(t *testing.T, shop *store.Store, orders *store.OrderTable) *service {
 	t.Helper()
-	offer := &occhttp.Offer[store.Order, int64, store.DBTX]{
+	offer := &occoffer.Offer[store.Order, int64, store.DBTX]{
 		Table: orders, Read: []string{"id", "total_cents"}, Write: []string{"total_cents"}, Delete: true, LeaseFor: time.Hour,
 	}
 	list := func(ctx context.Context, tx store.DBTX, p listing) ([]store.Order, error) {
 		return shop.ListOrders(ctx, tx, store.ListOrdersParams{TenantID: "acme", Status: "pending", After: p.After, Limit: p.Limit})
 	}
-	occhttp.AddFind(offer, "list", "", list)
-	occhttp.AddClaim(offer, "", list)
-	occhttp.AddCreate(offer, "", func(ctx context.Context, tx store.DBTX, p struct{ TotalCents int64 }) (int64, error) {
+	occoffer.AddFind(offer, "list", "", list)
+	occoffer.AddClaim(offer, "", list)
+	occoffer.AddCreate(offer, "", func(ctx context.Context, tx store.DBTX, p struct{ TotalCents int64 }) (int64, error) {
 		return shop.CreateOrder(ctx, tx, store.CreateOrderParams{TenantID: occ.TenantFrom(ctx), TotalCents: p.TotalCents})
 	})
-	occhttp.AddAction(offer, "double", "", func(_ context.Context, o *store.Order, _ struct{}) error {
+	occoffer.AddAction(offer, "double", "", func(_ context.Context, o *store.Order, _ struct{}) error {
 		o.TotalCents *= 2
 		return nil
 	})
 	return serve(t, "orders", offer)
 }
 
-func serve[Row, Key, DBTX any](t *testing.T, name string, offer *occhttp.Offer[Row, Key, DBTX]) *service {
+func serve[Row, Key, DBTX any](t *testing.T, name string, offer *occoffer.Offer[Row, Key, DBTX]) *service {
 	t.Helper()
 	s, alice, log := &service{t: t, mux: http.NewServeMux()}, occ.Actor{ID: "alice"}, slog.New(slog.NewTextHandler(t.Output(), nil))
 	api, err := occhttp.New(offer.Table.DB(), occhttp.Config{

@@ -30,18 +30,13 @@ type Desk[Row, Key, DBTX any] struct {
 	waiters waiters
 }
 
-// Open checks an offer. It gives the same desk each time, so that front ends share
-// its limits.
-func Open[Row, Key, DBTX any](o *Offer[Row, Key, DBTX]) (*Desk[Row, Key, DBTX], error) {
-	if o == nil || o.Table == nil {
-		return nil, errors.New("there is no table to offer")
+// NewDesk checks an offer.
+func NewDesk[Row, Key, DBTX any](o Terms[Row, Key, DBTX]) (*Desk[Row, Key, DBTX], error) {
+	d, err := newDesk(o)
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", o.Table.Name(), err)
 	}
-	o.opening.Do(func() {
-		if o.desk, o.err = open(o); o.err != nil {
-			o.err = fmt.Errorf("table %s: %w", o.Table.Name(), o.err)
-		}
-	})
-	return o.desk, o.err
+	return d, nil
 }
 
 var (
@@ -50,7 +45,7 @@ var (
 	builtIn = []string{"get", "update", "delete", "history", "wait", "create", "claim", "renew", "release", "review", "reviews"}
 )
 
-func open[Row, Key, DBTX any](o *Offer[Row, Key, DBTX]) (*Desk[Row, Key, DBTX], error) {
+func newDesk[Row, Key, DBTX any](o Terms[Row, Key, DBTX]) (*Desk[Row, Key, DBTX], error) {
 	switch {
 	case o.MaxWait < 0 || o.MaxWaiters < 0:
 		return nil, errors.New("MaxWait and MaxWaiters must not be negative")
@@ -71,7 +66,7 @@ func open[Row, Key, DBTX any](o *Offer[Row, Key, DBTX]) (*Desk[Row, Key, DBTX], 
 	if d.View, err = view.New[Row, Key](d.columns, o.Read, o.Write); err != nil {
 		return nil, err
 	}
-	for _, decl := range o.declared {
+	for _, decl := range o.Declared {
 		op, err := d.operation(decl)
 		switch own := decl.kind == Find || decl.kind == Action; {
 		case own && (!nameSyntax.MatchString(decl.name) || slices.Contains(builtIn, decl.name)):

@@ -16,6 +16,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/fixture"
 	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/occoffer"
 )
 
 type desk = offer.Desk[fixture.Order, int64, fixture.DBTX]
@@ -24,7 +25,7 @@ var pending = view.Members{"status": []byte(`"pending"`)}
 
 func open(t *testing.T, o *fixture.Offer) *desk {
 	t.Helper()
-	d, err := offer.Open(o)
+	d, err := offer.Open[fixture.Order, int64, fixture.DBTX](o)
 	fixture.Must(t, err)
 	return d
 }
@@ -76,11 +77,11 @@ func TestAQueryThatCannotFillAPageIsTheServicesFault(t *testing.T) {
 	shop := fixture.Open(t, dbtest.SQLite)
 	shop.Add(t, 102, 12_000, fixture.Secret)
 	o := shop.Offer()
-	offer.AddQuery(o, offer.Find, "stuck", "", func(ctx context.Context, tx fixture.DBTX, p fixture.ListParams) ([]fixture.Order, error) {
+	occoffer.AddFind(o, "stuck", "", func(ctx context.Context, tx fixture.DBTX, p fixture.ListParams) ([]fixture.Order, error) {
 		p.After = 0
 		return shop.List(ctx, tx, p)
 	})
-	offer.AddQuery(o, offer.Find, "unordered", "", func(ctx context.Context, tx fixture.DBTX, p fixture.ListParams) ([]fixture.Order, error) {
+	occoffer.AddFind(o, "unordered", "", func(ctx context.Context, tx fixture.DBTX, p fixture.ListParams) ([]fixture.Order, error) {
 		orders, err := shop.List(ctx, tx, p)
 		orders[0], orders[1] = orders[1], orders[0]
 		return orders, err
@@ -223,9 +224,9 @@ func TestAnOfferThatCannotWorkIsRefusedAtStartUp(t *testing.T) {
 	shop := fixture.Open(t, dbtest.SQLite)
 	for want, spoil := range map[string]func(*fixture.Offer){
 		"list the key":       func(o *fixture.Offer) { o.Read = fixture.Write },
-		"added twice":        func(o *fixture.Offer) { offer.AddQuery(o, offer.Find, "refund", "", shop.List) },
-		"none of":            func(o *fixture.Offer) { offer.AddQuery(o, offer.Find, "history", "", shop.List) },
-		"small letters":      func(o *fixture.Offer) { offer.AddQuery(o, offer.Find, "a/b", "", shop.List) },
+		"added twice":        func(o *fixture.Offer) { occoffer.AddFind(o, "refund", "", shop.List) },
+		"none of":            func(o *fixture.Offer) { occoffer.AddFind(o, "history", "", shop.List) },
+		"small letters":      func(o *fixture.Offer) { occoffer.AddFind(o, "a/b", "", shop.List) },
 		"must be a struct":   addFind[string],
 		"must be bounded":    addFind[struct{ After int64 }],
 		"must be paged":      addFind[struct{ Limit int64 }],
@@ -235,12 +236,12 @@ func TestAnOfferThatCannotWorkIsRefusedAtStartUp(t *testing.T) {
 	} {
 		o := shop.Offer()
 		spoil(o)
-		if _, err := offer.Open(o); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := offer.Open[fixture.Order, int64, fixture.DBTX](o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %q", err, want)
 		}
 	}
 }
 
 func addFind[Params any](o *fixture.Offer) {
-	offer.AddQuery(o, offer.Find, "other", "", func(context.Context, fixture.DBTX, Params) ([]fixture.Order, error) { return nil, nil })
+	occoffer.AddFind(o, "other", "", func(context.Context, fixture.DBTX, Params) ([]fixture.Order, error) { return nil, nil })
 }

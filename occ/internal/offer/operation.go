@@ -21,7 +21,7 @@ type Operation[Row, Key, DBTX any] struct {
 	Name, Description string
 	Params            *view.Params
 
-	declared[Row, Key, DBTX]
+	Declared[Row, Key, DBTX]
 	// The parameters that are never the caller's. Each may be nil.
 	tenant, limit *view.Param
 	after         []*view.Param // one for each column of the key
@@ -30,12 +30,12 @@ type Operation[Row, Key, DBTX any] struct {
 // reserved has the names that the front ends put beside a query's parameters.
 var reserved = map[Kind][]string{Find: {"find", "cursor"}, Claim: {"wait", "wait_seconds", "idempotency_key"}}
 
-func (d *Desk[Row, Key, DBTX]) operation(decl declared[Row, Key, DBTX]) (*Operation[Row, Key, DBTX], error) {
+func (d *Desk[Row, Key, DBTX]) operation(decl Declared[Row, Key, DBTX]) (*Operation[Row, Key, DBTX], error) {
 	params, err := d.Params(decl.params)
 	if err != nil {
 		return nil, err
 	}
-	op := &Operation[Row, Key, DBTX]{Kind: decl.kind, Name: decl.name, Description: decl.description, Params: params, declared: decl}
+	op := &Operation[Row, Key, DBTX]{Kind: decl.kind, Name: decl.name, Description: decl.description, Params: params, Declared: decl}
 	if d.tenant != "" {
 		op.tenant = params.Take(d.tenant)
 	}

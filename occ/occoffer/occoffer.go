@@ -1,0 +1,125 @@
+// Package occoffer says what remote callers may do with a table: which columns they see
+// and set, which rows, and which of the service's queries and decisions they run. One
+// [Offer] serves both HTTP, by occhttp.Mount, and MCP, by occmcp.AddOffer.
+package occoffer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/offer"
+	"github.com/occkit/occkit/occ/internal/view"
+)
+
+// An Offer says what callers may do with a table. Table and Read are required. Finish it,
+// with any [AddFind], [AddCreate], [AddAction] and [AddClaim], before it is served or used.
+type Offer[Row, Key, DBTX any] struct {
+	Table *occ.Table[Row, Key, DBTX]
+
+	// Read names the columns that callers see. No other is ever shown or named.
+	Read []string
+	// Write names those of them that callers may set. With none, rows change only by actions.
+	Write []string
+	// Delete lets callers delete rows.
+	Delete bool
+
+	// Visible says whether the caller on ctx may see a row. If not, the row is not
+	// found, and so cannot be written or claimed either. Nil shows all of a tenant's rows.
+	Visible func(ctx context.Context, row Row) bool
+
+	// LeaseFor is how long a claim lasts, and how long a renewal. The default is 30 seconds.
+	LeaseFor time.Duration
+	// MaxWait is the longest that one request waits. Keep it below the timeouts of the
+	// server, its proxies and its clients. The default is 25 seconds.
+	MaxWait time.Duration
+	// MaxWaiters is the most requests that wait at once in this process. One caller
+	// may have a tenth of them. The default is 1,000.
+	MaxWaiters int
+
+	declared []offer.Declared[Row, Key, DBTX]
+	opening  sync.Once
+	desk     *offer.Desk[Row, Key, DBTX]
+	err      error
+}
+
+// Encode returns a row's listed columns as a JSON object, for a handler or a tool of
+// your own. A row that the caller on ctx may not see is [occ.ErrNotFound].
+func (o *Offer[Row, Key, DBTX]) Encode(ctx context.Context, row Row) (json.RawMessage, error) {
+	d, err := offer.Open[Row, Key, DBTX](o)
+	if err != nil {
+		return nil, err
+	}
+	state, err := d.Show(ctx, &row)
+	return state.Row, err
+}
+
+// AddFind lets callers list rows by a query of the service's own, which is ordered by
+// the table's key.
+//
+// Params is a struct, usually sqlc's. Occ sets its fields Limit and After, the key to
+// start after, and the one for the table's tenant column. Callers give the others, by
+// their JSON or SQL names. One that can be NULL, or is tagged omitempty, is optional,
+// and the tag jsonschema describes it to a model.
+func AddFind[Params, Row, Key, DBTX any](
+	o *Offer[Row, Key, DBTX], name, description string, query func(ctx context.Context, tx DBTX, params Params) ([]Row, error),
+) {
+	o.add(offer.DeclareQuery[Key](offer.Find, name, description, query))
+}
+
+// AddCreate lets callers make rows. Create is as for [occ.Table.Insert], and Params as
+// for [AddFind], with no Limit or After.
+func AddCreate[Params, Row, Key, DBTX any](
+	o *Offer[Row, Key, DBTX], description string, create func(ctx context.Context, tx DBTX, params Params) (Key, error),
+) {
+	o.add(offer.DeclareCreate[Row](description, create))
+}
+
+// AddAction lets callers change a row by a decision of the service's own, which may
+// set any column. Input is as the Params of [AddCreate]. To say no, return [Refuse].
+func AddAction[Input, Row, Key, DBTX any](
+	o *Offer[Row, Key, DBTX], name, description string, decide func(ctx context.Context, row *Row, input Input) error,
+) {
+	o.add(offer.DeclareAction[Key, DBTX](name, description, decide))
+}
+
+// AddClaim lets callers claim rows, and renew and release their leases. The query
+// lists the rows that need work, the most urgent first. Params is as for [AddFind],
+// with a Limit but no After.
+func AddClaim[Params, Row, Key, DBTX any](
+	o *Offer[Row, Key, DBTX], description string, query func(ctx context.Context, tx DBTX, params Params) ([]Row, error),
+) {
+	o.add(offer.DeclareQuery[Key](offer.Claim, string(offer.Claim), description, query))
+}
+
+// Refuse returns an error whose text goes to the caller, with the code "invalid". The
+// text of any other error is kept from it.
+func Refuse(format string, args ...any) error { return view.Refuse(format, args...) }
+
+func (o *Offer[Row, Key, DBTX]) add(d offer.Declared[Row, Key, DBTX]) {
+	if o.desk != nil {
+		panic("occ: the offer of " + o.Table.Name() + " is in use: add to it before it is served")
+	}
+	o.declared = append(o.declared, d)
+}
+
+func init() {
+	offer.DeskOf = func(o any) (any, error) { return o.(interface{ open() (any, error) }).open() }
+}
+
+// open checks the offer. It gives the same desk each time, so that front ends share its limits.
+func (o *Offer[Row, Key, DBTX]) open() (any, error) {
+	if o == nil || o.Table == nil {
+		return nil, errors.New("there is no table to offer")
+	}
+	o.opening.Do(func() {
+		o.desk, o.err = offer.NewDesk(offer.Terms[Row, Key, DBTX]{
+			Table: o.Table, Read: o.Read, Write: o.Write, Delete: o.Delete, Visible: o.Visible,
+			LeaseFor: o.LeaseFor, MaxWait: o.MaxWait, MaxWaiters: o.MaxWaiters, Declared: o.declared,
+		})
+	})
+	return o.desk, o.err
+}
