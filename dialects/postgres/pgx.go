@@ -204,6 +204,10 @@ func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) er
 func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, error) {
 	t, err := catalog.Postgres.Inspect(ctx, c.text, spec)
 	t.Handle = &loan{}
+	t.Send = func(ctx context.Context, tx any, args ...any) error {
+		_, err := tx.(gen.DBTX).Exec(ctx, "", args...)
+		return err
+	}
 	syntax.TakeApart(&t, spec, capture)
 	return t, err
 }

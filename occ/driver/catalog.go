@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"context"
 	"reflect"
 	"slices"
 	"strings"
@@ -54,6 +55,10 @@ type Table struct {
 	Handle any
 	// Layout is nil for a table that is wired by hand, and where Misfit is set.
 	Layout *Layout
+	// Direct is a layout for a table that is wired by hand, spelled from the catalog. Its
+	// queries are sent by Send, with the arguments that generated ones would have.
+	Direct *Layout
+	Send   func(ctx context.Context, tx any, args ...any) error
 	// Misfit says why the table's queries cannot be used, with the way out.
 	Misfit error
 }

@@ -89,7 +89,7 @@ type Conn interface {
 	Close(ctx context.Context)
 
 	// Peek returns one column, as text, of each row that the steps would get. It is
-	// nil for a NULL, and where there is no row. A get of the user's own must be the only one.
+	// nil for a NULL, and where there is no row.
 	Peek(ctx context.Context, column int, gets ...*Step) ([][]byte, error)
 	// Lend calls the user's code with a sqlc DBTX on the connection. Once a statement
 	// has failed no other runs, and Lend fails. Insertion may be nil.
@@ -131,11 +131,6 @@ type Statement struct {
 	// Layout is nil for a query of the user's own, which runs as it is written.
 	Layout *Layout
 	Verb   Verb
-	// Column names what [Conn.Peek] reads of a get of the user's own.
-	Column string
-	// Document returns the JSON to send instead of an argument of an update of the
-	// user's own, or nil. It may be nil.
-	Document func(arg any) []byte
 
 	// Lock and NoWait make a get a locking read.
 	Lock   Lock
@@ -175,7 +170,7 @@ const (
 // An Insertion watches the user's code as it inserts into a table. The clauses that
 // would let an INSERT meet an existing row without an error are taken out.
 type Insertion struct {
-	Schema, Name string // as the catalog has them
+	Schema, Name string // an empty Schema stands for any
 	// Inserted reports that a statement surely added a row, and Unclear that one
 	// wrote to the table in some other way.
 	Inserted, Unclear bool

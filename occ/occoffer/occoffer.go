@@ -17,6 +17,7 @@ import (
 
 // An Offer says what callers may do with a table. Table and Read are required. Finish it,
 // with any [AddFind], [AddCreate], [AddAction] and [AddClaim], before it is served or used.
+// After that a change to a field has no effect, and an addition panics.
 type Offer[Row, Key, DBTX any] struct {
 	Table *occ.Table[Row, Key, DBTX]
 
@@ -61,9 +62,10 @@ func (o *Offer[Row, Key, DBTX]) Encode(ctx context.Context, row Row) (json.RawMe
 // the table's key.
 //
 // Params is a struct, usually sqlc's. Occ sets its fields Limit and After, the key to
-// start after, and the one for the table's tenant column. Callers give the others, by
-// their JSON or SQL names. One that can be NULL, or is tagged omitempty, is optional,
-// and the tag jsonschema describes it to a model.
+// start after (for a composite key, After and each column's name), and the one for the
+// table's tenant column. Callers give the others, by their JSON tags or else in snake_case.
+// One that can be NULL, or is tagged omitempty, is optional, and the tag jsonschema
+// describes it to a model.
 func AddFind[Params, Row, Key, DBTX any](
 	o *Offer[Row, Key, DBTX], name, description string, query func(ctx context.Context, tx DBTX, params Params) ([]Row, error),
 ) {

@@ -2,7 +2,8 @@ package conformance
 
 import (
 	"context"
-	"fmt"
+	"database/sql/driver"
+	"strings"
 	"testing"
 
 	"github.com/occkit/occkit/occ"
@@ -21,7 +22,7 @@ func TestATableWiredByHandKeepsWhatADocumentsTypeDoesNotKnow(t *testing.T) {
 	each(t, func(w *world) {
 		d := w.desk(setup{})
 		keepsUnknown(d, "a Scanner", func(p *scannedPlan) *plan { return &p.plan }, byHand)
-		if w.driver == "pgxpool" {
+		if w.name == "pgx" { // behind PgBouncer, pgx cannot send a struct
 			keepsUnknown(d, "a pointer to a struct", func(p **plan) *plan { return *p }, byHand)
 		}
 
@@ -40,39 +41,89 @@ func TestATableWiredByHandKeepsWhatADocumentsTypeDoesNotKnow(t *testing.T) {
 	})
 }
 
-func TestAnUpdateThatHidesItsDocumentIsRefusedOnlyWhereItWouldLoseAMember(t *testing.T) {
+func TestAnUpdateThatIsWiredByHandMaySendItsDocumentInAnyForm(t *testing.T) {
 	each(t, func(w *world) {
-		sending := func(document func(planCell) any) cellEdit[int64, scannedPlan] {
-			return func(s *planSpec) {
+		v, retitle := w.open(setup{}), func(r *planCell) { r.V.Title = "new" }
+		for _, c := range []struct {
+			stored, want string
+			send         func(planCell) any
+			writes       int64
+		}{
+			{`{"title":"old","ledger":1}`, `{"title":"new","ledger":1}`, func(r planCell) any { return &r.V }, 2},
+			{`{"title":"old","ledger":1}`, `{"title":"NEW","ledger":1}`, func(r planCell) any { r.V.Title = "NEW"; return r.V }, 2},
+			{`{"title":"old","ledger":1}`, `{"title":"new","ledger":2}`, func(planCell) any { return `{"title":"new","ledger":2}` }, 1},
+			{
+				`{"title":"old","steps":[{"id":1}]}`, `{"title":"new","steps":[{"id":1,"done":false}],"Owner":{"Name":""}}`,
+				func(r planCell) any { return r.V }, 1,
+			},
+		} {
+			cells := documents(w, v, c.stored, occ.TableConfig[planCell]{}, func(s *planSpec) {
 				s.Layout = 0
 				s.Get = func(ctx context.Context, tx any, key int64) (r planCell, err error) {
-					err = w.queryRow(ctx, tx, "SELECT version, n, v, k FROM "+s.Name+" WHERE k = ?; -- by hand", key)(&r.Version, &r.N, &r.V, &r.K)
+					query := "SELECT version, n, COALESCE(v, '{}'), k FROM " + s.Name + " WHERE k = ?; -- by hand"
+					err = w.queryRow(ctx, tx, query, key)(&r.Version, &r.N, &r.V, &r.K)
 					return r, err
 				}
 				s.Update = func(ctx context.Context, tx any, r planCell) (planCell, error) {
-					return r, w.execute(ctx, tx, "UPDATE "+s.Name+" SET v = ?, version = version + 1 WHERE k = ?", document(r), r.K)
+					return r, w.execute(ctx, tx, "UPDATE "+s.Name+" SET v = ?, version = version + 1 WHERE k = ?", c.send(r), r.K)
 				}
-			}
+			})
+			before := cells.get(1).Version
+			res, err := cells.update(1, retitle)
+			w.ok(err)
+			cells.holds(1, c.want)
+			w.equal("the writes", res.Version-before, c.writes)
 		}
-		const known, more = `{"title":"%s","Owner":{"Name":""}}`, `{"title":"%s","ledger":1}`
-		v, retitle := w.open(setup{}), func(r *planCell) { r.V.Title = "new" }
-		for _, document := range []func(planCell) any{
-			func(r planCell) any { return &r.V },
-			func(r planCell) any { return fmt.Sprintf(known, r.V.Title) },
-		} {
-			c := documents(w, v, fmt.Sprintf(more, "old"), occ.TableConfig[planCell]{}, sending(document))
-			w.ok(failed(c.update(1, retitle)))
-			c.holds(1, fmt.Sprintf(more, "new"))
-		}
+	})
+}
 
-		c := documents(w, v, fmt.Sprintf(more, "old"), occ.TableConfig[planCell]{},
-			sending(func(r planCell) any { return fmt.Sprintf(`{"title":%q}`, r.V.Title) }))
-		err := failed(c.update(1, retitle))
-		w.is(err, occ.ErrInvalid)
-		w.says(err, `column "v"`, "json.RawMessage")
-		c.holds(1, fmt.Sprintf(more, "old"))
-		c.store(`{"title":"old"}`)
-		w.ok(failed(c.update(1, retitle)))
-		c.holds(1, `{"title":"new"}`)
+func TestAMemberThatOnlyTheServicesOwnGetKnowsCanBeDropped(t *testing.T) {
+	each(t, func(w *world) {
+		c := documents(w, w.open(setup{}), `{"heading":"old"}`, occ.TableConfig[planCell]{}, func(s *planSpec) {
+			s.Layout = 0
+			s.Get = func(ctx context.Context, tx any, key int64) (r planCell, err error) {
+				var text string
+				err = w.queryRow(ctx, tx, "SELECT k, v, n, version FROM "+s.Name+" WHERE k = ?", key)(&r.K, &text, &r.N, &r.Version)
+				if strings.Contains(text, "heading") {
+					r.V.Title = "old"
+				}
+				return r, err
+			}
+		})
+		res, err := c.update(1, func(r *planCell) { r.V.Title = "" })
+		w.ok(err)
+		w.equal("the title", res.Row.V.Title, "")
+	})
+}
+
+// A sparsePlan is NULL if it has no title.
+type sparsePlan struct{ scannedPlan }
+
+func (p sparsePlan) Value() (driver.Value, error) {
+	if p.Title == "" {
+		return nil, nil
+	}
+	return p.scannedPlan.Value()
+}
+
+func (p *sparsePlan) Scan(src any) error {
+	if src == nil {
+		return nil
+	}
+	return p.scannedPlan.Scan(src)
+}
+
+func TestADocumentThatItsTypeTakesForNullKeepsItsMembers(t *testing.T) {
+	each(t, func(w *world) {
+		type row = cell[int64, sparsePlan]
+		v := w.open(setup{})
+		for _, alter := range [][]cellEdit[int64, sparsePlan]{nil, {byHand[sparsePlan]}} {
+			c := documents(w, v, `{"ledger":1}`, occ.TableConfig[row]{}, alter...)
+			w.ok(failed(c.update(1, func(r *row) { r.N++ })))
+			w.ok(failed(c.update(1, func(r *row) { r.V.Title = "new" })))
+			c.holds(1, `{"ledger":1,"title":"new","Owner":{"Name":""}}`)
+			w.ok(failed(c.update(1, func(r *row) { r.V.Title = "" })))
+			w.equal("the document", c.text("v", 1), "NULL")
+		}
 	})
 }

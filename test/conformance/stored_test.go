@@ -207,6 +207,16 @@ func TestAnInsertLeavesAnUpsertIntoANamesakeAsItIs(t *testing.T) {
 	}, "pgx", "mariadb", "mattn")
 }
 
+func TestAnUpsertThatNamesATenantsSchemaIsStillADuplicate(t *testing.T) {
+	each(t, func(w *world) {
+		e := w.estate(bySchema, false)
+		w.is(failed(e.serve(setup{}).accounts.Insert(e.globex, func(ctx context.Context, tx any) (id int64, err error) {
+			err = scan(ctx, tx, "INSERT INTO globex.accounts (id, name) VALUES (2, 'two') ON CONFLICT DO NOTHING RETURNING id", &id)
+			return id, err
+		})), occ.ErrDuplicate)
+	}, "pgx")
+}
+
 func TestAUniqueViolationIsErrDuplicate(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(setup{})

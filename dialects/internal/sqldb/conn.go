@@ -263,6 +263,10 @@ func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) er
 func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, error) {
 	t, err := c.engine.Catalog.Inspect(ctx, catalog.SQL(c.raw), spec)
 	t.Handle = &recorder{}
+	t.Send = func(ctx context.Context, tx any, args ...any) error {
+		_, err := tx.(DBTX).ExecContext(ctx, "", args...)
+		return err
+	}
 	c.engine.Syntax.TakeApart(&t, spec, c.capture)
 	if t.Misfit == nil && c.engine.Misfit != nil {
 		t.Misfit = c.engine.Misfit(spec)

@@ -1,7 +1,6 @@
 package statement
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -14,21 +13,18 @@ func (b *Builder) byHand(s *driver.Statement, q Query) Query {
 		b.lock(s)
 		q.SQL = b.sql.String()
 	}
-	if s.Document != nil {
-		q.Args = slices.Clone(q.Args)
-		for i, arg := range q.Args {
-			if document := s.Document(arg); document != nil {
-				q.Args[i] = like(arg, document)
-			}
-		}
-	}
 	return q
 }
 
-// columnOf is Many for one get of the user's own.
-func (b *Builder) columnOf(get Query, name string) Query {
-	b.text("SELECT 0, occ_row.", b.quote(name), b.AsText, " FROM (\n", b.unterminated(get.SQL), "\n) occ_row")
-	return Query{b.sql.String(), get.Args}
+// spell gives a layout the names that it has no generated queries to take from.
+func (x *Syntax) spell(l *driver.Layout) *driver.Layout {
+	if l.Table = x.quote(l.Name); l.Schema != "" {
+		l.Table = x.quote(l.Schema) + "." + l.Table
+	}
+	for i, column := range l.Catalog {
+		l.Names[i] = x.quote(column.Name)
+	}
+	return l
 }
 
 // unterminated returns a statement without a semicolon at its end, so that more can follow.

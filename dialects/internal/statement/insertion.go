@@ -94,7 +94,7 @@ func (x *Syntax) read(in *driver.Insertion, query string) (r reading) {
 			table += 2
 		}
 		if table >= len(tokens) || !strings.EqualFold(tokens[table].name(), in.Name) ||
-			table > name && !strings.EqualFold(tokens[name].name(), in.Schema) {
+			table > name && in.Schema != "" && !strings.EqualFold(tokens[name].name(), in.Schema) {
 			continue
 		}
 		if i = table; !among(verb, "INSERT", "REPLACE") {

@@ -9,11 +9,8 @@ import (
 )
 
 // TakeApart checks a table's three generated queries against its Spec, word by word,
-// and sets the table's Layout or its Misfit. Capture returns what a query sends.
+// and sets the table's Layout or its Misfit; or, if it has none, its Direct. Capture returns what a query sends.
 func (x *Syntax) TakeApart(t *driver.Table, spec driver.Spec, capture func(func(tx any) error) Query) {
-	if spec.Queries[driver.Get] == nil {
-		return
-	}
 	l := &driver.Layout{Spec: spec, Names: make([]string, len(spec.Columns)), Catalog: make([]driver.Column, len(spec.Columns))}
 	for i, name := range spec.Columns {
 		l.Catalog[i], _ = t.Column(name)
@@ -25,6 +22,10 @@ func (x *Syntax) TakeApart(t *driver.Table, spec driver.Spec, capture func(func(
 		if l.Index == "" && !slices.ContainsFunc(unique, outside) {
 			l.Index = t.Indexes[n]
 		}
+	}
+	if spec.Queries[driver.Get] == nil {
+		t.Direct = x.spell(l)
+		return
 	}
 	for verb, read := range []func(*reader){(*reader).get, (*reader).update, (*reader).delete} {
 		if spec.Queries[verb] == nil {

@@ -198,9 +198,6 @@ const MaxRows = 128
 // Each number of gets is another statement, so the last is repeated up to a power of two.
 func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
 	l, padded := s.Layout, 1<<bits.Len(uint(len(gets)-1))
-	if l == nil {
-		return b.columnOf(gets[0], s.Column)
-	}
 	each := func(write func(n int, args []any)) {
 		for n := range padded {
 			write(n, gets[min(n, len(gets)-1)].Args)

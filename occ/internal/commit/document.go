@@ -1,8 +1,6 @@
 package commit
 
 import (
-	"reflect"
-
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/document"
 	"github.com/occkit/occkit/occ/internal/failure"
@@ -20,14 +18,18 @@ func (s *send) mergeDocuments(t *session.Txn) error {
 			if !ch.Table.Columns[i].JSON || !decided.Decodes(i) && value.Same(decided.Seen.Field(i), ch.Seen.Field(i)) {
 				continue
 			}
-			stored, merged, err := merge(t, &ch.Change, &decided, i)
+			stored, err := t.Peek(i, ch.Ref)
 			if err != nil {
 				return err
+			}
+			merged, err := document.Merge(stored[0], ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i))
+			if err != nil {
+				return failure.Invalid("column %q of %s: %v", ch.Table.Columns[i].Name, ch.Ref, err)
 			}
 			if ch.documents == nil {
 				ch.documents = map[int][]byte{}
 			}
-			if ch.documents[i] = merged; !document.Same(stored, merged, nil) {
+			if ch.documents[i] = merged; !document.Same(stored[0], merged, nil) {
 				ch.edited = append(ch.edited, i)
 			}
 		}
@@ -35,73 +37,58 @@ func (s *send) mergeDocuments(t *session.Txn) error {
 	return nil
 }
 
-// merge returns a document of a locked row, as it is stored and with what a decision did to it.
-func merge(t *session.Txn, ch, decided *row.Change, i int) (stored, merged []byte, _ error) {
-	texts, err := t.Peek(i, ch.Ref)
-	if err != nil {
-		return nil, nil, err
-	}
-	if merged, err = document.Merge(texts[0], ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i)); err != nil {
-		return nil, nil, failure.Invalid("column %q of %s: %v", ch.Table.Columns[i].Name, ch.Ref, err)
-	}
-	return texts[0], merged, nil
-}
-
-// A swap puts a merged document among the arguments of an update that is wired by hand.
-type swap struct {
+// A text is a document as it is stored.
+type text struct {
 	column int
-	own    reflect.Value // as its Go type has it
-	merged []byte
-	made   int
+	json   []byte
 }
 
-// queueWrite queues a write of a row that leaves its documents whole. An update that is wired
-// by hand assigns all of them, changed or not, as their Go types have them.
-func queueWrite(t *session.Txn, ch *row.Change, how driver.Statement, then func(returned reflect.Value, found bool) error) error {
-	swaps, err := swapsOf(t, ch)
-	if err != nil {
-		return err
-	} else if swaps == nil {
-		t.Write(ch, how, then)
-		return nil
-	}
-	how.Document = func(arg any) (merged []byte) {
-		for _, s := range swaps {
-			if document.Carries(arg, s.own) {
-				merged = s.merged
-				s.made++
-			}
-		}
-		return merged
-	}
-	t.Write(ch, how, func(returned reflect.Value, found bool) error {
-		for _, s := range swaps {
-			if s.made != 1 {
-				return failure.Invalid("the update of %s would erase a part of column %q that its Go type lacks, and occ cannot tell "+
-					"which argument holds it: pass the field as it is, give it the type json.RawMessage, or generate the table",
-					ch.Ref, ch.Table.Columns[s.column].Name)
-			}
-		}
-		return then(returned, found)
-	})
-	return nil
-}
-
-func swapsOf(t *session.Txn, ch *row.Change) (swaps []*swap, _ error) {
+// endangered returns the documents that an update which is wired by hand is about to write as
+// their Go types have them, whether or not the decision changed them.
+func endangered(t *session.Txn, ch *row.Change) (documents []text, _ error) {
 	if ch.Table.Generated() || ch.Op == row.Delete {
 		return nil, nil
 	}
 	for _, i := range ch.Table.Spec.Writes {
-		if !ch.Table.Columns[i].JSON || !document.Typed(ch.Seen.Field(i)) {
-			continue
-		}
-		stored, merged, err := merge(t, ch, ch, i)
-		if err != nil {
-			return nil, err
-		}
-		if merged != nil && document.Drops(stored, ch.Seen.Field(i)) {
-			swaps = append(swaps, &swap{column: i, own: ch.Proposed.Field(i), merged: merged})
+		if ch.Table.Columns[i].JSON && document.Typed(ch.Seen.Field(i)) {
+			stored, err := t.Peek(i, ch.Ref)
+			if err != nil {
+				return nil, err
+			}
+			documents = append(documents, text{i, stored[0]})
 		}
 	}
-	return swaps, nil
+	return documents, nil
+}
+
+// restore puts back what such an update has dropped from them.
+func (s *send) restore(t *session.Txn, ref row.Ref, documents []text) error {
+	for _, was := range documents {
+		i := was.column
+		written, err := t.Peek(i, ref)
+		if err != nil {
+			return err
+		}
+		whole := document.Restore(was.json, written[0], ref.Table.Spec.Types[i])
+		if whole == nil {
+			continue
+		}
+		meant, err := t.Get(s.Context, ref, driver.Statement{})
+		if err != nil || !meant.IsValid() {
+			return err
+		}
+		t.Put(ref, meant, i, whole)
+		if err := t.Flush(); err != nil {
+			return err
+		}
+		// The service's own get may know more of the document than the type shows.
+		got, err := t.Get(s.Context, ref, driver.Statement{})
+		if err != nil || !got.IsValid() {
+			return err
+		}
+		if !document.Alike(got.Field(i), meant.Field(i)) {
+			t.Put(ref, got, i, written[0])
+		}
+	}
+	return nil
 }

@@ -41,7 +41,11 @@ func (s *send) writeRows(t *session.Txn) error {
 
 // write queues the versioned update or delete of one row.
 func (s *send) write(t *session.Txn, ch *Result, again bool) error {
-	return queueWrite(t, &ch.Change, driver.Statement{Documents: ch.documents}, func(returned reflect.Value, found bool) error {
+	stored, err := endangered(t, &ch.Change)
+	if err != nil {
+		return err
+	}
+	t.Write(&ch.Change, driver.Statement{Documents: ch.documents}, func(returned reflect.Value, found bool) error {
 		switch {
 		case !found && again:
 			return s.skipped(t, ch.Ref)
@@ -55,6 +59,7 @@ func (s *send) write(t *session.Txn, ch *Result, again bool) error {
 		ch.Stored = returned
 		return nil
 	})
+	return s.restore(t, ch.Ref, stored)
 }
 
 // skipped explains a write that found no row, though that is locked. A node that has aborted
@@ -145,6 +150,9 @@ func (s *send) insert(t *session.Txn, n int) error {
 		}
 	}
 	insertion := &driver.Insertion{Schema: table.Catalog.Schema, Name: table.Spec.Name}
+	if t.Traits.Hooks || t.Settings["search_path"] != "" { // each call may find the table elsewhere
+		insertion.Schema = table.Spec.Schema
+	}
 	err := t.Run(insertion, func(tx any) error {
 		key, err := ch.Run(s.Context, tx)
 		ch.Ref = table.Ref(key)

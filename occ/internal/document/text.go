@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/occkit/occkit/occ/internal/value"
 )
@@ -43,39 +44,61 @@ func Merge(stored []byte, current, base, ours reflect.Value) ([]byte, error) {
 			return nil, err
 		}
 	}
-	want, unreadable := value.FromJSON(own, current.Type())
-	got, misread := value.FromJSON(merged, current.Type())
-	if unreadable == nil && (misread != nil || !alike(got, want)) {
+	if misreads(current.Type(), merged, own) {
 		merged = own
 	}
 	return merged, nil
 }
 
-// Typed reports whether a column's addressable value is a document that its Go type decodes.
+// Typed reports whether a column's addressable value may have been decoded from a document.
+// That it would be written as NULL does not tell, since a type may write its zero value so.
 func Typed(v reflect.Value) bool {
-	text, typed, _ := Text(v)
-	return typed && text != nil
+	_, typed, _ := Text(v)
+	return typed && !value.IsNil(v)
 }
 
-// Drops reports whether a stored document has anything that the value read from it lacks.
-func Drops(stored []byte, read reflect.Value) bool {
-	own, _, _ := Text(read)
-	both, err := Apply(own, []byte("{}"), stored)
-	return err != nil || !Same(both, own, nil)
-}
-
-// Carries reports whether an argument of a query is a column's addressable value, or its JSON.
-func Carries(arg any, v reflect.Value) bool {
-	given := reflect.ValueOf(&arg).Elem()
-	if reflect.TypeOf(arg) == v.Type() { // whose text need not be the same twice
-		return value.Same(value.Addressable(given.Elem()), v)
+// Restore returns written with what it has lost of stored by passing through a Go type. It
+// returns nil if that is nothing, or if the type would misread the result.
+func Restore(stored, written []byte, t reflect.Type) []byte {
+	if stored == nil {
+		return nil
 	}
-	sent, err1 := value.JSON(given)
-	own, err2 := value.JSON(v)
-	return err1 == nil && err2 == nil && Same(sent, own, nil)
+	read, err1 := value.FromJSON(stored, t)
+	base, _, err2 := Text(read)
+	whole, err3 := Apply(stored, base, written)
+	var p parser
+	if cmp.Or(err1, err2, err3) != nil || p.parse(written).covers(p.parse(whole)) || written != nil && misreads(t, whole, written) {
+		return nil
+	}
+	return whole
 }
 
-func alike(a, b reflect.Value) bool {
+// covers reports whether a value has all that another has.
+func (n *node) covers(other *node) bool {
+	switch {
+	case other == nil || same(n, other):
+		return true
+	case n.is('[') && other.is('['):
+		return slices.EqualFunc(n.children, other.children, (*node).covers)
+	case !n.is('{') || !other.is('{'):
+		return false
+	}
+	members, folded := n.members(), map[string]*node{}
+	for _, m := range n.children {
+		folded[fold(m.name)] = m
+	}
+	return !slices.ContainsFunc(other.children, func(m *node) bool { return !cmp.Or(members[m.name], folded[fold(m.name)]).covers(m) })
+}
+
+// misreads reports whether a type reads a merged document otherwise than its own.
+func misreads(t reflect.Type, merged, own []byte) bool {
+	want, unreadable := value.FromJSON(own, t)
+	got, misread := value.FromJSON(merged, t)
+	return unreadable == nil && (misread != nil || !Alike(got, want))
+}
+
+// Alike reports whether two addressable values of a column are one document.
+func Alike(a, b reflect.Value) bool {
 	if value.Same(a, b) {
 		return true
 	}

@@ -53,6 +53,18 @@ func (r Ref) part(place int) reflect.Value {
 	return reflect.ValueOf(r.Key).Field(place)
 }
 
+// Parts returns the key's value for each of its columns.
+func (r Ref) Parts() []any {
+	if len(r.Table.Spec.Key) == 1 {
+		return []any{r.Key}
+	}
+	parts := make([]any, len(r.Table.Spec.Key))
+	for place := range parts {
+		parts[place] = r.part(place).Interface()
+	}
+	return parts
+}
+
 // Found returns the reference under the name of the row that it found, if it found one.
 func (r Ref) Found(row reflect.Value) Ref {
 	t := r.Table

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -134,17 +135,34 @@ func (t *Txn) send(send func(context.Context, ...*driver.Step) error) error {
 	return failed
 }
 
-// Peek returns one column of some rows, as text. Of a table that is wired by hand, it takes only one.
+// Peek returns one column of some rows of a table, as text.
 func (t *Txn) Peek(column int, refs ...row.Ref) ([][]byte, error) {
 	if err := t.Flush(); err != nil {
 		return nil, err
 	}
 	gets := make([]*driver.Step, len(refs))
 	for i, ref := range refs {
-		gets[i] = t.get(ref, driver.Statement{Column: ref.Table.Columns[column].Name}, new(reflect.Value))
+		if gets[i] = t.get(ref, driver.Statement{}, new(reflect.Value)); !ref.Table.Generated() {
+			gets[i] = t.direct(ref.Table, driver.Statement{}, ref.Parts())
+		}
 	}
 	texts, err := t.conn.Peek(t.ctx, column, gets...)
 	return texts, t.conceal(t.ctx, err)
+}
+
+// Put queues a write of one document, past the update of a table that is wired by hand.
+// Current is the row, which must be locked.
+func (t *Txn) Put(ref row.Ref, current reflect.Value, column int, document []byte) {
+	spec := &ref.Table.Spec
+	args := make([]any, len(spec.Writes))
+	args[slices.Index(spec.Writes, column)] = current.Field(column).Interface()
+	how := driver.Statement{Verb: driver.Update, Assign: []int{column}, Documents: map[int][]byte{column: document}}
+	t.Add(t.direct(ref.Table, how, slices.Concat(args, ref.Parts(), []any{ref.Table.Version(current)})), nil)
+}
+
+func (t *Txn) direct(table *row.Table, how driver.Statement, args []any) *driver.Step {
+	how.Layout = table.Catalog.Direct
+	return &driver.Step{Statement: how, Table: func(tx any) error { return table.Catalog.Send(t.ctx, tx, args...) }}
 }
 
 // Lend runs the user's code in the transaction. It tells an error of that code's own
