@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/fixture/tiny"
 	"github.com/occkit/occkit/occ/occotel"
 )
 
@@ -15,9 +16,9 @@ func ExampleTrace() {
 	spans := tracetest.NewSpanRecorder()
 	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
 
-	shop := openShop(occ.Config{Trace: occotel.Trace(occotel.Config{TracerProvider: provider})})
+	shop := tiny.Open(occ.Config{Trace: occotel.Trace(occotel.Config{TracerProvider: provider})})
 	defer shop.Close()
-	must(shop.orders.Update(context.Background(), 101, set("paid")))
+	tiny.Must(shop.Orders.Update(context.Background(), 101, tiny.Set("paid")))
 
 	for _, span := range spans.Started() {
 		fmt.Println(span.Name())

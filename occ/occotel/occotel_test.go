@@ -20,11 +20,12 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/fixture/tiny"
 	"github.com/occkit/occkit/occ/occotel"
 )
 
 type observed struct {
-	*shop
+	*tiny.Shop
 	spans  *tracetest.SpanRecorder
 	reader *sdkmetric.ManualReader
 }
@@ -32,7 +33,7 @@ type observed struct {
 func observe(t *testing.T) observed {
 	t.Helper()
 	o := observed{spans: tracetest.NewSpanRecorder(), reader: sdkmetric.NewManualReader()}
-	o.shop = openShop(occ.Config{OnReview: func(context.Context, occ.Review) {}, Trace: occotel.Trace(occotel.Config{
+	o.Shop = tiny.Open(occ.Config{OnReview: func(context.Context, occ.Review) {}, Trace: occotel.Trace(occotel.Config{
 		TracerProvider: sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(o.spans)),
 		MeterProvider:  sdkmetric.NewMeterProvider(sdkmetric.WithReader(o.reader)),
 	})})
@@ -41,10 +42,10 @@ func observe(t *testing.T) observed {
 }
 
 // losing returns a decision on order 101 whose first attempts lose.
-func (s *shop) losing(attempts int) func(context.Context, *Order) error {
-	return func(ctx context.Context, o *Order) error {
+func (s observed) losing(attempts int) func(context.Context, *tiny.Order) error {
+	return func(ctx context.Context, o *tiny.Order) error {
 		if o.Status += " paid"; occ.AttemptFrom(ctx).Number <= attempts {
-			must(s.pool.ExecContext(ctx, "UPDATE orders SET version = version + 1 WHERE id = 101"))
+			tiny.Must(s.Pool.ExecContext(ctx, "UPDATE orders SET version = version + 1 WHERE id = 101"))
 		}
 		return nil
 	}
@@ -62,7 +63,7 @@ func spell(attributes ...attribute.KeyValue) string {
 // metrics returns each series by its name and attributes. Of a histogram it has the count.
 func (o observed) metrics(ctx context.Context) map[string]float64 {
 	var all metricdata.ResourceMetrics
-	must(0, o.reader.Collect(ctx, &all))
+	tiny.Must(0, o.reader.Collect(ctx, &all))
 	series := map[string]float64{}
 	for _, m := range all.ScopeMetrics[0].Metrics {
 		switch data := m.Data.(type) {
@@ -85,13 +86,13 @@ func (o observed) metrics(ctx context.Context) map[string]float64 {
 
 func TestSpansNestAndOnlyWhatTheCallerSeesIsAnError(t *testing.T) {
 	o := observe(t)
-	must(o.orders.Update(t.Context(), 101, func(ctx context.Context, order *Order) error {
+	tiny.Must(o.Orders.Update(t.Context(), 101, func(ctx context.Context, order *tiny.Order) error {
 		if occ.AttemptFrom(ctx).Number == 2 {
-			must(o.archive.Update(ctx, 102, set("pending")))
+			tiny.Must(o.Archive.Update(ctx, 102, tiny.Set("pending")))
 		}
 		return o.losing(1)(ctx, order)
 	}))
-	if _, err := o.orders.Update(t.Context(), 101, set("x"), occ.IfVersion(1)); !errors.Is(err, occ.ErrConflict) {
+	if _, err := o.Orders.Update(t.Context(), 101, tiny.Set("x"), occ.IfVersion(1)); !errors.Is(err, occ.ErrConflict) {
 		t.Fatal(err)
 	}
 
@@ -120,21 +121,21 @@ occ update orders: conflict update conflict orders, Error
 
 func TestEventsAreCountedByTable(t *testing.T) {
 	o, ctx := observe(t), t.Context()
-	must(o.orders.Update(ctx, 101, o.losing(1)))
-	_, err := o.orders.Update(ctx, 101, o.losing(2), occ.MaxAttempts(2))
+	tiny.Must(o.Orders.Update(ctx, 101, o.losing(1)))
+	_, err := o.Orders.Update(ctx, 101, o.losing(2), occ.MaxAttempts(2))
 	lost, ok := errors.AsType[*occ.ConflictError](err)
 	if !ok {
 		t.Fatal(err)
 	}
 	// Neither of these conflicts wastes a decision.
-	_, err = o.orders.Update(ctx, 101, set("x"), occ.IfVersion(1))
-	if stale := o.db.Approve(ctx, lost.ReviewID, occ.Approval{Reviewer: "dana", Version: 1}); !errors.Is(err, occ.ErrConflict) || !errors.Is(stale, occ.ErrConflict) {
+	_, err = o.Orders.Update(ctx, 101, tiny.Set("x"), occ.IfVersion(1))
+	if stale := o.DB.Approve(ctx, lost.ReviewID, occ.Approval{Reviewer: "dana", Version: 1}); !errors.Is(err, occ.ErrConflict) || !errors.Is(stale, occ.ErrConflict) {
 		t.Fatal(err, stale)
 	}
 	for range 2 {
-		must(o.archive.Update(ctx, 101, set("filed"), occ.Idempotent("k", nil)))
+		tiny.Must(o.Archive.Update(ctx, 101, tiny.Set("filed"), occ.Idempotent("k", nil)))
 	}
-	must(o.db.Work(ctx, func(context.Context, *occ.Work) error { return nil }))
+	tiny.Must(o.DB.Work(ctx, func(context.Context, *occ.Work) error { return nil }))
 
 	got := o.metrics(ctx)
 	maps.DeleteFunc(got, func(name string, _ float64) bool { return strings.Contains(name, ".time ") })
@@ -161,7 +162,7 @@ func TestEventsAreCountedByTable(t *testing.T) {
 
 func TestAFailureHasItsErrorTypeOnSpansAndDurations(t *testing.T) {
 	o := observe(t)
-	if _, err := o.orders.Update(t.Context(), 101, func(context.Context, *Order) error { return errors.New("no") }); err == nil {
+	if _, err := o.Orders.Update(t.Context(), 101, func(context.Context, *tiny.Order) error { return errors.New("no") }); err == nil {
 		t.Fatal("the update succeeded")
 	}
 	for _, s := range o.spans.Ended() {
@@ -176,19 +177,19 @@ func TestAFailureHasItsErrorTypeOnSpansAndDurations(t *testing.T) {
 
 func TestClaimsWaitsAndHeldWritesAreCountedAndIdlingIsNoError(t *testing.T) {
 	o, ctx := observe(t), occ.WithActor(t.Context(), occ.Actor{ID: "agent"})
-	first := func(context.Context, DBTX, int) ([]int64, error) { return []int64{101}, nil }
-	_, lease, err := o.orders.Acquire(ctx, first)
-	must(0, err)
-	_, _, nothing := o.orders.Acquire(ctx, first)
-	must(0, o.db.Release(ctx, lease.Token, true))
-	_, held := o.orders.Update(ctx, 101, func(ctx context.Context, order *Order) error {
+	first := func(context.Context, tiny.DBTX, int) ([]int64, error) { return []int64{101}, nil }
+	_, lease, err := o.Orders.Acquire(ctx, first)
+	tiny.Must(0, err)
+	_, _, nothing := o.Orders.Acquire(ctx, first)
+	tiny.Must(0, o.DB.Release(ctx, lease.Token, true))
+	_, held := o.Orders.Update(ctx, 101, func(ctx context.Context, order *tiny.Order) error {
 		occ.AskForApproval(ctx, "It is large.")
-		return set("paid")(ctx, order)
+		return tiny.Set("paid")(ctx, order)
 	})
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	var waiters float64
-	_, stopped := o.orders.Wait(waiting, 101, func(Order) bool {
+	_, stopped := o.Orders.Wait(waiting, 101, func(tiny.Order) bool {
 		waiters = o.metrics(ctx)["occ.waiters wait orders"]
 		stop()
 		return false
@@ -201,7 +202,7 @@ func TestClaimsWaitsAndHeldWritesAreCountedAndIdlingIsNoError(t *testing.T) {
 			t.Errorf("%s is an error: %v", s.Name(), s.Attributes())
 		}
 	}
-	_, lost := o.orders.Update(occ.WithLease(ctx, lease.Token), 102, set("paid"))
+	_, lost := o.Orders.Update(occ.WithLease(ctx, lease.Token), 102, tiny.Set("paid"))
 
 	got := o.metrics(ctx)
 	for name, want := range map[string]float64{
@@ -216,8 +217,8 @@ func TestClaimsWaitsAndHeldWritesAreCountedAndIdlingIsNoError(t *testing.T) {
 
 func TestANestedCallsConflictIsCountedOnce(t *testing.T) {
 	o := observe(t)
-	_, err := o.archive.Update(t.Context(), 101, func(ctx context.Context, _ *Order) error {
-		_, err := o.orders.Update(ctx, 101, set("x"), occ.IfVersion(7))
+	_, err := o.Archive.Update(t.Context(), 101, func(ctx context.Context, _ *tiny.Order) error {
+		_, err := o.Orders.Update(ctx, 101, tiny.Set("x"), occ.IfVersion(7))
 		return err
 	})
 	got := o.metrics(t.Context())
@@ -229,7 +230,7 @@ func TestANestedCallsConflictIsCountedOnce(t *testing.T) {
 func TestWastedTimeIsThatOfTheDecisionsThatLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		o := observe(t)
-		must(o.orders.Update(t.Context(), 101, func(ctx context.Context, order *Order) error {
+		tiny.Must(o.Orders.Update(t.Context(), 101, func(ctx context.Context, order *tiny.Order) error {
 			time.Sleep(time.Duration(occ.AttemptFrom(ctx).Number) * time.Second) // on synctest's clock
 			return o.losing(2)(ctx, order)
 		}))
@@ -240,9 +241,9 @@ func TestWastedTimeIsThatOfTheDecisionsThatLost(t *testing.T) {
 }
 
 func TestTheZeroConfigWorksBeforeOpenTelemetryIsSetUp(t *testing.T) {
-	s := openShop(occ.Config{Trace: occotel.Trace(occotel.Config{})})
+	s := tiny.Open(occ.Config{Trace: occotel.Trace(occotel.Config{})})
 	defer s.Close()
-	if res := must(s.orders.Update(t.Context(), 101, s.losing(1))); res.Attempts != 2 {
+	if res := tiny.Must(s.Orders.Update(t.Context(), 101, observed{Shop: s}.losing(1))); res.Attempts != 2 {
 		t.Errorf("%d attempts, want 2", res.Attempts)
 	}
 }
