@@ -66,6 +66,7 @@ func (s Server) NewURL(t testing.TB) string {
 
 func (s Server) drop(t testing.TB, admin *sql.DB, name string) {
 	t.Helper()
+	admin.SetMaxIdleConns(1)        // to connect costs more than these statements
 	drop := "DROP DATABASE " + name //nolint:gosec // NewURL made the name, of letters and digits
 	if s.Engine == dburl.Postgres {
 		// PgBouncer keeps its connections, and may be making one. WITH (FORCE) needs PostgreSQL 13.

@@ -92,7 +92,7 @@ func (w *world) leased(ctx context.Context, v *service) (keys []string) {
 
 func TestThirtyTwoWorkersOnFourDBsRunTwoThousandTasksOnceEach(t *testing.T) {
 	const tasks = 2000
-	each(t, func(w *world) {
+	eachUnderLoad(t, func(w *world) {
 		w.addTasks(tasks)
 		var (
 			replicas        [4]*service

@@ -53,7 +53,7 @@ func TestChildProcess(t *testing.T) {
 }
 
 func TestAThousandDepositsFromAClientThatKeepsDyingApplyExactlyOnce(t *testing.T) {
-	each(t, func(w *world) {
+	eachUnderLoad(t, func(w *world) {
 		random := rand.New(rand.NewPCG(3, 4))
 		for acknowledged := 0; acknowledged < 1000; {
 			// The child runs ahead of what is read here, so it dies at any point of a

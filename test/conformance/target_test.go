@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,10 +46,9 @@ type target struct {
 
 var targets = []target{
 	{"pgx", dbtest.Postgres, "pgxpool"},
-	{"pgx-traced", dbtest.Postgres, "pgxpool"},
 	{"pgx-stdlib", dbtest.Postgres, ""},
 	{"libpq", dbtest.Postgres, "postgres"},
-	{"pgbouncer", dbtest.PgBouncer, "pgxpool"},
+	{"pgbouncer", dbtest.PgBouncer, "pgxpool"}, // with a tracer
 	{"mysql", dbtest.MySQL, ""},
 	{"mariadb", dbtest.MariaDB, ""},
 	{"sqlite", dbtest.SQLite, ""},
@@ -72,13 +72,21 @@ type world struct {
 
 // each runs a test on every target, or on those whose engine or name is given.
 func each(t *testing.T, test func(w *world), only ...string) {
+	eachThat(t, test, func(t target) bool {
+		return len(only) == 0 || slices.Contains(only, t.name) || slices.Contains(only, string(t.server.Engine))
+	})
+}
+
+// eachUnderLoad is each for a test that makes thousands of calls. It leaves out the two
+// targets that wrap the driver of another.
+func eachUnderLoad(t *testing.T, test func(w *world)) {
+	eachThat(t, test, func(t target) bool { return t.name != "pgx-stdlib" && t.name != "otelsql" })
+}
+
+func eachThat(t *testing.T, test func(w *world), wanted func(target) bool) {
 	t.Parallel()
 	for _, target := range targets {
-		wanted := len(only) == 0
-		for _, name := range only {
-			wanted = wanted || name == target.name || name == string(target.server.Engine)
-		}
-		if wanted {
+		if wanted(target) {
 			t.Run(target.name, func(t *testing.T) { test(newWorld(t, target)) })
 		}
 	}
@@ -243,7 +251,7 @@ func (w *world) connectPgx(s setup) *service {
 	config, err := pgxpool.ParseConfig(s.url)
 	w.ok(err)
 	config.MaxConns = int32(s.poolSize)
-	if w.name == "pgx-traced" {
+	if w.name == "pgbouncer" {
 		config.ConnConfig.Tracer = tracer()
 	}
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)

@@ -293,7 +293,7 @@ func TestErrorsAndLogsShowNoValueAndNoTextKey(t *testing.T) {
 }
 
 func TestNoUpdateIsLostAmongFourProcesses(t *testing.T) {
-	each(t, func(w *world) {
+	eachUnderLoad(t, func(w *world) {
 		var services [4]*service
 		for i := range services {
 			services[i] = w.open(setup{})

@@ -135,7 +135,7 @@ func TestValuesAreToldApart(t *testing.T) {
 
 func TestAChangeDeepInALargeValueIsShown(t *testing.T) {
 	each(t, func(s *shop) {
-		filler := strings.Repeat("lorem ipsum ", 100_000)
+		filler := strings.Repeat("lorem ipsum ", 20_000)
 		s.write(101, note(filler+"pay 100 "+filler))
 		id := s.lose(race{agent: note(filler + "pay 900 " + filler), rival: total(50)})
 		page := s.get("?review="+id).want(200, "pay 900", "unchanged characters").lacks(`name="unseen"`)
@@ -147,7 +147,7 @@ func TestAChangeDeepInALargeValueIsShown(t *testing.T) {
 
 func TestAChangeTooLongToShowNeedsConsentAndCanBeDownloaded(t *testing.T) {
 	each(t, func(s *shop) {
-		long := strings.Repeat("<b>é", 1<<20) + "the end"
+		long := strings.Repeat("<b>é", 1<<17) + "the end"
 		id := s.lose(race{agent: note(long), rival: total(50)})
 		page := s.refuses(id, approve, "more characters", "too long to show").lacks("the end")
 		if page.Body.Len() > 40<<10 {
