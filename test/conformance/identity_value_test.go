@@ -74,7 +74,11 @@ func pgxValues(d *desk, s speller) {
 	w := d.w
 	numerics := parsed[pgtype.Numeric](w, "numeric", "1.1", "1.10", "1.104", "1.105", "-1.1", "NaN")
 	walk(d, "numeric(10,2)", append(numerics, pgtype.Numeric{}))
-	walk(d, "numeric", append(numerics, pgtype.Numeric{InfinityModifier: pgtype.Infinity, Valid: true}))
+	if w.number("SHOW server_version_num") >= 14_0000 {
+		numerics = append(numerics, pgtype.Numeric{InfinityModifier: pgtype.Infinity, Valid: true})
+		walk(d, "nummultirange", parsed[pgtype.Multirange[pgtype.Range[pgtype.Numeric]]](w, "nummultirange", "{[1,3)}", "{[1,2),[2,3)}", "{}"))
+	}
+	walk(d, "numeric", numerics)
 	walk(d, "timestamp(0)", mapped(s.times(), func(t time.Time) pgtype.Timestamp { return pgtype.Timestamp{Time: t, Valid: true} }))
 	walk(d, "timestamptz", append(parsed[pgtype.Timestamptz](w, "timestamptz", "infinity", "1800-01-01 00:00:00-04:56:02", "0044-03-15 00:00:00+00 BC"),
 		mapped(s.times(), func(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: true} })...))
@@ -87,7 +91,6 @@ func pgxValues(d *desk, s speller) {
 	walk(d, "varbit", parsed[pgtype.Bits](w, "varbit", "1", "10", "01"))
 	walk(d, "point", parsed[pgtype.Point](w, "point", "(1,2)", "(NaN,Infinity)"))
 	walk(d, "int4range", parsed[pgtype.Range[pgtype.Int4]](w, "int4range", "[1,5)", "[1,4]", "(0,5)", "[1,1)", "empty", "(,)"))
-	walk(d, "nummultirange", parsed[pgtype.Multirange[pgtype.Range[pgtype.Numeric]]](w, "nummultirange", "{[1,3)}", "{[1,2),[2,3)}", "{}"))
 	walk(d, "char(2)[]", [][]string{{"a"}, {"a "}, {"a", "b"}, {}, nil})
 	walk(d, "float8[]", [][]float64{{1}, {math.NaN(), math.Inf(1)}})
 	walk(d, "jsonb", []map[string]any{{"a": 1}, {"a": 1.0}, {"a": []int{1}}, {"a": nil}, {}, nil})
