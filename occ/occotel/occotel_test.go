@@ -42,10 +42,10 @@ func observe(t *testing.T) observed {
 }
 
 // losing returns a decision on order 101 whose first attempts lose.
-func (s observed) losing(attempts int) func(context.Context, *tiny.Order) error {
-	return func(ctx context.Context, o *tiny.Order) error {
-		if o.Status += " paid"; occ.AttemptFrom(ctx).Number <= attempts {
-			tiny.Must(s.Pool.ExecContext(ctx, "UPDATE orders SET version = version + 1 WHERE id = 101"))
+func (o observed) losing(attempts int) func(context.Context, *tiny.Order) error {
+	return func(ctx context.Context, order *tiny.Order) error {
+		if order.Status += " paid"; occ.AttemptFrom(ctx).Number <= attempts {
+			tiny.Must(o.Pool.ExecContext(ctx, "UPDATE orders SET version = version + 1 WHERE id = 101"))
 		}
 		return nil
 	}
