@@ -398,3 +398,18 @@ func TestALaterAttemptSeesTheRowAndTheProposalOfTheOneBefore(t *testing.T) {
 		w.equal("what each attempt of a work was told", told, []string{"<nil> <nil>", "100 200", "101 202"})
 	})
 }
+
+func TestADocumentInAColumnForTextKeepsWhatItsTypeDoesNotKnow(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(setup{})
+		for _, alter := range [][]cellEdit[int64, scannedPlan]{nil, {byHand[scannedPlan]}} {
+			c := newCells(w, v, "bigint", "text", occ.TableConfig[planCell]{}, alter...)
+			c.plainly("INSERT INTO %s (k, v) VALUES (1, ?), (2, ?)", `{"title":"old","ledger":1}`, `{ "title": "old" }`)
+			// With nothing to keep, the text is the type's own, which a query may compare.
+			for key, want := range map[int64]string{1: `{"title":"new","ledger":1}`, 2: `{"title":"new","Owner":{"Name":""}}`} {
+				w.ok(failed(c.update(key, func(r *planCell) { r.V.Title = "new" })))
+				w.equal("the text", c.text("v", key), want)
+			}
+		}
+	})
+}

@@ -132,7 +132,7 @@ var mutants = []mutant{
 	},
 	{
 		name:   "no merge of a document",
-		edits:  []edit{{"occ/internal/commit/document.go", "if !ch.Table.Columns[i].JSON ||", "if true ||"}},
+		edits:  []edit{{"occ/internal/commit/document.go", "if !decided.Decodes(i) &&", "if true || !decided.Decodes(i) &&"}},
 		breaks: []history.Property{history.Linearizable},
 	},
 	{

@@ -15,15 +15,21 @@ func (s *send) mergeDocuments(t *session.Txn) error {
 	for n, decided := range s.Changes {
 		ch := &s.changes[n]
 		for _, i := range ch.Columns {
-			if !ch.Table.Columns[i].JSON || !decided.Decodes(i) && value.Same(decided.Seen.Field(i), ch.Seen.Field(i)) {
+			declared := ch.Table.Columns[i].JSON
+			if !decided.Decodes(i) && (!declared || value.Same(decided.Seen.Field(i), ch.Seen.Field(i))) {
 				continue
 			}
 			stored, err := t.Peek(i, ch.Ref)
 			if err != nil {
 				return err
 			}
-			merged, err := document.Merge(stored[0], ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i))
-			if err != nil {
+			var merged []byte
+			if !declared { // text is left as its type spells it, unless that would lose something
+				own, _, _ := document.Text(ch.Proposed.Field(i))
+				if merged = document.Restore(stored[0], own, ch.Table.Spec.Types[i]); merged == nil {
+					continue
+				}
+			} else if merged, err = document.Merge(stored[0], ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i)); err != nil {
 				return failure.Invalid("column %q of %s: %v", ch.Table.Columns[i].Name, ch.Ref, err)
 			}
 			if ch.documents == nil {
@@ -50,7 +56,7 @@ func endangered(t *session.Txn, ch *row.Change) (documents []text, _ error) {
 		return nil, nil
 	}
 	for _, i := range ch.Table.Spec.Writes {
-		if ch.Table.Columns[i].JSON && document.Typed(ch.Seen.Field(i)) {
+		if ch.Table.Partial(ch.Seen, i) {
 			stored, err := t.Peek(i, ch.Ref)
 			if err != nil {
 				return nil, err

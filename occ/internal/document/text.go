@@ -1,7 +1,9 @@
 package document
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -17,9 +19,9 @@ func Text(v reflect.Value) (text []byte, typed bool, err error) {
 		return nil, false, fmt.Errorf("a value of type %s cannot be written as JSON", v.Type())
 	}
 	if v.Kind() == reflect.Interface {
-		return text, !v.IsNil() && decodes(v.Elem().Type()), nil
+		return text, !v.IsNil() && Decodes(v.Elem().Type()), nil
 	}
-	return text, decodes(v.Type()), nil
+	return text, Decodes(v.Type()), nil
 }
 
 // Merge is [Apply] for a column's addressable values: current is stored as the driver read
@@ -55,6 +57,13 @@ func Merge(stored []byte, current, base, ours reflect.Value) ([]byte, error) {
 func Typed(v reflect.Value) bool {
 	_, typed, _ := Text(v)
 	return typed && !value.IsNil(v)
+}
+
+// Structured reports whether a column's addressable value is written as a JSON object or array.
+func Structured(v reflect.Value) bool {
+	text, typed, _ := Text(v)
+	text = bytes.TrimSpace(text)
+	return typed && len(text) > 0 && (text[0] == '{' || text[0] == '[') && json.Valid(text)
 }
 
 // Restore returns written with what it has lost of stored by passing through a Go type. It
@@ -107,12 +116,13 @@ func Alike(a, b reflect.Value) bool {
 	return err1 == nil && err2 == nil && Same(x, y, nil)
 }
 
-func decodes(t reflect.Type) bool {
+// Decodes reports whether a Go type is anything but the very text of its column.
+func Decodes(t reflect.Type) bool {
 	switch {
 	case t.Kind() == reflect.Pointer:
-		return decodes(t.Elem())
+		return Decodes(t.Elem())
 	case value.Wraps(t):
-		return decodes(t.Field(0).Type)
+		return Decodes(t.Field(0).Type)
 	}
 	return !value.IsText(t)
 }

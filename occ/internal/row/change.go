@@ -180,11 +180,8 @@ func documents(i int, rows ...reflect.Value) (texts [][]byte, err error) {
 	return texts, nil
 }
 
-// Decodes reports whether a column that the change writes is a document whose Go type may
-// know only a part of it.
-func (ch *Change) Decodes(i int) bool {
-	return ch.Table.Columns[i].JSON && ch.Table.Generated() && document.Typed(ch.Seen.Field(i))
-}
+// Decodes reports whether a generated update has to keep what its Go type lacks of a column.
+func (ch *Change) Decodes(i int) bool { return ch.Table.Generated() && ch.Table.Partial(ch.Seen, i) }
 
 // Rebase moves the change onto a later state of its row.
 func (ch *Change) Rebase(fresh reflect.Value) {

@@ -10,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/document"
 	"github.com/occkit/occkit/occ/internal/value"
 )
 
@@ -45,7 +47,8 @@ type Table struct {
 	// a row that is not yet stored.
 	Unforeseeable atomic.Int64
 
-	deep []int // the columns that assignment does not copy
+	deep    []int // the columns that assignment does not copy
+	encoded []int // those for text whose Go type encodes itself, perhaps as JSON
 }
 
 // A Column is one field of a table's row.
@@ -121,6 +124,8 @@ func integer(t reflect.Type) bool {
 	return zero.CanInt() || zero.CanUint()
 }
 
+var textual = regexp.MustCompile(`text|char|[bc]lob`)
+
 // Verify checks what safety rests on against the catalog, and keeps that.
 func (t *Table) Verify(found driver.Table) error {
 	if len(found.Columns) == 0 {
@@ -144,6 +149,9 @@ func (t *Table) Verify(found driver.Table) error {
 				"list it under `generated` in occ.yaml and run `occ generate`", c.Name)
 		case c.Key > 0:
 			key = append(key, f.Name)
+		}
+		if textual.MatchString(f.Type) && document.Decodes(t.Spec.Types[i]) {
+			t.encoded = append(t.encoded, i)
 		}
 	}
 	outside := func(name string) bool { return !slices.Contains(key, name) }
@@ -238,6 +246,14 @@ func (t *Table) Diff(a, b reflect.Value) (columns []int) {
 		}
 	}
 	return columns
+}
+
+// Partial reports whether a column of a row is a document whose Go type may know only a part of it.
+func (t *Table) Partial(row reflect.Value, i int) bool {
+	if t.Columns[i].JSON {
+		return document.Typed(row.Field(i))
+	}
+	return slices.Contains(t.encoded, i) && document.Structured(row.Field(i))
 }
 
 // Ignores reports whether the table ignores all of some columns.
