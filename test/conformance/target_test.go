@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -70,17 +71,21 @@ type world struct {
 	raw *sql.DB // for writers that do not use occ
 }
 
-// each runs a test on every target, or on those whose engine or name is given.
+// wraps reports whether a target only wraps the driver of another.
+func (t target) wraps() bool { return t.name == "pgx-stdlib" || t.name == "otelsql" }
+
+// each runs a test on every target, or on those whose engine or name is given. One that
+// wraps another runs if it is named, and otherwise only with CI=true.
 func each(t *testing.T, test func(w *world), only ...string) {
 	eachThat(t, test, func(t target) bool {
-		return len(only) == 0 || slices.Contains(only, t.name) || slices.Contains(only, string(t.server.Engine))
+		among := len(only) == 0 || slices.Contains(only, string(t.server.Engine))
+		return slices.Contains(only, t.name) || among && (!t.wraps() || os.Getenv("CI") == "true")
 	})
 }
 
-// eachUnderLoad is each for a test that makes thousands of calls. It leaves out the two
-// targets that wrap the driver of another.
+// eachUnderLoad is each for a test that makes thousands of calls.
 func eachUnderLoad(t *testing.T, test func(w *world)) {
-	eachThat(t, test, func(t target) bool { return t.name != "pgx-stdlib" && t.name != "otelsql" })
+	eachThat(t, test, func(t target) bool { return !t.wraps() })
 }
 
 func eachThat(t *testing.T, test func(w *world), wanted func(target) bool) {
