@@ -39,4 +39,6 @@ var (
 	ErrNothingToClaim = failure.ErrNothingToClaim
 	// ErrLeaseLost means that the lease under which a write was made has ended or passed on.
 	ErrLeaseLost = failure.ErrLeaseLost
+	// ErrClosed means that [DB.Close] was called before the call began, or while it waited.
+	ErrClosed = failure.ErrClosed
 )
