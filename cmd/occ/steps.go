@@ -95,9 +95,10 @@ func (s *steps) migrate(p *project.Project, t *adopt.Table) {
 	}
 	if t.Def.Engine == dburl.MySQL && !t.NoTrigger {
 		s.add("With the binary log on, CREATE TRIGGER needs SUPER or log_bin_trust_function_creators (error 1419). If you can have neither, adopt with --no-trigger.")
-		if t.Existing && m.Tool == "" {
+		if m.Tool == "" {
 			s.add("The mysql client needs --delimiter=// to run these triggers.")
 		}
+		s.add("Migrate as a MySQL user that will last, and keep its privileges. The triggers run as that user, and every write fails once it is dropped (error 1449).")
 	}
 }
 
