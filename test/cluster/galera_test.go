@@ -16,6 +16,7 @@ import (
 
 	"github.com/occkit/occkit/dialects/mysql"
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
 	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
 )
@@ -59,7 +60,7 @@ func TestGalera(t *testing.T) {
 				t.Cleanup(func() { _ = n.Close() })
 				nodes[i] = n
 			}
-			dbtest.Exec(t, nodes[0].pool, append(schema(t, "mysql"), "INSERT INTO accounts (id, name) VALUES (1, 'one'), (2, 'two')")...)
+			dbtest.Exec(t, nodes[0].pool, schema(t, dburl.MySQL, "INSERT INTO accounts (id, name) VALUES (1, 'one'), (2, 'two')")...)
 			ok(t, errors.Join(onBoth(nodes, func(_ int, n *node) error { return n.Migrate(t.Context()) })...))
 			for _, n := range nodes {
 				n.accounts = define(t, n.DB, mysqlstore.AccountSpec(), n.config())

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/internal/anyengine"
+	"github.com/occkit/occkit/internal/dbtest/adopted"
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
 	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
 )
@@ -61,11 +63,16 @@ func define[R, D any](t *testing.T, db *occ.DB, spec occ.Spec[R, int64, D], conf
 	return table
 }
 
-func schema(t *testing.T, engine string) []string {
+// schema returns the statements that create the tables, insert the first rows, which stay at
+// version 1, and then adopt accounts.
+func schema(t *testing.T, engine dburl.Engine, insert string) []string {
 	t.Helper()
-	text, err := os.ReadFile("../conformance/store/schema/" + engine + ".sql")
+	file := map[dburl.Engine]string{dburl.Postgres: "postgres.sql", dburl.MySQL: "mysql.sql"}[engine]
+	text, err := os.ReadFile("../conformance/store/schema/" + file)
 	ok(t, err)
-	return strings.Split(strings.TrimSuffix(strings.TrimSpace(string(text)), ";"), ";\n")
+	statements := strings.Split(strings.TrimSuffix(strings.TrimSpace(string(text)), ";"), ";\n")
+	statements = append(statements, insert)
+	return append(statements, adopted.Triggers(t, engine, string(text), "accounts", "id")...)
 }
 
 func add(n int64) func(context.Context, *account) error {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
 	pgxstore "github.com/occkit/occkit/test/conformance/store/pgx"
 	pgstore "github.com/occkit/occkit/test/conformance/store/postgres"
@@ -44,7 +45,7 @@ func newPair(t *testing.T) *pair {
 	p := &pair{T: t}
 	p.dir, p.urls = start(t, "primary", "standby")
 	p.primary, p.standby = dbtest.Open(t, p.urls[0]), dbtest.Open(t, p.urls[1])
-	dbtest.Exec(t, p.primary, append(schema(t, "postgres"), "INSERT INTO accounts (id, name) VALUES (0, 'a'), (1, 'b'), (2, 'c')")...)
+	dbtest.Exec(t, p.primary, schema(t, dburl.Postgres, "INSERT INTO accounts (id, name) VALUES (0, 'a'), (1, 'b'), (2, 'c')")...)
 	var ports []string
 	for _, text := range p.urls {
 		u, err := url.Parse(text)
