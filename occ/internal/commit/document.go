@@ -1,6 +1,9 @@
 package commit
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/document"
 	"github.com/occkit/occkit/occ/internal/failure"
@@ -12,35 +15,69 @@ import (
 // mergeDocuments applies each change to a document to the stored text, where that has
 // members which the decision did not see: newer ones, or ones that its Go type lacks.
 func (s *send) mergeDocuments(t *session.Txn) error {
-	for n, decided := range s.Changes {
-		ch := &s.changes[n]
+	for n := range s.Changes {
+		decided, ch := &s.Changes[n], &s.changes[n]
 		for _, i := range ch.Columns {
-			declared := ch.Table.Columns[i].JSON
-			if !decided.Decodes(i) && (!declared || value.Same(decided.Seen.Field(i), ch.Seen.Field(i))) {
+			moved := ch.Table.Columns[i].JSON && !value.Same(decided.Seen.Field(i), ch.Seen.Field(i))
+			if !decided.Decodes(i) && !moved {
 				continue
 			}
 			stored, err := t.Peek(i, ch.Ref)
 			if err != nil {
 				return err
 			}
-			var merged []byte
-			if !declared { // text is left as its type spells it, unless that would lose something
-				own, _, _ := document.Text(ch.Proposed.Field(i))
-				if merged = document.Restore(stored[0], own, ch.Table.Spec.Types[i]); merged == nil {
-					continue
-				}
-			} else if merged, err = document.Merge(stored[0], ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i)); err != nil {
-				return failure.Invalid("column %q of %s: %v", ch.Table.Columns[i].Name, ch.Ref, err)
-			}
-			if ch.documents == nil {
-				ch.documents = map[int][]byte{}
-			}
-			if ch.documents[i] = merged; !document.Same(stored[0], merged, nil) {
-				ch.edited = append(ch.edited, i)
+			if err := mergeDocument(decided, ch, i, stored[0]); err != nil {
+				return unmergeable(ch.Ref, i, err)
 			}
 		}
 	}
 	return nil
+}
+
+// mergeDocument works out the text to store in one column. Decided is the change as the
+// decision made it, and ch is the same change on the row as it is now.
+func mergeDocument(decided *row.Change, ch *Result, i int, stored []byte) error {
+	own, _, err := document.Text(ch.Proposed.Field(i))
+	if err != nil {
+		return err
+	}
+	var merged []byte
+	switch {
+	case slices.Contains(ch.Replaces, i):
+		if !document.Same(stored, own, nil) {
+			ch.edited = append(ch.edited, i)
+		}
+		return nil
+	case ch.Table.Columns[i].JSON:
+		merged, err = document.Merge(stored, ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i))
+	default: // a text column stays as its type spells it, unless that would lose something
+		merged, err = document.Restore(stored, own, ch.Table.Spec.Types[i])
+		if merged == nil {
+			return err
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if ch.documents == nil {
+		ch.documents = map[int][]byte{}
+	}
+	ch.documents[i] = merged
+	if !document.Same(stored, merged, nil) {
+		ch.edited = append(ch.edited, i)
+	}
+	return nil
+}
+
+// unmergeable is the error of a change that cannot be merged into a column's document.
+func unmergeable(ref row.Ref, i int, cause error) error {
+	column := ref.Table.Columns[i].Name
+	if !errors.Is(cause, document.ErrAmbiguous) {
+		return failure.Invalid("column %q of %s: %v", column, ref, cause)
+	}
+	return &document.AmbiguousError{Table: ref.Table.Name, Column: column, Err: failure.Invalid(
+		`column %q of %s: %v. To keep them, add them to the type, or give each element of an array an "id". `+
+			"To store the document without them, call occ.ReplaceDocument in the decision", column, ref, cause)}
 }
 
 // A text is a document as it is stored.
@@ -56,7 +93,7 @@ func endangered(t *session.Txn, ch *row.Change) (documents []text, _ error) {
 		return nil, nil
 	}
 	for _, i := range ch.Table.Spec.Writes {
-		if ch.Table.Partial(ch.Seen, i) {
+		if ch.Table.Partial(ch.Seen, i) && !slices.Contains(ch.Replaces, i) {
 			stored, err := t.Peek(i, ch.Ref)
 			if err != nil {
 				return nil, err
@@ -75,7 +112,10 @@ func (s *send) restore(t *session.Txn, ref row.Ref, documents []text) error {
 		if err != nil {
 			return err
 		}
-		whole := document.Restore(was.json, written[0], ref.Table.Spec.Types[i])
+		whole, err := document.Restore(was.json, written[0], ref.Table.Spec.Types[i])
+		if err != nil {
+			return unmergeable(ref, i, err)
+		}
 		if whole == nil {
 			continue
 		}

@@ -6,97 +6,196 @@ import (
 	"slices"
 )
 
+// ErrAmbiguous refuses a change after which it is not known where the members belong that
+// a Go type does not have. To keep them could give one payee's account to another, and to
+// drop them would lose data.
+var ErrAmbiguous = errors.New("the stored document has members or digits that its Go type does not keep, " +
+	"and occ cannot tell whether the value that holds them was edited, moved or replaced")
+
+// An AmbiguousError says which column [ErrAmbiguous] is about, so that a front end can tell its
+// caller in words of its own.
+type AmbiguousError struct {
+	Table, Column string
+	Err           error
+}
+
+func (e *AmbiguousError) Error() string { return e.Err.Error() }
+func (e *AmbiguousError) Unwrap() error { return e.Err }
+
+var errNotJSON = errors.New("the document is not JSON, or is nested more than 10,000 deep, so a change cannot be merged into it")
+
 // Apply returns stored with the changes that lead from base to ours. All else keeps
 // its text and its order, and so do the members of stored that base lacks.
 //
-// base is stored as a Go type sees it, or an earlier document whose change to stored
-// does not [Collide] with ours. A Go type may drop members, add zero ones, round
-// numbers, and spell names in another letter case.
+// base is an earlier document whose change to stored does not [Collide] with ours.
+// Where base is stored as a Go type sees it, use [Merge].
 func Apply(stored, base, ours []byte) ([]byte, error) {
-	var p parser
-	s, b, o := p.parse(stored), p.parse(base), p.parse(ours)
-	switch {
-	case same(b, o):
-		return stored, nil
-	case s == nil, o == nil, bytes.Equal(stored, base) && (s.is(0) || o.is(0)):
-		return ours, nil
-	case s.is(0), b.is(0), o.is(0):
-		return nil, errors.New("the document is not JSON, or is nested more than 10,000 deep, so a change cannot be merged into it")
-	}
-	return splice(make([]byte, 0, len(stored)), s, b, o), nil
+	return new(merger).apply(stored, base, ours)
 }
 
-// splice appends stored, as changed, with the text around it.
-func splice(out []byte, stored, base, ours *node) []byte {
-	out = append(out, stored.before...)
+// A merger applies one change to a stored document. It walks three versions side by side:
+// the stored one, base, which the decision saw, and ours, which the decision left.
+type merger struct {
+	// codec is the Go type through which the decision saw the document, or nil. Such a type
+	// may drop members, add zero ones, round numbers, and spell names in another letter case.
+	codec codec
+	// ambiguous is set if the result may have lost or misplaced what the type does not keep.
+	ambiguous bool
+
+	moves moves
+	out   []byte
+}
+
+func (m *merger) apply(storedText, baseText, ourText []byte) ([]byte, error) {
+	var p parser
+	stored, base, ours := p.parse(storedText), p.parse(baseText), p.parse(ourText)
 	switch {
 	case same(base, ours):
-		out = append(out, stored.text...)
-	case stored.is('{') && ours.is('{') && (base.is('{') || base == nil): // omitzero leaves out an object with no known member
-		out = append(spliceMembers(append(out, '{'), stored, base, ours), '}')
-	case stored.is('[') && ours.is('[') && base.is('[') && len(stored.children) == len(base.children):
-		out = append(spliceElements(append(out, '['), stored, base, ours), ']')
+		return storedText, nil
+	case stored == nil, ours == nil:
+		return ourText, nil
+	case bytes.Equal(storedText, baseText) && (stored.is(notJSON) || ours.is(notJSON)):
+		return ourText, nil
+	case stored.is(notJSON), base.is(notJSON), ours.is(notJSON):
+		return nil, errNotJSON
+	}
+	m.out = make([]byte, 0, len(storedText))
+	m.value(stored, base, ours)
+	if m.codec != nil && m.moves.any(m.codec.loses) {
+		m.ambiguous = true
+	}
+	return m.out, nil
+}
+
+// suspect notes that a stored value may have been edited or replaced. That matters only
+// if it holds something that the type does not keep.
+func (m *merger) suspect(stored, base *node) {
+	if m.codec != nil && !m.ambiguous {
+		m.ambiguous = m.codec.loses(stored, base)
+	}
+}
+
+func (m *merger) write(texts ...[]byte) {
+	for _, text := range texts {
+		m.out = append(m.out, text...)
+	}
+}
+
+// separate writes a comma, unless nothing has been written since start.
+func (m *merger) separate(start int) {
+	if len(m.out) > start {
+		m.out = append(m.out, ',')
+	}
+}
+
+// value writes a stored value as it is changed, with the text around it.
+func (m *merger) value(stored, base, ours *node) {
+	// omitzero leaves an object out of base if the type has none of its members.
+	objects := stored.is('{') && ours.is('{') && (base.is('{') || base == nil)
+	arrays := stored.is('[') && ours.is('[') && base.is('[')
+	anotherID := base.identifier() != nil && !same(base.identifier(), ours.identifier())
+
+	m.write(stored.before)
+	switch {
+	case same(base, ours):
+		m.write(stored.text)
+	case objects && (!anotherID || stored.parent == nil):
+		m.object(stored, base, ours)
+	case arrays && len(stored.children) == len(base.children):
+		m.array(stored, base, ours)
+	case arrays: // the type adds or drops elements as it reads, so they cannot be paired
+		m.suspect(stored, base)
+		m.write(ours.text)
 	default:
-		out = append(out, ours.text...)
+		m.moves.removed(stored, base)
+		m.moves.added(ours)
+		m.write(ours.text)
 	}
-	return append(out, stored.after...)
+	m.write(stored.after)
 }
 
-func spliceMembers(out []byte, stored, base, ours *node) []byte {
-	was, our, start := base.members(), ours.members(), len(out)
-	fields := map[string]string{} // the first name for each folded one
+func (m *merger) object(stored, base, ours *node) {
+	if !same(base.identifier(), ours.identifier()) {
+		m.suspect(stored, base)
+	}
+	m.moves.edited(stored, base, ours)
+
+	was, now := base.members(), ours.members()
+	fields := fieldNames(stored, base, ours)
+	last := map[string]*node{} // Go reads the last of the members that are one field
+	for i, member := range stored.children {
+		last[fields[i]] = member
+	}
+
+	m.out = append(m.out, '{')
+	start := len(m.out)
+	for i, member := range stored.children {
+		field := fields[i]
+		switch {
+		case same(was[field], now[field]), now[field] != nil && last[field] == member:
+			m.separate(start)
+			m.value(member, was[field], now[field])
+		case now[field] == nil:
+			m.moves.removed(member, was[field])
+		}
+	}
+	for _, member := range ours.children {
+		if last[member.name] == nil && !same(was[member.name], now[member.name]) {
+			m.separate(start)
+			m.moves.added(member)
+			m.write(member.before, member.text)
+		}
+	}
+	m.out = append(m.out, '}')
+}
+
+// fieldNames returns the name that base and ours have for each member of a stored object.
+// It differs from the stored name where a struct's field is spelled in another letter case.
+func fieldNames(stored, base, ours *node) []string {
+	spellings := map[string]string{} // the first name for each folded one
 	for _, side := range []*node{ours, base} {
-		if side != nil {
-			for _, m := range slices.Backward(side.children) {
-				fields[fold(m.name)] = m.name
-			}
+		if side == nil {
+			continue
+		}
+		for _, member := range slices.Backward(side.children) {
+			spellings[fold(member.name)] = member.name
 		}
 	}
-	names, last := make([]string, len(stored.children)), map[string]*node{}
-	for i, m := range stored.children {
-		name := m.name
-		if field, ok := fields[fold(name)]; ok && was[name] == nil && our[name] == nil && (was[field] != nil || m.zero()) {
-			name = field
+
+	was, now := base.members(), ours.members()
+	names := make([]string, len(stored.children))
+	for i, member := range stored.children {
+		names[i] = member.name
+		if was[member.name] != nil || now[member.name] != nil {
+			continue
 		}
-		names[i], last[name] = name, m
-	}
-	for i, m := range stored.children {
-		// Of the members that are one field, only the last takes a change. The others would hide it.
-		if name := names[i]; same(was[name], our[name]) || our[name] != nil && last[name] == m {
-			out = splice(comma(out, start), m, was[name], our[name])
-		}
-	}
-	for _, m := range ours.children {
-		if last[m.name] == nil && !same(was[m.name], our[m.name]) {
-			out = append(append(comma(out, start), m.before...), m.text...)
+		field, found := spellings[fold(member.name)]
+		if found && (was[field] != nil || member.zero()) {
+			names[i] = field
 		}
 	}
-	return out
+	return names
 }
 
-// zero reports whether omitempty leaves a value out.
-func (n *node) zero() bool {
-	if n.is('{') || n.is('[') {
-		return len(n.children) == 0
+func (m *merger) array(stored, base, ours *node) {
+	pairs := pairElements(stored.children, base.children, ours.children)
+	for _, i := range pairs.gone() {
+		m.moves.removed(stored.children[i], base.children[i])
 	}
-	return n.is('n') || n.is('f') || string(n.text) == `""` || !n.is('"') && scalar(string(n.text)) == "0"
-}
-
-func comma(out []byte, start int) []byte {
-	if len(out) > start {
-		return append(out, ',')
+	for _, i := range pairs.doubtful() {
+		m.suspect(stored.children[i], base.children[i])
 	}
-	return out
-}
 
-func spliceElements(out []byte, stored, base, ours *node) []byte {
-	start := len(out)
-	for j, i := range origins(stored.children, base.children, ours.children) {
-		if out = comma(out, start); i == none {
-			out = append(out, ours.children[j].text...)
-		} else {
-			out = splice(out, stored.children[i], base.children[i], ours.children[j])
+	m.out = append(m.out, '[')
+	start := len(m.out)
+	for j, element := range ours.children {
+		m.separate(start)
+		if i := pairs.origin[j]; i != none {
+			m.value(stored.children[i], base.children[i], element)
+			continue
 		}
+		m.moves.added(element)
+		m.write(element.text)
 	}
-	return out
+	m.out = append(m.out, ']')
 }

@@ -1,126 +1,128 @@
 package document
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 const none = -1
 
-// origins tells which element of base each of ours is, or none where it is new or
-// that cannot be known. stored is base with all its members.
-func origins(stored, base, ours []*node) []int {
-	from := slices.Repeat([]int{none}, len(ours))
-	if editedInPlace(base, ours) {
-		for j := range from {
-			from[j] = j
-		}
-		return from
-	}
+// A pairing says which element of an array in base each element in ours is. An element is
+// known only if it is unchanged, or has the same "id". Its place proves nothing: an element
+// that differs from the one that was there may be an edit of it, or another thing.
+type pairing struct {
+	stored, base, ours []*node
 
-	// An unchanged element is known wherever it went, unless it had a twin that is gone.
-	places, kept := map[int][]int{}, map[int]int{}
-	for i, e := range base {
-		places[e.id] = append(places[e.id], i)
-	}
-	for _, e := range ours {
-		kept[e.id]++
-	}
-	for id, twins := range places {
-		if kept[id] < len(twins) && slices.ContainsFunc(twins, func(i int) bool { return !same(stored[i], stored[twins[0]]) }) {
-			delete(places, id)
-		}
-	}
-	for j, e := range ours {
-		if twins := places[e.id]; len(twins) > 0 {
-			from[j], places[e.id] = twins[0], twins[1:]
-		}
-	}
+	origin []int  // for each element of ours, its index in base, or none
+	paired []bool // for each element of base
+	// mixedUp lists the elements of base that look alike but are stored differently, and of
+	// which only some remain. Nothing says which.
+	mixedUp []int
+}
 
-	// A changed one is known by its id, or if it kept both its place and what told it from the others.
-	was, now, forebears := bearers(base), bearers(ours), make([]int, len(ours))
-	for j, e := range ours {
-		forebears[j] = counterpart(e, now, was)
+// pairElements pairs base with ours. stored is base with all its members.
+func pairElements(stored, base, ours []*node) *pairing {
+	p := &pairing{
+		stored: stored, base: base, ours: ours,
+		origin: slices.Repeat([]int{none}, len(ours)),
+		paired: make([]bool, len(base)),
 	}
-	for i, e := range base {
-		j := counterpart(e, was, now)
-		if j == none || from[j] != none || forebears[j] != i {
+	p.pairUnchanged()
+	p.pairByID()
+	return p
+}
+
+func (p *pairing) pair(i, j int) {
+	p.origin[j] = i
+	p.paired[i] = true
+}
+
+func (p *pairing) pairUnchanged() {
+	now := indexByValue(p.ours)
+	for value, before := range indexByValue(p.base) {
+		after := now[value]
+		storedDifferently := slices.ContainsFunc(before, func(i int) bool { return !same(p.stored[i], p.stored[before[0]]) })
+		switch {
+		case len(after) == 0:
+		case len(after) < len(before) && storedDifferently:
+			p.mixedUp = append(p.mixedUp, before...)
+		case len(after) > len(before) && p.keptPlaces(before):
+			for _, i := range before {
+				p.pair(i, i)
+			}
+		default:
+			for n := range min(len(before), len(after)) {
+				p.pair(before[n], after[n])
+			}
+		}
+	}
+}
+
+// keptPlaces reports whether some elements of base are unchanged, and where they were.
+func (p *pairing) keptPlaces(indexes []int) bool {
+	return !slices.ContainsFunc(indexes, func(i int) bool { return i >= len(p.ours) || !same(p.base[i], p.ours[i]) })
+}
+
+func (p *pairing) pairByID() {
+	now := indexByID(p.ours)
+	for id, before := range indexByID(p.base) {
+		after := now[id]
+		if len(before) == 1 && len(after) == 1 {
+			p.pair(before[0], after[0])
+		}
+	}
+}
+
+// gone returns the elements of base that ours is not known to have.
+func (p *pairing) gone() (indexes []int) {
+	for i, paired := range p.paired {
+		if !paired {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+// doubtful returns the elements of base that are not paired, but may still be in ours.
+func (p *pairing) doubtful() []int {
+	newKinds, newIDs := map[byte]bool{}, map[int]bool{}
+	for j, element := range p.ours {
+		if p.origin[j] != none {
 			continue
 		}
-		if e.identifier() != nil || i == j || i > 0 && j > 0 && from[j-1] == i-1 || j+1 < len(ours) && from[j+1] == i+1 || len(base)-i == len(ours)-j {
-			from[j] = i
+		newKinds[element.kind] = true
+		if id := element.identifier(); id != nil {
+			newIDs[id.id] = true
 		}
 	}
-	return from
-}
 
-// editedInPlace reports whether two arrays differ in one place only, and not in its id.
-func editedInPlace(base, ours []*node) bool {
-	edits := 0
-	for i := range min(len(base), len(ours)) {
-		if !same(base[i], ours[i]) {
-			if edits++; !same(base[i].identifier(), ours[i].identifier()) {
-				return false
-			}
+	doubtful := slices.Clone(p.mixedUp)
+	for _, i := range p.gone() {
+		element := p.base[i]
+		mayBeEdited := element.isContainer() && newKinds[element.kind]
+		if id := element.identifier(); id != nil {
+			mayBeEdited = newIDs[id.id]
+		}
+		if mayBeEdited {
+			doubtful = append(doubtful, i)
 		}
 	}
-	return len(base) == len(ours) && edits == 1
+	return doubtful
 }
 
-// identifier returns an object's member "id", if it has one.
-func (n *node) identifier() *node {
-	for _, m := range n.children {
-		if strings.EqualFold(m.name, "id") && !m.zero() {
-			return m
+// indexByValue returns the indexes of the elements that have each value.
+func indexByValue(elements []*node) map[int][]int {
+	indexes := map[int][]int{}
+	for i, element := range elements {
+		indexes[element.id] = append(indexes[element.id], i)
+	}
+	return indexes
+}
+
+// indexByID returns the indexes of the elements that have each "id".
+func indexByID(elements []*node) map[int][]int {
+	indexes := map[int][]int{}
+	for i, element := range elements {
+		if id := element.identifier(); id != nil {
+			indexes[id.id] = append(indexes[id.id], i)
 		}
 	}
-	return nil
-}
-
-// A mark is a member with its value, which may tell an element from others.
-type mark struct {
-	name string
-	id   int
-}
-
-func (n *node) marks() (marks []mark) {
-	if m := n.identifier(); m != nil {
-		return []mark{{m.name, m.id}}
-	}
-	for name, m := range n.members() {
-		if !m.is('t') && !m.is('f') && !m.is('n') {
-			marks = append(marks, mark{name, m.id})
-		}
-	}
-	return marks
-}
-
-// bearers gives the element that has each mark, or none if several do.
-func bearers(elements []*node) map[mark]int {
-	all := map[mark]int{}
-	for i, e := range elements {
-		for _, m := range e.marks() {
-			if _, taken := all[m]; taken {
-				all[m] = none
-			} else {
-				all[m] = i
-			}
-		}
-	}
-	return all
-}
-
-// counterpart returns the one element of the other array that has marks which only e has in its own.
-func counterpart(e *node, own, other map[mark]int) int {
-	found := none
-	for _, m := range e.marks() {
-		switch i, shared := other[m]; {
-		case !shared || i == none || own[m] == none:
-		case found != none && found != i:
-			return none
-		default:
-			found = i
-		}
-	}
-	return found
+	return indexes
 }

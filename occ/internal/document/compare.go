@@ -31,6 +31,17 @@ func ParsePath(pointer string) (Path, error) {
 	return path, nil
 }
 
+var escape = strings.NewReplacer("~", "~0", "/", "~1")
+
+// String returns the path as a JSON Pointer.
+func (p Path) String() string {
+	var pointer strings.Builder
+	for _, name := range p {
+		pointer.WriteString("/" + escape.Replace(name))
+	}
+	return pointer.String()
+}
+
 // Same reports whether two documents have the same value at a path, or both none.
 // The order of members, whitespace and the spelling of numbers and strings do not
 // count. A path into an array stands for the whole array. Since Go reads a member
@@ -43,6 +54,21 @@ func Same(a, b []byte, at Path) bool {
 	return slices.Equal(p.parse(a).find(at, true, nil), p.parse(b).find(at, true, nil))
 }
 
+// Identical is [Same] for two whole documents, except that the spelling of a number counts.
+func Identical(a, b []byte) bool {
+	if (a == nil) == (b == nil) && bytes.Equal(a, b) {
+		return true
+	}
+	p := parser{literalNumbers: true}
+	return same(p.parse(a), p.parse(b))
+}
+
+// has reports whether a document has a value at a path, in any letter case.
+func has(text []byte, at Path) bool {
+	var p parser
+	return p.parse(text).find(at, true, nil) != nil
+}
+
 // A match is a value that a path stands for.
 type match struct {
 	id    int
@@ -53,7 +79,7 @@ type match struct {
 func (n *node) find(path Path, exact bool, found []match) []match {
 	switch {
 	case n == nil:
-	case len(path) == 0, n.is('['), n.is(0):
+	case len(path) == 0, n.is('['), n.is(notJSON):
 		return append(found, match{n.id, len(path), exact})
 	case n.is('{'):
 		for _, m := range n.children {
@@ -67,6 +93,7 @@ func (n *node) find(path Path, exact bool, found []match) []match {
 
 // Collide reports whether two changes to base cannot both stand: both changed one
 // member, even to the same value, or one changed what the other removed or replaced.
+// An object that gets another "id" is replaced.
 // Names that differ only in letter case may be one field to Go, and count as one member.
 func Collide(base, ours, theirs []byte) bool {
 	var p parser
@@ -77,12 +104,13 @@ func collide(base, ours, theirs *node) bool {
 	if same(base, ours) || same(base, theirs) {
 		return false
 	}
-	was, our, their := base.members(), ours.members(), theirs.members()
-	// Engines differ in which of two members with one name they read.
-	if was == nil || our == nil || their == nil ||
-		len(was)+len(our)+len(their) != len(base.children)+len(ours.children)+len(theirs.children) {
+	if !base.hasDistinctMembers() || !ours.hasDistinctMembers() || !theirs.hasDistinctMembers() {
 		return true
 	}
+	if !same(base.identifier(), ours.identifier()) || !same(base.identifier(), theirs.identifier()) {
+		return true
+	}
+	was, our, their := base.members(), ours.members(), theirs.members()
 	theirChanges := map[string][]string{}
 	for _, name := range changed(was, their) {
 		theirChanges[fold(name)] = append(theirChanges[fold(name)], name)
@@ -96,6 +124,10 @@ func collide(base, ours, theirs *node) bool {
 	}
 	return false
 }
+
+// hasDistinctMembers reports whether a value is an object with no name twice. Engines differ
+// in which of two such members they read.
+func (n *node) hasDistinctMembers() bool { return n.is('{') && len(n.members()) == len(n.children) }
 
 // changed names the members that were added, removed or changed.
 func changed(was, now map[string]*node) (names []string) {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/occkit/occkit/occ/internal/value"
 )
@@ -25,31 +24,49 @@ func Text(v reflect.Value) (text []byte, typed bool, err error) {
 }
 
 // Merge is [Apply] for a column's addressable values: current is stored as the driver read
-// it, and a decision has changed base to ours.
-//
-// A type may write another document than it read, say by encrypting it with a newer key.
-// It would misread a mixture of the two, and then its own document is the result.
+// it, and a decision has changed base to ours. It returns [ErrAmbiguous] rather than lose or
+// misplace what their type does not keep.
 func Merge(stored []byte, current, base, ours reflect.Value) ([]byte, error) {
-	now, typed, err1 := Text(current)
-	from, _, err2 := Text(base)
-	to, _, err3 := Text(ours)
+	currentText, typed, err1 := Text(current)
+	baseText, _, err2 := Text(base)
+	ourText, _, err3 := Text(ours)
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return nil, err
 	}
-	merged, err := Apply(stored, from, to)
-	if err != nil || !typed {
-		return merged, err
+	if !typed {
+		return Apply(stored, baseText, ourText)
 	}
-	own := to
+
+	m := merger{codec: codecOf(current.Type())}
+	merged, err := m.apply(stored, baseText, ourText)
+	if err != nil {
+		return nil, err
+	}
+	own := ourText // the document that the type would write by itself
 	if !value.Same(current, base) {
-		if own, err = Apply(now, from, to); err != nil {
+		own, err = Apply(currentText, baseText, ourText)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if misreads(current.Type(), merged, own) {
-		merged = own
+		return own, m.codec.checkRewrite(stored, currentText)
+	}
+	if m.ambiguous {
+		return nil, ErrAmbiguous
 	}
 	return merged, nil
+}
+
+// checkRewrite checks that a type may write its own document in the place of a stored one, for
+// which it writes base. It has to if it would misread a mixture of the two, as one does that
+// encrypts with a newer key. That must not cost a member which the type does not have.
+func (c codec) checkRewrite(stored, base []byte) error {
+	var p parser
+	if c.unknownMember(p.parse(stored), p.parse(base)) != nil {
+		return ErrAmbiguous
+	}
+	return nil
 }
 
 // Typed reports whether a column's addressable value may have been decoded from a document.
@@ -66,37 +83,49 @@ func Structured(v reflect.Value) bool {
 	return typed && len(text) > 0 && (text[0] == '{' || text[0] == '[') && json.Valid(text)
 }
 
-// Restore returns written with what it has lost of stored by passing through a Go type. It
-// returns nil if that is nothing, or if the type would misread the result.
-func Restore(stored, written []byte, t reflect.Type) []byte {
+// Restore returns written with what it has lost of stored by passing through a Go type, or nil
+// if written should stand as it is. Like [Merge], it may return [ErrAmbiguous].
+func Restore(stored, written []byte, t reflect.Type) ([]byte, error) {
 	if stored == nil {
-		return nil
+		return nil, nil
 	}
-	read, err1 := value.FromJSON(stored, t)
-	base, _, err2 := Text(read)
-	whole, err3 := Apply(stored, base, written)
+	m := merger{codec: codecOf(t)}
+	base, unreadable := m.codec(stored)
+	whole, unmergeable := m.apply(stored, base, written)
+	if unreadable != nil || unmergeable != nil {
+		return nil, nil //nolint:nilerr // the column holds no document of this type, so there is none to restore
+	}
+	if written != nil && misreads(t, whole, written) {
+		return nil, m.codec.checkRewrite(stored, base)
+	}
+	if m.ambiguous && m.codec.couldHaveWritten(written) {
+		return nil, ErrAmbiguous
+	}
 	var p parser
-	if cmp.Or(err1, err2, err3) != nil || p.parse(written).covers(p.parse(whole)) || written != nil && misreads(t, whole, written) {
-		return nil
+	if p.parse(written).covers(p.parse(whole)) {
+		return nil, nil
 	}
-	return whole
+	return whole, nil
+}
+
+// couldHaveWritten reports whether a document has only what the type keeps. If it has more, the
+// service's own SQL made it, and has itself put the unknown members where they belong.
+func (c codec) couldHaveWritten(text []byte) bool {
+	rewritten, err := c(text)
+	var p parser
+	return err != nil || !c.loses(p.parse(text), p.parse(rewritten))
 }
 
 // covers reports whether a value has all that another has.
 func (n *node) covers(other *node) bool {
-	switch {
-	case other == nil || same(n, other):
-		return true
-	case n.is('[') && other.is('['):
-		return slices.EqualFunc(n.children, other.children, (*node).covers)
-	case !n.is('{') || !other.is('{'):
-		return false
+	for theirs, ours := range differences(other, n) {
+		objects := theirs.is('{') && ours.is('{')
+		arrays := theirs.is('[') && ours.is('[') && len(theirs.children) == len(ours.children)
+		if !objects && !arrays {
+			return false
+		}
 	}
-	members, folded := n.members(), map[string]*node{}
-	for _, m := range n.children {
-		folded[fold(m.name)] = m
-	}
-	return !slices.ContainsFunc(other.children, func(m *node) bool { return !cmp.Or(members[m.name], folded[fold(m.name)]).covers(m) })
+	return true
 }
 
 // misreads reports whether a type reads a merged document otherwise than its own.

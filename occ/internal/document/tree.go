@@ -1,6 +1,16 @@
-// Package document compares and merges the JSON text of a column. Numbers stay exact,
-// an array is one value, and nil is SQL's NULL. Text that is not JSON, or is nested
-// more than 10,000 deep, is one value too. No error quotes a value.
+// Package document compares, merges and patches the JSON text of a column.
+//
+// A column's Go type may know only a part of its document: another service has added a member,
+// say. To write the type's own JSON would drop that member. So this package finds what a decision
+// changed between two documents of the type's, and makes only that change in the stored text:
+//
+//	stored  {"title":"old","ledger":7}
+//	base    {"title":"old"}
+//	ours    {"title":"new"}
+//	result  {"title":"new","ledger":7}
+//
+// Numbers stay exact, an array is one value, and nil is SQL's NULL. Text that is not JSON, or
+// is nested more than 10,000 deep, is one value too. No error quotes a value.
 package document
 
 import (
@@ -14,35 +24,11 @@ import (
 	"unicode/utf8"
 )
 
-// A node is a value in a document. A nil node is one that is absent.
-type node struct {
-	id       int    // equal for equal values from one parser
-	kind     byte   // the first byte of JSON, or 0 for other text
-	name     string // of a member
-	children []*node
-
-	// Together, all the text between the commas or brackets around the value.
-	before, text, after []byte
-}
-
-func same(a, b *node) bool { return a == b || a != nil && b != nil && a.id == b.id }
-
-func (n *node) is(kind byte) bool { return n != nil && n.kind == kind }
-
-// members returns an object's members. Of two with one name, Go reads the last.
-func (n *node) members() map[string]*node {
-	if !n.is('{') {
-		return nil
-	}
-	members := make(map[string]*node, len(n.children))
-	for _, m := range n.children {
-		members[m.name] = m
-	}
-	return members
-}
-
 // A parser numbers the values that it meets, so that comparing any two takes one step.
 type parser struct {
+	// literalNumbers makes two spellings of a number two values.
+	literalNumbers bool
+
 	ids  map[string]int
 	data []byte
 	at   int
@@ -56,10 +42,10 @@ func (p *parser) parse(data []byte) *node {
 		p.ids = map[string]int{}
 	}
 	if !json.Valid(data) { // which also bounds the depth
-		return &node{id: p.id("?" + string(data)), text: data}
+		return &node{id: p.id("?" + string(data)), kind: notJSON, text: data}
 	}
 	p.data, p.at = data, 0
-	return p.value(false)
+	return p.value(nil)
 }
 
 func (p *parser) id(meaning string) int {
@@ -71,50 +57,74 @@ func (p *parser) id(meaning string) int {
 	return id
 }
 
-func (p *parser) value(named bool) *node {
-	n, from := &node{}, p.at
-	if p.skip(" \t\r\n"); named {
+const space = " \t\r\n"
+
+// value reads a value with the space around it. A member has its name in front.
+func (p *parser) value(parent *node) *node {
+	n, from := &node{parent: parent}, p.at
+	p.skip(space)
+	if parent.is('{') {
 		n.name = p.string()
-		p.skip(": \t\r\n")
+		p.skip(":" + space)
 	}
-	start := p.at
-	switch n.kind = p.data[start]; n.kind {
+	n.offset = p.at
+	n.kind = p.data[p.at]
+	switch n.kind {
 	case '{', '[':
 		p.children(n)
+		n.id = p.id(containerMeaning(n))
 	case '"':
 		n.id = p.id(`"` + p.string())
 	default:
-		p.skip("0123456789+-.Etruefalsn")
-		n.id = p.id(scalar(string(p.data[start:p.at])))
+		n.id = p.id(p.literal())
 	}
 	end := p.at
-	p.skip(" \t\r\n")
-	n.before, n.text, n.after = p.data[from:start], p.data[start:end], p.data[end:p.at]
+	p.skip(space)
+	n.before, n.text, n.after = p.data[from:n.offset], p.data[n.offset:end], p.data[end:p.at]
 	return n
 }
 
-func (p *parser) children(n *node) {
-	open := p.at
-	p.at++
-	if p.skip(" \t\r\n"); p.data[p.at] != '}' && p.data[p.at] != ']' {
-		for p.at = open; p.at == open || p.data[p.at] == ','; {
-			p.at++
-			n.children = append(n.children, p.value(n.kind == '{'))
-		}
+// literal reads a number, true, false or null.
+func (p *parser) literal() string {
+	start := p.at
+	p.skip("0123456789+-.Etruefalsn")
+	text := string(p.data[start:p.at])
+	if p.literalNumbers {
+		return text
 	}
-	p.at++
+	return scalar(text)
+}
 
+// children reads an object or an array, with its brackets.
+func (p *parser) children(n *node) {
+	p.at++
+	first := p.at
+	p.skip(space)
+	if next := p.data[p.at]; next == '}' || next == ']' {
+		p.at++
+		return
+	}
+	p.at = first
+	for more := true; more; p.at++ {
+		n.children = append(n.children, p.value(n))
+		more = p.data[p.at] == ','
+	}
+}
+
+// containerMeaning spells equal objects or arrays alike, whatever the order of members.
+func containerMeaning(n *node) string {
 	ordered := n.children
-	if n.kind == '{' {
+	if n.is('{') {
 		ordered = slices.Clone(ordered)
 		slices.SortStableFunc(ordered, func(a, b *node) int { return strings.Compare(a.name, b.name) })
 	}
 	meaning := []byte{n.kind}
 	for _, child := range ordered {
-		meaning = append(binary.AppendVarint(meaning, int64(len(child.name))), child.name...)
+		meaning = binary.AppendVarint(meaning, int64(len(child.name)))
+		meaning = append(meaning, child.name...)
 		meaning = binary.AppendVarint(meaning, int64(child.id))
 	}
-	n.id = p.id(string(meaning))
+	return string(meaning)
 }
 
 func (p *parser) skip(set string) {

@@ -39,6 +39,8 @@ type storedRow struct {
 	Key      json.RawMessage           `json:"key,omitempty"`
 	Seen     map[string]*value.Encoded `json:"seen"`     // nil for a row that was absent
 	Proposed map[string]*value.Encoded `json:"proposed"` // only what the decision changed
+	// Replaces names the columns whose documents the decision replaces whole.
+	Replaces []string `json:"replaces,omitempty"`
 }
 
 // Storable reports whether a unit is all data, with none of the user's code in it.
@@ -55,8 +57,8 @@ func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review
 		p.GivenKey, p.Fingerprint, p.Alias = []byte(u.Key.Given), u.Key.Fingerprint, u.Key.Alias
 	}
 	for _, ch := range u.Changes {
-		var r storedRow
 		t := ch.Table
+		r := storedRow{Replaces: t.Names(ch.Replaces)}
 		if r.Key, err = ch.Encode(); err != nil {
 			return nil, err
 		}
@@ -106,6 +108,7 @@ type Item struct {
 	row.Ref
 	Row
 	Seen, Values map[int]reflect.Value // by column; Values are the proposed ones
+	Replaces     []int                 // as in row.Change
 	Current      reflect.Value
 	// Kin says whether Current is the row that was seen. If it is another, there is none.
 	Kin trail.Kinship
@@ -180,6 +183,11 @@ func (r *Review) Load(ctx context.Context, s session.Session, table func(string)
 		if len(it.Values) != len(stored.Rows[n].Proposed) {
 			return nil, fmt.Errorf("occ: review %x writes a column that %s no longer has: reject it", r.ID, t.Name)
 		}
+		for i := range it.Values {
+			if slices.Contains(stored.Rows[n].Replaces, t.Columns[i].Name) {
+				it.Replaces = append(it.Replaces, i)
+			}
+		}
 	}
 	rows, err := s.GetAll(ctx, refs)
 	for n := 0; n < len(rows) && err == nil; n++ {
@@ -240,6 +248,9 @@ func (it *Item) Change() (row.Change, error) {
 	ch.Proposed = ch.Table.Clone(it.Current)
 	for i, v := range it.Values {
 		ch.Proposed.Field(i).Set(v)
+	}
+	for _, i := range it.Replaces {
+		ch.Replace(i)
 	}
 	return ch, ch.Compare()
 }

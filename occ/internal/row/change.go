@@ -37,6 +37,8 @@ type Change struct {
 	Touches  bool          // the version rises even if they do not
 	// Depends lists what the decision looked at. Nil is all that the table does not ignore.
 	Depends []Part
+	// Replaces lists the columns whose documents are stored as proposed, with nothing kept of the old ones.
+	Replaces []int
 	// Lapsed lists the actors whose leases on the row ran out before the writer's began.
 	Lapsed []string
 
@@ -60,19 +62,43 @@ func (t *Table) Parts(names []string) ([]Part, error) {
 		if at := strings.IndexByte(name, '/'); at >= 0 && !slices.Contains(t.Spec.Columns, name) {
 			column, pointer = name[:at], name[at:]
 		}
-		i, err := t.Index(column)
-		switch parts[n].Column = i; {
-		case err != nil || pointer == "":
-		case !t.Columns[i].JSON:
-			err = fmt.Errorf("column %q is not of a JSON type, so it can be named only as a whole", column)
-		default:
-			parts[n].Path, err = document.ParsePath(pointer)
-		}
+		part, err := t.part(column, pointer)
 		if err != nil {
 			return nil, failure.Invalid("DependsOn, on %s: %v", t.Name, err)
 		}
+		parts[n] = part
 	}
 	return parts, nil
+}
+
+// part returns a column, or the member at a JSON Pointer in its document.
+func (t *Table) part(column, pointer string) (Part, error) {
+	i, err := t.Index(column)
+	if err != nil || pointer == "" {
+		return Part{Column: i}, err
+	}
+	if !t.Columns[i].JSON {
+		return Part{}, fmt.Errorf("column %q is not of a JSON type, so it can be named only as a whole", column)
+	}
+	path, err := document.ParsePath(pointer)
+	if err != nil {
+		return Part{}, err
+	}
+	path, err = document.Follow(t.Spec.Types[i], path)
+	if err != nil {
+		return Part{}, fmt.Errorf("column %q has the type %s, which has no member %q: "+
+			"name one as its JSON spells it", column, t.Spec.Types[i], pointer)
+	}
+	return Part{i, path}, nil
+}
+
+// Replace makes the change store a column's document as proposed. That does away with all of
+// the old document, so the change depends on all of it. Call it before [Change.Compare].
+func (ch *Change) Replace(i int) {
+	ch.Replaces = append(slices.Clip(ch.Replaces), i)
+	if ch.Depends != nil {
+		ch.Depends = append(slices.Clip(ch.Depends), Part{Column: i})
+	}
 }
 
 // Compare finds out what the decision changed. An update of nothing becomes a read.
@@ -83,6 +109,13 @@ func (ch *Change) Compare() error {
 		return nil
 	}
 	ch.Columns = t.Diff(ch.Seen, ch.Proposed)
+	for _, i := range ch.Replaces {
+		// The stored document may differ from the proposed one in what the Go type does not show.
+		at, listed := slices.BinarySearch(ch.Columns, i)
+		if !listed && t.Partial(ch.Seen, i) {
+			ch.Columns = slices.Insert(ch.Columns, at, i)
+		}
+	}
 	if !t.Unmoved(ch.Seen, ch.Proposed) {
 		ch.Columns = append(ch.Columns, t.Spec.Version)
 	}
@@ -180,8 +213,11 @@ func documents(i int, rows ...reflect.Value) (texts [][]byte, err error) {
 	return texts, nil
 }
 
-// Decodes reports whether a generated update has to keep what its Go type lacks of a column.
-func (ch *Change) Decodes(i int) bool { return ch.Table.Generated() && ch.Table.Partial(ch.Seen, i) }
+// Decodes reports whether the commit has to read a column's stored text before it writes: to keep
+// what the Go type lacks of it, or to find out whether replacing it changes anything.
+func (ch *Change) Decodes(i int) bool {
+	return (ch.Table.Generated() || slices.Contains(ch.Replaces, i)) && ch.Table.Partial(ch.Seen, i)
+}
 
 // Rebase moves the change onto a later state of its row.
 func (ch *Change) Rebase(fresh reflect.Value) {
