@@ -29,7 +29,7 @@ func steps(entries []occ.Entry) string {
 }
 
 func TestAnEntrySaysWhoChangedWhatAndWhy(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		actor := occ.Actor{ID: "é'😀", Model: "m-1"}
 		w.ok(failed(v.accounts.Update(occ.WithActor(w.ctx, actor), 1, w.losing(1, func(ctx context.Context, a *account) error {
@@ -105,13 +105,15 @@ func TestLongAndAwkwardKeysHaveHistoriesOfTheirOwn(t *testing.T) {
 		v := w.open(setup{})
 		long := strings.Repeat("é", 200)
 		for _, name := range []string{long + "a", long + "b", "", "a,b", "\n"} {
-			w.ok(failed(v.items.Insert(w.ctx, newItem(1, name, 1))))
+			made, err := v.items.Insert(w.ctx, newItem(1, name, 1))
+			w.ok(err)
+			want := fmt.Sprintf("[insert 0-%d]", w.firstVersion("items", made.Version))
 			h, err := v.items.History(w.ctx, itemKey{AccountID: 1, Name: name}, occ.Page{})
 			w.ok(err)
-			w.equal("by key", steps(h.Entries), "[insert 0-1]")
+			w.equal("by key", steps(h.Entries), want)
 			h, err = v.History(w.ctx, occ.HistoryQuery{Table: "items", Key: h.Entries[0].Key})
 			w.ok(err)
-			w.equal("by the key's text", steps(h.Entries), "[insert 0-1]")
+			w.equal("by the key's text", steps(h.Entries), want)
 		}
 	})
 }
@@ -127,7 +129,7 @@ func (w *world) multiply(n int) {
 }
 
 func TestHistoryIsServedByAnIndex(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.ok(failed(w.open(setup{}).accounts.Update(w.ctx, 1, add(1), as("a"))))
 		w.multiply(12)
 		explain := "EXPLAIN "

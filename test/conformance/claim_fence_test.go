@@ -119,7 +119,7 @@ func TestAConflictUnderALostLeaseCostsNoFurtherDecisionAndNoReview(t *testing.T)
 }
 
 func TestALeaseCannotPassOnDuringACommitAndOtherClaimsDoNotWaitForThat(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v, other := w.open(setup{}), w.open(setup{})
 		l := w.acquire(w.ctx, v, taskOne)
 		w.lapse()

@@ -94,6 +94,7 @@ func TestThirtyTwoWorkersOnFourDBsRunTwoThousandTasksOnceEach(t *testing.T) {
 	const tasks = 2000
 	eachUnderLoad(t, func(w *world) {
 		w.addTasks(tasks)
+		w.beforeAdoption("accounts", "UPDATE accounts SET version = 1")
 		var (
 			replicas        [4]*service
 			runs, decisions atomic.Int64
@@ -123,7 +124,7 @@ func TestThirtyTwoWorkersOnFourDBsRunTwoThousandTasksOnceEach(t *testing.T) {
 }
 
 func TestAClaimTakesTheBestRowAndHoldsNeitherAConnectionNorAVersion(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{poolSize: 1})
 		w.ok(v.accounts.Claim(actor(w.ctx, "worker"), openTasks, func(ctx context.Context, a account) error {
 			l := occ.LeaseFrom(ctx)
@@ -315,7 +316,7 @@ func TestACutAtAnyMessageOfAClaimStillRunsItOnce(t *testing.T) {
 }
 
 func TestAQuietClaimTakesFewRoundTrips(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		proxy := netfault.New(w, w.url)
 		v := w.open(setup{url: proxy.URL, poolSize: 1})
 		least := int64(1000)

@@ -32,7 +32,7 @@ func pairSpec(table, update string) occ.Spec[pair, int64, any] {
 }
 
 func TestATableThatCannotBeGuardedIsRefused(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		const rest = "b BIGINT, version BIGINT NOT NULL"
 		cases := map[string][]string{
@@ -89,7 +89,7 @@ func TestASpecThatDoesNotFitIsRefused(t *testing.T) {
 }
 
 func TestATableWiredByHandIsAsSafe(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.sql("CREATE TABLE pairs (id BIGINT NOT NULL UNIQUE, a BIGINT, b BIGINT, version BIGINT NOT NULL)", "INSERT INTO pairs VALUES (1, 0, 0, 1)")
 		wire := func(update string) *occ.Table[pair, int64, any] {
 			table, err := occ.NewTable(w.ctx, w.open(setup{}).DB, pairSpec("pairs", update), occ.TableConfig[pair]{})
@@ -122,7 +122,7 @@ func TestATableWiredByHandIsAsSafe(t *testing.T) {
 }
 
 func TestManyProcessesMigrateAtOnce(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		var services [8]*service
 		for i := range services {
 			services[i] = w.connect(setup{})
@@ -133,7 +133,7 @@ func TestManyProcessesMigrateAtOnce(t *testing.T) {
 }
 
 func TestWithoutTheTablesTheFirstWriteSaysWhatToRun(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.connect(setup{})
 		accounts, err := occ.NewTable(w.ctx, v.DB, w.accountSpec(), occ.TableConfig[account]{})
 		w.ok(err)
@@ -147,7 +147,7 @@ func TestWithoutTheTablesTheFirstWriteSaysWhatToRun(t *testing.T) {
 }
 
 func TestARoleWithNoRightToChangeTheSchemaCanDoEverything(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.open(setup{})
 		database := w.url[strings.LastIndex(w.url, "/")+1:]
 		database, _, _ = strings.Cut(database, "?")

@@ -39,7 +39,7 @@ func late() (fault netfault.Fault, deliver func()) {
 }
 
 func TestACutAtAnyMessageOfACommitAppliesItOnce(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		proxy := netfault.New(w, w.url)
 		v := w.open(setup{url: proxy.URL})
 		serial := 0
@@ -93,12 +93,16 @@ func TestACutAtAnyMessageOfACommitAppliesItOnce(t *testing.T) {
 				}
 			}
 		}
-		w.equal("writes", w.number("SELECT sum(version) - 3 FROM accounts"), w.number("SELECT count(*) FROM occ_audit"))
+		updates := w.number("SELECT sum(version - 1) FROM accounts WHERE id <= 3")
+		inserts := w.number("SELECT count(*) FROM accounts WHERE id > 3")
+		w.equal("writes", updates+inserts, w.number("SELECT count(*) FROM occ_audit"))
+		w.equal("the sum of the new rows' versions, less those that they were inserted with",
+			w.number("SELECT (SELECT sum(version) FROM accounts WHERE id > 3) - sum(version_after) FROM occ_audit WHERE operation = 'insert'"), 0)
 	}, servers...)
 }
 
 func TestALostReplyThatLeftNoTraceIsAnUnknownOutcome(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		proxy := netfault.New(w, w.url)
 		v := w.open(setup{url: proxy.URL, accounts: occ.TableConfig[account]{NoAudit: true}})
 		unknown := 0
@@ -121,7 +125,7 @@ func TestALostReplyThatLeftNoTraceIsAnUnknownOutcome(t *testing.T) {
 }
 
 func TestAnOutcomeThatCannotBeFoundOutIsUnknownAndTheKeySettlesIt(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		proxy := netfault.New(w, w.url)
 		v := w.open(setup{url: proxy.URL})
 		for n := int64(1); ; n++ {

@@ -34,7 +34,7 @@ func (w *world) errorReply(code string) []byte {
 }
 
 func TestAnErrorInReplyToACommitIsNotTakenForARollback(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		codes := []string{"08006", "08P01", "57014", "55000", "XX000", "HV000", "99999"}
 		if w.on(dburl.MySQL) {
 			codes = []string{"2013", "2006", "1105", "1158", "1180", "1317", "3024", "9001"}
@@ -42,7 +42,8 @@ func TestAnErrorInReplyToACommitIsNotTakenForARollback(t *testing.T) {
 		proxy := netfault.New(w, w.url)
 		v := w.open(setup{url: proxy.URL})
 		bare := w.open(setup{url: proxy.URL, accounts: occ.TableConfig[account]{NoAudit: true}})
-		const writes = "SELECT sum(version) FROM accounts WHERE id <> 2"
+		// An update raises the version of account 1, and an insert adds a row.
+		const writes = "SELECT sum(CASE id WHEN 1 THEN version ELSE 1 END) FROM accounts"
 		for name, call := range map[string]func() error{
 			"update": func() error { return failed(v.accounts.Update(w.ctx, 1, add(1))) },
 			"locked": func() error { return failed(v.accounts.Update(w.ctx, 1, add(1), occ.Lock(time.Minute))) },
@@ -75,7 +76,7 @@ func TestAnErrorInReplyToACommitIsNotTakenForARollback(t *testing.T) {
 }
 
 func TestAConstraintThatRefusesAtTheCommitIsNoDoubt(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.sql("CREATE TABLE owners (name text PRIMARY KEY)", "INSERT INTO owners VALUES ('')")
 		if w.on(dburl.SQLite) {
 			w.url = w.under("PRAGMA foreign_keys=on")
@@ -92,7 +93,7 @@ func TestAConstraintThatRefusesAtTheCommitIsNoDoubt(t *testing.T) {
 }
 
 func TestATriggerThatSignalsASerializationFailureHasTheWriteRedone(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.sql("CREATE TABLE tries (n INT) ENGINE = MEMORY", "INSERT INTO tries VALUES (0)",
 			`CREATE TRIGGER t BEFORE UPDATE ON accounts FOR EACH ROW BEGIN
 				UPDATE tries SET n = n + 1;
@@ -108,7 +109,7 @@ func TestATriggerThatSignalsASerializationFailureHasTheWriteRedone(t *testing.T)
 }
 
 func TestAColumnThatIsWidenedCostsNoDecisionAndNoLaterCall(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		width := 400
 		widen := func() {
 			width++
@@ -135,7 +136,7 @@ func TestAColumnThatIsWidenedCostsNoDecisionAndNoLaterCall(t *testing.T) {
 }
 
 func TestAFinishedDecisionOutlastsARestartOfTheServer(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		proxy := netfault.New(w, w.url)
 		v, meet := w.open(setup{url: proxy.URL}), barrier(3)
 		var back atomic.Pointer[time.Time]
@@ -161,7 +162,7 @@ func TestAFinishedDecisionOutlastsARestartOfTheServer(t *testing.T) {
 }
 
 func TestAValueTooLargeForTheDatabaseIsInvalid(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		var name strings.Builder
 		for range 400 { // too long for an index, even when it is compressed
 			name.WriteString(rand.Text())
@@ -182,7 +183,7 @@ func TestAValueTooLargeForTheDatabaseIsInvalid(t *testing.T) {
 }
 
 func TestALockThatOutwaitsTheSessionsTimeoutIsErrLocked(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		url := w.with("statement_timeout", "300")
 		switch w.name {
 		case "mysql":
@@ -223,7 +224,7 @@ func (w *world) traps() (bodies []string) {
 }
 
 func TestNoErrorQuotesAValueThatTheDatabaseTookForSomethingElse(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		spring := func(trap string) {
 			if err := failed(v.accounts.Update(w.ctx, 1, status("s3cret ) ("))); err == nil || strings.Contains(err.Error(), "s3cret") {
@@ -251,7 +252,7 @@ func TestNoErrorQuotesAValueThatTheDatabaseTookForSomethingElse(t *testing.T) {
 }
 
 func TestAnErrorStillNamesTheConstraintOrTheColumn(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		check := "balance"
 		if w.name == "mysql" {
@@ -265,7 +266,7 @@ func TestAnErrorStillNamesTheConstraintOrTheColumn(t *testing.T) {
 }
 
 func TestAValueThatDoesNotFitItsFieldIsNamedByTableAndColumn(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		w.alter(dialects{
 			postgres: []string{"ALTER TABLE accounts ALTER beat DROP DEFAULT, ALTER beat TYPE text"},
@@ -310,7 +311,7 @@ func (w *world) flicker(proxy *netfault.Proxy, n, m int64) (undo func() bool) {
 }
 
 func TestARowThatIsAbsentForAMomentIsALostRaceAndNoTriggersDoing(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		proxy := netfault.New(w, w.url)
 		v := w.open(setup{url: proxy.URL, poolSize: 1})
 		transfer := func(db *occ.DB, arm func(), refusal error) error {

@@ -3,18 +3,14 @@ package conformance
 import (
 	"context"
 	"fmt"
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/occkit/occkit/occ"
 )
 
 func TestADatabaseOfTheFirstReleaseOpensWhole(t *testing.T) {
-	each(t, func(w *world) {
-		dump, err := os.ReadFile("testdata/v1/" + w.schemaName() + ".sql")
-		w.ok(err)
-		w.sql(strings.Split(strings.TrimSuffix(string(dump), ";\n"), ";\n")...)
+	eachDriver(t, func(w *world) {
+		w.restore("v1")
 		d := w.desk(setup{})
 		ctx := occ.WithActor(w.ctx, occ.Actor{ID: "agent"})
 

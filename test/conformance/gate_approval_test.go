@@ -183,7 +183,7 @@ func TestARuleIsJudgedOnTwoRowsWithNoDatabase(t *testing.T) {
 func TestTheHistoryOfAClosedReviewsRowKeepsOutsideWrites(t *testing.T) {
 	each(t, func(w *world) {
 		g := w.gate(setup{})
-		w.sql("INSERT INTO items (account_id, name, amount) VALUES (1, 'a,b', 1)")
+		w.beforeAdoption("items", "INSERT INTO items (account_id, name, amount) VALUES (1, 'a,b', 1)")
 		key := itemKey{AccountID: 1, Name: "a,b"}
 		r := g.held(g.transfer(w.ctx, 60, func(ctx context.Context, work *occ.Work) { w.ok(g.items.In(work).Delete(ctx, key)) }))
 		q := occ.HistoryQuery{Table: "items", Key: r.Rows[3].Key, Review: r.ID}

@@ -38,7 +38,7 @@ func TestAWorkTellsApartTwoTimesWhoseZoneTheDatabaseDrops(t *testing.T) {
 }
 
 func TestAWorkTellsApartKeysThatOnlySQLiteDoes(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		noon := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 		for sqlType, keys := range map[string][]any{"datetime": {noon, noon.In(time.FixedZone("EET", 2*3600))}, "": {int64(31), "31", []byte("1")}} {
@@ -59,7 +59,7 @@ func TestAWorkTellsApartKeysThatOnlySQLiteDoes(t *testing.T) {
 }
 
 func TestTwoSpellingsOfAKeyShareOneQueue(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		type row = cell[string, int64]
 		config, waits := patient()
 		slow := newCells(w, w.open(setup{}), w.caseless(), "bigint", occ.TableConfig[row]{})
@@ -97,7 +97,7 @@ func (w *world) caseless() string {
 }
 
 func TestARowHasOneIdentityHoweverItsKeyIsSpelled(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		d, s := w.desk(setup{}), newSpeller()
 		identify(d, "bigint", s.integers()[:3])
 		identify(d, w.caseless(), s.words())

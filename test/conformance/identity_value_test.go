@@ -24,7 +24,7 @@ import (
 var direct = []string{"pgx", "pgx-stdlib", "libpq", "mysql", "sqlite"}
 
 func TestAValueIsChangedOnlyIfWhatIsStoredDiffersAndAnyValueIsAuditedAndReviewed(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		d, s := w.desk(setup{}), newSpeller()
 		walk(d, "bigint", orNull(s.integers()...))
 		walk(d, "boolean", orNull(true, false))

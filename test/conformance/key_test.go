@@ -77,7 +77,7 @@ func TestAKeyServesOneRequestActorRowAndOperation(t *testing.T) {
 }
 
 func TestKeysAreExactBytes(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v, long := w.open(setup{}), strings.Repeat("x", 254)
 		keys := []string{"e", "E", "é", "e ", "e\x00", "\xff'", long + "a", long + "b"}
 		for _, key := range append(keys, keys...) {
@@ -108,7 +108,7 @@ func TestAKeyCommitsOnlyWithItsWrite(t *testing.T) {
 }
 
 func TestOfDuplicatesThatArriveTogetherOneApplies(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		const n = 6
 		services := []*service{w.open(setup{}), w.open(setup{})}
 		once := func(meet func()) decision { // it would refuse the winner's result
@@ -197,7 +197,7 @@ func TestExpiredKeysAreDeletedUnasked(t *testing.T) {
 }
 
 func TestOnceStoresAnAnswerAndAppliesEachStepOnce(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v, ctx := w.open(setup{}), occ.WithActor(w.ctx, occ.Actor{ID: "a"})
 		runs := 0
 		handle := func(ctx context.Context) ([]byte, error) {

@@ -43,7 +43,7 @@ const (
 )
 
 func TestEveryColumnTypeSurvives(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.script(w.schemaName() + "_kinds")
 		switch {
 		case w.driver == "pgxpool":

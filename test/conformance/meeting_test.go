@@ -176,7 +176,7 @@ func TestRulesJudgeWhatTheDatabaseWouldStore(t *testing.T) {
 }
 
 func TestARulesOwnErrorIsNotTakenForABrokenConnection(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		runs := 0
 		v := w.open(rules(occ.Guarded("parses", func(account) occ.Ref { return occ.Ref{} },
 			func(context.Context, any, occ.Change[account]) error { runs++; return io.ErrUnexpectedEOF })))
@@ -221,10 +221,12 @@ func TestALockFindsARowThatWasReplacedWhileItWaited(t *testing.T) {
 		tx, end := v.begin(0)
 		w.ok(exec(w.ctx, tx, "DELETE FROM accounts WHERE id = 1"))
 		w.ok(exec(w.ctx, tx, "INSERT INTO accounts (id, name, version) VALUES (1, 'one', 7)"))
+		var replaced int64 // 7, unless a trigger has raised it
+		w.ok(scan(w.ctx, tx, "SELECT version FROM accounts WHERE id = 1", &replaced))
 		wait := start(func() error { return failed(v.accounts.Update(w.ctx, 1, add(1), occ.Lock(time.Minute))) })
 		w.awaitBlocked(1)
 		w.ok(errors.Join(end(true), wait()))
-		w.holds(1, 1, 8)
+		w.holds(1, 1, replaced+1)
 	}, "pgx", "libpq")
 }
 
@@ -243,7 +245,7 @@ func TestALockedDecisionCanReadInTheCallersTransaction(t *testing.T) {
 }
 
 func TestATriggersOwnMessageStaysOutOfTheError(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.sql("CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'not %', NEW.status USING ERRCODE = 'check_violation'; END $$",
 			"CREATE TRIGGER t BEFORE UPDATE ON accounts FOR EACH ROW EXECUTE FUNCTION f()")
 		err := failed(w.open(setup{}).accounts.Update(w.ctx, 1, status("secret")))
@@ -269,7 +271,7 @@ func TestARejectionWhoseReplyIsLostDoesNotClaimToHaveFailed(t *testing.T) {
 }
 
 func TestAKeyOfInterfaceTypeIsStoredAndFoundAgain(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		type tag struct { // as sqlc makes it of a type that it does not know
 			ID      any
 			Version int64

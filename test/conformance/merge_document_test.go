@@ -93,7 +93,7 @@ func (w *world) setting(name string, value any) func(context.Context, *rawCell) 
 }
 
 func TestAWriteToADocumentKeepsWhatItsTypeDoesNotKnow(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		d := w.desk(setup{})
 		keepsUnknown(d, "a Scanner", func(p *scannedPlan) *plan { return &p.plan })
 		keepsUnknown(d, "a pointer to one", func(p **scannedPlan) *plan { return &(*p).plan })
@@ -168,7 +168,7 @@ func TestSharedCommitsKeepWhatADocumentsTypeDoesNotKnow(t *testing.T) {
 }
 
 func TestAMergedDocumentStaysTextInSQLite(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		type row = cell[int64, scannedPlan]
 		c := documents(w, w.open(setup{}), "{}", occ.TableConfig[row]{})
 		c.plainly(`UPDATE %s SET v = '{"ledger":1}'`)

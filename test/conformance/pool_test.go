@@ -46,7 +46,7 @@ func (w *world) pools() map[string]string {
 }
 
 func TestAnyPoolLosesNoUpdateAndPaysForNoDecisionTwice(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		want := int64(100)
 		for name, url := range w.pools() {
 			v := w.open(setup{url: url})
@@ -69,7 +69,7 @@ func TestAnyPoolLosesNoUpdateAndPaysForNoDecisionTwice(t *testing.T) {
 }
 
 func TestAValueThatTheEngineStoresUnchangedIsNoConflictAndNoWrite(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.sql("ALTER TABLE accounts MODIFY status CHAR(10) NOT NULL DEFAULT 'new'")
 		for _, found := range []string{"false", "true"} {
 			v := w.open(setup{url: w.with("clientFoundRows", found)})
@@ -81,7 +81,7 @@ func TestAValueThatTheEngineStoresUnchangedIsNoConflictAndNoWrite(t *testing.T) 
 }
 
 func TestADecisionNeverSeesUncommittedData(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{url: w.pools()["READ-UNCOMMITTED"]})
 		tx, _ := w.open(setup{}).begin(sql.LevelDefault)
 		w.ok(exec(w.ctx, tx, "UPDATE accounts SET balance = 0, version = 2"))
@@ -92,7 +92,7 @@ func TestADecisionNeverSeesUncommittedData(t *testing.T) {
 }
 
 func TestATransientFailureRedoesTheWriteAndNotTheDecision(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		codes := []string{"40001", "40P01"}
 		if w.on(dburl.MySQL) {
 			codes = []string{"1213", "1020"}
@@ -120,7 +120,7 @@ func TestATransientFailureRedoesTheWriteAndNotTheDecision(t *testing.T) {
 }
 
 func TestSQLiteDoesNotTakeACommitThatAReaderBlockedForWritten(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		for id, config := range []occ.TableConfig[account]{{}, {NoAudit: true}} {
 			v := w.open(setup{poolSize: 1, accounts: config})
 			reader, err := w.raw.BeginTx(w.ctx, nil)
@@ -159,7 +159,7 @@ func TestSQLiteInMemoryIsRefusedUnlessItsConnectionsShareIt(t *testing.T) {
 }
 
 func TestPreparedStatementsStayFewAndAreGivenBack(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{poolSize: 1})
 		open := func() (n int64) {
 			var name string

@@ -20,7 +20,7 @@ func eachColumn(t *testing.T, test func(w *world, v *service), only ...string) {
 	t.Parallel()
 	for name, existing := range map[string]bool{"added": false, "existing": true} {
 		t.Run(name, func(t *testing.T) {
-			each(t, func(w *world) {
+			eachDriver(t, func(w *world) {
 				w.sql("DROP TABLE items") // its foreign key would stop a TRUNCATE
 				w.guardAccounts(existing)
 				v := w.connect(setup{})

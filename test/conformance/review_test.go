@@ -45,7 +45,7 @@ func (d *desk) approve(r occ.Review, overwrite ...string) error {
 }
 
 func TestAReviewShowsThreeSidesAndWhoWroteBetween(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		d := w.desk(setup{})
 		r := d.propose(func(ctx context.Context, a *account) error {
 			occ.Explain(ctx, "why")

@@ -211,7 +211,7 @@ func TestEveryWriteThatARuleGovernsRaisesItsGuardOnce(t *testing.T) {
 }
 
 func TestARuleIsNotJudgedOnACallersOldSnapshot(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.capped(setup{})
 		tx, end := v.begin(sql.LevelRepeatableRead)
 		w.ok(scan(w.ctx, tx, "SELECT count(*) FROM items", new(int64)))

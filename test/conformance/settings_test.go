@@ -120,7 +120,7 @@ func TestASettingThatCannotWorkIsRefusedByItsName(t *testing.T) {
 		"PRAGMA journal_mode=off":         {"sqlite", "journal_mode"},
 	} {
 		t.Run(setting, func(t *testing.T) {
-			each(t, func(w *world) {
+			eachDriver(t, func(w *world) {
 				w.says(w.refusal(w.under(setting)), c.named)
 			}, c.on)
 		})
@@ -162,8 +162,7 @@ func TestABinaryLogOfStatementsIsRefused(t *testing.T) {
 		dbtest.Exec(w, dbtest.Open(w, server), "CREATE DATABASE mysql_logged")
 		w.url = server + "_logged"
 		w.raw = dbtest.Open(w, w.url)
-		w.script("mysql")
-		w.sql("INSERT INTO accounts (id, name, balance) VALUES (1, 'one', 100), (2, 'two', 100), (3, 'three', 100)")
+		w.createTables()
 		w.says(w.refusal(w.with("binlog_format", "'STATEMENT'")), "binlog_format", "ROW")
 		w.exercise(w.with("binlog_format", "'MIXED'"))
 	}, "mariadb")
@@ -172,7 +171,7 @@ func TestABinaryLogOfStatementsIsRefused(t *testing.T) {
 func TestADocumentIsWrittenWhenPgxDoesNotAskForItsType(t *testing.T) {
 	for _, mode := range []string{"exec", "simple_protocol"} {
 		t.Run(mode, func(t *testing.T) {
-			each(t, func(w *world) {
+			eachDriver(t, func(w *world) {
 				w.script("postgres_kinds")
 				w.script("pgx_kinds")
 				w.sql(postgresNulls)
@@ -232,7 +231,7 @@ func TestPgxWithItsStatementCacheThroughPgBouncerIsToldWhatToSet(t *testing.T) {
 }
 
 func TestAMySQLColumnIsScannedOrNamedAtStartUp(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.script("mysql_kinds")
 		w.sql(mysqlNulls)
 		get := func(url string) (atStart, later error) {
@@ -251,7 +250,7 @@ func TestAMySQLColumnIsScannedOrNamedAtStartUp(t *testing.T) {
 }
 
 func TestALockOnSQLiteWaitsNoLongerThanItWasTold(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.url = w.under("PRAGMA busy_timeout=20000")
 		for _, mode := range []string{"deferred", "immediate", "exclusive"} {
 			v := w.open(setup{url: w.with("_txlock", mode)})

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/netfault"
 	"github.com/occkit/occkit/occ"
 )
@@ -79,7 +80,7 @@ func (c *crowd) finish() (errs []error) {
 }
 
 func TestCallsThatQueueOnARowCommitTogetherAndEachGetsItsOwnAnswer(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		var committed []int64
 		c := w.crowd(rules(occ.Check("look", func(occ.Change[account]) error {
 			committed = append(committed, w.number("SELECT balance FROM accounts WHERE id = 1"))
@@ -159,6 +160,9 @@ func TestTwoCallsOfAGroupWithOneKeyApplyOnce(t *testing.T) {
 func TestNoAnswerRestsOnARowThatWasNotStored(t *testing.T) {
 	each(t, func(w *world) {
 		// The database takes a fee that no decision foresees, and leaves the version as they do.
+		if w.on(dburl.SQLite) {
+			w.reshape(noTrigger, "accounts") // there the fee takes a second UPDATE, which occ's trigger would count
+		}
 		w.alter(dialects{
 			postgres: plpgsql("BEFORE UPDATE OF balance ON accounts", "NEW.balance = NEW.balance - 1; RETURN NEW"),
 			mysql:    []string{"CREATE TRIGGER t BEFORE UPDATE ON accounts FOR EACH ROW SET NEW.balance = NEW.balance - (NEW.balance <> OLD.balance)"},

@@ -80,7 +80,8 @@ func TestAFormatterDoesNotChangeWhatAStatementWrites(t *testing.T) {
 			"comments":            replacing(`(?m)$`, " /* a, b = c */ -- and WHERE d"),
 		} {
 			w.Log(name)
-			w.sql("DELETE FROM accounts", "INSERT INTO accounts (id, name, balance) VALUES (1, 'one', 100), (2, 'two', 100), (3, 'three', 100)")
+			w.beforeAdoption("accounts", "DELETE FROM accounts",
+				"INSERT INTO accounts (id, name, balance) VALUES (1, 'one', 100), (2, 'two', 100), (3, 'three', 100)")
 			v := w.open(setup{spec: edited(format)})
 			w.ok(failed(v.accounts.Update(w.ctx, 1, w.losing(1, status("paid")), occ.Idempotent(name, nil))))
 			w.ok(failed(v.accounts.Update(w.ctx, 1, set(func(a *account) { a.Beat = 7 }), occ.Lock(0))))

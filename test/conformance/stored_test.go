@@ -142,7 +142,7 @@ func sending(statement string) func(context.Context, any) (itemKey, error) {
 }
 
 func TestAnInsertWhoseRowWasAlreadyThereIsRefused(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v, statements := w.open(setup{}), w.upserts()
 		statements["no insert"] = "UPDATE items SET amount = 9 WHERE account_id = 1"
 		for name, statement := range statements {
@@ -218,7 +218,7 @@ func TestAnUpsertThatNamesATenantsSchemaIsStillADuplicate(t *testing.T) {
 }
 
 func TestAUniqueViolationIsErrDuplicate(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		w.ok(failed(v.items.Insert(w.ctx, newItem(1, "a", 1))))
 		for _, err := range []error{
@@ -250,8 +250,9 @@ func TestCallsThatCreateOrUpdateByAnOutsideIDAtOnceMakeOneRowAndLoseNothing(t *t
 			}
 			return failed(v.accounts.Update(w.ctx, w.number("SELECT id FROM accounts WHERE name = 'cus_1'"), add(1), key, occ.MaxAttempts(n)))
 		})...))
-		w.holds(w.number("SELECT id FROM accounts WHERE name = 'cus_1'"), n-1, n)
 		w.rows("occ_audit WHERE operation = 'insert'", 1)
+		first := w.firstVersion("accounts", w.number("SELECT version_after FROM occ_audit WHERE operation = 'insert'"))
+		w.holds(w.number("SELECT id FROM accounts WHERE name = 'cus_1'"), n-1, first+n-1)
 	})
 }
 

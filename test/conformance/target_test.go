@@ -62,30 +62,53 @@ var targets = []target{
 var schemas embed.FS
 
 // A world is a database of one test's own, with accounts 1, 2 and 3 at version 1,
-// each with a balance of 100.
+// each with a balance of 100. They were there before accounts and items were adopted.
 type world struct {
 	*testing.T
 	target
 	ctx context.Context // ends after patience
 	url string
 	raw *sql.DB // for writers that do not use occ
+
+	reshaped map[string]shape // the tables that no longer have the suite's shape
 }
 
 // wraps reports whether a target only wraps the driver of another.
 func (t target) wraps() bool { return t.name == "pgx-stdlib" || t.name == "otelsql" }
 
-// each runs a test on every target, or on those whose engine or name is given. One that
-// wraps another runs if it is named, and otherwise only with CI=true.
+// isMain reports whether a target is the one on which its engine runs every test.
+func (t target) isMain() bool { return t.name == "pgx" || t.name == "mysql" || t.name == "sqlite" }
+
+// fullMatrix reports whether every test runs on every target that it applies to.
+var fullMatrix = os.Getenv("CI") == "true"
+
+// each runs a test on the main target of each engine, and in the full matrix on all targets.
+// If engines are given it keeps to those. A target that is given by name always runs.
 func each(t *testing.T, test func(w *world), only ...string) {
-	eachThat(t, test, func(t target) bool {
-		among := len(only) == 0 || slices.Contains(only, string(t.server.Engine))
-		return slices.Contains(only, t.name) || among && (!t.wraps() || os.Getenv("CI") == "true")
-	})
+	eachOf(t, test, only, func(t target) bool { return t.isMain() || fullMatrix })
+}
+
+// eachDriver is each for a test of something in which drivers or servers differ, such as
+// error codes, cancellation or the encoding of values. It always runs on all of them.
+func eachDriver(t *testing.T, test func(w *world), only ...string) {
+	eachOf(t, test, only, func(t target) bool { return !t.wraps() || fullMatrix })
 }
 
 // eachUnderLoad is each for a test that makes thousands of calls.
 func eachUnderLoad(t *testing.T, test func(w *world)) {
-	eachThat(t, test, func(t target) bool { return !t.wraps() })
+	eachOf(t, test, nil, func(t target) bool { return t.isMain() || fullMatrix && !t.wraps() })
+}
+
+// eachOf runs a test on the targets that only names, and on the wanted ones of the engines
+// that it names. If it names nothing, that is all engines.
+func eachOf(t *testing.T, test func(w *world), only []string, wanted func(target) bool) {
+	eachThat(t, test, func(t target) bool {
+		if slices.Contains(only, t.name) {
+			return true
+		}
+		engineApplies := len(only) == 0 || slices.Contains(only, string(t.server.Engine))
+		return engineApplies && wanted(t)
+	})
 }
 
 func eachThat(t *testing.T, test func(w *world), wanted func(target) bool) {
@@ -103,7 +126,7 @@ var servers = []string{"postgresql", "mysql"}
 const patience = 3 * time.Minute
 
 func newWorld(t *testing.T, target target) *world {
-	w := &world{T: t, target: target, url: target.server.NewURL(t)}
+	w := &world{T: t, target: target, url: target.server.NewURL(t), reshaped: map[string]shape{}}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	w.ctx = ctx
 	t.Cleanup(func() {
@@ -127,9 +150,16 @@ func newWorld(t *testing.T, target target) *world {
 		rawDriver = w.driver // two copies of SQLite in one process do not see each other's locks
 	}
 	_, w.raw = w.sqlPool(rawDriver, rawURL)
+	w.createTables()
+	return w
+}
+
+// createTables makes the tables and rows that every world starts with.
+func (w *world) createTables() {
 	w.script(w.schemaName())
 	w.sql("INSERT INTO accounts (id, name, balance) VALUES (1, 'one', 100), (2, 'two', 100), (3, 'three', 100)")
-	return w
+	w.adopt("accounts", suiteShape)
+	w.adopt("items", suiteShape)
 }
 
 func init() { _ = mysql.SetLogger(&mysql.NopLogger{}) } // it reports each cut connection
@@ -140,10 +170,14 @@ func (w *world) schemaName() string {
 	return strings.Replace(string(w.server.Engine), "postgresql", "postgres", 1)
 }
 
-func (w *world) script(name string) {
+func (w *world) schemaText(name string) string {
 	text, err := schemas.ReadFile("store/schema/" + name + ".sql")
 	w.ok(err)
-	w.sql(strings.Split(strings.TrimSuffix(string(text), ";\n"), ";\n")...)
+	return string(text)
+}
+
+func (w *world) script(name string) {
+	w.sql(strings.Split(strings.TrimSuffix(w.schemaText(name), ";\n"), ";\n")...)
 }
 
 // with returns the world's URL with a parameter of the driver's or the server's.
@@ -303,7 +337,20 @@ func (w *world) connectSQL(s setup) *service {
 	}
 }
 
+// accountSpec returns the spec that `occ generate` writes for the table's present shape.
 func (w *world) accountSpec() occ.Spec[account, int64, any] {
+	spec := w.generatedAccountSpec()
+	spec.Triggers = spec.Triggers && w.shapeOf("accounts") != noTrigger
+	return spec
+}
+
+func (w *world) itemSpec() occ.Spec[item, itemKey, any] {
+	spec := w.generatedItemSpec()
+	spec.Triggers = spec.Triggers && w.shapeOf("items") != noTrigger
+	return spec
+}
+
+func (w *world) generatedAccountSpec() occ.Spec[account, int64, any] {
 	switch {
 	case w.driver == "pgxpool":
 		return anyengine.Spec[account, int64, any](pgxstore.AccountSpec())
@@ -315,7 +362,7 @@ func (w *world) accountSpec() occ.Spec[account, int64, any] {
 	return anyengine.Spec[account, int64, any](sqlitestore.AccountSpec())
 }
 
-func (w *world) itemSpec() occ.Spec[item, itemKey, any] {
+func (w *world) generatedItemSpec() occ.Spec[item, itemKey, any] {
 	switch {
 	case w.driver == "pgxpool":
 		return anyengine.Spec[item, itemKey, any](pgxstore.ItemSpec())

@@ -54,18 +54,20 @@ func TestNoWriteGivesARowToAnotherTenant(t *testing.T) {
 }
 
 func TestARowThatPassesToAnotherTenantMidCallIsNotShownInAConflict(t *testing.T) {
-	each(t, func(w *world) {
+	eachShape(t, []shape{addedColumn, noTrigger}, func(w *world) {
 		e := w.estate(byColumn, false)
 		v := e.serve(setup{})
-		for id, version := range map[int64]int{1: 1, 3: 7} { // nothing keeps a new row from having the old one's version
+		for id, version := range map[int64]int{1: 1, 3: 7} { // without triggers, a new row can have the old one's version
+			var replaced int64
 			_, err := v.accounts.Update(e.acme, id, func(_ context.Context, a *account) error {
 				w.sql(fmt.Sprint("DELETE FROM accounts WHERE id = ", id),
 					fmt.Sprintf("INSERT INTO accounts (id, name, owner, version) VALUES (%d, 'n%[1]d', 'globex', %d)", id, version))
+				replaced = w.version(id)
 				a.Balance++
 				return nil
 			}, occ.MaxAttempts(1))
 			w.is(err, occ.ErrNotFound)
-			w.holds(id, 0, int64(version))
+			w.holds(id, 0, replaced)
 		}
 	})
 }
@@ -93,13 +95,15 @@ func TestAnIntegerInsideTheKeyCanBeTheTenant(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(setup{items: occ.TableConfig[item]{TenantColumn: "account_id"}})
 		one, key := occ.WithTenant(w.ctx, "1"), itemKey{AccountID: 1, Name: "a"}
-		w.ok(failed(v.items.Insert(one, newItem(1, "a", 7))))
+		made, err := v.items.Insert(one, newItem(1, "a", 7))
+		w.ok(err)
+		first := w.firstVersion("items", made.Version)
 		w.is(failed(v.items.Insert(one, newItem(2, "a", 7))), occ.ErrInvalid)
 		for _, other := range []string{"2", "01", "1 ", "+1"} {
 			w.is(failed(v.items.Delete(occ.WithTenant(w.ctx, other), key, nil)), occ.ErrNotFound)
 		}
 		w.ok(failed(v.items.Delete(one, key, nil)))
-		w.equal("the history", w.trail(v.items.History(one, key, occ.Page{})), "[delete 1-0 insert 0-1]")
+		w.equal("the history", w.trail(v.items.History(one, key, occ.Page{})), fmt.Sprintf("[delete %d-0 insert 0-%[1]d]", first))
 	})
 }
 
@@ -165,7 +169,7 @@ func visitLodger[T, Key any](w *world, v *service, tenant string, key Key, keyCo
 
 func TestTextIntegersAndUUIDsCanBeTheTenant(t *testing.T) {
 	const uuid, raw = "0a1b2c3d-0000-4000-8000-00000000000f", "x'0a1b2c3d00004000800000000000000f'"
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		tenantColumn[string](w, "varchar(20)", "'acmé'", "acmé")
 		tenantColumn[string](w, "char(8)", "'acme'", "acme")
 		tenantColumn[sql.NullString](w, "varchar(20)", "'acme'", "acme")

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/occkit/occkit/occ"
@@ -44,7 +45,8 @@ func TestATenantInheritsTheRecordsOfItsOwnRows(t *testing.T) {
 		r.ok(failed(r.old.accounts.Update(r.before, 1, add(1), occ.Idempotent("update", nil))))
 		r.ok(failed(r.old.accounts.Insert(r.before, ownAccount(4), occ.Idempotent("insert", nil))))
 		r.ok(failedOnce(r.old.Once(r.before, "once", nil, answering("answer"))))
-		r.ok(failed(r.old.items.Insert(r.before, newItem(1, `a,"b`, 7), as("packer"))))
+		packed, err := r.old.items.Insert(r.before, newItem(1, `a,"b`, 7), as("packer"))
+		r.ok(err)
 		id := r.heldFor(r.before, r.old, 1, occ.Idempotent("held", nil))
 
 		r.equal("the update", r.replayed(v.accounts.Update(r.acme, 1, r.never, occ.Idempotent("update", nil))), true)
@@ -54,7 +56,8 @@ func TestATenantInheritsTheRecordsOfItsOwnRows(t *testing.T) {
 		r.equal("the answer", string(answer), "answer")
 		r.equal("the held request", r.heldFor(r.acme, v, 1, occ.Idempotent("held", nil)), id)
 
-		r.equal("a composite key's history", r.trail(v.History(r.acme, occ.HistoryQuery{Actor: "packer"})), "[insert 0-1]")
+		r.equal("a composite key's history", r.trail(v.History(r.acme, occ.HistoryQuery{Actor: "packer"})),
+			fmt.Sprintf("[insert 0-%d]", r.firstVersion("items", packed.Version)))
 		r.equal("globex's history", r.trail(v.accounts.History(r.globex, 1, occ.Page{})), "[]")
 		r.equal("globex's history by actor", r.trail(v.History(r.globex, occ.HistoryQuery{Actor: "agent"})), "[]")
 		r.equal("globex's reviews", len(r.reviewIDs(r.globex, v, occ.ReviewOpen)), 0)

@@ -158,7 +158,8 @@ func TestTenantsThatShareAPoolThroughPgBouncerNeverCross(t *testing.T) {
 	const workers, tenants, calls = 32, 8, 10_000
 	each(t, func(w *world) {
 		e := w.estate(byPolicy, false)
-		w.sql("DELETE FROM accounts", fmt.Sprintf("INSERT INTO accounts (id, name, owner) SELECT i, i, 't' || i / 2 FROM generate_series(0, %d) i", 2*tenants-1))
+		w.beforeAdoption("accounts", "DELETE FROM accounts",
+			fmt.Sprintf("INSERT INTO accounts (id, name, owner) SELECT i, i, 't' || i / 2 FROM generate_series(0, %d) i", 2*tenants-1))
 		v := e.serve(setup{poolSize: 16})
 		var (
 			credits [2 * tenants]atomic.Int64

@@ -60,7 +60,7 @@ func eachStyle(t *testing.T, test func(e *estate)) {
 func (w *world) estate(s style, unnamed bool) *estate {
 	e := &estate{world: w, style: s, unnamed: unnamed}
 	e.acme, e.globex = e.as("acme"), e.as("globex")
-	w.sql("UPDATE accounts SET owner = CASE id WHEN 2 THEN 'globex' ELSE 'acme' END")
+	w.beforeAdoption("accounts", "UPDATE accounts SET owner = CASE id WHEN 2 THEN 'globex' ELSE 'acme' END")
 	switch s {
 	case byPolicy:
 		e.role = w.newRole()
@@ -85,6 +85,7 @@ func (w *world) newRole() string {
 func (w *world) newSchema(tenant string) {
 	w.sql("CREATE SCHEMA "+tenant, "CREATE TABLE "+tenant+".accounts (LIKE public.accounts INCLUDING ALL)",
 		"INSERT INTO "+tenant+".accounts SELECT * FROM public.accounts WHERE owner = '"+tenant+"'")
+	w.adoptIn(tenant)
 }
 
 // ownTenantKey is where the service keeps its tenant.

@@ -4,30 +4,30 @@ import (
 	"context"
 	"testing"
 
+	"github.com/occkit/occkit/internal/dbtest/adopted"
 	"github.com/occkit/occkit/internal/migration"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/internal/sqlscan"
 	"github.com/occkit/occkit/occ"
 )
 
+// triggered returns the shape of a column that was there, or of one that occ added.
+func triggered(existing bool) shape {
+	if existing {
+		return existingColumn
+	}
+	return addedColumn
+}
+
 // adoptedAccounts returns accounts as the command line sees them.
 func (w *world) adoptedAccounts(existing bool) project.Located {
-	text, err := schemas.ReadFile("store/schema/" + w.schemaName() + ".sql")
-	w.ok(err)
-	schema := sqlscan.Schema{Engine: w.server.Engine}
-	schema.Read("", string(text))
-	return project.Located{
-		Table: project.Table{Name: "accounts", Key: []string{"id"}, Column: "version", Existing: existing},
-		Def:   schema.Table("", "accounts"),
-	}
+	return adopted.Locate(w, w.server.Engine, w.schemaText(w.schemaName()), triggered(existing).entry("accounts"))
 }
 
 // guardAccounts gives accounts the triggers of a column that was there, or of one that occ added.
 func (w *world) guardAccounts(existing bool) {
 	w.Helper()
-	script, err := migration.NewScript(w.adoptedAccounts(existing), false)
-	w.ok(err)
-	w.sql(script.Guards...)
+	w.reshape(triggered(existing), "accounts")
 }
 
 func (w *world) upgradeAccounts(existing bool) {
@@ -57,7 +57,8 @@ func (w *world) overtaken(decide decision, statements ...string) decision {
 }
 
 func TestATableWhoseVersionDoesNotMoveIsRefusedUntilItIsUpgraded(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
+		w.reshape(noTrigger, "accounts")
 		w.open(setup{}) // a Spec that does not ask goes on as it is
 		w.refusesTriggers("accounts", "occ_accounts_update is missing", "occ upgrade")
 
@@ -75,7 +76,8 @@ func TestATableWhoseVersionDoesNotMoveIsRefusedUntilItIsUpgraded(t *testing.T) {
 }
 
 func TestAWriteToAChildTableIsSeen(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
+		w.reshape(noTrigger, "accounts")
 		w.sql("CREATE TABLE trucks () INHERITS (accounts)", "INSERT INTO trucks (id, name, balance) VALUES (7, 'truck', 100)")
 		w.guardAccounts(true)
 		res, err := w.open(withTriggers).accounts.Update(w.ctx, 7, w.overtaken(add(1), "UPDATE accounts SET balance = balance + 50"))
@@ -90,12 +92,13 @@ func TestAWriteToAChildTableIsSeen(t *testing.T) {
 }
 
 func TestTriggersThatStillNameTheKeyFromBeforeARenameAreRefused(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		schema := sqlscan.Schema{Engine: w.server.Engine}
 		schema.Read("", "CREATE TABLE accounts (number BIGINT PRIMARY KEY, version BIGINT)")
 		before := project.Table{Name: "accounts", Key: []string{"number"}, Column: "version", Existing: true}
 		script, err := migration.NewScript(project.Located{Table: before, Def: schema.Tables[0]}, false)
 		w.ok(err)
+		w.reshape(noTrigger, "accounts")
 		w.sql("ALTER TABLE accounts RENAME COLUMN id TO number")
 		w.sql(script.Guards...)
 		w.sql("ALTER TABLE accounts RENAME COLUMN number TO id")
@@ -107,7 +110,7 @@ func TestTriggersThatStillNameTheKeyFromBeforeARenameAreRefused(t *testing.T) {
 }
 
 func TestAUniqueIndexThatSQLitesTriggersDoNotKnowIsRefused(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.guardAccounts(false)
 		w.sql("CREATE UNIQUE INDEX by_note ON accounts (note)")
 		w.refusesTriggers("unique indexes", "occ upgrade")
@@ -116,7 +119,7 @@ func TestAUniqueIndexThatSQLitesTriggersDoNotKnowIsRefused(t *testing.T) {
 
 // MySQL fires no trigger for what a foreign key does, so the version stays.
 func TestARowThatAForeignKeyChangedIsDecidedAgain(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.sql("CREATE TABLE owners (name VARCHAR(400) PRIMARY KEY)", "INSERT INTO owners VALUES ('ann')", "UPDATE accounts SET note = 'ann'",
 			"ALTER TABLE accounts ADD FOREIGN KEY (note) REFERENCES owners (name) ON DELETE SET NULL")
 		w.guardAccounts(false)

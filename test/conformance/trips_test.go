@@ -11,7 +11,7 @@ import (
 )
 
 func TestEachKindOfCallTakesFewRoundTrips(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		var values []string
 		ids := []int64{1, 2, 3}
 		for id := int64(4); id <= 1000; id++ {
@@ -71,7 +71,7 @@ func TestEachKindOfCallTakesFewRoundTrips(t *testing.T) {
 }
 
 func TestGetManyGivesRowsInTheKeysOrderAndChecksThemAll(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		res, err := v.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
 			first, err := v.accounts.In(work).Get(ctx, 3)

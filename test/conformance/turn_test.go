@@ -45,7 +45,7 @@ func TestSixteenAgentsInFourProcessesAllCommitWithinTwoDecisions(t *testing.T) {
 }
 
 func TestACallThatFindsAQueueJoinsItBeforeItDecidesAndInOrder(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		var services [4]*service
 		for i := range services {
 			services[i] = w.open(setup{})

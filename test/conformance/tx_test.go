@@ -12,7 +12,7 @@ import (
 )
 
 func TestCallsInACallersTransactionShareItsFateAndNeverTouchThePool(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		s := rules(solvent)
 		s.poolSize = 1
 		v := w.open(s)
@@ -56,7 +56,7 @@ func TestCallsInACallersTransactionShareItsFateAndNeverTouchThePool(t *testing.T
 }
 
 func TestAConflictInACallersTransactionGoesToItsOwnerAtOnce(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		levels := []sql.IsolationLevel{sql.LevelReadCommitted, sql.LevelRepeatableRead}
 		urls := []string{w.url}
 		if w.on(dburl.SQLite) {
@@ -80,7 +80,7 @@ func TestAConflictInACallersTransactionGoesToItsOwnerAtOnce(t *testing.T) {
 }
 
 func TestACallersTransactionThatTheEngineHasEndedIsRefused(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		tx, _ := v.begin(0)
 		w.ok(exec(w.ctx, tx, "ROLLBACK")) // what a swallowed deadlock leaves
@@ -90,7 +90,7 @@ func TestACallersTransactionThatTheEngineHasEndedIsRefused(t *testing.T) {
 }
 
 func TestALockWaitsTimesOutOrRefusesAtOnce(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v, elsewhere := w.open(setup{}), w.open(setup{})
 		holder := w.pause(v, 1, add(1), occ.Lock(0))
 		for _, other := range []*service{v, elsewhere} {
@@ -118,7 +118,7 @@ func TestALockWaitsTimesOutOrRefusesAtOnce(t *testing.T) {
 }
 
 func TestALocksTimeoutDoesNotOutlastIt(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		setting := map[string]string{"mysql": "SELECT @@max_execution_time", "mariadb": "SELECT @@max_statement_time"}[w.name]
 		if w.on(dburl.SQLite) {
 			setting = "PRAGMA busy_timeout"

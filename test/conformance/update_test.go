@@ -15,22 +15,22 @@ import (
 )
 
 func TestARowIsInsertedReadUpdatedAndDeleted(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		made, err := v.accounts.Insert(w.ctx, newAccount("four"))
 		w.ok(err)
-		id := made.Row.ID
+		id, first := made.Row.ID, w.firstVersion("accounts", made.Version)
 		w.equal("the new row, with its defaults", made, occ.Result[account]{
-			Row: account{ID: id, Name: "four", Status: "new", Version: 1}, Version: 1, Attempts: 1,
+			Row: account{ID: id, Name: "four", Status: "new", Version: first}, Version: first, Attempts: 1,
 		})
 
 		// A distinct value in each column shows any that is bound to another's place.
 		note := "n"
-		want := account{ID: id, Name: "a", Status: "b", Owner: "c", Balance: 4, Beat: 5, Note: &note, Version: 1}
+		want := account{ID: id, Name: "a", Status: "b", Owner: "c", Balance: 4, Beat: 5, Note: &note, Version: first}
 		updated, err := v.accounts.Update(w.ctx, id, set(func(a *account) { *a = want }))
 		w.ok(err)
-		want.Version = 2
-		w.equal("the result", updated, occ.Result[account]{Row: want, Version: 2, Attempts: 1})
+		want.Version = first + 1
+		w.equal("the result", updated, occ.Result[account]{Row: want, Version: first + 1, Attempts: 1})
 		got, err := v.accounts.Get(w.ctx, id)
 		w.ok(err)
 		w.equal("the stored row", got, want)
@@ -60,8 +60,8 @@ func TestACompositeKeyFindsOneRow(t *testing.T) {
 
 func TestEachKindOfChangeIsWrittenAndRaisesTheVersion(t *testing.T) {
 	each(t, func(w *world) {
+		w.beforeAdoption("accounts", "UPDATE accounts SET note = 'old'")
 		v := w.open(setup{})
-		w.sql("UPDATE accounts SET note = 'old'")
 		for i, c := range []struct {
 			where  string
 			change func(*account)
@@ -89,6 +89,7 @@ func TestNoChangeMeansNoWrite(t *testing.T) {
 
 func TestAColumnThatWasLeftAloneIsNotWritten(t *testing.T) {
 	each(t, func(w *world) {
+		w.reshape(noTrigger, "accounts")
 		w.ok(failed(w.open(setup{}).accounts.Update(w.ctx, 1, func(_ context.Context, a *account) error {
 			w.sql("UPDATE accounts SET beat = 7") // behind the version's back
 			a.Balance = 5
@@ -111,7 +112,7 @@ func TestADecisionMayNotChangeTheKeyOrTheVersion(t *testing.T) {
 }
 
 func TestTheResultShowsWhatTriggersDid(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		switch w.server.Engine {
 		case dburl.Postgres:
 			w.sql(`CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS
@@ -131,7 +132,7 @@ func TestTheResultShowsWhatTriggersDid(t *testing.T) {
 }
 
 func TestAWriteThatATriggerSkipsIsNoConflict(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.sql("CREATE TRIGGER t BEFORE UPDATE ON accounts BEGIN SELECT RAISE(IGNORE); END")
 		w.says(failed(w.open(setup{}).accounts.Update(w.ctx, 1, add(1))), "matched no row", "trigger")
 	}, "sqlite")
@@ -157,7 +158,7 @@ func TestAConflictReadsAndDecidesAgain(t *testing.T) {
 }
 
 func TestOfTwoCallersOnOneVersionTheSecondConflicts(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		second := w.pause(v, 1, add(5), occ.IfVersion(1))
 		w.ok(failed(v.accounts.Update(w.ctx, 1, add(20), occ.IfVersion(1), as("first"))))
@@ -251,7 +252,7 @@ func TestNothingIsHeldDuringADecisionOrAfterAPanic(t *testing.T) {
 }
 
 func TestACallCancelledBeforeItsCommitWritesNothing(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		ctx, cancel := context.WithCancel(w.ctx)
 		defer cancel()
 		w.is(failed(w.open(setup{}).accounts.Update(ctx, 1, set(func(a *account) { a.Balance = 0; cancel() }))), context.Canceled)
@@ -260,7 +261,7 @@ func TestACallCancelledBeforeItsCommitWritesNothing(t *testing.T) {
 }
 
 func TestErrorsAndLogsShowNoValueAndNoTextKey(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		var log bytes.Buffer
 		v := w.open(setup{config: occ.Config{
 			Logger:   slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})),

@@ -23,7 +23,15 @@ func (w *world) dump(format string) (tables, data []string) {
 
 func (w *world) restore(format string) {
 	tables, data := w.dump(format)
-	w.sql(slices.Concat(tables, data)...)
+	w.sql(tables...)
+	w.load(data)
+}
+
+// load runs a fixture's data before the triggers are there, as the restore of a backup does.
+func (w *world) load(data []string) {
+	w.reshape(noTrigger)
+	w.sql(data...)
+	w.reshape(suiteShape)
 }
 
 // findsFormatOne checks that a service can use each kind of record in the fixture of format 1.
@@ -66,7 +74,7 @@ func TestTheFirstReleaseCanGoOnBesideThisOne(t *testing.T) {
 		w.sql(tables...)
 		v := w.desk(setup{}).service
 		w.equal("the oldest format", w.number("SELECT max(version) FROM occ_schema"), 1)
-		w.sql(data...) // with the columns that it knows
+		w.load(data) // with the columns that it knows
 		w.findsFormatOne(v)
 		w.storesAsFormatOne(v)
 	})
@@ -95,7 +103,7 @@ func TestTablesOfFormatOneAreRefusedUntilTheUpgradeIsApplied(t *testing.T) {
 }
 
 func TestManyReplicasCanFinishAnUpgradeThatWasCutShort(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.restore("v1")
 		w.open(setup{})
 		w.sql("DELETE FROM occ_migrations")
@@ -108,7 +116,7 @@ func TestManyReplicasCanFinishAnUpgradeThatWasCutShort(t *testing.T) {
 }
 
 func TestTheUpgradeHoldsNobodyUpBehindALongTransaction(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.restore("v1")
 		v := w.connect(setup{})
 		tx, end := w.connect(setup{}).begin(sql.LevelDefault)
@@ -138,6 +146,7 @@ func TestAServiceWithAnotherSchemaAheadOfTheOccTablesGoesOnAsBefore(t *testing.T
 		w.storesAsFormatOne(v)
 
 		w.sql("CREATE SCHEMA later", "CREATE TABLE later.accounts (LIKE app.accounts INCLUDING ALL)", "INSERT INTO later.accounts SELECT * FROM app.accounts")
+		w.adoptIn("later")
 		later := w.open(setup{url: w.onPath("later,public")})
 		w.equal("a later schema's history", w.trail(later.accounts.History(w.ctx, 2, occ.Page{})), "[]")
 		v = w.open(setup{url: w.onPath("app,public")})
@@ -148,10 +157,11 @@ func TestAServiceWithAnotherSchemaAheadOfTheOccTablesGoesOnAsBefore(t *testing.T
 func TestSchemasThatSharedFormatOneKeepItAndAreApartFromThenOn(t *testing.T) {
 	each(t, func(w *world) {
 		w.restore("v1")
-		w.sql("UPDATE accounts SET owner = 'acme'")
-		w.newSchema("acme")
-		w.sql("UPDATE acme.accounts SET owner = ''", "UPDATE accounts SET owner = 'globex'")
-		w.newSchema("globex")
+		for _, schema := range []string{"acme", "globex"} {
+			w.sql("CREATE SCHEMA "+schema, "CREATE TABLE "+schema+".accounts (LIKE public.accounts INCLUDING ALL)",
+				"INSERT INTO "+schema+".accounts SELECT * FROM public.accounts")
+			w.adoptIn(schema)
+		}
 		acme, globex := w.desk(setup{url: w.onPath("acme,public")}).service, w.open(setup{url: w.onPath("globex,public")})
 		w.findsFormatOne(acme)
 		for _, v := range []*service{acme, globex} {
@@ -163,7 +173,7 @@ func TestSchemasThatSharedFormatOneKeepItAndAreApartFromThenOn(t *testing.T) {
 }
 
 func TestADatabaseOfFormatTwoOpensWhole(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.restore("v2")
 		e := &estate{world: w}
 		v, acme, globex := e.serve(setup{}), e.as("acme"), e.as("globex")

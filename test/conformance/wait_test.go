@@ -33,7 +33,7 @@ func (w *world) awaitDone(ctx context.Context, v *service, id int64) (wait func(
 }
 
 func TestAWaitEndsWithAnyWriteThatSatisfiesItOrRemovesItsRow(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		for name, alter := range map[string]func(*accountSpec){"generated": nil, "wired by hand": func(s *accountSpec) { s.Layout = 0 }} {
 			v, other := w.open(setup{spec: alter, poolSize: 1}), w.open(setup{})
 			for _, finish := range []func(){

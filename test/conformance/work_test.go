@@ -36,7 +36,7 @@ func post(work *occ.Work, message string) {
 }
 
 func TestWorkCommitsAllItsWritesAsOneOperation(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		var (
 			kept        *occ.Work
@@ -234,7 +234,9 @@ func TestARowThatTheCommitItselfMovesIsStillWritten(t *testing.T) {
 func TestTwoSpellingsOfAKeyAreOneRow(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(setup{})
-		w.ok(failed(v.items.Insert(w.ctx, newItem(1, "abc", 0))))
+		made, err := v.items.Insert(w.ctx, newItem(1, "abc", 0))
+		w.ok(err)
+		first := w.firstVersion("items", made.Version)
 		w.ok(failed(v.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
 			for _, name := range []string{"ABC", "abc", "Abc"} {
 				i, err := v.items.In(work).Get(ctx, itemKey{AccountID: 1, Name: name})
@@ -245,7 +247,8 @@ func TestTwoSpellingsOfAKeyAreOneRow(t *testing.T) {
 		})))
 		h, err := v.items.History(w.ctx, itemKey{AccountID: 1, Name: "aBC"}, occ.Page{})
 		w.ok(err)
-		w.equal("the amount and the history", []any{w.number("SELECT amount FROM items"), steps(h.Entries)}, []any{3, "[update 1-2 insert 0-1]"})
+		w.equal("the amount", w.number("SELECT amount FROM items"), 3)
+		w.equal("the history", steps(h.Entries), fmt.Sprintf("[update %d-%d insert 0-%[1]d]", first, first+1))
 	}, "mysql")
 }
 
@@ -270,7 +273,7 @@ func TestWorkPastItsLimitIsRefusedEvenIfTheDecisionIgnoresThat(t *testing.T) {
 }
 
 func TestNothingIsCommittedAfterASwallowedDeadlock(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		for name, lock := range map[string]func(context.Context, any) error{
 			"exec": func(ctx context.Context, tx any) error {
@@ -317,7 +320,7 @@ func TestNothingIsCommittedAfterASwallowedDeadlock(t *testing.T) {
 }
 
 func TestNothingIsCommittedAfterAnySwallowedError(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v, duplicate := w.open(setup{}), "INSERT INTO accounts (id, name) VALUES (1, 'x')"
 		if w.on(dburl.SQLite) { // this ends the transaction, as a deadlock does on InnoDB
 			duplicate = "INSERT OR ROLLBACK INTO accounts (id, name) VALUES (1, 'x')"

@@ -13,6 +13,8 @@ import (
 
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dbtest/adopted"
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/netfault"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occoffer"
@@ -25,7 +27,10 @@ func openPgx(t *testing.T) (*occ.DB, *netfault.Proxy) {
 	url := dbtest.Postgres.NewURL(t)
 	schema, err := os.ReadFile("../conformance/store/schema/postgres.sql")
 	must(t, err)
-	dbtest.Exec(t, dbtest.Open(t, url), string(schema), "INSERT INTO accounts (id, name) VALUES (1, 'a'), (2, 'b')")
+	admin := dbtest.Open(t, url)
+	dbtest.Exec(t, admin, string(schema), "INSERT INTO accounts (id, name) VALUES (1, 'a'), (2, 'b')")
+	dbtest.Exec(t, admin, adopted.Triggers(t, dburl.Postgres, string(schema), "accounts", "id")...)
+	dbtest.Exec(t, admin, adopted.Triggers(t, dburl.Postgres, string(schema), "items", "account_id", "name")...)
 	proxy := netfault.New(t, url)
 	config, err := pgxpool.ParseConfig(proxy.URL)
 	must(t, err)

@@ -18,12 +18,13 @@ func NewAccountTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Acc
 
 func occAccountSpec() occ.Spec[Account, int64, DBTX] {
 	return occ.Spec[Account, int64, DBTX]{
-		Name:    "accounts",
-		Columns: []string{"id", "name", "status", "owner", "balance", "beat", "note", "version"},
-		Key:     []string{"id"},
-		Version: "version",
-		Writes:  []string{"name", "status", "owner", "balance", "beat", "note"},
-		Layout:  1,
+		Name:     "accounts",
+		Columns:  []string{"id", "name", "status", "owner", "balance", "beat", "note", "version"},
+		Key:      []string{"id"},
+		Version:  "version",
+		Writes:   []string{"name", "status", "owner", "balance", "beat", "note"},
+		Layout:   1,
+		Triggers: true,
 		Get: func(ctx context.Context, tx DBTX, key int64) (Account, error) {
 			return New(tx).OccGetAccount(ctx, key)
 		},
@@ -64,12 +65,13 @@ func NewItemTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Item])
 
 func occItemSpec() occ.Spec[Item, ItemKey, DBTX] {
 	return occ.Spec[Item, ItemKey, DBTX]{
-		Name:    "items",
-		Columns: []string{"account_id", "name", "amount", "version"},
-		Key:     []string{"account_id", "name"},
-		Version: "version",
-		Writes:  []string{"amount"},
-		Layout:  1,
+		Name:     "items",
+		Columns:  []string{"account_id", "name", "amount", "version"},
+		Key:      []string{"account_id", "name"},
+		Version:  "version",
+		Writes:   []string{"amount"},
+		Layout:   1,
+		Triggers: true,
 		Get: func(ctx context.Context, tx DBTX, key ItemKey) (Item, error) {
 			return New(tx).OccGetItem(ctx, OccGetItemParams{
 				AccountID: key.AccountID,
