@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/trail"
+	"github.com/occkit/occkit/occ/internal/validity"
 )
 
 // An Approval is a person's consent to a [Review].
@@ -92,7 +93,7 @@ func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal
 		}
 	}
 	u := &commit.Unit{
-		Context: ctx, Changes: changes, Whole: c.op == OpWork, Approved: true, Audited: r.Operator, KeyTTL: c.db.config.KeyTTL,
+		Changes: changes, IsWork: c.op == OpWork, Approved: true, AlwaysAudit: r.Operator, KeyTTL: c.db.config.KeyTTL,
 		Author: r.Author(),
 		Fences: append(fences, commit.Fence{Query: r.Closing(review.Approved, a.Reviewer, ""), Lost: review.JustClosed(r.ID)}),
 	}
@@ -108,7 +109,7 @@ func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal
 			}})
 		}
 	}
-	_, err := c.conclude(ctx, u, commit.Commit(ctx, c.session, u)[0])
+	_, err := c.conclude(ctx, u, commit.Commit(ctx, c.session, u))
 	if lost := c.lost(err); lost != nil {
 		c.version = lost.rows[0].Table.Version(lost.rows[0].Seen)
 	}
@@ -127,26 +128,19 @@ func (c *call) checkShown(ctx context.Context, r *review.Review, n int, it *revi
 	columns := compare(r, n, it)
 	if shown, now := a.Versions[n], t.Version(it.Current); shown != now {
 		// It is as good as shown if only ignored columns have moved: ever, or since then.
-		settled := len(t.Ignore) > 0 && it.Kin == trail.SameRow && it.Version <= shown && shown < now &&
-			!slices.ContainsFunc(columns, func(c ReviewColumn) bool {
-				i, _ := t.Index(c.Name)
-				return c.Moved && (c.Writes && it.Op != row.Delete || !t.Ignores(i))
-			})
-		owner := c.session.Owning(t, it.Current)
-		if settled {
-			disturbed, err := trail.Disturbed(ctx, owner, it.Ref, shown, now)
-			if err != nil {
-				return err
-			}
-			settled = !disturbed
+		asShown := row.Change{Ref: it.Ref, Basis: row.VersionOnly, SeenVersion: shown}
+		answer, err := validity.Check(ctx, &c.session, &asShown, it.Current)
+		valid := answer.AllowsWriting(slices.Collect(maps.Keys(it.Values)))
+		if err == nil && !valid && it.Version <= shown && shown < now {
+			asSeen := it.AsDecided(r)
+			answer, err = validity.Check(ctx, &c.session, &asSeen, it.Current)
+			valid = answer.Valid()
 		}
-		if !settled {
-			passed, known, err := trail.Ignorable(ctx, owner, it.Ref, shown, now)
-			if err != nil {
-				return err
-			} else if !known || slices.ContainsFunc(passed, func(i int) bool { return it.Values[i].IsValid() }) {
-				return &loss{call: c, rows: []commit.Loss{{Change: row.Change{Ref: it.Ref}, Current: it.Current}}}
-			}
+		if err != nil {
+			return err
+		}
+		if !valid {
+			return &loss{call: c, rows: []commit.Conflict{{Change: row.Change{Ref: it.Ref}, Current: it.Current}}}
 		}
 	}
 	var unconfirmed []string

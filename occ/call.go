@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -137,44 +138,55 @@ func (c *call) stepBack(ctx context.Context, lost *loss) error {
 // unit returns what a decision wants committed.
 func (c *call) unit(ctx context.Context, d *decision, changes ...row.Change) (*commit.Unit, error) {
 	u := &commit.Unit{
-		Context: ctx, Changes: changes, Whole: c.op == OpWork, KeyTTL: c.db.config.KeyTTL, Queue: c.guardQueue, Audited: c.session.Operator,
-		Author: row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Attempts: c.attempts},
+		Author:          c.author(ctx, d),
+		Changes:         changes,
+		IsWork:          c.op == OpWork,
+		KeyTTL:          c.db.config.KeyTTL,
+		AsksForApproval: d.asks.Load(),
+		AlwaysAudit:     c.session.Operator,
 	}
-	u.Author.Roles, _ = ctx.Value(rolesKey{}).([]string)
-	u.Said = func() (string, bool) {
-		reasons := []string{c.reason, "", d.explained()}
-		if t := tenancyOf(ctx); t.operator {
-			reasons[1] = "across tenants: " + t.reason
-		}
-		return strings.Join(slices.DeleteFunc(reasons, func(r string) bool { return r == "" }), "; "), d != nil && d.asks.Load()
-	}
+	u.Turns, u.RespectsQueues = c.turnsHeld()
 	c.request.join(c, u)
 	return u, c.fence(ctx, u)
+}
+
+// author returns who makes the call's write, with all the reasons that have been given for it.
+func (c *call) author(ctx context.Context, d *decision) row.Author {
+	a := row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Attempts: c.attempts}
+	a.Roles, _ = ctx.Value(rolesKey{}).([]string)
+	if t := tenancyOf(ctx); t.operator {
+		a.OperatorReason = "across tenants: " + t.reason
+	}
+	reasons := []string{c.reason, a.OperatorReason, d.explained()}
+	a.Reason = strings.Join(slices.DeleteFunc(reasons, func(r string) bool { return r == "" }), "; ")
+	return a
 }
 
 // commit commits a decision.
 func (c *call) commit(ctx context.Context, d *decision, changes ...row.Change) error {
 	u, err := c.unit(ctx, d, changes...)
 	if err == nil {
-		_, err = c.conclude(ctx, u, commit.Commit(ctx, c.session, u)[0])
+		_, err = c.conclude(ctx, u, commit.Commit(ctx, c.session, u))
 	}
 	return err
 }
 
 // conclude acts on a unit's outcome, and returns its results if it has landed.
 func (c *call) conclude(ctx context.Context, u *commit.Unit, o commit.Outcome) ([]commit.Result, error) {
-	for o.Verdict == commit.Yielded {
-		if err := c.takeTurns(ctx, false, waitingOn(o.Guards)...); err != nil {
+	for o.Verdict == commit.MustQueue {
+		if err := c.takeTurns(ctx, false, pointers(o.Guards)...); err != nil {
 			return nil, err
 		}
-		o = commit.Commit(ctx, c.session, u)[0]
+		inTurn := *u
+		inTurn.Turns, inTurn.RespectsQueues = c.turnsHeld()
+		o = commit.Commit(ctx, c.session, &inTurn)
 	}
 	switch o.Verdict {
-	case commit.Landed:
+	case commit.Committed:
 		c.landed(u, o.Results)
 		return o.Results, nil
 	case commit.Stale:
-		return nil, &loss{call: c, unit: u, rows: o.Losses, foreseen: u.Foreseen}
+		return nil, &loss{call: c, unit: u, rows: o.Conflicts, foreseen: !u.IsWork && u.Changes[0].Basis == row.Speculative}
 	case commit.Held:
 		return nil, c.hold(ctx, u, o)
 	case commit.KeyTaken:
@@ -182,6 +194,9 @@ func (c *call) conclude(ctx context.Context, u *commit.Unit, o commit.Outcome) (
 	case commit.Unknown:
 		return nil, c.unknown(u, o.Err)
 	case commit.Panicked:
+		if o.Panic == nil {
+			runtime.Goexit()
+		}
 		panic(o.Panic)
 	}
 	if o.Violations == nil {
@@ -201,7 +216,7 @@ func (c *call) landed(u *commit.Unit, results []commit.Result) {
 			c.db.announce(c.session, r.ID)
 		}
 	}
-	if !u.Whole {
+	if !u.IsWork {
 		r := &results[0]
 		if c.result.row, c.result.version = r.Stored, r.Version(); !r.Stored.IsValid() {
 			c.result.row = r.Seen

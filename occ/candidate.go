@@ -100,6 +100,7 @@ func (c *claimer) search(ctx context.Context) (*claim, error) {
 
 func (s *search) candidates(ctx context.Context) (refs []row.Ref, err error) {
 	err = s.session.Do(ctx, driver.Read, func(t *session.Txn) error {
+		t.Use(s.ref.Table)
 		return t.Run(nil, func(tx any) (err error) {
 			refs, err = s.list(ctx, tx, s.limit)
 			return err

@@ -30,7 +30,7 @@ type ConflictError struct {
 	// ReviewID names the review that holds the last proposal, if one was stored.
 	ReviewID string
 
-	rows *commit.Loss
+	rows *commit.Conflict
 }
 
 // Error describes the conflict.
@@ -68,10 +68,12 @@ func ConflictRows[Row any](err error) (seen, proposed, current *Row) {
 // A loss is the end of an attempt whose rows had moved. It never leaves its call as an error.
 type loss struct {
 	call     *call
-	rows     []commit.Loss
+	rows     []commit.Conflict
 	unit     *commit.Unit // nil if the attempt did not come to one
 	read     []row.Change // by a work
 	foreseen bool         // it rested on a write that had yet to land
+
+	byID map[row.ID]*row.Change // of rows, once that is needed
 }
 
 func (l *loss) Error() string { return "occ: a row has moved" }
@@ -83,6 +85,24 @@ func (c *call) lost(err error) *loss {
 		return l
 	}
 	return nil
+}
+
+// noteOn tells a change of the next attempt when its row was last seen at an earlier version.
+// There may be no loss.
+func (l *loss) noteOn(ch *row.Change) {
+	if l == nil {
+		return
+	}
+	if l.byID == nil {
+		l.byID = map[row.ID]*row.Change{}
+		for i := range l.rows {
+			l.byID[l.rows[i].ID] = &l.rows[i].Change
+		}
+	}
+	earlier := l.byID[ch.ID]
+	if earlier != nil && earlier.Basis == row.Stored && ch.Table.Version(earlier.Seen) < ch.Table.Version(ch.Seen) {
+		ch.WrittenAfter = earlier.ReadAt
+	}
 }
 
 // contested returns what to take turns on: the rows that moved, and then others that a

@@ -101,7 +101,7 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 	db := &DB{shared: &shared{dialect: dialect, traits: dialect.Traits(), config: config, poller: poll.New(), tables: map[string]*row.Table{}}}
 	db.keeper = lease.NewKeeper(db.poller, db.warn)
 	db.lines = turn.NewLines(db.poller, db.keeper, config.MaxHold)
-	db.groups.Commit = commit.Commit
+	db.groups.Commit, db.groups.CommitGroup = commit.Commit, commit.Group
 	db.keys.Poller, db.moves.Poller, db.closings.Poller = db.poller, db.poller, db.poller
 	db.keys.Eager = true
 	return db, nil

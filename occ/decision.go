@@ -57,6 +57,8 @@ type decision struct {
 	reason  atomic.Pointer[string]
 	asks    atomic.Bool // for a person
 	over    atomic.Bool // the function has returned
+
+	replaced replacements
 }
 
 type decisionKey struct{}

@@ -108,7 +108,7 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 	} else if err != nil {
 		return err
 	}
-	c.tell(ctx, id, Review{Held: true, Rules: o.Rules, Reason: u.Reason()})
+	c.tell(ctx, id, Review{Held: true, Rules: o.Rules, Reason: u.Author.Reason})
 	return &HeldError{hex.EncodeToString(id), o.Rules}
 }
 
@@ -119,7 +119,7 @@ func (c *call) refer(ctx context.Context, lost *loss, e *ConflictError) {
 		c.tell(ctx, nil, outline)
 		return
 	}
-	outline.Reason = u.Reason()
+	outline.Reason = u.Author.Reason
 	id, isNew, err := review.Store(ctx, c.session, u, review.Heading{}, c.db.config.ReviewTTL)
 	if c.db.warn(ctx, "store a proposal for review", err); err != nil {
 		id = nil

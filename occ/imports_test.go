@@ -34,7 +34,7 @@ func TestAServiceLinksOnlyWhatItUses(t *testing.T) {
 func TestTheInternalPackagesImportOneWay(t *testing.T) {
 	layerOf := map[string]int{}
 	for n, layer := range []string{
-		"retry driver ident value", "failure document", "plain request row poll", "session", "lease trail", "commit turn", "review share", "occ",
+		"retry driver ident value", "failure document", "plain request row poll", "session", "lease trail", "validity", "commit turn", "review share", "occ",
 	} {
 		for _, name := range strings.Fields(layer) {
 			layerOf[name] = n + 1

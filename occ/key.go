@@ -167,10 +167,14 @@ func (c *call) checkKeyToWait(ctx context.Context, crowd bool) error {
 		Circle: s.Circle, About: s.Scope.Key(r.key), Within: within,
 		Query: func(ctx context.Context, keys [][]byte) ([]*driver.Key, error) { return findKeys(ctx, s, keys) },
 	})
-	if r.checked = true; stored != nil {
+	r.checked = true
+	switch {
+	case err != nil: // which may be another caller's, or that of a DB that is closing
+		return c.checkKey(ctx)
+	case stored != nil:
 		return errKeyTaken
 	}
-	return err
+	return nil
 }
 
 func findKeys(ctx context.Context, s session.Session, keys [][]byte) (found []*driver.Key, _ error) {

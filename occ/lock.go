@@ -38,14 +38,18 @@ func (c *call) updateLocked(ctx context.Context, ch row.Change, decide decider) 
 		if err := c.checkKey(ctx); err != nil {
 			return err
 		}
+		// The caller's transaction keeps the lock when our savepoint ends. The decision may use
+		// that transaction, and nothing that it does there is ours to undo.
+		if c.session.Joined {
+			if err := t.Commit(); err != nil {
+				return err
+			}
+		}
 		d, err := c.propose(ctx, &ch, nil, decide)
-		if err == nil {
-			err = c.commit(ctx, d, ch)
+		if err != nil {
+			return err
 		}
-		if err == nil && c.session.Joined && c.session.Holds() { // keep what the decision did in the caller's transaction
-			err = t.Commit()
-		}
-		return err
+		return c.commit(ctx, d, ch)
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/turn"
 )
@@ -42,7 +41,7 @@ func (c *call) queueOf(ch *row.Change) turn.Queue {
 	case ch.Op == row.Update && len(ch.Columns) > 0 && t.Ignores(ch.Columns...):
 		kind = "ignored"
 	}
-	return turn.Queue(ident.Digest(c.session.Scope.Text(ch.Table.Name), ch.Text, kind))
+	return c.session.QueueOf(ch.Ref, ch.Seen, kind)
 }
 
 // queueToJoin returns a change's queue, unless the call is in it or does not queue.
@@ -57,19 +56,18 @@ func (c *call) queueToJoin(ch *row.Change) (q turn.Queue, joins bool) {
 	return q, !c.queues.off && !beats && !c.queues.Has(q) && c.queues.Count() < turn.Max
 }
 
-// guardQueue is commit.Unit.Queue.
-func (c *call) guardQueue(guard row.Ref) []byte {
-	if q, joins := c.queueToJoin(&row.Change{Ref: guard}); joins {
-		return q[:]
-	}
-	return nil
+// turnsHeld returns the queues in which the call is first, and whether it would join another.
+func (c *call) turnsHeld() (held []turn.Queue, joinsMore bool) {
+	c.queues.mu.Lock()
+	defer c.queues.mu.Unlock()
+	return c.queues.Queues(), !c.noTurn && !c.queues.off && c.queues.Count() < turn.Max
 }
 
-func waitingOn(refs []row.Ref) (changes []*row.Change) {
-	for _, ref := range refs {
-		changes = append(changes, &row.Change{Ref: ref})
+func pointers(changes []row.Change) (all []*row.Change) {
+	for i := range changes {
+		all = append(all, &changes[i])
 	}
-	return changes
+	return all
 }
 
 // busy reports whether others in this process hold or await a turn.

@@ -120,11 +120,11 @@ func (r Rows[Row, Key, DBTX]) Insert(create func(ctx context.Context, tx DBTX) (
 func Exec[DBTX any](w *Work, run func(ctx context.Context, tx DBTX) error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.add(row.Change{Op: row.Exec, Run: func(ctx context.Context, handle any) (any, error) {
+	w.add(row.Change{Op: row.Exec, Run: func(ctx context.Context, handle any) (row.Output, error) {
 		tx, fits := handle.(DBTX)
 		if !fits {
-			return nil, failure.Invalid("the function of Exec takes a %s, where it should take sqlc's DBTX", reflect.TypeFor[DBTX]())
+			return row.Output{}, failure.Invalid("the function of Exec takes a %s, where it should take sqlc's DBTX", reflect.TypeFor[DBTX]())
 		}
-		return nil, run(ctx, tx)
+		return row.Output{}, run(ctx, tx)
 	}}, reflect.Value{})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/share"
+	"github.com/occkit/occkit/occ/internal/validity"
 )
 
 // attemptShared is one attempt of an update on a table that shares commits. The calls in a
@@ -32,10 +33,10 @@ func (c *call) attemptShared(ctx context.Context, ch row.Change, lost *loss, dec
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if c.leaveTurns(ctx); !c.foresaw(&ch, on) {
-			return &loss{call: c, rows: []commit.Loss{{Change: ch}}, foreseen: true}
+		if c.leaveTurns(ctx); !c.foresaw(ctx, &ch, on) {
+			return &loss{call: c, rows: []commit.Conflict{{Change: ch}}, foreseen: true}
 		}
-		ch.Seen = ch.Table.Clone(on.Stored())
+		ch.Seen, ch.Basis = ch.Table.Clone(on.Stored()), row.Stored
 	}
 	if refusal != nil {
 		return refusal
@@ -65,7 +66,7 @@ func (c *call) lineUp(ctx context.Context, ch *row.Change) (on *share.Link, err 
 		(!t.Catalog.Secured || c.session.Scope.Tenant() != "" || c.session.Settings != nil) {
 		if foreseen, ok := on.Foreseen(); ok {
 			before := &on.Unit.Changes[0]
-			ch.Seen, ch.ReadAt, ch.ID = foreseen, before.ReadAt, before.ID
+			ch.Seen, ch.Basis, ch.ReadAt, ch.ID = foreseen, row.Speculative, before.ReadAt, before.ID
 			return on, c.checkKeyToWait(ctx, true)
 		}
 	}
@@ -82,19 +83,18 @@ func (c *call) commitShared(ctx context.Context, d *decision, ch row.Change, giv
 	if err != nil {
 		return err
 	}
-	u.Foreseen = on != nil
 	lane := share.Lane{Circle: c.session.Circle, Row: ch.ID}
 	if c.session.Traits.OneWriter {
 		lane.Row = row.ID{}
 	}
-	link := c.db.groups.Add(c.session, lane, given, u, on)
+	link := c.db.groups.Add(ctx, c.session, lane, given, u, on)
 	c.passTurn(link)
-	o := link.Wait(ctx)
-	if o.Verdict != commit.Landed {
+	o := link.Wait()
+	if o.Verdict != commit.Committed {
 		c.leaveTurns(ctx)
 	}
 	if o.Verdict == commit.Stale && on != nil {
-		c.foresaw(&ch, on)
+		c.foresaw(ctx, &ch, on)
 	}
 	_, err = c.conclude(ctx, u, o)
 	if c.result.row.IsValid() { // the link keeps the stored one
@@ -111,9 +111,10 @@ func (c *call) passTurn(tip *share.Link) {
 
 // foresaw reports whether a write that is done has stored the row that a change saw. Where the
 // database makes something else of a write, foresight only wastes decisions, and rests a while.
-func (c *call) foresaw(ch *row.Change, on *share.Link) bool {
+func (c *call) foresaw(ctx context.Context, ch *row.Change, on *share.Link) bool {
 	stored := on.Stored()
-	alike := stored.IsValid() && ch.Alike(stored)
+	answer, _ := validity.Check(ctx, nil, ch, stored) // only a read of the log can fail
+	alike := answer.Verdict == validity.Unchanged
 	if stored.IsValid() && !alike {
 		ch.Table.Unforeseeable.Store(time.Now().Add(5 * time.Second).UnixNano())
 	}

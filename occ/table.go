@@ -98,6 +98,7 @@ func (t *Table[Row, Key, DBTX]) Find(ctx context.Context, query func(ctx context
 	}
 	if err == nil {
 		err = s.Do(ctx, driver.Read, func(txn *session.Txn) error {
+			txn.Use(t.def)
 			return txn.Run(nil, func(tx any) (err error) {
 				rows, err = query(ctx, tx.(DBTX))
 				return err
@@ -157,8 +158,9 @@ func (t *Table[Row, Key, DBTX]) Insert(
 }
 
 func (t *Table[Row, Key, DBTX]) insertion(create func(context.Context, DBTX) (Key, error)) row.Change {
-	return row.Change{Ref: row.Ref{ID: row.ID{Table: t.def}}, Op: row.Insert, Run: func(ctx context.Context, tx any) (any, error) {
-		return create(ctx, tx.(DBTX))
+	return row.Change{Ref: row.Ref{ID: row.ID{Table: t.def}}, Op: row.Insert, Run: func(ctx context.Context, tx any) (row.Output, error) {
+		key, err := create(ctx, tx.(DBTX))
+		return row.Output{Key: key}, err
 	}}
 }
 

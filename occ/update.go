@@ -3,12 +3,11 @@ package occ
 import (
 	"context"
 	"reflect"
-	"slices"
 
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
-	"github.com/occkit/occkit/occ/internal/trail"
+	"github.com/occkit/occkit/occ/internal/validity"
 )
 
 // A decider is the user's function of an Update or a Delete.
@@ -56,19 +55,19 @@ func (c *call) propose(ctx context.Context, ch *row.Change, lost *loss, decide d
 	if !ch.Seen.IsValid() {
 		return nil, ch.NotFound()
 	}
-	outdated := &loss{call: c, rows: []commit.Loss{{Change: row.Change{Ref: ch.Ref}, Current: ch.Seen}}}
-	var passed []int // the columns of the writes that IfVersion passes over
-	if c.pinned && t.Version(ch.Seen) != c.version {
-		var (
-			known bool
-			err   error
-		)
-		if passed, known, err = trail.Ignorable(ctx, c.reader().Owning(t, ch.Seen), ch.Ref, c.version, t.Version(ch.Seen)); err != nil {
+	outdated := &loss{call: c, rows: []commit.Conflict{{Change: row.Change{Ref: ch.Ref}, Current: ch.Seen}}}
+	sinceVersion := validity.Answer{Verdict: validity.Unchanged}
+	if c.pinned {
+		log, decided := c.reader(), row.Change{Ref: ch.Ref, Basis: row.VersionOnly, SeenVersion: c.version}
+		var err error
+		if sinceVersion, err = validity.Check(ctx, &log, &decided, ch.Seen); err != nil {
 			return nil, err
-		} else if !known {
+		}
+		if !sinceVersion.Valid() {
 			return nil, outdated
 		}
 	}
+	lost.noteOn(ch)
 	ch.Proposed = t.Clone(ch.Seen)
 	var changed []string
 	if lost != nil {
@@ -76,9 +75,12 @@ func (c *call) propose(ctx context.Context, ch *row.Change, lost *loss, decide d
 	}
 	d, err := c.think(ctx, lost, changed, func(ctx context.Context) error { return decide(ctx, ch.Proposed) })
 	if err == nil {
+		err = d.replaced.mark(ch)
+	}
+	if err == nil {
 		err = ch.Compare()
 	}
-	if err == nil && slices.ContainsFunc(ch.Columns, func(i int) bool { return slices.Contains(passed, i) }) {
+	if err == nil && !sinceVersion.AllowsWriting(ch.Columns) {
 		err = outdated
 	}
 	return d, err
@@ -92,16 +94,18 @@ func (c *call) insert(ctx context.Context, ch row.Change) error {
 		}
 	}
 	c.attempts = 1
-	d := &decision{Context: ctx, attempt: Attempt{Number: 1}}
 	create := ch.Run
-	ch.Run = func(ctx context.Context, tx any) (any, error) {
-		key, err := create(ctx, tx)
-		if err == nil && d.asks.Load() { // too late for the unit to know
+	ch.Run = func(ctx context.Context, tx any) (row.Output, error) {
+		d := &decision{Context: ctx, attempt: Attempt{Number: 1}}
+		defer d.over.Store(true)
+		output, err := create(d, tx)
+		if err == nil && d.asks.Load() {
 			err = c.cannotHold(nil, codeCannotWait)
 		}
-		return key, err
+		output.Reason = c.author(ctx, d).Reason
+		return output, err
 	}
-	return c.commit(d, d, ch)
+	return c.commit(ctx, new(decision), ch)
 }
 
 func cannotDelete(t *row.Table) error {

@@ -138,7 +138,7 @@ func (v *viewer) showsReview(ctx context.Context, r *review.Review) (bool, error
 // that had the key before may have been another tenant's.
 func (v *viewer) stillThere(ctx context.Context, seen *sighting, of review.Row, stored int64) (bool, error) {
 	if now := seen.ref.Table.Version(seen.current); now != of.Version {
-		kin, err := trail.Kin(ctx, v.session, seen.ref, of.Version, now, func(int64) int64 { return stored - of.Age })
+		kin, err := trail.Kin(ctx, v.session, seen.ref, of.Version, now, stored-of.Age)
 		return kin == trail.SameRow, err
 	}
 	last, err := trail.Stubs(ctx, v.session, seen.ref, trail.Latest, 1)

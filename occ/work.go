@@ -11,6 +11,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/validity"
 )
 
 // maxWorkRows is the most rows and statements that one Work may hold.
@@ -20,6 +21,7 @@ const maxWorkRows = 10_000
 // Reach them with [Table.In]. It is safe for concurrent use until the decision returns.
 type Work struct {
 	call *call
+	lost *loss // of the attempt before, or nil
 
 	mu    sync.Mutex
 	items []*item
@@ -79,7 +81,7 @@ func (c *call) work(ctx context.Context, decide func(context.Context, *Work) err
 				changed = append(changed, l.Table.Name+"."+name)
 			}
 		}
-		w := &Work{call: c, asked: map[row.ID]*lookup{}, stored: map[row.ID]*item{}}
+		w := &Work{call: c, lost: lost, asked: map[row.ID]*lookup{}, stored: map[row.ID]*item{}}
 		d, refusal := c.think(ctx, lost, changed, func(ctx context.Context) error { return decide(ctx, w) })
 		err := w.finish(ctx, d, refusal)
 		if lost := c.lost(err); lost != nil {
@@ -110,13 +112,16 @@ func (w *Work) finish(ctx context.Context, d *decision, refusal error) error {
 		return cmp.Or(w.verify(ctx), refusal)
 	}
 
+	if err := d.replaced.markWork(w); err != nil {
+		return err
+	}
 	slices.SortFunc(w.items, func(a, b *item) int { return a.place - b.place })
 	acts := false
 	for _, it := range w.items {
-		if it.Run == nil {
-			if err := it.Compare(); err != nil {
-				return err
-			}
+		if it.Run != nil {
+			it.Run = c.withReason(d, it.Run)
+		} else if err := it.Compare(); err != nil {
+			return err
 		}
 		acts = acts || it.Op != row.Read
 	}
@@ -127,7 +132,7 @@ func (w *Work) finish(ctx context.Context, d *decision, refusal error) error {
 	if err != nil {
 		return err
 	}
-	results, err := c.conclude(ctx, u, commit.Commit(ctx, c.session, u)[0])
+	results, err := c.conclude(ctx, u, commit.Commit(ctx, c.session, u))
 	for i, it := range w.items {
 		if err == nil && results[i].Stored.IsValid() {
 			it.result.Set(results[i].Stored)
@@ -139,6 +144,15 @@ func (w *Work) finish(ctx context.Context, d *decision, refusal error) error {
 		return cmp.Or(w.verify(ctx), err)
 	}
 	return err
+}
+
+// withReason lets the user's code in a commit still give a reason, on the context of its decision.
+func (c *call) withReason(d *decision, run func(context.Context, any) (row.Output, error)) func(context.Context, any) (row.Output, error) {
+	return func(ctx context.Context, tx any) (row.Output, error) {
+		output, err := run(ctx, tx)
+		output.Reason = c.author(ctx, d).Reason
+		return output, err
+	}
 }
 
 // verify checks that the rows were current together: each is still as it was read.
@@ -157,8 +171,12 @@ func (w *Work) verify(ctx context.Context) error {
 	}
 	lost := &loss{call: w.call}
 	for i, ch := range read {
-		if !ch.Table.Unwritten(ch.Seen, now[i]) && !ch.Holds(now[i]) {
-			lost.rows = append(lost.rows, commit.Loss{Change: ch, Current: now[i]})
+		answer, err := validity.Check(ctx, &w.call.session, &ch, now[i])
+		if err != nil {
+			return err
+		}
+		if !answer.Valid() {
+			lost.rows = append(lost.rows, commit.Conflict{Change: ch, Current: now[i]})
 		}
 	}
 	if lost.rows == nil {
@@ -248,6 +266,7 @@ func (w *Work) load(ctx context.Context, refs []row.Ref) (lookups []*lookup) {
 	w.fail(err)
 	for i, ch := range changes {
 		if mine[i].item = w.stored[ch.ID]; mine[i].item == nil || !ch.Seen.IsValid() {
+			w.lost.noteOn(&ch)
 			ch.Proposed = ch.Table.Clone(ch.Seen)
 			if mine[i].item = w.add(ch, ch.Proposed); ch.Seen.IsValid() {
 				w.stored[ch.ID] = mine[i].item

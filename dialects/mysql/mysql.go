@@ -57,7 +57,14 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 }
 
 // MariaDB has no FOR SHARE.
-var syntax = &statement.Syntax{Backslashes: true, ForceIndex: true, Shared: "LOCK IN SHARE MODE", Exclusive: "FOR UPDATE", NoWait: "NOWAIT"}
+var syntax = &statement.Syntax{
+	Backslashes: true,
+	ForceIndex:  true,
+	Shared:      "LOCK IN SHARE MODE",
+	Exclusive:   "FOR UPDATE",
+	NoWait:      "NOWAIT",
+	FindSchema:  "SELECT DATABASE() FROM DUAL WHERE ? IS NOT NULL",
+}
 
 // alive relies on a savepoint not outlasting its statement outside a transaction.
 func alive(ctx context.Context, tx sqldb.DBTX) error {

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -54,24 +55,41 @@ func (b *batch) send(ctx context.Context, c *conn) (err error) {
 }
 
 // pipeline sends what fill queues, between the opening and, if it is the last, the closing.
-func (c *conn) pipeline(ctx context.Context, last bool, fill func(*batch)) error {
+// Outlast is as for opening.
+func (c *conn) pipeline(ctx context.Context, last, outlast bool, fill func(*batch)) error {
+	appliesSettings := !c.begun && len(c.Settings) > 0
+
 	var b batch
-	begun := c.begun
-	b.add(c.opening(false)...)
-	if fill(&b); last {
+	b.add(c.opening(outlast)...)
+	fill(&b)
+	if last {
 		b.add(c.closing()...)
 	}
 	err := b.send(ctx, c)
-	// pgx prepares a batch before it runs any of it, and so without the settings, which
-	// may be what finds the tables. Nothing has run then.
-	if _, early := errors.AsType[pgx.ErrPreprocessingBatch](err); !early || begun || len(c.Settings) == 0 {
+	if !appliesSettings || !c.preparedTooEarly(err) {
 		return err
+	}
+
+	// Nothing has been committed. Apply the settings first, and prepare the statements again.
+	if c.wire.PgConn().TxStatus() != 'I' {
+		if _, err := c.db.Exec(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
 	}
 	c.begun = false
 	if err := c.open(ctx); err != nil {
 		return err
 	}
-	return c.pipeline(ctx, last, fill)
+	return c.pipeline(ctx, last, outlast, fill)
+}
+
+// preparedTooEarly reports whether a batch may have failed because pgx prepares all of it before
+// it runs any, and so without the settings. The server then finds no table, or another schema's.
+func (c *conn) preparedTooEarly(err error) bool {
+	if _, unprepared := errors.AsType[pgx.ErrPreprocessingBatch](err); unprepared {
+		return true
+	}
+	return c.tag != "" && isTypeMismatch(err)
 }
 
 func (c *conn) send(ctx context.Context, steps []*driver.Step, last bool) error {
@@ -95,7 +113,9 @@ func (c *conn) send(ctx context.Context, steps []*driver.Step, last bool) error 
 	case len(steps) == 1 && c.Mode < driver.Atomic && !c.begun && len(c.Settings) == 0:
 		return c.run(steps[0], c.db, true)
 	}
-	return c.pipeline(ctx, last, func(b *batch) {
+	// A lone check comes before statements that cannot be batched, and opens the work for them.
+	outlast := len(steps) == 1 && steps[0].CheckPath != nil && !last
+	return c.pipeline(ctx, last, outlast, func(b *batch) {
 		for rest := steps; len(rest) > 0; {
 			rest = rest[c.queueFirst(b, rest):]
 		}
@@ -105,26 +125,51 @@ func (c *conn) send(ctx context.Context, steps []*driver.Step, last bool) error 
 // queueFirst queues one statement, and says how many steps that serves.
 func (c *conn) queueFirst(b *batch, steps []*driver.Step) int {
 	s := steps[0]
+	scan := func(r pgx.BatchResults) error { return c.run(s, replay{r}, false) }
+	var q statement.Query
+	served := 1
 	switch {
 	case s.Table != nil:
-		b.queue(c.builder().Rewrite(&s.Statement, capture(s.Table)), func(r pgx.BatchResults) error { return c.run(s, replay{r}, false) })
-		return 1
-	case s.Store != nil && !s.Record:
-		b.queue(captureOwn(s.Store), func(r pgx.BatchResults) error { return c.run(s, replay{r}, false) })
-		return 1
-	}
-	q, n := statement.Query{SQL: immediate}, 1
-	if s.Record {
-		q, n = c.builder().Records(steps)
+		b.queue(c.rewrite(&s.Statement, capture(s.Table)), scan)
+		return served
+	case s.Record:
+		q, served = c.builder().Records(steps)
+	case s.Store != nil:
+		b.queue(captureOwn(s.Store), scan)
+		return served
+	case s.Savepoint != "":
+		q.SQL = "SAVEPOINT " + s.Savepoint
+	case s.RollbackTo != "":
+		q.SQL = "ROLLBACK TO SAVEPOINT " + s.RollbackTo
+	case s.CheckPath != nil:
+		q = checkPath(c.Settings, s.CheckPath)
+	default:
+		q.SQL = immediate
 	}
 	b.queue(q, func(r pgx.BatchResults) error {
-		for _, s := range steps[:n] {
+		for _, s := range steps[:served] {
 			s.Ran = true
 		}
 		_, s.Err = r.Exec()
 		return s.Err
 	})
-	return n
+	return served
+}
+
+// rewrite returns what to send in place of one of a table's queries.
+func (c *conn) rewrite(s *driver.Statement, q statement.Query) statement.Query {
+	q = c.builder().Rewrite(s, q)
+	q.SQL = c.tagged(q.SQL)
+	return q
+}
+
+// tagged returns the text under which pgx is to prepare a statement on the user's tables. A text
+// of one word is the name of a statement that the user has prepared.
+func (c *conn) tagged(query string) string {
+	if c.tag == "" || !strings.ContainsAny(query, " \n\t") {
+		return query
+	}
+	return query + c.tag
 }
 
 // run calls a step's query on a DBTX, and returns its failure.
@@ -145,13 +190,15 @@ func (c *conn) run(s *driver.Step, db gen.DBTX, rewrite bool) error {
 
 func (c *conn) Peek(ctx context.Context, column int, gets ...*driver.Step) ([][]byte, error) {
 	texts := make([][]byte, len(gets))
-	return texts, c.pipeline(ctx, false, func(b *batch) {
+	return texts, c.pipeline(ctx, false, false, func(b *batch) {
 		for from := 0; from < len(gets); from += statement.MaxRows {
 			var queries []statement.Query
 			for _, s := range gets[from:min(from+statement.MaxRows, len(gets))] {
 				queries = append(queries, capture(s.Table))
 			}
-			b.queue(c.builder().Many(&gets[0].Statement, column, queries), func(results pgx.BatchResults) error {
+			q := c.builder().Many(&gets[0].Statement, column, queries)
+			q.SQL = c.tagged(q.SQL)
+			b.queue(q, func(results pgx.BatchResults) error {
 				var (
 					n    int
 					text []byte

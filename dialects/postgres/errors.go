@@ -72,6 +72,9 @@ func diagnose(err error) (driver.Fault, string) {
 		}
 		return driver.Unrelated, ""
 	}
+	if isWrongSchema(e) {
+		return driver.Rejected, wrongSchemaAdvice
+	}
 	state, routine := e.SQLState(), field(e, "Routine")
 	fault := cmp.Or(faults[state], faults[state[:2]], driver.Failed)
 	switch {

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -28,7 +27,7 @@ func (h *handle) rewrite(query string, args []any) statement.Query {
 	if h.statement == nil {
 		return q
 	}
-	return h.conn.builder().Rewrite(h.statement, q)
+	return h.conn.rewrite(h.statement, q)
 }
 
 func (h *handle) Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error) {
@@ -83,71 +82,3 @@ func (r replay) Exec(context.Context, string, ...any) (pgconn.CommandTag, error)
 }
 func (r replay) Query(context.Context, string, ...any) (pgx.Rows, error) { return r.results.Query() }
 func (r replay) QueryRow(context.Context, string, ...any) pgx.Row        { return r.results.QueryRow() }
-
-// A loan is what the user's code gets. It needs no guard against a failed statement,
-// since PostgreSQL itself refuses all that follow one.
-type loan struct {
-	db        dbtx
-	insertion *driver.Insertion
-	returned  atomic.Bool
-}
-
-// live returns the connection, or one that refuses everything once the loan has ended.
-func (l *loan) live() dbtx {
-	if l.returned.Load() {
-		return ended{}
-	}
-	return l.db
-}
-
-func (l *loan) watch(query string, args []any) statement.Query {
-	return syntax.Watch(l.insertion, statement.Query{SQL: query, Args: args})
-}
-
-func (l *loan) Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error) {
-	q := l.watch(query, args)
-	return l.live().Exec(ctx, q.SQL, q.Args...)
-}
-
-func (l *loan) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
-	q := l.watch(query, args)
-	return l.live().Query(ctx, q.SQL, q.Args...)
-}
-
-func (l *loan) QueryRow(ctx context.Context, query string, args ...any) pgx.Row {
-	q := l.watch(query, args)
-	return l.live().QueryRow(ctx, q.SQL, q.Args...)
-}
-
-func (l *loan) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
-	return l.live().CopyFrom(ctx, table, columns, rows)
-}
-
-func (l *loan) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults {
-	for _, queued := range b.QueuedQueries {
-		q := l.watch(queued.SQL, queued.Arguments)
-		queued.SQL, queued.Arguments = q.SQL, q.Args
-	}
-	return l.live().SendBatch(ctx, b)
-}
-
-// ended answers as a transaction of pgx's does once it is closed.
-type ended struct{}
-
-func (ended) Exec(context.Context, string, ...any) (pgconn.CommandTag, error) {
-	return pgconn.CommandTag{}, pgx.ErrTxClosed
-}
-func (ended) Query(context.Context, string, ...any) (pgx.Rows, error) { return nil, pgx.ErrTxClosed }
-func (ended) QueryRow(context.Context, string, ...any) pgx.Row        { return endedResults{} }
-func (ended) SendBatch(context.Context, *pgx.Batch) pgx.BatchResults  { return endedResults{} }
-func (ended) CopyFrom(context.Context, pgx.Identifier, []string, pgx.CopyFromSource) (int64, error) {
-	return 0, pgx.ErrTxClosed
-}
-
-type endedResults struct{ pgx.BatchResults }
-
-func (endedResults) Exec() (pgconn.CommandTag, error) { return pgconn.CommandTag{}, pgx.ErrTxClosed }
-func (endedResults) Query() (pgx.Rows, error)         { return nil, pgx.ErrTxClosed }
-func (endedResults) QueryRow() pgx.Row                { return endedResults{} }
-func (endedResults) Scan(...any) error                { return pgx.ErrTxClosed }
-func (endedResults) Close() error                     { return pgx.ErrTxClosed }

@@ -28,6 +28,7 @@ type dialect struct {
 	pool    *pgxpool.Pool
 	hooks   bool
 	standby bool
+	types   schemaTypes
 	untyped bool // pgx does not ask the server for the types of parameters
 }
 
@@ -67,12 +68,16 @@ type conn struct {
 	own  *pgxpool.Conn // nil in the caller's transaction
 
 	begun    bool            // a transaction or a savepoint of ours is open
+	tag      string          // from schemaTypes
 	restore  statement.Query // the caller's settings
 	finished bool
 }
 
 func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Conn, err error) {
-	c := &conn{dialect: d, Access: access}
+	if err := checkNames(access.Settings); err != nil {
+		return nil, err
+	}
+	c := &conn{dialect: d, Access: access, tag: d.types.tag(access)}
 	if !access.Joined {
 		if c.own, err = d.pool.Acquire(ctx); err != nil {
 			return nil, err
@@ -178,9 +183,9 @@ func (c *conn) Lend(ctx context.Context, insertion *driver.Insertion, fn func(ha
 	if err := c.open(ctx); err != nil {
 		return err
 	}
-	l := &loan{db: c.db, insertion: insertion}
-	defer l.returned.Store(true)
-	fn(l)
+	tx := c.newUserTx(insertion)
+	defer tx.returned.Store(true)
+	fn(tx)
 	switch {
 	case c.wire.IsClosed():
 		return pgconn.ErrConnClosed
@@ -203,13 +208,16 @@ func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) er
 
 func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, error) {
 	t, err := catalog.Postgres.Inspect(ctx, c.text, spec)
-	t.Handle = &loan{}
+	t.Handle = &userTx{}
 	t.Send = func(ctx context.Context, tx any, args ...any) error {
 		_, err := tx.(gen.DBTX).Exec(ctx, "", args...)
 		return err
 	}
 	syntax.TakeApart(&t, spec, capture)
-	return t, err
+	if err != nil {
+		return t, err
+	}
+	return t, c.types.learn(ctx, c.text, t)
 }
 
 func (c *conn) Place(ctx context.Context, schema, name string) (driver.Place, error) {

@@ -37,7 +37,8 @@ func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, 
 // OpenSQL returns a DB on a pool of pgx's stdlib driver or of lib/pq. The pool
 // stays the caller's to close.
 func OpenSQL(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
-	e := engine
+	e, types := engine, new(schemaTypes)
+	e.Tag, e.Described = types.tag, types.learn
 	splits, err := splitsStatements(ctx, pool)
 	if err == nil {
 		err = pool.QueryRowContext(ctx, hasStandby).Scan(&e.Traits.Standby)
@@ -62,7 +63,14 @@ func cannotOpen(err error) error {
 const hasStandby = "SELECT current_setting('synchronous_standby_names') <> ''"
 
 // FOR NO KEY UPDATE lets others insert rows that refer to the locked one.
-var syntax = &statement.Syntax{Numbered: true, Shared: "FOR SHARE", Exclusive: "FOR NO KEY UPDATE", NoWait: "NOWAIT", AsText: "::text"}
+var syntax = &statement.Syntax{
+	Numbered:   true,
+	Shared:     "FOR SHARE",
+	Exclusive:  "FOR NO KEY UPDATE",
+	NoWait:     "NOWAIT",
+	AsText:     "::text",
+	FindSchema: "SELECT nspname::text FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid WHERE c.oid = to_regclass(quote_ident($1::text))",
+}
 
 const immediate = "SET CONSTRAINTS ALL IMMEDIATE"
 
@@ -73,11 +81,15 @@ var engine = sqldb.Engine{
 	Store:     func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
 	Diagnose:  diagnose,
 	Immediate: immediate,
+	CheckPath: checkPath,
 	Encode:    jsonAsText,
 	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (statement.Query, error) {
 		return set(ctx, catalog.SQL(tx), lockTimeout(wait), true)
 	},
 	Set: func(ctx context.Context, tx sqldb.DBTX, settings map[string]string, restore bool) (statement.Query, error) {
+		if err := checkNames(settings); err != nil {
+			return statement.Query{}, err
+		}
 		return set(ctx, catalog.SQL(tx), settings, restore)
 	},
 	Migrate: func(ctx context.Context, pool *sql.DB, from int64, settings map[string]string) error {

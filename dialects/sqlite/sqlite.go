@@ -51,11 +51,16 @@ const (
 	takeWriteLock = "DELETE FROM occ_schema WHERE 0"
 )
 
+// There are no locking reads: a writer locks everything.
+var syntax = &statement.Syntax{
+	FindSchema: "SELECT schema FROM pragma_table_list(?) ORDER BY schema <> 'temp', schema <> 'main' LIMIT 1",
+}
+
 var engine = sqldb.Engine{
 	Traits: driver.Traits{OneWriter: true, Skips: true},
 	// With _txlock, the driver's own BEGIN would wait for as long as the connection does.
 	BeginLocking: "BEGIN",
-	Syntax:       &statement.Syntax{}, // no locking reads: a writer locks everything
+	Syntax:       syntax,
 	Catalog:      catalog.SQLite,
 	Store:        func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
 	Diagnose:     diagnose,

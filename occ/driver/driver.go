@@ -44,7 +44,7 @@ type Traits struct {
 	// Snapshots: a transaction may lock a row's present and still read its past.
 	Snapshots bool
 	// Primaries: several nodes take writes. A lock holds on one of them, and two commits
-	// meet only on a row that both wrote, even if one then undid that, as by [Step.Undo].
+	// meet only on a row that both wrote, even if one then undid that, as by [Step.RollbackTo].
 	Primaries bool
 	// Standby: a commit waits for a synchronous standby. If that wait is cancelled, the
 	// commit succeeds and is seen all the same, and a failover may yet undo it.
@@ -59,6 +59,9 @@ type Access struct {
 	Mode Mode
 	// Settings hold for the work's statements, and for no others.
 	Settings map[string]string
+	// Callers is the same for all work whose connections a hook of the pool, or the caller's
+	// own transaction, sets up alike.
+	Callers string
 	// Joined has the work run in a savepoint of Tx, which the caller owns.
 	Joined bool
 	Tx     any
@@ -117,9 +120,12 @@ type Step struct {
 	Record bool
 	// Immediate, instead of either, has deferred constraints and triggers run from now on.
 	Immediate bool
-	// Mark and Undo, instead of those, enclose writes that are rolled back. They are for
-	// [Traits.Primaries] alone.
-	Mark, Undo bool
+	// Savepoint, instead of those, sets the savepoint of this name, and RollbackTo undoes all
+	// that has been done since one. The savepoint stays until the work ends.
+	Savepoint, RollbackTo string
+	// CheckPath, instead of those, fails as Rejected if the search path in the work's settings
+	// leads past its first schema. It is only for work that has such a setting.
+	CheckPath *PathCheck
 
 	// Ran reports whether the step was reached, and Err is what it returned.
 	Ran bool
@@ -167,13 +173,11 @@ const (
 	Exclusive
 )
 
-// An Insertion watches the user's code as it inserts into a table. The clauses that
-// would let an INSERT meet an existing row without an error are taken out.
-type Insertion struct {
-	Schema, Name string // an empty Schema stands for any
-	// Inserted reports that a statement surely added a row, and Unclear that one
-	// wrote to the table in some other way.
-	Inserted, Unclear bool
+// A PathCheck says what the first schema of a search path must have. The server passes over a
+// schema or a table that does not exist, and would use another's rows.
+type PathCheck struct {
+	// Table must be in that schema, unless it is the only table of its name. It may be empty.
+	Table string
 }
 
 // A Fault is a kind of error.

@@ -42,22 +42,22 @@ var mutants = []mutant{
 	},
 	{
 		name:   "no insert of the key",
-		edits:  []edit{{"occ/internal/commit/record.go", "\tif s.key != nil {\n\t\tk :=", "\tif false {\n\t\tk :="}},
+		edits:  []edit{{"occ/internal/commit/record.go", "\tif x.key == nil {\n\t\treturn nil, nil", "\tif true {\n\t\treturn nil, nil"}},
 		breaks: []history.Property{history.Keys},
 	},
 	{
 		name:   "no read check",
-		edits:  []edit{{"occ/internal/commit/lock.go", "case !s.Foreseen && ", "case ch.Op == row.Read, !s.Foreseen && "}},
+		edits:  []edit{{"occ/internal/commit/lock.go", "case answer.Verdict == validity.Unchanged:", "case r.Op == row.Read, answer.Verdict == validity.Unchanged:"}},
 		breaks: []history.Property{history.Linearizable},
 	},
 	{
 		name:   "no rules",
-		edits:  []edit{{"occ/internal/commit/judge.go", "s.broken != nil", "len(s.broken) < 0"}},
+		edits:  []edit{{"occ/internal/commit/judge.go", "len(x.violations) > 0", "len(x.violations) < 0"}},
 		breaks: []history.Property{history.Rules, history.Linearizable},
 	},
 	{
 		name:   "no audit entry for a guard",
-		edits:  []edit{{"occ/internal/commit/record.go", "if !ch.Writes() ||", "if !ch.Governed() ||"}},
+		edits:  []edit{{"occ/internal/commit/record.go", "if !r.Writes() {", "if !r.Governed() {"}},
 		breaks: []history.Property{history.Audit},
 	},
 	{
@@ -86,18 +86,18 @@ var mutants = []mutant{
 	},
 	{
 		name:   "no check of the stored row for a foreseen decision",
-		edits:  []edit{{"occ/internal/row/change.go", "return ch.Table.Unmoved(ch.Seen, stored) && !slices", "return ch.Table.Unmoved(ch.Seen, stored) || !slices"}},
+		edits:  []edit{{"occ/internal/validity/validity.go", "return t.Unmoved(ch.Seen, current) && !slices", "return t.Unmoved(ch.Seen, current) || !slices"}},
 		breaks: []history.Property{history.Linearizable},
 		engine: "postgres",
 	},
 	{
 		name:   "a refusal on a foreseen row",
-		edits:  []edit{{"occ/share.go", "!c.foresaw(&ch, on) {", "false {"}},
+		edits:  []edit{{"occ/share.go", "!c.foresaw(ctx, &ch, on) {", "false {"}},
 		breaks: []history.Property{history.Linearizable},
 	},
 	{
 		name:   "no gate",
-		edits:  []edit{{"occ/internal/commit/judge.go", "case !s.Approved && (", "case false && ("}},
+		edits:  []edit{{"occ/internal/commit/judge.go", "case needsApproval && !x.Approved:", "case needsApproval && false:"}},
 		breaks: []history.Property{history.Gates},
 	},
 	{
@@ -127,7 +127,7 @@ var mutants = []mutant{
 	},
 	{
 		name:   "every change taken for an ignored one",
-		edits:  []edit{{"occ/internal/row/change.go", "return !ch.Table.Ignores(i)\n", "return false\n"}},
+		edits:  []edit{{"occ/internal/validity/values.go", "return !ch.Table.Ignores(column)\n", "return false\n"}},
 		breaks: []history.Property{history.Linearizable},
 	},
 	{
@@ -147,7 +147,7 @@ var mutants = []mutant{
 	},
 	{
 		name:    "no pin of a row that was read",
-		edits:   []edit{{"occ/internal/commit/commit.go", "s.pinReads,", ""}},
+		edits:   []edit{{"occ/internal/commit/transaction.go", "x.pinReads(t)", ""}},
 		cluster: "TestGalera/of_two_works",
 	},
 	{

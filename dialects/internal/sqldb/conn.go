@@ -48,6 +48,9 @@ func (d *Dialect) Begin(ctx context.Context, access driver.Access) (driver.Conn,
 		c.Close(ctx)
 		return nil, c.failure
 	}
+	if d.engine.Tag != nil {
+		c.raw = withTag(c.raw, d.engine.Tag(access))
+	}
 	return c, nil
 }
 
@@ -270,6 +273,9 @@ func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, er
 	c.engine.Syntax.TakeApart(&t, spec, c.capture)
 	if t.Misfit == nil && c.engine.Misfit != nil {
 		t.Misfit = c.engine.Misfit(spec)
+	}
+	if err == nil && c.engine.Described != nil {
+		err = c.engine.Described(ctx, catalog.SQL(c.raw), t)
 	}
 	return t, err
 }

@@ -60,6 +60,13 @@ type Engine struct {
 	Set func(ctx context.Context, tx DBTX, settings map[string]string, restore bool) (undo statement.Query, err error)
 	// Immediate is the statement of a driver.Step that is Immediate.
 	Immediate string
+	// CheckPath returns the statement of a driver.Step that has one.
+	CheckPath func(settings map[string]string, check *driver.PathCheck) statement.Query
+	// Tag returns a comment to end each statement of some work with, or nothing. It keeps apart
+	// what the driver would prepare only once.
+	Tag func(driver.Access) string
+	// Described is told of each table that has been read from the catalog.
+	Described func(context.Context, catalog.Query, driver.Table) error
 	// Misfit says why the pool cannot serve a table, if it cannot.
 	Misfit func(driver.Spec) error
 	// Encode is for statement.Builder.
@@ -86,12 +93,12 @@ type Dialect struct {
 	engine Engine
 	pool   *sql.DB
 	cache  *cache // nil without Engine.Prepare
-	echo   *sql.DB
+	echo   *echoPool
 }
 
 // New returns the dialect of an engine on a pool.
 func New(pool *sql.DB, engine Engine) *Dialect {
-	d := &Dialect{engine: engine, pool: pool, echo: sql.OpenDB(echo{})}
+	d := &Dialect{engine: engine, pool: pool, echo: newEchoPool()}
 	if engine.Prepare {
 		d.cache = &cache{pool: pool, entries: map[string]*entry{}}
 	}
@@ -141,7 +148,8 @@ func (d *Dialect) Close() error {
 	if d.cache != nil {
 		d.cache.clear(time.Now().AddDate(100, 0, 0))()
 	}
-	return d.echo.Close()
+	d.echo.close()
+	return nil
 }
 
 // Exec runs statements in order, up to the first that fails.

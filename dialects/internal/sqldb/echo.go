@@ -6,13 +6,14 @@ import (
 	sqldriver "database/sql/driver"
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/occkit/occkit/dialects/internal/statement"
 )
 
 // A recorder is a DBTX that notes its statement, and answers with a reply that it has.
 type recorder struct {
-	echo *sql.DB
+	echo *echoPool
 	reply
 	statement.Query
 }
@@ -41,11 +42,40 @@ type reply struct {
 }
 
 // row returns the reply as a Row, which only database/sql can make.
-func (r reply) row(ctx context.Context, echo *sql.DB) *sql.Row {
+func (r reply) row(ctx context.Context, echo *echoPool) *sql.Row {
 	if r.err != nil {
-		return echo.QueryRowContext(ended{ctx, r.err}, "")
+		return echo.queryRow(ended{ctx, r.err})
 	}
-	return echo.QueryRowContext(context.WithValue(context.Background(), replyKey{}, &r), "")
+	return echo.queryRow(context.WithValue(context.Background(), replyKey{}, &r))
+}
+
+// An echoPool is a pool of the echo driver. It still answers once it is closed, for the calls
+// that were under way.
+type echoPool struct {
+	mu   sync.RWMutex
+	pool *sql.DB // nil once closed
+}
+
+func newEchoPool() *echoPool { return &echoPool{pool: sql.OpenDB(echo{})} }
+
+func (e *echoPool) queryRow(ctx context.Context) *sql.Row {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	pool := e.pool
+	if pool == nil {
+		pool = sql.OpenDB(echo{})
+		defer pool.Close() // which leaves the row readable
+	}
+	return pool.QueryRowContext(ctx, "")
+}
+
+func (e *echoPool) close() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.pool != nil {
+		_ = e.pool.Close() // the echo driver cannot fail
+		e.pool = nil
+	}
 }
 
 type replyKey struct{}

@@ -58,10 +58,13 @@ func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) (n int) {
 		return n
 	case s.Store != nil:
 		s.Err = s.Store(c.engine.Store(c))
-	case s.Mark:
-		s.Err = c.setSavepoint(ctx, "SAVEPOINT occ_mark")
-	case s.Undo:
-		s.Err = Exec(ctx, c.raw, "ROLLBACK TO SAVEPOINT occ_mark")
+	case s.Savepoint != "":
+		s.Err = c.setSavepoint(ctx, "SAVEPOINT "+s.Savepoint)
+	case s.RollbackTo != "":
+		s.Err = Exec(ctx, c.raw, "ROLLBACK TO SAVEPOINT "+s.RollbackTo)
+	case s.CheckPath != nil:
+		q := c.engine.CheckPath(c.Settings, s.CheckPath)
+		_, s.Err = c.raw.ExecContext(ctx, q.SQL, q.Args...)
 	case c.engine.Immediate != "":
 		s.Err = Exec(ctx, c.raw, c.engine.Immediate)
 	}
@@ -112,6 +115,11 @@ func (c *conn) scan(ctx context.Context, q statement.Query, lead []any, each fun
 	if err != nil {
 		return err
 	}
+	return scanRows(rows, lead, each)
+}
+
+// scanRows is scan for a query that has been sent. It closes the rows.
+func scanRows(rows *sql.Rows, lead []any, each func(cells []any)) error {
 	defer rows.Close()
 	names, err := rows.Columns()
 	for err == nil && rows.Next() {

@@ -1,34 +1,319 @@
 package statement
 
 import (
+	"context"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/occkit/occkit/occ/driver"
 )
 
-// Watch notes what one of the user's statements does to the table of an insertion, which
-// may be nil. It returns the statement without the clauses that would let an INSERT meet
-// an existing row, so that the database itself refuses a duplicate, under any race.
-func (x *Syntax) Watch(in *driver.Insertion, q Query) Query {
-	if in == nil {
+// A Watcher fills in a [driver.Insertion] from the statements that the user's code sends. A nil
+// Watcher leaves them as they are. It is not safe for concurrent use.
+type Watcher struct {
+	Syntax    *Syntax
+	Insertion *driver.Insertion
+	// Query runs a statement on the code's connection, and returns its rows as text.
+	Query func(ctx context.Context, query string, args ...any) ([][]string, error)
+	// SetSavepoint sets a savepoint there.
+	SetSavepoint func(ctx context.Context, name string) error
+
+	started bool
+}
+
+// A Method is the way in which a statement is sent, which decides what can be seen of its result.
+type Method int
+
+// The methods.
+const (
+	Unseen   Method = iota // in a batch, or for rows that the user's code reads one by one
+	Exec                   // for a number of rows
+	QueryRow               // for one row
+)
+
+// A Watched is a statement to send in place of the user's.
+type Watched struct {
+	Query
+	// AddedReturning reports that an Exec now returns the key. It must be sent as a query.
+	AddedReturning bool
+
+	// insertion is nil if the result is of no interest.
+	insertion *driver.Insertion
+	key       []keySource
+}
+
+// WantsResult reports whether Report must be called once the statement has succeeded.
+func (s *Watched) WantsResult() bool { return s.insertion != nil }
+
+// A Result is what the driver says of a statement.
+type Result struct {
+	Rows int64
+	// First holds the values of the first row that the statement returned, if any.
+	First []any
+	// LastInsertID is the key that MySQL or SQLite has generated, or 0.
+	LastInsertID int64
+}
+
+// Report notes the result of the statement.
+func (s *Watched) Report(r Result) {
+	s.insertion.Rows += int(r.Rows)
+	if r.Rows != 1 || s.key == nil {
+		return
+	}
+	key := make([]any, len(s.key))
+	for i, source := range s.key {
+		key[i] = source(r)
+	}
+	s.insertion.NewKey = key
+}
+
+// A keySource gives one column of the new row's key, once the result is there.
+type keySource func(Result) any
+
+// Watch is called before each of the user's statements, and returns what to send instead.
+func (w *Watcher) Watch(ctx context.Context, q Query, method Method) (Watched, error) {
+	watched := Watched{Query: q}
+	if w == nil {
+		return watched, nil
+	}
+	script := w.Syntax.script(q.SQL)
+	inserts, err := w.intoTable(ctx, script.inserts)
+	if err != nil {
+		return watched, err
+	}
+	byPosition := script.parameters == len(q.Args) // else some go by name, or the driver will refuse them
+	upserts := slices.ContainsFunc(inserts, (*insert).isUpsert)
+	switch {
+	case upserts && !byPosition: // it has to be sent as it is, and so proves nothing
+	case len(inserts) == 1 && inserts[0].alone && byPosition:
+		watched = w.watchInsert(q, script, inserts[0], method)
+	default:
+		watched.Query = w.Syntax.plainInserts(q, script, inserts, "")
+		for _, in := range inserts {
+			w.Insertion.Rows += in.rows
+		}
+	}
+	showsKey := watched.key != nil
+	return watched, w.begin(ctx, showsKey)
+}
+
+// Copy is called before rows are copied into a table, by its name with or without a schema. It
+// reports whether that is the watched table, whose rows the caller must then count.
+func (w *Watcher) Copy(ctx context.Context, name []string) (watched bool, _ error) {
+	if w == nil || len(name) == 0 {
+		return false, nil
+	}
+	if err := w.begin(ctx, false); err != nil {
+		return false, err
+	}
+	schema := ""
+	if len(name) > 1 {
+		schema = name[len(name)-2]
+	}
+	return w.isTable(ctx, schema, name[len(name)-1])
+}
+
+// begin sets the insertion's savepoint, if this is the first statement and a probe may be needed.
+func (w *Watcher) begin(ctx context.Context, showsKey bool) error {
+	first := !w.started
+	w.started = true
+	if !first || showsKey || w.Insertion.Savepoint == "" {
+		return nil
+	}
+	err := w.SetSavepoint(ctx, w.Insertion.Savepoint)
+	w.Insertion.SavepointSet = err == nil
+	return err
+}
+
+// intoTable returns the inserts that go into the watched table.
+func (w *Watcher) intoTable(ctx context.Context, inserts []insert) (own []*insert, _ error) {
+	for i := range inserts {
+		in, schema := &inserts[i], ""
+		if in.schema != nil {
+			schema = w.Syntax.identifier(*in.schema)
+		}
+		is, err := w.isTable(ctx, schema, w.Syntax.identifier(in.table))
+		if err != nil {
+			return nil, err
+		}
+		if is {
+			own = append(own, in)
+		}
+	}
+	return own, nil
+}
+
+// isTable reports whether a name in a statement is that of the watched table. Its schema may be empty.
+func (w *Watcher) isTable(ctx context.Context, schema, name string) (bool, error) {
+	x, table := w.Syntax, w.Insertion
+	if !x.sameName(name, table.Name) {
+		return false, nil
+	}
+	bothOrNeither := (schema == "") == (table.Schema == "")
+	if bothOrNeither {
+		return x.sameName(schema, table.Schema), nil
+	}
+	if table.DefaultSchema == "" {
+		rows, err := w.Query(ctx, x.FindSchema, table.Name)
+		if err != nil || len(rows) == 0 {
+			return false, err
+		}
+		table.DefaultSchema = rows[0][0]
+	}
+	theOneNamed := schema + table.Schema
+	return x.sameName(theOneNamed, table.DefaultSchema), nil
+}
+
+// watchInsert is Watch for a text that is one insert into the table, and nothing else.
+func (w *Watcher) watchInsert(q Query, script *script, in *insert, method Method) Watched {
+	x := w.Syntax
+	watched := Watched{insertion: w.Insertion, key: w.keySources(in, q.Args, method)}
+
+	// PostgreSQL tells a generated key only to a statement that asks for it.
+	var returning string
+	returnsNothing := method == Exec && in.returning == nil
+	if watched.key == nil && x.postgres() && returnsNothing {
+		returning, watched.key = w.returningKey()
+		watched.AddedReturning = true
+	}
+	watched.Query = x.plainInserts(q, script, []*insert{in}, returning)
+
+	resultIsSeen := returnsNothing || method == QueryRow && in.returning != nil
+	if !resultIsSeen {
+		watched.Report(Result{Rows: int64(in.rows)})
+		watched.insertion = nil
+	}
+	return watched
+}
+
+// returningKey returns a RETURNING clause for the key, and the sources that read it.
+func (w *Watcher) returningKey() (clause string, sources []keySource) {
+	var columns []string
+	for i, column := range w.Insertion.Key {
+		columns = append(columns, w.Syntax.quote(column)+w.Syntax.AsText)
+		sources = append(sources, returned(i))
+	}
+	return "\nRETURNING " + strings.Join(columns, ", "), sources
+}
+
+// keySources says where each column of the new row's key will show. It returns nil if one will not.
+func (w *Watcher) keySources(in *insert, args []any, method Method) (sources []keySource) {
+	for _, column := range w.Insertion.Key {
+		source := w.keySource(in, column, args, method)
+		if source == nil {
+			return nil
+		}
+		sources = append(sources, source)
+	}
+	return sources
+}
+
+func (w *Watcher) keySource(in *insert, column string, args []any, method Method) keySource {
+	x := w.Syntax
+	if place := x.placeInReturning(in, column); place >= 0 && method == QueryRow {
+		return returned(place)
+	}
+	if in.columns == nil {
+		return nil
+	}
+	hasLastInsertID := !x.postgres() && method == Exec && in.returning == nil
+	generates := w.Insertion.Serial && hasLastInsertID
+	place := slices.IndexFunc(in.columns, func(t token) bool { return x.namesColumn(t, column) })
+	if place < 0 && generates {
+		return func(r Result) any { return r.LastInsertID }
+	}
+	if place < 0 || place >= len(in.values) {
+		return nil
+	}
+	given, ok := x.constant(in.values[place], args)
+	if !ok {
+		return nil
+	}
+	return func(r Result) any {
+		if generates && r.LastInsertID != 0 && asksForKey(given) {
+			return r.LastInsertID
+		}
+		return given
+	}
+}
+
+// asksForKey reports whether a value may have the engine generate a key: it is NULL, or 0.
+func asksForKey(given any) bool { return given == nil || reflect.ValueOf(given).IsZero() }
+
+func returned(place int) keySource {
+	return func(r Result) any {
+		if place >= len(r.First) {
+			return nil
+		}
+		return r.First[place]
+	}
+}
+
+// placeInReturning returns the place of a column in the insert's RETURNING clause, or -1.
+func (x *Syntax) placeInReturning(in *insert, column string) int {
+	for place, expression := range in.returning {
+		if len(expression) == 3 && expression[1].is(".") {
+			expression = expression[2:]
+		}
+		switch {
+		case len(expression) != 1:
+		case expression[0].is("*"):
+			return -1 // the places of the rest are not known
+		case x.namesColumn(expression[0], column):
+			return place
+		}
+	}
+	return -1
+}
+
+// constant returns the value of an expression that is a parameter, an integer or a plain string.
+func (x *Syntax) constant(expression []token, args []any) (value any, ok bool) {
+	isCast := len(expression) == 4 && expression[1].is(":") && expression[2].is(":") // as in $1::uuid
+	if len(expression) != 1 && !isCast {
+		return nil, false
+	}
+	t := expression[0]
+	if t.parameter > 0 {
+		return args[t.parameter-1], true
+	}
+	if n, err := strconv.ParseInt(t.text, 10, 64); err == nil {
+		return n, true
+	}
+	if t.text[0] == '\'' && !strings.Contains(t.text, `\`) {
+		return strings.ReplaceAll(t.text[1:len(t.text)-1], "''", "'"), true
+	}
+	return nil, false
+}
+
+// plainInserts returns a query without the clauses that would let some of its inserts meet an
+// existing row, and with a suffix after each. The arguments that only those clauses took are left out.
+func (x *Syntax) plainInserts(q Query, script *script, inserts []*insert, suffix string) Query {
+	if suffix == "" && !slices.ContainsFunc(inserts, (*insert).isUpsert) {
 		return q
 	}
-	r := x.readingOf(in, q.SQL)
-	in.Inserted, in.Unclear = in.Inserted || r.inserts, in.Unclear || r.unclear
-	if r.plain == nil {
-		return q
+	var parts []part
+	from := 0
+	replace := func(old span, text string) {
+		parts = append(parts, split(q.SQL, script.tokens, from, old.from)...)
+		parts = append(parts, part{text: text, arg: -1})
+		from = old.to
 	}
-	if r.parameters != len(q.Args) { // some go by name, or the driver will say that they do not fit
-		in.Unclear = true
-		return q
+	for _, in := range inserts {
+		replace(in.verb, "INSERT INTO ")
+		if !in.onConflict.empty() {
+			replace(in.onConflict, "")
+		}
+		replace(span{in.end, in.end}, suffix)
 	}
+	replace(span{len(q.SQL), len(q.SQL)}, "")
+
 	b := Builder{Syntax: x}
 	numbers := map[int]int{} // PostgreSQL infers one type for all uses of a parameter
-	for _, p := range r.plain {
-		switch b.text(p.text); {
+	for _, p := range parts {
+		b.text(p.text)
+		switch {
 		case p.arg < 0:
 		case x.Numbered && numbers[p.arg] > 0:
 			b.number(numbers[p.arg])
@@ -38,94 +323,4 @@ func (x *Syntax) Watch(in *driver.Insertion, q Query) Query {
 		}
 	}
 	return b.query()
-}
-
-// A reading is what a statement does to a table.
-type reading struct {
-	inserts, unclear bool
-	plain            []part // the statement to send instead, or nil
-	parameters       int
-}
-
-// Readings are kept for as many statements as a service is likely to have.
-var (
-	readings sync.Map
-	kept     atomic.Int64
-)
-
-func (x *Syntax) readingOf(in *driver.Insertion, query string) reading {
-	type subject struct {
-		*Syntax
-		schema, name, query string
-	}
-	s := subject{x, in.Schema, in.Name, query}
-	if r, ok := readings.Load(s); ok {
-		return r.(reading)
-	}
-	r := x.read(in, query)
-	if len(query) < 1<<13 && kept.Add(1) < 1<<10 {
-		readings.Store(s, r)
-	}
-	return r
-}
-
-var modifiers = []string{"OR", "REPLACE", "IGNORE", "ABORT", "FAIL", "ROLLBACK", "LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "INTO", "FROM", "ONLY"}
-
-func (x *Syntax) read(in *driver.Insertion, query string) (r reading) {
-	tokens := x.tokens(query)
-	for _, t := range tokens {
-		if r.parameters = max(r.parameters, t.parameter); t.opaque {
-			return reading{unclear: true}
-		}
-	}
-	among := func(i int, words ...string) bool { return i < len(tokens) && slices.ContainsFunc(words, tokens[i].is) }
-	var plain []part
-	from, altered := 0, false
-	for i := 0; i < len(tokens); i++ {
-		if !among(i, "INSERT", "REPLACE", "UPDATE", "DELETE", "MERGE") {
-			continue
-		}
-		verb, name := i, i+1
-		for among(name, modifiers...) {
-			name++
-		}
-		table := name
-		if among(name+1, ".") {
-			table += 2
-		}
-		if table >= len(tokens) || !strings.EqualFold(tokens[table].name(), in.Name) ||
-			table > name && in.Schema != "" && !strings.EqualFold(tokens[name].name(), in.Schema) {
-			continue
-		}
-		if i = table; !among(verb, "INSERT", "REPLACE") {
-			r.unclear = true
-			continue
-		}
-		// Find where the statement ends, whether it has VALUES, and any clause for a conflict.
-		values, selects, clause := false, false, -1
-		for depth := 0; i+1 < len(tokens) && (depth > 0 || !among(i+1, ")", ";", "RETURNING")); i++ {
-			switch {
-			case among(i+1, "("):
-				depth++
-			case among(i+1, ")"):
-				depth--
-			case depth > 0 || clause >= 0:
-			case among(i+1, "ON") && among(i+2, "CONFLICT", "DUPLICATE"):
-				clause = i + 1
-			default:
-				values, selects = values || among(i+1, "VALUES", "VALUE", "SET"), selects || among(i+1, "SELECT")
-			}
-		}
-		r.inserts, r.unclear = true, r.unclear || !values || selects
-		plain = append(plain, split(query, tokens, from, tokens[verb].at)...)
-		plain, from = append(plain, part{"INSERT INTO ", -1}), tokens[name].at
-		altered = altered || clause >= 0 || slices.ContainsFunc(tokens[verb:name], func(t token) bool { return t.is("REPLACE") || t.is("IGNORE") })
-		if clause >= 0 {
-			plain, from = append(plain, split(query, tokens, from, tokens[clause].at)...), tokens[i].end()
-		}
-	}
-	if altered {
-		r.plain = slices.Concat(plain, split(query, tokens, from, len(query)))
-	}
-	return r
 }

@@ -25,6 +25,8 @@ type Syntax struct {
 	AsText string
 	// ForceIndex keeps a locking read of many rows from scanning past others.
 	ForceIndex bool
+	// FindSchema is the query for the schema in which the connection finds a table by its bare name.
+	FindSchema string
 }
 
 // A Query is a statement with its arguments.

@@ -2,8 +2,6 @@ package commit
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,229 +10,155 @@ import (
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/validity"
 )
 
-// Commit commits units in their order, and returns the outcome of each. Several are tried
-// in one transaction. If that comes to anything but a commit, each is sent alone, so that
-// none fares otherwise than it would have by itself.
-func Commit(ctx context.Context, s session.Session, units ...*Unit) []Outcome {
-	jobs, outcomes := make([]*job, len(units)), make([]Outcome, len(units))
-	for i, u := range units {
-		jobs[i] = newJob(s, u)
-	}
-	if len(jobs) == 1 {
-		outcomes[0] = jobs[0].settle(ctx, time.Time{}, jobs[0].send(ctx))
-		return outcomes
-	}
-	var err error
-	if recovered := catch(func() { err = transact(ctx, s, jobs) }); recovered != nil {
-		err = errSurprise
-	}
-	failed := time.Now()
-	for i, j := range jobs {
-		if recovered := catch(func() {
-			if err == nil || failure.InDoubt(err) {
-				outcomes[i] = j.settle(j.Context, failed, err)
-			} else {
-				outcomes[i] = j.settle(j.Context, failed, j.send(j.Context))
-			}
-		}); recovered != nil {
-			outcomes[i] = Outcome{Verdict: Panicked, Panic: recovered}
-		}
-	}
-	return outcomes
+// Commit commits one unit.
+func Commit(ctx context.Context, s session.Session, u *Unit) Outcome {
+	return commitAlone(ctx, s, u, time.Time{})
 }
 
-// catch keeps one caller's panic from the others.
-func catch(fn func()) (recovered any) {
-	defer func() { recovered = recover() }()
-	fn()
-	return nil
-}
-
-// A job is a unit on its way, with what its sends have found out so far.
-type job struct {
-	*Unit
-	session session.Session
-	key     *Key // the unit's, or one of the job's own, or nil
-
-	// wary has each statement wait for the answer to the one before.
-	wary bool
-	// doubted is set while an earlier send may still land.
-	doubted   bool
-	guards    []row.Ref       // to lock with the rows
-	unchanged map[int]bool    // the changes that the database stores as nothing
-	expected  map[int]row.Ref // the key that each unclear insert has given
-
-	last *send
-}
-
-// errSurprise ends a send that has found something out, which the next must act on.
-var errSurprise = errors.New("occ: the database keeps answering a commit in ways that occ cannot follow")
-
-func newJob(s session.Session, u *Unit) *job {
-	j := &job{Unit: u, session: s, key: u.Key, wary: s.Holds()} // a surprise would cost it the lock
-	// To send again is safe if the version that a write checks can never come back.
-	// Any other write needs a key, to keep it from landing twice.
-	needsKey := u.Whole || u.Approved
-	for _, ch := range u.Changes {
-		needsKey = needsKey || ch.Run != nil || ch.Writes() && ch.Depends != nil
-		if ch.Governed() {
-			j.guards = append(j.guards, ch.Table.Guards(ch.Seen, ch.Proposed)...)
-		}
+// commitAlone is Commit for a unit that may have failed in a group at some time.
+func commitAlone(ctx context.Context, s session.Session, u *Unit, since time.Time) Outcome {
+	if err := checkSpeculation(ctx, s, u); err != nil {
+		return outcomeOf(err)
 	}
-	if needsKey {
-		j.ensureKey()
+	j := newJob(ctx, s, u)
+	return j.finish(j.send(), since)
+}
+
+// checkSpeculation keeps the functions that name guards from seeing a row that was never stored.
+// They run before the locks, and so before the usual check.
+func checkSpeculation(ctx context.Context, s session.Session, u *Unit) error {
+	if u.IsWork || u.Changes[0].Basis != row.Speculative || !u.Changes[0].Table.Guarded() {
+		return nil
 	}
-	return j
-}
-
-func (j *job) ensureKey() {
-	if j.key == nil {
-		j.key = &Key{Stored: j.session.Scope.Key(append([]byte{ident.OwnKey}, ident.NewID()...))}
+	ch := &u.Changes[0]
+	current, err := s.Get(ctx, ch.Ref, driver.Statement{})
+	if err != nil {
+		return err
 	}
-}
-
-// A send is one try at a job, with its own copy of the changes to work on.
-type send struct {
-	*job
-	id      []byte
-	began   time.Time
-	changes []Result
-	locked  map[row.ID]*lock
-	done    map[row.ID]bool // the guards that have been seen to
-	broken  []Violation
-
-	locksFirst bool
-	needless   bool // it has found a change to be unchanged
-}
-
-func (j *job) newSend() *send {
-	j.last = &send{job: j, id: ident.NewOp(), began: time.Now(), changes: make([]Result, len(j.Changes))}
-	for i, ch := range j.Changes {
-		if j.unchanged[i] {
-			ch.Proposed = ch.Seen
-			ch.Keep(nil)
-		}
-		j.last.changes[i].Change = ch
-	}
-	j.last.locksFirst = j.last.mustLock()
-	return j.last
-}
-
-// send tries the job alone, in the cheapest way that is safe.
-func (j *job) send(ctx context.Context) (err error) {
-	for range 8 + len(j.Changes) { // each surprise teaches it something
-		switch s := j.newSend(); {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case s.idle():
-			return nil
-		case s.fitsOneStatement():
-			err = s.sendOneStatement(ctx)
-		default:
-			err = j.session.Try(ctx, s.mode(), func(t *session.Txn) error { return apply(t, s) })
-			err = s.preferViolation(err)
-		}
-		if !errors.Is(err, errSurprise) {
-			break
-		}
+	answer, err := validity.Check(ctx, nil, ch, current)
+	if err == nil && answer.Verdict != validity.Unchanged {
+		return stale(Conflict{*ch, current})
 	}
 	return err
 }
 
-func transact(ctx context.Context, s session.Session, jobs []*job) error {
-	sends, mode := make([]*send, len(jobs)), driver.Atomic
-	for i, j := range jobs {
-		sends[i] = j.newSend()
-	}
-	if slices.ContainsFunc(sends, func(s *send) bool { return s.mode() != driver.Atomic && !s.Foreseen }) || sends[0].Foreseen {
-		mode = driver.Isolated
-	}
-	return s.Try(ctx, mode, func(t *session.Txn) error {
-		t.Add(&driver.Step{Immediate: true}, nil) // so that a deferred constraint judges each unit
-		return apply(t, sends...)
-	})
+// A job is a unit on its way. It lasts across all the transactions that the unit takes.
+type job struct {
+	*Unit
+	// ctx is the caller's, which the user's code gets.
+	ctx     context.Context
+	session session.Session
+	// key is the unit's, or one of the job's own, or nil.
+	key   *Key
+	known findings
+	// inDoubt is set while an earlier transaction may still commit.
+	inDoubt bool
+	// last is the latest transaction.
+	last *transaction
 }
 
-// apply is the body of a transaction. Statements are only queued where their answers can
-// wait, so on a driver that pipelines most commits take two round trips.
-func apply(t *session.Txn, sends ...*send) error {
-	var before *send
-	for _, s := range sends {
-		for _, step := range []func(*session.Txn) error{
-			s.checkKey,
-			func(t *session.Txn) error { return s.lock(t, before) },
-			s.pinReads,
-			s.writeRows,
-			s.touchGuards,
-			s.runEffects,
-			s.checkFences,
-			s.judge,
-		} {
-			if err := step(t); err != nil {
+func newJob(ctx context.Context, s session.Session, u *Unit) *job {
+	j := &job{Unit: u, ctx: ctx, session: s, key: u.Key}
+	if needsOwnKey(u) {
+		j.ensureKey()
+	}
+	for _, ch := range u.Changes {
+		if ch.Governed() {
+			j.known.guards = append(j.known.guards, ch.Table.Guards(ch.Seen, ch.Proposed)...)
+		}
+	}
+	return j
+}
+
+// ensureKey gives the job a key of its own, if its caller gave none.
+func (j *job) ensureKey() {
+	if j.key == nil {
+		name := append([]byte{ident.OwnKey}, ident.NewID()...)
+		j.key = &Key{Stored: j.session.Scope.Key(name)}
+	}
+}
+
+func (j *job) situation() situation {
+	return situation{traits: j.session.Traits, inCallersTx: j.session.Joined, holdsLocks: j.session.Holds()}
+}
+
+// pendingChanges returns the unit's changes, less the writes that are known to change nothing.
+func (j *job) pendingChanges() []row.Change {
+	if len(j.known.noOps) == 0 {
+		return j.Changes
+	}
+	changes := slices.Clone(j.Changes)
+	for i := range j.known.noOps {
+		changes[i].Proposed = changes[i].Seen
+		changes[i].Keep(nil)
+	}
+	return changes
+}
+
+// send sends the job by itself, and again for as long as it restarts.
+func (j *job) send() error {
+	for restarts := 0; ; restarts++ {
+		if err := j.ctx.Err(); err != nil {
+			return err
+		}
+		err := j.sendOnce(&restarts)
+		if !isRestart(err) || restarts >= maxRestarts {
+			return err
+		}
+	}
+}
+
+// sendOnce sends the job in one transaction. It counts the restarts that a savepoint allows there.
+func (j *job) sendOnce(restarts *int) error {
+	x := j.begin(j.situation())
+	switch {
+	case x.plan.path == sendNothing:
+		return nil
+	case x.plan.oneStatement:
+		return x.sendOneStatement()
+	}
+	err := j.session.Try(j.ctx, x.plan.mode, func(t *session.Txn) error {
+		for ; ; *restarts++ {
+			err := run(t, j.last)
+			if !isRestart(err) || !j.last.hasSavepoint || *restarts >= maxRestarts {
 				return err
 			}
+			if err := t.RollBackTo(writesSavepoint); err != nil {
+				return err
+			}
+			at := j.situation()
+			at.holdsLocks = true
+			if j.begin(at).plan.path == sendNothing {
+				return nil
+			}
 		}
-		before = s
-	}
-	if err := t.Flush(); err != nil {
-		return err
-	}
-	return record(t, sends)
+	})
+	return j.last.preferViolation(err)
 }
 
-// idle reports whether there is nothing to send: no change means no write.
-func (s *send) idle() bool { return s.key == nil && s.Fences == nil && s.changes[0].Op == row.Read }
-
-// mustLock reports whether the rows must be locked and checked before anything is written.
-// Otherwise each write's own WHERE is the check, and the writes come in the order of locks.
-func (s *send) mustLock() bool {
-	if s.wary || s.Approved || s.Foreseen || s.Whole && (s.session.Joined || !s.onlyUpdates()) {
-		return true
-	}
-	return !slices.IsSortedFunc(s.changes, func(a, b Result) int { return a.ID.Compare(b.ID) }) ||
-		slices.ContainsFunc(s.changes, func(ch Result) bool {
-			return ch.Writes() && (ch.Run != nil || !ch.Table.Generated() || ch.Table.Guarded() || ch.Table.Catalog.Watch.Silent ||
-				ch.Table.MayChangeHands() || slices.ContainsFunc(ch.Columns, ch.Decodes))
-		})
-}
-
-func (s *send) onlyUpdates() bool {
-	return len(s.changes) > 0 && !slices.ContainsFunc(s.changes, func(ch Result) bool { return ch.Op != row.Update })
-}
-
-func (s *send) mode() driver.Mode {
-	if s.locksFirst || s.Whole || !s.changes[0].Writes() {
-		return driver.Isolated
-	}
-	return driver.Atomic
-}
-
-// surprise has the job sent again, one statement at a time.
-func (s *send) surprise() error {
-	s.wary = true
-	return errSurprise
-}
-
-// settle takes the error of a send, at the given time or just now, to an outcome. It redoes
-// the write after a deadlock or the like, and finds out about one whose reply was lost.
-func (j *job) settle(ctx context.Context, failed time.Time, err error) Outcome {
-	err = j.session.Redo(ctx, failed, err, func() error { return j.send(ctx) })
+// finish turns the result of a send, which came at the given time or just now, into an outcome. It sends again
+// after a deadlock or the like, and finds out about a commit whose reply was lost.
+func (j *job) finish(err error, since time.Time) Outcome {
+	err = j.session.Redo(j.ctx, since, err, j.send)
 	if failure.InDoubt(err) {
-		err = j.resolve(ctx, err)
+		err = j.resolve(err)
 	}
-	switch o, ok := err.(*Outcome); { //nolint:errorlint // only this job's own
-	case err == nil:
-		return Outcome{Verdict: Landed, Results: j.last.changes}
-	case ok:
+	if err == nil && j.known.statementRejected { // so not for a value, but for what a trigger does
+		j.Changes[0].Table.NeedsTransaction.Store(true)
+	}
+	if err == nil {
+		return Outcome{Verdict: Committed, Results: j.last.results}
+	}
+	return outcomeOf(err)
+}
+
+// outcomeOf returns the outcome of a unit that has not committed.
+func outcomeOf(err error) Outcome {
+	if o := outcomeIn(err); o != nil {
 		return *o
 	}
 	return Outcome{Verdict: Refused, Err: failure.Own(err)}
-}
-
-// Skipped returns the error of a write that found no row, though that has not moved.
-func Skipped(ref row.Ref) error {
-	return fmt.Errorf("occ: the write to %s matched no row, though the version has not moved: "+
-		"look for a trigger or a row security policy that skips it", ref)
 }

@@ -31,7 +31,7 @@ func test(t *testing.T, fn func(r *rig)) {
 
 // pay returns a unit that adds to an account as it is now. The key may be empty.
 func (r *rig) pay(id, amount int64, key string) *Unit {
-	u := &Unit{Context: r.Context(), Changes: []row.Change{r.db.Decide(r.table, id, func(a *fake.Account) { a.Balance += amount })}}
+	u := &Unit{Changes: []row.Change{r.db.Decide(r.table, id, func(a *fake.Account) { a.Balance += amount })}}
 	if key != "" {
 		u.Key = &Key{Stored: []byte(key), Given: key}
 	}
@@ -40,7 +40,7 @@ func (r *rig) pay(id, amount int64, key string) *Unit {
 
 func (r *rig) commit(u *Unit, want Verdict) Outcome {
 	r.Helper()
-	o := Commit(r.Context(), r.s, u)[0]
+	o := Commit(r.Context(), r.s, u)
 	fake.Equal(r, "the verdict", o.Verdict, want)
 	return o
 }
@@ -71,7 +71,7 @@ func (r *rig) forbidOverdrafts() {
 func TestAUnitLandsWithItsKeyAndEntryAndIsLeftAsItWas(t *testing.T) {
 	test(t, func(r *rig) {
 		u := r.pay(1, 5, "key")
-		result := r.commit(u, Landed).Results[0]
+		result := r.commit(u, Committed).Results[0]
 		d := r.db.Data()
 		fake.Equal(r, "versions", []int64{result.Version(), d.Keys["key"].Version, d.Entries[0].VersionAfter}, []int64{2, 2, 2})
 		fake.Equal(r, "the unit's version", r.table.Version(u.Changes[0].Proposed), 1)
@@ -83,7 +83,7 @@ func TestAUnitLandsWithItsKeyAndEntryAndIsLeftAsItWas(t *testing.T) {
 
 func TestAUnitThatChangesNothingSendsNothing(t *testing.T) {
 	test(t, func(r *rig) {
-		r.commit(r.pay(1, 0, ""), Landed)
+		r.commit(r.pay(1, 0, ""), Committed)
 		fake.Equal(r, "pieces of work", r.db.Begun.Load(), 0)
 	})
 }
@@ -91,9 +91,9 @@ func TestAUnitThatChangesNothingSendsNothing(t *testing.T) {
 func TestAWorkIsStaleIfARowThatItOnlyReadHasMoved(t *testing.T) {
 	test(t, func(r *rig) {
 		u := r.pay(1, 5, "")
-		u.Whole, u.Changes = true, append(u.Changes, r.pay(2, 0, "").Changes...)
+		u.IsWork, u.Changes = true, append(u.Changes, r.pay(2, 0, "").Changes...)
 		r.db.Write(2, func(a *fake.Account) { a.Balance = 7 })
-		losses := r.commit(u, Stale).Losses
+		losses := r.commit(u, Stale).Conflicts
 		fake.Equal(r, "the loss", []any{len(losses), losses[0].Text, balance(losses[0].Current)}, []any{1, "2", int64(7)})
 		r.holds(100, 7, 0)
 	})
@@ -101,7 +101,7 @@ func TestAWorkIsStaleIfARowThatItOnlyReadHasMoved(t *testing.T) {
 
 func TestAChangeMovesOntoARowWhoseOtherColumnsHaveChanged(t *testing.T) {
 	test(t, func(r *rig) {
-		for want, depends := range map[Verdict]int{Landed: fake.Balance, Stale: fake.Status} {
+		for want, depends := range map[Verdict]int{Committed: fake.Balance, Stale: fake.Status} {
 			u := r.pay(1, 5, "")
 			u.Changes[0].Depends = []row.Part{{Column: depends}}
 			r.db.Write(1, func(a *fake.Account) { a.Status += "!" })
@@ -124,7 +124,7 @@ func TestFencesComeBeforeRulesAndRulesBeforeGates(t *testing.T) {
 		fake.Equal(r, "the gates", r.commit(u, Held).Rules, []string{"large"})
 		r.holds(100, 100, 0)
 		u.Approved = true
-		r.commit(u, Landed)
+		r.commit(u, Committed)
 		r.holds(50, 100, 1)
 	})
 }
@@ -136,7 +136,7 @@ func TestAGuardIsTouchedAndOneThatIsMissingIsAViolation(t *testing.T) {
 			Guard: func(reflect.Value) row.Ref { return r.table.Ref(guard) },
 			Check: func(context.Context, any, *row.Write) error { return nil },
 		}}
-		touch := r.commit(r.pay(1, 5, ""), Landed).Results[1]
+		touch := r.commit(r.pay(1, 5, ""), Committed).Results[1]
 		fake.Equal(r, "the guard", []any{touch.Op, r.db.Data().Accounts[2].Version}, []any{row.Touch, int64(2)})
 		guard = 3
 		fake.Equal(r, "the rule", r.commit(r.pay(1, 5, ""), Refused).Violations[0].Rule, "guard")
@@ -149,7 +149,7 @@ func TestACommitLandsOnceWhateverBecomesOfItsMessages(t *testing.T) {
 		for _, key := range []string{"", "key"} {
 			test(t, func(r *rig) {
 				r.db.Fail(faults...)
-				fake.Equal(r, "the version", r.commit(r.pay(1, 5, key), Landed).Results[0].Version(), 2)
+				fake.Equal(r, "the version", r.commit(r.pay(1, 5, key), Committed).Results[0].Version(), 2)
 				r.holds(105, 100, 1)
 			})
 		}
@@ -175,17 +175,21 @@ func TestUnitsShareOneTransactionAndEachFaresAsItWouldAlone(t *testing.T) {
 	test(t, func(r *rig) {
 		r.forbidOverdrafts()
 		verdicts := func(units ...*Unit) (verdicts []Verdict) {
-			for _, o := range Commit(r.Context(), r.s, units...) {
+			var members []Member
+			for _, u := range units {
+				members = append(members, Member{r.Context(), u})
+			}
+			for _, o := range Group(r.Context(), r.s, members) {
 				verdicts = append(verdicts, o.Verdict)
 			}
 			return verdicts
 		}
-		fake.Equal(r, "two that land", verdicts(r.pay(1, 1, "a"), r.pay(2, 1, "b")), []Verdict{Landed, Landed})
+		fake.Equal(r, "two that land", verdicts(r.pay(1, 1, "a"), r.pay(2, 1, "b")), []Verdict{Committed, Committed})
 		fake.Equal(r, "pieces of work", r.db.Begun.Load(), 1)
 		r.db.Fail(fake.Unanswered)
-		fake.Equal(r, "two with a lost reply", verdicts(r.pay(1, -1, ""), r.pay(2, -1, "c")), []Verdict{Landed, Landed})
+		fake.Equal(r, "two with a lost reply", verdicts(r.pay(1, -1, ""), r.pay(2, -1, "c")), []Verdict{Committed, Committed})
 		fake.Equal(r, "a mixed group", verdicts(r.pay(1, -101, ""), r.pay(1, -102, ""), r.pay(1, 5, "d"), r.pay(2, 5, "d"), r.pay(1, 9, "")),
-			[]Verdict{Refused, Panicked, Landed, KeyTaken, Stale})
+			[]Verdict{Refused, Panicked, Committed, KeyTaken, Stale})
 		r.holds(105, 100, 5)
 	})
 }

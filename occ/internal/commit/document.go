@@ -14,9 +14,9 @@ import (
 
 // mergeDocuments applies each change to a document to the stored text, where that has
 // members which the decision did not see: newer ones, or ones that its Go type lacks.
-func (s *send) mergeDocuments(t *session.Txn) error {
-	for n := range s.Changes {
-		decided, ch := &s.Changes[n], &s.changes[n]
+func (x *transaction) mergeDocuments(t *session.Txn) error {
+	for n := range x.Changes {
+		decided, ch := &x.Changes[n], &x.results[n]
 		for _, i := range ch.Columns {
 			moved := ch.Table.Columns[i].JSON && !value.Same(decided.Seen.Field(i), ch.Seen.Field(i))
 			if !decided.Decodes(i) && !moved {
@@ -105,7 +105,7 @@ func endangered(t *session.Txn, ch *row.Change) (documents []text, _ error) {
 }
 
 // restore puts back what such an update has dropped from them.
-func (s *send) restore(t *session.Txn, ref row.Ref, documents []text) error {
+func (x *transaction) restore(t *session.Txn, ref row.Ref, documents []text) error {
 	for _, was := range documents {
 		i := was.column
 		written, err := t.Peek(i, ref)
@@ -119,7 +119,7 @@ func (s *send) restore(t *session.Txn, ref row.Ref, documents []text) error {
 		if whole == nil {
 			continue
 		}
-		meant, err := t.Get(s.Context, ref, driver.Statement{})
+		meant, err := t.Get(x.ctx, ref, driver.Statement{})
 		if err != nil || !meant.IsValid() {
 			return err
 		}
@@ -128,7 +128,7 @@ func (s *send) restore(t *session.Txn, ref row.Ref, documents []text) error {
 			return err
 		}
 		// The service's own get may know more of the document than the type shows.
-		got, err := t.Get(s.Context, ref, driver.Statement{})
+		got, err := t.Get(x.ctx, ref, driver.Statement{})
 		if err != nil || !got.IsValid() {
 			return err
 		}

@@ -2,60 +2,51 @@ package commit
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"slices"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/trail"
 )
 
-// resolve finds out what became of a send whose reply was lost. It keeps at that for as long
-// as a write is redone, and for a second past the end of the caller's context.
+// resolve finds out what became of a transaction whose reply was lost. It keeps at that for as long
+// as a write is retried, and for a second past the end of the caller's context.
 //
-// To look is not enough: the write may still be on its way, and land after the look. So
-// the commit is sent again. At most one of the sends can land, and once another has, or
-// the row has moved on, the key or the audit trail says which.
-func (j *job) resolve(parent context.Context, cause error) error {
-	ctx, cancel := session.Detached(parent, session.RedoFor)
+// To look is not enough: the commit may still be on its way, and arrive after the look. So it is
+// sent again. At most one of the tries can commit, and once another has, or the row has moved on,
+// the key or the audit trail says which.
+func (j *job) resolve(cause error) error {
+	ctx, cancel := session.Detached(j.ctx, session.RedoFor)
 	defer cancel()
-	unit := *j.Unit
-	unit.Context, unit.Queue = ctx, nil
-	j.Unit, j.doubted = &unit, true
+	hurried := *j.Unit
+	hurried.RespectsQueues = false
+	j.Unit, j.ctx, j.inDoubt = &hurried, ctx, true
 
-	doubted, unknown := []*send{j.last}, &Outcome{Verdict: Unknown, Err: cause}
-	var refusal error // the answer to a send, if sending again will not change it
+	unanswered := []*transaction{j.last}
+	unknown := &Outcome{Verdict: Unknown, Err: cause}
+	var refusal error // the answer to a try, if sending again will not change it
 	for failures := 1; ; failures++ {
-		var (
-			landed  *send
-			version int64
-		)
-		err := j.session.Durably(ctx, func(s session.Session) (err error) {
-			landed, version, err = j.findLanded(ctx, s, doubted)
+		committed, version, err := j.findCommitted(unanswered)
+		switch {
+		case outcomeIn(err) != nil: // another caller has the key
 			return err
-		})
-		switch taken, _ := err.(*Outcome); { //nolint:errorlint // only findLanded's own
-		case landed != nil && err == nil:
-			j.last = landed
-			landed.recover(ctx, version)
-			return nil
-		case taken != nil:
-			return taken
 		case err != nil: // look again
-		case refusal != nil && j.leavesTrace() && fences(refusal):
+		case committed != nil:
+			j.last = committed
+			committed.recoverStoredRow(version)
+			return nil
+		case refusal != nil && j.leavesTrace() && rulesOutOtherTries(refusal):
 			return refusal
 		case refusal != nil:
 			return unknown
 		default:
-			switch err = j.send(ctx); {
+			switch err := j.send(); {
 			case err == nil:
 				return nil
 			case failure.InDoubt(err):
-				doubted = append(doubted, j.last)
+				unanswered = append(unanswered, j.last)
 			case !failure.Passing(err):
 				refusal = err
 				continue
@@ -67,59 +58,84 @@ func (j *job) resolve(parent context.Context, cause error) error {
 	}
 }
 
-// fences reports whether a refusal proves that no other send can still land: a row
-// has moved, which each of them either checks or holds locked. An absent row has no lock.
-func fences(refusal error) bool {
-	o, ok := refusal.(*Outcome) //nolint:errorlint // only this job's own
-	return ok && slices.ContainsFunc(o.Losses, func(l Loss) bool { return l.Seen.IsValid() })
+// rulesOutOtherTries reports whether a refusal proves that no other try can still commit: a row has
+// changed, which each of them either checks or holds locked. An absent row has no lock.
+func rulesOutOtherTries(refusal error) bool {
+	o := outcomeIn(refusal)
+	return o != nil && slices.ContainsFunc(o.Conflicts, func(c Conflict) bool { return c.Seen.IsValid() })
 }
 
+// leavesTrace reports whether a commit of the job can be found afterwards.
 func (j *job) leavesTrace() bool { return j.key != nil || j.Changes[0].Table.Audit }
 
-// findLanded returns the send that has been committed, if any, and its version.
-func (j *job) findLanded(ctx context.Context, s session.Session, doubted []*send) (*send, int64, error) {
-	sendOf := func(op []byte) int {
-		return slices.IndexFunc(doubted, func(s *send) bool { return bytes.Equal(s.id, op) })
-	}
-	if j.key != nil {
-		stored, err := session.Find(ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, j.key.Stored) })
-		if stored == nil || j.key.Replaces != nil && bytes.Equal(stored.Fingerprint, j.key.Replaces) {
-			return nil, 0, err
-		} else if i := sendOf(stored.OpID); i >= 0 {
-			return doubted[i], stored.Version, nil
+// findCommitted returns the one of some tries that has committed, if any, and its row's version.
+func (j *job) findCommitted(tries []*transaction) (committed *transaction, version int64, err error) {
+	err = j.session.Durably(j.ctx, func(s session.Session) (err error) {
+		if j.key != nil {
+			committed, version, err = j.findByKey(s, tries)
+		} else {
+			committed, version, err = j.findInAuditTrail(s, tries)
 		}
-		return nil, 0, &Outcome{Verdict: KeyTaken}
-	}
-	// Read the row's history back to before the first send, by version and by time.
-	const page = 100
-	ch := &j.Changes[0]
-	s = s.Owning(ch.Table, ch.Seen)
-	var oldest int64
-	for from := int64(trail.Latest); ; {
-		stubs, err := trail.Stubs(ctx, s, ch.Ref, from, page)
-		for _, e := range stubs {
-			if i := sendOf(e.OpID); i >= 0 {
-				return doubted[i], e.VersionAfter, nil
-			}
-			oldest = cmp.Or(oldest, e.CreatedAt-(time.Since(doubted[0].began)+time.Second).Microseconds())
-			if from = e.ID - 1; e.CreatedAt < oldest && e.VersionBefore < ch.Table.Version(ch.Seen) {
-				return nil, 0, nil
-			}
-		}
-		if len(stubs) < page {
-			return nil, 0, err
-		}
-	}
+		return err
+	})
+	return committed, version, err
 }
 
-// recover supplies the stored row of a one-statement update, which was in the lost reply.
+func withID(tries []*transaction, id []byte) *transaction {
+	for _, x := range tries {
+		if bytes.Equal(x.id, id) {
+			return x
+		}
+	}
+	return nil
+}
+
+func (j *job) findByKey(s session.Session, tries []*transaction) (*transaction, int64, error) {
+	stored, err := session.Find(j.ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(j.ctx, j.key.Stored) })
+	if stored == nil {
+		return nil, 0, err
+	}
+	stillReserved := j.key.Replaces != nil && bytes.Equal(stored.Fingerprint, j.key.Replaces)
+	if stillReserved {
+		return nil, 0, nil
+	}
+	if committed := withID(tries, stored.OpID); committed != nil {
+		return committed, stored.Version, nil
+	}
+	return nil, 0, &Outcome{Verdict: KeyTaken}
+}
+
+// findInAuditTrail reads the row's entries back to before the first try, by version and by time.
+func (j *job) findInAuditTrail(s session.Session, tries []*transaction) (*transaction, int64, error) {
+	ch := &j.Changes[0]
+	seenVersion := ch.Table.Version(ch.Seen)
+	var tooOld int64 // by the database's clock, for which the newest entry stands
+	for e, err := range trail.Backward(j.ctx, s.Owning(ch.Table, ch.Seen), ch.Ref) {
+		if err != nil {
+			return nil, 0, err
+		}
+		if committed := withID(tries, e.OpID); committed != nil {
+			return committed, e.VersionAfter, nil
+		}
+		if tooOld == 0 {
+			tooOld = e.CreatedAt - (time.Since(tries[0].began) + time.Second).Microseconds()
+		}
+		if e.CreatedAt < tooOld && e.VersionBefore < seenVersion {
+			break
+		}
+	}
+	return nil, 0, nil
+}
+
+// recoverStoredRow supplies the stored row of a one-statement update, which was in the lost reply.
 // If the row has moved on since, the proposal is the best there is.
-func (s *send) recover(ctx context.Context, version int64) {
-	if len(s.changes) != 1 || s.changes[0].Op != row.Update || s.changes[0].Stored.IsValid() {
+func (x *transaction) recoverStoredRow(version int64) {
+	if !x.plan.oneStatement {
 		return
 	}
-	ch := &s.changes[0]
-	if ch.Stored, _ = s.session.Get(ctx, ch.Ref, driver.Statement{}); ch.Table.Version(ch.Stored) != version {
-		ch.Stored = ch.Table.At(ch.Proposed, version)
+	r := &x.results[0]
+	r.Stored, _ = x.session.Get(x.ctx, r.Ref, driver.Statement{}) // on failure too, the proposal will do
+	if r.Table.Version(r.Stored) != version {
+		r.Stored = r.Table.At(r.Proposed, version)
 	}
 }

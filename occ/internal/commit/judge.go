@@ -11,121 +11,130 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-func (s *send) writeOf(ch *Result, stored reflect.Value) *row.Write {
-	return &row.Write{Author: &s.Author, Table: ch.Table, Old: ch.Seen, New: stored, Lapsed: ch.Lapsed}
+// asWrite returns a change as rules and effects see it.
+func (x *transaction) asWrite(r *Result, stored reflect.Value) *row.Write {
+	return &row.Write{Author: &x.Author, Table: r.Table, Old: r.Seen, New: stored, Lapsed: r.Lapsed}
 }
 
-// runEffects runs the tables' own code for each write, and then the triggers that would
-// wait for the commit, if a rule has to see what they do.
-func (s *send) runEffects(t *session.Txn) error {
-	ran, defers := false, false
-	for i := range s.changes {
-		ch := &s.changes[i]
-		if ch.Op == row.Exec {
+// runEffects runs the tables' own code for each write, and then the triggers that would wait for
+// the commit, if a rule has to see what they do. Either may change the rows again.
+func (x *transaction) runEffects(t *session.Txn) error {
+	ran := false
+	for n := range x.results {
+		r := &x.results[n]
+		if r.Op == row.Exec || len(r.Table.Effects) == 0 {
 			continue
 		}
-		defers = defers || len(ch.Table.Rules) > 0 && ch.Table.Catalog.Defers && t.Traits.Records && !t.Joined
-		for _, effect := range ch.Table.Effects {
-			if err := t.Flush(); err != nil {
-				return err
-			}
-			if !ch.Governed() || ch.indirect {
-				break
-			}
-			if err := t.Run(nil, func(tx any) error { return effect(s.Context, tx, s.writeOf(ch, ch.Stored)) }); err != nil {
-				return err
-			}
-			ran = true
+		if err := t.Flush(); err != nil { // which brings r up to date
+			return err
 		}
+		if !r.Governed() || r.indirect {
+			continue
+		}
+		for _, effect := range r.Table.Effects {
+			err := t.Run(nil, func(tx any) error { return effect(x.ctx, tx, x.asWrite(r, r.Stored)) })
+			if err != nil {
+				return err
+			}
+		}
+		ran = true
 	}
-	if defers {
+	if x.needsDeferredTriggers(t) {
 		t.Add(&driver.Step{Immediate: true}, nil)
-	} else if !ran {
+		ran = true
+	}
+	if !ran {
 		return nil
 	}
-	s.readBack(t)
-	return s.touchGuards(t)
+	x.readBack(t)
+	return x.touchGuards(t)
 }
 
-func (s *send) checkFences(t *session.Txn) error {
-	for _, f := range s.Fences {
-		f.Queue(s.Context, t)
+// needsDeferredTriggers reports whether triggers that wait for the commit should run before the
+// rules. In the caller's transaction, that would run the caller's own too early.
+func (x *transaction) needsDeferredTriggers(t *session.Txn) bool {
+	if !t.Traits.Records || t.Joined {
+		return false
 	}
-	return nil
+	return x.any(func(r *Result) bool { return r.Op != row.Exec && len(r.Table.Rules) > 0 && r.Table.Catalog.Defers })
 }
 
 // judge asks every rule about every row. It comes after the writes, so that rules see what
 // rounding, triggers and generated columns have made of them.
-func (s *send) judge(t *session.Txn) error {
-	t.Then(func() error {
-		var gates []string
-		for i := range s.changes {
-			ch := &s.changes[i]
-			asked, err := s.ask(t, ch, ch.Stored)
-			if err != nil {
-				return err
-			}
-			gates = append(gates, asked...)
-		}
-		writes := slices.ContainsFunc(s.changes, func(ch Result) bool { return ch.Op != row.Read })
-		switch {
-		case s.broken != nil:
-			return &Outcome{Verdict: Refused, Violations: s.broken}
-		case !s.Approved && (gates != nil || s.asks() && writes):
-			return s.hold(gates)
-		}
-		return nil
-	})
-	if s.done != nil || slices.ContainsFunc(s.changes, func(ch Result) bool { return ch.Op != row.Exec && ch.Table.Guarded() }) {
-		return t.Flush() // a rule that queries must not see a later unit's writes
+func (x *transaction) judge(t *session.Txn) error {
+	t.Then(func() error { return x.askAllRules(t) })
+	if x.hasGuardedRule() {
+		return t.Flush() // a rule that queries must not see the writes of a later unit of its group
 	}
 	return nil
 }
 
-// ask notes the rules that a change breaks, and returns the gates that it meets. Without a
-// transaction it leaves out the rules that query.
-func (s *send) ask(t *session.Txn, ch *Result, stored reflect.Value) (gates []string, _ error) {
-	if !ch.Governed() {
+func (x *transaction) askAllRules(t *session.Txn) error {
+	var gates []string
+	for n := range x.results {
+		r := &x.results[n]
+		met, err := x.askRules(t, r, r.Stored)
+		if err != nil {
+			return err
+		}
+		gates = append(gates, met...)
+	}
+	needsApproval := len(gates) > 0 || x.AsksForApproval && !x.onlyReads()
+	switch {
+	case len(x.violations) > 0:
+		return &Outcome{Verdict: Refused, Violations: x.violations}
+	case needsApproval && !x.Approved:
+		return x.hold(gates)
+	}
+	return nil
+}
+
+// askRules notes the rules that a change breaks, and returns the gates that it meets. If t is nil,
+// it leaves out the rules that query.
+func (x *transaction) askRules(t *session.Txn, r *Result, stored reflect.Value) (gates []string, _ error) {
+	if !r.Governed() {
 		return nil, nil
 	}
-	w := s.writeOf(ch, stored)
-	for _, r := range ch.Table.Rules {
-		var verdict, err error
+	w := x.asWrite(r, stored)
+	for _, rule := range r.Table.Rules {
+		var refusal error
+		queries := rule.Guard != nil
 		switch {
-		case r.Personal && ch.indirect, r.Guard != nil && t == nil:
-		case r.Gate != nil:
-			if r.Gate(w) {
-				gates = append(gates, r.Name)
+		case rule.Personal && r.indirect: // a trigger's doing is not the actor's
+		case queries && t == nil:
+		case rule.Gate != nil:
+			if rule.Gate(w) {
+				gates = append(gates, rule.Name)
 			}
-		case r.Guard == nil:
-			verdict = r.Check(s.Context, nil, w)
-		default:
-			verdict, err = t.Lend(nil, func(tx any) error { return r.Check(s.Context, tx, w) })
-			if err = cmp.Or(err, s.Context.Err()); err != nil {
+		case queries:
+			var err error
+			refusal, err = t.Lend(nil, func(tx any) error { return rule.Check(x.ctx, tx, w) })
+			if err := cmp.Or(err, x.ctx.Err()); err != nil {
 				return nil, err
 			}
+		default:
+			refusal = rule.Check(x.ctx, nil, w)
 		}
-		if verdict != nil {
-			s.broken = append(s.broken, Violation{ch.Ref, r.Name, verdict})
+		if refusal != nil {
+			x.violations = append(x.violations, Violation{r.Ref, rule.Name, refusal})
 		}
 	}
-	ch.tookFrom = w.TookFrom
+	r.tookFrom = w.TookFrom
 	return gates, nil
 }
 
-// hold ends the send with the unit's changes as a person is to see them.
-func (s *send) hold(gates []string) error {
-	held := make([]Result, len(s.Changes))
+// hold ends the transaction, with the unit's changes as a person is to see them.
+func (x *transaction) hold(gates []string) error {
+	held := slices.Clone(x.results[:len(x.Changes)])
 	for n := range held {
-		ch := s.changes[n]
-		if ch.indirect { // approval will do that again
-			ch.Keep(nil)
+		r := &held[n]
+		if r.indirect { // approval will do that again
+			r.Keep(nil)
 		}
-		for i := range ch.documents {
-			ch.Proposed = ch.Table.Clone(ch.Proposed)
-			ch.Proposed.Field(i).Set(ch.Stored.Field(i))
+		for column := range r.documents {
+			r.Proposed = r.Table.Clone(r.Proposed)
+			r.Proposed.Field(column).Set(r.Stored.Field(column))
 		}
-		held[n] = ch
 	}
 	slices.Sort(gates)
 	return &Outcome{Verdict: Held, Results: held, Rules: slices.Compact(gates)}
@@ -133,18 +142,19 @@ func (s *send) hold(gates []string) error {
 
 // preferViolation explains a write that the database rejected by the rules that it
 // would have broken too, since those say what is allowed.
-func (s *send) preferViolation(err error) error {
+func (x *transaction) preferViolation(err error) error {
 	if failure.FaultOf(err) != driver.Rejected {
 		return err
 	}
-	s.broken = nil
-	for i := range s.changes {
-		if ch := &s.changes[i]; ch.Op != row.Insert && !ch.indirect {
-			_, _ = s.ask(nil, ch, ch.Proposed) // only a query can fail
+	x.violations = nil
+	for n := range x.results {
+		r := &x.results[n]
+		if r.Op != row.Insert && !r.indirect {
+			_, _ = x.askRules(nil, r, r.Proposed) // only a query can fail
 		}
 	}
-	if s.broken != nil {
-		return &Outcome{Verdict: Refused, Violations: s.broken}
+	if len(x.violations) > 0 {
+		return &Outcome{Verdict: Refused, Violations: x.violations}
 	}
 	return err
 }

@@ -7,105 +7,122 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/trail"
+	"github.com/occkit/occkit/occ/internal/validity"
 )
 
-// A lock is one row that a send locks, and what it found.
+// A lock is one row that a transaction locks.
 type lock struct {
 	row.Ref
-	how   driver.Statement
-	taken bool
+	how driver.Statement
+	// sent reports that the locking read has been queued, and found is its answer.
+	sent  bool
 	found reflect.Value
 }
 
-// lock locks every row that the decision read, and checks that it still stands. All
-// commits lock in one order, so that they do not deadlock. Before is the send ahead of
-// this one in the transaction, or nil.
-func (s *send) lock(t *session.Txn, before *send) error {
-	switch {
-	case !s.locksFirst:
-		return nil
-	case before != nil && s.Foreseen && !s.waits() && len(s.guards) == 0 && before.changes[0].ID == s.changes[0].ID:
-		// The transaction has just written the row, and knows it.
-		t.Then(func() error { return s.check(nil, &s.changes[0], before.changes[0].Stored) })
+// lock is the general path's first step. It locks every row that the decision read, and checks
+// that the decision is still valid on them. Previous is the unit before this one in a group, or nil.
+func (x *transaction) lock(t *session.Txn, previous *transaction) error {
+	if x.plan.path != generalPath {
 		return nil
 	}
-	read := driver.Shared
-	if t.Traits.Primaries {
-		read = driver.Exclusive // see pin
+	if x.restsOn(previous) {
+		t.Then(func() error { return x.check(nil, &x.results[0], previous.results[0].Stored) })
+		return nil
 	}
-	for _, ch := range s.changes {
-		if ch.Op == row.Insert && ch.Table.Guarded() {
-			read = driver.Exclusive // any row may turn out to be its guard
-		}
-	}
-	for _, ch := range s.changes {
-		switch {
-		case ch.Run != nil:
-		case !ch.Seen.IsValid() && ch.Table.Tenant >= 0: // it may be another tenant's
-			s.want(ch.Ref, driver.NoLock)
-		case ch.Op == row.Read:
-			s.want(ch.Ref, read)
-		default:
-			s.want(ch.Ref, driver.Exclusive)
-		}
-	}
-	if err := s.wantGuards(t, s.guards); err != nil {
+
+	x.wantRows(t)
+	if err := x.wantGuards(t, x.known.guards); err != nil {
 		return err
 	}
-	locks := s.take(t)
-	if t.Traits.Pipelines && !s.waits() && len(s.guards) == 0 {
+	locks := x.queueLocks(t)
+	if t.Traits.Pipelines && !x.plan.awaitLocks {
 		// The writes go with the locks, and are rolled back if this finds them stale.
-		t.Then(func() error { return s.checkAll(nil) })
+		t.Then(func() error { return x.checkAll(nil) })
 		return nil
 	}
-	if err := s.confirm(t, locks); err != nil {
+	if err := x.awaitLocks(t, locks); err != nil {
 		return err
 	}
-	if err := s.checkAll(t); err != nil {
+	if err := x.checkAll(&t.Session); err != nil {
 		return err
 	}
-	return s.mergeDocuments(t)
+	return x.mergeDocuments(t)
 }
 
-// waits reports whether the writes depend on what the locks find.
-func (s *send) waits() bool {
-	return s.wary || slices.ContainsFunc(s.changes, func(ch Result) bool { return slices.ContainsFunc(ch.Columns, ch.Decodes) })
+// restsOn reports whether the unit decided on the row that the previous one writes. The group then
+// has the row locked, and knows it.
+func (x *transaction) restsOn(previous *transaction) bool {
+	if previous == nil || x.plan.awaitLocks {
+		return false
+	}
+	own := &x.results[0]
+	return own.Basis == row.Speculative && own.ID == previous.results[0].ID
 }
 
-func (s *send) want(ref row.Ref, strength driver.Lock) {
-	if s.locked == nil {
-		s.locked = map[row.ID]*lock{}
+// wantRows notes the lock that each change needs.
+func (x *transaction) wantRows(t *session.Txn) {
+	readLock := driver.Shared
+	// On a cluster, a row that was read gets pinned. And any row may turn out to be a new row's guard.
+	insertsGuardedRow := x.any(func(r *Result) bool { return r.Op == row.Insert && r.Table.Guarded() })
+	if t.Traits.Primaries || insertsGuardedRow {
+		readLock = driver.Exclusive
 	}
-	if s.locked[ref.ID] == nil {
-		s.locked[ref.ID] = &lock{Ref: ref}
-	}
-	if l := s.locked[ref.ID]; strength > l.how.Lock {
-		l.how.Lock, l.taken = strength, false
+	for i := range x.results {
+		switch r := &x.results[i]; {
+		case r.Run != nil:
+		case !r.Seen.IsValid() && r.Table.Tenant >= 0: // it may be another tenant's, which must not be waited for
+			x.want(r.Ref, driver.NoLock)
+		case r.Op == row.Read:
+			x.want(r.Ref, readLock)
+		default:
+			x.want(r.Ref, driver.Exclusive)
+		}
 	}
 }
 
-// wantGuards leaves out a guard that is another tenant's, which must not be waited for.
-func (s *send) wantGuards(t *session.Txn, guards []row.Ref) error {
-	for _, ref := range guards {
+// wantGuards notes the locks of guards. It leaves out one that is another tenant's.
+func (x *transaction) wantGuards(t *session.Txn, guards []row.Ref) error {
+	for _, guard := range guards {
+		l := x.locks[guard.ID]
+		knownToBeOwn := guard.Table.Tenant < 0 || l != nil && l.how.Lock != driver.NoLock
 		strength := driver.Exclusive
-		if l := s.locked[ref.ID]; ref.Table.Tenant >= 0 && (l == nil || l.how.Lock == driver.NoLock) {
-			if found, err := t.Get(s.Context, ref, driver.Statement{}); err != nil {
+		if !knownToBeOwn {
+			found, err := t.Get(x.ctx, guard, driver.Statement{})
+			if err != nil {
 				return err
-			} else if !found.IsValid() {
+			}
+			if !found.IsValid() {
 				strength = driver.NoLock
 			}
 		}
-		s.want(ref, strength)
+		x.want(guard, strength)
 	}
 	return nil
 }
 
-// take queues the locks that are wanted and not yet taken.
-func (s *send) take(t *session.Txn) (locks []*lock) {
-	for _, l := range s.locked {
-		if !l.taken {
-			l.taken, locks = true, append(locks, l)
+// want notes that a row needs a lock of at least some strength.
+func (x *transaction) want(ref row.Ref, strength driver.Lock) {
+	if x.locks == nil {
+		x.locks = map[row.ID]*lock{}
+	}
+	l := x.locks[ref.ID]
+	if l == nil {
+		l = &lock{Ref: ref}
+		x.locks[ref.ID] = l
+	}
+	if strength > l.how.Lock {
+		l.how.Lock = strength
+		l.sent = false
+	}
+}
+
+// queueLocks queues the locks that are wanted and not yet sent. All commits lock in one order, so
+// that they do not deadlock.
+func (x *transaction) queueLocks(t *session.Txn) (locks []*lock) {
+	for _, l := range x.locks {
+		if !l.sent {
+			l.sent = true
+			locks = append(locks, l)
 		}
 	}
 	slices.SortFunc(locks, func(a, b *lock) int { return a.Compare(b.ID) })
@@ -115,13 +132,15 @@ func (s *send) take(t *session.Txn) (locks []*lock) {
 	return locks
 }
 
-// confirm waits for locks, and makes sure of what they found.
-func (s *send) confirm(t *session.Txn, locks []*lock) (err error) {
+// awaitLocks waits for locks, and makes sure of what they found.
+func (x *transaction) awaitLocks(t *session.Txn, locks []*lock) (err error) {
 	// At InnoDB's REPEATABLE READ a lock sees the present, but all else that the caller
 	// reads is a snapshot. That may be trusted only if the row is the same in both.
-	snapshots := make([]reflect.Value, len(locks))
-	for i, l := range locks {
-		if t.Joined && t.Traits.Snapshots {
+	readsSnapshot := t.Joined && t.Traits.Snapshots
+	var snapshots []reflect.Value
+	if readsSnapshot {
+		snapshots = make([]reflect.Value, len(locks))
+		for i, l := range locks {
 			t.Read(l.Ref, driver.Statement{}, &snapshots[i])
 		}
 	}
@@ -129,10 +148,11 @@ func (s *send) confirm(t *session.Txn, locks []*lock) (err error) {
 		return err
 	}
 	for i, l := range locks {
-		if t.Joined && t.Traits.Snapshots && !l.Table.Unwritten(snapshots[i], l.found) {
-			return stale(Loss{row.Change{Ref: l.Ref, Seen: snapshots[i]}, l.found})
+		if readsSnapshot && !l.Table.Unwritten(snapshots[i], l.found) {
+			return stale(Conflict{row.Change{Ref: l.Ref, Seen: snapshots[i]}, l.found})
 		}
-		if !l.found.IsValid() && l.how.Lock != driver.NoLock && t.Traits.Skips {
+		mayHaveMissedRow := !l.found.IsValid() && l.how.Lock != driver.NoLock && t.Traits.Skips
+		if mayHaveMissedRow {
 			if l.found, err = t.Relock(l.Ref, l.how); err != nil {
 				return err
 			}
@@ -141,69 +161,53 @@ func (s *send) confirm(t *session.Txn, locks []*lock) (err error) {
 	return nil
 }
 
-func stale(losses ...Loss) error { return &Outcome{Verdict: Stale, Losses: losses} }
-
-// checkAll is check for every row, and names all that have moved.
-func (s *send) checkAll(t *session.Txn) error {
-	var losses []Loss
-	for i := range s.changes {
-		ch := &s.changes[i]
-		if ch.Run != nil {
+// checkAll is check for every row. Its error names all that have changed.
+func (x *transaction) checkAll(log *session.Session) error {
+	var conflicts []Conflict
+	for i := range x.results {
+		r := &x.results[i]
+		if r.Run != nil {
 			continue
 		}
-		err := s.check(t, ch, s.locked[ch.ID].found)
-		if o, ok := err.(*Outcome); ok { //nolint:errorlint // only check's own
-			losses = append(losses, o.Losses...)
+		err := x.check(log, r, x.locks[r.ID].found)
+		if o := outcomeIn(err); o != nil {
+			conflicts = append(conflicts, o.Conflicts...)
 		} else if err != nil {
 			return err
 		}
 	}
-	if losses != nil {
-		return stale(losses...)
+	if conflicts != nil {
+		return stale(conflicts...)
 	}
 	return nil
 }
 
-// check compares a change with its row under the lock, and moves it there if it still
-// holds. T is nil if the write has been sent already.
-func (s *send) check(t *session.Txn, ch *Result, found reflect.Value) error {
-	table := ch.Table
+// check asks whether a change is still valid on its row under the lock, and moves it onto that row
+// if it can be merged. Log is nil if the write has been sent already.
+func (x *transaction) check(log *session.Session, r *Result, locked reflect.Value) error {
+	alreadySent := log == nil
+	// What has changed the row may be an earlier try at this very commit. Only a key would tell.
+	mayMerge := x.key != nil || !x.inDoubt
+	if !mayMerge {
+		log = nil
+	}
+	answer, err := validity.Check(x.ctx, log, &r.Change, locked)
 	switch {
-	case !s.Foreseen && table.Unwritten(ch.Seen, found):
-		return nil
-	case s.Foreseen && ch.Alike(found):
-		ch.Rebase(found)
-		return nil
-	case t == nil && (s.merges(ch, found) || !found.IsValid()):
-		return s.surprise()
-	case s.merges(ch, found):
-		if follows, err := s.follows(t, ch, table.Version(found)); err != nil || follows {
-			s.ensureKey()
-			ch.Rebase(found)
-			return err
+	case err != nil:
+		return err
+	case answer.Verdict == validity.Unchanged:
+		if r.Basis == row.Speculative {
+			r.Rebase(locked)
 		}
+		return nil
+	case answer.Verdict == validity.Mergeable:
+		x.ensureKey()
+		r.Rebase(locked)
+		return nil
+	case alreadySent && answer.Verdict == validity.NeedsLog && mayMerge:
+		return x.known.restartInSequence(rowMoved)
+	case alreadySent && !locked.IsValid(): // it may be there all the same: see session.Txn.Relock
+		return x.known.restartInSequence(rowMoved)
 	}
-	return stale(Loss{ch.Change, found})
-}
-
-// follows reports whether a later version is of the row that was seen, and no write since
-// has changed what the row guards. For one that the decision touches, that has to be known.
-func (s *send) follows(t *session.Txn, ch *Result, version int64) (bool, error) {
-	seen := ch.Table.Version(ch.Seen)
-	if ch.Touches {
-		_, known, err := trail.Ignorable(s.Context, t.Session, ch.Ref, seen, version)
-		return known, err
-	}
-	kin, err := trail.Kin(s.Context, t.Session, ch.Ref, seen, version, trail.Ago(ch.ReadAt))
-	if err != nil || kin != trail.SameRow || ch.Depends != nil {
-		return kin == trail.SameRow, err
-	}
-	disturbed, err := trail.Disturbed(s.Context, t.Session, ch.Ref, seen, version)
-	return !disturbed, err
-}
-
-// merges reports whether a change can be moved onto another state of its row. Without a key
-// it cannot while an earlier send is in doubt, since that state may be that send's doing.
-func (s *send) merges(ch *Result, found reflect.Value) bool {
-	return (s.key != nil || !s.doubted) && ch.Holds(found)
+	return stale(Conflict{r.Change, locked})
 }

@@ -2,43 +2,45 @@ package commit
 
 import (
 	"reflect"
-	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// pin does on several primaries what a lock does on one. It queues writes and undoes them, which
-// leaves no trace in their rows, but has the cluster abort one of this commit and any other that
-// writes such a row meanwhile.
-func pin(t *session.Txn, writes func()) {
+// pin does on a cluster with several primaries what a lock does on one server. It queues writes and
+// undoes them. That leaves no trace in their rows, but has the cluster abort either this commit or
+// any other that writes such a row meanwhile.
+func pin(t *session.Txn, queueWrites func()) {
+	const savepoint = "occ_pin"
 	if t.Traits.Primaries {
-		t.Add(&driver.Step{Mark: true}, nil)
-		writes()
-		t.Add(&driver.Step{Undo: true}, nil)
+		t.Add(&driver.Step{Savepoint: savepoint}, nil)
+		queueWrites()
+		t.Add(&driver.Step{RollbackTo: savepoint}, nil)
 	}
 }
 
-// pinReads pins the rows that the send has locked, and does not write.
-func (s *send) pinReads(t *session.Txn) error {
-	read := func(ch Result) bool { return ch.Op == row.Read && ch.Seen.IsValid() && s.locked[ch.ID] != nil }
-	if !t.Traits.Primaries || !slices.ContainsFunc(s.changes, read) {
-		return nil
+// pinReads pins the rows that the transaction has locked, and does not write.
+func (x *transaction) pinReads(t *session.Txn) {
+	if !t.Traits.Primaries {
+		return
+	}
+	onlyLocked := func(r *Result) bool { return r.Op == row.Read && r.Seen.IsValid() && x.locks[r.ID] != nil }
+	if !x.any(onlyLocked) {
+		return
 	}
 	pin(t, func() {
-		for _, ch := range s.changes {
-			if !read(ch) {
+		for _, r := range x.results {
+			if !onlyLocked(&r) {
 				continue
 			}
-			touch := &row.Change{Ref: ch.Ref, Op: row.Touch, Seen: ch.Seen, Proposed: ch.Seen}
+			touch := &row.Change{Ref: r.Ref, Op: row.Touch, Seen: r.Seen, Proposed: r.Seen}
 			t.Write(touch, driver.Statement{}, func(_ reflect.Value, found bool) error {
 				if !found {
-					return s.skipped(t, ch.Ref)
+					return x.explainSkip(t, &r)
 				}
 				return nil
 			})
 		}
 	})
-	return nil
 }

@@ -1,9 +1,8 @@
 package commit
 
 import (
-	"context"
+	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -14,130 +13,169 @@ import (
 	"github.com/occkit/occkit/occ/internal/trail"
 )
 
+// A record is the query that inserts one row into an occ_ table: a key or an audit entry.
+type record = func(driver.Store) error
+
 // checkKey spares a lone insert, which has read nothing, from running for a key that is taken.
-func (s *send) checkKey(t *session.Txn) error {
-	if s.Key != nil && !s.Whole && s.changes[0].Op == row.Insert {
-		t.Store(func(store driver.Store) error {
-			_, err := store.GetKey(s.Context, s.Key.Stored)
-			return err
-		}, func(found bool) error {
-			if found {
-				return &Outcome{Verdict: KeyTaken}
-			}
-			return nil
-		})
+func (x *transaction) checkKey(t *session.Txn) {
+	if x.Key == nil || x.IsWork || x.results[0].Op != row.Insert {
+		return
 	}
-	return nil
+	getKey := func(store driver.Store) error {
+		_, err := store.GetKey(x.ctx, x.Key.Stored)
+		return err
+	}
+	t.Store(getKey, func(found bool) error {
+		if found {
+			return &Outcome{Verdict: KeyTaken}
+		}
+		return nil
+	})
 }
 
-// record commits, with what must commit together with the rows. That comes last: on InnoDB,
-// duplicates that insert their key before they lock their row can deadlock.
-func record(t *session.Txn, sends []*send) error {
+// recordAndCommit stores the keys and the audit entries of units, and commits. They come last: on
+// InnoDB, duplicates that insert their key before they lock their row can deadlock.
+func recordAndCommit(t *session.Txn, units []*transaction) error {
 	var keys, entries []*driver.Step
-	for _, s := range sends {
-		own, trail, err := s.records()
+	for _, x := range units {
+		keyRecords, err := x.keyRecords()
 		if err != nil {
 			return err
 		}
-		for _, key := range own {
-			keys = append(keys, &driver.Step{Store: key, Record: true})
-		}
-		for _, entry := range trail {
-			entries = append(entries, &driver.Step{Store: entry, Record: true})
-		}
+		keys = appendSteps(keys, keyRecords)
+		entries = appendSteps(entries, x.auditRecords())
 	}
 	for _, step := range slices.Concat(keys, entries) {
 		t.Add(step, nil)
 	}
+
 	err := t.Commit()
-	if failure.FaultOf(err) == driver.Duplicate && slices.ContainsFunc(keys, func(key *driver.Step) bool { return key.Err != nil }) {
+	if failure.FaultOf(err) != driver.Duplicate {
+		return err
+	}
+	failed := func(step *driver.Step) bool { return step.Err != nil }
+	switch {
+	case slices.ContainsFunc(keys, failed):
 		return &Outcome{Verdict: KeyTaken}
+	case slices.ContainsFunc(entries, failed):
+		return errAuditRefused(err)
 	}
 	return err
 }
 
-// An insert is the query that stores one record.
-type insert = func(driver.Store) error
+func appendSteps(steps []*driver.Step, records []record) []*driver.Step {
+	for _, r := range records {
+		steps = append(steps, &driver.Step{Store: r, Record: true})
+	}
+	return steps
+}
 
-// records returns the inserts of a send's key, if it has one, and of its audit entries.
-func (s *send) records() (keys, entries []insert, err error) {
-	ctx := s.Context
-	if s.key != nil {
-		k := driver.Key{IdemKey: s.key.Stored, Fingerprint: s.key.Fingerprint, OpID: s.id, RowKey: s.key.Alias}
-		if !s.Whole {
-			k.Version = s.changes[0].Version()
-		}
-		if !s.Whole && s.Key != nil && s.changes[0].Op == row.Insert { // any other replay is told its row
-			if k.RowKey, err = s.changes[0].Encode(); err != nil {
-				return nil, nil, err
+// errAuditRefused reports a duplicate in occ_audit as the fault of the database that it is. As an
+// ErrDuplicate it would have the caller look for it in their own values.
+func errAuditRefused(err error) error {
+	duplicate, _ := errors.AsType[*failure.DBError](err)
+	return &failure.DBError{
+		Fault: driver.Refused,
+		Cause: duplicate.Cause,
+		Text: "the table occ_audit refused the write's audit entry as a duplicate, so nothing was written: " +
+			"its sequence may be behind, as after a restore or a cut-over; run `occ check`",
+	}
+}
+
+// keyRecords returns the inserts of the job's key, if it has one.
+func (x *transaction) keyRecords() (records []record, err error) {
+	if x.key == nil {
+		return nil, nil
+	}
+	own := driver.Key{IdemKey: x.key.Stored, Fingerprint: x.key.Fingerprint, OpID: x.id, RowKey: x.key.Alias}
+	if !x.IsWork {
+		r := &x.results[0]
+		own.Version = r.Version()
+		if x.Key != nil && r.Op == row.Insert { // any other replay is told its row by its caller
+			if own.RowKey, err = r.Encode(); err != nil {
+				return nil, err
 			}
 		}
-		for _, k := range s.key.Rows(k) {
-			keys = append(keys, func(store driver.Store) error { return store.InsertKey(ctx, k, s.KeyTTL.Microseconds()) })
-		}
 	}
-	for i := range s.changes {
-		ch := &s.changes[i]
-		// Where heartbeats are passed over, only its entry tells a touch from one.
-		ch.Touches = ch.Touches || ch.Op == row.Touch || s.done[ch.ID]
-		if !ch.Writes() || !ch.Table.Audit && !s.Audited && (!ch.Touches || len(ch.Table.Ignore) == 0) {
+	ctx, ttl := x.ctx, x.KeyTTL.Microseconds()
+	for _, key := range x.key.Rows(own) {
+		records = append(records, func(store driver.Store) error { return store.InsertKey(ctx, key, ttl) })
+	}
+	return records, nil
+}
+
+// auditRecords returns the inserts of the transaction's audit entries.
+func (x *transaction) auditRecords() (records []record) {
+	ctx := x.ctx
+	add := func(e driver.Entry) {
+		records = append(records, func(store driver.Store) error { return store.InsertEntry(ctx, e) })
+	}
+	owners := x.owners()
+	for n := range x.results {
+		r := &x.results[n]
+		r.Touches = r.Touches || r.Op == row.Touch || x.guardsDone[r.ID]
+		if !x.isAudited(r) {
 			continue
 		}
-		author := s.Author
-		author.Reason = s.Reason()
-		if ch.tookFrom != "" {
-			author.Reason = strings.TrimSuffix(fmt.Sprintf("took over from %q, whose lease ran out; %s", ch.tookFrom, author.Reason), "; ")
+		author := x.Author
+		author.Reason = x.reasonFor(r, owners)
+		entry := trail.Record(x.session, &author, &r.Change, r.Stored)
+		entry.OpID = x.id
+		if x.key != nil {
+			entry.IdemKey = []byte(x.key.Given)
 		}
-		e := trail.Record(s.session, &author, &ch.Change, ch.Stored)
-		if e.OpID = s.id; s.key != nil {
-			e.IdemKey = []byte(s.key.Given)
+		add(entry)
+		if notice, ok := trail.TouchNotice(x.session, &r.Change, r.Stored); ok {
+			add(notice)
 		}
-		entries = append(entries, func(store driver.Store) error { return store.InsertEntry(ctx, e) })
 	}
-	return keys, entries, nil
+	return records
 }
 
-// fitsOneStatement reports whether the stored row is needed for nothing but the result.
-func (s *send) fitsOneStatement() bool {
-	if !s.session.Traits.Records || s.locksFirst || s.Whole || s.asks() || len(s.Fences) > 0 {
+func (x *transaction) isAudited(r *Result) bool {
+	if !r.Writes() {
 		return false
 	}
-	ch := &s.changes[0]
-	t := ch.Table
-	return ch.Op == row.Update && trustsReturning(t) && len(t.AuditValues) == 0 && !t.Surprising.Load() &&
-		(len(t.Ignore) == 0 || !t.Catalog.Triggers) && !slices.ContainsFunc(ch.Columns, func(i int) bool { return !ch.Apart(i) })
+	// Where writes to ignored columns are passed over, only its entry tells a touch from one.
+	mustShowTouch := r.Touches && len(r.Table.Ignore) > 0
+	return r.Table.Audit || x.AlwaysAudit || mustShowTouch
 }
 
-// sendOneStatement sends a lone update that carries its key and audit entry.
-func (s *send) sendOneStatement(ctx context.Context) error {
-	ch := &s.changes[0]
-	table := ch.Table
-	ch.Stored = table.At(ch.Proposed, table.Version(ch.Seen)+1)
-	keys, entries, err := s.records()
-	with := append(append([]insert{}, entries...), keys...)
-	if ch.Stored = (reflect.Value{}); err != nil {
-		return err
-	}
-	err = s.session.Try(ctx, driver.Write, func(t *session.Txn) error {
-		t.Write(&ch.Change, driver.Statement{With: with}, func(returned reflect.Value, found bool) error {
-			if found {
-				ch.Stored = returned
-			}
-			return nil
-		})
+// owners returns the tenants whose rows an operator's unit has read or written.
+func (x *transaction) owners() map[string]bool {
+	if !x.session.Operator {
 		return nil
-	})
-	switch {
-	case failure.FaultOf(err) == driver.Rejected: // by the database, or by the statement's own check
-		s.wary = true
-		if err = s.send(ctx); err == nil {
-			table.Surprising.Store(true)
-		}
-		return err
-	case err != nil || ch.Stored.IsValid():
-		return err
-	case ch.Merges() || table.Catalog.Secured:
-		return s.surprise()
 	}
-	return stale(Loss{Change: ch.Change})
+	owners := map[string]bool{}
+	for n := range x.results {
+		if tenant := x.ownerOf(&x.results[n]); tenant != "" {
+			owners[tenant] = true
+		}
+	}
+	return owners
+}
+
+func (x *transaction) ownerOf(r *Result) (tenant string) {
+	if r.Op == row.Exec {
+		return ""
+	}
+	state := r.Stored
+	if !state.IsValid() {
+		state = r.Seen
+	}
+	return x.session.Owning(r.Table, state).Scope.Tenant()
+}
+
+// reasonFor returns the reason for a row's audit entry. A decision may quote any row that it has
+// read, so its words go only to a tenant who owns them all.
+func (x *transaction) reasonFor(r *Result, owners map[string]bool) string {
+	reason := x.reason
+	quotesOthers := len(owners) > 1 || len(owners) == 1 && !owners[x.ownerOf(r)]
+	if quotesOthers {
+		reason = x.Author.OperatorReason
+	}
+	if r.tookFrom != "" {
+		reason = strings.TrimSuffix(fmt.Sprintf("took over from %q, whose lease ran out; %s", r.tookFrom, reason), "; ")
+	}
+	return reason
 }

@@ -40,6 +40,9 @@ func FirstFormat(op []byte) bool { return len(op) == 16 }
 // Twin is the commit of a key's copy in a former scope, which nobody inherits.
 const Twin = "twin"
 
+// A Queue identifies a row's queue in occ_turns, without showing its key.
+type Queue [16]byte
+
 // Shorten fits text into an indexed column.
 func Shorten(text string) string {
 	if len(text) <= 255 {

@@ -50,7 +50,7 @@ func Storable(u *commit.Unit) bool {
 
 // encode returns a unit's proposal, and fills in its heading and its row.
 func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review) (_ []byte, err error) {
-	h.Reason, h.Override, h.Roles = ident.Prose(u.Reason()), u.Author.Override, u.Author.Roles
+	h.Reason, h.Override, h.Roles = ident.Prose(u.Author.Reason), u.Author.Override, u.Author.Roles
 	h.Operator, h.Audience = s.Operator, trail.Audience(s)
 	p := storedProposal{Reason: h.Reason, Override: h.Override}
 	if u.Key != nil {
@@ -78,7 +78,7 @@ func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review
 	}
 	first := h.Rows[max(slices.IndexFunc(h.Rows, func(r Row) bool { return r.Op != row.Read }), 0)]
 	stored.TableName, stored.RowKey, stored.SeenVersion, stored.Operation = first.Table, first.Text, first.Version, Work
-	if !u.Whole {
+	if !u.IsWork {
 		p.storedRow, p.Rows, stored.Operation = p.Rows[0], nil, string(first.Op)
 	}
 	if stored.Heading, err = json.Marshal(h); err != nil {
@@ -193,8 +193,7 @@ func (r *Review) Load(ctx context.Context, s session.Session, table func(string)
 	for n := 0; n < len(rows) && err == nil; n++ {
 		it := &p.Items[n]
 		if it.Current, it.Ref = rows[n], it.Found(rows[n]); it.Seen != nil && it.Current.IsValid() {
-			readAt := func(int64) int64 { return r.CreatedAt - it.Age }
-			it.Kin, err = trail.Kin(ctx, s, it.Ref, it.Version, it.Ref.Table.Version(it.Current), readAt)
+			it.Kin, err = trail.Kin(ctx, s, it.Ref, it.Version, it.Ref.Table.Version(it.Current), r.CreatedAt-it.Age)
 		}
 		if it.Kin == trail.OtherRow {
 			it.Current = reflect.Value{}
@@ -240,6 +239,22 @@ func (it *Item) Stale(i int) bool {
 		return false
 	}
 	return it.Moved(i) || it.Kin == trail.Unsure && it.Ref.Table.Columns[i].Key > 0
+}
+
+// AsDecided returns the change as the agent made it, on the row that it saw.
+func (it *Item) AsDecided(r *Review) row.Change {
+	t := it.Ref.Table
+	ch := row.Change{Ref: it.Ref, Op: it.Op, ReadAt: time.UnixMicro(r.CreatedAt - it.Age)}
+	ch.Seen = t.At(it.Current, it.Version)
+	for i, v := range it.Seen {
+		ch.Seen.Field(i).Set(v)
+	}
+	ch.Proposed = t.At(ch.Seen, it.Version)
+	for i, v := range it.Values {
+		ch.Proposed.Field(i).Set(v)
+		ch.Columns = append(ch.Columns, i)
+	}
+	return ch
 }
 
 // Change returns what approval does to the row as it is now.

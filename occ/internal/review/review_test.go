@@ -28,7 +28,7 @@ func newRig(t testing.TB) rig {
 
 // unit closes account 1 and, as a work, reads account 2. The key may be empty.
 func (r rig) unit(key string, work bool) *commit.Unit {
-	u := &commit.Unit{Author: row.Author{Actor: "agent", Reason: "why"}, Whole: work}
+	u := &commit.Unit{Author: row.Author{Actor: "agent", Reason: "why"}, IsWork: work}
 	u.Changes = []row.Change{r.db.Decide(r.table, 1, func(a *fake.Account) { a.Status = "closed" })}
 	if work {
 		u.Changes = append(u.Changes, r.db.Decide(r.table, 2, func(*fake.Account) {}))

@@ -42,10 +42,37 @@ type Change struct {
 	// Lapsed lists the actors whose leases on the row ran out before the writer's began.
 	Lapsed []string
 
-	// Run is the user's code of an insert, which returns the new key, or of an exec.
-	Run func(ctx context.Context, tx any) (key any, err error)
+	// Basis says where Seen came from. With VersionOnly there is none, but a SeenVersion.
+	Basis       Basis
+	SeenVersion int64
+	// WrittenAfter, unless it is zero, is when a read began that found an earlier version than Seen.
+	WrittenAfter time.Time
+
+	// Run is the user's code of an insert or of an exec.
+	Run func(ctx context.Context, tx any) (Output, error)
 	// Inserted, if set, is told of the new row in time for the changes that follow.
 	Inserted func(reflect.Value)
+}
+
+// A Basis is what a decision knew of its row.
+type Basis int
+
+// The bases.
+const (
+	// Stored: the row was read from the database.
+	Stored Basis = iota
+	// Speculative: the row is what another call's write should leave, which had yet to commit.
+	Speculative
+	// VersionOnly: the decision was made elsewhere, and names the version that it saw.
+	VersionOnly
+)
+
+// An Output is what the user's code in a commit hands back.
+type Output struct {
+	// Key is that of the row which an insert has added.
+	Key any
+	// Reason, unless it is empty, replaces the reason that the decision gave.
+	Reason string
 }
 
 // A Part is a column, or a member of the document in one.
@@ -156,62 +183,6 @@ func (ch *Change) Apart(i int) bool {
 
 // Merges reports whether the change may outlive a write by somebody else.
 func (ch *Change) Merges() bool { return ch.Depends != nil || len(ch.Table.Ignore) > 0 }
-
-// Holds reports whether the decision would stand on a later state of its row: what it
-// depends on and what it writes are as it saw them.
-func (ch *Change) Holds(fresh reflect.Value) bool {
-	if !ch.Merges() || !ch.Seen.IsValid() || !fresh.IsValid() {
-		return false
-	}
-	for _, i := range ch.Table.Diff(ch.Seen, fresh) {
-		if ch.relies(i, fresh) || slices.Contains(ch.Columns, i) && ch.collides(i, fresh) {
-			return false
-		}
-	}
-	return true
-}
-
-// Alike reports whether a row is the one that was seen, but for what cannot matter.
-func (ch *Change) Alike(stored reflect.Value) bool {
-	return ch.Table.Unmoved(ch.Seen, stored) && !slices.ContainsFunc(ch.Table.Diff(ch.Seen, stored), func(i int) bool {
-		return !ch.Table.Ignores(i) || ch.relies(i, stored) || slices.Contains(ch.Columns, i)
-	})
-}
-
-// relies reports whether the decision looked at what has changed in a column.
-func (ch *Change) relies(i int, fresh reflect.Value) bool {
-	if ch.Depends == nil {
-		return !ch.Table.Ignores(i)
-	}
-	return slices.ContainsFunc(ch.Depends, func(p Part) bool {
-		if p.Column != i || p.Path == nil {
-			return p.Column == i
-		}
-		texts, err := documents(i, ch.Seen, fresh)
-		return err != nil || !document.Same(texts[0], texts[1], p.Path)
-	})
-}
-
-// collides reports whether two changes to a column cannot both stand. Only a generated
-// update can be given a merged document to store.
-func (ch *Change) collides(i int, fresh reflect.Value) bool {
-	if ch.Depends == nil || !ch.Table.Columns[i].JSON || !ch.Table.Generated() {
-		return true
-	}
-	texts, err := documents(i, ch.Seen, ch.Proposed, fresh)
-	return err != nil || document.Collide(texts[0], texts[1], texts[2])
-}
-
-// documents returns the JSON that some rows have in a column.
-func documents(i int, rows ...reflect.Value) (texts [][]byte, err error) {
-	texts = make([][]byte, len(rows))
-	for n, row := range rows {
-		if texts[n], _, err = document.Text(row.Field(i)); err != nil {
-			return nil, err
-		}
-	}
-	return texts, nil
-}
 
 // Decodes reports whether the commit has to read a column's stored text before it writes: to keep
 // what the Go type lacks of it, or to find out whether replacing it changes anything.

@@ -37,34 +37,12 @@ func TestADecisionMayChangeNeitherKeyNorVersionNorTenant(t *testing.T) {
 	fake.Equal(t, "a change of nothing", []any{ch.Op, ch.Writes(), err}, []any{row.Read, false, nil})
 }
 
-func TestAChangeHoldsWhileWhatItReadsAndWritesIsAsItWasSeen(t *testing.T) {
-	status, balance := func(a *fake.Account) { a.Status = "held" }, func(a *fake.Account) { a.Balance++ }
-	for name, c := range map[string]struct {
-		ignore  []int
-		depends []string
-		rival   func(*fake.Account)
-		want    bool
-	}{
-		"by default":                       {rival: status},
-		"an ignored column":                {ignore: []int{fake.Status}, rival: status, want: true},
-		"an ignored column that it writes": {ignore: []int{fake.Balance}, rival: balance},
-		"an ignored column that it names":  {ignore: []int{fake.Status}, depends: []string{"status"}, rival: status},
-		"a column that it does not name":   {depends: []string{"owner"}, rival: status, want: true},
-		"one that it writes all the same":  {depends: []string{"owner"}, rival: balance},
-	} {
-		table := fake.Table()
-		table.Ignore = c.ignore
-		ch, _ := change(table, func(a *fake.Account) { a.Balance = 7 })
-		if c.depends != nil {
-			ch.Depends, _ = table.Parts(c.depends)
-		}
-		fresh := table.At(fake.Row(edited(c.rival)), 2)
-		if fake.Equal(t, name, ch.Holds(fresh), c.want); c.want {
-			ch.Rebase(fresh)
-			fake.Equal(t, name, ch.Proposed.Interface().(fake.Account), fake.Account{ID: 1, Owner: "a", Status: "held", Balance: 7, Version: 2})
-			fake.Equal(t, "the fresh row's own balance", fresh.Field(fake.Balance).Int(), 100)
-		}
-	}
+func TestAChangeThatIsRebasedKeepsItsOwnColumnsAndTakesTheRest(t *testing.T) {
+	ch, _ := change(fake.Table(), func(a *fake.Account) { a.Balance = 7 })
+	fresh := fake.Row(edited(func(a *fake.Account) { a.Status, a.Version = "held", 2 }))
+	ch.Rebase(fresh)
+	fake.Equal(t, "the proposal", ch.Proposed.Interface().(fake.Account), fake.Account{ID: 1, Owner: "a", Status: "held", Balance: 7, Version: 2})
+	fake.Equal(t, "the fresh row's own balance", fresh.Field(fake.Balance).Int(), 100)
 }
 
 func TestOnlyAColumnOrAMemberOfADocumentCanBeDependedOn(t *testing.T) {

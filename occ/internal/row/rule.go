@@ -14,6 +14,8 @@ type Author struct {
 	Reason       string
 	Override     bool
 	Attempts     int
+	// OperatorReason is the part of Reason that an operator gave for working across tenants.
+	OperatorReason string
 }
 
 // A Write is a change as rules and effects see it.

@@ -41,8 +41,9 @@ type Table struct {
 	Tenant      int // the column, or -1
 	Shares      bool
 
-	// Surprising is set once a trigger has been seen to do more than one statement allows.
-	Surprising atomic.Bool
+	// NeedsTransaction is set once a trigger has been seen to do more than an update that carries
+	// its own records allows.
+	NeedsTransaction atomic.Bool
 	// Unforeseeable is the time, in Unix nanoseconds, until which no decision should rest on
 	// a row that is not yet stored.
 	Unforeseeable atomic.Int64

@@ -107,7 +107,7 @@ func (s Session) Begin(ctx context.Context, mode driver.Mode) (*Txn, error) {
 	if s.Holds() {
 		return s.held, nil
 	}
-	conn, err := s.Dialect.Begin(ctx, driver.Access{Mode: mode, Settings: s.Settings, Joined: s.Joined, Tx: s.Tx})
+	conn, err := s.Dialect.Begin(ctx, driver.Access{Mode: mode, Settings: s.Settings, Callers: s.Circle, Joined: s.Joined, Tx: s.Tx})
 	if err != nil {
 		return nil, s.Explain(ctx, err)
 	}

@@ -23,6 +23,8 @@ type Txn struct {
 	queue  []queued
 	writes bool // and its Commit is the database's
 	ended  bool
+	// pathChecked holds the tables for which Use has queued its check.
+	pathChecked map[string]bool
 }
 
 type queued struct {
@@ -56,6 +58,7 @@ func (t *Txn) get(ref row.Ref, how driver.Statement, into *reflect.Value) *drive
 
 // Read queues a get. A row that is not there, or is another tenant's, is no row.
 func (t *Txn) Read(ref row.Ref, how driver.Statement, into *reflect.Value) {
+	t.Use(ref.Table)
 	var got reflect.Value
 	t.queue = append(t.queue, queued{t.get(ref, how, &got), ref.Table, func(found bool) error {
 		if *into = got; !found || !t.Sees(ref.Table, got) {
@@ -70,6 +73,7 @@ func (t *Txn) Read(ref row.Ref, how driver.Statement, into *reflect.Value) {
 func (t *Txn) Write(ch *row.Change, how driver.Statement, then func(returned reflect.Value, found bool) error) {
 	var returned reflect.Value
 	table := ch.Table
+	t.Use(table)
 	how.Layout, how.Verb, how.Assign = table.Catalog.Layout, driver.Update, ch.Columns
 	step := &driver.Step{Statement: how}
 	if ch.Op == row.Delete {
@@ -102,6 +106,14 @@ func (t *Txn) Commit() error {
 		}
 		return err
 	})
+}
+
+// RollBackTo drops what is queued, and undoes all that has been done since a savepoint.
+func (t *Txn) RollBackTo(savepoint string) error {
+	t.queue = nil
+	t.inside.pathChecked = nil // a check may have been among what was queued
+	t.Add(&driver.Step{RollbackTo: savepoint}, nil)
+	return t.Flush()
 }
 
 // Close rolls back what has not been committed.
@@ -168,6 +180,7 @@ func (t *Txn) direct(table *row.Table, how driver.Statement, args []any) *driver
 // Lend runs the user's code in the transaction. It tells an error of that code's own
 // from a failure of the database, whether or not the code passed that on.
 func (t *Txn) Lend(insertion *driver.Insertion, run func(tx any) error) (own, failed error) {
+	t.Use(nil)
 	if err := t.Flush(); err != nil {
 		return nil, err
 	}

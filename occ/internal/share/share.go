@@ -19,10 +19,11 @@ import (
 // maxGroup bounds the units of one transaction.
 const maxGroup = 64
 
-// Groups holds the lanes that have a commit on its way. Its zero value needs a Commit.
+// Groups holds the lanes that have a commit on its way. Its zero value needs its two functions.
 type Groups struct {
-	// Commit is commit.Commit.
-	Commit func(context.Context, session.Session, ...*commit.Unit) []commit.Outcome
+	// Commit is commit.Commit, and CommitGroup is commit.Group.
+	Commit      func(context.Context, session.Session, *commit.Unit) commit.Outcome
+	CommitGroup func(context.Context, session.Session, []commit.Member) []commit.Outcome
 
 	mu    sync.Mutex
 	lanes map[Lane]*lane
@@ -44,7 +45,7 @@ type lane struct {
 type Link struct {
 	// Given is the spelling of the key that the unit's caller gave.
 	Given row.ID
-	Unit  *commit.Unit
+	commit.Member
 
 	groups  *Groups
 	lane    *lane
@@ -72,7 +73,7 @@ func (l *Link) Foreseen() (reflect.Value, bool) {
 func (l *Link) Stored() (stored reflect.Value) {
 	select {
 	case <-l.done:
-		if l.outcome.Verdict == commit.Landed {
+		if l.outcome.Verdict == commit.Committed {
 			stored = l.outcome.Results[0].Stored
 		}
 	default:
@@ -82,8 +83,8 @@ func (l *Link) Stored() (stored reflect.Value) {
 
 // Add puts an update in its lane. On is the link that it rests on, or nil. The caller must
 // then call Wait.
-func (g *Groups) Add(s session.Session, in Lane, given row.ID, u *commit.Unit, on *Link) *Link {
-	l := &Link{Given: given, Unit: u, groups: g, chain: new(atomic.Bool), done: make(chan struct{})}
+func (g *Groups) Add(ctx context.Context, s session.Session, in Lane, given row.ID, u *commit.Unit, on *Link) *Link {
+	l := &Link{Given: given, Member: commit.Member{Context: ctx, Unit: u}, groups: g, chain: new(atomic.Bool), done: make(chan struct{})}
 	if on != nil {
 		l.chain = on.chain
 	}
@@ -103,8 +104,8 @@ func (g *Groups) Add(s session.Session, in Lane, given row.ID, u *commit.Unit, o
 
 // Wait returns the unit's outcome. A unit that found its lane free is committed by its own
 // caller, just as if it were not shared.
-func (l *Link) Wait(ctx context.Context) commit.Outcome {
-	g := l.groups
+func (l *Link) Wait() commit.Outcome {
+	g, ctx := l.groups, l.Context
 	if l.leads {
 		outcome := commit.Outcome{Verdict: commit.Panicked}
 		defer func() {
@@ -112,7 +113,7 @@ func (l *Link) Wait(ctx context.Context) commit.Outcome {
 				go g.drain(l.lane)
 			}
 		}()
-		outcome = g.Commit(ctx, l.lane.session, l.Unit)[0]
+		outcome = g.Commit(ctx, l.lane.session, l.Unit)
 		return outcome
 	}
 	select {
@@ -137,7 +138,7 @@ func (l *Link) Wait(ctx context.Context) commit.Outcome {
 }
 
 func (l *Link) finish(o commit.Outcome) {
-	if l.outcome = o; o.Verdict != commit.Landed || !o.Results[0].Stored.IsValid() {
+	if l.outcome = o; o.Verdict != commit.Committed || !o.Results[0].Stored.IsValid() {
 		l.chain.Store(true)
 	}
 	close(l.done)
@@ -168,26 +169,21 @@ func (g *Groups) drain(ln *lane) {
 
 // commit goes on for as long as any of the group's callers waits.
 func (g *Groups) commit(s session.Session, group []*Link) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(group[0].Unit.Context))
+	ctx, cancel := context.WithCancel(context.WithoutCancel(group[0].Context))
 	defer cancel()
 	var gone atomic.Int64
-	units := make([]*commit.Unit, len(group))
-	for i, l := range group {
-		units[i] = l.Unit
-		defer context.AfterFunc(l.Unit.Context, func() {
-			if gone.Add(1) == int64(len(group)) {
-				cancel()
-			}
-		})()
+	leave := func() {
+		if gone.Add(1) == int64(len(group)) {
+			cancel()
+		}
 	}
-	var outcomes []commit.Outcome
-	defer func() {
-		if outcomes == nil { // a lone unit's own code has panicked, which is for its caller
-			outcomes = slices.Repeat([]commit.Outcome{{Verdict: commit.Panicked, Panic: recover()}}, len(group))
-		}
-		for i, l := range group {
-			l.finish(outcomes[i])
-		}
-	}()
-	outcomes = g.Commit(ctx, s, units...)
+	members := make([]commit.Member, len(group))
+	for i, l := range group {
+		members[i] = l.Member
+		stop := context.AfterFunc(l.Context, leave)
+		defer stop()
+	}
+	for i, outcome := range g.CommitGroup(ctx, s, members) {
+		group[i].finish(outcome)
+	}
 }

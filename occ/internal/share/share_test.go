@@ -13,7 +13,7 @@ import (
 )
 
 // A rig's commits each take a minute. A unit's verdict is its number of attempts, and one
-// with an override panics.
+// with an override panics if it is sent by its own caller.
 type rig struct {
 	Groups
 	sizes chan int // of the groups
@@ -21,20 +21,24 @@ type rig struct {
 
 func newRig() *rig {
 	r := &rig{sizes: make(chan int, 100)}
-	r.Commit = func(ctx context.Context, _ session.Session, units ...*commit.Unit) (outcomes []commit.Outcome) {
-		r.sizes <- len(units)
+	r.CommitGroup = func(ctx context.Context, _ session.Session, members []commit.Member) (outcomes []commit.Outcome) {
+		r.sizes <- len(members)
 		select {
 		case <-time.After(time.Minute):
 		case <-ctx.Done():
 		}
-		for _, u := range units {
-			if u.Author.Override {
-				panic("a rule")
-			}
-			stored := commit.Result{Stored: u.Changes[0].Proposed}
-			outcomes = append(outcomes, commit.Outcome{Verdict: commit.Verdict(u.Author.Attempts), Results: []commit.Result{stored}, Err: ctx.Err()})
+		for _, m := range members {
+			stored := commit.Result{Stored: m.Unit.Changes[0].Proposed}
+			outcomes = append(outcomes, commit.Outcome{Verdict: commit.Verdict(m.Unit.Author.Attempts), Results: []commit.Result{stored}, Err: ctx.Err()})
 		}
 		return outcomes
+	}
+	r.Commit = func(ctx context.Context, s session.Session, u *commit.Unit) commit.Outcome {
+		outcome := r.CommitGroup(ctx, s, []commit.Member{{Context: ctx, Unit: u}})[0]
+		if u.Author.Override {
+			panic("a rule")
+		}
+		return outcome
 	}
 	return r
 }
@@ -43,9 +47,16 @@ func newRig() *rig {
 func (r *rig) send(ctx context.Context, lane string, author row.Author, on *Link) (*Link, <-chan commit.Outcome) {
 	db, s := fake.New()
 	ch := db.Decide(fake.Table(), 1, func(a *fake.Account) { a.Balance++ })
-	l := r.Add(s, Lane{Circle: lane}, ch.ID, &commit.Unit{Context: ctx, Author: author, Changes: []row.Change{ch}}, on)
+	l := r.Add(ctx, s, Lane{Circle: lane}, ch.ID, &commit.Unit{Author: author, Changes: []row.Change{ch}}, on)
 	outcome := make(chan commit.Outcome, 1)
-	go func() { outcome <- l.Wait(ctx) }()
+	go func() {
+		defer func() {
+			if p := recover(); p != nil {
+				outcome <- commit.Outcome{Verdict: commit.Panicked, Panic: p}
+			}
+		}()
+		outcome <- l.Wait()
+	}()
 	synctest.Wait()
 	return l, outcome
 }
@@ -70,7 +81,7 @@ func TestUnitsThatComeDuringACommitGoTogetherEachToItsOwnOutcome(t *testing.T) {
 }
 
 func TestNoRowIsForeseenOnceAUnitThatItRestsOnHasFailed(t *testing.T) {
-	for _, verdict := range []commit.Verdict{commit.Landed, commit.Stale} {
+	for _, verdict := range []commit.Verdict{commit.Committed, commit.Stale} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig()
 			first, done := r.send(t.Context(), "", row.Author{Attempts: int(verdict)}, nil)
@@ -79,7 +90,7 @@ func TestNoRowIsForeseenOnceAUnitThatItRestsOnHasFailed(t *testing.T) {
 			fake.Equal(t, "the row", foreseen.Interface().(fake.Account), fake.Account{ID: 1, Owner: "a", Status: "new", Balance: 101, Version: 2})
 			<-done
 			_, ok := second.Foreseen()
-			fake.Equal(t, "foreseen and stored", []bool{ok, first.Stored().IsValid()}, []bool{verdict == commit.Landed, verdict == commit.Landed})
+			fake.Equal(t, "foreseen and stored", []bool{ok, first.Stored().IsValid()}, []bool{verdict == commit.Committed, verdict == commit.Committed})
 			<-last
 		})
 	}
@@ -108,9 +119,10 @@ func TestACallerThatLeavesKnowsWhetherItsUnitWasSentAndTakesNoOtherWithIt(t *tes
 func TestAPanicGoesToItsOwnCallerAndFreesTheLane(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig()
-		r.send(t.Context(), "", row.Author{}, nil)
 		_, outcome := r.send(t.Context(), "", row.Author{Override: true}, nil)
+		_, next := r.send(t.Context(), "", row.Author{}, nil)
 		o := <-outcome
+		fake.Equal(t, "the verdict of the next", (<-next).Verdict, commit.Committed)
 		synctest.Wait()
 		fake.Equal(t, "the outcome and the lanes", []any{o.Verdict, o.Panic, len(r.lanes)}, []any{commit.Panicked, "a rule", 0})
 	})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"math"
 	"reflect"
 	"slices"
@@ -122,7 +123,7 @@ func Entries(ctx context.Context, s session.Session, q driver.EntryQuery) ([]Ent
 			entries = append(entries, e)
 		}
 		return entries, err
-	}, func(e Entry) (int64, []byte) { return e.ID, e.OpID })
+	}, func(e Entry) (int64, []byte) { return e.ID, e.OpID }, false)
 }
 
 // Stubs is Entries of a row, without what can be large.
@@ -130,13 +131,36 @@ func Stubs(ctx context.Context, s session.Session, ref row.Ref, from int64, limi
 	q := driver.EntryQuery{Table: ref.Table.Name, RowKey: ref.Text, From: from, Limit: limit}
 	return merge(ctx, s, q, func(store driver.Store, q driver.EntryQuery, _ bool) ([]driver.Stub, error) {
 		return store.RowStubs(ctx, q)
-	}, func(e driver.Stub) (int64, []byte) { return e.ID, e.OpID })
+	}, func(e driver.Stub) (int64, []byte) { return e.ID, e.OpID }, true)
+}
+
+// Backward yields the stubs of all of a row's entries, newest first, up to the first error.
+func Backward(ctx context.Context, s session.Session, ref row.Ref) iter.Seq2[driver.Stub, error] {
+	const page = 100
+	return func(yield func(driver.Stub, error) bool) {
+		for from := int64(Latest); ; {
+			stubs, err := Stubs(ctx, s, ref, from, page)
+			if err != nil {
+				yield(driver.Stub{}, err)
+				return
+			}
+			for _, e := range stubs {
+				if !yield(e, nil) {
+					return
+				}
+			}
+			if len(stubs) < page {
+				return
+			}
+			from = stubs[page-1].ID - 1
+		}
+	}
 }
 
 // merge lists the session's own entries and those that it inherits as one.
 func merge[E any](
 	ctx context.Context, s session.Session, q driver.EntryQuery,
-	list func(store driver.Store, q driver.EntryQuery, inherited bool) ([]E, error), ids func(E) (int64, []byte),
+	list func(store driver.Store, q driver.EntryQuery, inherited bool) ([]E, error), ids func(E) (int64, []byte), withNotices bool,
 ) (all []E, _ error) {
 	for n, scope := range s.Scopes() {
 		scoped := driver.EntryQuery{Table: scope.Text(q.Table), RowKey: q.RowKey, Actor: scope.Text(q.Actor), From: q.From, Limit: q.Limit}
@@ -148,7 +172,8 @@ func merge[E any](
 			more = len(entries) == q.Limit
 			for _, e := range entries {
 				id, op := ids(e)
-				if scoped.From = id - 1; s.Heir(scope, op) {
+				scoped.From = id - 1
+				if s.Heir(scope, op) && (withNotices || string(op) != ident.Twin) {
 					all, found = append(all, e), found+1
 				}
 			}
@@ -168,7 +193,7 @@ func Winner(ctx context.Context, s session.Session, ref row.Ref, version int64) 
 		stubs, err := Stubs(ctx, s, ref, Latest, limit)
 		if at := slices.IndexFunc(stubs, func(e driver.Stub) bool { return e.VersionAfter == version }); at >= 0 {
 			entries, err := Entries(ctx, s, driver.EntryQuery{Table: ref.Table.Name, RowKey: ref.Text, From: stubs[at].ID, Limit: 1})
-			if len(entries) == 0 {
+			if len(entries) == 0 || entries[0].ID != stubs[at].ID {
 				return nil, err
 			}
 			return &entries[0], nil

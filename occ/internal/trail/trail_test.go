@@ -13,21 +13,6 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// history returns a session in which account 1 has entries such as "update 1 2 balance", oldest first.
-func history(entries ...string) session.Session {
-	db, s := fake.New()
-	db.With(func(d *fake.Data) {
-		for _, text := range entries {
-			e := driver.Entry{ID: int64(len(d.Entries) + 1), OpID: ident.NewOp(), TableName: "accounts", RowKey: "1", CreatedAt: time.Now().UnixMicro()}
-			if n, _ := fmt.Sscan(text, &e.Operation, &e.VersionBefore, &e.VersionAfter, &e.Changed); n == 4 {
-				e.Changed = marshal(strings.Split(e.Changed, ","))
-			}
-			d.Entries = append(d.Entries, e)
-		}
-	})
-	return s
-}
-
 func TestAnEntryReadsBackWithOnlyTheAuditedValuesAndOnlyInItsScope(t *testing.T) {
 	db, nobody := fake.New()
 	table, s, author := fake.Table(), nobody, row.Author{Actor: strings.Repeat("x", 255)}
@@ -71,29 +56,14 @@ func TestKinTellsARowFromOneThatHasTakenItsKey(t *testing.T) {
 		"a clock that is past the read": {watch: driver.Watch{Clock: true}, from: now - 1e9, to: now, want: OtherRow},
 		"a leap as fast as the clock":   {watch: driver.Watch{Clock: true}, from: now - 1e9, to: now - 1e9 + 90_000, want: Unsure},
 		"a few writes under a clock":    {watch: driver.Watch{Clock: true}, from: now - 1e9, to: now - 1e9 + 3, want: SameRow},
+		"a new row a millisecond on":    {watch: driver.Watch{Clock: true}, from: now - 1e9, to: now - 1e9 + 1000, want: Unsure},
+		"as many writes to an old row":  {watch: driver.Watch{Clock: true}, from: now - 1e10, to: now - 1e10 + 1000, want: SameRow},
 		"too far to follow":             {from: 1, to: maxLeap + 2, want: Unsure},
 	} {
 		table := fake.Table()
 		table.Catalog.Watch = c.watch
-		kin, err := Kin(t.Context(), history(c.entries...), table.Ref(int64(1)), c.from, c.to, func(now int64) int64 { return now - 5e6 })
+		kin, err := Kin(t.Context(), fake.History(c.entries...), table.Ref(int64(1)), c.from, c.to, now-5e6)
 		fake.Equal(t, name, []any{kin, err}, []any{c.want, nil})
-	}
-}
-
-func TestWritesArePassedOverOnlyIfAllAreKnownToBeOfIgnoredColumns(t *testing.T) {
-	table := fake.Table()
-	table.Ignore = []int{fake.Status}
-	for entries, want := range map[string]bool{
-		"update 1 2 status; update 2 3 status":                     true,
-		"update 1 2 status; update 2 3 status; update 3 4 balance": true,
-		"update 1 2 status; update 2 3 status,balance":             false,
-		"update 1 2 status; touch 2 3":                             false,
-		"update 1 2 status; update 2 3 dropped":                    false,
-		"update 1 2 status":                                        false,
-		"update 2 3 status":                                        false,
-	} {
-		_, known, err := Ignorable(t.Context(), history(strings.Split(entries, "; ")...), table.Ref(int64(1)), 1, 3)
-		fake.Equal(t, entries, []any{known, err}, []any{want, nil})
 	}
 }
 
@@ -105,13 +75,13 @@ func TestARowsHistoryBeginsAfterThatOfTheRowWhichHadItsKey(t *testing.T) {
 		"insert 0 1; delete 1 0; update 1 2":             3,
 		"update 4 5; update 1 2":                         2,
 	} {
-		birth, err := Birth(t.Context(), history(strings.Split(entries, "; ")...), ref, 2, 0)
+		birth, err := Birth(t.Context(), fake.History(strings.Split(entries, "; ")...), ref, 2, 0)
 		fake.Equal(t, entries, []any{birth, err}, []any{want, nil})
 	}
 }
 
 func TestTheWinnerIsTheEntryThatMadeAVersion(t *testing.T) {
-	s, ref := history("update 1 2", "update 3 4", "update 4 5"), fake.Table().Ref(int64(1))
+	s, ref := fake.History("update 1 2", "update 3 4", "update 4 5"), fake.Table().Ref(int64(1))
 	for version, want := range map[int64]int64{2: 1, 3: 0, 5: 3, 6: 0} {
 		e, err := Winner(t.Context(), s, ref, version)
 		if e == nil {

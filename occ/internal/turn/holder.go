@@ -37,6 +37,16 @@ func (h *Holder) Has(q Queue) bool {
 	return found && !h.turns[at].casual
 }
 
+// Queues returns those for which Has is true.
+func (h *Holder) Queues() (queues []Queue) {
+	for _, t := range h.turns {
+		if !t.casual {
+			queues = append(queues, t.Queue)
+		}
+	}
+	return queues
+}
+
 // Count returns the number of its turns.
 func (h *Holder) Count() int { return len(h.turns) }
 

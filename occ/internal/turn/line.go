@@ -13,13 +13,14 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
-// A Queue identifies a row's queue, without showing its key.
-type Queue [16]byte
+// A Queue identifies a row's queue.
+type Queue = ident.Queue
 
 // Lines holds a DB's lines that have members, so it does not grow with the rows touched.
 type Lines struct {

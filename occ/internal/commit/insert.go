@@ -1,0 +1,123 @@
+package commit
+
+import (
+	"reflect"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// An insert is the user's own function, and the rules and the audit trail find the new row by the
+// key that it returns. If that were another row's key, they would judge the wrong row.
+//
+// Usually the function's INSERT shows the new key: in its arguments, in RETURNING, or as the id
+// that the engine generated. Otherwise occ probes. It undoes the writes to a savepoint, makes sure
+// that no row has the key now, and runs the function once more.
+
+// An insertRun is what one run of an insert's function came to.
+type insertRun struct {
+	// key is the one that it returned.
+	key row.Ref
+	// rows is the number that its statements are known to have inserted.
+	rows int
+}
+
+// insert runs the function of the nth change, and reads the row that it has added.
+func (x *transaction) insert(t *session.Txn, n int) error {
+	r := &x.results[n]
+	table := r.Table
+	t.Use(table)
+
+	earlier, probing := x.known.unproven[n]
+	earlierKeyTaken := false
+	if probing {
+		var err error
+		if earlierKeyTaken, err = x.exists(t, earlier.key); err != nil {
+			return err
+		}
+	}
+
+	insertion := x.watch(t, table)
+	key, err := x.runUsersCode(t, r, insertion)
+	x.hasSavepoint = x.hasSavepoint || insertion.SavepointSet
+	if err != nil {
+		return err
+	}
+	r.Ref = table.Ref(key)
+
+	shown := !table.Catalog.Absorbs && r.HasKey(insertion.NewKey)
+	passedProbe := probing && !earlierKeyTaken
+	switch {
+	case insertion.Rows > 1:
+		return failure.Invalid("the function of an insert added %d rows to %s, of which the rules would judge only one: "+
+			"use one Insert for each row, in a Work", insertion.Rows, table.Name)
+	case shown:
+	case earlierKeyTaken && earlier.key.ID == r.ID:
+		return errNotInserted(r.Ref)
+	case passedProbe && insertion.Rows < earlier.rows: // a rival's row has come meanwhile
+		return errNotInserted(r.Ref)
+	case passedProbe:
+	default: // the first run, or a rival has taken the key that the last run gave up
+		x.known.noteUnproven(n, insertRun{key: r.Ref, rows: insertion.Rows})
+		x.pending = unprovenInsert
+	}
+	x.readNewRow(t, r)
+	return nil
+}
+
+func errNotInserted(ref row.Ref) error {
+	return failure.New(failure.ErrDuplicate, "the function of an insert returned the key of %s, which it did not insert: "+
+		"return the new row's key or, to change a row that exists, use Update", ref)
+}
+
+// exists reports whether a row of any tenant has a key.
+func (x *transaction) exists(t *session.Txn, key row.Ref) (bool, error) {
+	if err := t.Flush(); err != nil {
+		return false, err
+	}
+	anyTenant := t.Session
+	anyTenant.Operator = true
+	found, err := anyTenant.Get(x.ctx, key, driver.Statement{})
+	if err == nil && !found.IsValid() && t.Joined { // whose snapshot may hide it
+		found, err = anyTenant.Get(x.ctx, key, driver.Statement{Lock: driver.Shared})
+	}
+	return found.IsValid(), err
+}
+
+// watch returns what the dialect needs to watch the statements of an insert.
+func (x *transaction) watch(t *session.Txn, table *row.Table) *driver.Insertion {
+	insertion := &driver.Insertion{
+		Schema: table.Spec.Schema,
+		Name:   table.Spec.Name,
+		Serial: table.HasSerialKey(),
+	}
+	for _, column := range table.Spec.Key {
+		insertion.Key = append(insertion.Key, table.Catalog.Columns[column].Name)
+	}
+	if table.Spec.Schema == "" && !t.SchemaMayVary(table) {
+		insertion.DefaultSchema = table.Catalog.Schema
+	}
+	if !x.hasSavepoint {
+		insertion.Savepoint = writesSavepoint
+	}
+	return insertion
+}
+
+// readNewRow queues the read of an inserted row, in time for the user's code that comes after it.
+func (x *transaction) readNewRow(t *session.Txn, r *Result) {
+	var stored reflect.Value
+	t.Read(r.Ref, driver.Statement{}, &stored)
+	t.Then(func() error {
+		if !stored.IsValid() {
+			return failure.Invalid("an insert into %s gave a key that no row has, or that of a row which is not the tenant's own", r.Table.Name)
+		}
+		r.Ref = r.Found(stored)
+		r.Stored, r.Proposed = stored, stored
+		if r.Inserted != nil {
+			r.Inserted(stored)
+		}
+		return nil
+	})
+}

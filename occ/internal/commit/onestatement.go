@@ -1,0 +1,54 @@
+package commit
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// sendOneStatement sends a lone update that carries its key and its audit entry.
+func (x *transaction) sendOneStatement() error {
+	r := &x.results[0]
+	records, err := x.recordsInAdvance()
+	if err != nil {
+		return err
+	}
+	err = x.session.Try(x.ctx, x.plan.mode, func(t *session.Txn) error {
+		t.Write(&r.Change, driver.Statement{With: records}, func(returned reflect.Value, found bool) error {
+			if found {
+				r.Stored = returned
+			}
+			return nil
+		})
+		return nil
+	})
+	switch fault := failure.FaultOf(err); {
+	case fault == driver.Rejected: // by the database, or by the statement's own check
+		x.known.statementRejected = true
+		return x.known.restartInSequence(statementFailed)
+	case fault == driver.Duplicate: // in the row, in the key or in the audit entry
+		return x.known.restartInSequence(statementFailed)
+	case err != nil, r.Stored.IsValid():
+		return err
+	case r.Merges(), r.Table.Catalog.Secured:
+		return x.known.restartInSequence(rowMoved)
+	}
+	return stale(Conflict{Change: r.Change})
+}
+
+// recordsInAdvance returns the records of an update that has yet to be made, for the row as the
+// decision proposed it. The statement fails unless it does raise the version by one.
+func (x *transaction) recordsInAdvance() ([]record, error) {
+	r := &x.results[0]
+	r.Stored = r.Table.At(r.Proposed, r.Table.Version(r.Seen)+1)
+	defer func() { r.Stored = reflect.Value{} }()
+	keys, err := x.keyRecords()
+	records := slices.Concat(x.auditRecords(), keys)
+	if records == nil { // the statement's own check is wanted all the same
+		records = []record{}
+	}
+	return records, err
+}
