@@ -83,6 +83,22 @@ func ExampleDependsOn_document() {
 	// Output: 1 {"summary":"fine","risks":"few","layout":7} <nil>
 }
 
+func ExampleReplaceDocument() {
+	reports, pool, done := openReports(`{"summary":"secret","risks":"","layout":7}`)
+	defer done()
+
+	must(reports.Update(ctx, 1, func(decision context.Context, r *Report) error {
+		r.Doc = Doc{}
+		occ.ReplaceDocument(decision, &r.Doc) // without this, "layout" would stay
+		return nil
+	}))
+
+	var stored string
+	err := pool.QueryRowContext(ctx, "SELECT doc FROM reports").Scan(&stored)
+	fmt.Println(stored, err)
+	// Output: {"summary":"","risks":""} <nil>
+}
+
 type Report struct {
 	ID      int64
 	Doc     Doc
