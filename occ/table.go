@@ -215,6 +215,8 @@ type Column struct {
 	Nullable bool
 	// JSON reports whether the column holds a JSON document.
 	JSON bool
+	// SQLType is the column's type as the database spells it, in lower case, such as "numeric(10,2)".
+	SQLType string
 }
 
 func pointer[Row any](r reflect.Value) *Row {

@@ -61,6 +61,7 @@ type Column struct {
 	Writable bool
 	Nullable bool
 	JSON     bool
+	SQLType  string
 }
 
 // Map pairs the names of a Spec with the row's fields.
@@ -140,6 +141,7 @@ func (t *Table) Verify(found driver.Table) error {
 	for i := range t.Columns {
 		c := &t.Columns[i]
 		f, ok := found.Column(c.Name)
+		c.SQLType = f.Type
 		switch columns[i], c.JSON, c.Nullable = f, f.JSON, f.Nullable; {
 		case !ok:
 			return fmt.Errorf("the database has no column %q: apply your migrations, the one from `occ adopt` too", c.Name)
