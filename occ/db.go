@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/share"
 	"github.com/occkit/occkit/occ/internal/turn"
 )
@@ -51,6 +53,10 @@ type Config struct {
 	// housekeeping at Warn, and unknown outcomes at Error. The default is
 	// [slog.Default].
 	Logger *slog.Logger
+	// ShowDriverMessages adds the driver's own message to the text of each error from the
+	// database. It is for development: such a message may quote the values of columns, which
+	// then reach your logs and spans.
+	ShowDriverMessages bool
 	// Trace is called at the start of each [Span]. It returns the context for the
 	// span's work, and a function that is called at its end.
 	Trace func(context.Context, Span) (context.Context, func(Outcome))
@@ -82,6 +88,8 @@ type shared struct {
 
 	mu     sync.Mutex
 	tables map[string]*row.Table
+
+	reporting *session.Reporting
 }
 
 // Open is for dialects. Services call the Open function of their engine's package.
@@ -99,6 +107,7 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 
 	db := &DB{shared: &shared{dialect: dialect, traits: dialect.Traits(), config: config, poller: poll.New(), tables: map[string]*row.Table{}}}
+	db.reporting = &session.Reporting{ShowDriverMessages: config.ShowDriverMessages, Tables: db.catalogOf}
 	db.keeper = lease.NewKeeper(db.poller, db.warn)
 	db.lines = turn.NewLines(db.poller, db.keeper, config.MaxHold)
 	db.groups.Commit, db.groups.CommitGroup = commit.Commit, commit.Group
@@ -135,4 +144,20 @@ func (db *DB) table(name string) *row.Table {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	return db.tables[name]
+}
+
+// catalogOf implements driver.Tables. It knows neither of two tables that share a name.
+func (db *DB) catalogOf(name string) *driver.Table {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	var found []*driver.Table
+	for _, t := range db.tables {
+		if strings.EqualFold(t.Spec.Name, name) {
+			found = append(found, &t.Catalog)
+		}
+	}
+	if len(found) != 1 {
+		return &driver.Table{}
+	}
+	return found[0]
 }

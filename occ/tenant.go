@@ -49,7 +49,7 @@ func AcrossTenants(ctx context.Context, reason string) context.Context {
 func (db *DB) bare(ctx context.Context) (session.Session, error) {
 	t := tenancyOf(ctx)
 	s := session.Session{
-		Dialect: db.dialect, Traits: db.traits, Joined: db.joined, Tx: db.tx,
+		Dialect: db.dialect, Traits: db.traits, Reporting: db.reporting, Joined: db.joined, Tx: db.tx,
 		Scope: ident.OfTenant(t.tenant), Operator: t.operator,
 	}
 	switch {

@@ -13,9 +13,23 @@ import (
 )
 
 const (
-	duplicateColumn   = 1060
-	noSuchSavepoint   = 1305
-	tooManyStatements = 1461
+	nullValue            = 1048
+	duplicateColumn      = 1060
+	packetTooLarge       = 1153
+	nullInLoad           = 1263
+	outOfRange           = 1264
+	truncated            = 1265
+	wrongValue           = 1292
+	invalidText          = 1300
+	noSuchSavepoint      = 1305
+	wrongValueForColumn  = 1366
+	tooLong              = 1406
+	malformedDefiner     = 1446
+	noSuchDefiner        = 1449
+	tooManyStatements    = 1461
+	signalled            = 1644
+	unconvertibleText    = 3854
+	impossibleConversion = 3988
 )
 
 // faults lists the errors whose SQLSTATE does not say enough. One that is in neither
@@ -62,11 +76,14 @@ var faults = map[uint16]driver.Fault{
 	1526: driver.Rejected, // no partition
 	1644: driver.Rejected, // SIGNAL
 	3819: driver.Rejected, // CHECK
+	3854: driver.Rejected, // not text of the column's character set
 	3988: driver.Rejected, // not text of the connection's character set
 
 	1175: driver.Refused, // sql_safe_updates
 	1290: driver.Refused, // read-only
 	1442: driver.Refused, // a trigger writes its own table
+	1446: driver.Refused, // a trigger's definer is gone
+	1449: driver.Refused, // the same
 	1836: driver.Refused, // read-only
 }
 
@@ -97,14 +114,38 @@ var harmless = []string{
 	"CREATE command denied", "ALTER command denied", "INDEX command denied",
 }
 
+// reasons says in words of our own what an error means, for when its message cannot be shown.
+var reasons = map[uint16]string{
+	wrongValue:           "a value is malformed or out of range for its column's type",
+	wrongValueForColumn:  "a value is not of its column's type, or is not text of its character set",
+	invalidText:          "a text is not valid in its character set",
+	unconvertibleText:    "a text is not valid in its character set",
+	impossibleConversion: "a text has a character that its column's character set lacks",
+	3140:                 "a value is not valid JSON",
+	3141:                 "a value is not valid JSON",
+	3157:                 "a document is nested too deeply",
+	malformedDefiner:     definerGone,
+	noSuchDefiner:        definerGone,
+}
+
+// A trigger runs with the rights of its definer, the user who created it.
+const (
+	definerAdvice = "`occ check` shows who that is: create the user again with its grants, " +
+		"or drop the triggers and create them as a user that will last"
+	definerGone   = "a trigger of this table was created by a user who no longer exists, so every write that fires it fails. " + definerAdvice
+	definerDenied = "the user who created a trigger of this table has lost the TRIGGER privilege, so every write that fires it fails. " + definerAdvice
+)
+
 func diagnose(err error) (driver.Fault, string) {
-	e, ok := errors.AsType[*mysql.MySQLError](err)
+	e, fromServer := errors.AsType[*mysql.MySQLError](err)
 	switch {
 	case errors.Is(err, mysql.ErrInvalidConn):
 		return driver.Broken, mysql.ErrInvalidConn.Error()
-	case errors.Is(err, mysql.ErrPktTooLarge), ok && e.Number == 1105 && strings.Contains(e.Message, "mysql_send_long_data"):
+	case isTooLarge(err):
 		return driver.Rejected, "a value is larger than max_allowed_packet"
-	case !ok:
+	case isYearOutOfRange(err):
+		return driver.Rejected, "a time is outside the years 1 to 9999"
+	case !fromServer:
 		return driver.Unrelated, ""
 	}
 	state := string(e.SQLState[:])
@@ -115,18 +156,43 @@ func diagnose(err error) (driver.Fault, string) {
 	if _, committing := errors.AsType[*driver.DoubtError](err); committing && (e.Number == 3024 || e.Number == 1969) {
 		fault = driver.Broken // a proxy that tires of waiting for the reply says the same
 	}
-	text := "errors.Unwrap has the message, which may quote a value"
+	return fault, fmt.Sprintf("MySQL error %d: %s", e.Number, describe(e, fault))
+}
+
+// describe returns the server's message if that is known to quote no value.
+func describe(e *mysql.MySQLError, fault driver.Fault) string {
+	const hidden = "errors.Unwrap has the message, which may quote a value"
 	switch {
-	case e.Number == 1644 || state[:2] == "45":
-		text = "a trigger refused the write: " + text
+	case isSignal(e):
+		return "a trigger refused the write: " + hidden
 	case slices.ContainsFunc(harmless, func(opening string) bool { return strings.HasPrefix(e.Message, opening) }):
-		text = e.Message
+		return e.Message
+	case strings.HasPrefix(e.Message, "TRIGGER command denied"):
+		return definerDenied
+	case reasons[e.Number] != "":
+		return reasons[e.Number]
 	case fault == driver.Duplicate:
-		text = "a unique key already has this value"
+		return "a unique key already has this value"
 	case fault == driver.Rejected:
-		text = "a value does not fit: " + text
+		return "a value does not fit: " + hidden
 	}
-	return fault, fmt.Sprintf("MySQL error %d: %s", e.Number, text)
+	return hidden
+}
+
+func isSignal(e *mysql.MySQLError) bool {
+	return e.Number == signalled || string(e.SQLState[:2]) == "45"
+}
+
+func isTooLarge(err error) bool {
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return e.Number == packetTooLarge || e.Number == 1105 && strings.Contains(e.Message, "mysql_send_long_data")
+	}
+	return errors.Is(err, mysql.ErrPktTooLarge)
+}
+
+// isYearOutOfRange knows by its text the driver's error for a time that it cannot spell.
+func isYearOutOfRange(err error) bool {
+	return err != nil && strings.HasPrefix(err.Error(), "year is not in the range")
 }
 
 func number(err error) uint16 {

@@ -51,6 +51,7 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		Watched:    s.watched(galera),
 		Alive:      alive,
 		Misfit:     s.misfit,
+		Values:     s.values(),
 		Enter:      func(context.Context, driver.Mode) (func(error), error) { return shed, nil },
 	})
 	return occ.Open(d, config)

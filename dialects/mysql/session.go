@@ -24,6 +24,10 @@ type session struct {
 	dirty      bool // a statement outside a transaction reads uncommitted data
 	manual     bool // autocommit is off, so any statement starts a transaction
 	parsesTime bool
+
+	strict      bool // a value that does not fit is an error, rather than cut to fit with a warning
+	roundsTimes bool // MariaDB rounds a fraction of a second that is too fine, rather than cut it
+	maxPacket   int  // the server's max_allowed_packet
 }
 
 // inspect learns the pool's settings, and refuses those under which occ cannot work.
@@ -37,7 +41,7 @@ func inspect(ctx context.Context, pool *sql.DB) (s session, err error) {
 		return s, errors.New("sql_select_limit cuts results short without an error: add sql_select_limit=DEFAULT to the DSN")
 	}
 	rows, err := catalog.SQL(pool)(ctx, `SHOW VARIABLES WHERE Variable_name IN ('version', 'autocommit', 'transaction_isolation',
-		'tx_isolation', 'completion_type', 'sql_mode', 'log_bin', 'sql_log_bin', 'binlog_format')`)
+		'tx_isolation', 'completion_type', 'sql_mode', 'log_bin', 'sql_log_bin', 'binlog_format', 'max_allowed_packet')`)
 	is := map[string]string{}
 	for _, row := range rows {
 		is[row[0]] = row[1]
@@ -56,6 +60,12 @@ func inspect(ctx context.Context, pool *sql.DB) (s session, err error) {
 	_, s.parsesTime = now.(time.Time)
 	s.mariaDB, s.manual = strings.Contains(is["version"], "MariaDB"), is["autocommit"] == "OFF"
 	s.dirty = is["transaction_isolation"] == "READ-UNCOMMITTED" || is["tx_isolation"] == "READ-UNCOMMITTED"
+	s.strict = strings.Contains(is["sql_mode"], "STRICT_")
+	s.roundsTimes = strings.Contains(is["sql_mode"], "TIME_ROUND_FRACTIONAL")
+	s.maxPacket, err = strconv.Atoi(is["max_allowed_packet"])
+	if err != nil {
+		s.maxPacket = math.MaxInt // a proxy does not tell
+	}
 	return s, nil
 }
 

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"reflect"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/occkit/occkit/dialects/internal/statement"
 	"github.com/occkit/occkit/occ/driver"
 )
 
@@ -62,45 +64,134 @@ const poolerAdvice = "the server does not have the prepared statements that the 
 // replan raises "cached plan must not change result type". The driver then drops its statement.
 const replan = "RevalidateCachedQuery"
 
+// reasons says in words of our own what a SQLSTATE means, for when its message cannot be shown.
+var reasons = map[string]string{
+	"22000": "a value is not valid for its column's type",
+	"22001": "a value is too long for its column",
+	"22003": "a number is out of range for its column",
+	"22007": "a date or a time is malformed",
+	"22008": "a date or a time is out of range",
+	"22009": "a time zone is out of range",
+	"22015": "an interval is out of range",
+	"22021": "a text is not valid in the database's encoding, or has a NUL",
+	"22026": "a bit string has the wrong length for its column",
+	"22P02": "a value is malformed for its column's type, or is not one of its enum's",
+	"22P03": "a value is malformed for its column's type",
+	"22P05": "a text has a character that the database cannot store, such as a NUL",
+	"2202E": "an array is malformed",
+	"23502": "a value is NULL where that is not allowed",
+	"23503": "a foreign key constraint is broken",
+	"23505": "a unique key already has this value",
+	"23514": "a value breaks a check constraint",
+	"23P01": "a value breaks an exclusion constraint",
+	"54000": "a value is too large for its column, or for an index on it",
+	"54001": "a value is nested too deeply",
+	"P0001": "a trigger or a function refused the write",
+}
+
 func diagnose(err error) (driver.Fault, string) {
-	e, ok := errors.AsType[serverError](err)
-	if !ok || len(e.SQLState()) != 5 {
-		if errors.Is(err, pgconn.ErrConnClosed) {
-			return driver.Broken, pgconn.ErrConnClosed.Error()
-		} else if errors.Is(err, pgconn.ErrReadOnlyConnection) { // as in the middle of a failover
-			return driver.Broken, "none of the pool's hosts is the primary"
+	if e, ok := errors.AsType[serverError](err); ok && len(e.SQLState()) == 5 {
+		if isWrongSchema(e) {
+			return driver.Rejected, wrongSchemaAdvice
 		}
-		return driver.Unrelated, ""
+		return faultOf(e), describe(e)
 	}
-	if isWrongSchema(e) {
-		return driver.Rejected, wrongSchemaAdvice
+	switch {
+	case errors.Is(err, pgconn.ErrConnClosed):
+		return driver.Broken, pgconn.ErrConnClosed.Error()
+	case errors.Is(err, pgconn.ErrReadOnlyConnection): // as in the middle of a failover
+		return driver.Broken, "none of the pool's hosts is the primary"
+	case unencodable(err):
+		return driver.Rejected, statement.UnconvertedReason
 	}
+	return driver.Unrelated, ""
+}
+
+func faultOf(e serverError) driver.Fault {
 	state, routine := e.SQLState(), field(e, "Routine")
 	fault := cmp.Or(faults[state], faults[state[:2]], driver.Failed)
 	switch {
 	case routine == replan:
-		fault = driver.Transient
+		return driver.Transient
+	case isCutAtNUL(e), isUnencodableCopy(e):
+		return driver.Rejected
+	case state[:2] == "42" && (boundParameter(e) > 0 || valueParsers[routine]):
+		return driver.Rejected // Some types report a bad value as bad syntax.
 	case fault == driver.Failed && routine != "":
-		fault = driver.Refused // The server's own errors name their routine, and it rolls back after each.
+		return driver.Refused // The server's own errors name their routine, and it rolls back after each.
 	case state == "XX000":
-		fault = driver.Broken // a pooler has lost the server
+		return driver.Broken // a pooler has lost the server
 	}
+	return fault
+}
+
+// describe returns the server's message if that is known to quote no value.
+func describe(e serverError) string {
+	state, routine := e.SQLState(), field(e, "Routine")
+	heading := "SQLSTATE " + state + ": "
+	inFunction := field(e, "Where") != "" // which may say anything, under any code
 	switch {
 	case state == "25006", state == "0A000" && standbyRefuses[routine]:
-		return fault, "SQLSTATE " + state + ": the server is a replica, or the transaction is read-only: " +
+		return heading + "the server is a replica, or the transaction is read-only: " +
 			"point the pool at the primary, and with several hosts add target_session_attrs=read-write"
 	case unprepared[state]:
-		return fault, "SQLSTATE " + state + ": " + poolerAdvice
-	case field(e, "Where") == "" && (quiet[state] || quiet[state[:2]] || quiet[routine]): // a function may say anything, under any code
-		return fault, e.Error()
+		return heading + poolerAdvice
+	case isCutAtNUL(e):
+		return heading + reasons["22021"]
+	case isUnencodableCopy(e):
+		return statement.UnconvertedReason
+	case strings.HasPrefix(field(e, "Message"), copyFailed): // and the rest is the client's own error
+		return heading + copyFailed + "errors.Unwrap has the message, which may quote a value"
+	case !inFunction && (quiet[state] || quiet[state[:2]] || quiet[routine]):
+		return e.Error()
+	case reasons[state] != "":
+		return heading + reasons[state]
 	}
-	return fault, "SQLSTATE " + state + ": errors.Unwrap has the message, which may quote a value"
+	return heading + "errors.Unwrap has the message, which may quote a value"
+}
+
+// valueParsers lists the routines that read a tsquery, a tsvector or a jsonpath.
+var valueParsers = map[string]bool{
+	"makepol": true, "gettoken_query_standard": true, "prssyntaxerror": true, "gettoken_tsvector": true, "jsonpath_yyerror": true,
+}
+
+// isCutAtNUL reports whether the server has found the text of a query to end before its message
+// does, and so has run none of it. In simple_protocol mode, pgx puts a value's NUL in that text.
+func isCutAtNUL(e serverError) bool {
+	return e.SQLState() == "08P01" && field(e, "Routine") == "pq_getmsgend"
+}
+
+const copyFailed = "COPY from stdin failed: "
+
+// isUnencodableCopy reports whether pgx has given up a CopyFrom for a value that it cannot encode.
+func isUnencodableCopy(e serverError) bool {
+	return e.SQLState() == "57014" && strings.HasPrefix(field(e, "Message"), copyFailed+"unable to encode ")
+}
+
+// unencodable reports whether the driver could not encode an argument, and so has sent nothing.
+func unencodable(err error) bool {
+	if _, ok := statement.Unconverted(err); ok {
+		return true
+	}
+	for ; err != nil; err = errors.Unwrap(err) {
+		if strings.HasPrefix(err.Error(), "unable to encode ") { // pgx, where it does not count the arguments
+			return true
+		}
+	}
+	return false
 }
 
 // field returns a part of an error that both drivers have, but with no method for it.
+// pgx ends some of lib/pq's names with "Name".
 func field(e serverError, name string) string {
-	if fields := reflect.Indirect(reflect.ValueOf(e)); fields.Kind() == reflect.Struct && fields.FieldByName(name).IsValid() {
-		return fields.FieldByName(name).String()
+	fields := reflect.Indirect(reflect.ValueOf(e))
+	if fields.Kind() != reflect.Struct {
+		return ""
+	}
+	for _, name := range []string{name, name + "Name"} {
+		if found := fields.FieldByName(name); found.Kind() == reflect.String {
+			return found.String()
+		}
 	}
 	return ""
 }

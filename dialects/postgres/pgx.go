@@ -63,7 +63,7 @@ func (d *dialect) Close() error { return nil }
 type conn struct {
 	*dialect
 	driver.Access
-	db   dbtx
+	db   dbtx // through checked
 	wire *pgx.Conn
 	own  *pgxpool.Conn // nil in the caller's transaction
 
@@ -71,6 +71,7 @@ type conn struct {
 	tag      string          // from schemaTypes
 	restore  statement.Query // the caller's settings
 	finished bool
+	checked  checkedDB
 }
 
 func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Conn, err error) {
@@ -83,14 +84,15 @@ func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Con
 			return nil, err
 		}
 		c.wire = c.own.Conn()
-		c.db = c.wire
+		c.db = c.checked.wrap(c.wire, c.wire)
 		return c, nil
 	}
 	tx, ok := access.Tx.(pgx.Tx)
 	if !ok {
 		return nil, fmt.Errorf("occ: WithTx needs a pgx.Tx on this DB, not %T", access.Tx)
 	}
-	c.db, c.wire = tx, tx.Conn()
+	c.wire = tx.Conn()
+	c.db = c.checked.wrap(tx, c.wire)
 	// Not with a batch: if that failed before the savepoint, so would the caller's transaction.
 	if _, err = tx.Exec(ctx, "SAVEPOINT occ"); err != nil {
 		return nil, err

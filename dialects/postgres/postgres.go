@@ -83,6 +83,7 @@ var engine = sqldb.Engine{
 	Immediate: immediate,
 	CheckPath: checkPath,
 	Encode:    jsonAsText,
+	Values:    sqlValues,
 	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (statement.Query, error) {
 		return set(ctx, catalog.SQL(tx), lockTimeout(wait), true)
 	},

@@ -61,6 +61,7 @@ var engine = sqldb.Engine{
 	// With _txlock, the driver's own BEGIN would wait for as long as the connection does.
 	BeginLocking: "BEGIN",
 	Syntax:       syntax,
+	Values:       values,
 	Catalog:      catalog.SQLite,
 	Store:        func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
 	Diagnose:     diagnose,

@@ -31,6 +31,7 @@ type conn struct {
 	leave            func(error)
 	failure          error
 	done, closed     bool
+	history          history
 
 	wait       time.Duration // for Engine.LimitQuery
 	unprepared []string      // queries that the cache lacked during the transaction
@@ -265,6 +266,7 @@ func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) er
 
 func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, error) {
 	t, err := c.engine.Catalog.Inspect(ctx, catalog.SQL(c.raw), spec)
+	c.tables.add(spec.Name, t)
 	t.Handle = &recorder{}
 	t.Send = func(ctx context.Context, tx any, args ...any) error {
 		_, err := tx.(DBTX).ExecContext(ctx, "", args...)

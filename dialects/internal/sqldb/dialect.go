@@ -71,6 +71,8 @@ type Engine struct {
 	Misfit func(driver.Spec) error
 	// Encode is for statement.Builder.
 	Encode func(driver.Column, any) any
+	// Values guards arguments, and explains their refusal.
+	Values Values
 }
 
 // Watched is how to run a transaction that the server may end between any two statements,
@@ -94,6 +96,7 @@ type Dialect struct {
 	pool   *sql.DB
 	cache  *cache // nil without Engine.Prepare
 	echo   *echoPool
+	tables describedTables
 }
 
 // New returns the dialect of an engine on a pool.

@@ -51,7 +51,7 @@ func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) (n int) {
 		s.Err = c.getMany(ctx, steps[:n])
 		return n
 	case s.Table != nil:
-		s.Err = s.Table(&handle{c, &s.Statement})
+		s.Err = c.runTable(ctx, s)
 	case s.Record && remote:
 		q, n := c.builder().Records(steps)
 		_, s.Err = c.ExecContext(ctx, q.SQL, q.Args...)
@@ -100,7 +100,10 @@ func (c *conn) getMany(ctx context.Context, gets []*driver.Step) error {
 func (c *conn) many(ctx context.Context, column int, gets []*driver.Step) ([][]any, error) {
 	queries := make([]statement.Query, len(gets))
 	for i, s := range gets {
-		queries[i] = c.capture(s.Table)
+		var err error
+		if queries[i], err = c.captureGet(ctx, s); err != nil {
+			return nil, err
+		}
 	}
 	q := c.builder().Many(&gets[0].Statement, column, queries)
 	found := make([][]any, len(gets))
@@ -189,6 +192,7 @@ func (c *conn) prepared(ctx context.Context, query string) *sql.Stmt {
 // A conn is also a DBTX, which goes through the statement cache.
 
 func (c *conn) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	args = c.outgoing(query, args)
 	if stmt := c.prepared(ctx, query); stmt != nil {
 		return stmt.ExecContext(ctx, args...)
 	}
@@ -196,6 +200,7 @@ func (c *conn) ExecContext(ctx context.Context, query string, args ...any) (sql.
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	args = c.outgoing(query, args)
 	if c.wait > 0 { // past the cache, since each limit makes another statement
 		return c.raw.QueryContext(ctx, c.engine.LimitQuery(query, c.wait), args...)
 	}
@@ -206,6 +211,7 @@ func (c *conn) QueryContext(ctx context.Context, query string, args ...any) (*sq
 }
 
 func (c *conn) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	args = c.outgoing(query, args)
 	if c.wait > 0 {
 		return c.raw.QueryRowContext(ctx, c.engine.LimitQuery(query, c.wait), args...)
 	}

@@ -53,9 +53,15 @@ type userTx struct {
 // check returns the first failure of a statement so far.
 func (tx *userTx) check(ctx context.Context) error {
 	inTransaction := tx.conn.commit != nil
-	if tx.failure == nil && tx.rowsUnseen && inTransaction {
-		tx.failure = tx.conn.alive(context.WithoutCancel(ctx))
-		tx.rowsUnseen = false
+	if tx.failure != nil || !tx.rowsUnseen || !inTransaction {
+		return tx.failure
+	}
+	tx.rowsUnseen = false
+	ctx = context.WithoutCancel(ctx)
+	// A query may write too, with RETURNING, and only now have its rows been read.
+	tx.failure = tx.conn.checkStored(ctx)
+	if tx.failure == nil {
+		tx.failure = tx.conn.alive(ctx)
 	}
 	return tx.failure
 }
@@ -69,6 +75,8 @@ func (tx *userTx) run(ctx context.Context, method statement.Method, query string
 	}
 	s, err := tx.watcher.Watch(ctx, statement.Query{SQL: query, Args: args}, method)
 	if err == nil {
+		s.Args = tx.conn.outgoing(s.SQL, s.Args)
+		tx.conn.history.noteWritten()
 		err = send(&s)
 	}
 	tx.failure = err
@@ -92,6 +100,9 @@ func (tx *userTx) exec(ctx context.Context, s *statement.Watched) (sql.Result, e
 		return sqldriver.RowsAffected(inserted.Rows), nil
 	}
 	result, err := tx.conn.raw.ExecContext(ctx, s.SQL, s.Args...)
+	if err == nil {
+		err = tx.conn.checkStored(ctx)
+	}
 	if err != nil || !s.WantsResult() {
 		return result, err
 	}
@@ -116,10 +127,11 @@ func (tx *userTx) insertReturning(ctx context.Context, s *statement.Watched) (re
 		}
 		result.Rows++
 	})
-	if err == nil {
-		s.Report(result)
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	s.Report(result)
+	return result, tx.conn.checkStored(ctx)
 }
 
 func (tx *userTx) QueryContext(ctx context.Context, query string, args ...any) (rows *sql.Rows, err error) {

@@ -5,6 +5,8 @@ package failure
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
 )
@@ -53,9 +55,51 @@ type DBError struct {
 	Cause error
 	Doubt bool  // a write may have been committed
 	Kind  error // what else it counts as, or nil
+
+	// Table, Columns and Constraint name what the database has refused, as far as that is known.
+	// Several columns share a constraint, or else the fault is with at least one of them.
+	Table      string
+	Columns    []string
+	Constraint string
+	// ShowCause adds the driver's message to the text.
+	ShowCause bool
 }
 
-func (e *DBError) Error() string { return "occ: " + e.Text }
+func (e *DBError) Error() string {
+	text := "occ: " + e.subject() + e.Text
+	if e.ShowCause && e.Cause != nil && !strings.Contains(e.Text, e.Cause.Error()) {
+		text += " [" + e.Cause.Error() + "]"
+	}
+	return text
+}
+
+// subject returns the opening of the text, such as `table orders, column "total": `.
+func (e *DBError) subject() string {
+	var parts []string
+	if e.Table != "" {
+		parts = append(parts, "table "+e.Table)
+	}
+	if e.Constraint != "" {
+		parts = append(parts, fmt.Sprintf("constraint %q", e.Constraint))
+	}
+	quoted := make([]string, len(e.Columns))
+	for i, column := range e.Columns {
+		quoted[i] = strconv.Quote(column)
+	}
+	switch {
+	case len(quoted) == 1:
+		parts = append(parts, "column "+quoted[0])
+	case len(quoted) > 1 && (e.Constraint != "" || e.Fault == driver.Duplicate):
+		parts = append(parts, "columns "+strings.Join(quoted, " and "))
+	case len(quoted) > 1:
+		parts = append(parts, "column "+strings.Join(quoted, " or "))
+	}
+	if parts == nil {
+		return ""
+	}
+	return strings.Join(parts, ", ") + ": "
+}
+
 func (e *DBError) Unwrap() error { return e.Cause }
 
 // Is reports whether the error counts as target.

@@ -10,11 +10,18 @@ import (
 	"net"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
 )
+
+// Reporting is what a session needs to describe the failures of the database.
+type Reporting struct {
+	ShowDriverMessages bool
+	Tables             driver.Tables
+}
 
 // Explain turns a failure of the database into a failure.DBError, and leaves occ's own
 // errors and the user's as they are.
@@ -35,7 +42,7 @@ func (s Session) conceal(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	e := &failure.DBError{Cause: err}
+	e := &failure.DBError{Cause: err, ShowCause: s.Reporting != nil && s.Reporting.ShowDriverMessages}
 	if doubt, ok := errors.AsType[*driver.DoubtError](err); ok {
 		e.Cause, e.Doubt = doubt.Err, true
 	}
@@ -60,8 +67,14 @@ func (s Session) conceal(ctx context.Context, err error) error {
 }
 
 func (s Session) diagnose(err error) (driver.Fault, string) {
+	if refusal, ok := errors.AsType[*driver.Refusal](err); ok {
+		return driver.Rejected, refusal.Reason
+	}
 	if fault, text := s.Dialect.Diagnose(err); fault != driver.Unrelated {
 		return fault, text
+	}
+	if unconvertedArgument(err) {
+		return driver.Rejected, "database/sql cannot convert a value for the driver: " + unconverted
 	}
 	if e, ok := errors.AsType[*net.OpError](err); ok {
 		return driver.Broken, e.Error()
@@ -77,22 +90,101 @@ func (s Session) diagnose(err error) (driver.Fault, string) {
 	return driver.Unrelated, ""
 }
 
+// unconvertedArgument reports whether database/sql has failed on an argument, and so has sent nothing.
+func unconvertedArgument(err error) bool {
+	for ; err != nil; err = errors.Unwrap(err) {
+		if strings.HasPrefix(err.Error(), "sql: converting argument ") {
+			return true
+		}
+	}
+	return false
+}
+
+// Explain is [Session.Explain] for a failure that has just happened in this transaction,
+// and so can name the column or the constraint.
+func (t *Txn) Explain(ctx context.Context, err error) error {
+	if _, explained := errors.AsType[*failure.DBError](err); explained || err == nil {
+		return err
+	}
+	return t.blame(ctx, t.Session.Explain(ctx, err))
+}
+
+// conceal is [Session.conceal] in the same way.
+func (t *Txn) conceal(ctx context.Context, err error) error {
+	return t.blame(ctx, t.Session.conceal(ctx, err))
+}
+
+// blame asks the connection what a failure was about, and adds that to its error.
+func (t *Txn) blame(ctx context.Context, err error) error {
+	if err == nil || t.Reporting == nil || ctx.Err() != nil {
+		return err
+	}
+	e, fromDatabase := errors.AsType[*failure.DBError](err)
+	conn, remembers := t.conn.(driver.Blamer)
+	if !fromDatabase || !remembers {
+		return err
+	}
+	refusal := conn.Blame(ctx, e.Cause, t.Reporting.Tables)
+	e.Table, e.Constraint = refusal.Table, refusal.Constraint
+	for _, name := range refusal.Columns {
+		if column, ok := t.Reporting.Tables(e.Table).Column(name); ok {
+			name = column.Name // the statement may spell it in another case
+		}
+		e.Columns = append(e.Columns, name)
+	}
+	if refusal.Reason != "" {
+		e.Text = refusal.Reason
+	}
+	// A server may answer a statement that is too large by closing the connection. To send it again would not help.
+	if refusal.Reason != "" && e.Kind == nil && !e.Doubt {
+		e.Fault, e.Kind = driver.Rejected, failure.ErrInvalid
+	}
+	describeOwnColumn(e)
+	return err
+}
+
+// ownColumns says what the columns of the occ_ tables hold that have no bound on their size.
+var ownColumns = map[string]string{
+	"occ_audit.changed_values": "the audit entry, with the old and new values of TableConfig.AuditValues, cannot be stored",
+	"occ_reviews.proposal":     "the write cannot be held for review, which stores the values that it read and those that it proposes",
+	"occ_requests.answer":      "the answer of Once cannot be stored",
+}
+
+// describeOwnColumn tells a failure in an occ_ table by what the service was storing there.
+func describeOwnColumn(e *failure.DBError) {
+	for _, column := range e.Columns {
+		if what, ok := ownColumns[e.Table+"."+column]; ok {
+			e.Text, e.Table, e.Columns = what+": "+e.Text, "", nil
+			return
+		}
+	}
+}
+
 // scanned matches how database/sql and pgx begin to say that a column did not fit its field.
 var scanned = regexp.MustCompile(`(?:sql: Scan error on column index |can't scan into dest\[)(\d+)`)
 
-// locate names the table, and the column if it can, in the error of a value that the
-// driver could not convert.
+// locate names the table of a failure that occ does not know, and the column if a value
+// did not fit its field.
 func locate(err error, t *row.Table) error {
 	e, ok := errors.AsType[*failure.DBError](err)
-	if !ok || t == nil || e.Fault != driver.Failed || e.Kind != nil {
+	if !ok || t == nil || e.Kind != nil || e.Fault != driver.Failed && e.Fault != driver.Refused {
 		return err
 	}
-	e.Text = "table " + t.Name + ": " + e.Text
-	if m := scanned.FindStringSubmatch(e.Cause.Error()); m != nil {
-		if i, _ := strconv.Atoi(m[1]); i < len(t.Columns) {
-			e.Text = fmt.Sprintf("a value in column %q of %s does not fit the Go type %s: change the value, or give the column an override in sqlc's config; %s",
-				t.Columns[i].Name, t.Name, t.Spec.Types[i], unconverted)
-		}
+	e.Table = t.Name
+	match := scanned.FindStringSubmatch(e.Cause.Error())
+	if match == nil || e.Fault != driver.Failed {
+		return err
 	}
+	i, _ := strconv.Atoi(match[1])
+	if i >= len(t.Columns) {
+		return err
+	}
+	remedy := "change the value, or give the column an override in sqlc's config"
+	if t.Timed(i) && strings.Contains(e.Cause.Error(), "driver.Value type string into type *time.Time") {
+		remedy = "the driver cannot read its text as a time, so store it again as YYYY-MM-DD HH:MM:SS+HH:MM. " +
+			"With modernc.org/sqlite, add _time_format=sqlite to the DSN, so that your own queries write that"
+	}
+	e.Columns = []string{t.Columns[i].Name}
+	e.Text = fmt.Sprintf("a stored value does not fit the Go type %s: %s; %s", t.Spec.Types[i], remedy, unconverted)
 	return err
 }

@@ -21,6 +21,8 @@ import (
 type Session struct {
 	Dialect driver.Dialect
 	Traits  driver.Traits
+	// Reporting may be nil, and then errors name no column.
+	Reporting *Reporting
 
 	// Joined has the work run in Tx, the caller's transaction.
 	Joined bool

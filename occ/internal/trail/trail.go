@@ -96,9 +96,10 @@ func audited(ch *row.Change, columns []int, side reflect.Value) (values map[stri
 	return values
 }
 
-// marshal is for values whose types cannot fail to marshal.
+// marshal is for values whose types cannot fail to marshal. It leaves <, > and & as they are:
+// their escapes would make an entry of HTML up to six times as large.
 func marshal(v any) string {
-	data, _ := json.Marshal(v)
+	data, _ := plain.Encode(v)
 	return string(data)
 }
 

@@ -1,0 +1,227 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/occkit/occkit/dialects/internal/statement"
+	"github.com/occkit/occkit/occ/driver"
+)
+
+// Values is how an engine sees to it that a value is stored as it was given, or is
+// refused by the name of its column. Each field is optional.
+type Values struct {
+	// Argument returns what to send in place of an argument of any statement, which may
+	// be a statement.Refused. With false, the argument is sent as it is, and the result is
+	// only what the driver will make of it.
+	Argument func(arg any) (replacement any, replaced bool)
+	// Ambiguous picks the arguments whose meaning depends on the column that they are stored in.
+	// Mismatch then says why that column must not be given one, or returns "".
+	Ambiguous func(arg any) bool
+	Mismatch  func(column driver.Column, arg any) string
+	// CheckStored runs after a statement that writes. It returns a *driver.Refusal if the
+	// database has stored something else than it was given.
+	CheckStored func(ctx context.Context, tx DBTX) error
+	// StoredKey looks for a row that a key did not find because it is stored in another
+	// spelling. It returns arguments that find that row, or nil.
+	StoredKey func(ctx context.Context, tx DBTX, layout *driver.Layout, key []any) ([]any, error)
+	// Blame names what the database has refused.
+	Blame func(ctx context.Context, f Failure) driver.Refusal
+}
+
+// A Failure is an error, with all that may help to explain it.
+type Failure struct {
+	Err error
+	// Query is the last statement that was sent, and Arguments are its own.
+	Query     statement.Query
+	Arguments statement.Arguments
+	// Written has the last statements that came from the service's queries. A constraint
+	// that is checked at the commit is about one of those.
+	Written []statement.Query
+	Tables  driver.Tables
+	// DB is the connection. If its transaction has ended, it may refuse queries, which Pool then takes.
+	DB, Pool DBTX
+}
+
+// A history is what a conn remembers of its statements, to explain a failure.
+type history struct {
+	last    statement.Query
+	written []statement.Query
+}
+
+// noteWritten keeps the last statement among those for [Failure.Written].
+func (h *history) noteWritten() {
+	const most = 16
+	if len(h.written) == most {
+		h.written = slices.Delete(h.written, 0, 1)
+	}
+	h.written = append(h.written, h.last)
+}
+
+// outgoing returns the arguments to send with a statement, and remembers both.
+func (c *conn) outgoing(query string, args []any) []any {
+	c.history.last = statement.Query{SQL: query, Args: args}
+	var copied []any // the caller's slice is left alone
+	for i, arg := range args {
+		named, isNamed := arg.(sql.NamedArg)
+		if isNamed {
+			arg = named.Value
+		}
+		replacement, replaced := c.replace(i+1, arg)
+		if !replaced {
+			continue
+		}
+		if copied == nil {
+			copied = slices.Clone(args)
+		}
+		copied[i] = replacement
+		if isNamed {
+			copied[i] = sql.Named(named.Name, replacement)
+		}
+	}
+	if copied == nil {
+		return args
+	}
+	return copied
+}
+
+// replace returns what to send for a parameter of the last statement, if not its own argument.
+func (c *conn) replace(parameter int, arg any) (_ any, replaced bool) {
+	values := &c.engine.Values
+	if values.Argument != nil {
+		arg, replaced = values.Argument(arg)
+	}
+	if _, refused := arg.(statement.Refused); refused {
+		return arg, !c.onlyCompares(parameter)
+	}
+	if values.Ambiguous == nil || !values.Ambiguous(arg) {
+		return arg, replaced
+	}
+	for _, use := range c.engine.Syntax.Arguments(c.history.last).Numbered(parameter) {
+		column, known := c.tables.column(use.Table, use.Column)
+		if !known || !use.Stored {
+			continue
+		}
+		if reason := values.Mismatch(column, arg); reason != "" {
+			return statement.Refused{Reason: reason}, true
+		}
+	}
+	return arg, replaced
+}
+
+// describedTables remembers the columns of the tables that a dialect has described.
+type describedTables struct{ byName sync.Map }
+
+func (d *describedTables) add(name string, t driver.Table) { d.byName.Store(name, &t) }
+
+func (d *describedTables) column(table, name string) (driver.Column, bool) {
+	t, ok := d.byName.Load(table)
+	if !ok {
+		return driver.Column{}, false
+	}
+	return t.(*driver.Table).Column(name)
+}
+
+// onlyCompares reports whether the last statement is known not to store a parameter. A value
+// that no column can hold may still be a good bound for a search.
+func (c *conn) onlyCompares(parameter int) bool {
+	uses := c.engine.Syntax.Arguments(c.history.last).Numbered(parameter)
+	return len(uses) > 0 && !slices.ContainsFunc(uses, func(a statement.Argument) bool { return a.Stored })
+}
+
+// checkStored fails if the last statement has stored something else than it was given.
+// Outside a transaction it could not be undone, nor would the check reach the same connection.
+func (c *conn) checkStored(ctx context.Context) error {
+	if c.engine.Values.CheckStored == nil || c.commit == nil {
+		return nil
+	}
+	if verb, _ := c.engine.Syntax.Target(c.history.last.SQL); verb == "" || verb == "DELETE" {
+		return nil
+	}
+	return c.engine.Values.CheckStored(ctx, c.raw)
+}
+
+// runTable runs one of a table's own queries.
+func (c *conn) runTable(ctx context.Context, s *driver.Step) error {
+	err := s.Table(&handle{c, &s.Statement})
+	if errors.Is(err, sql.ErrNoRows) {
+		err = c.retryWithStoredKey(ctx, s, err)
+	}
+	if err != nil || s.Verb == driver.Get {
+		return err
+	}
+	c.history.noteWritten()
+	return c.checkStored(ctx)
+}
+
+// retryWithStoredKey runs a query again that has found no row, if the row is there under
+// another spelling of its key. Otherwise it returns notFound.
+func (c *conn) retryWithStoredKey(ctx context.Context, s *driver.Step, notFound error) error {
+	if c.engine.Values.StoredKey == nil || s.Layout == nil {
+		return notFound
+	}
+	args, found, err := c.withStoredKey(ctx, &s.Statement, c.capture(s.Table).Args)
+	if err != nil {
+		return err
+	}
+	if !found {
+		return notFound
+	}
+	return s.Table(fixedArguments{&handle{c, &s.Statement}, args})
+}
+
+// withStoredKey returns the arguments of a generated query with the key spelled as it is
+// stored, and whether that is another spelling.
+func (c *conn) withStoredKey(ctx context.Context, s *driver.Statement, args []any) (_ []any, respelled bool, _ error) {
+	if c.engine.Values.StoredKey == nil {
+		return args, false, nil
+	}
+	from := 0
+	if s.Verb == driver.Update {
+		from = len(s.Layout.Writes)
+	}
+	to := from + len(s.Layout.Key)
+	stored, err := c.engine.Values.StoredKey(ctx, c, s.Layout, args[from:to])
+	if stored == nil || err != nil {
+		return args, false, err
+	}
+	return slices.Concat(args[:from], stored, args[to:]), true, nil
+}
+
+// fixedArguments is a DBTX that sends its own arguments in place of those that it is given.
+type fixedArguments struct {
+	DBTX
+	args []any
+}
+
+func (f fixedArguments) ExecContext(ctx context.Context, query string, _ ...any) (sql.Result, error) {
+	return f.DBTX.ExecContext(ctx, query, f.args...)
+}
+
+func (f fixedArguments) QueryRowContext(ctx context.Context, query string, _ ...any) *sql.Row {
+	return f.DBTX.QueryRowContext(ctx, query, f.args...)
+}
+
+// Blame implements driver.Blamer.
+func (c *conn) Blame(ctx context.Context, err error, tables driver.Tables) driver.Refusal {
+	f := Failure{Err: err, Query: c.history.last, Written: c.history.written, Tables: tables, DB: c.raw, Pool: c.pool}
+	f.Arguments = c.engine.Syntax.Arguments(f.Query)
+
+	var refusal driver.Refusal
+	if number, ok := statement.Unconverted(err); ok {
+		refusal = f.Arguments.Numbered(number).Blame()
+	} else if c.engine.Values.Blame != nil {
+		refusal = c.engine.Values.Blame(ctx, f)
+	}
+	return refusal
+}
+
+// captureGet returns the statement of a get, with a key that finds its row.
+func (c *conn) captureGet(ctx context.Context, s *driver.Step) (q statement.Query, err error) {
+	q = c.capture(s.Table)
+	q.Args, _, err = c.withStoredKey(ctx, &s.Statement, q.Args)
+	return q, err
+}
