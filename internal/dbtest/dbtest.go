@@ -38,6 +38,20 @@ func Each(t *testing.T, test func(t *testing.T, s Server)) {
 	}
 }
 
+// FullMatrix reports whether every test is to run on every server and driver, as it does in CI.
+func FullMatrix() bool { return os.Getenv("CI") == "true" }
+
+// EachEngine is Each for a test to which it does not matter whether the server is MySQL or
+// MariaDB. It runs on MariaDB only in the full matrix.
+func EachEngine(t *testing.T, test func(t *testing.T, s Server)) {
+	t.Helper()
+	for _, s := range []Server{Postgres, MySQL, MariaDB, SQLite} {
+		if s != MariaDB || FullMatrix() {
+			t.Run(s.Name, func(t *testing.T) { test(t, s) })
+		}
+	}
+}
+
 // NewURL makes an empty database that lasts as long as the test, and returns its
 // URL in the form that --db takes. It skips the test if the server is not there.
 func (s Server) NewURL(t testing.TB) string {

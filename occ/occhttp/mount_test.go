@@ -1,6 +1,7 @@
 package occhttp_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -36,17 +37,20 @@ func (w answer) member(name string) string { return fixture.Member(w.t, w.Body.S
 func TestRowsAreMadeOnceListedAndDeleted(t *testing.T) {
 	eachMount(t, func(t *testing.T, a *api) {
 		const order = `{"id":102,"cents":5,"meta":{"a":1}}`
-		a.do("POST /orders", order, "Idempotency-Key: k").is(201, `"cents":5`, `"meta":{"a":1}`).has("Location", "/orders/102").at(1)
+		made := a.do("POST /orders", order, "Idempotency-Key: k")
+		version := a.Version(t, 102)
+		made.is(201, `"cents":5`, `"meta":{"a":1}`).has("Location", "/orders/102").at(version)
 		dbtest.Exec(t, a.Pool, "UPDATE occ_requests SET answered = FALSE, held_until = 0") // as after a crash
 		a.do("POST /orders", order, "Idempotency-Key: k").is(201, `"id":102`).has("Location", "/orders/102").has(replayed, "true")
 		a.do("POST /orders", order, "Idempotency-Key: other").is(409, `"code":"duplicate"`)
 
 		cursor := a.do("GET /orders?status=pending&limit=1", "").is(200, `{"rows":[{"version":1,"row":{"id":101,`).member("next_cursor")
-		a.do("GET /orders?find=list&status=pending&cursor="+cursor, "").is(200, `{"rows":[{"version":1,"row":{"id":102,`, "}]}")
+		a.do("GET /orders?find=list&status=pending&cursor="+cursor, "").is(200, fmt.Sprintf(`{"rows":[{"version":%d,"row":{"id":102,`, version), "}]}")
 
 		a.do("DELETE /orders/102", "").is(428)
-		a.do("DELETE /orders/102", "", `If-Match: "2"`).is(412, `"version":1,"next_states":["approved","cancelled"]`)
-		a.do("DELETE /orders/102", "", `If-Match: "1"`).is(204)
+		a.do("DELETE /orders/102", "", fmt.Sprintf(`If-Match: "%d"`, version+1)).
+			is(412, fmt.Sprintf(`"version":%d,"next_states":["approved","cancelled"]`, version))
+		a.do("DELETE /orders/102", "", fmt.Sprintf(`If-Match: "%d"`, version)).is(204)
 		a.do("GET /orders/102", "").is(404)
 	})
 }

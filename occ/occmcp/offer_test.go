@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,11 @@ func eachOffer(t *testing.T, test func(t *testing.T, shop *fixture.Shop, alice *
 
 func TestAnAgentMakesARowOnceListsItAndDeletesIt(t *testing.T) {
 	eachOffer(t, func(t *testing.T, shop *fixture.Shop, alice *agent) {
-		alice.ok("create", `{"values":{"id":102,"cents":5},"idempotency_key":"k","reason":"asked for"}`, `{"version":1,"row":{"id":102`)
+		made := alice.ok("create", `{"values":{"id":102,"cents":5},"idempotency_key":"k","reason":"asked for"}`)
+		row := fmt.Sprintf(`{"version":%d,"row":{"id":102`, shop.Version(t, 102))
+		if !strings.Contains(made, row) {
+			t.Errorf("create gives %s, which lacks %s", made, row)
+		}
 		alice.okOffSchema("create", `{"values":{"cents":5,"id":102,"meta":null},"idempotency_key":"k"}`, `"row":{"id":102`, `"replayed":true`)
 		alice.fails("create", `{"values":{"id":103,"cents":5},"idempotency_key":"k"}`, "key_reused")
 		alice.fails("create", `{"values":{"id":102,"cents":5},"idempotency_key":"other"}`, `"error":"duplicate"`)
@@ -44,7 +49,7 @@ func TestAnAgentMakesARowOnceListsItAndDeletesIt(t *testing.T) {
 		}
 
 		cursor := fixture.Member(t, alice.ok("list", `{"status":"pending","limit":1}`, `"id":101`), "next_cursor")
-		alice.ok("list", `{"status":"pending","cursor":"`+cursor+`"}`, `{"rows":[{"version":1,"row":{"id":102`)
+		alice.ok("list", `{"status":"pending","cursor":"`+cursor+`"}`, `{"rows":[`+row)
 
 		alice.fails("delete", on(`"version":2`), `"error":"conflict"`, `"next_states":["approved","cancelled"]`)
 		alice.ok("delete", on(`"version":1,"idempotency_key":"d"`), `{"deleted":true}`)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -79,24 +78,21 @@ func (t target) wraps() bool { return t.name == "pgx-stdlib" || t.name == "otels
 // isMain reports whether a target is the one on which its engine runs every test.
 func (t target) isMain() bool { return t.name == "pgx" || t.name == "mysql" || t.name == "sqlite" }
 
-// fullMatrix reports whether every test runs on every target that it applies to.
-var fullMatrix = os.Getenv("CI") == "true"
-
 // each runs a test on the main target of each engine, and in the full matrix on all targets.
 // If engines are given it keeps to those. A target that is given by name always runs.
 func each(t *testing.T, test func(w *world), only ...string) {
-	eachOf(t, test, only, func(t target) bool { return t.isMain() || fullMatrix })
+	eachOf(t, test, only, func(t target) bool { return t.isMain() || dbtest.FullMatrix() })
 }
 
 // eachDriver is each for a test of something in which drivers or servers differ, such as
 // error codes, cancellation or the encoding of values. It always runs on all of them.
 func eachDriver(t *testing.T, test func(w *world), only ...string) {
-	eachOf(t, test, only, func(t target) bool { return !t.wraps() || fullMatrix })
+	eachOf(t, test, only, func(t target) bool { return !t.wraps() || dbtest.FullMatrix() })
 }
 
 // eachUnderLoad is each for a test that makes thousands of calls.
 func eachUnderLoad(t *testing.T, test func(w *world)) {
-	eachOf(t, test, nil, func(t target) bool { return t.isMain() || fullMatrix && !t.wraps() })
+	eachOf(t, test, nil, func(t target) bool { return t.isMain() || dbtest.FullMatrix() && !t.wraps() })
 }
 
 // eachOf runs a test on the targets that only names, and on the wanted ones of the engines

@@ -106,6 +106,9 @@ func TestAKeyMayHaveSeveralColumnsOfWhichOneIsTheTenant(t *testing.T) {
 	s.want(`no parameter \"account_id\"`, "2", "POST /items", `{"name":"x","account_id":1}`)
 	s.want(`{"rows":[]}`, "2", "items_list", `{}`)
 	cursor := member(t, s.want(`"name":"a/b é"`, "1", "items_list", `{"limit":2}`), "next_cursor")
-	s.want(`{"rows":[{"version":1,"row":{"account_id":1,"name":"history","amount":0}}]}`, "1", "GET /items?cursor="+cursor, "")
+	last, err := items.Get(occ.WithTenant(t.Context(), "1"), store.ItemKey{AccountID: 1, Name: "history"})
+	must(t, err)
+	rest := fmt.Sprintf(`{"rows":[{"version":%d,"row":{"account_id":1,"name":"history","amount":0}}]}`, last.Version)
+	s.want(rest, "1", "GET /items?cursor="+cursor, "")
 	s.want(`"name":".."`, "1", "POST /items/claim", "")
 }

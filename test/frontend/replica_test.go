@@ -5,21 +5,13 @@ import (
 	"testing"
 
 	"github.com/occkit/occkit/internal/dbtest"
-	"github.com/occkit/occkit/internal/dburl"
-	"github.com/occkit/occkit/occ"
 )
 
 func TestALeaseIsGoodOnAnyReplicaAndOverEitherProtocol(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, server dbtest.Server) {
 		url := server.NewURL(t)
 		shop, first := openShop(t, url, dbConfig(), "tenant_id")
-		source, err := dburl.Parse(url)
-		must(t, err)
-		db, err := source.Connect(t.Context(), dbtest.Open(t, url), dbConfig())
-		must(t, err)
-		t.Cleanup(func() { _ = db.Close() })
-		orders, err := occ.NewTable(t.Context(), db, shop.Spec(), tableConfig("tenant_id"))
-		must(t, err)
+		_, orders := openReplica(t, shop, url, dbConfig(), "tenant_id")
 		second := serveOrders(t, shop, orders)
 
 		lease := member(t, first.send("acme", "POST /orders/claim", "", "Idempotency-Key: k"), "lease")

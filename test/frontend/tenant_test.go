@@ -4,21 +4,53 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/occkit/occkit/examples/service/store"
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dbtest/adopted"
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
 )
 
+// openShop returns the example service's shop, with the triggers that `occ adopt` installs by
+// default. Orders 101 to 103 are at version 1.
 func openShop(t *testing.T, url string, config occ.Config, tenantColumn string) (*store.Store, *service) {
 	t.Helper()
 	shop, err := store.Open(t.Context(), url, config, tableConfig(tenantColumn))
 	must(t, err)
 	t.Cleanup(shop.Close)
+	must(t, shop.DB.Close()) // it has read the catalog from before the triggers
+	adopt(t, shop, "example_orders")
+	shop.DB, shop.Orders = openReplica(t, shop, url, config, tenantColumn)
 	return shop, serveOrders(t, shop, shop.Orders)
+}
+
+// adopt installs the triggers on example_orders, or on its copy in another schema.
+func adopt(t *testing.T, shop *store.Store, table string) {
+	t.Helper()
+	file := strings.Replace(string(shop.Engine), "postgresql", "postgres", 1) + ".sql"
+	schema, err := os.ReadFile("../../examples/service/store/schema/" + file)
+	must(t, err)
+	dbtest.Exec(t, shop.Pool, adopted.Triggers(t, shop.Engine, string(schema), table, "id")...)
+}
+
+// openReplica opens the shop's database and its table once more.
+func openReplica(t *testing.T, shop *store.Store, url string, config occ.Config, tenantColumn string) (*occ.DB, *store.OrderTable) {
+	t.Helper()
+	source, err := dburl.Parse(url)
+	must(t, err)
+	db, err := source.Connect(t.Context(), dbtest.Open(t, url), config)
+	must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	spec := shop.Spec()
+	spec.Triggers = true
+	orders, err := occ.NewTable(t.Context(), db, spec, tableConfig(tenantColumn))
+	must(t, err)
+	return db, orders
 }
 
 // setting gives a PostgreSQL service the settings of a tenant. Its start-up has none.
@@ -61,6 +93,8 @@ func TestNoRouteOrToolTakesOneTenantToAnother(t *testing.T) {
 			dbtest.Exec(t, shop.Pool, "CREATE SCHEMA "+tenant, "CREATE TABLE "+tenant+".example_orders (LIKE example_orders INCLUDING ALL)")
 		}
 		dbtest.Exec(t, shop.Pool, "INSERT INTO acme.example_orders SELECT * FROM example_orders")
+		adopt(t, shop, "acme.example_orders")
+		adopt(t, shop, "globex.example_orders")
 		trespass(t, s)
 	})
 }

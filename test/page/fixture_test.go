@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -17,58 +18,12 @@ import (
 	"github.com/occkit/occkit/occ/occreview"
 )
 
-type Order struct {
-	ID       int64
-	Customer string
-	Status   string
-	Total    int64
-	Note     sql.NullString
-	Card     string
-	Shipping string
-	Version  int64
-}
-
-type DBTX interface {
-	ExecContext(context.Context, string, ...any) (sql.Result, error)
-	QueryRowContext(context.Context, string, ...any) *sql.Row
-}
-
-func schema(engine dburl.Engine) string {
-	long := map[dburl.Engine]string{dburl.Postgres: "TEXT", dburl.MySQL: "LONGTEXT", dburl.SQLite: "TEXT"}[engine]
-	return `CREATE TABLE orders (
-		id BIGINT PRIMARY KEY, customer VARCHAR(200) NOT NULL, status VARCHAR(200) NOT NULL, total BIGINT NOT NULL CHECK (total >= 0),
-		note ` + long + `, card TEXT NOT NULL, shipping JSON NOT NULL, version BIGINT NOT NULL)`
-}
-
 // bind spells a query's parameters for the shop's engine.
 func (s *shop) bind(query string) string {
 	for n := 1; s.engine == dburl.Postgres && strings.Contains(query, "?"); n++ {
 		query = strings.Replace(query, "?", "$"+strconv.Itoa(n), 1)
 	}
 	return query
-}
-
-func (s *shop) spec(table string) occ.Spec[Order, int64, DBTX] {
-	return occ.Spec[Order, int64, DBTX]{
-		Name:    table,
-		Columns: []string{"id", "customer", "status", "total", "note", "card", "shipping", "version"},
-		Key:     []string{"id"}, Version: "version",
-		Writes: []string{"customer", "status", "total", "note", "card", "shipping"},
-		Get: func(ctx context.Context, tx DBTX, id int64) (o Order, err error) {
-			err = tx.QueryRowContext(ctx, s.bind("SELECT * FROM "+table+" WHERE id = ?"), id).
-				Scan(&o.ID, &o.Customer, &o.Status, &o.Total, &o.Note, &o.Card, &o.Shipping, &o.Version)
-			return o, err
-		},
-		Update: func(ctx context.Context, tx DBTX, o Order) (Order, error) {
-			_, err := tx.ExecContext(ctx, s.bind(`UPDATE `+table+` SET customer = ?, status = ?, total = ?, note = ?, card = ?, shipping = ?,
-			version = version + 1 WHERE id = ? AND version = ?`), o.Customer, o.Status, o.Total, o.Note, o.Card, o.Shipping, o.ID, o.Version)
-			return o, err
-		},
-		Delete: func(ctx context.Context, tx DBTX, o Order) error {
-			_, err := tx.ExecContext(ctx, s.bind("DELETE FROM "+table+" WHERE id = ? AND version = ?"), o.ID, o.Version)
-			return err
-		},
-	}
 }
 
 // A shop is a service with one table, whose page is mounted for the reviewer "dana".
@@ -81,6 +36,7 @@ type shop struct {
 	orders *occ.Table[Order, int64, DBTX]
 	page   http.Handler
 	log    bytes.Buffer
+	first  map[int64]int64 // the version at which each order started
 
 	// What open and define go by.
 	settings     func(context.Context) map[string]string
@@ -91,21 +47,27 @@ type shop struct {
 // each runs a test on every engine, with the given columns hidden.
 func each(t *testing.T, test func(s *shop), hide ...string) {
 	t.Parallel()
-	dbtest.Each(t, func(t *testing.T, server dbtest.Server) { test(newShop(t, server, hide...)) })
+	dbtest.EachEngine(t, func(t *testing.T, server dbtest.Server) { test(newShop(t, server, hide...)) })
 }
 
 func newShop(t *testing.T, server dbtest.Server, hide ...string) *shop {
 	t.Helper()
-	s := &shop{T: t, engine: server.Engine, url: server.NewURL(t)}
+	return newShopWith(t, server, nil, hide...)
+}
+
+// newShopWith is newShop for a table that had rows before it was adopted.
+func newShopWith(t *testing.T, server dbtest.Server, inserts []string, hide ...string) *shop {
+	t.Helper()
+	s := &shop{T: t, engine: server.Engine, url: server.NewURL(t), first: map[int64]int64{}}
 	s.pool = dbtest.Open(t, s.url)
-	s.sql(schema(s.engine))
+	s.create("orders", inserts...)
 	s.db = s.open()
-	s.orders = s.define(s.spec("orders"))
+	s.orders = s.define(s.orderSpec())
 	s.mount(occreview.Config{Hide: map[occreview.Table][]string{s.orders: hide}})
 	return s
 }
 
-func (s *shop) define(spec occ.Spec[Order, int64, DBTX]) *occ.Table[Order, int64, DBTX] {
+func (s *shop) define(spec orderSpec) *occ.Table[Order, int64, DBTX] {
 	table, err := occ.NewTable(s.Context(), s.db, spec, occ.TableConfig[Order]{
 		TenantColumn: s.tenantColumn, Ignore: s.ignore,
 		AuditValues: []string{"id", "status", "total", "card"},
@@ -161,13 +123,33 @@ func (s *shop) ensure(id int64) {
 	if _, err := s.orders.Get(s.Context(), id); err == nil {
 		return
 	}
-	_, err := s.orders.Insert(s.Context(), func(ctx context.Context, tx DBTX) (int64, error) {
+	made, err := s.orders.Insert(s.Context(), func(ctx context.Context, tx DBTX) (int64, error) {
 		_, err := tx.ExecContext(ctx, s.bind(`INSERT INTO orders
 			VALUES (?, 'Harbour Books', 'pending', 100, NULL, 'card-0', '{"carrier":"post","days":5}', 1)`), id)
 		return id, err
 	}, occ.As(occ.Actor{ID: "checkout"}))
 	s.must(err)
+	s.first[id] = made.Version
 }
+
+// version returns an order's nth version. On PostgreSQL and MySQL the first is the time of its insert.
+func (s *shop) version(id, n int64) int64 { return s.first[id] + n - 1 }
+
+// shown returns the nth version of order 101 as the page shows it.
+func (s *shop) shown(n int64) string {
+	if s.engine == dburl.SQLite {
+		return fmt.Sprint("version ", n)
+	}
+	return fmt.Sprintf("version …%06d", s.version(101, n)%1_000_000)
+}
+
+// approvalOf returns the form that approves a review of an order at its nth version.
+func (s *shop) approvalOf(id, n int64) string {
+	return fmt.Sprint("action=approve&version=", s.version(id, n))
+}
+
+// approval is approvalOf order 101.
+func (s *shop) approval(n int64) string { return s.approvalOf(101, n) }
 
 // write commits a change as the actor "billing".
 func (s *shop) write(id int64, change func(*Order)) {

@@ -39,7 +39,10 @@ func TestAWriteThatLostSaysWhichGateItWouldPass(t *testing.T) {
 }
 
 func TestARowThatMayBeAnotherNeedsConsentThoughNoValueDiffers(t *testing.T) {
-	each(t, func(s *shop) {
+	t.Parallel()
+	dbtest.EachEngine(t, func(t *testing.T, server dbtest.Server) {
+		// The row is older than the triggers. Had it started at the clock, the jump would settle the matter.
+		s := newShopWith(t, server, []string{"INSERT INTO orders VALUES (104, '', 'pending', 100, NULL, '', '1', 1)"})
 		id := s.merge()
 		s.sql("UPDATE orders SET version = version + 1000000 WHERE id = 104")
 		s.refuses(id, "action=approve&version=0.0.0.1000000.0", "Not approved yet", "Go ahead with id in orders 104", "deleted and made again")
@@ -53,7 +56,7 @@ func TestNobodyIsOfferedTheirOwnWrite(t *testing.T) {
 		id := s.refund(s.Context(), 101)
 		s.mount(occreview.Config{Authorize: func(*http.Request) (string, error) { return "agent-b", nil }})
 		s.get("?review="+id).want(200, "This is your own write").lacks(`id="approve"`)
-		s.refuses(id, "action=approve&version=1", "Nobody approves their own write")
+		s.refuses(id, s.approval(1), "Nobody approves their own write")
 		s.accepts(id, "action=reject&reason=Withdrawn")
 	})
 }
@@ -107,8 +110,8 @@ func TestEachRowOfAWorkHasItsOwnDownloads(t *testing.T) {
 
 func TestEachRowOfAWorkIsMaskedByItsOwnTable(t *testing.T) {
 	each(t, func(s *shop) {
-		s.sql(strings.Replace(schema(s.engine), "orders", "vault", 1), "INSERT INTO vault VALUES (987654321987, '', '', 0, NULL, 'secret-1', '1', 1)")
-		vault := s.define(s.spec("vault"))
+		s.create("vault", "INSERT INTO vault VALUES (987654321987, '', '', 0, NULL, 'secret-1', '1', 1)")
+		vault := s.define(s.vaultSpec())
 		s.mount(occreview.Config{Hide: map[occreview.Table][]string{vault: {"id", "card"}}})
 		s.ensure(101)
 		id := s.held(s.db.Work(s.Context(), func(ctx context.Context, w *occ.Work) error {
@@ -132,7 +135,7 @@ func TestEachRowOfAWorkIsMaskedByItsOwnTable(t *testing.T) {
 func TestAHeartbeatThatTheTableIgnoresDoesNotKeepAReviewerOut(t *testing.T) {
 	each(t, func(s *shop) {
 		s.db, s.ignore = s.open(), []string{"note"}
-		s.orders = s.define(s.spec("orders"))
+		s.orders = s.define(s.orderSpec())
 		s.mount(occreview.Config{})
 		for _, propose := range []func() string{func() string { return s.merge() }, func() string { return s.refund(s.Context(), 102) }} {
 			id := propose()

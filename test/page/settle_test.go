@@ -12,16 +12,14 @@ import (
 	"github.com/occkit/occkit/occ/occreview"
 )
 
-const approve = "action=approve&version=2"
-
 func TestApprovalWritesTheProposalAndNamesTheReviewer(t *testing.T) {
 	each(t, func(s *shop) {
 		id := s.lose(race{agent: status("shipped"), rival: total(50), reason: "It is paid for."})
 		s.get("?review="+id).want(200, "Update orders 101", "agent-b (m-2026-11)", "It is paid for.", "billing updated it", "total 100 → 50")
 
-		s.accepts(id, approve)
-		s.refuses(id, approve, "You have already approved this")
-		if o := s.order(); o.Status != "shipped" || o.Total != 50 || o.Version != 3 {
+		s.accepts(id, s.approval(2))
+		s.refuses(id, s.approval(2), "You have already approved this")
+		if o := s.order(); o.Status != "shipped" || o.Total != 50 || o.Version != s.version(101, 3) {
 			s.Errorf("the order is %+v", o)
 		}
 		s.get("?review="+id).want(200, "Approved by dana", "updated it, approved by dana").lacks("<form")
@@ -35,10 +33,10 @@ func TestEachMovedColumnNeedsItsOwnConsent(t *testing.T) {
 			rival: func(o *Order) { o.Total, o.Status = 50, "held" },
 		})
 		for _, ticked := range []string{"", "&overwrite=total", "&overwrite=status&unseen=total"} {
-			s.refuses(id, approve+ticked, "Not approved yet", "Overwrite total", "Overwrite status")
+			s.refuses(id, s.approval(2)+ticked, "Not approved yet", "Overwrite total", "Overwrite status")
 		}
 		s.wantState(id, occ.ReviewOpen)
-		s.accepts(id, approve+"&overwrite=total&overwrite=status")
+		s.accepts(id, s.approval(2)+"&overwrite=total&overwrite=status")
 		if o := s.order(); o.Total != 90 || o.Status != "shipped" {
 			s.Errorf("the order is %+v", o)
 		}
@@ -49,7 +47,7 @@ func TestAnApprovalOfAnOlderVersionShowsTheNewStateAndWritesNothing(t *testing.T
 	each(t, func(s *shop) {
 		id := s.lose(race{agent: total(90), rival: total(50)})
 		s.write(101, total(7777))
-		s.refuses(id, approve+"&overwrite=total", "The row changed while you were looking", "Now7777", "version 3").lacks(" checked")
+		s.refuses(id, s.approval(2)+"&overwrite=total", "The row changed while you were looking", "Now7777", s.shown(3)).lacks(" checked")
 		if o := s.order(); o.Total != 7777 {
 			s.Errorf("the total is %d", o.Total)
 		}
@@ -59,8 +57,8 @@ func TestAnApprovalOfAnOlderVersionShowsTheNewStateAndWritesNothing(t *testing.T
 func TestAProposalToDeleteCanBeApproved(t *testing.T) {
 	each(t, func(s *shop) {
 		id := s.lose(race{deletes: true, rival: total(50)})
-		s.refuses(id, approve, "Delete orders 101", "Discard total")
-		s.accepts(id, approve+"&overwrite=total")
+		s.refuses(id, s.approval(2), "Delete orders 101", "Discard total")
+		s.accepts(id, s.approval(2)+"&overwrite=total")
 		if _, err := s.orders.Get(s.Context(), 101); !errors.Is(err, occ.ErrNotFound) {
 			s.Errorf("the order is still there: %v", err)
 		}
@@ -87,7 +85,7 @@ func TestAReviewOfAnUndefinedTableCanOnlyBeRejected(t *testing.T) {
 		if !strings.Contains(s.log.String(), "construct the table first") {
 			s.Errorf("the log is %q", s.log.String())
 		}
-		s.refuses(id, approve, "Nothing was written")
+		s.refuses(id, s.approval(2), "Nothing was written")
 		s.accepts(id, "action=reject&reason=old")
 	})
 }
@@ -95,11 +93,11 @@ func TestAReviewOfAnUndefinedTableCanOnlyBeRejected(t *testing.T) {
 func TestARefusedApprovalSaysWhyAndLeavesTheReviewOpen(t *testing.T) {
 	each(t, func(s *shop) {
 		id := s.lose(race{agent: total(90), rival: status("cancelled")})
-		s.refuses(id, approve, "cancelled is final: the order on card-0 has been cancelled")
+		s.refuses(id, s.approval(2), "cancelled is final: the order on card-0 has been cancelled")
 		s.wantState(id, occ.ReviewOpen)
 
 		id = s.lose(race{id: 102, agent: total(-1), rival: status("held")})
-		s.refuses(id, approve, "This cannot be stored")
+		s.refuses(id, s.approvalOf(102, 2), "This cannot be stored")
 		s.wantState(id, occ.ReviewOpen)
 	})
 }
@@ -117,9 +115,9 @@ func TestRejectionNeedsAReasonAndKeepsIt(t *testing.T) {
 		if r := s.wantState(id, occ.ReviewRejected); r.Reviewer != "dana" || r.Note != "Stale.\nAsk again." {
 			s.Errorf("closed by %q with %q", r.Reviewer, r.Note)
 		}
-		s.refuses(id, approve+"&overwrite=total", "You have already rejected this", "Rejected by dana")
+		s.refuses(id, s.approval(2)+"&overwrite=total", "You have already rejected this", "Rejected by dana")
 		s.mount(occreview.Config{Authorize: func(*http.Request) (string, error) { return "eli", nil }})
-		for _, form := range []string{approve + "&overwrite=total", "action=reject&reason=No", "action=reject"} {
+		for _, form := range []string{s.approval(2) + "&overwrite=total", "action=reject&reason=No", "action=reject"} {
 			s.refuses(id, form, "already closed", "Your answer changed nothing", "Rejected by dana")
 		}
 		if o := s.order(); o.Total != 50 {
@@ -131,7 +129,7 @@ func TestRejectionNeedsAReasonAndKeepsIt(t *testing.T) {
 func TestADraftReachesOnlyItsAuthorOnItsReviewOnAnyReplica(t *testing.T) {
 	each(t, func(s *shop) {
 		id, other := s.lose(race{agent: total(90), rival: total(50)}), s.lose(race{id: 102, agent: total(90), rival: total(50)})
-		posted := s.post(id, approve+"&reason=Second+thoughts").want(303)
+		posted := s.post(id, s.approval(2)+"&reason=Second+thoughts").want(303)
 		to := posted.Header().Get("Location")
 		cookie, _, _ := strings.Cut(posted.Header().Get("Set-Cookie"), ";")
 		if strings.Contains(to, "thoughts") {
@@ -144,7 +142,7 @@ func TestADraftReachesOnlyItsAuthorOnItsReviewOnAnyReplica(t *testing.T) {
 		s.mount(occreview.Config{Authorize: func(*http.Request) (string, error) { return "eli", nil }})
 		s.send(http.MethodGet, to, nil, "Cookie", cookie).want(200).lacks("thoughts")
 
-		s.accepts(id, approve+"&overwrite=total")
+		s.accepts(id, s.approval(2)+"&overwrite=total")
 		s.get(to).want(200, "Approved by eli").lacks("Not approved yet")
 	})
 }
@@ -158,7 +156,7 @@ func TestAReviewWhoseRequestCommittedCannotBeApproved(t *testing.T) {
 			return nil
 		}, key, occ.As(occ.Actor{ID: "agent-b"}))
 		s.must(err)
-		s.refuses(id, "action=approve&version=3&overwrite=total", "No longer needed")
+		s.refuses(id, s.approval(3)+"&overwrite=total", "No longer needed")
 	})
 }
 
@@ -173,7 +171,7 @@ func TestOnlyAnAuthorizedReviewerGetsAnything(t *testing.T) {
 			for _, query := range []string{"", "?review=" + id, "?review=" + id + "&column=status&side=proposed"} {
 				s.get(query).want(403).lacks("orders", "shipped", "t-1")
 			}
-			s.post(id, approve).want(403)
+			s.post(id, s.approval(2)).want(403)
 		}
 		s.wantState(id, occ.ReviewOpen)
 	})
@@ -182,24 +180,24 @@ func TestOnlyAnAuthorizedReviewerGetsAnything(t *testing.T) {
 func TestAPostFromAnotherSiteIsRefused(t *testing.T) {
 	each(t, func(s *shop) {
 		id := s.lose(race{agent: status("shipped"), rival: total(50)})
-		s.post(id, approve, "Sec-Fetch-Site", "cross-site").want(403, "another site")
-		s.post(id, approve, "Sec-Fetch-Site", "same-site").want(403)
-		s.post(id, approve, "Origin", "https://other.example").want(403)
-		s.get("?review=" + id + "&" + approve).want(200)
+		s.post(id, s.approval(2), "Sec-Fetch-Site", "cross-site").want(403, "another site")
+		s.post(id, s.approval(2), "Sec-Fetch-Site", "same-site").want(403)
+		s.post(id, s.approval(2), "Origin", "https://other.example").want(403)
+		s.get("?review=" + id + "&" + s.approval(2)).want(200)
 		s.wantState(id, occ.ReviewOpen)
-		s.accepts(id, approve, "Sec-Fetch-Site", "same-origin")
+		s.accepts(id, s.approval(2), "Sec-Fetch-Site", "same-origin")
 	})
 }
 
 func TestBadRequestsChangeNothing(t *testing.T) {
 	each(t, func(s *shop) {
 		id := s.lose(race{agent: status("shipped"), rival: total(50)})
-		for _, form := range []string{"", "action=approve", "action=approve&version=two", "action=approve&version=2.2", "action=merge&version=2", approve + "&x=%zz"} {
+		for _, form := range []string{"", "action=approve", "action=approve&version=two", "action=approve&version=2.2", "action=merge&version=2", s.approval(2) + "&x=%zz"} {
 			s.refuses(id, form, "This form is damaged")
 		}
-		s.refuses(id, approve+"&x="+strings.Repeat("x", 256<<10), "too large")
-		s.submit("nonsense", approve).want(404)
-		s.post("", approve).want(405)
+		s.refuses(id, s.approval(2)+"&x="+strings.Repeat("x", 256<<10), "too large")
+		s.submit("nonsense", s.approval(2)).want(404)
+		s.post("", s.approval(2)).want(405)
 		s.send(http.MethodDelete, "?review="+id, nil).want(405)
 		s.get("?review=" + strings.Repeat("0", 32)).want(404)
 		for _, query := range []string{"?state=lost", "?cursor=zz", "?review=" + id + "&older=zz"} {
@@ -212,7 +210,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 func TestNoResponseIsCachedOrFramedOrRunsAScript(t *testing.T) {
 	each(t, func(s *shop) {
 		id := s.lose(race{agent: status("shipped"), rival: total(50)})
-		for _, r := range []response{s.get(""), s.get("?review=x"), s.get("?review=" + id + "&column=status&side=seen"), s.post(id, approve)} {
+		for _, r := range []response{s.get(""), s.get("?review=x"), s.get("?review=" + id + "&column=status&side=seen"), s.post(id, s.approval(2))} {
 			policy := r.Header().Get("Content-Security-Policy")
 			if !strings.HasPrefix(policy, "default-src 'none';") || !strings.Contains(policy, "frame-ancestors 'none'") ||
 				r.Header().Get("Cache-Control") != "no-store" || r.Header().Get("X-Content-Type-Options") != "nosniff" {

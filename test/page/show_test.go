@@ -33,7 +33,7 @@ func TestTheWholeHistoryCanBeReached(t *testing.T) {
 		}
 		id := s.lose(race{agent: status("shipped"), rival: total(50)})
 		first := s.get("?review="+id).want(200, "Since the agent read the row", "total 1104 → 50", "Earlier", "total 1005 → 1006")
-		if n := strings.Count(first.Body.String(), ">version 107</span> ·"); n != 1 {
+		if n := strings.Count(first.Body.String(), ">"+s.shown(107)+"</span> ·"); n != 1 {
 			s.Errorf("the rival's write is listed %d times", n)
 		}
 		s.get(first.link("Older")).want(200, "total 1004 → 1005", "checkout created it")
@@ -43,7 +43,7 @@ func TestTheWholeHistoryCanBeReached(t *testing.T) {
 func TestAVersionFromAClockIsShownByItsEnd(t *testing.T) {
 	each(t, func(s *shop) {
 		s.ensure(101)
-		s.sql("UPDATE orders SET version = 1798792555007125")
+		s.sql("UPDATE orders SET version = 4798792555007125") // which is ahead of any clock
 		id := s.lose(race{agent: status("shipped"), rival: total(50)})
 		s.accepts(id, s.get("?review="+id).want(200, "Agent saw version …007125", "Now version …007126").ticked())
 	})
@@ -69,17 +69,17 @@ func TestAHiddenColumnShowsNowhere(t *testing.T) {
 		for _, side := range []string{"seen", "proposed", "current"} {
 			s.get("?review=" + id + "&column=card&side=" + side).want(404).lacks("card-")
 		}
-		s.refuses(id, "action=approve&version=3&overwrite=card").lacks("card-")
-		s.accepts(id, "action=approve&version=3&overwrite=card&unseen=card")
+		s.refuses(id, s.approval(3)+"&overwrite=card").lacks("card-")
+		s.accepts(id, s.approval(3)+"&overwrite=card&unseen=card")
 		if got := s.order().Card; got != "card-2" {
 			s.Errorf("the card is %q", got)
 		}
 		s.get("?review="+id).want(200, "approved by dana").lacks("card-")
 
 		id = s.lose(race{agent: total(1), rival: status("cancelled"), reason: "A discount."})
-		s.refuses(id, "action=approve&version=5", "cancelled is final").lacks("card-", "A discount.")
+		s.refuses(id, s.approval(5), "cancelled is final").lacks("card-", "A discount.")
 		s.mount(occreview.Config{Hide: map[occreview.Table][]string{s.orders: {"card"}}, ShowReasons: true})
-		s.refuses(id, "action=approve&version=5", "has been cancelled", "A discount.")
+		s.refuses(id, s.approval(5), "has been cancelled", "A discount.")
 	}, "card")
 }
 
@@ -98,8 +98,8 @@ func TestAHiddenKeyShowsNowhere(t *testing.T) {
 		id := s.lose(race{id: 987654321987, agent: total(-1), rival: status("held")})
 		s.get("").want(200, "key hidden").lacks(key)
 		s.get("?review="+id).want(200, "key hidden", "checkout created it").lacks(key)
-		s.refuses(id, "action=approve&version=1").lacks(key)
-		s.refuses(id, approve).lacks(key)
+		s.refuses(id, s.approvalOf(987654321987, 1)).lacks(key)
+		s.refuses(id, s.approvalOf(987654321987, 2)).lacks(key)
 		s.accepts(id, "action=reject&reason=no")
 		s.get("?state=rejected").want(200, "key hidden").lacks(key)
 	}, "id")
@@ -149,7 +149,7 @@ func TestAChangeTooLongToShowNeedsConsentAndCanBeDownloaded(t *testing.T) {
 	each(t, func(s *shop) {
 		long := strings.Repeat("<b>é", 1<<17) + "the end"
 		id := s.lose(race{agent: note(long), rival: total(50)})
-		page := s.refuses(id, approve, "more characters", "too long to show").lacks("the end")
+		page := s.refuses(id, s.approval(2), "more characters", "too long to show").lacks("the end")
 		if page.Body.Len() > 40<<10 {
 			s.Errorf("the page has %d bytes", page.Body.Len())
 		}
@@ -157,6 +157,6 @@ func TestAChangeTooLongToShowNeedsConsentAndCanBeDownloaded(t *testing.T) {
 		if file.Body.String() != long || !strings.HasPrefix(file.Header().Get("Content-Type"), "text/plain") {
 			s.Errorf("the download has %d bytes, and the headers %v", file.Body.Len(), file.Header())
 		}
-		s.accepts(id, approve+"&unseen=note")
+		s.accepts(id, s.approval(2)+"&unseen=note")
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dbtest/adopted"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occreview"
 )
@@ -33,6 +34,7 @@ func bySchema(s *shop) {
 	for _, tenant := range []string{"acme", "zenith"} {
 		s.sql("CREATE SCHEMA "+tenant, "CREATE TABLE "+tenant+".orders (LIKE orders INCLUDING ALL)",
 			"INSERT INTO "+tenant+".orders SELECT * FROM orders WHERE customer = '"+tenant+"'")
+		s.sql(adopted.Triggers(s, s.engine, s.schema("orders"), tenant+".orders", "id")...)
 	}
 	s.sql("DELETE FROM orders")
 	s.settings = func(ctx context.Context) map[string]string {
@@ -45,9 +47,11 @@ func (s *shop) tenants(separate func(*shop)) (acme, zenith context.Context) {
 	s.ensure(101)
 	s.ensure(201)
 	s.sql("UPDATE orders SET customer = 'acme', card = 'card-acme' WHERE id = 101", "UPDATE orders SET customer = 'zenith' WHERE id = 201")
+	s.first[101]++ // the tests count from after those updates
+	s.first[201]++
 	separate(s)
 	s.db = s.open()
-	s.orders = s.define(s.spec("orders"))
+	s.orders = s.define(s.orderSpec())
 	return occ.WithTenant(s.Context(), "acme"), occ.WithTenant(s.Context(), "zenith")
 }
 
@@ -88,9 +92,9 @@ func (s *shop) takeEveryRoute(separate func(*shop)) {
 		{"?review=" + open + "&column=card&side=seen", "", 404, "card-acme"},
 		{"?review=" + closed, "", 404, "Not for acme"},
 		{closed, "action=reject", 404, "already closed"},
-		{closed, "action=approve&version=1", 404, "already closed"},
+		{closed, s.approval(1), 404, "already closed"},
 		{open, "action=reject&reason=No", 404, ""},
-		{open, "action=approve&version=1", 404, "Approved by dana"},
+		{open, s.approval(1), 404, "Approved by dana"},
 	}
 	take := func(query, form, tenant string) response {
 		if form != "" {
@@ -140,7 +144,7 @@ func TestAReviewerWithNoTenantGetsNothing(t *testing.T) {
 		} {
 			s.mount(occreview.Config{Tenant: tenant})
 			s.get("").want(403)
-			s.post(id, "action=approve&version=1").want(403)
+			s.post(id, s.approval(1)).want(403)
 		}
 		s.mount(occreview.Config{})
 		s.get("").lacks("<bdi>101<")
@@ -155,12 +159,12 @@ func TestAnOperatorSeesWhoseReviewItIsAndApprovesAsThatTenant(t *testing.T) {
 		s.refund(zenith, 201)
 		s.within(operator, occreview.Config{})
 		s.get("").want(200, "agent-b of acme", "agent-b of zenith")
-		s.accepts(id, "action=approve&version=1")
+		s.accepts(id, s.approval(1))
 		s.get("?review="+id).want(200, "agent-b of acme", "updated it, approved by dana")
 
 		// An operator's own proposal belongs to no tenant.
 		own := s.refund(occ.AcrossTenants(s.Context(), "a recall"), 201)
-		s.accepts(own, "action=approve&version=1")
+		s.accepts(own, s.approvalOf(201, 1))
 		s.get("?review="+own).want(200, "updated it, approved by dana")
 		h, err := s.orders.History(acme, 101, occ.Page{})
 		if s.must(err); h.Entries[0].Reviewer != "dana" || h.Entries[0].Tenant != "acme" {

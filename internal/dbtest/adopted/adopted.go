@@ -3,6 +3,7 @@
 package adopted
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/occkit/occkit/internal/dburl"
@@ -36,7 +37,14 @@ func Script(t testing.TB, engine dburl.Engine, schema string, table project.Tabl
 // Triggers returns what `occ adopt` runs by default once it has added the column "version".
 // The schema declares that column itself, since sqlc has to see it. Rows that are inserted
 // before these statements stay at version 1, like the rows of a table that is adopted in use.
+//
+// A table such as acme.orders is taken for a copy, in that schema, of the one that the SQL creates.
 func Triggers(t testing.TB, engine dburl.Engine, schema, table string, key ...string) []string {
 	t.Helper()
-	return Script(t, engine, schema, project.Table{Name: table, Key: key, Column: "version"}).Guards
+	entry := project.Table{Name: table, Key: key, Column: "version"}
+	if namespace, name, qualified := strings.Cut(table, "."); qualified {
+		entry.Schema, entry.Name = namespace, name
+		schema = strings.Replace(schema, "CREATE TABLE "+name, "CREATE TABLE "+table, 1)
+	}
+	return Script(t, engine, schema, entry).Guards
 }
