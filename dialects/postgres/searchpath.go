@@ -11,6 +11,7 @@ import (
 
 	"github.com/occkit/occkit/dialects/internal/statement"
 	"github.com/occkit/occkit/internal/catalog"
+	"github.com/occkit/occkit/internal/sqllex"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/driver"
 )
@@ -41,7 +42,7 @@ var pathElement = regexp.MustCompile(`"(?:[^"]|"")*"|[^\s,"][^\s,]*`)
 func schemasOf(path string) []string {
 	names := pathElement.FindAllString(path, -1)
 	for i, name := range names {
-		names[i] = syntax.Identifier(name)
+		names[i] = sqllex.Postgres.Name(name)
 	}
 	return names
 }

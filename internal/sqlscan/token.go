@@ -9,7 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/occkit/occkit/internal/sqllex"
 )
 
 // An Engine is a kind of database, spelled as in sqlc's config.
@@ -30,11 +31,17 @@ type Ident struct {
 
 // Quote returns the Ident for any name.
 func Quote(engine Engine, name string) Ident {
-	q := `"`
-	if engine == MySQL {
-		q = "`"
+	return Ident{name, engine.dialect().Quote(name)}
+}
+
+func (e Engine) dialect() sqllex.Dialect {
+	switch e {
+	case Postgres:
+		return sqllex.Postgres
+	case MySQL:
+		return sqllex.MySQL
 	}
-	return Ident{name, q + strings.ReplaceAll(name, q, q+q) + q}
+	return sqllex.SQLite
 }
 
 // A token is a word, a quoted name, a literal or one mark. Only the first two
@@ -51,29 +58,10 @@ func (t token) is(words ...string) bool {
 	return slices.ContainsFunc(words, func(w string) bool { return strings.EqualFold(t.SQL, w) })
 }
 
-const (
-	word         = `[\pL\pN_][\pL\pN\pM_$]*`
-	comments     = `[\s\x{FEFF}]+|--.*|/\*(?s:.*?)\*/`
-	text         = `'(?:[^']|'')*'`
-	escapedText  = `'(?:[^'\\]|''|\\(?s:.))*'`
-	doubleQuoted = `"(?:[^"]|"")*"`
-	backQuoted   = "`(?:[^`]|``)*`"
-)
-
-// The groups of a lexer are: what to skip, a literal, a quoted name, a word.
-func lexer(skip, literal, quoted string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:(` + skip + `)|(` + literal + `)|(` + quoted + `)|(` + word + `)|.)`)
-	})
-}
-
 var (
-	lexers = map[Engine]func() *regexp.Regexp{
-		Postgres: lexer(comments+`|\\[a-z].*`, `[eE]`+escapedText+`|`+text+`|\$(?:[\pL_]\w*)?\$`, doubleQuoted),
-		MySQL:    lexer(comments+`|#.*`, escapedText+`|"(?:[^"\\]|\\(?s:.))*"`, backQuoted),
-		SQLite:   lexer(comments, text, doubleQuoted+`|`+backQuoted+`|\[[^]]*]`),
-	}
-	queryName = regexp.MustCompile(`^(?:--|/\*|#)\s*name:\s*(\S+)\s+(:\w+)`)
+	// psqlCommand matches a line for psql itself, as pg_dump writes some.
+	psqlCommand = regexp.MustCompile(`^\\[a-z].*`)
+	queryName   = regexp.MustCompile(`^(?:--|/\*|#)\s*name:\s*(\S+)\s+(:\w+)`)
 	// Rollback matches the comments at which sqlc stops reading a schema file.
 	Rollback = regexp.MustCompile(`(?im)^(?:-- \+goose down|-- \+migrate down|-- migrate:down|---- create above / drop below ----)`)
 )
@@ -130,31 +118,23 @@ func Terminated(engine Engine, src string) bool {
 	return len(all) > 0 && len(all[len(all)-1].tokens) == 1
 }
 
+// scan returns the token at an offset, and reports whether it means nothing to the server.
 func scan(engine Engine, src string, offset int) (t token, skip bool) {
-	rest := src[offset:]
-	m := lexers[engine]().FindStringSubmatch(rest)
-	t = token{Ident{SQL: m[0]}, offset}
-	switch {
-	case strings.HasPrefix(m[2], "$"):
-		if body, _, ok := strings.Cut(rest[len(m[2]):], m[2]); ok {
-			t.SQL = m[2] + body + m[2]
+	rest, dialect := src[offset:], engine.dialect()
+	if engine == Postgres && rest[0] == '\\' {
+		if command := psqlCommand.FindString(rest); command != "" {
+			return token{Ident{SQL: command}, offset}, true
 		}
-	case m[3] != "":
-		q := m[3][len(m[3])-1:]
-		t.Name = strings.ReplaceAll(m[3][1:len(m[3])-1], q+q, q)
-	case engine == Postgres:
-		t.Name = strings.Map(lowerASCII, m[4])
-	default:
-		t.Name = m[4]
 	}
-	return t, m[1] != ""
-}
-
-func lowerASCII(r rune) rune {
-	if 'A' <= r && r <= 'Z' {
-		return r + 'a' - 'A'
+	next := dialect.Next(rest)
+	t = token{Ident{SQL: next.Text}, offset}
+	switch next.Kind {
+	case sqllex.Blank, sqllex.Comment, sqllex.VersionedComment:
+		return t, true
+	case sqllex.Word, sqllex.QuotedName:
+		t.Name = dialect.Name(next.Text)
 	}
-	return r
+	return t, false
 }
 
 type tokens []token

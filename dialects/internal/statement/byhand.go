@@ -37,10 +37,4 @@ func (x *Syntax) unterminated(query string) string {
 	return query
 }
 
-func (x *Syntax) quote(name string) string {
-	mark := `"`
-	if x.mysql() {
-		mark = "`"
-	}
-	return mark + strings.ReplaceAll(name, mark, mark+mark) + mark
-}
+func (x *Syntax) quote(name string) string { return x.dialect().Quote(name) }

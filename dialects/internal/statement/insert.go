@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/occkit/occkit/internal/sqllex"
 )
 
 // A script is what occ needs to know of a text that the user sends: its inserts.
@@ -303,24 +305,7 @@ func lastTokens(expressions [][]token) []token {
 }
 
 // identifier returns the name that a token stands for in the catalog.
-func (x *Syntax) identifier(t token) string {
-	if x.postgres() && !strings.HasPrefix(t.text, `"`) {
-		return lowerASCII(t.text)
-	}
-	return t.name()
-}
-
-// Identifier returns the name in the catalog for one that SQL spells with or without quotes.
-func (x *Syntax) Identifier(spelled string) string { return x.identifier(token{text: spelled}) }
-
-func lowerASCII(text string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, text)
-}
+func (x *Syntax) identifier(t token) string { return x.dialect().Name(t.text) }
 
 // namesColumn reports whether a token stands for a column. Only PostgreSQL tells letter case apart.
 func (x *Syntax) namesColumn(t token, column string) bool {
@@ -336,5 +321,5 @@ func (x *Syntax) sameName(a, b string) bool {
 	if x.postgres() || x.mysql() {
 		return a == b
 	}
-	return lowerASCII(a) == lowerASCII(b)
+	return sqllex.LowerASCII(a) == sqllex.LowerASCII(b)
 }

@@ -1,11 +1,12 @@
 package statement
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/occkit/occkit/internal/sqllex"
 )
 
 // A token is a word, a quoted name, a string, a parameter or one other character.
@@ -18,22 +19,24 @@ type token struct {
 	opaque bool
 }
 
+// tokens returns the tokens of a query, without its blanks and comments.
 func (x *Syntax) tokens(query string) (tokens []token) {
-	for at, highest := 0, 0; at < len(query); {
-		if n := x.blank(query[at:]); n > 0 {
-			at += n
-			continue
-		}
-		n, opaque := x.scan(query[at:])
-		t := token{text: query[at : at+n], at: at, opaque: opaque}
+	highest := 0
+	for at := 0; at < len(query); {
+		next := x.dialect().Next(query[at:])
+		t := token{text: next.Text, at: at, opaque: next.Unterminated || next.Kind == sqllex.VersionedComment}
+		at = t.end()
 		switch {
-		case t.text == "?" && !x.Numbered:
+		case next.Kind == sqllex.Blank, next.Kind == sqllex.Comment:
+			continue
+		case next.Kind == sqllex.Parameter && t.text == "?":
 			t.parameter = highest + 1
-		case t.text[0] == '?' && !x.Numbered, t.text[0] == '$' && x.Numbered:
-			number, _ := strconv.ParseInt(t.text[1:], 10, 32) // 0 if it is none, and the highest if it is too high
+		case next.Kind == sqllex.Parameter:
+			number, _ := strconv.ParseInt(t.text[1:], 10, 32) // the highest there is, if it is too high
 			t.parameter = int(number)
 		}
-		tokens, at, highest = append(tokens, t), t.end(), max(highest, t.parameter)
+		highest = max(highest, t.parameter)
+		tokens = append(tokens, t)
 	}
 	return tokens
 }
@@ -42,70 +45,14 @@ func (x *Syntax) tokens(query string) (tokens []token) {
 func (x *Syntax) postgres() bool { return x.Numbered }
 func (x *Syntax) mysql() bool    { return x.Backslashes }
 
-// blank returns the length of the space or the comment that s begins with, or 0.
-func (x *Syntax) blank(s string) int {
+func (x *Syntax) dialect() sqllex.Dialect {
 	switch {
-	case s[0] <= ' ':
-		return 1
-	case strings.HasPrefix(s, "--") && (!x.mysql() || len(s) == 2 || s[2] <= ' '), s[0] == '#' && x.mysql():
-		if n := strings.IndexFunc(s, func(r rune) bool { return r == '\n' || r == '\r' && x.postgres() }); n >= 0 {
-			return n
-		}
-		return len(s)
-	case !strings.HasPrefix(s, "/*"), x.mysql() && (strings.HasPrefix(s, "/*!") || strings.HasPrefix(s, "/*M!")):
-		return 0
+	case x.postgres():
+		return sqllex.Postgres
+	case x.mysql():
+		return sqllex.MySQL
 	}
-	n := 2
-	for depth := 1; depth > 0 && n < len(s); n++ {
-		if strings.HasPrefix(s[n:], "*/") {
-			depth, n = depth-1, n+1
-		} else if strings.HasPrefix(s[n:], "/*") && x.postgres() {
-			depth, n = depth+1, n+1
-		}
-	}
-	return n
-}
-
-var dollars = regexp.MustCompile(`^\$(?:[a-zA-Z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
-
-// scan returns the length of the token that s begins with.
-func (x *Syntax) scan(s string) (n int, opaque bool) {
-	enclosed := func(opening, closing string) (int, bool) {
-		_, after, closed := strings.Cut(s[len(opening):], closing)
-		return len(s) - len(after), !closed
-	}
-	switch c := s[0]; {
-	case c == '\'', c == '"', c == '`' && !x.postgres():
-		return quoted(s, 0, x.mysql() && c != '`')
-	case x.postgres() && (strings.HasPrefix(s, "e'") || strings.HasPrefix(s, "E'")):
-		return quoted(s, 1, true)
-	case c == '$' && x.postgres() && dollars.MatchString(s):
-		return enclosed(dollars.FindString(s), dollars.FindString(s))
-	case c == '[' && !x.postgres() && !x.mysql():
-		return enclosed("[", "]")
-	case strings.HasPrefix(s, "/*"):
-		n, _ = enclosed("/*", "*/")
-		return n, true
-	case c == '?' || c == '$' && x.postgres():
-		return len(s) - len(strings.TrimLeft(s[1:], "0123456789")), false
-	}
-	for n < len(s) && (s[n] >= 0x80 || s[n] == '_' || s[n] == '$' || '0' <= s[n] && s[n] <= '9' || 'a' <= s[n]|0x20 && s[n]|0x20 <= 'z') {
-		n++
-	}
-	return max(n, 1), false
-}
-
-// quoted is scan for a token whose opening quote is at an offset.
-func quoted(s string, at int, backslashes bool) (n int, opaque bool) {
-	for n = at + 1; n < len(s); n++ {
-		switch {
-		case s[n] == '\\' && backslashes, s[n] == s[at] && n+1 < len(s) && s[n+1] == s[at]:
-			n++
-		case s[n] == s[at]:
-			return n + 1, false
-		}
-	}
-	return len(s), true
+	return sqllex.SQLite
 }
 
 func (t token) is(word string) bool { return strings.EqualFold(t.text, word) }
@@ -114,11 +61,11 @@ func (t token) end() int { return t.at + len(t.text) }
 
 // name returns the name that the token spells.
 func (t token) name() string {
-	if quote := t.text[:1]; len(t.text) > 1 && !t.opaque && strings.ContainsAny(quote, "\"`[") {
-		quote = t.text[len(t.text)-1:]
-		return strings.ReplaceAll(t.text[1:len(t.text)-1], quote+quote, quote)
+	if t.opaque {
+		return t.text
 	}
-	return t.text
+	name, _ := sqllex.Unquote(t.text)
+	return name
 }
 
 // A part is a stretch of a query, and the argument of the parameter after it, or -1.
