@@ -35,6 +35,8 @@ var loads = []load{
 		"heap and goroutines end where they began", memory},
 	{"linear", "One Work of 100, 1,000 and 10,000 rows",
 		"linear: a row takes at most 1.5 times as long as in a work a tenth the size", linear},
+	{"inserts", "One Work of 100, 1,000 and 10,000 inserts, each of which has to be probed",
+		"linear in the same way, and no function runs more than twice", inserts},
 }
 
 // A size says how much of each load is run.

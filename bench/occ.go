@@ -20,6 +20,8 @@ type guarded interface {
 	deposit(ctx context.Context, id int64, think func(), options ...occ.Option) error
 	// depositAll does so for accounts 1 to n, in one Work.
 	depositAll(ctx context.Context, n int) error
+	// createBoards inserts n boards in one Work, and counts the runs of their functions.
+	createBoards(ctx context.Context, first int64, n int) (runs int, err error)
 	// post gives a member of the board a new value, after a thought.
 	post(ctx context.Context, member string, think func(), options ...occ.Option) error
 	// claim deposits into an empty account, under a lease and after a thought.
