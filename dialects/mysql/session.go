@@ -41,7 +41,7 @@ func inspect(ctx context.Context, pool *sql.DB) (s session, err error) {
 		return s, errors.New("sql_select_limit cuts results short without an error: add sql_select_limit=DEFAULT to the DSN")
 	}
 	rows, err := catalog.SQL(pool)(ctx, `SHOW VARIABLES WHERE Variable_name IN ('version', 'autocommit', 'transaction_isolation',
-		'tx_isolation', 'completion_type', 'sql_mode', 'log_bin', 'sql_log_bin', 'binlog_format', 'max_allowed_packet')`)
+		'tx_isolation', 'completion_type', 'sql_mode', 'log_bin', 'sql_log_bin', 'binlog_format', 'max_allowed_packet', 'max_error_count')`)
 	is := map[string]string{}
 	for _, row := range rows {
 		is[row[0]] = row[1]
@@ -54,6 +54,9 @@ func inspect(ctx context.Context, pool *sql.DB) (s session, err error) {
 			"add completion_type=0 to the DSN")
 	case strings.Contains(is["sql_mode"], "EMPTY_STRING_IS_NULL"):
 		return s, errors.New("EMPTY_STRING_IS_NULL stores NULL for an empty value: set sql_mode without it in the DSN")
+	case !strings.Contains(is["sql_mode"], "STRICT_") && is["max_error_count"] == "0":
+		return s, errors.New("with max_error_count=0 and a sql_mode that is not strict, a value is cut to fit without a trace: " +
+			"add max_error_count=64 to the DSN")
 	case is["log_bin"] == "ON" && is["sql_log_bin"] != "OFF" && is["binlog_format"] == "STATEMENT":
 		return s, errors.New("with binlog_format=STATEMENT, InnoDB refuses writes at READ COMMITTED: set it to ROW or MIXED")
 	}

@@ -23,7 +23,7 @@ import (
 // the transaction has been aborted.
 
 var sqlValues = sqldb.Values{
-	Argument: guardArray, // pgx's stdlib driver takes slices too
+	Argument: guardArgument, // for pgx's stdlib driver
 	Blame: func(_ context.Context, f sqldb.Failure) driver.Refusal {
 		return blame(f.Err, f.Arguments, f.Tables)
 	},

@@ -34,7 +34,7 @@ func (c *checkedDB) wrap(db dbtx, wire *pgx.Conn) dbtx {
 func (c *checkedDB) aborted() bool { return c.wire.PgConn().TxStatus() == 'E' }
 
 func (c *checkedDB) outgoing(query string, args []any) []any {
-	args = guardArrays(args)
+	args = guardArguments(args)
 	if !c.aborted() {
 		c.suspects, c.copying = []statement.Query{{SQL: query, Args: args}}, nil
 	}
@@ -71,7 +71,7 @@ type guardedRows struct {
 
 func (g *guardedRows) Values() ([]any, error) {
 	values, err := g.CopyFromSource.Values()
-	g.last = guardArrays(values)
+	g.last = guardArguments(values)
 	return g.last, err
 }
 
@@ -85,7 +85,7 @@ func (g *guardedRows) arguments() (args statement.Arguments) {
 func (c *checkedDB) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults {
 	queries := make([]statement.Query, len(b.QueuedQueries))
 	for i, queued := range b.QueuedQueries {
-		queued.Arguments = guardArrays(queued.Arguments)
+		queued.Arguments = guardArguments(queued.Arguments)
 		queries[i] = statement.Query{SQL: queued.SQL, Args: queued.Arguments}
 	}
 	if c.aborted() {

@@ -4,7 +4,6 @@ import (
 	sqldriver "database/sql/driver"
 	"encoding/json"
 	"reflect"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -22,7 +21,7 @@ func byColumn(types *pgtype.Map) func(driver.Column, any) any {
 		if _, known := types.TypeForOID(c.OID); !known {
 			return v
 		}
-		v, _ = guardArray(v)
+		v, _ = guardArgument(guardColumn(c, v))
 		text, err := types.Encode(c.OID, pgtype.TextFormatCode, v, []byte{})
 		switch {
 		case err != nil:
@@ -46,7 +45,7 @@ func jsonAsText(c driver.Column, v any) any {
 	case isBytes && raw != nil && c.JSON:
 		return string(raw)
 	}
-	return v
+	return guardColumn(c, v)
 }
 
 const raggedReason = "PostgreSQL has no array whose rows differ in length, or are empty: fill the rows up, or use a jsonb column"
@@ -74,7 +73,7 @@ func (r raggedRow) MarshalJSON() ([]byte, error) { return json.Marshal(r.row.Int
 // its rows, such a value is still good JSON, and pgx refuses it for an array of anything else.
 func guardArray(arg any) (_ any, replaced bool) {
 	switch arg.(type) {
-	case nil, string, int64, []byte, sqldriver.Valuer, json.Marshaler:
+	case sqldriver.Valuer, json.Marshaler:
 		return arg, false
 	}
 	v := reflect.ValueOf(arg)
@@ -85,17 +84,6 @@ func guardArray(arg any) (_ any, replaced bool) {
 		return arg, false
 	}
 	return raggedList{v}, true
-}
-
-// guardArrays is guardArray for all arguments of a statement. It leaves their slice alone.
-func guardArrays(args []any) []any {
-	for i, arg := range args {
-		if guarded, replaced := guardArray(arg); replaced {
-			args = slices.Clone(args)
-			args[i] = guarded
-		}
-	}
-	return args
 }
 
 func isRagged(a statement.Argument) bool {

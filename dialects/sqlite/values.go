@@ -18,7 +18,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 )
 
-var values = sqldb.Values{Argument: argument, StoredKey: storedKey, Blame: blame}
+var values = sqldb.Values{Argument: argument, Ambiguous: isNumberText, Mismatch: alteredNumber, StoredKey: storedKey, Blame: blame}
 
 // argument keeps SQLite, which takes anything, from storing a value that cannot be read back.
 func argument(arg any) (_ any, replaced bool) {
@@ -166,7 +166,7 @@ func blameMissingParent(ctx context.Context, db sqldb.DBTX, table string, q stat
 
 // hasParent reports whether a value is known to satisfy a foreign key of one column.
 func hasParent(ctx context.Context, db sqldb.DBTX, table, column string, value any) bool {
-	query := fmt.Sprintf("SELECT ?1 IS NULL OR EXISTS (SELECT 1 FROM %s WHERE %s = ?1)", quote(table), quote(column))
+	query := fmt.Sprintf("SELECT ?1 IS NULL OR EXISTS (SELECT 1 FROM %s WHERE %s = ?1)", syntax.Quote(table), syntax.Quote(column))
 	var found bool
 	err := db.QueryRowContext(ctx, query, value).Scan(&found)
 	return err == nil && found
@@ -183,5 +183,3 @@ func blameChildren(ctx context.Context, db sqldb.DBTX, table string) driver.Refu
 	referrers := strings.Join(slices.Concat(rows...), " or ")
 	return driver.Refusal{Table: table, Reason: "FOREIGN KEY constraint failed: another row still refers to this one, by " + referrers}
 }
-
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

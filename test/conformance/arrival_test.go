@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
@@ -116,6 +117,44 @@ func spelled(value any) string {
 	return fmt.Sprintf("%#v", value)
 }
 
+func TestPostgreSQLCutsNoValueToFitItsType(t *testing.T) {
+	each(t, func(w *world) {
+		d := w.desk(setup{})
+		refusesUpdate(d, "name", new(strings.Repeat("x", 64)))
+		refusesUpdate(d, `"char"`, new("ab"))
+		refusesUpdate(d, "real", new(1e300))
+		refusesUpdate(d, "real", new(1e-300))
+		if w.driver == "pgxpool" {
+			distant := pgtype.Timestamptz{Time: time.Date(586600, 1, 1, 0, 0, 0, 0, time.UTC), Valid: true}
+			refusesUpdate(d, "date", pgtype.Date{Time: time.Date(11761300, 1, 1, 0, 0, 0, 0, time.UTC), Valid: true})
+			refusesUpdate(d, "timestamptz[]", []pgtype.Timestamptz{distant})
+			refusesUpdate(d, "tstzrange", pgtype.Range[pgtype.Timestamptz]{Lower: distant, LowerType: pgtype.Inclusive, UpperType: pgtype.Unbounded, Valid: true})
+		}
+	}, "libpq", "pgbouncer")
+}
+
+func refusesUpdate[V any](d *desk, sqlType string, bad V) {
+	d.part(sqlType, func(w *world) {
+		c := newCells(w, d.service, "bigint", sqlType, occ.TableConfig[cell[int64, V]]{})
+		c.plainly("INSERT INTO %s (k) VALUES (1)")
+		err := failed(c.update(1, func(r *cell[int64, V]) { r.V, r.N = bad, 1 }))
+		w.is(err, occ.ErrInvalid)
+		w.says(err, columnV+": ")
+	})
+}
+
+func TestTextThatSQLiteKeepsAsItIsOrOnlyRoundsIsStored(t *testing.T) {
+	each(t, func(w *world) {
+		d := w.desk(setup{})
+		arrives(d, "text", "007", "123e4567", "a\x00b")
+		arrives(d, "string", "7", "-1.5", "7a")
+		arrives(d, "decimal", "9223372036854775807", "1.5")
+		c := newCells(w, d.service, "bigint", "decimal", occ.TableConfig[cell[int64, string]]{})
+		c.plainly("INSERT INTO %s (k, v) VALUES (1, 0)")
+		w.ok(failed(c.update(1, func(r *cell[int64, string]) { r.V = "33.33333333333333333333" })))
+	}, "sqlite")
+}
+
 func TestATimeOfAnyZoneIsStoredOnSQLite(t *testing.T) {
 	each(t, func(w *world) {
 		parsed := found(w, func() (time.Time, error) { return time.Parse(time.RFC3339, "2027-03-01T10:00:00.5+02:00") })
@@ -190,14 +229,15 @@ func TestATimeKeyFindsItsRowOnSQLiteHoweverThatWasSpelled(t *testing.T) {
 		findsByWhatWasRead[time.Time](d, "date", spellings)
 		findsByWhatWasRead[sql.NullTime](d, "datetime", spellings)
 		findsByWhatWasRead[string](d, "timestamp", spellings[:7])
+		findsByWhatWasRead(d, "date", spellings[:3], func(s *occ.Spec[cell[time.Time, int64], time.Time, any]) { s.Layout = 0 })
 	}, "sqlite", "mattn", "ncruces")
 }
 
 // findsByWhatWasRead makes a row for each key in SQL, and uses the Go value of that key in each kind of call.
-func findsByWhatWasRead[K any](d *desk, sqlType string, keys []string) {
+func findsByWhatWasRead[K any](d *desk, sqlType string, keys []string, edits ...cellEdit[K, int64]) {
 	d.part(sqlType, func(w *world) {
 		type row = cell[K, int64]
-		c := newCells(w, d.service, sqlType, "bigint", occ.TableConfig[row]{})
+		c := newCells(w, d.service, sqlType, "bigint", occ.TableConfig[row]{}, edits...)
 		for i, key := range keys {
 			c.plainly(fmt.Sprintf("INSERT INTO %%s (k, v) VALUES (%s, %d)", key, i))
 		}
@@ -293,6 +333,7 @@ func TestWithoutAStrictModeAValueIsNotCutAndDefaultsStillWork(t *testing.T) {
 			})), `column "name"`)
 		}
 		w.rows("accounts WHERE status = 'new'", 3)
+		w.says(w.refusal(w.under("sql_mode=''")+"&max_error_count=0"), "max_error_count")
 	}, "mysql", "mariadb")
 }
 

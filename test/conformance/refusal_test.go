@@ -152,6 +152,8 @@ func postgresRefusals(d *desk) {
 	refuses(d, "jsonb", "1", `"s3cret\u0000"`, columnV, "NUL")
 	refuses(d, "text", "good", "s3cret\xff", columnV, "encoding")
 	refuses(d, "text", "good", "s3cret\x00", columnV, "NUL")
+	distant := time.Date(586600, 1, 1, 0, 0, 0, 0, time.UTC) // whose microseconds overflow into our own century
+	refuses(d, "timestamptz", time.Unix(0, 0), distant, columnV, "range")
 	refuses(d, "tsquery", "good", "s3cret ) (", columnV)
 }
 
@@ -176,6 +178,9 @@ func sqliteRefusals(d *desk) {
 	refuses(d, "varchar(20) REFERENCES parents", "good", "s3cret", columnV, "FOREIGN KEY")
 	refuses(d, "varchar(20) REFERENCES parents DEFERRABLE INITIALLY DEFERRED", "good", "s3cret", columnV, "FOREIGN KEY")
 	refuses(d, "real", sql.NullFloat64{Float64: 1, Valid: true}, sql.NullFloat64{Float64: math.NaN(), Valid: true}, columnV, "NaN")
+	refuses(d, "decimal", "1.5", "12345678901234567890.5", columnV, "digits")
+	refuses(d, "uuid", "good", "123e4567", columnV, "TEXT")
+	refuses(d, "string", "good", "007", columnV, "TEXT")
 	refuses(d, "integer", uint64(1), math.MaxUint64, columnV, "convert")
 	day := time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC)
 	refuses(d, "datetime", day, day.AddDate(9000, 0, 0), columnV, "9999")

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/occkit/occkit/dialects/internal/statement"
@@ -101,7 +102,7 @@ func (c *conn) replace(parameter int, arg any) (_ any, replaced bool) {
 		return arg, replaced
 	}
 	for _, use := range c.engine.Syntax.Arguments(c.history.last).Numbered(parameter) {
-		column, known := c.tables.column(use.Table, use.Column)
+		column, known := c.tables.table(use.Table).Column(use.Column)
 		if !known || !use.Stored {
 			continue
 		}
@@ -115,14 +116,14 @@ func (c *conn) replace(parameter int, arg any) (_ any, replaced bool) {
 // describedTables remembers the columns of the tables that a dialect has described.
 type describedTables struct{ byName sync.Map }
 
-func (d *describedTables) add(name string, t driver.Table) { d.byName.Store(name, &t) }
+func (d *describedTables) add(name string, t driver.Table) { d.byName.Store(strings.ToLower(name), &t) }
 
-func (d *describedTables) column(table, name string) (driver.Column, bool) {
-	t, ok := d.byName.Load(table)
-	if !ok {
-		return driver.Column{}, false
+// table implements driver.Tables.
+func (d *describedTables) table(name string) *driver.Table {
+	if t, ok := d.byName.Load(strings.ToLower(name)); ok {
+		return t.(*driver.Table)
 	}
-	return t.(*driver.Table).Column(name)
+	return &driver.Table{}
 }
 
 // onlyCompares reports whether the last statement is known not to store a parameter. A value
@@ -146,7 +147,12 @@ func (c *conn) checkStored(ctx context.Context) error {
 
 // runTable runs one of a table's own queries.
 func (c *conn) runTable(ctx context.Context, s *driver.Step) error {
-	err := s.Table(&handle{c, &s.Statement})
+	h := &handle{c, &s.Statement}
+	var tx DBTX = h
+	if s.Layout == nil && c.engine.Values.StoredKey != nil {
+		tx = byHand{h}
+	}
+	err := s.Table(tx)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = c.retryWithStoredKey(ctx, s, err)
 	}
@@ -155,54 +161,6 @@ func (c *conn) runTable(ctx context.Context, s *driver.Step) error {
 	}
 	c.history.noteWritten()
 	return c.checkStored(ctx)
-}
-
-// retryWithStoredKey runs a query again that has found no row, if the row is there under
-// another spelling of its key. Otherwise it returns notFound.
-func (c *conn) retryWithStoredKey(ctx context.Context, s *driver.Step, notFound error) error {
-	if c.engine.Values.StoredKey == nil || s.Layout == nil {
-		return notFound
-	}
-	args, found, err := c.withStoredKey(ctx, &s.Statement, c.capture(s.Table).Args)
-	if err != nil {
-		return err
-	}
-	if !found {
-		return notFound
-	}
-	return s.Table(fixedArguments{&handle{c, &s.Statement}, args})
-}
-
-// withStoredKey returns the arguments of a generated query with the key spelled as it is
-// stored, and whether that is another spelling.
-func (c *conn) withStoredKey(ctx context.Context, s *driver.Statement, args []any) (_ []any, respelled bool, _ error) {
-	if c.engine.Values.StoredKey == nil {
-		return args, false, nil
-	}
-	from := 0
-	if s.Verb == driver.Update {
-		from = len(s.Layout.Writes)
-	}
-	to := from + len(s.Layout.Key)
-	stored, err := c.engine.Values.StoredKey(ctx, c, s.Layout, args[from:to])
-	if stored == nil || err != nil {
-		return args, false, err
-	}
-	return slices.Concat(args[:from], stored, args[to:]), true, nil
-}
-
-// fixedArguments is a DBTX that sends its own arguments in place of those that it is given.
-type fixedArguments struct {
-	DBTX
-	args []any
-}
-
-func (f fixedArguments) ExecContext(ctx context.Context, query string, _ ...any) (sql.Result, error) {
-	return f.DBTX.ExecContext(ctx, query, f.args...)
-}
-
-func (f fixedArguments) QueryRowContext(ctx context.Context, query string, _ ...any) *sql.Row {
-	return f.DBTX.QueryRowContext(ctx, query, f.args...)
 }
 
 // Blame implements driver.Blamer.
@@ -217,11 +175,4 @@ func (c *conn) Blame(ctx context.Context, err error, tables driver.Tables) drive
 		refusal = c.engine.Values.Blame(ctx, f)
 	}
 	return refusal
-}
-
-// captureGet returns the statement of a get, with a key that finds its row.
-func (c *conn) captureGet(ctx context.Context, s *driver.Step) (q statement.Query, err error) {
-	q = c.capture(s.Table)
-	q.Args, _, err = c.withStoredKey(ctx, &s.Statement, q.Args)
-	return q, err
 }

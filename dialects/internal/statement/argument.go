@@ -187,9 +187,9 @@ func (p *pairing) step() {
 	switch t := p.tokens[p.at]; {
 	case t.parameter > 0:
 		p.pair(t.parameter)
-	case p.is(0, "("):
+	case p.is(0, "(", "["):
 		p.depth++
-	case p.is(0, ")"):
+	case p.is(0, ")", "]"):
 		p.depth--
 	case p.is(0, ","):
 		p.comma()
@@ -278,3 +278,6 @@ func (p *pairing) pair(number int) {
 	}
 	p.found = append(p.found, a)
 }
+
+// Quote returns a name as it has to be written in a statement.
+func (x *Syntax) Quote(name string) string { return x.quote(name) }

@@ -74,7 +74,7 @@ func (s Session) diagnose(err error) (driver.Fault, string) {
 		return fault, text
 	}
 	if unconvertedArgument(err) {
-		return driver.Rejected, "database/sql cannot convert a value for the driver: " + unconverted
+		return driver.Rejected, "the driver cannot convert a value for its column: it is out of range, malformed or of another type"
 	}
 	if e, ok := errors.AsType[*net.OpError](err); ok {
 		return driver.Broken, e.Error()
@@ -121,7 +121,7 @@ func (t *Txn) blame(ctx context.Context, err error) error {
 	}
 	e, fromDatabase := errors.AsType[*failure.DBError](err)
 	conn, remembers := t.conn.(driver.Blamer)
-	if !fromDatabase || !remembers {
+	if !fromDatabase || !remembers || e.Doubt {
 		return err
 	}
 	refusal := conn.Blame(ctx, e.Cause, t.Reporting.Tables)
@@ -136,7 +136,7 @@ func (t *Txn) blame(ctx context.Context, err error) error {
 		e.Text = refusal.Reason
 	}
 	// A server may answer a statement that is too large by closing the connection. To send it again would not help.
-	if refusal.Reason != "" && e.Kind == nil && !e.Doubt {
+	if refusal.Reason != "" && e.Kind == nil {
 		e.Fault, e.Kind = driver.Rejected, failure.ErrInvalid
 	}
 	describeOwnColumn(e)
