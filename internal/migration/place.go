@@ -60,6 +60,9 @@ func choose(p *project.Project, t project.Located, dir string) (_ series, err er
 // place adds a migration, and has sqlc see it. If sqlc reads a schema file
 // instead, that goes through edit and then gets t's guards.
 func (s series) place(p *project.Project, t project.Located, title string, script Script, now time.Time, edit func([]byte) []byte) (Placed, error) {
+	if err := s.checkSum(p); err != nil {
+		return Placed{}, err
+	}
 	created, name := t.Def.Created.File, s.next(title, now)
 	if s.unnumbered {
 		base := strings.TrimSuffix(filepath.Base(created), ".sql") + "_" + title
@@ -73,7 +76,7 @@ func (s series) place(p *project.Project, t project.Located, title string, scrip
 		script.Guards = append(script.Guards, stamp.sql)
 	}
 	placed := Placed{Path: s.write(&p.Files, name, t.Def.Engine, script), Tool: s.tool.name}
-	if err := s.sum(&p.Files); err != nil {
+	if err := s.writeSum(&p.Files); err != nil {
 		return placed, err
 	}
 

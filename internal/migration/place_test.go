@@ -13,6 +13,20 @@ import (
 
 const table = "CREATE TABLE t (id INT PRIMARY KEY);\n"
 
+// The atlas.sum of that table in a plain file, in one of goose, and in a pair of golang-migrate.
+const (
+	plainSum = `h1:sLP9joTAt5Z6brJKJ5DcfFaPocCVB6wZJ47SEvIMZIc=
+1_a.sql h1:BTuyMseNqjARjVZtOHdgrnlYI2sjAQ2BjpnoEsu1ttE=
+`
+	gooseSum = `h1:b83qJ+/xim+kbt1x/nozDUKFl+Qt13WFERUH0OBMyho=
+1_a.sql h1:xvhLAf4EOB0cv/cVgKWK4Y2Qnl2lFuEwe3WYHdbFP6o=
+`
+	pairSum = `h1:hn//KagEmu01gl3e3ZOI053T7Su1Utv1hc6NRj49/Dk=
+1_a.down.sql h1:8ugZ/j/8VGn7sYlX9BS2KF2Cdr+S3lHCmzgEI9sZ8+k=
+1_a.up.sql h1:poED+it0Gem6fHMQWDnQCupCTF594heea6vPmt1yQYI=
+`
+)
+
 // place writes the migration of t in a MySQL project whose sqlc reads schema.
 func place(t *testing.T, schema string, files map[string]string) (*project.Project, migration.Placed, error) {
 	t.Helper()
@@ -53,14 +67,14 @@ func TestTheMigrationFollowsTheProjectsToolAndNumbering(t *testing.T) {
 		{"m", files{"m/20200101000000_a.sql": "-- migrate:up\n" + table}, "m/20300102030405_occ_t.sql", "dbmate", "", "-- +migrate Down (this only"},
 		{"m", files{"m/20400101000000-a.sql": "-- +migrate Up\n" + table}, "m/20400101000001-occ_t.sql", "sql-migrate", "", "-- migrate:down (this only"},
 		{"m", files{"m/001_a.sql": table, "m/tern.conf": ""}, "m/002_occ_t.sql", "tern", "", "drop below ----\nDROP"},
-		{"m", files{"m/1_a.sql": table, "m/atlas.sum": ""}, "m/2_occ_t.sql", "Atlas", "m/atlas.sum", "\n1_a.sql h1:BTuyMseNqjARjVZtOHdgrnlYI2sjAQ2BjpnoEsu1ttE=\n2_occ_t.sql h1:"},
+		{"m", files{"m/1_a.sql": table, "m/atlas.sum": plainSum}, "m/2_occ_t.sql", "Atlas", "m/atlas.sum", "\n1_a.sql h1:BTuyMseNqjARjVZtOHdgrnlYI2sjAQ2BjpnoEsu1ttE=\n2_occ_t.sql h1:"},
 		{"m", files{"m/V1__a.sql": table}, "m/V2__occ_t.sql", "Flyway", "", "-- To undo"},
 		{"m", files{"m/V1.2__a.sql": table, "m/V1.1.9__b.sql": ""}, "m/V1.3__occ_t.sql", "Flyway", "", "-- To undo"},
 		{"m", files{"m/V1_02__a.sql": table}, "m/V1_03__occ_t.sql", "Flyway", "", "-- To undo"},
 		{"m", files{"m/20401231235959_a.sql": table}, "m/20410101000000_occ_t.sql", "", "", "ADD COLUMN"},
 		{"m", files{"m/20400131_a.sql": table}, "m/20400201_occ_t.sql", "", "", "ADD COLUMN"},
-		{"m", files{"m/1_a.sql": "-- +goose Up\n" + table, "m/atlas.sum": ""}, "m/2_occ_t.sql", "goose", "m/atlas.sum", "\n2_occ_t.sql h1:"},
-		{"m", files{"m/1_a.up.sql": table, "m/1_a.down.sql": "", "m/atlas.sum": "1_a.down.sql h1:"}, "m/2_occ_t.up.sql", "golang-migrate", "m/atlas.sum", "\n2_occ_t.down.sql h1:"},
+		{"m", files{"m/1_a.sql": "-- +goose Up\n" + table, "m/atlas.sum": gooseSum}, "m/2_occ_t.sql", "goose", "m/atlas.sum", "\n2_occ_t.sql h1:"},
+		{"m", files{"m/1_a.up.sql": table, "m/1_a.down.sql": "", "m/atlas.sum": pairSum}, "m/2_occ_t.up.sql", "golang-migrate", "m/atlas.sum", "\n2_occ_t.down.sql h1:"},
 		{"[s/v0.sql, s/v1-core.sql]", files{"s/v0.sql": table, "s/v1-core.sql": "", "m/1_a.sql": "-- +goose Up\n" + table}, "m/2_occ_t.sql", "goose", "s/v0.sql", "KEY, version BIGINT"},
 		{"m", files{"m/01.sql": table}, "m/02.sql", "", "", "ADD COLUMN"},
 		{"[m/1_a.sql]", files{"m/1_a.sql": table}, "m/2_occ_t.sql", "", "sqlc.yaml", "[m/1_a.sql, m/2_occ_t.sql]"},

@@ -3,11 +3,7 @@ package migration
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/base64"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -192,37 +188,4 @@ func (s series) write(files *project.Files, name string, engine dburl.Engine, sc
 	}
 	files.Write(path, []byte(text))
 	return path
-}
-
-// sum rewrites atlas.sum if there is one. Each file's hash covers the files before it.
-func (s series) sum(files *project.Files) error {
-	old, err := files.Read(filepath.Join(s.dir, "atlas.sum"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	// Whether Atlas counts the ways back depends on its release.
-	downs := bytes.Contains(old, []byte(".down.sql "))
-	running, total, lines := sha256.New(), sha256.New(), ""
-	for _, path := range files.List(s.dir) {
-		name := filepath.Base(path)
-		if filepath.Ext(name) != ".sql" || !downs && strings.HasSuffix(name, ".down.sql") {
-			continue
-		}
-		src, err := files.Read(path)
-		if err != nil {
-			return err
-		}
-		running.Write([]byte(name))
-		if bytes.HasPrefix(src, []byte("-- atlas:sum ignore")) {
-			continue
-		}
-		running.Write(src)
-		hash := base64.StdEncoding.EncodeToString(running.Sum(nil))
-		total.Write([]byte(name + hash))
-		lines += name + " h1:" + hash + "\n"
-	}
-	files.Write(filepath.Join(s.dir, "atlas.sum"), []byte("h1:"+base64.StdEncoding.EncodeToString(total.Sum(nil))+"\n"+lines))
-	return nil
 }
