@@ -44,6 +44,9 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 		return refuse(errors.New("its queries are for another driver than this DB's: " +
 			"sqlc's pgx/v5 code needs postgres.Open, and its database/sql code a *sql.DB"))
 	}
+	if err := db.checkPrivileges(found.Privileges, !config.NoAudit); err != nil {
+		return refuse(err)
+	}
 	// A failover can undo a write that was read, and another then takes its version.
 	found.Watch.Silent = found.Watch.Silent || db.traits.Standby
 	if err := t.Verify(found); err != nil {
@@ -74,7 +77,8 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 // untyped returns a table whose queries take and give rows of any type.
 func untyped[Row, Key, DBTX any](spec Spec[Row, Key, DBTX]) *row.Table {
 	t := &row.Table{
-		Name: strings.TrimPrefix(spec.Schema+"."+spec.Name, "."), Spec: driver.Spec{Schema: spec.Schema, Name: spec.Name},
+		Name:    strings.TrimPrefix(spec.Schema+"."+spec.Name, "."),
+		Spec:    driver.Spec{Schema: spec.Schema, Name: spec.Name, Triggers: spec.Triggers},
 		RowType: reflect.TypeFor[Row](), KeyType: reflect.TypeFor[Key](),
 		Get: func(ctx context.Context, tx, key any) (reflect.Value, error) {
 			typed, _ := key.(Key) // it is nil if Key is an interface that holds nothing

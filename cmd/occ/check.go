@@ -93,6 +93,13 @@ func printReport(w io.Writer, r check.Report) {
 	} else if len(r.Errors) == 0 {
 		say(w, "The database matches occ.yaml: %s.", strings.Join(r.Tables, ", "))
 	}
+	for _, definer := range r.Definers {
+		advice := "keep that account and its privileges."
+		if !definer.Found {
+			advice = "this user did not find that account in mysql.user, so make sure that it exists."
+		}
+		say(w, "The triggers of %s run as %s: %s", definer.Table, definer.User, advice)
+	}
 	say(w, "Queries that write an adopted table directly: %d", len(r.Writers))
 	for _, q := range r.Writers {
 		say(w, "  %s:%d: %s (%s %s)", q.File, q.Line, q.Query, q.Verb, q.Table)

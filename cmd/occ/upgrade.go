@@ -26,7 +26,7 @@ func upgradeCommand() *cobra.Command {
 		Short: "Write the migration that brings adopted tables' triggers up to date",
 		Long: `Upgrade writes a migration that replaces a table's triggers with those that occ
 would write today. Run it after a rename, a new unique index on SQLite, a new
-child table on PostgreSQL, or a new release of occ.`,
+child table on PostgreSQL, an online schema change, or a new release of occ.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return runUpgrade(cmd, o, args) },
 	}
 	f := cmd.Flags()

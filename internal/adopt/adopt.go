@@ -151,6 +151,11 @@ func (plan *Plan) record(ctx context.Context, p *project.Project, t *Table, o Op
 	if err := cmp.Or(t.chooseKey(), t.chooseColumn()); err != nil {
 		return err
 	}
+	if o.DB != nil {
+		if err := learnTriggers(ctx, o.DB, t.Located); err != nil {
+			return err
+		}
+	}
 	if o.DB == nil && (def.Created.Has("ENGINE = MyISAM") || def.Created.Has("ENGINE = MEMORY")) {
 		return errors.New("its storage engine cannot roll back: convert it to InnoDB, and pass --db URL to show that")
 	}

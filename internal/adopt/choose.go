@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/live"
 	"github.com/occkit/occkit/internal/project"
+	"github.com/occkit/occkit/internal/sqlscan"
 )
 
 // learnFrom prefers what the database says to what the files seemed to.
@@ -30,6 +32,24 @@ func learnFrom(ctx context.Context, db *live.DB, t *project.Located) error {
 	for _, c := range table.Columns {
 		if known, _ := t.Def.Column(c.Name); c.Generated && !known.Generated && !slices.Contains(t.Generated, c.Name) {
 			t.Generated = append(t.Generated, c.Name)
+		}
+	}
+	return nil
+}
+
+// learnTriggers adds the triggers that a SQLite database has, and the files do not show.
+func learnTriggers(ctx context.Context, db *live.DB, t project.Located) error {
+	if db.Engine != dburl.SQLite {
+		return nil
+	}
+	guards, err := db.Guards(ctx, t.Schema, t.Name, t.Key, t.Column)
+	if err != nil || guards.Definition == nil {
+		return err
+	}
+	for _, stored := range guards.Definition.Triggers {
+		inFiles := slices.ContainsFunc(t.Def.Triggers, func(g sqlscan.Trigger) bool { return strings.EqualFold(g.Name, stored.Name) })
+		if !inFiles {
+			t.Def.Triggers = append(t.Def.Triggers, stored)
 		}
 	}
 	return nil

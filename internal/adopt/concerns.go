@@ -16,6 +16,9 @@ func concerns(p *project.Project, t project.Located) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseSecondRise(p, t); err != nil {
+		return nil, err
+	}
 	var list []string
 	add := func(s sqlscan.Statement, why string) {
 		if why != "" {
@@ -36,7 +39,8 @@ func concerns(p *project.Project, t project.Located) ([]string, error) {
 		}
 	}
 	for _, g := range t.Def.Triggers {
-		if t.NoTrigger || !g.AnyUpdate || (catalog.Trigger{Name: g.Name}).Role() != "" {
+		_, role := catalog.ParseName(g.Name)
+		if t.NoTrigger || !g.AnyUpdate || role != "" {
 			continue
 		}
 		switch t.Def.Engine {
@@ -56,6 +60,24 @@ func concerns(p *project.Project, t project.Located) ([]string, error) {
 		}
 	}
 	return list, nil
+}
+
+// refuseSecondRise refuses a SQLite trigger under which each write would raise the user's own version
+// twice. Code that counts on the version which it wrote would then match no row.
+func refuseSecondRise(p *project.Project, t project.Located) error {
+	if !t.Existing || t.NoTrigger {
+		return nil
+	}
+	for _, update := range t.Def.SelfUpdates(t.Column) {
+		if update.Time != "" {
+			continue // occ's triggers allow for it
+		}
+		return fmt.Errorf("%s updates column %s of its own row, which would raise %s a second time: "+
+			"make that a generated column or set it in your statements, and drop the trigger; "+
+			"or leave out --existing and have occ add a column, as with --column occ_version",
+			where(p, update.Trigger.Statement), update.Column.Name, t.Column)
+	}
+	return nil
 }
 
 func queryUnderTrigger(q sqlscan.Statement, t project.Located) string {
@@ -95,5 +117,8 @@ func diverging(p *project.Project, t project.Located) (list []string, _ error) {
 }
 
 func where(p *project.Project, s sqlscan.Statement) string {
+	if s.File == "" {
+		return "in the database: " + s.Name
+	}
 	return fmt.Sprintf("%s:%d: %s", p.Rel(s.File), s.Line, s.Name)
 }

@@ -36,14 +36,15 @@ func upgrade(ctx context.Context, p *project.Project, table project.Table, dir s
 	if err != nil {
 		return migration.Placed{}, err
 	}
-	var found check.Triggers
-	if db != nil {
-		if err := learnFrom(ctx, db, &t); err != nil {
-			return migration.Placed{}, err
-		}
-		if found, err = check.CompareTriggers(ctx, t, db); err != nil || found.Current() {
-			return migration.Placed{}, err
-		}
+	if db == nil {
+		return migration.Upgrade(p, t, dir, nil, time.Now())
 	}
-	return migration.Upgrade(p, t, dir, found.Stem, db != nil, time.Now())
+	if err := learnFrom(ctx, db, &t); err != nil {
+		return migration.Placed{}, err
+	}
+	found, err := check.CompareTriggers(ctx, t, db)
+	if err != nil || found.Current() {
+		return migration.Placed{}, err
+	}
+	return migration.Upgrade(p, t, dir, &migration.Installed{Stem: found.Stem, Strays: found.Strays}, time.Now())
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"strconv"
+	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
 )
@@ -21,7 +22,17 @@ type Engine struct {
 	unique  string // index, is primary, column; the primary key first
 	place   string // schema, shares, hides; empty where there is nothing to ask
 
-	watch func(*watcher, context.Context) error
+	watch      func(*watcher, context.Context) error
+	privileges func(context.Context, Query, driver.Spec) (driver.Privileges, error) // nil where there are none
+
+	prober Querier // see Probing
+}
+
+// Probing returns an Engine that may test triggers which it cannot read, with an update on q that it
+// rolls back. Only MySQL hides triggers.
+func (e Engine) Probing(q Querier) Engine {
+	e.prober = q
+	return e
 }
 
 // Describe reads one table. The result has no columns if there is no such table.
@@ -60,17 +71,34 @@ func (e Engine) Describe(ctx context.Context, query Query, schema, name string) 
 	return t, nil
 }
 
-// Inspect is Describe, with what keeps the table's version rising.
+// Inspect is Describe, with this user's privileges and what keeps the table's version rising.
 func (e Engine) Inspect(ctx context.Context, query Query, spec driver.Spec) (driver.Table, error) {
 	t, err := e.Describe(ctx, query, spec.Schema, spec.Name)
+	if err == nil && e.privileges != nil {
+		t.Privileges, err = e.privileges(ctx, query, spec)
+	}
 	if err != nil || len(t.Columns) == 0 {
 		return t, err
 	}
+
 	var key []string
 	for _, i := range spec.Key {
 		key = append(key, spec.Columns[i])
 	}
-	t.Watch, err = e.Watch(ctx, query, spec.Schema, spec.Name, key, spec.Columns[spec.Version])
+	if !spec.Triggers {
+		e.prober = nil // there is nothing to test
+	}
+	guards, err := e.Guards(ctx, query, spec.Schema, spec.Name, key, spec.Columns[spec.Version])
+	t.Watch = guards.Watch
+
+	// Describe goes by names, and has passed over a trigger of the user's that is named like occ's.
+	for _, trigger := range guards.Triggers {
+		if strings.HasPrefix(trigger.Name, "occ_") && !trigger.IsOurs() {
+			t.Triggers = true
+			t.Returning = false
+			t.Absorbs = t.Absorbs || strings.HasSuffix(trigger.Event, "insert") && trigger.Event != "after insert"
+		}
+	}
 	return t, err
 }
 

@@ -4,7 +4,8 @@ const postgresTable = `to_regclass(concat(quote_ident(nullif($1::text, '')) || '
 
 // Postgres reads PostgreSQL's catalog.
 var Postgres = Engine{
-	watch: (*watcher).postgres,
+	watch:      (*watcher).postgres,
+	privileges: postgresPrivileges,
 	// In tgtype, 1 is FOR EACH ROW, 2 BEFORE, 4 INSERT and 16 UPDATE. A partition or a child
 	// can have triggers of its own. A rule counts as a trigger of every kind.
 	table: `
@@ -46,7 +47,8 @@ const mysqlTable = `table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table
 
 // MySQL reads the catalog of MySQL and MariaDB.
 var MySQL = Engine{
-	watch: (*watcher).mysql,
+	watch:      (*watcher).mysql,
+	privileges: mysqlPrivileges,
 	// Privileges may hide triggers, so there may always be some.
 	table: `
 SELECT CONCAT(table_schema, '.', table_name), table_schema, transactions = 'YES', 0, 1, 0, 0, 0, 0

@@ -22,3 +22,15 @@ func Stem(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return fmt.Sprintf("%.39s_%x", plain, sum[:4])
 }
+
+var ownName = regexp.MustCompile(`^occ_(.+)_(update|insert|delete|move|replace|displace|truncate|stamp)$`)
+
+// ParseName undoes [OwnName] for a trigger. Both results are empty for a name of another form.
+// The stem need not be the table's, since a trigger keeps its name when the table gets another.
+func ParseName(trigger string) (stem, role string) {
+	parts := ownName.FindStringSubmatch(trigger)
+	if parts == nil {
+		return "", ""
+	}
+	return parts[1], parts[2]
+}

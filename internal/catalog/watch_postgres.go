@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"regexp"
+	"strings"
 
 	"github.com/occkit/occkit/internal/sqlscan"
 )
@@ -12,23 +13,46 @@ const postgresFamily = `
 WITH RECURSIVE root AS (SELECT ` + postgresTable + `::oid AS id),
 family AS (SELECT id FROM root UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id)`
 
+// ownFunction is the pattern of the names of occ's trigger functions, in Go and in SQL.
+const ownFunction = `^occ_(.+)_(update|recreate)$`
+
+var ownFunctionName = regexp.MustCompile(ownFunction)
+
 // The bits of tgtype are ROW, BEFORE, INSERT, DELETE, UPDATE and TRUNCATE. Triggers
 // fire in the order of their names. Of occ's, only the table's own are listed.
 const postgresTriggers = postgresFamily + `
 SELECT DISTINCT tgname::text COLLATE "C",
   concat(CASE WHEN tgtype & 2 > 0 THEN 'before ' ELSE 'after ' END, event, CASE WHEN tgattr::text <> '' THEN ' of' END),
-  coalesce(substring(pg_get_triggerdef(t.oid) FROM ' WHEN (\(.*\)) EXECUTE '), ''), prosrc
+  coalesce(substring(pg_get_triggerdef(t.oid) FROM ' WHEN (\(.*\)) EXECUTE '), ''), prosrc, proname::text
 FROM pg_trigger t JOIN family ON tgrelid = id JOIN pg_proc p ON p.oid = tgfoid
 JOIN (VALUES (4, 'insert'), (8, 'delete'), (16, 'update'), (32, 'truncate')) e (flag, event) ON tgtype & flag > 0
-WHERE tgenabled IN ('O', 'A') AND tgtype & 33 > 0 AND (id = (SELECT id FROM root) OR NOT tgisinternal AND tgname !~ '^occ_')
+WHERE tgenabled IN ('O', 'A') AND tgtype & 33 > 0
+  AND (id = (SELECT id FROM root) OR NOT tgisinternal AND proname !~ '` + ownFunction + `')
 ORDER BY 1, 2`
 
 // postgresUncovered finds, for each of occ's triggers, a child that lacks it.
 const postgresUncovered = postgresFamily + `
-SELECT (tgtype & 32 > 0)::int::text, min(family.id::regclass::text) FROM pg_trigger t, family
-WHERE tgrelid = (SELECT id FROM root) AND tgname ~ '^occ_' AND tgenabled IN ('O', 'A') AND NOT EXISTS (
+SELECT (tgtype & 32 > 0)::int::text, min(family.id::regclass::text) FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid, family
+WHERE tgrelid = (SELECT id FROM root) AND proname ~ '` + ownFunction + `' AND tgenabled IN ('O', 'A') AND NOT EXISTS (
   SELECT FROM pg_trigger c WHERE c.tgrelid = family.id AND c.tgfoid = t.tgfoid AND c.tgtype = t.tgtype AND c.tgenabled IN ('O', 'A'))
 GROUP BY 1`
+
+// postgresNotAlways mends the update triggers that are only enabled. ENABLE TRIGGER ALL leaves
+// them so, and pg_restore --disable-triggers ends with that.
+const postgresNotAlways = postgresFamily + `
+SELECT format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', id::regclass, tgname)
+FROM pg_trigger JOIN family ON tgrelid = id JOIN pg_proc p ON p.oid = tgfoid
+WHERE tgenabled = 'O' AND proname ~ '^occ_.+_update$' ORDER BY 1`
+
+// postgresReach reads what the function of trigger $3 finds on its own search path: the table's
+// schema, whether that is on the path, and whether there is a table $4.
+const postgresReach = `
+SELECT nspname::text, (strpos(path, ' ' || n.oid::regnamespace::text || ',') > 0)::int::text,
+  EXISTS (SELECT FROM pg_class d WHERE d.relname = $4::text
+    AND (d.relnamespace = n.oid OR strpos(path, ' ' || d.relnamespace::regnamespace::text || ',') > 0))::int::text
+FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid JOIN pg_class c ON c.oid = tgrelid JOIN pg_namespace n ON n.oid = c.relnamespace,
+  concat(replace(array_to_string(proconfig, ','), 'search_path=', ' '), ',') AS path
+WHERE tgrelid = ` + postgresTable + ` AND tgname = $3::text`
 
 const postgresDefault = `
 SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
@@ -38,37 +62,99 @@ WHERE adrelid = ` + postgresTable + ` AND attname = $3::text`
 var respelled = regexp.MustCompile(`[()] |: : \w+ `)
 
 func (w *watcher) postgres(ctx context.Context) error {
-	if err := w.read(ctx, sqlscan.Postgres, postgresTriggers); err != nil {
+	if err := w.readPostgresTriggers(ctx); err != nil {
 		return err
 	}
 	if err := w.readDefault(ctx, postgresDefault); err != nil {
 		return err
 	}
-	uncovered, err := w.query(ctx, postgresUncovered, w.schema, w.name)
+	w.postgresUpdate()
+	if err := w.postgresChildren(ctx); err != nil {
+		return err
+	}
+	statements, err := w.query(ctx, postgresNotAlways, w.schema, w.name)
 	if err != nil {
 		return err
 	}
-
-	if t, ok := w.need("update", "before update"); ok {
-		w.expect(t, t.Body == w.spell(" begin new . @ : = old . @ + 1 ; return new ; end ") &&
-			respelled.ReplaceAllString(t.Condition, "") == respelled.ReplaceAllString(w.spell(" new . @ < = old . @ "), ""))
-		if name := w.undoer("before update", func(i int) bool { return w.Triggers[i].Name > t.Name }); name != "" {
-			w.gap("trigger %s runs after %s and may set the version back: give it a name that sorts earlier", name, t.Name)
-		}
-	}
-	for _, r := range uncovered {
-		if r[0] == "1" {
-			w.Truncated = r[1]
-		} else {
-			w.outdated("its child table %s lacks occ's triggers, or has one disabled", r[1])
-		}
+	for _, row := range statements {
+		w.EnableAlways = append(w.EnableAlways, row[0])
 	}
 	if w.Clock {
 		w.postgresClock()
-	} else {
-		w.postgresLeap()
+		return nil
 	}
+	return w.postgresLeap(ctx)
+}
+
+func (w *watcher) readPostgresTriggers(ctx context.Context) error {
+	rows, err := w.query(ctx, postgresTriggers, w.schema, w.name)
+	if err != nil {
+		return err
+	}
+	var triggers []Trigger
+	for _, row := range rows {
+		t := Trigger{
+			Name: row[0], Event: row[1],
+			Condition: sqlscan.Words(sqlscan.Postgres, row[2]), Body: bodyWords(sqlscan.Postgres, row[3]),
+		}
+		function := ownFunctionName.FindStringSubmatch(row[4])
+		if function != nil {
+			t.Role = postgresRole(function[2], t)
+		}
+		if t.Role != "" {
+			w.Stem = function[1]
+		}
+		triggers = append(triggers, t)
+	}
+	w.setTriggers(triggers)
 	return nil
+}
+
+// postgresRole returns the role of a trigger whose function is named like one of occ's, or "".
+func postgresRole(function string, t Trigger) string {
+	startsAtClock := function == "recreate" && strings.Contains(t.Body, " clock_timestamp ( ) ")
+	switch {
+	case function == "update" && t.Event == "before update" && t.Condition != " ":
+		return "update"
+	case startsAtClock && t.Event == "before insert":
+		return "insert"
+	case startsAtClock && t.Event == "before update":
+		return "move"
+	}
+	return rememberingRole(t)
+}
+
+func (w *watcher) postgresUpdate() {
+	t, ok := w.need("update", "before update")
+	if !ok {
+		return
+	}
+	raises := t.Body == w.spell(" begin new . @ : = old . @ + 1 ; return new ; end ")
+	wantedCondition := w.spell(" new . @ < = old . @ ")
+	w.expect(t, raises && respelled.ReplaceAllString(t.Condition, "") == respelled.ReplaceAllString(wantedCondition, ""))
+	w.postgresOrder(t)
+}
+
+// postgresOrder reports whether the version that t sets is the one that is stored.
+func (w *watcher) postgresOrder(t Trigger) bool {
+	name := w.undoer(t.Event, func(i int) bool { return w.Triggers[i].Name > t.Name })
+	if name != "" {
+		w.gap("trigger %s runs after %s and may set the version back: give it a name that sorts earlier", name, t.Name)
+	}
+	return name == ""
+}
+
+func (w *watcher) postgresChildren(ctx context.Context) error {
+	uncovered, err := w.query(ctx, postgresUncovered, w.schema, w.name)
+	for _, row := range uncovered {
+		lacksTruncate, child := row[0] == "1", row[1]
+		if lacksTruncate {
+			w.Truncated = child
+		} else {
+			w.outdated("its child table %s lacks occ's triggers, or has one disabled", child)
+		}
+	}
+	return err
 }
 
 func (w *watcher) postgresClock() {
@@ -78,24 +164,54 @@ func (w *watcher) postgresClock() {
 	}
 	t := w.Triggers[i]
 	w.expect(t, names(t.Body, w.version))
-	if name := w.undoer("before insert", func(i int) bool { return w.Triggers[i].Name > t.Name }); name != "" {
-		w.Clock = false
-		w.gap("trigger %s runs after %s and may set the version back: give it a name that sorts earlier", name, t.Name)
-	}
+	w.Clock = w.postgresOrder(t)
 }
 
-func (w *watcher) postgresLeap() {
+func (w *watcher) postgresLeap(ctx context.Context) error {
 	if w.find("delete") < 0 && w.find("truncate") < 0 {
 		w.forgetful()
-		return
+		return nil
 	}
 	insert, inserts := w.need("insert", "after insert")
 	remove, deletes := w.need("delete", "after delete")
-	if !inserts || !deletes || !w.expect(insert, names(insert.Body, w.version) && names(insert.Body, w.key...)) ||
-		!w.expect(remove, remove.Body == insert.Body) {
-		return
+	if !inserts || !deletes {
+		return nil
 	}
-	if w.Leap = leapOf(insert); w.find("move") < 0 || w.find("truncate") < 0 || w.Truncated != "" {
+	// occ gives neither a condition.
+	if !w.expect(insert, w.namesRow(insert) && insert.Condition == " ") {
+		return nil
+	}
+	if !w.expect(remove, remove.Body == insert.Body && remove.Condition == " ") {
+		return nil
+	}
+	reaches, err := w.postgresReaches(ctx, insert)
+	if !reaches {
+		return err
+	}
+	w.Leap = leapOf(insert)
+	if !w.has("move") || !w.has("truncate") || w.Truncated != "" {
 		w.Leap = min(w.Leap, 1)
 	}
+	return nil
+}
+
+// postgresReaches reports whether the names in the function of a trigger still lead to this table,
+// and to its table of deleted rows. After a rename of the schema they may lead to another's.
+func (w *watcher) postgresReaches(ctx context.Context, t Trigger) (bool, error) {
+	rows, err := w.query(ctx, postgresReach, w.schema, w.name, t.Name, w.deleted())
+	if err != nil || len(rows) == 0 {
+		return false, err
+	}
+	schema, onPath, hasDeleted := rows[0][0], rows[0][1] == "1", rows[0][2] == "1"
+	byName := strings.Contains(t.Body, strings.ToLower(" update "+w.name+" r set "))
+	bySchema := strings.Contains(t.Body, strings.ToLower(" update "+schema+" . "+w.name+" r set "))
+	switch {
+	case !bySchema && (!byName || !onPath):
+		w.outdated("trigger %s does not fit the table's name and schema, as after a rename", t.Name)
+	case !hasDeleted:
+		w.lacksDeleted()
+	default:
+		return true, nil
+	}
+	return false, nil
 }

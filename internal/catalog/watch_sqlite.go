@@ -10,57 +10,140 @@ import (
 	"github.com/occkit/occkit/internal/sqlscan"
 )
 
-var sqliteHead = regexp.MustCompile(` ((?:before|after) (?:insert|delete|update)(?: of)?) `)
+var sqliteEvent = regexp.MustCompile(` ((?:before |after )?(?:insert|delete|update)) `)
 
+// A rename needs no care here: SQLite rewrites the triggers.
 func (w *watcher) sqlite(ctx context.Context) error {
 	attached, err := w.query(ctx, `SELECT name FROM pragma_database_list WHERE name = ?1 COLLATE NOCASE`, cmp.Or(w.schema, "main"))
 	if err != nil || len(attached) == 0 {
 		return err
 	}
-	rows, err := w.query(ctx, `SELECT type, name, sql FROM `+sqlscan.Quote(sqlscan.SQLite, attached[0][0]).SQL+
-		`.sqlite_schema WHERE tbl_name = ?1 COLLATE NOCASE AND sql IS NOT NULL ORDER BY type <> 'table'`, w.name)
+	catalog := sqlscan.Quote(sqlscan.SQLite, attached[0][0]).SQL + ".sqlite_schema"
+	if err := w.readSQLiteDefinition(ctx, catalog); err != nil || w.Definition == nil {
+		return err
+	}
+	w.sqliteUpdate()
+	leap := w.sqliteLeap()
+	if leap == 0 {
+		return nil
+	}
+	deleted, err := w.query(ctx, `SELECT 1 FROM `+catalog+` WHERE name = ?1 COLLATE NOCASE`, w.deleted())
+	if err != nil {
+		return err
+	}
+	if len(deleted) == 0 {
+		w.lacksDeleted()
+		return nil
+	}
+	w.Leap = leap
+	return nil
+}
+
+func (w *watcher) readSQLiteDefinition(ctx context.Context, catalog string) error {
+	rows, err := w.query(ctx, `SELECT type, name, sql FROM `+catalog+
+		` WHERE tbl_name = ?1 COLLATE NOCASE AND sql IS NOT NULL ORDER BY type <> 'table'`, w.name)
 	if err != nil {
 		return err
 	}
 	schema := sqlscan.Schema{Engine: sqlscan.SQLite}
-	for _, r := range rows {
-		if r[0] != "trigger" {
-			schema.Add("", r[2])
+	var triggers []Trigger
+	for _, row := range rows {
+		kind, name, definition := row[0], row[1], row[2]
+		schema.Add("", definition)
+		if kind != "trigger" {
 			continue
 		}
-		words := sqlscan.Words(sqlscan.SQLite, r[2])
-		if at := sqliteHead.FindStringSubmatchIndex(words); at != nil {
-			w.Triggers = append(w.Triggers, Trigger{Name: r[1], Event: words[at[2]:at[3]], Body: words[at[3]:]})
+		words := sqlscan.Words(sqlscan.SQLite, definition)
+		if at := sqliteEvent.FindStringSubmatchIndex(words); at != nil {
+			t := Trigger{Name: name, Event: words[at[2]:at[3]], Body: words[at[3]:]}
+			t.Role = w.sqliteRole(t)
+			triggers = append(triggers, t)
 		}
 	}
+	w.setTriggers(triggers)
 	if len(schema.Tables) > 0 {
-		w.sqliteTriggers(schema.Tables[0])
+		w.Definition = schema.Tables[0]
 	}
 	return nil
 }
 
-// A rename needs no care here: SQLite rewrites the triggers.
-func (w *watcher) sqliteTriggers(table *sqlscan.Table) {
-	if t, ok := w.need("update", "after update"); ok {
-		w.expect(t, strings.Contains(t.Body, w.spell(" when new . @ < = old . @ begin update ")) &&
-			strings.Contains(t.Body, w.spell(" set @ = old . @ + 1 where ")) && names(t.Body, w.key...))
+// sqliteRole returns the role of a trigger that runs what one of occ's does, or "".
+func (w *watcher) sqliteRole(t Trigger) string {
+	table := strings.ToLower(w.name)
+	raise := table + w.spell(" when new . @ < = old . @ begin update ") + table + w.spell(" set @ = old . @ + 1 where ")
+	_, condition, raises := strings.Cut(t.Body, " "+raise)
+	if !raises || t.Event != "after update" {
+		return rememberingRole(t)
 	}
+	keyTerms, rest, _ := strings.Cut(condition, w.spell(" and @ < = old . @ "))
+	for term := range strings.SplitSeq(keyTerms, " and ") {
+		column, _, _ := strings.Cut(strings.TrimPrefix(term, "new . "), " = ")
+		if term != "new . "+column+" = "+table+" . "+column {
+			return ""
+		}
+	}
+	switch {
+	case rest == "; end ":
+		return "update"
+	case strings.HasPrefix(t.Body, " of ") && strings.HasPrefix(rest, "and ( new . "):
+		return "stamp"
+	}
+	return ""
+}
+
+// sqliteUpdate judges the triggers that raise the version. Where a trigger of the user's stamps
+// rows with the time, two of occ's share the columns between them.
+func (w *watcher) sqliteUpdate() {
+	update, ok := w.need("update", "after update")
+	if !ok || !w.expect(update, names(update.Body, w.key...)) {
+		return
+	}
+	covered := w.updateOf(update)
+	if covered == nil {
+		return
+	}
+	w.Silent = true // a write that only sets the time keeps the version
+	if w.has("stamp") {
+		covered = append(covered, w.updateOf(w.Triggers[w.find("stamp")])...)
+	}
+	for _, c := range w.Definition.Columns {
+		if !c.Generated && !slices.Contains(covered, strings.ToLower(c.Name)) {
+			w.outdated("trigger %s does not know column %s, so a write to it from outside occ could go unseen", update.Name, c.Name)
+		}
+	}
+}
+
+// updateOf returns the columns after a trigger's UPDATE OF, or nil if it runs for all.
+func (w *watcher) updateOf(t Trigger) []string {
+	rest, ok := strings.CutPrefix(t.Body, " of ")
+	if !ok {
+		return nil
+	}
+	columns, _, _ := strings.Cut(rest, " on "+strings.ToLower(w.name)+" when ")
+	return strings.Split(columns, " , ")
+}
+
+// sqliteLeap judges the triggers that remember deleted rows. It returns their leap, or 0 after a gap.
+func (w *watcher) sqliteLeap() int64 {
 	insert, inserts := w.need("insert", "after insert")
 	remove, deletes := w.need("delete", "after delete")
 	replace, replaces := w.need("replace", "before insert")
-	if !inserts || !deletes || !replaces || !w.expect(insert, names(insert.Body, w.version) && names(insert.Body, w.key...)) ||
-		!w.expect(remove, names(remove.Body, w.version)) {
-		return
+	if !inserts || !deletes || !replaces {
+		return 0
+	}
+	if !w.expect(insert, w.namesRow(insert)) || !w.expect(remove, names(remove.Body, w.version)) {
+		return 0
 	}
 	// REPLACE removes the rows in its way with no trigger, so occ's look them up first.
-	for _, collision := range table.Collisions("r") {
+	for _, collision := range w.Definition.Collisions("r") {
 		words := sqlscan.Words(sqlscan.SQLite, collision)
-		if !slices.ContainsFunc([]string{" where%or ", " where%on ", " or%or ", " or%on "}, func(around string) bool {
+		standsBetween := func(around string) bool {
 			return strings.Contains(replace.Body, strings.Replace(around, "%", words, 1))
-		}) {
+		}
+		if !slices.ContainsFunc([]string{" where%or ", " where%on ", " or%or ", " or%on "}, standsBetween) {
 			w.outdated("trigger %s does not know one of the unique indexes, so a row that REPLACE removes could repeat versions", replace.Name)
-			return
+			return 0
 		}
 	}
-	w.Leap = leapOf(insert)
+	return leapOf(insert)
 }

@@ -22,6 +22,16 @@ type Report struct {
 	Errors   []Problem `json:"errors"`
 	Warnings []Problem `json:"warnings"`
 	Writers  []Writer  `json:"writers"`
+	// Definers is empty but on MySQL.
+	Definers []Definer `json:"definers,omitempty"`
+}
+
+// A Definer is the MySQL account that occ's triggers on a table run as. Writes fail without it.
+type Definer struct {
+	Table string `json:"table"`
+	User  string `json:"user"`
+	// Found reports whether the account was seen to exist, which takes SELECT on mysql.user.
+	Found bool `json:"found"`
 }
 
 // A Problem is one way in which the database differs from what safety rests on.
@@ -42,7 +52,7 @@ type Writer struct {
 
 // Run checks tables. With a nil db it only lists their writers.
 func Run(ctx context.Context, p *project.Project, tables []project.Located, db *live.DB) (Report, error) {
-	r := Report{db != nil, []string{}, []Problem{}, []Problem{}, []Writer{}}
+	r := Report{Database: db != nil, Tables: []string{}, Errors: []Problem{}, Warnings: []Problem{}, Writers: []Writer{}}
 	for _, t := range tables {
 		queries, err := t.Entry.OwnQueries()
 		if err != nil {
@@ -63,13 +73,7 @@ func Run(ctx context.Context, p *project.Project, tables []project.Located, db *
 	if db == nil {
 		return r, nil
 	}
-	applied, oldest, err := db.Formats(ctx)
-	if applied < driver.SchemaVersion {
-		r.Errors = append(r.Errors, Problem{Code: "occ_tables",
-			Message: "the occ_ tables are missing or out of date: call DB.Migrate, or apply what occ schema prints"})
-	} else if oldest > driver.SchemaVersion {
-		r.Errors = append(r.Errors, Problem{Code: "occ_tables", Message: "the occ_ tables are from a newer release: upgrade occ"})
-	}
+	err := r.checkOwnTables(ctx, db)
 	return r, err
 }
 
@@ -130,33 +134,4 @@ func (c tableCheck) run(ctx context.Context) error {
 		c.fail("column", "its version %s must be an integer that is NOT NULL: alter the column", version.Name)
 	}
 	return c.guards(ctx, table, version.Name)
-}
-
-func (c tableCheck) guards(ctx context.Context, table driver.Table, version string) error {
-	c.Def.Unique = table.Unique // as adopt --db and upgrade --db see them
-	found, err := CompareTriggers(ctx, c.Located, c.db)
-	if err != nil {
-		return err
-	}
-	switch {
-	case c.NoTrigger:
-		c.warn("trigger", "it has no_trigger, so a write from outside occkit goes unseen unless it raises %s", version)
-	case found.Gap != "":
-		c.fail("trigger", "%s", found.Gap)
-	case found.Hidden:
-		c.warn("trigger", "this user may not see its triggers, so they were not compared: check as one with the TRIGGER privilege")
-	case len(found.Different) > 0:
-		c.warn("outdated", "the triggers work, but are outdated: this release would add or rewrite these: %s; run occ upgrade", strings.Join(found.Different, ", "))
-	case found.Truncated != "":
-		c.warn("outdated", "a TRUNCATE of its child table %s would go unseen: run occ upgrade", found.Truncated)
-	}
-	if found.NoClock {
-		c.fail("default", "%s does not default to the clock, so a row that is created again repeats versions: "+
-			"set the default as the migration from occ adopt does, or set existing in occ.yaml", version)
-	}
-	for _, k := range found.Cascades {
-		c.warn("foreign_key", "foreign key %s changes rows with no trigger (%s), so their version and ETag stay: "+
-			"make it RESTRICT, and change them with a statement", k.Name, k.Action)
-	}
-	return nil
 }

@@ -1,31 +1,37 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/live"
 	"github.com/occkit/occkit/internal/migration"
 	"github.com/occkit/occkit/internal/project"
+	"github.com/occkit/occkit/occ/driver"
 )
 
 // Triggers is a table's guards in a database, beside those that occ would write today.
 type Triggers struct {
 	catalog.Guards
-	Stem      string   // in the names of the triggers that it has
 	Different []string // the triggers that are missing, or do something else
+	Strays    []string // those of occ's that have other names, as after an online schema change
 	NoClock   bool     // the version should default to the clock, and does not
 }
 
 // Current reports whether an upgrade would change nothing.
 func (t Triggers) Current() bool {
-	return t.Gap == "" && !t.NoClock && !t.Hidden && t.Truncated == "" && len(t.Different) == 0
+	if t.Gap != "" || t.NoClock || t.Hidden || t.Truncated != "" {
+		return false
+	}
+	spoilsDump := slices.ContainsFunc(t.Triggers, func(g catalog.Trigger) bool { return g.IsOurs() && g.SpoilsDump })
+	return !spoilsDump && len(t.Different)+len(t.Strays)+len(t.EnableAlways) == 0
 }
 
-// CompareTriggers reads a table's guards.
+// CompareTriggers reads a table's guards. On SQLite, what occ writes depends on the user's
+// triggers, so t takes those from the database.
 func CompareTriggers(ctx context.Context, t project.Located, db *live.DB) (found Triggers, err error) {
 	var key []string
 	for _, name := range t.Key {
@@ -33,24 +39,113 @@ func CompareTriggers(ctx context.Context, t project.Located, db *live.DB) (found
 		key = append(key, c.Name)
 	}
 	version, _ := t.Def.Column(t.Column)
-	if found.Guards, err = db.Guards(ctx, t.Schema, t.Def.Name.Name, key, version.Name); err != nil {
+	found.Guards, err = db.Guards(ctx, t.Schema, t.Def.Name.Name, key, version.Name)
+	if err != nil {
 		return found, err
 	}
 	found.NoClock = !t.Existing && db.Engine != dburl.SQLite && !found.ClockDefault
-	for _, g := range found.Triggers {
-		found.Stem = cmp.Or(found.Stem, g.Stem())
-	}
 	if found.Hidden {
 		return found, nil
 	}
+	if found.Definition != nil {
+		t.Def.Triggers = found.Definition.Triggers
+	}
+
 	wanted, err := migration.Wanted(t, found.Stem)
 	for _, role := range migration.Roles(t) {
 		want := wanted[role]
-		if !slices.ContainsFunc(found.Triggers, func(g catalog.Trigger) bool {
+		isWanted := func(g catalog.Trigger) bool {
 			return g.Name == want.Name && g.Event == want.Event && g.Body == want.Body
-		}) {
+		}
+		if !slices.ContainsFunc(found.Triggers, isWanted) {
 			found.Different = append(found.Different, want.Name)
 		}
 	}
+	for _, g := range found.Triggers {
+		if g.IsOurs() && g.Name != wanted[g.Role].Name {
+			found.Strays = append(found.Strays, g.Name)
+		}
+	}
 	return found, err
+}
+
+// guards checks what keeps the table's version rising.
+func (c tableCheck) guards(ctx context.Context, table driver.Table, version string) error {
+	c.Def.Unique = table.Unique // as adopt --db and upgrade --db see them
+	found, err := CompareTriggers(ctx, c.Located, c.db)
+	if err != nil {
+		return err
+	}
+	c.protection(found, version)
+	c.secondRise(found, version)
+	c.dumps(found)
+	for _, g := range found.Triggers {
+		if g.IsOurs() && g.Definer != "" {
+			c.report.Definers = once(c.report.Definers, Definer{Table: c.String(), User: g.Definer, Found: found.DefinersFound})
+		}
+	}
+	if found.NoClock {
+		c.fail("default", "%s does not default to the clock, so a row that is created again repeats versions: "+
+			"set the default as the migration from occ adopt does, or set existing in occ.yaml", version)
+	}
+	for _, k := range found.Cascades {
+		c.warn("foreign_key", "foreign key %s changes rows with no trigger (%s), so their version and ETag stay: "+
+			"make it RESTRICT, and change them with a statement", k.Name, k.Action)
+	}
+	return nil
+}
+
+// protection reports the gravest way in which the triggers fall short of today's.
+func (c tableCheck) protection(found Triggers, version string) {
+	switch {
+	case c.NoTrigger:
+		c.warn("trigger", "it has no_trigger, so a write from outside occkit goes unseen unless it raises %s", version)
+	case found.Gap != "":
+		c.fail("trigger", "%s", found.Gap)
+	case found.Hidden:
+		c.warn("trigger", "this user may not see its triggers, so they were not compared: check as one with the TRIGGER privilege")
+	case len(found.Strays) > 0:
+		c.warn("outdated", "the triggers work, but these do not have occ's names, as after an online schema change: %s; run occ upgrade --db URL",
+			strings.Join(found.Strays, ", "))
+	case len(found.Different) > 0: // an earlier release's were never ENABLE ALWAYS
+		c.warn("outdated", "the triggers work, but are outdated: this release would add or rewrite these: %s; run occ upgrade",
+			strings.Join(found.Different, ", "))
+	case len(found.EnableAlways) > 0:
+		c.fail("replica", "an update under session_replication_role = replica would go unseen, as after pg_restore --disable-triggers; run: %s",
+			strings.Join(found.EnableAlways, "; "))
+	case found.Truncated != "":
+		c.warn("outdated", "a TRUNCATE of its child table %s would go unseen: run occ upgrade", found.Truncated)
+	}
+}
+
+// secondRise finds the SQLite triggers under which a write raises the user's own version twice.
+func (c tableCheck) secondRise(found Triggers, version string) {
+	if !c.Existing || c.NoTrigger {
+		return
+	}
+	stampsDiffer := slices.ContainsFunc(found.Different, func(name string) bool { return strings.HasSuffix(name, "_stamp") })
+	for _, update := range c.Def.SelfUpdates(version) {
+		switch {
+		case update.Time == "":
+			c.warn("second_update", "trigger %s updates column %s of its own row, so %s rises twice: "+
+				"make that a generated column or set it in your statements", update.Trigger.Name, update.Column.Name, version)
+		case stampsDiffer:
+			c.fail("second_update", "trigger %s sets the time with a second update, so %s rises twice: run occ upgrade",
+				update.Trigger.Name, version)
+		}
+	}
+}
+
+// dumps finds the triggers that spoil the output of mysqldump.
+func (c tableCheck) dumps(found Triggers) {
+	const problem = "a backup by mysqldump cannot be restored, since the body of trigger %s ends in a semicolon: "
+	for _, g := range found.Triggers {
+		switch {
+		case !g.SpoilsDump:
+		case g.IsOurs():
+			c.fail("backup", problem+"run occ upgrade, apply its migration, and take a new backup", g.Name)
+		default:
+			c.warn("backup", problem+"create it again with its body in BEGIN … END", g.Name)
+		}
+	}
 }

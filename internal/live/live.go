@@ -95,4 +95,29 @@ func (db *DB) Formats(ctx context.Context) (applied, oldest int, _ error) {
 	return max(applied, oldest), oldest, nil
 }
 
+// An AuditSequence is the sequence that numbers PostgreSQL's occ_audit.
+type AuditSequence struct {
+	Name     string // as a statement spells it
+	Readable bool   // whether this user may read both it and the table
+	Behind   bool   // whether it would give out a number that is not above every entry's
+}
+
+// AuditSequence compares the sequence with the entries. It reads the whole of the table's index.
+func (db *DB) AuditSequence(ctx context.Context) (s AuditSequence, err error) {
+	err = db.pool.QueryRowContext(ctx, `
+SELECT name, has_sequence_privilege(name, 'SELECT') AND has_table_privilege('occ_audit', 'SELECT')
+FROM pg_get_serial_sequence('occ_audit', 'id') name`).Scan(&s.Name, &s.Readable)
+	if err != nil || !s.Readable {
+		return s, err
+	}
+	// The entries come first, or one that is written in between would seem to be ahead.
+	var highest, next int64
+	if err := db.pool.QueryRowContext(ctx, "SELECT coalesce(max(id), 0) FROM occ_audit").Scan(&highest); err != nil {
+		return s, err
+	}
+	err = db.pool.QueryRowContext(ctx, "SELECT last_value + is_called::int FROM "+s.Name).Scan(&next)
+	s.Behind = next <= highest
+	return s, err
+}
+
 var engines = map[dburl.Engine]catalog.Engine{dburl.Postgres: catalog.Postgres, dburl.MySQL: catalog.MySQL, dburl.SQLite: catalog.SQLite}

@@ -17,7 +17,8 @@ type names struct {
 	project.Located
 	Repeatable bool
 
-	stem, former string // the middle of our names, now and before an upgrade
+	stem, former string   // the middle of our names, now and before an upgrade
+	strays       []string // the triggers of occ's that a database has under other names
 }
 
 // Former has the names from before an upgrade.
@@ -37,6 +38,39 @@ func (n names) Repeat() names {
 
 // Roles is [Roles].
 func (n names) Roles() []string { return Roles(n.Located) }
+
+// Strays returns the triggers that an upgrade drops beside those that have our names.
+func (n names) Strays() (qualified []string) {
+	for _, name := range n.strays {
+		if !slices.Contains(n.knownTriggers(), name) {
+			qualified = append(qualified, n.Def.Qualify(sqlscan.Quote(n.Def.Engine, name)))
+		}
+	}
+	return qualified
+}
+
+// knownTriggers returns the names that our triggers have, or had before a rename.
+func (n names) knownTriggers() (known []string) {
+	for _, role := range append(n.Roles(), "bridge") {
+		known = append(known, n.Former().Own(role))
+		if n.Renamed() {
+			known = append(known, n.Own(role))
+		}
+	}
+	return known
+}
+
+// Replaced lists the triggers that a MySQL upgrade drops, as strings.
+func (n names) Replaced() string {
+	var list []string
+	for _, name := range n.knownTriggers() {
+		list = append(list, n.Text(name))
+	}
+	for _, name := range n.strays {
+		list = append(list, n.Text(name))
+	}
+	return strings.Join(list, ", ")
+}
 
 // Leap is [Leap].
 func (n names) Leap() int64 { return Leap(n.Located) }
@@ -131,6 +165,14 @@ func (n names) Dollars() string {
 		quote = fmt.Sprintf("$occ%d$", i)
 	}
 	return quote
+}
+
+// Text is text as a MySQL string, whatever NO_BACKSLASH_ESCAPES says.
+func (names) Text(text string) string {
+	if strings.Contains(text, `\`) {
+		return fmt.Sprintf("_utf8mb4 X'%x'", text)
+	}
+	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 }
 
 // Literal is text as a PostgreSQL string, whatever standard_conforming_strings says.

@@ -43,10 +43,12 @@ func NewScript(t project.Located, repeatable bool) (s Script, _ error) {
 
 // NewUpgrade returns the script that replaces whatever triggers of occ's a table
 // has, and keeps the versions that they remember. former is the [catalog.Stem] in
-// their names. Its way back drops what the way back of an older adoption would not.
-func NewUpgrade(t project.Located, former string) (s Script, _ error) {
+// their names, and strays are those that a tool has given other names. Its way back
+// drops what the way back of an older adoption would not.
+func NewUpgrade(t project.Located, former string, strays ...string) (s Script, _ error) {
 	n := newNames(t)
 	n.former = former
+	n.strays = strays
 	err := n.render(map[string]*[]string{"upgrade": &s.Guards, "downgrade": &s.Down})
 	if err != nil {
 		return s, err
@@ -89,6 +91,8 @@ func Roles(t project.Located) []string {
 	switch {
 	case t.NoTrigger:
 		return nil
+	case len(stamps(t)) > 0:
+		return []string{"update", "stamp", "delete", "replace", "displace", "insert", "move"}
 	case t.Def.Engine == dburl.SQLite:
 		return []string{"update", "delete", "replace", "displace", "insert", "move"}
 	case t.Def.Engine == dburl.MySQL && t.Existing:

@@ -15,10 +15,16 @@ import (
 	"github.com/occkit/occkit/internal/sqlscan"
 )
 
-// Upgrade adds the migration that brings a table's triggers up to date, where
-// [Write] would. former is the stem of their names, if a database has shown it.
-// Unless again is set, it adds nothing if the newest migrations hold the same.
-func Upgrade(p *project.Project, t project.Located, dir, former string, again bool, now time.Time) (Placed, error) {
+// Installed is what a database has shown of a table's triggers.
+type Installed struct {
+	Stem   string   // in their names
+	Strays []string // those that a tool has given other names
+}
+
+// Upgrade adds the migration that brings a table's triggers up to date, where [Write] would.
+// installed is nil if no database was asked. It then adds nothing if the newest migrations
+// hold the same.
+func Upgrade(p *project.Project, t project.Located, dir string, installed *Installed, now time.Time) (Placed, error) {
 	if c, known := t.Def.Column(t.Column); !known && len(t.Def.Columns) > 0 {
 		return Placed{}, fmt.Errorf("it has no column %q: name its version column in occ.yaml", t.Column)
 	} else if !t.Existing && t.Def.Engine != dburl.SQLite && known && !wide(c) {
@@ -37,13 +43,18 @@ func Upgrade(p *project.Project, t project.Located, dir, former string, again bo
 	if err != nil {
 		return Placed{}, err
 	}
-	former = cmp.Or(former, stemIn(history.Table(t.Schema, t.Name)), stemIn(t.Def))
-	script, err := NewUpgrade(t, former)
+	former := cmp.Or(stemIn(history.Table(t.Schema, t.Name)), stemIn(t.Def))
+	var strays []string
+	if installed != nil {
+		former = cmp.Or(installed.Stem, former)
+		strays = installed.Strays
+	}
+	script, err := NewUpgrade(t, former, strays...)
 	if err != nil {
 		return Placed{}, err
 	}
 	title := "occ_" + catalog.Stem(t.String()) + "_upgrade"
-	if path := s.holds(p, t, title); path != "" && !again {
+	if path := s.holds(p, t, title); path != "" && installed == nil {
 		return Placed{Path: path, Tool: s.tool.name, Old: true}, nil
 	}
 	return s.place(p, t, title, script, now, func(src []byte) []byte { return withoutGuards(t, former, src) })
@@ -53,7 +64,8 @@ func Upgrade(p *project.Project, t project.Located, dir, former string, again bo
 func stemIn(def *sqlscan.Table) (stem string) {
 	if def != nil {
 		for _, g := range def.Triggers {
-			stem = cmp.Or(catalog.Trigger{Name: g.Name}.Stem(), stem)
+			named, _ := catalog.ParseName(g.Name)
+			stem = cmp.Or(named, stem)
 		}
 	}
 	return stem
@@ -88,7 +100,7 @@ var commentsAbove = regexp.MustCompile(`(?m)(?:^--.*\n)*[ \t]*\z`)
 // withoutGuards returns a schema file without occ's triggers on t, and what serves them.
 func withoutGuards(t project.Located, former string, src []byte) []byte {
 	stems := regexp.QuoteMeta(catalog.Stem(t.Def.Name.Name)) + "|" + regexp.QuoteMeta(cmp.Or(former, "\x00"))
-	ours := regexp.MustCompile(`\bocc_(` + stems + `)_(update|insert|delete|move|replace|displace|truncate|recreate|deleted|key)\b`)
+	ours := regexp.MustCompile(`\bocc_(` + stems + `)_(update|insert|delete|move|replace|displace|truncate|stamp|recreate|deleted|key)\b`)
 	script, _ := NewScript(t, false) // it has been rendered before
 	all := sqlscan.Split(t.Def.Engine, "", string(src))
 	text, removed := string(src), false
@@ -133,8 +145,8 @@ func Wanted(t project.Located, stem string) (map[string]catalog.Trigger, error) 
 			body = m[3]
 		case dburl.Postgres:
 		}
-		g := catalog.Trigger{Name: m[1], Event: m[2], Body: body}
-		wanted[g.Role()] = g
+		_, role := catalog.ParseName(m[1])
+		wanted[role] = catalog.Trigger{Name: m[1], Event: m[2], Body: body, Role: role}
 	}
 	return wanted, nil
 }

@@ -18,11 +18,11 @@ var catalogs = map[dburl.Engine]catalog.Engine{dburl.Postgres: catalog.Postgres,
 
 func (a adopted) watchOf(table, key, version string) driver.Watch {
 	a.Helper()
-	w, err := catalogs[a.engine].Watch(a.Context(), catalog.SQL(a.db), "", table, []string{key}, version)
+	guards, err := catalogs[a.engine].Probing(a.db).Guards(a.Context(), catalog.SQL(a.db), "", table, []string{key}, version)
 	if err != nil {
 		a.Fatal(err)
 	}
-	return w
+	return guards.Watch
 }
 
 func (a adopted) watch() driver.Watch {

@@ -314,6 +314,11 @@ func (t *Table) rename(from string, to Ident) {
 	for _, other := range t.Columns {
 		uses = append(uses, other.computed)
 	}
+	if t.Engine == SQLite { // which rewrites its triggers
+		for _, trigger := range t.Triggers {
+			uses = append(uses, trigger.tokens)
+		}
+	}
 	for _, ts := range uses {
 		for i := range ts {
 			if strings.EqualFold(ts[i].Name, c.Name) {

@@ -14,6 +14,8 @@ type Spec struct {
 	Types        []reflect.Type // of the columns' fields
 	Key, Writes  []int          // by their place in Columns
 	Version      int
+	// Triggers says that the table should have occ's triggers.
+	Triggers bool
 	// Queries calls each generated query on a sqlc DBTX, by its [Verb]. All are nil
 	// for a table that is wired by hand.
 	Queries [3]func(tx any) error
@@ -50,6 +52,9 @@ type Table struct {
 	// Namesakes reports whether another schema has a table of the same name.
 	Namesakes bool
 	Watch     Watch
+	// Privileges may be set where there are no columns, since MySQL hides a table from a
+	// user who has none.
+	Privileges Privileges
 
 	// Handle is a sample of the sqlc DBTX that the dialect supplies.
 	Handle any
@@ -83,6 +88,28 @@ type Column struct {
 	Nullable  bool
 	Generated bool // the database refuses an assignment to it
 	JSON      bool
+}
+
+// Privileges are what the connection's user may do. They are zero on an engine that has none.
+// Names are spelled as GRANT takes them.
+type Privileges struct {
+	Grantee, Table string
+	// Columns has each of the Spec's columns, but for those that are known not to exist.
+	Columns []ColumnRights
+	// OwnTables has each of the occ_ tables by its name, with the same exception.
+	OwnTables map[string]Rights
+}
+
+// Rights are the privileges that can be held on a column as well as on a table.
+type Rights struct {
+	Select, Insert, Update bool
+}
+
+// ColumnRights are the [Rights] on one column.
+type ColumnRights struct {
+	Name      string
+	IsVersion bool
+	Rights
 }
 
 // A Layout is a table's generated queries, taken apart and checked. Names are

@@ -13,6 +13,7 @@ type Watch struct {
 	// the key over, by an insert, a replace or a change of key. It is 0 if none do.
 	Leap int64
 	// Silent reports whether a row can change and keep its version, as by a foreign
-	// key's action on MySQL. Only the row itself then shows whether it has changed.
+	// key's action on MySQL, or may do so because its triggers could not be tested.
+	// Only the row itself then shows whether it has changed.
 	Silent bool
 }
