@@ -195,7 +195,8 @@ func (w *watcher) mysqlLeap(ctx context.Context) error {
 	}
 	// A second one would take what the first has recorded for another transaction's delete.
 	for i, t := range w.Triggers {
-		if t.IsOurs() && t.Role == "insert" && t.Event == "after insert" && i != w.find("insert") {
+		recordsInserts := t.IsOurs() && t.Event == "after insert"
+		if recordsInserts && i != w.find("insert") {
 			w.gap("trigger %s is a second copy of one of occ's, so inserts fail: run `occ upgrade --db URL`, and apply the migration that it writes", t.Name)
 		}
 	}

@@ -18,16 +18,18 @@ type Triggers struct {
 	catalog.Guards
 	Different []string // the triggers that are missing, or do something else
 	Strays    []string // those of occ's that have other names, as after an online schema change
+	Retyped   []string // the columns of the key that have another type in the table of deleted rows
 	NoClock   bool     // the version should default to the clock, and does not
 }
 
 // Current reports whether an upgrade would change nothing.
 func (t Triggers) Current() bool {
-	if t.Gap != "" || t.NoClock || t.Hidden || t.Truncated != "" {
+	protects := t.Gap == "" && !t.NoClock && t.Truncated == ""
+	if t.Hidden || !protects {
 		return false
 	}
 	spoilsDump := slices.ContainsFunc(t.Triggers, func(g catalog.Trigger) bool { return g.IsOurs() && g.SpoilsDump })
-	return !spoilsDump && len(t.Different)+len(t.Strays)+len(t.EnableAlways) == 0
+	return !spoilsDump && len(t.Different)+len(t.Strays)+len(t.EnableAlways)+len(t.Retyped) == 0
 }
 
 // CompareTriggers reads a table's guards. On SQLite, what occ writes depends on the user's
@@ -51,6 +53,11 @@ func CompareTriggers(ctx context.Context, t project.Located, db *live.DB) (found
 		t.Def.Triggers = found.Definition.Triggers
 	}
 
+	found.Retyped, err = retypedKeys(ctx, t, db, key, found.Stem)
+	if err != nil {
+		return found, err
+	}
+
 	wanted, err := migration.Wanted(t, found.Stem)
 	for _, role := range migration.Roles(t) {
 		want := wanted[role]
@@ -69,6 +76,29 @@ func CompareTriggers(ctx context.Context, t project.Located, db *live.DB) (found
 	return found, err
 }
 
+// retypedKeys compares the types of a key with those of its copy in the table of deleted rows.
+func retypedKeys(ctx context.Context, t project.Located, db *live.DB, key []string, stem string) (retyped []string, _ error) {
+	if !t.Existing || db.Engine == dburl.SQLite { // where a column holds any value
+		return nil, nil
+	}
+	table, err := db.Describe(ctx, t.Schema, t.Def.Name.Name)
+	if err != nil {
+		return nil, err
+	}
+	deleted, err := db.Describe(ctx, t.Schema, "occ_"+stem+"_deleted")
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range key {
+		original, _ := table.Column(name)
+		copied, found := deleted.Column(name)
+		if found && copied.Type != original.Type {
+			retyped = append(retyped, name)
+		}
+	}
+	return retyped, nil
+}
+
 // guards checks what keeps the table's version rising.
 func (c tableCheck) guards(ctx context.Context, table driver.Table, version string) error {
 	c.Def.Unique = table.Unique // as adopt --db and upgrade --db see them
@@ -83,6 +113,10 @@ func (c tableCheck) guards(ctx context.Context, table driver.Table, version stri
 		if g.IsOurs() && g.Definer != "" {
 			c.report.Definers = once(c.report.Definers, Definer{Table: c.String(), User: g.Definer, Found: found.DefinersFound})
 		}
+	}
+	for _, name := range found.Retyped {
+		c.fail("key_type", "column %s has another type in occ_%s_deleted, so a write of a key that does not fit there fails: run occ upgrade --db URL",
+			name, found.Stem)
 	}
 	if found.NoClock {
 		c.fail("default", "%s does not default to the clock, so a row that is created again repeats versions: "+
