@@ -39,6 +39,8 @@ func (r *recorder) PrepareContext(context.Context, string) (*sql.Stmt, error) { 
 type reply struct {
 	cells []any
 	err   error
+	// read is set once the row is given out. The cells stay, since database/sql asks for the columns again if a scan fails.
+	read bool
 }
 
 // row returns the reply as a Row, which only database/sql can make.
@@ -111,12 +113,12 @@ func (r *reply) Columns() []string { return make([]string, len(r.cells)) }
 func (r *reply) Close() error      { return nil }
 
 func (r *reply) Next(dest []sqldriver.Value) error {
-	if r.cells == nil {
+	if r.cells == nil || r.read {
 		return io.EOF
 	}
 	for i, cell := range r.cells {
 		dest[i] = cell
 	}
-	r.cells = nil
+	r.read = true
 	return nil
 }
