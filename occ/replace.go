@@ -22,7 +22,7 @@ import (
 // The decision then depends on the whole of the old document, whatever [DependsOn] names, and is
 // never merged with another's change to it. A write that waits for review is approved as a
 // replacement. Outside a decision, ReplaceDocument does nothing.
-func ReplaceDocument[Document any](ctx context.Context, column *Document) {
+func ReplaceDocument(ctx context.Context, column any) {
 	if d := decisionFrom(ctx); d != nil {
 		d.replaced.add(column)
 	}
@@ -31,16 +31,30 @@ func ReplaceDocument[Document any](ctx context.Context, column *Document) {
 // replacements are the documents that one run of a decision replaces.
 type replacements struct {
 	mu     sync.Mutex
-	fields map[any]bool // pointers, which are equal only if their types are too
+	fields map[address]bool
+}
+
+// An address is a pointer with its type, which tells a struct from its first field.
+type address struct {
+	pointer any // nil for a value that is no pointer
+	reflect.Type
+}
+
+func addressOf(field any) address {
+	t := reflect.TypeOf(field)
+	if t == nil || t.Kind() != reflect.Pointer {
+		return address{Type: t}
+	}
+	return address{field, t}
 }
 
 func (r *replacements) add(field any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.fields == nil {
-		r.fields = map[any]bool{}
+		r.fields = map[address]bool{}
 	}
-	r.fields[field] = true
+	r.fields[addressOf(field)] = true
 }
 
 // mark tells each change which of its columns the decision has replaced.
@@ -55,7 +69,7 @@ func (r *replacements) mark(changes ...*row.Change) error {
 			continue
 		}
 		for i := range ch.Table.Columns {
-			field := ch.Proposed.Field(i).Addr().Interface()
+			field := addressOf(ch.Proposed.Field(i).Addr().Interface())
 			if r.fields[field] {
 				ch.Replace(i)
 				delete(r.fields, field)
@@ -63,8 +77,8 @@ func (r *replacements) mark(changes ...*row.Change) error {
 		}
 	}
 	for stray := range r.fields {
-		return failure.Invalid("ReplaceDocument was given a %s that is no column of a row of this decision: "+
-			"pass the address of the row's own field, as in &row.Doc", reflect.TypeOf(stray))
+		return failure.Invalid("ReplaceDocument was given a %v that is no column of a row of this decision: "+
+			"pass the address of the row's own field, as in &row.Doc", stray.Type)
 	}
 	return nil
 }

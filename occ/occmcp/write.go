@@ -39,7 +39,7 @@ func (t *tools[Row, Key, DBTX]) update() tool {
 			if len(cleared) > 0 {
 				request["clear"] = slices.Sorted(slices.Values(cleared))
 			}
-			return t.write(ctx, a, t.desk.Update, request, func(_ context.Context, row *Row) error { return t.desk.Apply(patch, row) })
+			return t.write(ctx, a, t.desk.Update, request, func(ctx context.Context, row *Row) error { return t.desk.Decide(ctx, patch, row) })
 		},
 	})
 }

@@ -79,7 +79,8 @@ func TestOnlyAColumnOfTheDecisionsOwnRowCanBeReplaced(t *testing.T) {
 			"a copy":    func(ctx context.Context, r *payrollCell) { occ.ReplaceDocument(ctx, new(r.V)) },
 			"a member":  func(ctx context.Context, r *payrollCell) { occ.ReplaceDocument(ctx, &r.V.Title) },
 			"a row":     func(ctx context.Context, r *payrollCell) { occ.ReplaceDocument(ctx, r) },
-			"a nil one": func(ctx context.Context, _ *payrollCell) { occ.ReplaceDocument[payroll](ctx, nil) },
+			"a nil one": func(ctx context.Context, _ *payrollCell) { occ.ReplaceDocument(ctx, nil) },
+			"a value":   func(ctx context.Context, r *payrollCell) { occ.ReplaceDocument(ctx, r.V) },
 		} {
 			w.Log(name)
 			_, err := c.Update(w.ctx, 1, func(ctx context.Context, r *payrollCell) error {

@@ -268,3 +268,29 @@ func TestGivingAnObjectAnotherIDCollidesWithAnyChangeToIt(t *testing.T) {
 		t.Error("a change beside the object collides")
 	}
 }
+
+// A basket works its total out, and never reads it.
+type basket struct {
+	Prices [2]int `json:"prices"`
+}
+
+func (b basket) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]any{"prices": b.Prices, "total": b.Prices[0] + b.Prices[1]})
+}
+
+func TestWhatATypeDropsOfACallersDocumentIsNamed(t *testing.T) {
+	const before = `{"prices":[1,2],"total":3}`
+	for sent, want := range map[string]string{
+		`{"prices":[5,2],"total":3}`:   "<nil>",
+		`{"prices":[1,2],"total":9}`:   `at "/total"`,
+		`{"prices":[1,2,3],"total":3}`: `at "/prices" has more elements`,
+		`{"prices":[1,null]}`:          `at "/prices/1" cannot be null`,
+		`{"prices":[1,2],"a/b":0}`:     `at "/a~1b" has a member that its type lacks`,
+	} {
+		read, _ := value.FromJSON(doc(sent), reflect.TypeFor[basket]())
+		kept, _, _ := document.Text(read)
+		if err := document.CheckKept(read.Type(), doc(before), doc(sent), kept); !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("%s: got error %v, want %s", sent, err, want)
+		}
+	}
+}

@@ -86,6 +86,9 @@ func Explain(err error) Failure {
 			break
 		}
 	}
+	if e, ok := errors.AsType[*columnError](err); ok {
+		f.Message = e.message
+	}
 	if e, ok := errors.AsType[*rowError](err); ok {
 		f.State, f.NextStates = e.state, e.next
 	}

@@ -40,6 +40,7 @@ func (d *Desk[Row, Key, DBTX]) operation(decl Declared[Row, Key, DBTX]) (*Operat
 		op.tenant = params.Take(d.tenant)
 	}
 	if op.query != nil {
+		params.OnlyCompared()
 		if op.limit = params.Take("limit"); op.limit == nil {
 			return nil, errors.New(`its query must be bounded: give it the parameter "limit", as in LIMIT sqlc.arg('limit')`)
 		}
@@ -108,8 +109,9 @@ func (d *Desk[Row, Key, DBTX]) Create(
 	if err != nil {
 		return occ.Result[Row]{}, err
 	}
-	return d.table.Insert(ctx, func(ctx context.Context, tx DBTX) (Key, error) {
+	res, err := d.table.Insert(ctx, func(ctx context.Context, tx DBTX) (Key, error) {
 		occ.Explain(ctx, reason)
 		return op.create(ctx, tx, params.Interface())
 	}, options...)
+	return res, d.nameColumns(err)
 }

@@ -39,6 +39,9 @@ func (d *Desk[Row, Key, DBTX]) write(
 		}
 		return refused
 	}, options...)
+	if refused == nil {
+		err = d.nameColumns(err)
+	}
 	if errors.Is(err, occ.ErrViolation) {
 		return res, &rowError{error: err, state: seen}
 	}

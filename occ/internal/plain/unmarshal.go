@@ -2,6 +2,7 @@ package plain
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"encoding/base64"
 	"encoding/json"
@@ -43,7 +44,11 @@ func set(v reflect.Value, data json.RawMessage, document bool) error {
 		}
 		return nil
 	}
-	switch f := formOf(v.Type(), document); f {
+	f := formOf(v.Type(), document)
+	if isInfinity(data) && holdsTime(v.Type(), f) && value.Scan(v, unquote(data)) {
+		return nil
+	}
+	switch f {
 	case pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		return set(v.Elem(), data, document)
@@ -72,12 +77,7 @@ func set(v reflect.Value, data json.RawMessage, document bool) error {
 	case integer:
 		return setInteger(v, unquote(data))
 	case float:
-		x, err := strconv.ParseFloat(string(data), v.Type().Bits())
-		if err != nil {
-			return fmt.Errorf("must be a number that fits %d bits", v.Type().Bits())
-		}
-		v.SetFloat(x)
-		return nil
+		return setFloat(v, string(data))
 	case list:
 		return setList(v, data)
 	case other:
@@ -89,6 +89,43 @@ func set(v reflect.Value, data json.RawMessage, document bool) error {
 		}
 		return setFromString(v, f, s)
 	}
+}
+
+// holdsTime reports whether a type gives the driver a time.
+func holdsTime(t reflect.Type, f form) bool {
+	if f != date && f != valuer {
+		return false
+	}
+	_, isTime := sample(t).(time.Time)
+	return isTime
+}
+
+// setFloat takes the nearest float, unless that is another integer, or zero for a number that
+// is not. It refuses NaN, which would pass every rule that compares a value with a limit.
+func setFloat(v reflect.Value, number string) error {
+	bits := v.Type().Bits()
+	if number == `"+Inf"` || number == `"-Inf"` {
+		number = strings.Trim(number, `"`)
+	}
+	x, err := strconv.ParseFloat(number, bits)
+	if err != nil || !keepsValue(number, x, bits) {
+		return fmt.Errorf("must be a number that fits %d bits", bits)
+	}
+	v.SetFloat(x)
+	return nil
+}
+
+// keepsValue reports whether the float that is nearest to a number can stand for it.
+func keepsValue(number string, x float64, bits int) bool {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	if x == 0 || math.IsInf(x, 0) {
+		return !strings.ContainsAny(mantissa, "123456789")
+	}
+	if strings.ContainsAny(number, ".eE") {
+		return true
+	}
+	exact, shortest := strconv.FormatFloat(x, 'f', 0, 64), strconv.FormatFloat(x, 'f', -1, bits)
+	return number == exact || number == shortest
 }
 
 // unquote lets a number come in a string, from a client whose numbers are floats.
@@ -156,7 +193,7 @@ func setFromString(v reflect.Value, f form, s string) (err error) {
 	defer value.Survive(&err)
 	switch f {
 	case date:
-		day, err := time.Parse(time.DateOnly, s)
+		day, err := parseWithAnyYear(time.DateOnly, s)
 		if err != nil {
 			return errors.New(`must be a date such as "2026-01-31"`)
 		}
@@ -183,20 +220,10 @@ func setFromString(v reflect.Value, f form, s string) (err error) {
 	return nil
 }
 
-// parseTime returns UTC, since a column without a zone would drop the offset.
-func parseTime(s string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, s); err == nil {
-			return t.UTC(), nil
-		}
-	}
-	return time.Time{}, errors.New(`must be a time with its zone, such as "2026-01-31T09:30:00Z"`)
-}
-
 // setBytes takes base64's alphabet for URLs too, in which a key may come.
 func setBytes(v reflect.Value, s string) error {
 	s = strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(s, "="))
-	data, err := base64.RawStdEncoding.DecodeString(s)
+	data, err := base64.RawStdEncoding.Strict().DecodeString(s)
 	switch {
 	case err != nil:
 		return errors.New("must be base64")
@@ -216,7 +243,12 @@ func setList(v reflect.Value, data json.RawMessage) error {
 		return errors.New("must be an array")
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	ofDocuments := formOf(v.Type().Elem(), false) == verbatim
 	for i, item := range items {
+		if ofDocuments { // null too is a document: database/sql could not read SQL's NULL back
+			v.Index(i).SetBytes(item)
+			continue
+		}
 		if err := set(v.Index(i), item, false); err != nil {
 			return fmt.Errorf("at index %d %w", i, err)
 		}
@@ -235,28 +267,6 @@ func setOther(v reflect.Value, data json.RawMessage) (err error) {
 	return nil
 }
 
-// setDynamic gives an interface a value that every driver takes.
-func setDynamic(v reflect.Value, data json.RawMessage, document bool) error {
-	var t reflect.Type
-	switch {
-	case v.NumMethod() > 0:
-		return errUnfit
-	case document, bytes.HasPrefix(data, []byte(`"`)):
-		t = reflect.TypeFor[string]()
-	case string(data) == "true", string(data) == "false":
-		t = reflect.TypeFor[bool]()
-	case bytes.HasPrefix(data, []byte("{")), bytes.HasPrefix(data, []byte("[")):
-		return errors.New("must be a string, a number or a boolean")
-	case bytes.ContainsAny(data, ".eE"):
-		t = reflect.TypeFor[float64]()
-	default:
-		t = reflect.TypeFor[int64]()
-	}
-	x, err := Unmarshal(data, t, document)
-	v.Set(x)
-	return err
-}
-
 // setValuer scans a value of the type that v gives the driver.
 func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
 	if document {
@@ -270,10 +280,17 @@ func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
 	if err != nil {
 		return err
 	}
-	s, ok := x.Interface().(string)
-	if !ok {
-		return scan(v, x.Interface())
+	switch x := x.Interface().(type) {
+	case string:
+		return cmp.Or(scanString(v, x), checkDocumentKept(v, []byte(x)))
+	case []byte:
+		return cmp.Or(scan(v, x), checkDocumentKept(v, x))
+	default:
+		return scan(v, x)
 	}
+}
+
+func scanString(v reflect.Value, s string) error {
 	spellings := []any{s}
 	if when, err := parseTime(s); err == nil {
 		spellings = append(spellings, when)
@@ -286,6 +303,15 @@ func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
 		return errUnfit
 	}
 	return nil
+}
+
+// checkDocumentKept is for a type that keeps a document in a column for text, and has scanned one.
+func checkDocumentKept(v reflect.Value, scanned []byte) error {
+	if !json.Valid(scanned) || !document.Structured(v) {
+		return nil
+	}
+	kept, _, _ := document.Text(v) // Structured has seen it succeed
+	return document.CheckKept(v.Type(), nil, scanned, kept)
 }
 
 // scan gives v the first of the spellings that it takes.

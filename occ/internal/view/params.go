@@ -53,11 +53,12 @@ func (v *View[Row, Key]) Params(t reflect.Type) (*Params, error) {
 		if !sf.IsExported() || sf.Tag.Get("json") == "-" {
 			continue
 		}
-		column := occ.Column{Name: snake(sf.Name), JSON: plain.IsDocument(sf.Type), Nullable: plain.Nullable(sf.Type)}
+		column := occ.Column{Name: snake(sf.Name), Nullable: plain.Nullable(sf.Type)}
 		if own, ok := reflect.TypeFor[Row]().FieldByName(sf.Name); ok && len(own.Index) == 1 {
 			f := v.all[own.Index[0]]
-			if column.Name = f.Name; own.Type == sf.Type {
-				column.JSON = f.JSON
+			column.Name = f.Name
+			if own.Type == sf.Type {
+				column.JSON, column.SQLType = f.JSON, f.SQLType
 			}
 		}
 		column.Name = cmp.Or(tag[0], column.Name)
@@ -65,7 +66,7 @@ func (v *View[Row, Key]) Params(t reflect.Type) (*Params, error) {
 			return nil, fmt.Errorf("it has two parameters named %q", column.Name)
 		}
 		optional := column.Nullable || slices.Contains(tag[1:], "omitempty") || slices.Contains(tag[1:], "omitzero")
-		p.Given = append(p.Given, Param{Field{column, sf.Type, i}, !optional, sf.Tag.Get("jsonschema"), sf.Name})
+		p.Given = append(p.Given, Param{newField(column, sf.Type, i), !optional, sf.Tag.Get("jsonschema"), sf.Name})
 	}
 	return p, nil
 }
@@ -77,6 +78,14 @@ func (p *Params) Names() []string {
 		names[i] = param.Name
 	}
 	return names
+}
+
+// OnlyCompared says that the parameters are those of a query that stores nothing. A bound need
+// not fit its column: "more than 1.005" is a fair question about amounts in cents.
+func (p *Params) OnlyCompared() {
+	for i := range p.Given {
+		p.Given[i].SQLType = ""
+	}
 }
 
 // Take keeps the parameter with an SQL name from callers, however its tag or its
@@ -94,7 +103,7 @@ func (p *Params) Take(name string) *Param {
 
 // Set gives a parameter that was taken its value, in a struct from [Params.Decode].
 func (p *Param) Set(params reflect.Value, data json.RawMessage) error {
-	value, err := plain.Unmarshal(data, p.Type, p.JSON)
+	value, err := p.decode(data)
 	if err != nil {
 		return fmt.Errorf("the service's own parameter %q %w", p.Name, err)
 	}
@@ -118,7 +127,7 @@ func (p *Params) Decode(members Members) (reflect.Value, error) {
 			}
 			continue
 		}
-		if err := cmp.Or(param.unquotedDocument(data), param.set(params, data)); err != nil {
+		if err := cmp.Or(param.unquotedDocument(data), param.set(params, nil, data)); err != nil {
 			return params, err
 		}
 	}

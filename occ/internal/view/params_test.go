@@ -64,7 +64,7 @@ func TestAWaryPatchErasesOnlyWhatItNames(t *testing.T) {
 		{`{}`, `doc/a/c~1d doc/list doc/gone/too`, `{"a":{"b":1},"n":0.10}`},
 		{`{}`, `doc`, ``},
 		{`{"doc":[1]}`, `doc`, `[1]`},
-		{`{"doc":{"a":"text"}}`, `doc/a`, `{"a":"text","list":[1],"n":0.10}`},
+		{`{"doc":{"a":"text"}}`, `doc/a`, `{"list":[1],"n":0.10,"a":"text"}`},
 
 		{`{"doc":" {\"n\": 1}"}`, ``, "not a string that spells it"},
 		{`{"doc":"{\"n\": 1}"}`, `doc`, "not a string that spells it"},

@@ -1,13 +1,15 @@
 package view
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/occkit/occkit/occ/internal/plain"
+	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/document"
 )
 
 // Members are those of a caller's JSON object, from [Object].
@@ -19,7 +21,7 @@ type Patch struct {
 	Changes Members
 
 	wary  bool
-	clear map[string][]string // by column: pointers into it, each with its first slash, or "" for all of it
+	clear map[string][]document.Path // by column; an empty path is all of it
 }
 
 // MergePatch returns the patch that RFC 7396 makes of changes. It says the same of a
@@ -40,24 +42,23 @@ func (v *View[Row, Key]) WaryPatch(changes Members, cleared []string) (Patch, er
 	if _, err := v.MergePatch(changes); err != nil {
 		return Patch{}, err
 	}
-	p := Patch{Changes: Members{}, wary: true, clear: map[string][]string{}}
-	tree := object{}
+	p := Patch{Changes: Members{}, wary: true, clear: map[string][]document.Path{}}
 	for name, change := range changes {
-		tree[name] = parse(change, nil)
-	}
-	tree.dropNulls()
-	for name, change := range tree {
-		p.Changes[name], _ = plain.Encode(change) // it came from JSON
-	}
-	for _, path := range cleared {
-		name := path
-		if _, ok := find(v.Write, name); !ok {
-			name, _, _ = strings.Cut(path, "/")
+		if change := document.WithoutNulls(change); change != nil {
+			p.Changes[name] = change
 		}
-		if f, ok := find(v.Write, name); !ok || name != path && !f.JSON {
-			return Patch{}, Refuse(`"clear" cannot have %.64q: it takes any of %q, or a member of a JSON column as "column/member"`, path, Names(v.Write))
+	}
+	for _, entry := range cleared {
+		name := entry
+		if _, isColumn := find(v.Write, name); !isColumn {
+			name, _, _ = strings.Cut(entry, "/")
 		}
-		p.clear[name] = append(p.clear[name], path[len(name):])
+		f, writable := find(v.Write, name)
+		path, err := document.ParsePath(entry[len(name):])
+		if !writable || err != nil || len(path) > 0 && !f.JSON {
+			return Patch{}, Refuse(`"clear" cannot have %.64q: it takes any of %q, or a member of a JSON column as "column/member"`, entry, Names(v.Write))
+		}
+		p.clear[name] = append(p.clear[name], path)
 	}
 	return p, nil
 }
@@ -75,65 +76,137 @@ func (v *View[Row, Key]) Apply(p Patch, row *Row) error {
 		if p.Changes[f.Name] == nil && p.clear[f.Name] == nil {
 			continue
 		}
-		now, err := f.marshal(fields)
-		if err != nil {
+		if err := v.applyTo(f, p, fields); err != nil {
 			return err
-		}
-		next, err := p.next(f, now)
-		switch {
-		case err != nil:
-			return err
-		case same(now, next):
-		case !slices.Contains(v.Write, f):
-			if !f.respells(now, next) {
-				return v.readOnly(f.Name)
-			}
-		case IsNull(next) && !f.Nullable:
-			return Refuse("%q cannot be null", f.Name)
-		default:
-			if err := f.set(fields, next); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
 }
 
+// Decide is [View.Apply] as a decision. A document that the patch clears as a whole is
+// replaced, so that nothing stays of the members which its Go type does not show.
+func (v *View[Row, Key]) Decide(ctx context.Context, p Patch, row *Row) error {
+	for _, f := range v.Write {
+		clearsAll := slices.ContainsFunc(p.clear[f.Name], func(path document.Path) bool { return len(path) == 0 })
+		if clearsAll {
+			occ.ReplaceDocument(ctx, reflect.ValueOf(row).Elem().Field(f.index).Addr().Interface())
+		}
+	}
+	return v.Apply(p, row)
+}
+
+func (v *View[Row, Key]) applyTo(f Field, p Patch, row reflect.Value) error {
+	now, err := f.marshal(row)
+	if err != nil {
+		return err
+	}
+	next, err := p.next(f, now)
+	if err != nil {
+		return err
+	}
+	switch {
+	case document.Identical(now, next):
+	case !slices.Contains(v.Write, f):
+		if !f.respells(now, next) {
+			return v.readOnly(f.Name)
+		}
+		return nil
+	case IsNull(next) && !f.Nullable:
+		return Refuse("%q cannot be null", f.Name)
+	default:
+		if err := f.set(row, now, next); err != nil {
+			return err
+		}
+	}
+	return p.checkRemovals(f, row, next)
+}
+
 // next returns what a column's value becomes.
-func (p Patch) next(f Field, value json.RawMessage) (_ json.RawMessage, err error) {
+func (p Patch) next(f Field, value json.RawMessage) (json.RawMessage, error) {
 	change := p.Changes[f.Name]
-	if !p.wary || p.clear[f.Name] == nil && same(value, change) {
-		return merge(value, change)
+	sentBack := p.clear[f.Name] == nil && document.Identical(value, change)
+	if sentBack { // with its nulls, which in any other patch remove their members
+		return value, nil
 	}
-	tree := parse(value, nil)
-	for _, pointer := range p.clear[f.Name] {
-		if pointer == "" {
-			tree = json.RawMessage("null")
-		} else if !remove(tree, pointer[1:]) {
-			return nil, Refuse(`%.200q in "clear" is not a member of an object. An array is changed by sending all of it`, f.Name+pointer)
+	for _, path := range p.clear[f.Name] {
+		var removed bool
+		if value, removed = document.Remove(value, path); !removed {
+			return nil, Refuse(`%.200q in "clear" is not a member of an object. An array is changed by sending all of it`, f.Name+path.String())
 		}
 	}
-	if p.clear[f.Name] != nil {
-		if value, err = plain.Encode(tree); err != nil || change == nil {
-			return value, err
-		}
+	if change == nil {
+		return value, nil
 	}
-	if err := f.unquotedDocument(change); err != nil {
-		return nil, err
-	}
-	if f.JSON {
-		if err := keepsShape(f.Name, tree, parse(change, nil)); err != nil {
+	if p.wary {
+		if err := f.checkShape(value, change); err != nil {
 			return nil, err
 		}
 	}
-	return merge(value, change)
+	if f.copiesWhole() {
+		return change, nil
+	}
+	return document.Patch(value, change), nil
+}
+
+// checkRemovals refuses a patch that removes a member which the column's Go type does not have.
+// The caller has misspelled a name, or else the member is stored, and would stay.
+func (p Patch) checkRemovals(f Field, row reflect.Value, next json.RawMessage) error {
+	if !f.JSON || !document.Decodes(f.Type) {
+		return nil
+	}
+	var removals [][]byte
+	for _, path := range p.clear[f.Name] {
+		removals = append(removals, document.Removal(path))
+	}
+	if change := p.Changes[f.Name]; change != nil && !p.wary {
+		removals = append(removals, change)
+	}
+	kept, err := f.marshal(row)
+	if err != nil {
+		return err
+	}
+	for _, removal := range removals {
+		if err := document.CheckKept(f.Type, next, document.PatchKeepingNulls(next, removal), kept); err != nil {
+			return Refuse("%q %v", f.Name, err)
+		}
+	}
+	return nil
+}
+
+// checkShape refuses what a model sends by mistake for a document: a string that spells it, or a
+// value of another kind in the place of an object or an array, which would erase all that is in it.
+func (f Field) checkShape(value, change json.RawMessage) error {
+	if !f.JSON {
+		return nil
+	}
+	if err := f.unquotedDocument(change); err != nil {
+		return err
+	}
+	if at, kind := document.Erases(value, change); kind != "" {
+		return Refuse(`%.200q holds a JSON %s, which this value would erase. Send an %[2]s, with no quotes around it, `+
+			`or name it in "clear" as well to replace it`, f.Name+at.String(), kind)
+	}
+	return nil
+}
+
+// unquotedDocument refuses a document that a model has wrapped in a string.
+func (f Field) unquotedDocument(data json.RawMessage) error {
+	var s string
+	if f.JSON {
+		_ = json.Unmarshal(data, &s) // any other value leaves it empty
+	}
+	s = strings.TrimSpace(s)
+	if strings.HasPrefix(s, "{") || strings.HasPrefix(s, "[") {
+		return Refuse(`%q holds JSON, so send the object or array itself, as in {%[1]q: {"a": 1}}, and not a string that spells it`, f.Name)
+	}
+	return nil
 }
 
 // respells reports whether two texts are one value of the column, as 1e3 and 1000 are.
 func (f Field) respells(now, next json.RawMessage) bool {
-	value, err := plain.Unmarshal(next, f.Type, f.JSON)
+	value, err := f.decode(next)
 	if err == nil {
-		next, err = plain.Marshal(value.Interface(), f.JSON)
+		next, err = f.encode(value)
 	}
-	return err == nil && same(now, next)
+	return err == nil && document.Identical(now, next)
 }

@@ -15,13 +15,6 @@ import (
 	"github.com/occkit/occkit/occ/internal/plain"
 )
 
-// A Field is a column with its place in the row.
-type Field struct {
-	occ.Column
-	Type  reflect.Type
-	index int
-}
-
 // A View is the listed columns of a table.
 type View[Row, Key any] struct {
 	// Key has the key's columns in its order. They need not be in Read.
@@ -38,9 +31,7 @@ func New[Row, Key any](columns []occ.Column, read, write []string) (*View[Row, K
 	}
 	v := &View[Row, Key]{}
 	for i, c := range columns {
-		f := Field{c, reflect.TypeFor[Row]().Field(i).Type, i}
-		f.JSON = f.JSON || plain.IsDocument(f.Type)
-		f.Nullable = f.Nullable && plain.Nullable(f.Type)
+		f := newField(c, reflect.TypeFor[Row]().Field(i).Type, i)
 		v.all = append(v.all, f)
 		if c.Key > 0 {
 			v.Key = append(v.Key, f)
@@ -123,24 +114,6 @@ func (v *View[Row, Key]) Masked(row *Row) (masked Row) {
 		reflect.ValueOf(&masked).Elem().Field(f.index).Set(reflect.ValueOf(row).Elem().Field(f.index))
 	}
 	return masked
-}
-
-// set reads a caller's value into the field's place in a struct.
-func (f Field) set(target reflect.Value, data json.RawMessage) error {
-	value, err := plain.Unmarshal(data, f.Type, f.JSON)
-	if err != nil {
-		return Refuse("%q %v", f.Name, err)
-	}
-	target.Field(f.index).Set(value)
-	return nil
-}
-
-func (f Field) marshal(row reflect.Value) (json.RawMessage, error) {
-	data, err := plain.Marshal(row.Field(f.index).Interface(), f.JSON)
-	if err != nil {
-		return nil, fmt.Errorf("column %q: %w", f.Name, err)
-	}
-	return data, nil
 }
 
 // Entry returns what a caller may see of an entry. A reason and an idempotency key
