@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/occkit/occkit/dialects/internal/deadline"
 	"github.com/occkit/occkit/dialects/internal/statement"
 	gen "github.com/occkit/occkit/gen/pgx"
 	"github.com/occkit/occkit/internal/catalog"
@@ -26,6 +27,7 @@ type dbtx interface {
 // A dialect runs on pgx, which caches prepared statements itself.
 type dialect struct {
 	pool    *pgxpool.Pool
+	spare   spare
 	hooks   bool
 	standby bool
 	types   schemaTypes
@@ -56,7 +58,10 @@ func (d *dialect) Migrate(ctx context.Context, from int64, settings map[string]s
 	return err
 }
 
-func (d *dialect) Close() error { return nil }
+func (d *dialect) Close() error {
+	d.spare.close()
+	return nil
+}
 
 // A conn implements driver.Conn. What begins its work waits to go with the first
 // batch, and what ends it goes with the last.
@@ -80,7 +85,7 @@ func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Con
 	}
 	c := &conn{dialect: d, Access: access, tag: d.types.tag(access)}
 	if !access.Joined {
-		if c.own, err = d.pool.Acquire(ctx); err != nil {
+		if c.own, err = d.acquire(ctx, access.PoolWait); err != nil {
 			return nil, err
 		}
 		c.wire = c.own.Conn()
@@ -168,17 +173,23 @@ func (c *conn) Close(ctx context.Context) {
 		return
 	}
 	c.finished = true
-	if rollback := "ROLLBACK"; c.begun && c.wire.PgConn().TxStatus() != 'I' {
-		if c.Joined {
-			rollback = "ROLLBACK TO SAVEPOINT occ; RELEASE SAVEPOINT occ"
-		}
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		_, _ = c.db.Exec(ctx, rollback)
-		cancel()
+	if c.begun && c.wire.PgConn().TxStatus() != 'I' {
+		c.rollback(ctx)
 	}
 	if c.own != nil {
 		c.own.Release()
 	}
+}
+
+func (c *conn) rollback(ctx context.Context) {
+	query := "ROLLBACK"
+	if c.Joined {
+		query = "ROLLBACK TO SAVEPOINT occ; RELEASE SAVEPOINT occ"
+		ctx = context.WithoutCancel(ctx) // to give up early would cost the caller its transaction
+	}
+	ctx, cancel := deadline.ForUndo(ctx)
+	defer cancel()
+	_, _ = c.db.Exec(ctx, query)
 }
 
 func (c *conn) Lend(ctx context.Context, insertion *driver.Insertion, fn func(handle any)) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/occkit/occkit/dialects/internal/deadline"
 	"github.com/occkit/occkit/dialects/internal/sqldb"
 	"github.com/occkit/occkit/dialects/internal/statement"
 	"github.com/occkit/occkit/dialects/internal/store"
@@ -29,7 +30,7 @@ import (
 func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, error) {
 	d := newDialect(pool)
 	if err := pool.QueryRow(ctx, hasStandby).Scan(&d.standby); err != nil {
-		return nil, cannotOpen(err)
+		return nil, cannotOpen(deadline.Cause(ctx, err))
 	}
 	return occ.Open(d, config)
 }
@@ -44,7 +45,7 @@ func OpenSQL(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, err
 		err = pool.QueryRowContext(ctx, hasStandby).Scan(&e.Traits.Standby)
 	}
 	if err != nil {
-		return nil, cannotOpen(err)
+		return nil, cannotOpen(deadline.Cause(ctx, err))
 	}
 	e.Isolation = func(mode driver.Mode) (sql.IsolationLevel, bool) {
 		return sql.LevelReadCommitted, mode >= driver.Atomic || splits

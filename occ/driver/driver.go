@@ -65,7 +65,19 @@ type Access struct {
 	// Joined has the work run in a savepoint of Tx, which the caller owns.
 	Joined bool
 	Tx     any
+	// PoolWait, if it is not zero, is the longest that the work waits for a pool that is full.
+	// It then runs on a spare connection, which the dialect opens as the pool opens its own.
+	// It is for the few short statements that keep a lease alive or end one.
+	PoolWait time.Duration
 }
+
+// The limits of a dialect's spare connections: see [Access.PoolWait].
+const (
+	// SpareConns is more than one, so that a renewal which waits for a lock holds up no other.
+	SpareConns = 2
+	// SpareIdleTime is how long one stays open unused.
+	SpareIdleTime = 30 * time.Second
+)
 
 // A Mode is the least isolation that a piece of work needs.
 type Mode int

@@ -9,13 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/occkit/occkit/dialects/internal/deadline"
 	"github.com/occkit/occkit/dialects/internal/statement"
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/occ/driver"
 )
-
-// undoTimeout bounds a rollback, which must run even after ctx has ended.
-const undoTimeout = 5 * time.Second
 
 // A conn implements driver.Conn. This file begins and ends its work.
 type conn struct {
@@ -24,6 +22,9 @@ type conn struct {
 	raw DBTX // the pool, or one of the following, or the caller's transaction
 	tx  *sql.Tx
 	own *sql.Conn
+
+	uncached  bool   // its connection cannot use the pool's prepared statements
+	undoWaits string // the statement that gives own its usual waits for locks back
 
 	// commit is nil where each statement commits itself.
 	commit, rollback func(context.Context) error
@@ -55,32 +56,34 @@ func (d *Dialect) Begin(ctx context.Context, access driver.Access) (driver.Conn,
 	return c, nil
 }
 
-func (c *conn) begin(ctx context.Context) (err error) {
+func (c *conn) begin(ctx context.Context) error {
+	if err := c.enter(ctx); err != nil {
+		return err
+	}
 	e := &c.engine
-	if e.Enter != nil {
-		if c.leave, err = e.Enter(ctx, c.Mode); err != nil {
+	level, transacts := e.Isolation(c.Mode)
+	shortWaits := e.LockWaits != nil && e.LockWaits.MayBeLong(c.Mode)
+	if shortWaits && c.Mode == driver.Read {
+		c.raw, c.uncached = lazyReader{c}, true
+		return nil
+	}
+	if shortWaits {
+		if err := c.shortenWaits(ctx); err != nil {
 			return err
 		}
 	}
-	level, transacts := e.Isolation(c.Mode)
+
+	var err error
 	switch {
 	case e.Watched != nil && transacts && c.Mode >= driver.Atomic:
 		return c.beginWatched(ctx, e.Watched)
 	case c.Mode == driver.Locking && e.BeginLocking != "":
-		if err := c.takeConn(ctx); err != nil {
-			return err
-		}
-		c.commit = func(ctx context.Context) error { return Exec(ctx, c.own, "COMMIT") }
-		c.rollback = c.rollBackOwn
-		err = Exec(ctx, c.own, e.BeginLocking)
+		err = c.beginLocking(ctx)
+	case shortWaits:
+		err = c.beginWithShortWaits(ctx)
 	case transacts || len(c.Settings) > 0:
-		if c.tx, err = c.pool.BeginTx(ctx, &sql.TxOptions{Isolation: level}); err != nil {
-			return err
-		}
-		c.raw = c.tx
-		c.commit = func(context.Context) error { return c.tx.Commit() }
-		c.rollback = func(context.Context) error { return c.tx.Rollback() }
-	case c.Mode == driver.Write && c.cache == nil:
+		err = c.beginTx(ctx, level)
+	case c.own != nil, c.Mode == driver.Write && c.cache == nil:
 		// On the pool, database/sql would send the write again whenever the driver reports a
 		// bad connection, which lib/pq does even after the statement has gone out.
 		return c.takeConn(ctx)
@@ -94,6 +97,65 @@ func (c *conn) begin(ctx context.Context) (err error) {
 		_, err = e.Set(ctx, c.raw, c.Settings, false)
 	}
 	return err
+}
+
+// enter waits until the work may take a connection. Urgent work that finds the pool full takes
+// one instead, since those whom it would wait for are waiting for the pool.
+func (c *conn) enter(ctx context.Context) (err error) {
+	switch {
+	case c.needsSpare():
+		c.uncached = true
+		c.own, err = c.connOrSpare(ctx)
+	case c.engine.Enter != nil:
+		c.leave, err = c.engine.Enter(ctx, c.Mode)
+	}
+	return err
+}
+
+func (c *conn) beginTx(ctx context.Context, level sql.IsolationLevel) (err error) {
+	options := &sql.TxOptions{Isolation: level}
+	if c.own != nil {
+		c.tx, err = c.own.BeginTx(ctx, options)
+	} else {
+		c.tx, err = c.pool.BeginTx(ctx, options)
+	}
+	if err != nil {
+		return err
+	}
+	c.raw = c.tx
+	c.commit = func(ctx context.Context) error { return c.await(ctx, c.tx.Commit) }
+	c.rollback = func(context.Context) error { return c.tx.Rollback() }
+	return nil
+}
+
+// beginWithShortWaits begins a transaction that only Commit or Close ends. If database/sql
+// ended it with ctx, the connection could go back to the pool with its waits still short.
+func (c *conn) beginWithShortWaits(ctx context.Context) error {
+	if err := c.beginTx(context.WithoutCancel(ctx), sql.LevelDefault); err != nil {
+		return err
+	}
+	if c.engine.LockWaits.CommitWaits() {
+		c.commit = c.commitPatiently
+	}
+	return nil
+}
+
+func (c *conn) beginLocking(ctx context.Context) error {
+	if err := c.takeConn(ctx); err != nil {
+		return err
+	}
+	c.commit = func(ctx context.Context) error { return c.engine.LockWaits.Commit(ctx, c.own) }
+	c.rollback = c.rollBackOwn
+	return Exec(ctx, c.own, c.engine.BeginLocking)
+}
+
+// await calls a function that takes no context. Across a network its reply may never come, so
+// there it is waited for only as long as ctx allows.
+func (c *conn) await(ctx context.Context, fn func() error) error {
+	if c.engine.Traits.OneWriter {
+		return fn()
+	}
+	return deadline.Await(ctx, fn)
 }
 
 func (c *conn) beginWatched(ctx context.Context, w *Watched) error {
@@ -120,9 +182,14 @@ func (c *conn) beginWatched(ctx context.Context, w *Watched) error {
 	return Exec(ctx, c.own, w.Begin...)
 }
 
+// takeConn has all of the work run on one connection.
 func (c *conn) takeConn(ctx context.Context) (err error) {
-	c.own, err = c.pool.Conn(ctx)
-	c.raw = c.own
+	if c.own == nil {
+		c.own, err = c.connect(ctx, c.pool)
+	}
+	if err == nil {
+		c.raw = c.own
+	}
 	return err
 }
 
@@ -147,6 +214,11 @@ func (c *conn) join(ctx context.Context) (err error) {
 	c.raw = tx
 	if err := c.alive(ctx); err != nil {
 		return err
+	}
+	if waits := c.engine.LockWaits; waits != nil && c.Mode != driver.Read && c.Mode != driver.Locking {
+		if err := waits.Join(ctx, tx); err != nil {
+			return err
+		}
 	}
 	// On InnoDB, a savepoint replaces any outer one of the same name.
 	savepoint := fmt.Sprint("SAVEPOINT occ_", savepoints.Add(1))
@@ -230,21 +302,51 @@ func (c *conn) Close(ctx context.Context) {
 		return
 	}
 	c.closed = true
-	if !c.done && c.rollback != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
-		_ = c.rollback(ctx) // if that fails, nothing can be committed either
-		cancel()
-	}
-	if c.own != nil {
-		_ = c.own.Close()
+	// If a rollback fails, nothing can be committed either.
+	switch open := !c.done && c.rollback != nil; {
+	case !open:
+		c.release(ctx)
+	case c.Joined: // to give up early would cost the caller its transaction
+		_ = c.rollBackAndRelease(context.WithoutCancel(ctx))
+	default:
+		_ = c.await(ctx, func() error { return c.rollBackAndRelease(context.WithoutCancel(ctx)) })
 	}
 	if c.leave != nil {
 		c.leave(c.failure)
 	}
 	if c.done { // Preparing takes a connection, so it has waited until ours is back in the pool.
-		for _, query := range c.unprepared {
-			c.cache.prepare(ctx, query)
-		}
+		c.prepareForNextTime(ctx)
+	}
+}
+
+func (c *conn) rollBackAndRelease(ctx context.Context) error {
+	defer c.release(ctx)
+	ctx, cancel := deadline.ForUndo(ctx)
+	defer cancel()
+	return c.rollback(ctx)
+}
+
+// release gives the work's own connection back, as it was.
+func (c *conn) release(ctx context.Context) {
+	if c.own == nil {
+		return
+	}
+	if c.undoWaits != "" {
+		_ = Exec(context.WithoutCancel(ctx), c.own, c.undoWaits) // it fails only on a connection that is gone
+	}
+	_ = c.own.Close()
+}
+
+// prepareForNextTime caches the queries that the transaction ran unprepared. Its caller has
+// committed, and is not kept waiting long for a pool that is full.
+func (c *conn) prepareForNextTime(ctx context.Context) {
+	if len(c.unprepared) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	for _, query := range c.unprepared {
+		c.cache.prepare(ctx, query)
 	}
 }
 

@@ -46,11 +46,15 @@ type Engine struct {
 	// Enter waits until a piece of work may take a connection. Leave is called when it
 	// has given that back, with its last failure.
 	Enter func(ctx context.Context, mode driver.Mode) (leave func(error), err error)
+	// LockWaits keeps the waits for locks within the context, where the driver does not.
+	LockWaits LockWaits
+	// NoSpare says that a connection from outside the pool could not reach the same data.
+	NoSpare bool
 	// Begin runs first in each transaction of ours.
 	Begin func(ctx context.Context, tx DBTX, mode driver.Mode) error
 	// Watched, if set, runs each transaction of ours that writes.
 	Watched *Watched
-	// BeginLocking starts a Locking transaction, where the driver's own way may wait.
+	// BeginLocking starts a Locking transaction, where the driver's own way may wait. It needs LockWaits.
 	BeginLocking string
 	// Alive fails if the transaction has ended. It is for engines that end one
 	// without notice, and then commit each statement that follows.
@@ -94,7 +98,8 @@ var ErrEnded = errors.New("the database has rolled the transaction back")
 type Dialect struct {
 	engine Engine
 	pool   *sql.DB
-	cache  *cache // nil without Engine.Prepare
+	spare  *sql.DB // nil if there can be none
+	cache  *cache  // nil without Engine.Prepare
 	echo   *echoPool
 	tables describedTables
 }
@@ -104,6 +109,9 @@ func New(pool *sql.DB, engine Engine) *Dialect {
 	d := &Dialect{engine: engine, pool: pool, echo: newEchoPool()}
 	if engine.Prepare {
 		d.cache = &cache{pool: pool, entries: map[string]*entry{}}
+	}
+	if !engine.NoSpare {
+		d.spare = openSpare(pool)
 	}
 	return d
 }
@@ -152,7 +160,10 @@ func (d *Dialect) Close() error {
 		d.cache.clear(time.Now().AddDate(100, 0, 0))()
 	}
 	d.echo.close()
-	return nil
+	if d.spare == nil {
+		return nil
+	}
+	return d.spare.Close()
 }
 
 // Exec runs statements in order, up to the first that fails.

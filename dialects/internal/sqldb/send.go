@@ -172,7 +172,9 @@ func (c *conn) capture(query func(tx any) error) statement.Query {
 
 // prepared returns the cached statement for a query, or nil.
 func (c *conn) prepared(ctx context.Context, query string) *sql.Stmt {
-	if c.cache == nil || c.Joined || c.own != nil {
+	// database/sql runs a prepared statement on a given connection only inside a transaction.
+	onBareConn := c.own != nil && c.tx == nil
+	if c.cache == nil || c.Joined || c.uncached || onBareConn {
 		return nil
 	}
 	stmt := c.cache.get(query)
