@@ -93,7 +93,7 @@ func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal
 		}
 	}
 	u := &commit.Unit{
-		Changes: changes, IsWork: c.op == OpWork, Approved: true, AlwaysAudit: r.Operator, KeyTTL: c.db.config.KeyTTL,
+		Changes: changes, IsWork: c.op == OpWork, Approved: true, AlwaysAudit: r.Operator, KeyTTL: c.db.config.reviewedKeyTTL(),
 		Author: r.Author(),
 		Fences: append(fences, commit.Fence{Query: r.Closing(review.Approved, a.Reviewer, ""), Lost: review.JustClosed(r.ID)}),
 	}

@@ -99,6 +99,9 @@ func (c *claimer) search(ctx context.Context) (*claim, error) {
 }
 
 func (s *search) candidates(ctx context.Context) (refs []row.Ref, err error) {
+	if s.ownReads {
+		return s.list(ctx, nil, s.limit)
+	}
 	err = s.session.Do(ctx, driver.Read, func(t *session.Txn) error {
 		t.Use(s.ref.Table)
 		return t.Run(nil, func(tx any) (err error) {
@@ -158,7 +161,7 @@ func (s *search) try(ctx context.Context, o offer) (cl *claim, listed map[row.ID
 	}
 	defer func() {
 		if cl == nil {
-			s.db.warn(ctx, "release a claim", l.Withdraw(ctx, s.session, stored.Claims))
+			s.db.warn(ctx, "release a claim", l.Withdraw(ctx, s.session, o.before == nil))
 		}
 	}()
 	if err != nil {
@@ -187,5 +190,6 @@ func (s *search) try(ctx context.Context, o offer) (cl *claim, listed map[row.ID
 	}
 	return &claim{
 		Lease: leaseOf(s.session, stored, token), db: s.db.shared, lease: l, token: token, ref: o.Ref, row: found, lapsed: lease.Lapsed(stored),
+		first: o.before == nil,
 	}, nil, nil
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -19,37 +20,69 @@ import (
 // Claim takes a row that nobody holds, and runs a function under a lease on it. Candidates is
 // your query for the keys of up to limit rows that need work, best first. It is asked for more
 // while all are taken, and once more when the lease is held, when it must still list the row.
-// If every row that it lists is taken, the error is [ErrNothingToClaim].
+// If every row that it lists is taken, the error is [ErrNothingToClaim]. A connection may be held
+// while candidates runs, so it must query through tx, and not through the pool.
 //
 // The lease holds no connection, and is renewed while run runs: see [LeaseFor] and [HoldFor].
 // It keeps out other claims, not other writers. Each write made with run's context commits
 // only while the lease has not passed on. After that it is [ErrLeaseLost], and the context
-// is cancelled. If run fails, panics or dies, the claim counts as [Lease.Unfinished].
+// is cancelled. Claim returns that error too, even if run has returned nil.
+//
+// If run fails, panics, dies or passes its deadline, the claim counts as [Lease.Unfinished]. If it
+// fails because ctx was cancelled or the DB was closed, as at shutdown, it does not.
 func (t *Table[Row, Key, DBTX]) Claim(
 	ctx context.Context, candidates func(ctx context.Context, tx DBTX, limit int) ([]Key, error),
 	run func(ctx context.Context, row Row) error, options ...Option,
-) (err error) {
+) error {
 	c := t.claimer(candidates)
 	cl, err := c.claim(ctx, options, false)
 	if err != nil {
 		return err
 	}
+	return c.runUnder(ctx, cl, func(ctx context.Context) error { return run(ctx, rowOf[Row](cl.row)) })
+}
+
+// runUnder runs a function under a claim, which it keeps meanwhile and then ends.
+func (c *claimer) runUnder(ctx context.Context, cl *claim, run func(context.Context) error) (err error) {
 	running, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	cl.lose = func() { cancel(lease.ErrLost) }
 	cl.outer, _ = ctx.Value(claimKey{}).(*claim)
-	stop := c.db.keeper.Keep(ctx, c.session, cl.lease, *cmp.Or(c.holdFor, &c.db.config.MaxHold), cl.lose)
-	finished := false
+	stopRenewing := c.db.keeper.Keep(ctx, c.session, cl.lease, *cmp.Or(c.holdFor, &c.db.config.MaxHold), cl.lose)
+
+	end := cl.lease.Fail // if run panics
 	defer func() {
-		stop()
-		c.db.warn(ctx, "release a claim", cl.lease.Release(ctx, c.session, finished))
+		stopRenewing()
+		ended := end(ctx, c.session)
+		if !errors.Is(ended, ErrLeaseLost) {
+			c.db.warn(ctx, "release a claim", ended)
+		} else if !cl.released.Load() {
+			err = ended
+		}
 		c.db.announce(c.session, c.ref.ID)
 	}()
-	err = run(context.WithValue(running, claimKey{}, cl), rowOf[Row](cl.row))
-	if finished = err == nil; errors.Is(err, context.Canceled) && errors.Is(context.Cause(running), ErrLeaseLost) {
+	err = run(context.WithValue(running, claimKey{}, cl))
+	switch {
+	case err == nil:
+		end = cl.lease.Finish
+	case c.stopped(ctx, running):
+		end = cl.lease.Stop
+	}
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(running), ErrLeaseLost) {
 		return lease.ErrLost
 	}
 	return err
+}
+
+// stopped reports whether a claim's function was told to stop for a reason that says nothing of
+// its row: the caller has cancelled ctx, or has closed the DB. Running is the function's context.
+func (c *claimer) stopped(ctx, running context.Context) bool {
+	if c.db.poller.Closed() {
+		return true
+	}
+	cause := context.Cause(running)
+	ranOut := errors.Is(cause, context.DeadlineExceeded) || errors.Is(cause, ErrLeaseLost)
+	return errors.Is(ctx.Err(), context.Canceled) && !ranOut
 }
 
 // Acquire is [Table.Claim] for a holder that is elsewhere, such as an agent over HTTP. It returns
@@ -71,13 +104,16 @@ type claimer struct {
 	call
 	list   func(ctx context.Context, tx any, limit int) ([]row.Ref, error)
 	waited bool // it has found nothing before, and now looks as part of the poller
+	// ownReads says that list takes its own connections: see lease.WithOwnReads.
+	ownReads bool
 }
 
 func (t *Table[Row, Key, DBTX]) claimer(candidates func(context.Context, DBTX, int) ([]Key, error)) *claimer {
 	return &claimer{
 		call: call{db: t.db, op: OpClaim, ref: row.Ref{ID: row.ID{Table: t.def}}},
 		list: func(ctx context.Context, tx any, limit int) (refs []row.Ref, _ error) {
-			keys, err := candidates(ctx, tx.(DBTX), limit)
+			handle, _ := tx.(DBTX) // nil with ownReads
+			keys, err := candidates(ctx, handle, limit)
 			for _, key := range keys {
 				refs = append(refs, t.def.Ref(key))
 			}
@@ -90,6 +126,9 @@ func (t *Table[Row, Key, DBTX]) claimer(candidates func(context.Context, DBTX, i
 func (c *claimer) claim(ctx context.Context, options []Option, remote bool) (cl *claim, err error) {
 	ctx, end := c.trace(ctx, SpanCall)
 	defer func() { end(outcomeOfWait(ctx, err)) }()
+	if c.ownReads = lease.OwnReads(ctx); c.ownReads {
+		ctx = lease.WithOwnReads(ctx, false) // or it would hold for any claim that the function makes
+	}
 	switch err = c.begin(c.db.apart(ctx), options); {
 	case err != nil:
 		return nil, err
@@ -159,24 +198,38 @@ func (c *claimer) look(ctx context.Context, queries func() error) error {
 // remember stores a claim under the call's idempotency key. If a duplicate has been quicker,
 // it gives the claim up, and reports false.
 func (c *claimer) remember(ctx context.Context, cl *claim) (kept bool, err error) {
-	s := c.session
+	kept, err = c.storeKey(ctx, cl)
+	if !kept {
+		c.db.warn(ctx, "release a claim", cl.lease.Withdraw(ctx, c.session, cl.first))
+	}
+	return kept, err
+}
+
+// storeKey stores the call's key, and reports false if another call has. Its row_key is the
+// claim's token and then the row's key. A token starts with the name of its lease, by which the
+// sweep knows to leave the key for as long as that is held.
+func (c *claimer) storeKey(ctx context.Context, cl *claim) (stored bool, _ error) {
 	encoded, err := cl.ref.Encode()
-	key := driver.Key{IdemKey: s.Scope.Key(c.request.key), Fingerprint: c.request.fingerprint, OpID: ident.NewOp(), RowKey: append(cl.token[:], encoded...)}
-	for failures := 1; err == nil || failure.InDoubt(err) && session.Backoff.Wait(ctx, failures) == nil; failures++ {
-		if err = s.Exec(ctx, driver.Write, func(store driver.Store) error {
+	if err != nil {
+		return false, err
+	}
+	key := driver.Key{
+		IdemKey:     c.session.Scope.Key(c.request.key),
+		Fingerprint: c.request.fingerprint,
+		OpID:        ident.NewOp(),
+		RowKey:      slices.Concat(cl.token[:], encoded),
+	}
+	_, err = session.Resend(ctx, func() error {
+		return c.session.Exec(ctx, driver.Write, func(store driver.Store) error {
 			return store.InsertKey(ctx, key, c.db.config.KeyTTL.Microseconds())
-		}); err == nil {
-			return true, nil
-		}
+		})
+	})
+	if !errors.Is(err, ErrDuplicate) {
+		return err == nil, err
 	}
-	if errors.Is(err, ErrDuplicate) {
-		var stored *driver.Key
-		if stored, err = c.findKey(ctx); stored != nil && bytes.Equal(stored.OpID, key.OpID) {
-			return true, nil
-		}
-	}
-	c.db.warn(ctx, "release a claim", cl.lease.Withdraw(ctx, s, int64(cl.Unfinished+1)))
-	return false, err
+	// It may have met its own first send, whose reply was lost.
+	found, err := c.findKey(ctx)
+	return found != nil && bytes.Equal(found.OpID, key.OpID), err
 }
 
 // recall returns the claim that remember has stored.

@@ -1,6 +1,7 @@
 package occ
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -102,7 +103,7 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 	for _, r := range o.Results {
 		held.Changes = append(held.Changes, r.Change)
 	}
-	id, _, err := review.Store(ctx, c.session, &held, review.Heading{Held: true, Rules: o.Rules}, c.db.config.ReviewTTL)
+	id, _, err := c.storeReview(ctx, &held, review.Heading{Held: true, Rules: o.Rules})
 	if errors.Is(err, ErrDuplicate) {
 		return errKeyTaken
 	} else if err != nil {
@@ -110,6 +111,15 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 	}
 	c.tell(ctx, id, Review{Held: true, Rules: o.Rules, Reason: u.Author.Reason})
 	return &HeldError{hex.EncodeToString(id), o.Rules}
+}
+
+// storeReview is review.Store for the call's unit.
+func (c *call) storeReview(ctx context.Context, u *commit.Unit, h review.Heading) (id []byte, isNew bool, _ error) {
+	// This comes first, so that no crash leaves a review that outlasts its request's keys.
+	if err := c.request.awaitReview(ctx, c); err != nil {
+		return nil, false, err
+	}
+	return review.Store(ctx, c.session, u, h, c.db.config.ReviewTTL)
 }
 
 // refer hands a conflict to a person, with the last proposal if that can be stored.
@@ -120,7 +130,7 @@ func (c *call) refer(ctx context.Context, lost *loss, e *ConflictError) {
 		return
 	}
 	outline.Reason = u.Author.Reason
-	id, isNew, err := review.Store(ctx, c.session, u, review.Heading{}, c.db.config.ReviewTTL)
+	id, isNew, err := c.storeReview(ctx, u, review.Heading{})
 	if c.db.warn(ctx, "store a proposal for review", err); err != nil {
 		id = nil
 	}
@@ -157,7 +167,7 @@ func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ e
 		}
 		switch id := hex.EncodeToString(r.ID); r.State {
 		case review.Open:
-			return false, &HeldError{id, r.Rules}
+			return false, cmp.Or[error](c.request.awaitReview(ctx, c), &HeldError{id, r.Rules})
 		case review.Rejected:
 			return false, &RejectedError{id, r.Reviewer, r.Note}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	spelling "github.com/occkit/occkit/occ/internal/request"
 	"github.com/occkit/occkit/occ/internal/review"
@@ -62,10 +63,16 @@ func (c *call) identify(ctx context.Context) (err error) {
 	default:
 		return nil
 	}
-	if err == nil {
-		c.request, r.fingerprint = r, r.print(c, c.ref.Text)
+	if err != nil {
+		return err
 	}
-	return err
+	c.request, r.fingerprint = r, r.print(c, c.ref.Text)
+	if run != nil {
+		for _, scope := range c.session.Scopes() {
+			run.retention.AddKey(c.session, scope.Key(r.key))
+		}
+	}
+	return nil
 }
 
 // print returns the fingerprint of the request, for one spelling of its row's key.
@@ -88,14 +95,34 @@ func (r *request) join(c *call, u *commit.Unit) {
 		u.Key.Alias = r.print(c, u.Changes[0].Text)
 	}
 	if r.run != nil {
-		u.Fences = append(u.Fences, commit.Fence{Query: r.run.lease.Hold, Pin: r.run.lease.Drop, Lost: errTakenOver})
+		u.Fences = append(u.Fences, commit.Fence{Query: r.run.lease.Hold, Pin: r.run.lease.Drop, Lost: lease.ErrTakenOver})
+		u.KeyTTL = r.run.retention.KeyTTL()
 	}
 }
 
 func (r *request) finish(c *call, outcome Outcome) {
-	if r != nil && r.run != nil {
-		r.run.finish(c, outcome)
+	if r == nil || r.run == nil {
+		return
 	}
+	r.run.finish(c, outcome)
+	if outcome == OutcomeReplayed {
+		r.run.retention.Prolong(0) // an earlier run has stored its key
+	}
+}
+
+// awaitReview is for a call that is about to wait for a person. If it is part of a Once, it
+// has the keys of that request's other writes outlast the review.
+func (r *request) awaitReview(ctx context.Context, c *call) error {
+	if r == nil || r.run == nil {
+		return nil
+	}
+	r.run.retention.Prolong(c.db.config.reviewedKeyTTL())
+	return r.run.retention.Extend(ctx)
+}
+
+// reviewedKeyTTL is how long a key lasts whose sender has been told to wait for a review.
+func (config *Config) reviewedKeyTTL() time.Duration {
+	return lease.Sum(config.ReviewTTL, config.KeyTTL)
 }
 
 // lookups returns the queries that find the key in each of the session's scopes.

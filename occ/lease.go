@@ -7,6 +7,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -23,7 +24,7 @@ type Lease struct {
 	Tenant     string // that of the context, so none under [AcrossTenants]
 	Actor      string // an [Actor.ID]
 	// Unfinished counts the claims of the row before this one, since the last that finished,
-	// whose holders failed or died. A row that kills its workers can be set aside by it.
+	// whose holders failed, died or ran out of time. A row that kills its workers can be set aside by it.
 	Unfinished int
 	// Expires is when it runs out unless it is renewed, by the database's clock.
 	Expires time.Time
@@ -54,7 +55,10 @@ type claim struct {
 	ref    row.Ref
 	row    reflect.Value
 	lapsed []string
+	first  bool   // nothing was stored of its row before
 	lose   func() // cancels the context of Claim's function
+	// released says that Claim's function has ended the lease itself.
+	released atomic.Bool
 }
 
 type claimKey struct{}
@@ -163,6 +167,9 @@ func noteLostLease(ctx context.Context, err error) error {
 	return err
 }
 
+// remotePoolWait is the longest that each query of Renew and Release waits for a pool that is full.
+const remotePoolWait = 100 * time.Millisecond
+
 // held returns the lease that a token stands for, in the hands of the actor on ctx.
 func (db *DB) held(ctx context.Context, text string) (s session.Session, token lease.Token, l lease.Lease, err error) {
 	if token, err = lease.ParseToken(text); err == nil {
@@ -174,6 +181,7 @@ func (db *DB) held(ctx context.Context, text string) (s session.Session, token l
 // Renew gives a lease from [Table.Acquire] its full time again. It returns [ErrLeaseLost] if
 // that has ended or passed on, or is not of the actor and the tenant on ctx.
 func (db *DB) Renew(ctx context.Context, token string) (Lease, error) {
+	ctx = session.Urgent(ctx, remotePoolWait)
 	s, parsed, l, err := db.held(ctx, token)
 	if err != nil {
 		return Lease{}, err
@@ -194,6 +202,7 @@ func (db *DB) Renew(ctx context.Context, token string) (Lease, error) {
 // Release ends a lease from [Table.Acquire]. Unless its work is finished, it counts as
 // [Lease.Unfinished]. For a lease that has ended or is another's, it does nothing.
 func (db *DB) Release(ctx context.Context, token string, finished bool) error {
+	ctx = session.Urgent(ctx, remotePoolWait)
 	s, _, l, err := db.held(ctx, token)
 	if err != nil {
 		return err
@@ -201,11 +210,21 @@ func (db *DB) Release(ctx context.Context, token string, finished bool) error {
 	stored, err := l.Stored(ctx, s)
 	if errors.Is(err, ErrLeaseLost) {
 		return nil
-	} else if err == nil {
-		err = l.Release(ctx, s, finished)
-		db.announce(s, row.ID{Table: db.table(stored.TableName)})
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if cl, ok := ctx.Value(claimKey{}).(*claim); ok && cl.Token == token {
+		cl.released.Store(true)
+	}
+	defer db.announce(s, row.ID{Table: db.table(stored.TableName)})
+	if !finished {
+		return l.Fail(ctx, s)
+	}
+	if err := l.Finish(ctx, s); !errors.Is(err, ErrLeaseLost) {
+		return err
+	}
+	return nil
 }
 
 // A LeaseQuery selects leases. An empty Table matches all.

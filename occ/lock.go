@@ -68,8 +68,11 @@ func (c *call) awaitLock(ctx context.Context, ch *row.Change) (*session.Txn, err
 		// An engine may give up on a lock before the caller would.
 		early := errors.Is(err, ErrLocked) && time.Since(start) < c.lockWait
 		passing := failure.Passing(err) && !errors.Is(err, ErrLocked) && time.Since(start) < session.RedoFor
-		if !early && !passing || c.session.Joined || session.Backoff.Wait(ctx, failures) != nil {
+		if !early && !passing || c.session.Joined {
 			return nil, err
+		}
+		if ended := session.Backoff.Wait(ctx, failures); ended != nil {
+			return nil, errors.Join(ended, err)
 		}
 	}
 }

@@ -34,6 +34,9 @@ func (db *DB) Migrate(ctx context.Context) error {
 	if err == nil {
 		_, err = db.writer(ctx)
 	}
+	if err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
+		return errors.Join(ctx.Err(), err)
+	}
 	return err
 }
 

@@ -37,7 +37,7 @@ func (db *DB) writer(ctx context.Context) (session.Session, error) {
 	switch n := db.sweeps.writes.Add(1); {
 	case n == 1:
 		if !s.Joined {
-			soon, cancel := context.WithTimeout(ctx, time.Second)
+			soon, cancel := context.WithTimeout(ctx, firstSweepLimit(ctx))
 			db.sweep(soon, s)
 			cancel()
 		}
@@ -52,6 +52,15 @@ func (db *DB) writer(ctx context.Context) (session.Session, error) {
 	return s, nil
 }
 
+// firstSweepLimit bounds the sweep that a DB's first call waits for, which must leave that call
+// most of its time.
+func firstSweepLimit(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(time.Second, time.Until(deadline)/4)
+	}
+	return time.Second
+}
+
 // sweep deletes all that has expired, unless another sweep is at it.
 func (db *DB) sweep(ctx context.Context, s session.Session) {
 	if db.sweeps.running.Swap(true) {
@@ -61,12 +70,14 @@ func (db *DB) sweep(ctx context.Context, s session.Session) {
 	// Reviews come first: one must not outlive the key that has superseded it.
 	err := review.CloseDue(ctx, s)
 	if err == nil {
+		// A rejected review is the answer to its key for as long as that lasts.
+		reviewAge := max(keepClosed, db.config.KeyTTL).Microseconds()
 		_, err = deleteAll(ctx, s,
 			func(store driver.Store) (int64, error) { return store.DeleteExpiredKeys(ctx) },
 			func(store driver.Store) (int64, error) { return store.DeleteExpiredRequests(ctx) },
 			func(store driver.Store) (int64, error) { return store.DeleteExpiredTickets(ctx) },
 			func(store driver.Store) (int64, error) { return store.DeleteExpiredLeases(ctx) },
-			func(store driver.Store) (int64, error) { return store.DeleteOldReviews(ctx, keepClosed.Microseconds()) },
+			func(store driver.Store) (int64, error) { return store.DeleteOldReviews(ctx, reviewAge) },
 		)
 	}
 	db.warn(ctx, "delete expired rows", err)

@@ -41,3 +41,14 @@ func (q *Queries) OldestFormat(ctx context.Context) (int64, error) {
 	err := row.Scan(&version)
 	return version, err
 }
+
+const standby = `-- name: Standby :one
+SELECT CAST(0 AS SIGNED) AS standby
+`
+
+func (q *Queries) Standby(ctx context.Context) (int64, error) {
+	row := q.db.QueryRowContext(ctx, standby)
+	var standby int64
+	err := row.Scan(&standby)
+	return standby, err
+}

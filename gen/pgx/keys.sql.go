@@ -13,11 +13,14 @@ const deleteExpiredKeys = `-- name: DeleteExpiredKeys :execrows
 DELETE FROM occ_keys WHERE idem_key = ANY (ARRAY(
   SELECT o.idem_key FROM occ_keys o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+    AND NOT EXISTS (SELECT 1 FROM occ_leases l WHERE l.name = substr(o.row_key, 1, 32) AND l.holder <> '')
   ORDER BY o.expires_at
   LIMIT 500
+  FOR UPDATE OF o SKIP LOCKED -- or it would delete one that is being extended
 ))
 `
 
+// The key of an Acquire starts its row_key with the name of its lease, and stays while that is held.
 func (q *Queries) DeleteExpiredKeys(ctx context.Context) (int64, error) {
 	result, err := q.db.Exec(ctx, deleteExpiredKeys)
 	if err != nil {
@@ -51,6 +54,16 @@ func (q *Queries) EraseKeys(ctx context.Context, low []byte, high []byte) (int64
 	return result.RowsAffected(), nil
 }
 
+const extendKeys = `-- name: ExtendKeys :exec
+UPDATE occ_keys SET expires_at = GREATEST(expires_at, (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $1::bigint)
+WHERE idem_key = ANY (string_to_array($2::text, ',')::bytea[])
+`
+
+func (q *Queries) ExtendKeys(ctx context.Context, ttl int64, idemKeys string) error {
+	_, err := q.db.Exec(ctx, extendKeys, ttl, idemKeys)
+	return err
+}
+
 const getKey = `-- name: GetKey :one
 SELECT idem_key, fingerprint, op_id, row_key, version, expires_at FROM occ_keys WHERE idem_key = $1
 `
@@ -65,6 +78,36 @@ func (q *Queries) GetKey(ctx context.Context, idemKey []byte) (OccKey, error) {
 		&i.RowKey,
 		&i.Version,
 		&i.ExpiresAt,
+	)
+	return i, err
+}
+
+const getKeyToReplay = `-- name: GetKeyToReplay :one
+SELECT idem_key, fingerprint, op_id, row_key, version, expires_at, (current_setting('synchronous_standby_names') <> '')::int::bigint AS standby
+FROM occ_keys WHERE idem_key = $1
+`
+
+type GetKeyToReplayRow struct {
+	IdemKey     []byte
+	Fingerprint []byte
+	OpID        []byte
+	RowKey      []byte
+	Version     int64
+	ExpiresAt   int64
+	Standby     int64
+}
+
+func (q *Queries) GetKeyToReplay(ctx context.Context, idemKey []byte) (GetKeyToReplayRow, error) {
+	row := q.db.QueryRow(ctx, getKeyToReplay, idemKey)
+	var i GetKeyToReplayRow
+	err := row.Scan(
+		&i.IdemKey,
+		&i.Fingerprint,
+		&i.OpID,
+		&i.RowKey,
+		&i.Version,
+		&i.ExpiresAt,
+		&i.Standby,
 	)
 	return i, err
 }

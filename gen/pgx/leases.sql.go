@@ -27,13 +27,16 @@ func (q *Queries) DeleteExpiredLeases(ctx context.Context) (int64, error) {
 	return result.RowsAffected(), nil
 }
 
-const deleteLease = `-- name: DeleteLease :exec
+const deleteLease = `-- name: DeleteLease :execrows
 DELETE FROM occ_leases WHERE name = $1 AND holder = $2
 `
 
-func (q *Queries) DeleteLease(ctx context.Context, name []byte, holder []byte) error {
-	_, err := q.db.Exec(ctx, deleteLease, name, holder)
-	return err
+func (q *Queries) DeleteLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.Exec(ctx, deleteLease, name, holder)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const eraseLeases = `-- name: EraseLeases :execrows

@@ -9,22 +9,33 @@ import (
 	"context"
 )
 
-const answerRequest = `-- name: AnswerRequest :exec
-UPDATE occ_requests SET answered = TRUE, answer = $1
-WHERE request = $2 AND holder = $3
+const answerRequest = `-- name: AnswerRequest :execrows
+UPDATE occ_requests SET answered = TRUE, answer = $1,
+  expires_at = GREATEST(expires_at, (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $2::bigint)
+WHERE request = $3 AND holder = $4
 `
 
-func (q *Queries) AnswerRequest(ctx context.Context, answer []byte, request []byte, holder []byte) error {
-	_, err := q.db.Exec(ctx, answerRequest, answer, request, holder)
-	return err
+func (q *Queries) AnswerRequest(ctx context.Context, answer []byte, ttl int64, request []byte, holder []byte) (int64, error) {
+	result, err := q.db.Exec(ctx, answerRequest,
+		answer,
+		ttl,
+		request,
+		holder,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
 }
 
 const deleteExpiredRequests = `-- name: DeleteExpiredRequests :execrows
 DELETE FROM occ_requests WHERE request = ANY (ARRAY(
   SELECT o.request FROM occ_requests o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+    AND (o.answered OR o.held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint)
   ORDER BY o.expires_at
   LIMIT 500
+  FOR UPDATE SKIP LOCKED -- or it would delete one that is being taken
 ))
 `
 
@@ -50,6 +61,16 @@ func (q *Queries) EraseRequests(ctx context.Context, low []byte, high []byte) (i
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const extendRequest = `-- name: ExtendRequest :exec
+UPDATE occ_requests SET expires_at = GREATEST(expires_at, (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $1::bigint)
+WHERE request = $2
+`
+
+func (q *Queries) ExtendRequest(ctx context.Context, ttl int64, request []byte) error {
+	_, err := q.db.Exec(ctx, extendRequest, ttl, request)
+	return err
 }
 
 const getRequest = `-- name: GetRequest :one

@@ -44,3 +44,14 @@ func (q *Queries) OldestFormat(ctx context.Context) (int64, error) {
 	err := row.Scan(&version)
 	return version, err
 }
+
+const standby = `-- name: Standby :one
+SELECT (current_setting('synchronous_standby_names') <> '')::int::bigint AS standby
+`
+
+func (q *Queries) Standby(ctx context.Context) (int64, error) {
+	row := q.db.QueryRow(ctx, standby)
+	var standby int64
+	err := row.Scan(&standby)
+	return standby, err
+}

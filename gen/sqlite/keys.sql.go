@@ -14,10 +14,12 @@ const deleteExpiredKeys = `-- name: DeleteExpiredKeys :execrows
 DELETE FROM occ_keys WHERE idem_key IN (
   SELECT o.idem_key FROM occ_keys o
   WHERE o.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    AND NOT EXISTS (SELECT 1 FROM occ_leases l WHERE l.name = substr(o.row_key, 1, 32) AND l.holder <> x'')
   LIMIT 500
 )
 `
 
+// The key of an Acquire starts its row_key with the name of its lease, and stays while that is held.
 func (q *Queries) DeleteExpiredKeys(ctx context.Context) (int64, error) {
 	result, err := q.db.ExecContext(ctx, deleteExpiredKeys)
 	if err != nil {
@@ -51,6 +53,27 @@ func (q *Queries) EraseKeys(ctx context.Context, idemKey []byte, idemKey_2 []byt
 	return result.RowsAffected()
 }
 
+const extendKeys = `-- name: ExtendKeys :exec
+UPDATE occ_keys SET expires_at = max(expires_at, CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER))
+WHERE idem_key IN (/*SLICE:idem_keys*/?)
+`
+
+func (q *Queries) ExtendKeys(ctx context.Context, column1 int64, idemKeys [][]byte) error {
+	query := extendKeys
+	var queryParams []interface{}
+	queryParams = append(queryParams, column1)
+	if len(idemKeys) > 0 {
+		for _, v := range idemKeys {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:idem_keys*/?", strings.Repeat(",?", len(idemKeys))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:idem_keys*/?", "NULL", 1)
+	}
+	_, err := q.db.ExecContext(ctx, query, queryParams...)
+	return err
+}
+
 const getKey = `-- name: GetKey :one
 SELECT idem_key, fingerprint, op_id, row_key, version, expires_at FROM occ_keys WHERE idem_key = ?
 `
@@ -65,6 +88,36 @@ func (q *Queries) GetKey(ctx context.Context, idemKey []byte) (OccKey, error) {
 		&i.RowKey,
 		&i.Version,
 		&i.ExpiresAt,
+	)
+	return i, err
+}
+
+const getKeyToReplay = `-- name: GetKeyToReplay :one
+SELECT idem_key, fingerprint, op_id, row_key, version, expires_at, CAST(0 AS INTEGER) AS standby
+FROM occ_keys WHERE idem_key = ?
+`
+
+type GetKeyToReplayRow struct {
+	IdemKey     []byte
+	Fingerprint []byte
+	OpID        []byte
+	RowKey      []byte
+	Version     int64
+	ExpiresAt   int64
+	Standby     int64
+}
+
+func (q *Queries) GetKeyToReplay(ctx context.Context, idemKey []byte) (GetKeyToReplayRow, error) {
+	row := q.db.QueryRowContext(ctx, getKeyToReplay, idemKey)
+	var i GetKeyToReplayRow
+	err := row.Scan(
+		&i.IdemKey,
+		&i.Fingerprint,
+		&i.OpID,
+		&i.RowKey,
+		&i.Version,
+		&i.ExpiresAt,
+		&i.Standby,
 	)
 	return i, err
 }

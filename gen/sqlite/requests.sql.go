@@ -10,20 +10,30 @@ import (
 	"strings"
 )
 
-const answerRequest = `-- name: AnswerRequest :exec
-UPDATE occ_requests SET answered = TRUE, answer = ?
+const answerRequest = `-- name: AnswerRequest :execrows
+UPDATE occ_requests SET answered = TRUE, answer = ?,
+  expires_at = max(expires_at, CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER))
 WHERE request = ? AND holder = ?
 `
 
-func (q *Queries) AnswerRequest(ctx context.Context, answer []byte, request []byte, holder []byte) error {
-	_, err := q.db.ExecContext(ctx, answerRequest, answer, request, holder)
-	return err
+func (q *Queries) AnswerRequest(ctx context.Context, answer []byte, column2 int64, request []byte, holder []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, answerRequest,
+		answer,
+		column2,
+		request,
+		holder,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 const deleteExpiredRequests = `-- name: DeleteExpiredRequests :execrows
 DELETE FROM occ_requests WHERE request IN (
   SELECT o.request FROM occ_requests o
   WHERE o.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    AND (o.answered OR o.held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER))
   LIMIT 500
 )
 `
@@ -50,6 +60,16 @@ func (q *Queries) EraseRequests(ctx context.Context, request []byte, request_2 [
 		return 0, err
 	}
 	return result.RowsAffected()
+}
+
+const extendRequest = `-- name: ExtendRequest :exec
+UPDATE occ_requests SET expires_at = max(expires_at, CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER))
+WHERE request = ?
+`
+
+func (q *Queries) ExtendRequest(ctx context.Context, column1 int64, request []byte) error {
+	_, err := q.db.ExecContext(ctx, extendRequest, column1, request)
+	return err
 }
 
 const getRequest = `-- name: GetRequest :one

@@ -13,7 +13,11 @@ type Store interface {
 
 	InsertKey(ctx context.Context, key Key, ttl int64) error
 	GetKey(ctx context.Context, key []byte) (Key, error)
+	// GetKeyToReplay is GetKey and Standby in one statement.
+	GetKeyToReplay(ctx context.Context, key []byte) (_ Key, standby bool, _ error)
 	GetKeys(ctx context.Context, keys [][]byte) ([]Key, error)
+	// ExtendKeys has keys last for at least ttl from now.
+	ExtendKeys(ctx context.Context, ttl int64, keys [][]byte) error
 
 	InsertEntry(ctx context.Context, entry Entry) error
 	RowEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
@@ -45,6 +49,8 @@ type Commands interface {
 	OldestFormat(ctx context.Context) (int64, error)
 	AppliedFormat(ctx context.Context) (int64, error)
 	Now(ctx context.Context) (int64, error)
+	// Standby is 1 if commits wait for a synchronous standby at this moment, and otherwise 0.
+	Standby(ctx context.Context) (int64, error)
 
 	DeleteKey(ctx context.Context, key, fingerprint []byte) error
 	DeleteExpiredKeys(ctx context.Context) (int64, error)
@@ -71,7 +77,8 @@ type Commands interface {
 	TakeRequest(ctx context.Context, holder []byte, life int64, request []byte) (int64, error)
 	HoldRequest(ctx context.Context, request, holder []byte) (answered bool, err error)
 	ReleaseRequest(ctx context.Context, request, holder []byte) error
-	AnswerRequest(ctx context.Context, answer, request, holder []byte) error
+	AnswerRequest(ctx context.Context, answer []byte, ttl int64, request, holder []byte) (int64, error)
+	ExtendRequest(ctx context.Context, ttl int64, request []byte) error
 	DeleteExpiredRequests(ctx context.Context) (int64, error)
 	EraseRequests(ctx context.Context, low, high []byte) (int64, error)
 
@@ -79,7 +86,7 @@ type Commands interface {
 	// UnfencedLease finds a lease unless a commit holds it, and does not wait.
 	UnfencedLease(ctx context.Context, name, holder []byte) ([]byte, error)
 	ReleaseLease(ctx context.Context, uncounted int64, name, holder []byte) error
-	DeleteLease(ctx context.Context, name, holder []byte) error
+	DeleteLease(ctx context.Context, name, holder []byte) (int64, error)
 	DeleteExpiredLeases(ctx context.Context) (int64, error)
 	EraseLeases(ctx context.Context, low, high []byte) (int64, error)
 }
@@ -106,6 +113,11 @@ type (
 	Key = struct {
 		IdemKey, Fingerprint, OpID, RowKey []byte
 		Version, ExpiresAt                 int64
+	}
+	// A KeyToReplay is a Key, with the result of the query Standby.
+	KeyToReplay = struct {
+		IdemKey, Fingerprint, OpID, RowKey []byte
+		Version, ExpiresAt, Standby        int64
 	}
 	// An Entry is a row of occ_audit.
 	Entry = struct {

@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/occkit/occkit/occ"
 )
 
 const replayedHeader = "Idempotent-Replayed"
@@ -94,6 +96,8 @@ func (m *Middleware) once(w http.ResponseWriter, r *http.Request, key string, ne
 		return rec.response(m.replayed).encode()
 	})
 	switch {
+	case rec != nil && !rec.released && errors.Is(err, occ.ErrInFlight):
+		WriteError(w, r, err) // another run has taken over, and its answer is the one that counts
 	case rec != nil:
 		rec.finish() // only now, so that a client which has the answer finds it stored
 	case err != nil:

@@ -34,7 +34,7 @@ SELECT name FROM occ_leases FORCE INDEX (occ_leases_holder) WHERE name = ? AND h
 UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - CAST(? AS SIGNED)
 WHERE name = ? AND holder = ?;
 
--- name: DeleteLease :exec
+-- name: DeleteLease :execrows
 DELETE FROM occ_leases WHERE name = ? AND holder = ?;
 
 -- name: DeleteExpiredLeases :execrows

@@ -23,13 +23,19 @@ SELECT answered FROM occ_requests WHERE request = ? AND holder = ? LOCK IN SHARE
 -- name: ReleaseRequest :exec
 UPDATE occ_requests SET holder = '', held_until = 0 WHERE request = ? AND holder = ?;
 
--- name: AnswerRequest :exec
-UPDATE occ_requests SET answered = TRUE, answer = ?
+-- name: AnswerRequest :execrows
+UPDATE occ_requests SET answered = TRUE, answer = ?,
+  expires_at = GREATEST(expires_at, (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED))
 WHERE request = ? AND holder = ?;
+
+-- name: ExtendRequest :exec
+UPDATE occ_requests SET expires_at = GREATEST(expires_at, (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED))
+WHERE request = ?;
 
 -- name: DeleteExpiredRequests :execrows
 DELETE FROM occ_requests
 WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+  AND (answered OR held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))))
 LIMIT 500;
 
 -- name: EraseRequests :execrows

@@ -34,7 +34,7 @@ SELECT name FROM occ_leases WHERE name = @name AND holder = @holder FOR UPDATE S
 UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - sqlc.arg(uncounted)::bigint
 WHERE name = @name AND holder = @holder;
 
--- name: DeleteLease :exec
+-- name: DeleteLease :execrows
 DELETE FROM occ_leases WHERE name = @name AND holder = @holder;
 
 -- name: DeleteExpiredLeases :execrows

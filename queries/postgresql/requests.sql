@@ -23,16 +23,23 @@ SELECT answered FROM occ_requests WHERE request = @request AND holder = @holder 
 -- name: ReleaseRequest :exec
 UPDATE occ_requests SET holder = '', held_until = 0 WHERE request = @request AND holder = @holder;
 
--- name: AnswerRequest :exec
-UPDATE occ_requests SET answered = TRUE, answer = @answer
+-- name: AnswerRequest :execrows
+UPDATE occ_requests SET answered = TRUE, answer = @answer,
+  expires_at = GREATEST(expires_at, (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint)
 WHERE request = @request AND holder = @holder;
+
+-- name: ExtendRequest :exec
+UPDATE occ_requests SET expires_at = GREATEST(expires_at, (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint)
+WHERE request = @request;
 
 -- name: DeleteExpiredRequests :execrows
 DELETE FROM occ_requests WHERE request = ANY (ARRAY(
   SELECT o.request FROM occ_requests o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+    AND (o.answered OR o.held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint)
   ORDER BY o.expires_at
   LIMIT 500
+  FOR UPDATE SKIP LOCKED -- or it would delete one that is being taken
 ));
 
 -- name: EraseRequests :execrows

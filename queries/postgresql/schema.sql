@@ -9,3 +9,6 @@ ORDER BY version DESC LIMIT 1;
 
 -- name: Now :one
 SELECT (date_part('epoch', statement_timestamp()) * 1e6)::bigint;
+
+-- name: Standby :one
+SELECT (current_setting('synchronous_standby_names') <> '')::int::bigint AS standby;

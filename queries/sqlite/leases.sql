@@ -34,7 +34,7 @@ SELECT name FROM occ_leases WHERE name = ? AND holder = ?;
 UPDATE occ_leases SET holder = x'', held_until = 0, claims = claims - CAST(? AS INTEGER)
 WHERE name = ? AND holder = ?;
 
--- name: DeleteLease :exec
+-- name: DeleteLease :execrows
 DELETE FROM occ_leases WHERE name = ? AND holder = ?;
 
 -- name: DeleteExpiredLeases :execrows

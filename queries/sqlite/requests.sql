@@ -23,14 +23,20 @@ SELECT answered FROM occ_requests WHERE request = ? AND holder = ?;
 -- name: ReleaseRequest :exec
 UPDATE occ_requests SET holder = x'', held_until = 0 WHERE request = ? AND holder = ?;
 
--- name: AnswerRequest :exec
-UPDATE occ_requests SET answered = TRUE, answer = ?
+-- name: AnswerRequest :execrows
+UPDATE occ_requests SET answered = TRUE, answer = ?,
+  expires_at = max(expires_at, CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER))
 WHERE request = ? AND holder = ?;
+
+-- name: ExtendRequest :exec
+UPDATE occ_requests SET expires_at = max(expires_at, CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER))
+WHERE request = ?;
 
 -- name: DeleteExpiredRequests :execrows
 DELETE FROM occ_requests WHERE request IN (
   SELECT o.request FROM occ_requests o
   WHERE o.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    AND (o.answered OR o.held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER))
   LIMIT 500
 );
 

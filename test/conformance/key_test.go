@@ -228,14 +228,14 @@ func TestOnceStoresAnAnswerAndAppliesEachStepOnce(t *testing.T) {
 func TestARunThatHasLostItsClaimCannotCommit(t *testing.T) {
 	each(t, func(w *world) {
 		v, ctx := w.open(setup{}), occ.WithActor(w.ctx, occ.Actor{ID: "a"})
-		w.ok(failedOnce(v.Once(ctx, "k", nil, func(late context.Context) ([]byte, error) {
+		w.is(failedOnce(v.Once(ctx, "k", nil, func(late context.Context) ([]byte, error) {
 			for taken := false; !taken; { // the holder's renewal may get in between
 				w.sql("UPDATE occ_requests SET held_until = 0")
 				taken = failedOnce(v.Once(ctx, "k", nil, func(context.Context) ([]byte, error) { return []byte("second"), nil })) == nil
 			}
 			w.is(failed(v.accounts.Update(late, 1, add(1))), occ.ErrInFlight)
 			return []byte("first"), nil
-		})))
+		})), occ.ErrInFlight)
 		w.holds(1, 100, 1)
 		answer, _, err := v.Once(ctx, "k", nil, nil)
 		w.ok(err)

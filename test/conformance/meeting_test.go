@@ -55,7 +55,7 @@ func TestAStepInATransactionThatWasRolledBackCanBeMadeAgainButOnlyOnce(t *testin
 func TestTheRenewalOfARequestsKeyDoesNotFailItsTransaction(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(setup{})
-		w.once(v, func(ctx context.Context) {
+		err := w.sendOnce(v, func(ctx context.Context) error {
 			tx, end := v.begin(sql.LevelRepeatableRead)
 			w.ok(failed(v.accounts.WithTx(tx).Get(ctx, 1)))
 			w.sql("UPDATE occ_requests SET held_until = held_until + 1")
@@ -65,7 +65,10 @@ func TestTheRenewalOfARequestsKeyDoesNotFailItsTransaction(t *testing.T) {
 			wait := start(func() error { return exec(w.ctx, w.raw, "UPDATE occ_requests SET holder = ''") })
 			w.awaitBlocked(1)
 			w.ok(errors.Join(end(true), wait()))
+			return nil
 		})
+		w.is(err, occ.ErrInFlight)
+		w.holds(1, 101, 2)
 	}, "pgx", "libpq")
 }
 

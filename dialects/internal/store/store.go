@@ -11,11 +11,13 @@ import (
 
 // Queries is sqlc's output. Its row types differ between engines in name only. N is
 // the type of a LIMIT, and L that of a list.
-type Queries[K, E, S, R1, R2, R3, T, Q, C, N, L any] interface {
+type Queries[K, KR, E, S, R1, R2, R3, T, Q, C, N, L any] interface {
 	driver.Commands
 	InsertKey(ctx context.Context, key, fingerprint, opID, rowKey []byte, version, ttl int64) error
 	GetKey(context.Context, []byte) (K, error)
+	GetKeyToReplay(context.Context, []byte) (KR, error)
 	GetKeys(context.Context, L) ([]K, error)
+	ExtendKeys(context.Context, int64, L) error
 
 	InsertEntry(ctx context.Context, opID []byte, table, rowKey, operation string, before, after int64,
 		actor, model, reviewer string, overridden bool, attempts int64, key []byte, changed, values, reason string) error
@@ -44,62 +46,74 @@ type Queries[K, E, S, R1, R2, R3, T, Q, C, N, L any] interface {
 }
 
 // New wraps sqlc's Queries.
-func New[K ~driver.Key, E ~driver.Entry, S ~driver.Stub, R1, R2, R3 ~driver.Review,
+func New[K ~driver.Key, KR ~driver.KeyToReplay, E ~driver.Entry, S ~driver.Stub, R1, R2, R3 ~driver.Review,
 	T ~driver.Ticket, Q ~driver.Request, C ~driver.Lease, N int32 | int64, L string | [][]byte,
-](q Queries[K, E, S, R1, R2, R3, T, Q, C, N, L]) driver.Store {
-	return store[K, E, S, R1, R2, R3, T, Q, C, N, L]{q}
+](q Queries[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) driver.Store {
+	return store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]{q}
 }
 
-type store[K ~driver.Key, E ~driver.Entry, S ~driver.Stub, R1, R2, R3 ~driver.Review,
+type store[K ~driver.Key, KR ~driver.KeyToReplay, E ~driver.Entry, S ~driver.Stub, R1, R2, R3 ~driver.Review,
 	T ~driver.Ticket, Q ~driver.Request, C ~driver.Lease, N int32 | int64, L string | [][]byte,
 ] struct {
-	Queries[K, E, S, R1, R2, R3, T, Q, C, N, L]
+	Queries[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) InsertKey(ctx context.Context, k driver.Key, ttl int64) error {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) InsertKey(ctx context.Context, k driver.Key, ttl int64) error {
 	return s.Queries.InsertKey(ctx, k.IdemKey, blob(k.Fingerprint), k.OpID, blob(k.RowKey), k.Version, ttl)
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) GetKey(ctx context.Context, key []byte) (driver.Key, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) GetKey(ctx context.Context, key []byte) (driver.Key, error) {
 	return s.Queries.GetKey(ctx, key)
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) GetKeys(ctx context.Context, keys [][]byte) ([]driver.Key, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) GetKeys(ctx context.Context, keys [][]byte) ([]driver.Key, error) {
 	rows, err := s.Queries.GetKeys(ctx, list[L](keys))
 	return convert(rows, func(k K) driver.Key { return k }), err
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) InsertEntry(ctx context.Context, e driver.Entry) error {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) GetKeyToReplay(ctx context.Context, key []byte) (driver.Key, bool, error) {
+	row, err := s.Queries.GetKeyToReplay(ctx, key)
+	k := driver.KeyToReplay(row)
+	return driver.Key{
+		IdemKey: k.IdemKey, Fingerprint: k.Fingerprint, OpID: k.OpID, RowKey: k.RowKey, Version: k.Version, ExpiresAt: k.ExpiresAt,
+	}, k.Standby != 0, err
+}
+
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) ExtendKeys(ctx context.Context, ttl int64, keys [][]byte) error {
+	return s.Queries.ExtendKeys(ctx, ttl, list[L](keys))
+}
+
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) InsertEntry(ctx context.Context, e driver.Entry) error {
 	return s.Queries.InsertEntry(ctx, e.OpID, e.TableName, e.RowKey, e.Operation, e.VersionBefore, e.VersionAfter,
 		e.Actor, e.Model, e.Reviewer, e.Overridden, e.Attempts, blob(e.IdemKey), e.Changed, e.ChangedValues, e.Reason)
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) RowEntries(ctx context.Context, q driver.EntryQuery) ([]driver.Entry, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) RowEntries(ctx context.Context, q driver.EntryQuery) ([]driver.Entry, error) {
 	rows, err := s.Queries.RowEntries(ctx, q.Table, q.RowKey, q.From, N(q.Limit))
 	return convert(rows, func(e E) driver.Entry { return e }), err
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) RowStubs(ctx context.Context, q driver.EntryQuery) ([]driver.Stub, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) RowStubs(ctx context.Context, q driver.EntryQuery) ([]driver.Stub, error) {
 	rows, err := s.Queries.RowStubs(ctx, q.Table, q.RowKey, q.From, N(q.Limit))
 	return convert(rows, func(e S) driver.Stub { return e }), err
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) ActorEntries(ctx context.Context, q driver.EntryQuery) ([]driver.Entry, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) ActorEntries(ctx context.Context, q driver.EntryQuery) ([]driver.Entry, error) {
 	rows, err := s.Queries.ActorEntries(ctx, q.Actor, q.From, N(q.Limit))
 	return convert(rows, func(e E) driver.Entry { return e }), err
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) InsertReview(ctx context.Context, r driver.Review, proposal []byte, ttl int64) error {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) InsertReview(ctx context.Context, r driver.Review, proposal []byte, ttl int64) error {
 	return s.Queries.InsertReview(ctx, r.ID, r.Request, blob(r.Tenant), r.TableName, r.RowKey, r.Operation, r.SeenVersion,
 		r.Actor, r.Model, r.Attempts, blob(r.IdemKey), r.Heading, proposal, ttl)
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) GetReviews(ctx context.Context, ids [][]byte) ([]driver.Review, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) GetReviews(ctx context.Context, ids [][]byte) ([]driver.Review, error) {
 	rows, err := s.Queries.GetReviews(ctx, list[L](ids))
 	return convert(rows, func(r R1) driver.Review { return r }), err
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) ListReviews(ctx context.Context, q driver.ReviewQuery) ([]driver.Review, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) ListReviews(ctx context.Context, q driver.ReviewQuery) ([]driver.Review, error) {
 	if q.Tenant == nil {
 		rows, err := s.AllReviews(ctx, q.State, q.Before, q.Table, q.Actor, N(q.Limit))
 		return convert(rows, func(r R3) driver.Review { return r }), err
@@ -108,46 +122,46 @@ func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) ListReviews(ctx context.Conte
 	return convert(rows, func(r R2) driver.Review { return r }), err
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) ListTickets(ctx context.Context, queues [][]byte) ([]driver.Ticket, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) ListTickets(ctx context.Context, queues [][]byte) ([]driver.Ticket, error) {
 	rows, err := s.Queries.ListTickets(ctx, list[L](queues))
 	return convert(rows, func(t T) driver.Ticket { return t }), err
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) RenewTickets(ctx context.Context, life int64, queues, holders [][]byte) (int64, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) RenewTickets(ctx context.Context, life int64, queues, holders [][]byte) (int64, error) {
 	return s.Queries.RenewTickets(ctx, life, list[L](queues), list[L](holders))
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) DeleteTickets(ctx context.Context, queues, holders [][]byte) error {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) DeleteTickets(ctx context.Context, queues, holders [][]byte) error {
 	return s.Queries.DeleteTickets(ctx, list[L](queues), list[L](holders))
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) GetRequest(ctx context.Context, request []byte) (driver.Request, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) GetRequest(ctx context.Context, request []byte) (driver.Request, error) {
 	return s.Queries.GetRequest(ctx, request)
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) RenewRequests(ctx context.Context, life int64, requests, holders [][]byte) (int64, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) RenewRequests(ctx context.Context, life int64, requests, holders [][]byte) (int64, error) {
 	return s.Queries.RenewRequests(ctx, life, list[L](requests), list[L](holders))
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) InsertLease(ctx context.Context, l driver.Lease, ttl int64) (int64, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) InsertLease(ctx context.Context, l driver.Lease, ttl int64) (int64, error) {
 	return s.Queries.InsertLease(ctx, l.Name, l.Holder, l.TableName, l.RowKey, l.Actor, l.Life, l.Life, ttl)
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) TakeLease(ctx context.Context, l driver.Lease, ttl int64) (int64, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) TakeLease(ctx context.Context, l driver.Lease, ttl int64) (int64, error) {
 	return s.Queries.TakeLease(ctx, l.Holder, l.Actor, l.Lapsed, l.Life, l.Life, ttl, l.Name, l.Claims-1)
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) GetLeases(ctx context.Context, names [][]byte) ([]driver.Lease, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) GetLeases(ctx context.Context, names [][]byte) ([]driver.Lease, error) {
 	rows, err := s.Queries.GetLeases(ctx, list[L](names))
 	return convert(rows, func(l C) driver.Lease { return l }), err
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) ListLeases(ctx context.Context, after, before []byte, limit int) ([]driver.Lease, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) ListLeases(ctx context.Context, after, before []byte, limit int) ([]driver.Lease, error) {
 	rows, err := s.Queries.ListLeases(ctx, after, before, N(limit))
 	return convert(rows, func(l C) driver.Lease { return l }), err
 }
 
-func (s store[K, E, S, R1, R2, R3, T, Q, C, N, L]) RenewLeases(ctx context.Context, life int64, names, holders [][]byte) (int64, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) RenewLeases(ctx context.Context, life int64, names, holders [][]byte) (int64, error) {
 	return s.Queries.RenewLeases(ctx, life, list[L](names), list[L](holders))
 }
 

@@ -206,9 +206,10 @@ func (s store) ReleaseLease(_ context.Context, uncounted int64, name, holder []b
 	return nil
 }
 
-func (s store) DeleteLease(_ context.Context, name, holder []byte) error {
-	if bytes.Equal(s.Leases[string(name)].Holder, holder) {
-		delete(s.Leases, string(name))
+func (s store) DeleteLease(_ context.Context, name, holder []byte) (int64, error) {
+	if !bytes.Equal(s.Leases[string(name)].Holder, holder) {
+		return 0, nil
 	}
-	return nil
+	delete(s.Leases, string(name))
+	return 1, nil
 }

@@ -109,21 +109,18 @@ func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (
 			return false, err
 		}
 	}
-	sends := 0
-	err = session.Backoff.Do(ctx, doubtful(3), func() error {
-		n, err := session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
-			return take(store, ctx, *claim, remembered.Microseconds())
-		})
-		sends, taken = sends+1, n == 1 && err == nil
-		return err
+	taken, resent, err := count(ctx, s, func(store driver.Store) (int64, error) {
+		return take(store, ctx, *claim, remembered.Microseconds())
 	})
-	if err == nil && !taken && sends > 1 { // it may have met its own, whose reply was lost
-		if _, err = (Lease{Name: claim.Name, Holder: claim.Holder}).Stored(ctx, s); errors.Is(err, ErrLost) {
-			return false, nil
-		}
-		taken = err == nil
+	if err != nil || taken || !resent {
+		return taken, err
 	}
-	return taken, err
+	// It may have met its own first send, whose reply was lost.
+	_, err = Lease{Name: claim.Name, Holder: claim.Holder}.Stored(ctx, s)
+	if errors.Is(err, ErrLost) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Lapsed returns the actors whose claims on a row ended unfinished before this one.
@@ -132,22 +129,54 @@ func Lapsed(claim driver.Lease) (actors []string) {
 	return actors
 }
 
-// Release ends a claim. One that is not finished is counted against its row.
-func (l Lease) Release(ctx context.Context, s session.Session, finished bool) error {
-	return settle(ctx, s, func(ctx context.Context, store driver.Store) error {
-		if finished {
+// Finish ends a claim whose work is done. It returns ErrLost if the claim had already passed on.
+func (l Lease) Finish(ctx context.Context, s session.Session) error {
+	return session.Tidy(ctx, func(ctx context.Context) error {
+		held, resent, err := count(ctx, s, func(store driver.Store) (int64, error) {
 			return store.DeleteLease(ctx, l.Name, l.Holder)
+		})
+		// After a lost reply, it is the first send that is likely to have deleted it.
+		if err == nil && !held && !resent {
+			return ErrLost
 		}
+		return err
+	})
+}
+
+// Fail ends a claim, and counts it against its row.
+func (l Lease) Fail(ctx context.Context, s session.Session) error {
+	return settle(ctx, s, func(ctx context.Context, store driver.Store) error {
 		return store.ReleaseLease(ctx, 0, l.Name, l.Holder)
 	})
 }
 
-// Withdraw ends the row's nth claim as if it had never been made.
-func (l Lease) Withdraw(ctx context.Context, s session.Session, n int64) error {
-	if n == 1 {
-		return l.Release(ctx, s, true)
-	}
+// Stop ends a claim without counting it. Its actor is remembered all the same, so that the next
+// holder can take over a row that it had made its own.
+func (l Lease) Stop(ctx context.Context, s session.Session) error {
 	return settle(ctx, s, func(ctx context.Context, store driver.Store) error {
 		return store.ReleaseLease(ctx, 1, l.Name, l.Holder)
 	})
+}
+
+// Withdraw ends a claim whose work has not begun, as if it had never been made. First says that
+// nothing was stored of its row before.
+func (l Lease) Withdraw(ctx context.Context, s session.Session, first bool) error {
+	if first {
+		return settle(ctx, s, l.Drop)
+	}
+	return l.Stop(ctx, s)
+}
+
+type ownReadsKey struct{}
+
+// WithOwnReads returns a context for a claim whose function for candidates takes its own
+// connections, and needs no DBTX. That function can then call code which may use the pool.
+func WithOwnReads(ctx context.Context, own bool) context.Context {
+	return context.WithValue(ctx, ownReadsKey{}, own)
+}
+
+// OwnReads reports what WithOwnReads has said.
+func OwnReads(ctx context.Context) bool {
+	own, _ := ctx.Value(ownReadsKey{}).(bool)
+	return own
 }

@@ -5,13 +5,10 @@ package lease
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
@@ -53,7 +50,8 @@ func (l Lease) Hold(ctx context.Context, store driver.Store) error {
 // Drop ends the lease of a request or a claim, with one statement.
 func (l Lease) Drop(ctx context.Context, store driver.Store) error {
 	if l.Kind == Claim {
-		return store.DeleteLease(ctx, l.Name, l.Holder)
+		_, err := store.DeleteLease(ctx, l.Name, l.Holder)
+		return err
 	}
 	return store.ReleaseRequest(ctx, l.Name, l.Holder)
 }
@@ -72,6 +70,7 @@ func renew(ctx context.Context, s session.Session, leases []Lease) (held []bool,
 			Ticket: driver.Store.RenewTickets, Request: driver.Store.RenewRequests, Claim: driver.Store.RenewLeases,
 		}[leases[0].Kind]
 		names, holders := Lists(leases)
+		ctx := session.Urgent(ctx, min(leases[0].Life/10, session.UrgentWait))
 		n, err := session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
 			return query(store, ctx, leases[0].Life.Microseconds(), names, holders)
 		})
@@ -96,70 +95,24 @@ func Lists(leases []Lease) (names, holders [][]byte) {
 	return names, holders
 }
 
-// A Keeper renews a DB's leases, together where it can.
-type Keeper struct {
-	renewals poll.Topic[Lease, bool]
-	// Warn reports a failure that no call has to fail for.
-	Warn func(ctx context.Context, doing string, err error)
-}
-
-// NewKeeper returns a Keeper that works through a poller.
-func NewKeeper(p *poll.Poller, warn func(context.Context, string, error)) *Keeper {
-	return &Keeper{Warn: warn, renewals: poll.Topic[Lease, bool]{
-		Poller: p, Limit: time.Second, Pause: func(leases []Lease) time.Duration { return leases[0].Life / 10 },
-	}}
-}
-
-// Keep renews a lease, with the values of ctx, until stop is called or the bound has passed.
-// Lost, if not nil, is called once the lease has passed on, has run out, or can be kept no more.
-func (k *Keeper) Keep(ctx context.Context, s session.Session, l Lease, bound time.Duration, lost func()) (stop func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	taken := time.Now()
-	first := time.AfterFunc(l.Life/5, func() { // most leases end sooner, and cost no goroutine
-		k.renewals.Run(ctx, func(ctx context.Context) { k.keep(ctx, s.Pooled(), l, taken, taken.Add(bound)) })
-		if ctx.Err() == nil && lost != nil {
-			lost()
-		}
-	})
-	return func() {
-		first.Stop()
-		cancel()
-	}
-}
-
-// keep returns when the lease is over.
-func (k *Keeper) keep(ctx context.Context, s session.Session, l Lease, renewed, until time.Time) {
-	q := poll.Question[Lease, bool]{
-		Circle: fmt.Sprintf("%d %d %s", l.Kind, l.Life, s.Circle), About: l,
-		Query: func(ctx context.Context, leases []Lease) ([]bool, error) { return renew(ctx, s, leases) },
-	}
-	for ; time.Now().Before(until); q.Within = l.Life / 5 {
-		soon, cancel := context.WithTimeout(ctx, q.Within+l.Life/4)
-		held, err := k.renewals.Ask(soon, q)
-		cancel()
-		if err != nil && ctx.Err() == nil { // A poller that is held up must not cost anyone a lease.
-			alone, cancel := context.WithTimeout(ctx, max(l.Life-time.Since(renewed), time.Second))
-			held, err = l.Renew(alone, s)
-			cancel()
-		}
-		switch k.Warn(ctx, "renew a lease", err); {
-		case held:
-			renewed = time.Now()
-		case err == nil, ctx.Err() != nil:
-			return
-		case l.Kind == Claim && time.Since(renewed) >= l.Life: // for all it knows, another has the row
-			return
-		}
-	}
-	poll.Sleep(ctx, l.Life-time.Since(renewed), nil)
-}
-
-// settle sends a write that is safe to repeat, until it is known to have been made. If
-// that fails for good, the lease runs out.
+// settle sends a write that ends a lease, and is safe to repeat, until it is known to have been
+// made. If that fails for good, the lease runs out.
 func settle(ctx context.Context, s session.Session, write func(context.Context, driver.Store) error) error {
-	ctx, cancel := session.Detached(ctx, 15*time.Second)
-	defer cancel()
-	return session.Backoff.Do(ctx, failure.InDoubt, func() error {
-		return s.Exec(ctx, driver.Write, func(store driver.Store) error { return write(ctx, store) })
+	return session.Tidy(ctx, func(ctx context.Context) error {
+		_, err := session.Resend(ctx, func() error {
+			return s.Exec(ctx, driver.Write, func(store driver.Store) error { return write(ctx, store) })
+		})
+		return err
 	})
+}
+
+// count sends a write that is safe to repeat until its outcome is known, and reports whether it
+// found its row. Resent is as for session.Resend.
+func count(ctx context.Context, s session.Session, write func(driver.Store) (int64, error)) (found, resent bool, err error) {
+	var rows int64
+	resent, err = session.Resend(ctx, func() (err error) {
+		rows, err = session.Query(ctx, s, driver.Write, write)
+		return err
+	})
+	return err == nil && rows > 0, resent, err
 }

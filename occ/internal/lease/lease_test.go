@@ -89,7 +89,7 @@ func TestAClaimIsTakenAndReleasedInSpiteOfLostReplies(t *testing.T) {
 			l, stored, taken := r.take("row", "")
 			fake.Equal(r, "the claim", []any{taken, stored.Claims}, []any{true, int64(n + 1)})
 			r.db.Fail(fault)
-			fake.Is(r, l.Release(r.Context(), r.s, false), nil)
+			fake.Is(r, l.Fail(r.Context(), r.s), nil)
 		}
 	})
 }
@@ -98,10 +98,10 @@ func TestAClaimThatIsWithdrawnIsNotCounted(t *testing.T) {
 	test(t, func(r rig) {
 		for want := range int64(3) {
 			l, stored, _ := r.take("row", "")
-			fake.Is(r, l.Withdraw(r.Context(), r.s, stored.Claims), nil)
+			fake.Is(r, l.Withdraw(r.Context(), r.s, stored.Claims == 1), nil)
 			l, stored, _ = r.take("row", "")
 			fake.Equal(r, "claims", stored.Claims, want+1)
-			fake.Is(r, l.Release(r.Context(), r.s, false), nil)
+			fake.Is(r, l.Fail(r.Context(), r.s), nil)
 		}
 	})
 }

@@ -11,66 +11,106 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-var errInFlight = failure.New(failure.ErrInFlight, "another run of this request holds its idempotency key: send it again in a moment")
+var (
+	errInFlight = failure.New(failure.ErrInFlight, "another run of this request holds its idempotency key: send it again in a moment")
+	errReused   = failure.New(failure.ErrKeyReused,
+		"this idempotency key was used before for another request: give each request a key of its own")
 
-// TakeRequest takes the key of a request, or returns the request as it was answered. It
-// reports whether the request has been seen before.
+	// ErrTakenOver is the error of a run whose key has passed to another.
+	ErrTakenOver = failure.New(failure.ErrInFlight,
+		"this run has lost its request's idempotency key, and can commit no more: send the request again for its answer")
+)
+
+// TakeRequest takes the key of a request for a run. Before is what earlier runs have stored, or
+// nil if there were none. If that has an answer, the key is not taken.
 func TakeRequest(
 	ctx context.Context, s session.Session, name, fingerprint []byte, ttl time.Duration,
-) (l Lease, stored *driver.Request, err error) {
-	l = Lease{Request, s.Scope.Request(name), ident.NewOp(), Brief}
-	find := func(name []byte) (*driver.Request, error) {
-		return session.Find(ctx, s, func(store driver.Store) (driver.Request, error) { return store.GetRequest(ctx, name) })
+) (l Lease, before *driver.Request, err error) {
+	l = Lease{Kind: Request, Holder: ident.NewOp(), Life: Brief}
+	if l.Name, err = storedName(ctx, s, name, fingerprint); err != nil {
+		return l, nil, err
 	}
-	for _, scope := range s.Former {
-		if stored, err = find(scope.Request(name)); err != nil {
-			return l, nil, err
-		} else if stored != nil && s.Heir(scope, stored.Holder) && bytes.Equal(stored.Fingerprint, fingerprint) {
-			l.Name = scope.Request(name)
-		}
-	}
-	// A second insert after a lost reply meets the first, which has our holder.
-	err = session.Backoff.Do(ctx, doubtful(3), func() error {
+	resent, err := session.Resend(ctx, func() error {
 		return s.Exec(ctx, driver.Write, func(store driver.Store) error {
 			return store.InsertRequest(ctx, l.Name, fingerprint, l.Holder, Brief.Microseconds(), ttl.Microseconds())
 		})
 	})
-	if failure.FaultOf(err) != driver.Duplicate {
-		return l, nil, err
+	if failure.FaultOf(err) == driver.Duplicate {
+		before, err = l.retake(ctx, s, fingerprint)
 	}
-	switch stored, err = find(l.Name); {
+	if err != nil && (resent || failure.InDoubt(err)) {
+		_ = l.Abandon(ctx, s) // or a repeat would have to wait for a key that nobody uses to run out
+	}
+	return l, before, err
+}
+
+// storedName returns the name under which a request is stored: that of a former scope if the
+// session inherits it from there, and otherwise that of its own.
+func storedName(ctx context.Context, s session.Session, name, fingerprint []byte) ([]byte, error) {
+	found := s.Scope.Request(name)
+	for _, scope := range s.Former {
+		stored, err := findRequest(ctx, s, scope.Request(name))
+		if err != nil {
+			return nil, err
+		}
+		if stored != nil && s.Heir(scope, stored.Holder) && bytes.Equal(stored.Fingerprint, fingerprint) {
+			found = scope.Request(name)
+		}
+	}
+	return found, nil
+}
+
+func findRequest(ctx context.Context, s session.Session, name []byte) (*driver.Request, error) {
+	return session.Find(ctx, s, func(store driver.Store) (driver.Request, error) { return store.GetRequest(ctx, name) })
+}
+
+// retake is TakeRequest for a request that is stored already.
+func (l Lease) retake(ctx context.Context, s session.Session, fingerprint []byte) (before *driver.Request, err error) {
+	before, err = findRequest(ctx, s, l.Name)
+	switch {
 	case err != nil:
-		return l, nil, err
-	case stored == nil: // it has just expired
-		return l, nil, errInFlight
-	case bytes.Equal(stored.Holder, l.Holder):
-		return l, nil, nil
-	case !bytes.Equal(stored.Fingerprint, fingerprint):
-		return l, nil, failure.New(failure.ErrKeyReused, "this idempotency key was used before for another request: give each request a key of its own")
-	case stored.Answered:
-		return l, stored, nil
+		return nil, err
+	case before == nil: // it has just expired
+		return nil, errInFlight
+	case bytes.Equal(before.Holder, l.Holder): // by this run's own insert, whose reply was lost
+		return nil, nil
+	case !bytes.Equal(before.Fingerprint, fingerprint):
+		return nil, errReused
+	case before.Answered:
+		return before, nil
 	}
-	taken, err := session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
+	held, err := l.writeRequest(ctx, s, func(store driver.Store) (int64, error) {
 		return store.TakeRequest(ctx, l.Holder, Brief.Microseconds(), l.Name)
 	})
-	if err == nil && taken == 0 {
+	if err == nil && !held {
 		err = errInFlight
 	}
-	return l, stored, err
+	return before, err
 }
 
-// doubtful says to try again after each of so many lost replies.
-func doubtful(times int) func(error) bool {
-	return func(err error) bool {
-		times--
-		return times >= 0 && failure.InDoubt(err)
+// writeRequest sends a write that finds its row only if the lease is to be had, and reports
+// whether the lease is then held.
+func (l Lease) writeRequest(ctx context.Context, s session.Session, write func(driver.Store) (int64, error)) (held bool, _ error) {
+	found, resent, err := count(ctx, s, write)
+	if err != nil || found || !resent {
+		return found, err
 	}
+	// The first send may have left the second nothing to change.
+	stored, err := findRequest(ctx, s, l.Name)
+	return stored != nil && bytes.Equal(stored.Holder, l.Holder), err
 }
 
-// Answer stores a request's answer.
-func (l Lease) Answer(ctx context.Context, s session.Session, answer []byte) error {
-	return settle(ctx, s, func(ctx context.Context, store driver.Store) error {
-		return store.AnswerRequest(ctx, append([]byte{}, answer...), l.Name, l.Holder)
+// Answer stores a request's answer, for at least ttl. It returns ErrTakenOver if the key has passed on.
+func (l Lease) Answer(ctx context.Context, s session.Session, answer []byte, ttl time.Duration) error {
+	answer = append([]byte{}, answer...) // a nil would be NULL, and the caller may change its own
+	return session.Tidy(ctx, func(ctx context.Context) error {
+		held, err := l.writeRequest(ctx, s, func(store driver.Store) (int64, error) {
+			return store.AnswerRequest(ctx, answer, ttl.Microseconds(), l.Name, l.Holder)
+		})
+		if err == nil && !held {
+			return ErrTakenOver
+		}
+		return err
 	})
 }
 

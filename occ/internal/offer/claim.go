@@ -40,15 +40,19 @@ func (d *Desk[Row, Key, DBTX]) Claim(
 	if key != "" {
 		options = append(options, occ.Idempotent(key, given))
 	}
-	candidates := func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
-		return d.candidates(ctx, tx, op, params, limit)
+	// Visible may use the pool, so it must not be called on the connection that a claim would lend.
+	candidates := func(ctx context.Context, _ DBTX, limit int) ([]Key, error) {
+		return d.candidates(ctx, op, params, limit)
+	}
+	acquire := func(ctx context.Context, options ...occ.Option) (Row, occ.Lease, error) {
+		return d.table.Acquire(lease.WithOwnReads(ctx, true), candidates, options...)
 	}
 	// A claim that can be had at once takes no waiter's place, and has no deadline of ours.
-	row, held, err := d.table.Acquire(ctx, candidates, options...)
+	row, held, err := acquire(ctx, options...)
 	if errors.Is(err, occ.ErrNothingToClaim) {
 		var timedOut bool
 		timedOut, err = d.waiting(ctx, patience, func(ctx context.Context) (err error) {
-			row, held, err = d.table.Acquire(ctx, candidates, append(options, occ.WaitToClaim())...)
+			row, held, err = acquire(ctx, append(options, occ.WaitToClaim())...)
 			return err
 		})
 		if timedOut {
@@ -70,12 +74,17 @@ func (d *Desk[Row, Key, DBTX]) Claim(
 }
 
 // candidates asks the query for more and more rows, until enough are in the caller's sight.
-func (d *Desk[Row, Key, DBTX]) candidates(ctx context.Context, tx DBTX, op *Operation[Row, Key, DBTX], params reflect.Value, want int) ([]Key, error) {
+func (d *Desk[Row, Key, DBTX]) candidates(ctx context.Context, op *Operation[Row, Key, DBTX], params reflect.Value, want int) ([]Key, error) {
 	for limit := want; ; limit *= 4 {
 		if err := op.setPage(params, nil, limit); err != nil {
 			return nil, fmt.Errorf("table %s: %q: %w", d.Name, op.Name, err)
 		}
-		rows, err := op.query(ctx, tx, params.Interface())
+		var listed int // with other tenants' rows, which Find leaves out
+		rows, err := d.table.Find(ctx, func(ctx context.Context, tx DBTX) ([]Row, error) {
+			all, err := op.query(ctx, tx, params.Interface())
+			listed = len(all)
+			return all, err
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -85,10 +94,10 @@ func (d *Desk[Row, Key, DBTX]) candidates(ctx context.Context, tx DBTX, op *Oper
 				keys = append(keys, d.TypedKeyOf(&rows[i]))
 			}
 		}
-		if len(keys) == want || len(rows) < limit {
+		if len(keys) == want || listed < limit {
 			return keys, nil
 		}
-		if len(rows)-len(keys) >= maxScan {
+		if listed-len(keys) >= maxScan {
 			return nil, d.tooManyHidden(op)
 		}
 	}

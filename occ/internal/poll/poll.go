@@ -14,10 +14,15 @@ import (
 // A Poller runs a DB's background work. Its queries run one at a time, so it takes one
 // connection at most, and it has no goroutine while nobody asks.
 type Poller struct {
+	*lifetime
+	slot chan struct{} // full while a query runs
+	door chan struct{} // full while a visitor has the slot, or is next for it
+}
+
+// A lifetime is what a Poller shares with its siblings.
+type lifetime struct {
 	alive context.Context
 	stop  context.CancelFunc
-	slot  chan struct{} // full while a query runs
-	door  chan struct{} // full while a visitor has the slot, or is next for it
 
 	mu      sync.Mutex
 	running sync.WaitGroup
@@ -25,9 +30,15 @@ type Poller struct {
 
 // New returns a Poller.
 func New() *Poller {
-	p := &Poller{slot: make(chan struct{}, 1), door: make(chan struct{}, 1)}
-	p.alive, p.stop = context.WithCancel(context.Background())
-	return p
+	l := new(lifetime)
+	l.alive, l.stop = context.WithCancel(context.Background())
+	return l.Sibling()
+}
+
+// Sibling returns a Poller that is closed together with this one, but whose queries do not wait
+// for this one's.
+func (l *lifetime) Sibling() *Poller {
+	return &Poller{lifetime: l, slot: make(chan struct{}, 1), door: make(chan struct{}, 1)}
 }
 
 // Close ends all work, and waits for that.
@@ -118,6 +129,9 @@ type Topic[Q, A any] struct {
 	Limit time.Duration
 	// Eager has a query wait for no other topic's, since calls are held up by it.
 	Eager bool
+	// Linger is how long a waiter that is cancelled still waits for a query that has taken up its
+	// question. It is for queries that write, which should not outlast those who asked for them.
+	Linger time.Duration
 
 	mu      sync.Mutex
 	circles map[string]*circle[Q, A]
@@ -160,12 +174,23 @@ func (t *Topic[Q, A]) Ask(ctx context.Context, q Question[Q, A]) (answer A, _ er
 		return answer, failure.ErrClosed
 	case <-ctx.Done():
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if delete(c.waiting, a); len(c.waiting) == 0 {
-		c.signal()
+	inTime := t.withdraw(c, a)
+	if !inTime && t.Linger > 0 && errors.Is(ctx.Err(), context.Canceled) {
+		Sleep(t.alive, t.Linger, a.done)
 	}
 	return answer, ctx.Err()
+}
+
+// withdraw takes a question back, and reports false if a query has already taken it up.
+func (t *Topic[Q, A]) withdraw(c *circle[Q, A], a *asked[Q, A]) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, waiting := c.waiting[a]
+	delete(c.waiting, a)
+	if len(c.waiting) == 0 {
+		c.signal()
+	}
+	return waiting
 }
 
 func (c *circle[Q, A]) signal() {

@@ -235,20 +235,19 @@ func Store(ctx context.Context, s session.Session, u *commit.Unit, h Heading, tt
 	}
 	ctx, cancel := session.Detached(ctx, session.RedoFor)
 	defer cancel()
-	for failures := 1; ; failures++ {
-		err = s.Do(ctx, driver.Atomic, func(t *session.Txn) error {
-			t.Store(func(store driver.Store) error { return store.InsertReview(ctx, stored, proposal, ttl.Microseconds()) }, nil)
-			if h.Held && u.Key != nil {
-				key := driver.Key{IdemKey: u.Key.Stored, Fingerprint: HeldPrint(h.Claim), OpID: id}
-				for _, key := range u.Key.Rows(key) {
-					t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, (ttl + u.KeyTTL).Microseconds()) }, nil)
-				}
+	insert := func(t *session.Txn) error {
+		t.Store(func(store driver.Store) error { return store.InsertReview(ctx, stored, proposal, ttl.Microseconds()) }, nil)
+		if h.Held && u.Key != nil {
+			keyTTL := ttl.Microseconds() + u.KeyTTL.Microseconds()
+			for _, key := range u.Key.Rows(driver.Key{IdemKey: u.Key.Stored, Fingerprint: HeldPrint(h.Claim), OpID: id}) {
+				t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, keyTTL) }, nil)
 			}
-			return nil
-		})
-		if failure.InDoubt(err) && session.Backoff.Wait(ctx, failures) == nil {
-			continue // a second insert meets the first
 		}
+		return nil
+	}
+	for {
+		// After a lost reply, a second insert meets the first.
+		_, err = session.Resend(ctx, func() error { return s.Do(ctx, driver.Atomic, insert) })
 		if failure.FaultOf(err) != driver.Duplicate {
 			return id, true, err
 		}

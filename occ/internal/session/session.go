@@ -109,7 +109,9 @@ func (s Session) Begin(ctx context.Context, mode driver.Mode) (*Txn, error) {
 	if s.Holds() {
 		return s.held, nil
 	}
-	conn, err := s.Dialect.Begin(ctx, driver.Access{Mode: mode, Settings: s.Settings, Callers: s.Circle, Joined: s.Joined, Tx: s.Tx})
+	conn, err := s.Dialect.Begin(ctx, driver.Access{
+		Mode: mode, Settings: s.Settings, Callers: s.Circle, Joined: s.Joined, Tx: s.Tx, PoolWait: poolWait(ctx),
+	})
 	if err != nil {
 		return nil, s.Explain(ctx, err)
 	}
@@ -255,11 +257,4 @@ func (s Session) Describe(ctx context.Context, spec driver.Spec) (table driver.T
 		return s.Explain(ctx, err)
 	})
 	return table, err
-}
-
-// Detached returns a context for tidying up, which goes on for a moment after ctx has ended.
-func Detached(ctx context.Context, patience time.Duration) (context.Context, context.CancelFunc) {
-	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
-	return detached, func() { stop(); cancel() }
 }

@@ -161,13 +161,17 @@ func drop(ctx context.Context, s session.Session, tickets []lease.Lease) error {
 	if len(tickets) == 0 {
 		return nil
 	}
-	ctx, cancel := session.Detached(ctx, 2*time.Second)
-	defer cancel()
-	for chunk := range slices.Chunk(tickets, driver.MaxList) {
-		queues, holders := lease.Lists(chunk)
-		if err := s.Exec(ctx, driver.Write, func(store driver.Store) error { return store.DeleteTickets(ctx, queues, holders) }); err != nil {
-			return err
+	return session.Tidy(ctx, func(ctx context.Context) error {
+		// A call waits for this, and a ticket that is left behind soon runs out.
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		for chunk := range slices.Chunk(tickets, driver.MaxList) {
+			queues, holders := lease.Lists(chunk)
+			err := s.Exec(ctx, driver.Write, func(store driver.Store) error { return store.DeleteTickets(ctx, queues, holders) })
+			if err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
