@@ -367,7 +367,7 @@ func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) er
 }
 
 func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, error) {
-	t, err := c.engine.Catalog.Inspect(ctx, catalog.SQL(c.raw), spec)
+	t, err := c.engine.Catalog.Probing(c.raw).Inspect(ctx, catalog.SQL(c.raw), spec)
 	c.tables.add(spec.Name, t)
 	t.Handle = &recorder{}
 	t.Send = func(ctx context.Context, tx any, args ...any) error {
