@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/claims"
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/ident"
@@ -109,8 +110,8 @@ func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal
 			}})
 		}
 	}
-	_, err := c.conclude(ctx, u, commit.Commit(ctx, c.session, u))
-	if lost := c.lost(err); lost != nil {
+	_, err := c.send(ctx, u)
+	if lost := c.conflictIn(err); lost != nil {
 		c.version = lost.rows[0].Table.Version(lost.rows[0].Seen)
 	}
 	return err
@@ -140,7 +141,7 @@ func (c *call) checkShown(ctx context.Context, r *review.Review, n int, it *revi
 			return err
 		}
 		if !valid {
-			return &loss{call: c, rows: []commit.Conflict{{Change: row.Change{Ref: it.Ref}, Current: it.Current}}}
+			return &conflict{call: c, rows: []commit.Conflict{{Change: row.Change{Ref: it.Ref}, Current: it.Current}}}
 		}
 	}
 	var unconfirmed []string
@@ -167,13 +168,13 @@ func (db *DB) Reject(ctx context.Context, id, reviewer, reason string) error {
 	}
 	ctx, s, r, err := db.openReview(ctx, id, reviewer)
 	if err != nil {
-		return noteLostLease(ctx, err)
+		return claims.NoteLoss(ctx, err)
 	}
 	switch closed, err := r.Close(ctx, s, review.Rejected, reviewer, reason, fences...); {
 	case failure.InDoubt(err):
 		return failure.New(ErrUnknownOutcome, "review %x may or may not be rejected: reject it again (%v)", r.ID, err)
 	case err != nil:
-		return noteLostLease(ctx, err)
+		return claims.NoteLoss(ctx, err)
 	case !closed:
 		return review.JustClosed(r.ID)
 	}

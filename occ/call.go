@@ -1,39 +1,45 @@
 package occ
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"reflect"
-	"runtime"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/occkit/occkit/occ/internal/commit"
-	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/claims"
+	"github.com/occkit/occkit/occ/internal/idempotency"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/retry"
+	"github.com/occkit/occkit/occ/internal/turns"
 )
 
-// A call is one Update, Delete, Insert, Work or Approve, across all its attempts. It
-// reads, lets the user decide, and hands a unit to package commit.
+// defaultAttempts is how often a decision runs at most, unless the call has MaxAttempts.
+const defaultAttempts = 3
+
+// A call is one Update, Delete, Insert, Work or Approve, across all its attempts. It keeps the loop:
+// read, decide, commit, and after a conflict, again. Each feature joins that through one field.
 type call struct {
-	db  *DB
-	op  Op
-	ref row.Ref // zero for Work; without a key for Insert
+	db *DB
+	op Op
+	// ref is zero for a work, and has no key for an insert.
+	ref row.Ref
 	options
+	// function identifies the code of the user's decision.
+	function uintptr
 
+	// session says where the call's statements run, and for whom.
 	session session.Session
-	request *request // nil if the call has no idempotency key
-	leases  []*claim // that it is made under
-	queues  queues
+	// request is the idempotency key, or nil.
+	request *idempotency.Request
+	// claims are the leases that the call is made under.
+	claims claims.Held
+	turns  turns.Call
 
-	attempts int           // decisions so far
-	took     time.Duration // by the last of them
-	deciding bool          // one is running
-	refused  error         // what that returned
+	// attempts counts the decisions so far, and deciding reports that one is running.
+	attempts int
+	deciding bool
+	// refusal is the error that the last decision returned.
+	refusal error
 
 	result struct {
 		row             reflect.Value
@@ -44,204 +50,156 @@ type call struct {
 }
 
 // run does what every kind of call does before and after its body.
-func (c *call) run(ctx context.Context, options []Option, body func(context.Context) error) (err error) {
-	ctx, end := c.trace(ctx, SpanCall)
+func (c *call) run(ctx context.Context, options []Option, body func(context.Context) error) error {
+	ctx, endSpan := c.trace(ctx, SpanCall)
 	outcome := OutcomeFailed // if something panics
 	defer func() {
-		c.leaveTurns(ctx)
-		c.request.finish(c, outcome)
-		end(outcome)
+		c.turns.Leave(ctx)
+		c.request.Finish(endingOf(outcome))
+		endSpan(outcome)
 	}()
 
-	err = c.begin(ctx, options)
-	for again := err == nil; again; {
-		err = body(ctx)
-		if lost := c.lost(err); lost != nil {
-			err = c.giveUp(ctx, lost)
-		}
-		again, err = c.orReplay(ctx, err)
+	err := c.begin(ctx, options)
+	if err == nil {
+		err = c.runOrReplay(ctx, body)
 	}
-	err = noteLostLease(ctx, err)
+	err = claims.NoteLoss(ctx, err)
 	outcome = c.outcome(err)
 	c.log(ctx, outcome)
 	if r := c.result.review; r != nil {
-		c.leaveTurns(ctx)
+		c.turns.Leave(ctx)
 		c.db.config.OnReview(context.WithoutCancel(c.db.apart(ctx)), *r)
 	}
 	return err
 }
 
-// begin refuses a bad call before any work.
+// begin refuses a bad call before any work, and resolves what its context and its options say.
 func (c *call) begin(ctx context.Context, options []Option) (err error) {
-	c.actor, c.maxAttempts = ActorFrom(ctx), 3
-	for _, option := range options {
-		if option == nil {
-			return failure.Invalid("an Option is nil: leave it out")
-		}
-		option(&c.options)
-	}
-	if err := c.validate(c.op, c.db.joined); err != nil {
+	if err := c.options.read(ctx, c.op, c.db.joined, options); err != nil {
 		return err
 	}
-	if tenancyOf(ctx).operator && c.actor.ID == "" {
-		return failure.Invalid("a write across tenants needs an actor, for the audit trail")
-	}
-	if c.pinned || c.locking || c.db.joined {
-		c.maxAttempts, c.noTurn = 1, true
-	}
-	// A call from inside a decision might be waiting for that decision's own turn.
-	c.noTurn = c.noTurn || decisionFrom(ctx) != nil
 	if c.session, err = c.db.writer(ctx); err != nil {
 		return err
 	}
-	c.queues.Lines, c.queues.Session = c.db.lines, c.session
 	if t := c.ref.Table; t != nil {
 		if err := c.session.Admit(t); err != nil {
 			return err
 		}
 	}
-	if c.leases, err = c.db.leasesOf(ctx, c.session.Scope, c.actor); err != nil {
+	if c.claims, err = c.db.claims.HeldBy(ctx, c.session, c.actor.ID); err != nil {
 		return err
 	}
-	return c.identify(ctx)
-}
-
-// retry makes attempts until one does not lose, or none is left. Each is told of the
-// loss before it.
-func (c *call) retry(ctx context.Context, attempt func(context.Context, *loss) error) error {
-	var lost *loss
-	for {
-		err := c.attempt(ctx, func(ctx context.Context) error { return attempt(ctx, lost) })
-		if lost = c.lost(err); lost == nil {
-			return err
-		}
-		if over := c.checkLeases(ctx); over != nil || c.pinned || c.attempts >= c.maxAttempts {
-			return cmp.Or(over, err)
-		}
-		if err := c.stepBack(ctx, lost); err != nil {
-			return err
-		}
+	switch {
+	case c.keyed:
+		c.request, err = c.db.requests.WithKey(ctx, c.session, c.use(), c.idemKey, c.asked)
+	case c.op != OpClaim:
+		c.request, err = c.db.requests.AsStep(ctx, c.session, c.use(), c.step)
 	}
-}
-
-// stepBack makes the next attempt likelier to commit than the last: it takes a
-// turn on the contested rows or, failing that, waits a random time.
-func (c *call) stepBack(ctx context.Context, lost *loss) error {
-	if !c.noTurn && !c.queues.off {
-		return c.takeTurns(ctx, lost.foreseen, lost.contested()...)
-	}
-	// A few milliseconds separate nobody whose decision takes seconds.
-	base := max(c.took, 2*time.Millisecond)
-	return retry.Policy{Attempts: c.maxAttempts, Base: base, Cap: 16 * base}.Wait(ctx, c.attempts)
-}
-
-// unit returns what a decision wants committed.
-func (c *call) unit(ctx context.Context, d *decision, changes ...row.Change) (*commit.Unit, error) {
-	u := &commit.Unit{
-		Author:          c.author(ctx, d),
-		Changes:         changes,
-		IsWork:          c.op == OpWork,
-		KeyTTL:          c.db.config.KeyTTL,
-		AsksForApproval: d.asks.Load(),
-		AlwaysAudit:     c.session.Operator,
-	}
-	u.Turns, u.RespectsQueues = c.turnsHeld()
-	c.request.join(c, u)
-	return u, c.fence(ctx, u)
-}
-
-// author returns who makes the call's write, with all the reasons that have been given for it.
-func (c *call) author(ctx context.Context, d *decision) row.Author {
-	a := row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Attempts: c.attempts}
-	a.Roles, _ = ctx.Value(rolesKey{}).([]string)
-	if t := tenancyOf(ctx); t.operator {
-		a.OperatorReason = "across tenants: " + t.reason
-	}
-	reasons := []string{c.reason, a.OperatorReason, d.explained()}
-	a.Reason = strings.Join(slices.DeleteFunc(reasons, func(r string) bool { return r == "" }), "; ")
-	return a
-}
-
-// commit commits a decision.
-func (c *call) commit(ctx context.Context, d *decision, changes ...row.Change) error {
-	u, err := c.unit(ctx, d, changes...)
-	if err == nil {
-		_, err = c.conclude(ctx, u, commit.Commit(ctx, c.session, u))
-	}
+	c.turns.Begin(c.db.turns, c.session, turns.Options{
+		Op:          row.Op(c.op),
+		First:       c.turnFirst,
+		Never:       c.noTurn,
+		MaxAttempts: c.maxAttempts,
+		DependsOn:   c.dependsOn,
+		Decision:    c.function,
+		Request:     c.request,
+		Caller:      c,
+	})
 	return err
 }
 
-// conclude acts on a unit's outcome, and returns its results if it has landed.
-func (c *call) conclude(ctx context.Context, u *commit.Unit, o commit.Outcome) ([]commit.Result, error) {
-	for o.Verdict == commit.MustQueue {
-		if err := c.takeTurns(ctx, false, pointers(o.Guards)...); err != nil {
-			return nil, err
-		}
-		inTurn := *u
-		inTurn.Turns, inTurn.RespectsQueues = c.turnsHeld()
-		o = commit.Commit(ctx, c.session, &inTurn)
-	}
-	switch o.Verdict {
-	case commit.Committed:
-		c.landed(u, o.Results)
-		return o.Results, nil
-	case commit.Stale:
-		return nil, &loss{call: c, unit: u, rows: o.Conflicts, foreseen: !u.IsWork && u.Changes[0].Basis == row.Speculative}
-	case commit.Held:
-		return nil, c.hold(ctx, u, o)
-	case commit.KeyTaken:
-		return nil, errKeyTaken
-	case commit.Unknown:
-		return nil, c.unknown(u, o.Err)
-	case commit.Panicked:
-		if o.Panic == nil {
-			runtime.Goexit()
-		}
-		panic(o.Panic)
-	}
-	if o.Violations == nil {
-		return nil, o.Err
-	}
-	e := new(ViolationError)
-	for _, v := range o.Violations {
-		e.Violations = append(e.Violations, Violation{Ref{v.Row}, v.Rule, v.Err})
-	}
-	return nil, e
+// use says what the call does, for its idempotency key and for its errors.
+func (c *call) use() idempotency.Use {
+	return idempotency.Use{Op: row.Op(c.op), Ref: c.ref, Actor: c.actor.ID}
 }
 
-func (c *call) landed(u *commit.Unit, results []commit.Result) {
-	for i := range results {
-		if r := &results[i]; r.Op != row.Read {
-			c.result.wrote = true
-			c.db.announce(c.session, r.ID)
+// apart returns a context for writes that are made during a request or a claim, but are no
+// part of it.
+func (db *DB) apart(ctx context.Context) context.Context {
+	return claims.Without(db.requests.Without(ctx))
+}
+
+// runOrReplay runs the call's body. If that fails and an earlier send of the same request has
+// committed, it answers with that one's result.
+func (c *call) runOrReplay(ctx context.Context, body func(context.Context) error) error {
+	for {
+		err := body(ctx)
+		if lost := c.conflictIn(err); lost != nil {
+			err = c.giveUp(ctx, lost)
 		}
-	}
-	if !u.IsWork {
-		r := &results[0]
-		if c.result.row, c.result.version = r.Stored, r.Version(); !r.Stored.IsValid() {
-			c.result.row = r.Seen
+		if err == nil {
+			return nil
+		}
+		found, err := c.request.AfterFailure(ctx, c.session, err)
+		switch {
+		case err != nil:
+			return err
+		case found.Replay != nil:
+			return c.replay(ctx, found.Replay)
+		case found.Reserved != nil:
+			if keyIsFree, err := c.replayHeld(ctx, found.Reserved); !keyIsFree {
+				return err
+			}
 		}
 	}
 }
 
-// unknown does not wrap its cause, which would pass for an error that promises
-// that nothing was written.
-func (c *call) unknown(u *commit.Unit, cause error) error {
-	next := "read the data to find out"
-	if u.Key != nil {
-		next = "send the call again with the same key"
+func (c *call) replay(ctx context.Context, r *idempotency.Replay) error {
+	c.result.row, c.result.version = r.Row, r.Version
+	c.result.replayed, c.result.review = true, nil
+	switch {
+	case !r.Unconfirmed:
+		return nil
+	case c.op == OpWork:
+		return c.db.viewer(c.session).checkReplay(ctx, c.db.Tables()...)
 	}
-	return failure.New(ErrUnknownOutcome, "%s may or may not be committed: %s (%v)", c.subject(), next, cause)
+	return c.db.viewer(c.session).checkReplay(ctx, c.ref.Table.Name)
 }
 
-// subject names what the call writes.
-func (c *call) subject() string {
-	if c.op == OpWork {
-		return "the work"
+// retry makes attempts until one has no conflict, or none is left. Each is told of the conflict
+// before it.
+func (c *call) retry(ctx context.Context, attempt func(ctx context.Context, previous *conflict) error) error {
+	var previous *conflict
+	for {
+		err := c.inAttemptSpan(ctx, func(ctx context.Context) error { return attempt(ctx, previous) })
+		previous = c.conflictIn(err)
+		if previous == nil {
+			return err
+		}
+		if lost := c.claims.Check(ctx, c.session); lost != nil {
+			return lost
+		}
+		if c.pinned || c.attempts >= c.maxAttempts {
+			return err
+		}
+		if err := c.turns.AfterConflict(ctx, previous.contested()); err != nil {
+			return err
+		}
 	}
-	return "the " + string(c.op) + " of " + c.ref.String()
 }
 
+// decide runs the user's function once. Previous is the conflict of the attempt before, or nil, and
+// changed names what caused that.
+func (c *call) decide(ctx context.Context, previous *conflict, changed []string, fn func(context.Context) error) (*decision, error) {
+	ctx, endSpan := c.trace(ctx, SpanDecision)
+	outcome := OutcomeFailed
+	defer func() { endSpan(outcome) }()
+
+	c.attempts++
+	d := &decision{Context: ctx, previous: previous, attempt: Attempt{c.attempts, changed}}
+	start := time.Now()
+	c.deciding = true
+	c.refusal = fn(d)
+	c.deciding = false
+	d.over.Store(true)
+	c.turns.NoteDecision(time.Since(start))
+	if c.refusal == nil {
+		outcome = OutcomeDone
+	}
+	return d, c.refusal
+}
+
+// outcome returns the outcome of a call, or of one attempt, that has ended in err.
 func (c *call) outcome(err error) Outcome {
 	switch {
 	case err == nil && c.result.replayed:
@@ -250,7 +208,7 @@ func (c *call) outcome(err error) Outcome {
 		return OutcomeCommitted
 	case err == nil:
 		return OutcomeUnchanged
-	case c.refused != nil && errors.Is(err, c.refused): // even if it is another call's conflict
+	case c.refusal != nil && errors.Is(err, c.refusal): // even if it is another call's conflict
 		return OutcomeFailed
 	case errors.Is(err, ErrUnknownOutcome):
 		return OutcomeUnknown
@@ -266,4 +224,16 @@ func (c *call) outcome(err error) Outcome {
 		return OutcomeLeaseLost
 	}
 	return OutcomeFailed
+}
+
+func endingOf(outcome Outcome) idempotency.Ending {
+	switch outcome {
+	case OutcomeCommitted, OutcomeUnchanged:
+		return idempotency.Applied
+	case OutcomeReplayed:
+		return idempotency.Replayed
+	case OutcomeConflict:
+		return idempotency.Conflicted
+	}
+	return idempotency.Failed
 }

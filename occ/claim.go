@@ -1,20 +1,16 @@
 package occ
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
-	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/claims"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/row"
-	"github.com/occkit/occkit/occ/internal/session"
 )
 
 // Claim takes a row that nobody holds, and runs a function under a lease on it. Candidates is
@@ -34,55 +30,14 @@ func (t *Table[Row, Key, DBTX]) Claim(
 	ctx context.Context, candidates func(ctx context.Context, tx DBTX, limit int) ([]Key, error),
 	run func(ctx context.Context, row Row) error, options ...Option,
 ) error {
-	c := t.claimer(candidates)
-	cl, err := c.claim(ctx, options, false)
+	c := t.claimCall()
+	claim, err := c.claim(ctx, t.lister(candidates), options, false)
 	if err != nil {
 		return err
 	}
-	return c.runUnder(ctx, cl, func(ctx context.Context) error { return run(ctx, rowOf[Row](cl.row)) })
-}
-
-// runUnder runs a function under a claim, which it keeps meanwhile and then ends.
-func (c *claimer) runUnder(ctx context.Context, cl *claim, run func(context.Context) error) (err error) {
-	running, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	cl.lose = func() { cancel(lease.ErrLost) }
-	cl.outer, _ = ctx.Value(claimKey{}).(*claim)
-	stopRenewing := c.db.keeper.Keep(ctx, c.session, cl.lease, *cmp.Or(c.holdFor, &c.db.config.MaxHold), cl.lose)
-
-	end := cl.lease.Fail // if run panics
-	defer func() {
-		stopRenewing()
-		ended := end(ctx, c.session)
-		if !errors.Is(ended, ErrLeaseLost) {
-			c.db.warn(ctx, "release a claim", ended)
-		} else if !cl.released.Load() {
-			err = ended
-		}
-		c.db.announce(c.session, c.ref.ID)
-	}()
-	err = run(context.WithValue(running, claimKey{}, cl))
-	switch {
-	case err == nil:
-		end = cl.lease.Finish
-	case c.stopped(ctx, running):
-		end = cl.lease.Stop
-	}
-	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(running), ErrLeaseLost) {
-		return lease.ErrLost
-	}
-	return err
-}
-
-// stopped reports whether a claim's function was told to stop for a reason that says nothing of
-// its row: the caller has cancelled ctx, or has closed the DB. Running is the function's context.
-func (c *claimer) stopped(ctx, running context.Context) bool {
-	if c.db.poller.Closed() {
-		return true
-	}
-	cause := context.Cause(running)
-	ranOut := errors.Is(cause, context.DeadlineExceeded) || errors.Is(cause, ErrLeaseLost)
-	return errors.Is(ctx.Err(), context.Canceled) && !ranOut
+	defer c.db.announce(c.session, c.ref.ID)
+	maxHold := cmp.Or(c.holdFor, &c.db.config.MaxHold)
+	return claim.Run(ctx, c.session, *maxHold, func(ctx context.Context) error { return run(ctx, rowOf[Row](claim.Row)) })
 }
 
 // Acquire is [Table.Claim] for a holder that is elsewhere, such as an agent over HTTP. It returns
@@ -92,162 +47,93 @@ func (c *claimer) stopped(ctx, running context.Context) bool {
 func (t *Table[Row, Key, DBTX]) Acquire(
 	ctx context.Context, candidates func(ctx context.Context, tx DBTX, limit int) ([]Key, error), options ...Option,
 ) (Row, Lease, error) {
-	cl, err := t.claimer(candidates).claim(ctx, options, true)
+	claim, err := t.claimCall().claim(ctx, t.lister(candidates), options, true)
 	if err != nil {
-		cl = new(claim)
+		var none Row
+		return none, Lease{}, err
 	}
-	return rowOf[Row](cl.row), cl.Lease, err
+	return rowOf[Row](claim.Row), leaseOfClaim(claim), nil
 }
 
-// A claimer is a call that takes a lease.
-type claimer struct {
-	call
-	list   func(ctx context.Context, tx any, limit int) ([]row.Ref, error)
-	waited bool // it has found nothing before, and now looks as part of the poller
-	// ownReads says that list takes its own connections: see lease.WithOwnReads.
-	ownReads bool
+func (t *Table[Row, Key, DBTX]) claimCall() *call {
+	return &call{db: t.db, op: OpClaim, ref: row.Ref{ID: row.ID{Table: t.def}}}
 }
 
-func (t *Table[Row, Key, DBTX]) claimer(candidates func(context.Context, DBTX, int) ([]Key, error)) *claimer {
-	return &claimer{
-		call: call{db: t.db, op: OpClaim, ref: row.Ref{ID: row.ID{Table: t.def}}},
-		list: func(ctx context.Context, tx any, limit int) (refs []row.Ref, _ error) {
-			handle, _ := tx.(DBTX) // nil with ownReads
-			keys, err := candidates(ctx, handle, limit)
-			for _, key := range keys {
-				refs = append(refs, t.def.Ref(key))
-			}
-			return refs, err
-		},
+// lister returns the user's query for candidates, without its types.
+func (t *Table[Row, Key, DBTX]) lister(candidates func(context.Context, DBTX, int) ([]Key, error)) claims.List {
+	return func(ctx context.Context, tx any, limit int) (refs []row.Ref, _ error) {
+		handle, _ := tx.(DBTX) // nil if the query takes its own connections
+		keys, err := candidates(ctx, handle, limit)
+		for _, key := range keys {
+			refs = append(refs, t.def.Ref(key))
+		}
+		return refs, err
 	}
 }
 
-// claim takes a lease, and waits for one if it was told to.
-func (c *claimer) claim(ctx context.Context, options []Option, remote bool) (cl *claim, err error) {
-	ctx, end := c.trace(ctx, SpanCall)
-	defer func() { end(outcomeOfWait(ctx, err)) }()
-	if c.ownReads = lease.OwnReads(ctx); c.ownReads {
-		ctx = lease.WithOwnReads(ctx, false) // or it would hold for any claim that the function makes
+// defaultLease is how long a claim lasts without renewal, unless it has LeaseFor.
+const defaultLease = 30 * time.Second
+
+// claim takes a lease, and waits for one if it was told to. Remote says that it is for Acquire.
+func (c *call) claim(ctx context.Context, list claims.List, options []Option, remote bool) (_ *claims.Claim, err error) {
+	ctx, endSpan := c.trace(ctx, SpanCall)
+	defer func() { endSpan(outcomeOfWait(ctx, err)) }()
+	ownReads := lease.OwnReads(ctx)
+	if ownReads {
+		ctx = lease.WithOwnReads(ctx, false) // or it would hold for any claim that the query makes
 	}
-	switch err = c.begin(c.db.apart(ctx), options); {
-	case err != nil:
+	if err := c.begin(c.db.apart(ctx), options); err != nil {
 		return nil, err
+	}
+	switch {
 	case c.db.joined:
 		return nil, failure.Invalid("a claim cannot be part of your own transaction: start that inside its function")
 	case c.keyed && !remote, c.holdFor != nil && remote:
 		return nil, failure.Invalid("Idempotent applies only to Acquire, and HoldFor only to Claim")
-	case !c.waitToClaim:
-		return c.claimOnce(ctx)
 	}
-	// Each write that wakes it for nothing makes it slower to wake, or a busy table would keep it busy.
-	for deaf := time.Duration(0); ; c.waited = true {
-		err = c.db.listening(ctx, bell{table: c.ref.Table}, func(woken context.Context) (err error) {
-			if cl, err = c.claimOnce(ctx); errors.Is(err, ErrNothingToClaim) {
-				poll.Sleep(ctx, deaf, nil)
-				poll.Sleep(woken, pollEvery-deaf, nil)
-				if deaf = min(2*deaf+5*time.Millisecond, pollEvery); woken.Err() == nil {
-					deaf = 0
-				}
+	search := &claims.Search{
+		Service:  c.db.claims,
+		Session:  c.session,
+		Table:    c.ref.Table,
+		Actor:    c.actor.ID,
+		Life:     *cmp.Or(c.leaseFor, new(defaultLease)),
+		Request:  c.request,
+		List:     list,
+		OwnReads: ownReads,
+	}
+	if c.waitToClaim {
+		return c.db.waitToClaim(ctx, search)
+	}
+	return search.Take(ctx)
+}
+
+// waitToClaim searches until it has a claim: at each poll, and when this process writes the table.
+func (db *DB) waitToClaim(ctx context.Context, search *claims.Search) (claim *claims.Claim, _ error) {
+	// Each write that wakes it for nothing makes it pause longer, or a busy table would keep it busy.
+	var pause time.Duration
+	for {
+		err := db.listening(ctx, bell{table: search.Table}, func(woken context.Context) (err error) {
+			claim, err = search.Take(ctx)
+			if !errors.Is(err, ErrNothingToClaim) {
+				return err
+			}
+			poll.Sleep(ctx, pause, nil)
+			poll.Sleep(woken, pollEvery-pause, nil)
+			if woken.Err() != nil {
+				pause = min(2*pause+5*time.Millisecond, pollEvery)
+			} else {
+				pause = 0
 			}
 			return err
 		})
-		switch nothing := errors.Is(err, ErrNothingToClaim); {
+		switch {
 		case err != nil && ctx.Err() != nil:
 			return nil, errors.Join(ErrNothingToClaim, ctx.Err())
-		case !nothing:
-			return cl, err
-		case c.db.poller.Closed():
-			return nil, failure.ErrClosed
+		case !errors.Is(err, ErrNothingToClaim):
+			return claim, err
+		case db.poller.Closed():
+			return nil, ErrClosed
 		}
+		search.Idle = true
 	}
-}
-
-// claimOnce is search, once for each idempotency key.
-func (c *claimer) claimOnce(ctx context.Context) (*claim, error) {
-	if c.request == nil {
-		return c.search(ctx)
-	}
-	for look := !c.waited; ; look = true {
-		if look {
-			if stored, err := c.findKey(ctx); err != nil {
-				return nil, err
-			} else if stored != nil {
-				return c.recall(ctx, stored)
-			}
-		}
-		cl, err := c.search(ctx)
-		if errors.Is(err, ErrNothingToClaim) && errors.Is(c.look(ctx, func() error { return c.checkKey(ctx) }), errKeyTaken) {
-			continue // a duplicate has just taken the last row
-		} else if err != nil {
-			return nil, err
-		}
-		if kept, err := c.remember(ctx, cl); kept || err != nil {
-			return cl, err
-		}
-	}
-}
-
-// look runs queries that may well find nothing.
-func (c *claimer) look(ctx context.Context, queries func() error) error {
-	if c.waited {
-		return c.db.poller.Visit(ctx, queries)
-	}
-	return queries()
-}
-
-// remember stores a claim under the call's idempotency key. If a duplicate has been quicker,
-// it gives the claim up, and reports false.
-func (c *claimer) remember(ctx context.Context, cl *claim) (kept bool, err error) {
-	kept, err = c.storeKey(ctx, cl)
-	if !kept {
-		c.db.warn(ctx, "release a claim", cl.lease.Withdraw(ctx, c.session, cl.first))
-	}
-	return kept, err
-}
-
-// storeKey stores the call's key, and reports false if another call has. Its row_key is the
-// claim's token and then the row's key. A token starts with the name of its lease, by which the
-// sweep knows to leave the key for as long as that is held.
-func (c *claimer) storeKey(ctx context.Context, cl *claim) (stored bool, _ error) {
-	encoded, err := cl.ref.Encode()
-	if err != nil {
-		return false, err
-	}
-	key := driver.Key{
-		IdemKey:     c.session.Scope.Key(c.request.key),
-		Fingerprint: c.request.fingerprint,
-		OpID:        ident.NewOp(),
-		RowKey:      slices.Concat(cl.token[:], encoded),
-	}
-	_, err = session.Resend(ctx, func() error {
-		return c.session.Exec(ctx, driver.Write, func(store driver.Store) error {
-			return store.InsertKey(ctx, key, c.db.config.KeyTTL.Microseconds())
-		})
-	})
-	if !errors.Is(err, ErrDuplicate) {
-		return err == nil, err
-	}
-	// It may have met its own first send, whose reply was lost.
-	found, err := c.findKey(ctx)
-	return found != nil && bytes.Equal(found.OpID, key.OpID), err
-}
-
-// recall returns the claim that remember has stored.
-func (c *claimer) recall(ctx context.Context, key *driver.Key) (*claim, error) {
-	if !bytes.Equal(key.Fingerprint, c.request.fingerprint) {
-		return nil, c.keyReused()
-	}
-	s, token := c.session, lease.Token(key.RowKey)
-	stored, err := token.Lease(s.Scope, c.actor.ID).Stored(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	cl := &claim{Lease: leaseOf(s, stored, token)}
-	if cl.ref, err = c.ref.Table.Decode(key.RowKey[len(token):]); err == nil {
-		cl.row, err = s.Get(ctx, cl.ref, driver.Statement{})
-	}
-	if err == nil && !cl.row.IsValid() {
-		err = cl.ref.NotFound()
-	}
-	return cl, err
 }

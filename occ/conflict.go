@@ -10,7 +10,9 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/trail"
+	"github.com/occkit/occkit/occ/internal/turns"
 )
 
 // A ConflictError says which row moved under a decision, and who moved it. It
@@ -65,99 +67,136 @@ func ConflictRows[Row any](err error) (seen, proposed, current *Row) {
 	return nil, nil, nil
 }
 
-// A loss is the end of an attempt whose rows had moved. It never leaves its call as an error.
-type loss struct {
-	call     *call
-	rows     []commit.Conflict
-	unit     *commit.Unit // nil if the attempt did not come to one
-	read     []row.Change // by a work
-	foreseen bool         // it rested on a write that had yet to land
+// A conflict is the end of an attempt whose rows had changed. It never leaves its call as an error.
+type conflict struct {
+	call *call
+	rows []commit.Conflict
+	// unit is nil if the attempt did not come to one.
+	unit *commit.Unit
+	// read is all that a work has read.
+	read []row.Change
 
 	byID map[row.ID]*row.Change // of rows, once that is needed
 }
 
-func (l *loss) Error() string { return "occ: a row has moved" }
-func (l *loss) Unwrap() error { return ErrConflict }
+func (cf *conflict) Error() string { return "occ: a row has changed since it was read" }
+func (cf *conflict) Unwrap() error { return ErrConflict }
 
-// lost returns the loss that err reports, or nil.
-func (c *call) lost(err error) *loss {
-	if l, ok := errors.AsType[*loss](err); ok && l.call == c {
-		return l
+// conflictIn returns the call's own conflict that err reports, or nil.
+func (c *call) conflictIn(err error) *conflict {
+	if cf, ok := errors.AsType[*conflict](err); ok && cf.call == c {
+		return cf
 	}
 	return nil
 }
 
-// noteOn tells a change of the next attempt when its row was last seen at an earlier version.
-// There may be no loss.
-func (l *loss) noteOn(ch *row.Change) {
-	if l == nil {
+// changedColumns names what has changed in the first row of a work's conflict, which may be nil.
+func (cf *conflict) changedColumns() (names []string) {
+	if cf == nil {
+		return nil
+	}
+	first := &cf.rows[0]
+	t := first.Table
+	for _, name := range t.Names(t.Diff(first.Seen, first.Current)) {
+		names = append(names, t.Name+"."+name)
+	}
+	return names
+}
+
+// noteOn tells a change of the next attempt when its row was last seen at an earlier version. The
+// conflict may be nil.
+func (cf *conflict) noteOn(ch *row.Change) {
+	if cf == nil {
 		return
 	}
-	if l.byID == nil {
-		l.byID = map[row.ID]*row.Change{}
-		for i := range l.rows {
-			l.byID[l.rows[i].ID] = &l.rows[i].Change
+	if cf.byID == nil {
+		cf.byID = map[row.ID]*row.Change{}
+		for i := range cf.rows {
+			cf.byID[cf.rows[i].ID] = &cf.rows[i].Change
 		}
 	}
-	earlier := l.byID[ch.ID]
+	earlier := cf.byID[ch.ID]
 	if earlier != nil && earlier.Basis == row.Stored && ch.Table.Version(earlier.Seen) < ch.Table.Version(ch.Seen) {
 		ch.WrittenAfter = earlier.ReadAt
 	}
 }
 
-// contested returns what to take turns on: the rows that moved, and then others that a
-// work has read, which may be next.
-func (l *loss) contested() (changes []*row.Change) {
-	for i := range l.rows {
-		changes = append(changes, &l.rows[i].Change)
+// contested returns what to take turns on: the rows that changed, and then others that a work has
+// read, which may be next.
+func (cf *conflict) contested() (changes []row.Change) {
+	for _, r := range cf.rows {
+		changes = append(changes, r.Change)
 	}
-	for i := 0; i < len(l.read) && len(changes) < len(l.rows)+spareTurns; i++ {
-		if l.read[i].Seen.IsValid() {
-			changes = append(changes, &l.read[i])
+	for _, ch := range cf.read {
+		if len(changes) >= len(cf.rows)+turns.SpareTurns {
+			break
+		}
+		if ch.Seen.IsValid() {
+			changes = append(changes, ch)
 		}
 	}
 	return changes
 }
 
-// giveUp ends a call whose last attempt has lost.
-func (c *call) giveUp(ctx context.Context, lost *loss) error {
-	if err := c.checkKey(ctx); err != nil {
+// giveUp ends a call whose last attempt has had a conflict.
+func (c *call) giveUp(ctx context.Context, last *conflict) error {
+	if err := c.request.Check(ctx, c.session); err != nil {
 		return err
 	}
-	l := lost.rows[0]
-	t := l.Table
-	if !l.Current.IsValid() {
+	first := last.rows[0]
+	if !first.Current.IsValid() {
 		var read driver.Statement
 		if c.session.Joined {
 			read.Lock = driver.Shared // a plain read might show the caller's snapshot
 		}
 		var err error
-		if l.Current, err = c.session.Get(ctx, l.Ref, read); err != nil {
+		if first.Current, err = c.session.Get(ctx, first.Ref, read); err != nil {
 			return err
 		}
 	}
-	if !l.Current.IsValid() && c.op != OpWork {
-		return l.NotFound()
+	if !first.Current.IsValid() && c.op != OpWork {
+		return first.NotFound()
 	}
-	l.Ref = l.Found(l.Current)
-	e := &ConflictError{
-		Table: t.Name, Key: l.Text, rows: &l,
-		Expected: t.Version(l.Seen), Found: t.Version(l.Current), Changed: t.Names(t.Diff(l.Seen, l.Current)),
-	}
+	first.Ref = first.Found(first.Current)
+
+	e := conflictError(&first)
 	if c.pinned {
 		e.Expected = c.version
 	}
-	if t.Audit && (l.Current.IsValid() || !t.Catalog.Secured) {
-		// Who won is a courtesy: without it, the conflict is still the right answer.
-		s := c.session.Owning(t, l.Current)
-		if winner, _ := trail.Winner(ctx, s, l.Ref, e.Found); winner != nil {
-			e.Winner = new(entryOf(s, *winner))
-		}
-	}
-	if c.db.config.OnReview != nil && !c.pinned && !c.locking && !c.db.joined {
-		c.refer(ctx, lost, e)
+	e.Winner = winnerOf(ctx, c.session, &first)
+	decidesOnce := c.pinned || c.locking || c.db.joined
+	if c.db.config.OnReview != nil && !decidesOnce {
+		c.refer(ctx, last, e)
 	}
 	return e
+}
+
+func conflictError(r *commit.Conflict) *ConflictError {
+	t := r.Table
+	return &ConflictError{
+		Table:    t.Name,
+		Key:      r.Text,
+		Expected: t.Version(r.Seen),
+		Found:    t.Version(r.Current),
+		Changed:  t.Names(t.Diff(r.Seen, r.Current)),
+		rows:     r,
+	}
+}
+
+// winnerOf returns the write that made a conflict's current row, or nil. That is a courtesy: if the
+// audit trail cannot be read, the conflict is still the right answer.
+func winnerOf(ctx context.Context, s session.Session, r *commit.Conflict) *Entry {
+	t := r.Table
+	mayBeHidden := t.Catalog.Secured && !r.Current.IsValid()
+	if !t.Audit || mayBeHidden {
+		return nil
+	}
+	s = s.Owning(t, r.Current)
+	winner, _ := trail.Winner(ctx, s, r.Ref, t.Version(r.Current))
+	if winner == nil {
+		return nil
+	}
+	return new(entryOf(s, *winner))
 }
 
 func writes(u *commit.Unit) bool {

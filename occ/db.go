@@ -12,14 +12,14 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/claims"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/idempotency"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/share"
-	"github.com/occkit/occkit/occ/internal/turn"
+	"github.com/occkit/occkit/occ/internal/turns"
 )
 
 // Config holds the settings of a [DB]. Its zero value suits production.
@@ -62,6 +62,11 @@ type Config struct {
 	Trace func(context.Context, Span) (context.Context, func(Outcome))
 }
 
+// reviewedKeyTTL is how long a key lasts whose sender has been told to wait for a review.
+func (config *Config) reviewedKeyTTL() time.Duration {
+	return lease.Sum(config.ReviewTTL, config.KeyTTL)
+}
+
 // A DB is a database whose tables occ guards. It is safe for concurrent use.
 type DB struct {
 	*shared
@@ -76,18 +81,18 @@ type shared struct {
 	config  Config
 	ready   atomic.Bool // the occ_ tables are known to be there
 
-	poller *poll.Poller
-	keeper *lease.Keeper
-	lines  *turn.Lines
-	groups share.Groups
-	keys   poll.Topic[[]byte, *driver.Key]
+	poller   *poll.Poller
+	requests *idempotency.Service
+	claims   *claims.Service
+	turns    *turns.Service
 	watches
-	claims claims
 	sweeps sweeps
 	places places
 
 	mu     sync.Mutex
 	tables map[string]*row.Table
+	// hasGuards reports that one of the tables has a Guarded rule.
+	hasGuards atomic.Bool
 
 	reporting *session.Reporting
 }
@@ -108,11 +113,17 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 
 	db := &DB{shared: &shared{dialect: dialect, traits: dialect.Traits(), config: config, poller: poll.New(), tables: map[string]*row.Table{}}}
 	db.reporting = &session.Reporting{ShowDriverMessages: config.ShowDriverMessages, Tables: db.catalogOf}
-	db.keeper = lease.NewKeeper(db.poller, db.warn)
-	db.lines = turn.NewLines(db.poller, db.keeper, config.MaxHold)
-	db.groups.Commit, db.groups.CommitGroup = commit.Commit, commit.Group
-	db.keys.Poller, db.moves.Poller, db.closings.Poller = db.poller, db.poller, db.poller
-	db.keys.Eager = true
+	keeper := lease.NewKeeper(db.poller, db.warn)
+	db.requests = idempotency.NewService(idempotency.Config{
+		KeyTTL:         config.KeyTTL,
+		ReviewedKeyTTL: config.reviewedKeyTTL(),
+		MaxHold:        config.MaxHold,
+		Poller:         db.poller,
+		Keeper:         keeper,
+	})
+	db.claims = claims.NewService(db.poller, keeper)
+	db.turns = turns.NewService(db.poller, keeper, config.MaxWait, config.MaxHold)
+	db.moves.Poller, db.closings.Poller = db.poller, db.poller
 	return db, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"runtime"
 	"sync/atomic"
-	"time"
 )
 
 // An Attempt tells a decision how its call has fared so far.
@@ -31,8 +30,8 @@ func AttemptFrom(ctx context.Context) Attempt {
 // can repair its answer rather than start again. In [DB.Work] it is the first Row that had moved.
 // Both are nil in a first attempt. For a delete, proposed is nil.
 func Previous[Row any](ctx context.Context) (seen, proposed *Row) {
-	if d := decisionFrom(ctx); d != nil && d.lost != nil {
-		for _, l := range d.lost.rows {
+	if d := decisionFrom(ctx); d != nil && d.previous != nil {
+		for _, l := range d.previous.rows {
 			if seen = pointer[Row](l.Table.Clone(l.Seen)); seen != nil {
 				return seen, pointer[Row](l.Table.Clone(l.Proposed))
 			}
@@ -52,11 +51,11 @@ func Explain(ctx context.Context, reason string) {
 // A decision is the context of one run of the user's function.
 type decision struct {
 	context.Context
-	attempt Attempt
-	lost    *loss // of the attempt before, or nil
-	reason  atomic.Pointer[string]
-	asks    atomic.Bool // for a person
-	over    atomic.Bool // the function has returned
+	attempt  Attempt
+	previous *conflict // of the attempt before, or nil
+	reason   atomic.Pointer[string]
+	asks     atomic.Bool // for a person
+	over     atomic.Bool // the function has returned
 
 	replaced replacements
 }
@@ -75,45 +74,31 @@ func decisionFrom(ctx context.Context) *decision {
 	return d
 }
 
-// think runs the user's function once.
-func (c *call) think(ctx context.Context, lost *loss, changed []string, decide func(context.Context) error) (*decision, error) {
-	ctx, end := c.trace(ctx, SpanDecision)
-	outcome := OutcomeFailed
-	defer func() { end(outcome) }()
-
-	c.attempts++
-	d := &decision{Context: ctx, lost: lost, attempt: Attempt{c.attempts, changed}}
-	start := time.Now()
-	c.deciding = true
-	c.refused = decide(d)
-	c.deciding = false
-	d.over.Store(true)
-	if c.took = time.Since(start); c.refused == nil {
-		outcome = OutcomeDone
-	}
-	return d, c.refused
-}
-
-// nested reports whether the call was made from inside another's decision, though not
-// with its context. That is an easy slip, and would have the call wait minutes for a
-// turn that its own goroutine holds, so before any wait it looks at its stack.
-func (c *call) nested() bool {
-	own := 0
-	if c.deciding {
-		own = 1
-	}
-	think := runtime.FuncForPC(reflect.ValueOf((*call).think).Pointer()).Entry()
-	stack := make([]uintptr, 64)
-	depth := runtime.Callers(2, stack)
-	for ; depth == len(stack); depth = runtime.Callers(2, stack) {
-		stack = make([]uintptr, 4*len(stack))
-	}
-	for _, pc := range stack[:depth] {
-		if f := runtime.FuncForPC(pc - 1); f != nil && f.Entry() == think {
-			own--
+// InsideDecision reports whether the call was made from inside another's decision, though not with
+// its context. That is an easy slip, and would have the call wait minutes for a turn that its own
+// goroutine holds, so before any wait it looks for decisions on its stack.
+func (c *call) InsideDecision() bool {
+	decide := runtime.FuncForPC(reflect.ValueOf((*call).decide).Pointer()).Entry()
+	decisions := 0
+	for _, pc := range callers() {
+		if f := runtime.FuncForPC(pc - 1); f != nil && f.Entry() == decide {
+			decisions++
 		}
 	}
-	return own < 0
+	if c.deciding { // a work reads from inside its own
+		decisions--
+	}
+	return decisions > 0
+}
+
+// callers returns the whole stack of its caller.
+func callers() []uintptr {
+	for size := 64; ; size *= 4 {
+		stack := make([]uintptr, size)
+		if depth := runtime.Callers(2, stack); depth < size {
+			return stack[:depth]
+		}
+	}
 }
 
 // explained returns the reason that a decision has given, if there is one.

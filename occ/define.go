@@ -70,6 +70,9 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	case found.Namesakes || place.Shares:
 		db.places.several.Store(true)
 	}
+	if t.Guarded() {
+		db.hasGuards.Store(true)
+	}
 	db.tables[t.Name] = t
 	return t, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/idempotency"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 )
@@ -81,7 +82,7 @@ const codeCannotWait = "an Insert or an Exec cannot wait for one: insert the row
 	"and move other queries to TableConfig.Effects"
 
 func (c *call) cannotHold(rules []string, why string) error {
-	return failure.Invalid("%s for %s, but %s", asking(rules), c.subject(), why)
+	return failure.Invalid("%s for %s, but %s", asking(rules), c.use(), why)
 }
 
 // hold stores a unit that was held, as it would have been committed.
@@ -105,7 +106,7 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 	}
 	id, _, err := c.storeReview(ctx, &held, review.Heading{Held: true, Rules: o.Rules})
 	if errors.Is(err, ErrDuplicate) {
-		return errKeyTaken
+		return idempotency.ErrKeyTaken
 	} else if err != nil {
 		return err
 	}
@@ -116,14 +117,14 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 // storeReview is review.Store for the call's unit.
 func (c *call) storeReview(ctx context.Context, u *commit.Unit, h review.Heading) (id []byte, isNew bool, _ error) {
 	// This comes first, so that no crash leaves a review that outlasts its request's keys.
-	if err := c.request.awaitReview(ctx, c); err != nil {
+	if err := c.request.AwaitReview(ctx); err != nil {
 		return nil, false, err
 	}
 	return review.Store(ctx, c.session, u, h, c.db.config.ReviewTTL)
 }
 
 // refer hands a conflict to a person, with the last proposal if that can be stored.
-func (c *call) refer(ctx context.Context, lost *loss, e *ConflictError) {
+func (c *call) refer(ctx context.Context, lost *conflict, e *ConflictError) {
 	outline, u := Review{Table: e.Table, Key: e.Key, SeenVersion: e.Expected, Version: e.Found}, lost.unit
 	if u == nil || !review.Storable(u) || !writes(u) {
 		c.tell(ctx, nil, outline)
@@ -163,11 +164,11 @@ func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ e
 		if shown, err := c.db.viewer(s).showsReview(ctx, &r); err != nil {
 			return false, err
 		} else if !shown {
-			return false, c.keyReused()
+			return false, c.request.ErrReused()
 		}
 		switch id := hex.EncodeToString(r.ID); r.State {
 		case review.Open:
-			return false, cmp.Or[error](c.request.awaitReview(ctx, c), &HeldError{id, r.Rules})
+			return false, cmp.Or[error](c.request.AwaitReview(ctx), &HeldError{id, r.Rules})
 		case review.Rejected:
 			return false, &RejectedError{id, r.Reviewer, r.Note}
 		}
@@ -178,7 +179,6 @@ func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ e
 		}
 	}
 	// An approval has replaced the key, and this finds nothing to delete.
-	c.request.checked = false
 	err = s.Exec(ctx, driver.Write, func(store driver.Store) error { return store.DeleteKey(ctx, key.IdemKey, key.Fingerprint) })
 	return err == nil, err
 }

@@ -17,17 +17,17 @@ import (
 // have limits of their own.
 const maxLockWait = time.Hour
 
-// updateLocked is the life of an Update or a Delete with Lock: the read, the decision and
-// the commit share one transaction. If that fails, the write alone is redone, without the lock.
-func (c *call) updateLocked(ctx context.Context, ch row.Change, decide decider) error {
+// updateLocked is the life of an Update or a Delete with Lock: the read, the decision and the commit
+// share one transaction. If that fails, the write alone is sent again, without the lock.
+func (c *call) updateLocked(ctx context.Context, ch row.Change, fn decider) error {
 	if c.session.Traits.Primaries {
 		return failure.Invalid("Lock would hold %s on only one node of the cluster: use TakeTurn, which holds on all", ch.Ref)
 	}
-	if err := c.checkKey(ctx); err != nil {
+	if err := c.request.Check(ctx, c.session); err != nil {
 		return err
 	}
-	return c.attempt(ctx, func(ctx context.Context) error {
-		t, err := c.awaitLock(ctx, &ch)
+	return c.inAttemptSpan(ctx, func(ctx context.Context) error {
+		t, err := awaitLock(ctx, c.session, &ch, c.lockWait)
 		if err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ func (c *call) updateLocked(ctx context.Context, ch row.Change, decide decider) 
 		c.session = c.session.Holding(t)
 		// In a statement of its own: a locking read that waited sees the winner's
 		// row, but its subqueries do not see the winner's key.
-		if err := c.checkKey(ctx); err != nil {
+		if err := c.request.Check(ctx, c.session); err != nil {
 			return err
 		}
 		// The caller's transaction keeps the lock when our savepoint ends. The decision may use
@@ -45,30 +45,29 @@ func (c *call) updateLocked(ctx context.Context, ch row.Change, decide decider) 
 				return err
 			}
 		}
-		d, err := c.propose(ctx, &ch, nil, decide)
+		d, err := c.propose(ctx, &ch, nil, fn)
 		if err != nil {
 			return err
 		}
-		return c.commit(ctx, d, ch)
+		_, err = c.commit(ctx, d, ch)
+		return err
 	})
 }
 
-// awaitLock returns a transaction that holds the change's row, which it has read.
-func (c *call) awaitLock(ctx context.Context, ch *row.Change) (*session.Txn, error) {
+// awaitLock returns a transaction that holds a change's row, which it has read.
+func awaitLock(ctx context.Context, s session.Session, ch *row.Change, limit time.Duration) (*session.Txn, error) {
 	start := time.Now()
 	for failures := 1; ; failures++ {
-		wait := min(max(c.lockWait-time.Since(start), 0), maxLockWait)
-		t, err := c.session.Begin(ctx, driver.Locking)
+		wait := min(max(limit-time.Since(start), 0), maxLockWait)
+		t, err := tryLock(ctx, s, ch, wait)
 		if err == nil {
-			if err = t.Limit(wait, func() error { return lockRow(ctx, t, ch, wait) }); err == nil {
-				return t, nil
-			}
-			t.Close()
+			return t, nil
 		}
-		// An engine may give up on a lock before the caller would.
-		early := errors.Is(err, ErrLocked) && time.Since(start) < c.lockWait
-		passing := failure.Passing(err) && !errors.Is(err, ErrLocked) && time.Since(start) < session.RedoFor
-		if !early && !passing || c.session.Joined {
+		worthRetrying := failure.Passing(err) && time.Since(start) < session.RedoFor
+		if errors.Is(err, ErrLocked) { // an engine may give up on a lock before the caller would
+			worthRetrying = time.Since(start) < limit
+		}
+		if !worthRetrying || s.Joined {
 			return nil, err
 		}
 		if ended := session.Backoff.Wait(ctx, failures); ended != nil {
@@ -77,12 +76,32 @@ func (c *call) awaitLock(ctx context.Context, ch *row.Change) (*session.Txn, err
 	}
 }
 
-// lockRow locks a row together with its guards, in the order of every commit. It looks first
-// where a lock could be on another tenant's row.
-func lockRow(ctx context.Context, t *session.Txn, ch *row.Change, wait time.Duration) (err error) {
-	how, refs := driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0}, []row.Ref{ch.Ref}
+func tryLock(ctx context.Context, s session.Session, ch *row.Change, wait time.Duration) (*session.Txn, error) {
+	t, err := s.Begin(ctx, driver.Locking)
+	if err != nil {
+		return nil, err
+	}
+	locked := false
+	defer func() { // also if the function of a guard panics
+		if !locked {
+			t.Close()
+		}
+	}()
+	how := driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0}
+	if err := t.Limit(wait, func() error { return lockWithGuards(ctx, t, ch, how) }); err != nil {
+		return nil, err
+	}
+	locked = true
+	return t, nil
+}
+
+// lockWithGuards locks a change's row together with its guards, in the order of every commit.
+func lockWithGuards(ctx context.Context, t *session.Txn, ch *row.Change, how driver.Statement) (err error) {
+	refs := []row.Ref{ch.Ref}
+	// It has to look first to learn the guards, or so as not to wait for another tenant's row.
 	if ch.Table.Guarded() || ch.Table.Tenant >= 0 {
-		if ch.Seen, err = t.Get(ctx, ch.Ref, driver.Statement{}); err != nil || !ch.Seen.IsValid() {
+		ch.Seen, err = t.Get(ctx, ch.Ref, driver.Statement{})
+		if err != nil || !ch.Seen.IsValid() {
 			return err
 		}
 		refs = append(refs, ch.Table.Guards(ch.Seen)...)
@@ -90,23 +109,35 @@ func lockRow(ctx context.Context, t *session.Txn, ch *row.Change, wait time.Dura
 	}
 	ch.ReadAt = time.Now()
 	for _, ref := range refs {
-		var locked reflect.Value
-		if ref.ID != ch.ID && ref.Table.Tenant >= 0 {
-			if locked, err = t.Get(ctx, ref, driver.Statement{}); err != nil {
-				return err
-			} else if !locked.IsValid() {
-				continue
-			}
-		}
-		if locked, err = t.Get(ctx, ref, how); err == nil && !locked.IsValid() && t.Traits.Skips {
-			locked, err = t.Relock(ref, how)
+		if ref.ID == ch.ID {
+			ch.Seen, err = lockRow(ctx, t, ref, how)
+		} else {
+			err = lockGuard(ctx, t, ref, how)
 		}
 		if err != nil {
 			return err
-		} else if ref.ID == ch.ID {
-			ch.Seen = locked
 		}
 	}
 	ch.Ref = ch.Found(ch.Seen)
 	return nil
+}
+
+// lockGuard locks a guard, unless that is another tenant's.
+func lockGuard(ctx context.Context, t *session.Txn, guard row.Ref, how driver.Statement) error {
+	if guard.Table.Tenant >= 0 {
+		found, err := t.Get(ctx, guard, driver.Statement{})
+		if err != nil || !found.IsValid() {
+			return err
+		}
+	}
+	_, err := lockRow(ctx, t, guard, how)
+	return err
+}
+
+func lockRow(ctx context.Context, t *session.Txn, ref row.Ref, how driver.Statement) (reflect.Value, error) {
+	locked, err := t.Get(ctx, ref, how)
+	if err == nil && !locked.IsValid() && t.Traits.Skips {
+		return t.Relock(ref, how)
+	}
+	return locked, err
 }

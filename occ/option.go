@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/idempotency"
 	"github.com/occkit/occkit/occ/internal/ident"
 )
 
@@ -148,15 +149,43 @@ func HoldFor(d time.Duration) Option { return func(o *options) { o.holdFor = &d 
 // WaitToClaim makes a claim wait until there is something to claim, or its context ends.
 func WaitToClaim() Option { return func(o *options) { o.waitToClaim = true } }
 
+// read sets the options of a call, from its context and from those that it was given.
+func (o *options) read(ctx context.Context, op Op, joined bool, given []Option) error {
+	o.actor, o.maxAttempts = ActorFrom(ctx), defaultAttempts
+	for _, option := range given {
+		if option == nil {
+			return failure.Invalid("an Option is nil: leave it out")
+		}
+		option(o)
+	}
+	if err := o.validate(op, joined); err != nil {
+		return err
+	}
+	if tenancyOf(ctx).operator && o.actor.ID == "" {
+		return failure.Invalid("a write across tenants needs an actor, for the audit trail")
+	}
+	if o.pinned || o.locking || joined {
+		o.maxAttempts, o.noTurn = 1, true
+	}
+	if decisionFrom(ctx) != nil { // it might be waiting for that decision's own turn
+		o.noTurn = true
+	}
+	return nil
+}
+
 // validate refuses options that are wrong, or that do not apply to a call.
 func (o *options) validate(op Op, joined bool) error {
-	one, decides, claims := op == OpUpdate || op == OpDelete, op != OpInsert && op != OpClaim, op == OpClaim
+	one := op == OpUpdate || op == OpDelete
+	decides := one || op == OpWork
+	claims := op == OpClaim
+	neverQueues := o.pinned || o.locking || joined
+	hasWriteOption := o.override || o.noTurn || o.step != ""
+	hasClaimOption := o.leaseFor != nil || o.holdFor != nil || o.waitToClaim
 	for _, misuse := range [...]struct {
 		found bool
 		text  string
 	}{
 		{o.maxAttempts < 1, "MaxAttempts must be at least 1"},
-		{o.keyed && !validKey(o.idemKey), keyLength},
 		{o.lockWait < 0, "the wait of Lock must not be negative"},
 		{o.override && (o.actor.ID == "" || ident.Blank(o.reason)), "Override needs an actor and a reason, for the audit trail"},
 		{o.leaseFor != nil && (*o.leaseFor < 100*time.Millisecond || *o.leaseFor > time.Hour), "LeaseFor must be from 100 ms to an hour"},
@@ -165,14 +194,17 @@ func (o *options) validate(op Op, joined bool) error {
 		{(o.pinned || o.locking) && !one, "IfVersion and Lock apply only to Update and Delete"},
 		{o.dependsOn != nil && (op != OpUpdate || o.locking), "DependsOn applies only to an Update without Lock; a work has Rows.DependsOn"},
 		{(o.limited || o.turnFirst) && !decides, "MaxAttempts and TakeTurn apply only to Update, Delete and Work"},
-		{o.turnFirst && (o.pinned || o.locking || joined), "TakeTurn does not apply with IfVersion or Lock, or in your own transaction, which never queue"},
+		{o.turnFirst && neverQueues, "TakeTurn does not apply with IfVersion or Lock, or in your own transaction, which never queue"},
 		{o.keyed && o.step != "", "Step does not apply to a call with a key of its own"},
-		{(o.override || o.noTurn || o.step != "") && claims, "Override, NoTurn and Step apply only to writes"},
-		{(o.leaseFor != nil || o.holdFor != nil || o.waitToClaim) && !claims, "LeaseFor, HoldFor and WaitToClaim apply only to claims"},
+		{hasWriteOption && claims, "Override, NoTurn and Step apply only to writes"},
+		{hasClaimOption && !claims, "LeaseFor, HoldFor and WaitToClaim apply only to claims"},
 	} {
 		if misuse.found {
 			return failure.Invalid("%s", misuse.text)
 		}
+	}
+	if o.keyed && !idempotency.ValidKey(o.idemKey) {
+		return idempotency.ErrKeyLength
 	}
 	return o.actor.validate()
 }

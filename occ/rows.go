@@ -3,7 +3,6 @@ package occ
 import (
 	"context"
 	"reflect"
-	"slices"
 
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
@@ -75,14 +74,14 @@ func (r Rows[Row, Key, DBTX]) DependsOn(got *Row, columns ...string) {
 	parts, err := r.table.def.Parts(columns)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, it := range slices.Backward(w.items) {
-		if it.Run == nil && got != nil && pointer[Row](it.result) == got && err == nil && w.err == nil {
-			it.Depends = append(parts, it.Depends...)
-			return
-		}
-	}
 	w.fail(err)
-	w.fail(failure.Invalid("DependsOn takes a row of %s that this Work has got", r.table.def.Name))
+	it := w.byPointer[got]
+	if it == nil {
+		w.fail(failure.Invalid("DependsOn takes a row of %s that this Work has got", r.table.def.Name))
+	}
+	if w.err == nil {
+		it.Depends = append(parts, it.Depends...)
+	}
 }
 
 // Touch is like Get, but raises the row's version even if nothing in it changes.

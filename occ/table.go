@@ -138,7 +138,7 @@ func (t *Table[Row, Key, DBTX]) Delete(
 func (t *Table[Row, Key, DBTX]) decide(
 	ctx context.Context, op Op, key Key, decide func(context.Context, *Row) error, options []Option,
 ) (Result[Row], error) {
-	c := &call{db: t.db, op: op, ref: t.def.Ref(key)}
+	c := &call{db: t.db, op: op, ref: t.def.Ref(key), function: reflect.ValueOf(decide).Pointer()}
 	err := c.run(ctx, options, func(ctx context.Context) error {
 		return c.update(ctx, func(ctx context.Context, r reflect.Value) error { return decide(ctx, pointer[Row](r)) })
 	})

@@ -3,6 +3,8 @@ package occ
 import (
 	"context"
 	"log/slog"
+
+	"github.com/occkit/occkit/occ/internal/idempotency"
 )
 
 // A Span is a stretch of a call, for [Config.Trace]. It holds no key and no value.
@@ -58,13 +60,26 @@ func (c *call) trace(ctx context.Context, kind SpanKind) (context.Context, func(
 	return c.db.config.Trace(ctx, span)
 }
 
-// attempt runs the body of one attempt in its span.
-func (c *call) attempt(ctx context.Context, body func(context.Context) error) error {
+// TraceWait starts the span of a wait for a turn.
+func (c *call) TraceWait(ctx context.Context) (_ context.Context, end func(gotTurn bool)) {
+	ctx, endSpan := c.trace(ctx, SpanWait)
+	return ctx, func(gotTurn bool) {
+		if gotTurn {
+			endSpan(OutcomeDone)
+		} else {
+			endSpan(OutcomeFailed)
+		}
+	}
+}
+
+// inAttemptSpan runs the body of one attempt in its span.
+func (c *call) inAttemptSpan(ctx context.Context, body func(context.Context) error) error {
 	ctx, end := c.trace(ctx, SpanAttempt)
 	outcome := OutcomeFailed
 	defer func() { end(outcome) }()
 	err := body(ctx)
-	if outcome = c.outcome(err); err == errKeyTaken { //nolint:errorlint // this call's own, not a nested one's
+	outcome = c.outcome(err)
+	if err == idempotency.ErrKeyTaken { //nolint:errorlint // this call's own, not a nested one's
 		outcome = OutcomeReplayed
 	} else if outcome == OutcomeConflict {
 		c.db.config.Logger.LogAttrs(ctx, slog.LevelDebug, "occ: conflict", c.attrs()...)

@@ -1,6 +1,7 @@
 package occ
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 
@@ -13,83 +14,154 @@ import (
 // A decider is the user's function of an Update or a Delete.
 type decider func(context.Context, reflect.Value) error
 
-// update is the life of an Update or a Delete: read, decide and commit, and after
-// a conflict, step back and start again.
-func (c *call) update(ctx context.Context, decide decider) (err error) {
-	ch := row.Change{Ref: c.ref, Op: row.Op(c.op)}
-	if ch.Op == row.Delete && ch.Table.Delete == nil {
-		return cannotDelete(ch.Table)
+// update is the life of an Update or a Delete: read, decide and commit, and after a conflict,
+// take a turn and start again.
+func (c *call) update(ctx context.Context, fn decider) error {
+	wanted, err := c.loneChange()
+	if err != nil {
+		return err
 	}
-	if c.dependsOn != nil {
-		if ch.Depends, err = ch.Table.Parts(c.dependsOn); err != nil {
-			return err
-		} else if c.pinned {
-			ch.Depends = nil
-		}
+	if c.locking {
+		return c.updateLocked(ctx, wanted, fn)
 	}
-	switch {
-	case c.locking:
-		return c.updateLocked(ctx, ch, decide)
-	case ch.Table.Shares && ch.Op == row.Update && !c.noTurn:
-		return c.retry(ctx, func(ctx context.Context, lost *loss) error { return c.attemptShared(ctx, ch, lost, decide) })
-	}
-	return c.retry(ctx, func(ctx context.Context, lost *loss) error {
-		ch, err := c.read(ctx, ch)
+	return c.retry(ctx, func(ctx context.Context, previous *conflict) error {
+		ch, err := c.turns.Read(ctx, wanted)
 		if err != nil {
 			return err
 		}
-		d, err := c.propose(ctx, &ch, lost, decide)
-		if err == nil {
-			err = c.giveWay(ctx, &ch)
+		d, refusal := c.propose(ctx, &ch, previous, fn)
+		if refusal == nil && ch.Writes() {
+			err = c.turns.GiveWay(ctx, &ch)
+		} else if d != nil {
+			err = c.confirmRead(ctx, &ch)
 		}
-		if err != nil {
+		if err := cmp.Or(err, refusal); err != nil {
 			return err
 		}
-		return c.commitAndNote(ctx, d, ch)
+		_, err = c.commit(ctx, d, ch)
+		return err
 	})
 }
 
-// propose runs the decision on the row that a change has seen. Lost is the attempt before, or nil.
-func (c *call) propose(ctx context.Context, ch *row.Change, lost *loss, decide decider) (*decision, error) {
+// loneChange returns the change that an Update or a Delete is to make, before its row is read.
+func (c *call) loneChange() (ch row.Change, err error) {
+	ch = row.Change{Ref: c.ref, Op: row.Op(c.op)}
+	if ch.Op == row.Delete && ch.Table.Delete == nil {
+		return ch, cannotDelete(ch.Table)
+	}
+	if c.dependsOn != nil {
+		ch.Depends, err = ch.Table.Parts(c.dependsOn)
+	}
+	if c.pinned { // its decision was made elsewhere, on the whole row
+		ch.Depends = nil
+	}
+	return ch, err
+}
+
+// propose runs the decision on the row that a change has seen, and finds out what it changed.
+// Previous is the conflict of the attempt before, or nil. If no decision ran, it returns none.
+func (c *call) propose(ctx context.Context, ch *row.Change, previous *conflict, fn decider) (*decision, error) {
 	t := ch.Table
 	if !ch.Seen.IsValid() {
 		return nil, ch.NotFound()
 	}
-	outdated := &loss{call: c, rows: []commit.Conflict{{Change: row.Change{Ref: ch.Ref}, Current: ch.Seen}}}
-	sinceVersion := validity.Answer{Verdict: validity.Unchanged}
-	if c.pinned {
-		log, decided := c.reader(), row.Change{Ref: ch.Ref, Basis: row.VersionOnly, SeenVersion: c.version}
-		var err error
-		if sinceVersion, err = validity.Check(ctx, &log, &decided, ch.Seen); err != nil {
-			return nil, err
-		}
-		if !sinceVersion.Valid() {
-			return nil, outdated
-		}
+	sinceVersion, err := c.checkVersion(ctx, ch)
+	if err != nil {
+		return nil, err
 	}
-	lost.noteOn(ch)
-	ch.Proposed = t.Clone(ch.Seen)
+	if !sinceVersion.Valid() {
+		return nil, c.staleVersion(ch)
+	}
+
 	var changed []string
-	if lost != nil {
-		changed = t.Names(t.Diff(lost.rows[0].Seen, ch.Seen))
+	if previous != nil {
+		changed = t.Names(t.Diff(previous.rows[0].Seen, ch.Seen))
+		previous.noteOn(ch)
 	}
-	d, err := c.think(ctx, lost, changed, func(ctx context.Context) error { return decide(ctx, ch.Proposed) })
-	if err == nil {
-		err = d.replaced.mark(ch)
+	ch.Proposed = t.Clone(ch.Seen)
+	d, err := c.decide(ctx, previous, changed, func(ctx context.Context) error { return fn(ctx, ch.Proposed) })
+	if err != nil {
+		return d, err
 	}
-	if err == nil {
-		err = ch.Compare()
+	if err := d.replaced.mark(ch); err != nil {
+		return d, err
 	}
-	if err == nil && !sinceVersion.AllowsWriting(ch.Columns) {
-		err = outdated
+	if err := ch.Compare(); err != nil {
+		return d, err
 	}
-	return d, err
+	if !sinceVersion.AllowsWriting(ch.Columns) {
+		return d, c.staleVersion(ch)
+	}
+	return d, nil
 }
 
-// insert is the life of an Insert, which reads nothing and so cannot conflict.
+// checkVersion says what has become of a row since the version of IfVersion, if the call has that.
+func (c *call) checkVersion(ctx context.Context, ch *row.Change) (validity.Answer, error) {
+	if !c.pinned {
+		return validity.Answer{Verdict: validity.Unchanged}, nil
+	}
+	log := c.session.Inside()
+	decided := row.Change{Ref: ch.Ref, Basis: row.VersionOnly, SeenVersion: c.version}
+	return validity.Check(ctx, &log, &decided, ch.Seen)
+}
+
+// staleVersion returns the conflict of an IfVersion, which knows only the current row.
+func (c *call) staleVersion(ch *row.Change) error {
+	return &conflict{call: c, rows: []commit.Conflict{{Change: row.Change{Ref: ch.Ref}, Current: ch.Seen}}}
+}
+
+// confirmRead is for a decision that writes nothing, and so is checked by no commit. It makes sure
+// that its answer rests on a state which the database has had.
+func (c *call) confirmRead(ctx context.Context, ch *row.Change) error {
+	stored, err := c.turns.Confirm(ctx, ch)
+	if err != nil {
+		return err
+	}
+	if !stored {
+		return &conflict{call: c, rows: []commit.Conflict{{Change: *ch}}}
+	}
+	// One read is one state. But if the row is a guard, the decision may have listed the rows that
+	// it guards as well, and those go with it only if it has not been touched meanwhile.
+	if c.db.hasGuards.Load() && !c.pinned && !c.session.Joined {
+		return c.verify(ctx, []row.Change{*ch})
+	}
+	return nil
+}
+
+// verify checks that the rows of some changes were current together: the decision is still valid on each.
+func (c *call) verify(ctx context.Context, read []row.Change) error {
+	if len(read) == 0 {
+		return nil
+	}
+	refs := make([]row.Ref, len(read))
+	for i := range read {
+		refs[i] = read[i].Ref
+	}
+	current, err := c.session.GetAll(ctx, refs)
+	if err != nil {
+		return err
+	}
+	var conflicts []commit.Conflict
+	for i := range read {
+		answer, err := validity.Check(ctx, &c.session, &read[i], current[i])
+		if err != nil {
+			return err
+		}
+		if !answer.Valid() {
+			conflicts = append(conflicts, commit.Conflict{Change: read[i], Current: current[i]})
+		}
+	}
+	if conflicts != nil {
+		return &conflict{call: c, rows: conflicts}
+	}
+	return nil
+}
+
+// insert is the life of an Insert, which reads nothing and so cannot conflict. Its function runs
+// inside the commit, and is its decision.
 func (c *call) insert(ctx context.Context, ch row.Change) error {
 	if c.session.Former != nil { // the commit looks only for the scope's own key
-		if err := c.checkKey(ctx); err != nil {
+		if err := c.request.Check(ctx, c.session); err != nil {
 			return err
 		}
 	}
@@ -105,7 +177,8 @@ func (c *call) insert(ctx context.Context, ch row.Change) error {
 		output.Reason = c.author(ctx, d).Reason
 		return output, err
 	}
-	return c.commit(ctx, new(decision), ch)
+	_, err := c.commit(ctx, new(decision), ch)
+	return err
 }
 
 func cannotDelete(t *row.Table) error {

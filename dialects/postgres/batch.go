@@ -212,7 +212,7 @@ func (c *conn) Peek(ctx context.Context, column int, gets ...*driver.Step) ([][]
 }
 
 func (c *conn) builder() *statement.Builder {
-	b := &statement.Builder{Syntax: syntax, Capture: captureOwn}
+	b := &statement.Builder{Syntax: syntax, Capture: captureOwn, Encode: guardColumn}
 	if c.untyped {
 		b.Encode = byColumn(c.wire.TypeMap())
 	}

@@ -73,7 +73,7 @@ var mutants = []mutant{
 	{
 		name: "a turn renewed for ever",
 		edits: []edit{
-			{"occ/internal/turn/holder.go", "over = t.surrender(over)", "_ = t"},
+			{"occ/internal/queue/holder.go", "over = t.surrender(over)", "_ = t"},
 			{"test/torture/client_test.go", "patience = 2 * time.Minute", "patience = 15 * time.Second"},
 		},
 		breaks: []history.Property{history.Leaks},
@@ -92,7 +92,7 @@ var mutants = []mutant{
 	},
 	{
 		name:   "a refusal on a foreseen row",
-		edits:  []edit{{"occ/share.go", "!c.foresaw(ctx, &ch, on) {", "false {"}},
+		edits:  []edit{{"occ/internal/turns/handover.go", "if !c.speculationHeld(ctx, ch) {", "if !c.pending.entry.Stored().IsValid() && false {"}},
 		breaks: []history.Property{history.Linearizable},
 	},
 	{
@@ -107,7 +107,7 @@ var mutants = []mutant{
 	},
 	{
 		name:   "no fence of a lease",
-		edits:  []edit{{"occ/lease.go", "u.Fences = append(u.Fences, cl.fence())", ""}},
+		edits:  []edit{{"occ/internal/claims/fence.go", "u.Fences = append(u.Fences, h.Fences()...)", ""}},
 		breaks: []history.Property{history.Leases},
 	},
 	{

@@ -177,7 +177,7 @@ func (x *transaction) respectQueues(t *session.Txn, touches []Result) {
 	}
 	var busy []row.Change
 	for _, touch := range touches {
-		queue := t.QueueOf(touch.Ref, touch.Seen, "")
+		queue := t.QueueOf(touch.Ref, "")
 		if slices.Contains(x.Turns, queue) {
 			continue
 		}

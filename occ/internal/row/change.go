@@ -49,7 +49,7 @@ type Change struct {
 	WrittenAfter time.Time
 
 	// Run is the user's code of an insert or of an exec.
-	Run func(ctx context.Context, tx any) (Output, error)
+	Run Code
 	// Inserted, if set, is told of the new row in time for the changes that follow.
 	Inserted func(reflect.Value)
 }
@@ -66,6 +66,9 @@ const (
 	// VersionOnly: the decision was made elsewhere, and names the version that it saw.
 	VersionOnly
 )
+
+// Code is a function of the user's that runs in a commit, on sqlc's DBTX.
+type Code func(ctx context.Context, tx any) (Output, error)
 
 // An Output is what the user's code in a commit hands back.
 type Output struct {

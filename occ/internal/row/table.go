@@ -44,9 +44,9 @@ type Table struct {
 	// NeedsTransaction is set once a trigger has been seen to do more than an update that carries
 	// its own records allows.
 	NeedsTransaction atomic.Bool
-	// Unforeseeable is the time, in Unix nanoseconds, until which no decision should rest on
+	// NoSpeculationUntil is the time, in Unix nanoseconds, until which no decision should rest on
 	// a row that is not yet stored.
-	Unforeseeable atomic.Int64
+	NoSpeculationUntil atomic.Int64
 
 	deep    []int // the columns that assignment does not copy
 	encoded []int // those for text whose Go type encodes itself, perhaps as JSON

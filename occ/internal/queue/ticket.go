@@ -1,4 +1,4 @@
-package turn
+package queue
 
 import (
 	"bytes"
@@ -117,9 +117,11 @@ func Live(tickets []driver.Ticket) bool {
 // place. Of two that want the same, one gets it and the other sees that and tries the
 // next, so the order of places is that of commits.
 func (ls *Lines) draw(ctx context.Context, s session.Session, l *line, queue []driver.Ticket) error {
-	l.note = nil                        // another process may come between
-	if tip := ls.tipOf(l); tip != nil { // or the next holder would lose to it
-		poll.Sleep(ctx, lease.Brief, tip.Done())
+	// Another process may come between. Its first call would lose to a write that is still on its
+	// way, and the row of that write is then no use to this line.
+	if w := ls.lastWriteOf(l); w != nil {
+		poll.Sleep(ctx, lease.Brief, w.Done())
+		ls.takeLastWrite(l)
 	}
 	if err := drop(ctx, s, l.surrender(expired(queue))); err != nil {
 		return err

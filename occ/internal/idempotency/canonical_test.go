@@ -1,4 +1,4 @@
-package request_test
+package idempotency_test
 
 import (
 	"database/sql"
@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/occkit/occkit/occ/internal/request"
+	"github.com/occkit/occkit/occ/internal/idempotency"
 )
 
 // This pins a stored format. A change here breaks the keys of earlier releases.
@@ -27,7 +27,7 @@ func TestARequestHasOneSpelling(t *testing.T) {
 		map[string]any{"B": uint64(1<<53 + 1), "A": new("<")},
 		json.RawMessage(`{ "B": 9007199254740993, "A": "<" }`),
 	} {
-		if got, err := request.Canonical(r); err != nil || string(got) != want {
+		if got, err := idempotency.Canonical(r); err != nil || string(got) != want {
 			t.Errorf("%T: got %s, %v", r, got, err)
 		}
 	}
@@ -98,7 +98,7 @@ func TestARequestThatJSONWouldBlurIsRefused(t *testing.T) {
 		"a cycle":                 ring,
 	} {
 		for range 2 { // the second time, the type is known
-			if _, err := request.Canonical(r); err == nil || strings.Contains(err.Error(), "secret") {
+			if _, err := idempotency.Canonical(r); err == nil || strings.Contains(err.Error(), "secret") {
 				t.Errorf("%s: got error %v", name, err)
 			}
 		}
@@ -115,7 +115,7 @@ func TestARequestThatJSONKeepsIsTaken(t *testing.T) {
 			To `json:"to"`
 		}{},
 	} {
-		if _, err := request.Canonical(r); err != nil {
+		if _, err := idempotency.Canonical(r); err != nil {
 			t.Errorf("%T: %v", r, err)
 		}
 	}

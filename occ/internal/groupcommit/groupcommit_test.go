@@ -1,4 +1,4 @@
-package share
+package groupcommit
 
 import (
 	"context"
@@ -44,10 +44,10 @@ func newRig() *rig {
 }
 
 // send adds a unit, and returns once its caller waits.
-func (r *rig) send(ctx context.Context, lane string, author row.Author, on *Link) (*Link, <-chan commit.Outcome) {
+func (r *rig) send(ctx context.Context, lane string, author row.Author, on *Entry) (*Entry, <-chan commit.Outcome) {
 	db, s := fake.New()
 	ch := db.Decide(fake.Table(), 1, func(a *fake.Account) { a.Balance++ })
-	l := r.Add(ctx, s, Lane{Circle: lane}, ch.ID, &commit.Unit{Author: author, Changes: []row.Change{ch}}, on)
+	l := r.Add(ctx, s, Lane{Circle: lane}, &commit.Unit{Author: author, Changes: []row.Change{ch}}, on)
 	outcome := make(chan commit.Outcome, 1)
 	go func() {
 		defer func() {
@@ -86,10 +86,9 @@ func TestNoRowIsForeseenOnceAUnitThatItRestsOnHasFailed(t *testing.T) {
 			r := newRig()
 			first, done := r.send(t.Context(), "", row.Author{Attempts: int(verdict)}, nil)
 			second, last := r.send(t.Context(), "", row.Author{}, first)
-			foreseen, _ := first.Foreseen()
-			fake.Equal(t, "the row", foreseen.Interface().(fake.Account), fake.Account{ID: 1, Owner: "a", Status: "new", Balance: 101, Version: 2})
+			fake.Equal(t, "whether a unit on its way may commit", first.MayCommit(), true)
 			<-done
-			_, ok := second.Foreseen()
+			ok := second.MayCommit()
 			fake.Equal(t, "foreseen and stored", []bool{ok, first.Stored().IsValid()}, []bool{verdict == commit.Committed, verdict == commit.Committed})
 			<-last
 		})

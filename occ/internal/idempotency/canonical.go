@@ -1,6 +1,4 @@
-// Package request spells the request of an idempotency key, so that two requests
-// are spelled alike only if they are the same.
-package request
+package idempotency
 
 import (
 	"bytes"

@@ -1,13 +1,11 @@
-// Package turn lets the calls that contend for a row decide one at a time. Turns only
-// save work. Safety rests on the version, so a turn may expire or be ignored, and a
-// failure to get one never fails a call.
+// Package queue lets the calls that contend for a row go one at a time, across processes.
 //
-// The calls of one process wait in a line in memory. The first of them holds the line's
-// ticket in the database's queue.
-package turn
+// The calls of one process wait in a line in memory. The first of them holds the line's ticket in
+// the row's queue, which is in the table occ_turns, and processes go in the order of their tickets.
+// A failure to get a turn never fails a call. Package turns says who queues.
+package queue
 
 import (
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,7 +14,6 @@ import (
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
-	"github.com/occkit/occkit/occ/internal/row"
 )
 
 // A Queue identifies a row's queue.
@@ -52,24 +49,40 @@ type place struct {
 type line struct {
 	place
 	head    chan struct{} // full while a call is first; its senders wait in order
-	members int           // guarded by Lines.mu, as is tip
-	tip     Tip
-	since   atomic.Int64 // when the first got its turn, in Unix nanoseconds, or 0
+	members int           // guarded by Lines.mu, as is lastWrite
+	// lastWrite is what the last writer has handed over to those behind it, or nil.
+	lastWrite Write
+	// since is when the first got its turn, in Unix nanoseconds, or 0.
+	since atomic.Int64
+	// visible reports that a member has found the row.
+	visible atomic.Bool
 
 	// These belong to the first call, and then to the last to leave.
 	ticket *ticket
 	looked time.Time // when the line last found that it may go on
-	note   *Note     // for the next to be first
 }
 
-// A Tip is the last write of a line, if its call has passed the turn on before it landed.
-type Tip interface{ Done() <-chan struct{} }
+// A Write is what a call hands over to the next in its line. It may still be on its way.
+type Write interface {
+	// Done is closed once the write has ended.
+	Done() <-chan struct{}
+}
 
-// A Note is the row that a call has stored, for the next in its line.
-type Note struct {
-	Given        row.ID // the spelling of the key that the call gave
-	Row          reflect.Value
-	Sent, Landed time.Time
+func hasEnded(w Write) bool {
+	select {
+	case <-w.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// Visible reports whether there is a line, and a member of it has found its row.
+func (ls *Lines) Visible(q Queue, circle string) bool {
+	ls.mu.RLock()
+	defer ls.mu.RUnlock()
+	l := ls.all[place{q, circle}]
+	return l != nil && l.visible.Load()
 }
 
 // Length returns the number of calls in a line.
@@ -122,14 +135,33 @@ func (ls *Lines) add(p place) *line {
 func (ls *Lines) leave(l *line) (last bool) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if l.members--; l.members == 0 {
+	l.members--
+	if l.members == 0 {
 		delete(ls.all, l.place)
 	}
 	return l.members == 0
 }
 
-func (ls *Lines) tipOf(l *line) Tip {
+func (ls *Lines) lastWriteOf(l *line) Write {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
-	return l.tip
+	return l.lastWrite
+}
+
+// takeLastWrite is lastWriteOf for the call that is first now. A write that has ended is given out
+// only once, since that call may write without handing anything over.
+func (ls *Lines) takeLastWrite(l *line) Write {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	w := l.lastWrite
+	if w != nil && hasEnded(w) {
+		l.lastWrite = nil
+	}
+	return w
+}
+
+func (ls *Lines) setLastWrite(l *line, w Write) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	l.lastWrite = w
 }

@@ -1,6 +1,6 @@
-// Package share gathers the units of callers who come while a commit is on its way, and
+// Package groupcommit gathers the units of callers who come while a commit is on its way, and
 // commits them together when that has ended. No timer fills a group.
-package share
+package groupcommit
 
 import (
 	"context"
@@ -38,39 +38,36 @@ type Lane struct {
 type lane struct {
 	Lane
 	session session.Session
-	waiting []*Link // guarded by Groups.mu
+	waiting []*Entry // guarded by Groups.mu
 }
 
-// A Link is one unit in a lane. The next decision on its row may rest on it.
-type Link struct {
-	// Given is the spelling of the key that the unit's caller gave.
-	Given row.ID
+// An Entry is one unit in a lane. The next decision on its row may rest on it.
+type Entry struct {
 	commit.Member
 
 	groups  *Groups
 	lane    *lane
 	leads   bool
-	chain   *atomic.Bool // whether a link that this one rests on has gone wrong
+	chain   *atomic.Bool // whether an entry that this one rests on has gone wrong
 	done    chan struct{}
 	outcome commit.Outcome
 }
 
 // Done is closed once the unit has its outcome.
-func (l *Link) Done() <-chan struct{} { return l.done }
+func (l *Entry) Done() <-chan struct{} { return l.done }
 
-// Foreseen returns the row as the unit should leave it, unless it is known that it may not.
-func (l *Link) Foreseen() (reflect.Value, bool) {
+// MayCommit reports whether the unit is still on its way, and none that it rests on has failed.
+func (l *Entry) MayCommit() bool {
 	select {
 	case <-l.done:
-		return reflect.Value{}, false
+		return false
 	default:
+		return !l.chain.Load()
 	}
-	ch := &l.Unit.Changes[0]
-	return ch.Table.At(ch.Proposed, ch.Table.Version(ch.Seen)+1), !l.chain.Load()
 }
 
 // Stored returns the row that the unit has stored, if it is done and has.
-func (l *Link) Stored() (stored reflect.Value) {
+func (l *Entry) Stored() (stored reflect.Value) {
 	select {
 	case <-l.done:
 		if l.outcome.Verdict == commit.Committed {
@@ -81,10 +78,10 @@ func (l *Link) Stored() (stored reflect.Value) {
 	return stored
 }
 
-// Add puts an update in its lane. On is the link that it rests on, or nil. The caller must
+// Add puts an update in its lane. On is the entry that it rests on, or nil. The caller must
 // then call Wait.
-func (g *Groups) Add(ctx context.Context, s session.Session, in Lane, given row.ID, u *commit.Unit, on *Link) *Link {
-	l := &Link{Given: given, Member: commit.Member{Context: ctx, Unit: u}, groups: g, chain: new(atomic.Bool), done: make(chan struct{})}
+func (g *Groups) Add(ctx context.Context, s session.Session, in Lane, u *commit.Unit, on *Entry) *Entry {
+	l := &Entry{Member: commit.Member{Context: ctx, Unit: u}, groups: g, chain: new(atomic.Bool), done: make(chan struct{})}
 	if on != nil {
 		l.chain = on.chain
 	}
@@ -104,12 +101,13 @@ func (g *Groups) Add(ctx context.Context, s session.Session, in Lane, given row.
 
 // Wait returns the unit's outcome. A unit that found its lane free is committed by its own
 // caller, just as if it were not shared.
-func (l *Link) Wait() commit.Outcome {
+func (l *Entry) Wait() commit.Outcome {
 	g, ctx := l.groups, l.Context
 	if l.leads {
 		outcome := commit.Outcome{Verdict: commit.Panicked}
 		defer func() {
-			if l.finish(outcome); g.more(l.lane) {
+			l.finish(outcome)
+			if g.more(l.lane) {
 				go g.drain(l.lane)
 			}
 		}()
@@ -137,8 +135,9 @@ func (l *Link) Wait() commit.Outcome {
 	}
 }
 
-func (l *Link) finish(o commit.Outcome) {
-	if l.outcome = o; o.Verdict != commit.Committed || !o.Results[0].Stored.IsValid() {
+func (l *Entry) finish(o commit.Outcome) {
+	l.outcome = o
+	if o.Verdict != commit.Committed || !o.Results[0].Stored.IsValid() {
 		l.chain.Store(true)
 	}
 	close(l.done)
@@ -168,7 +167,7 @@ func (g *Groups) drain(ln *lane) {
 }
 
 // commit goes on for as long as any of the group's callers waits.
-func (g *Groups) commit(s session.Session, group []*Link) {
+func (g *Groups) commit(s session.Session, group []*Entry) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(group[0].Context))
 	defer cancel()
 	var gone atomic.Int64

@@ -1,4 +1,4 @@
-package turn
+package queue
 
 import (
 	"bytes"
@@ -24,7 +24,7 @@ type Holder struct {
 type turn struct {
 	*line
 	casual bool
-	given  *Note       // by the call before
+	given  Write       // by the call before, or nil
 	timer  *time.Timer // ends the turn of a holder that hangs
 
 	mu           sync.Mutex
@@ -118,62 +118,54 @@ func (h *Holder) begin(ctx context.Context, t *turn, casual bool) {
 	lines, s := h.Lines, h.Session
 	t.since.Store(time.Now().UnixNano())
 	t.casual = t.ticket == nil && casual
-	t.given, t.note = t.note, nil
+	t.given = lines.takeLastWrite(t.line)
 	t.timer = time.AfterFunc(lines.maxHold, func() { _ = drop(context.WithoutCancel(ctx), s, t.leave(lines, nil)) })
 }
 
-// Tip returns the last write that was passed on in the line of the call's one turn, or nil.
-func (h *Holder) Tip() Tip {
+// NoteVisible says that the call has found a queue's row, if it is in that line.
+func (h *Holder) NoteVisible(q Queue) {
+	if at, found := h.find(q); found {
+		h.turns[at].visible.Store(true)
+	}
+}
+
+// LastWrite returns what the call before has handed over with the call's one turn, once, or nil.
+func (h *Holder) LastWrite() Write {
 	if len(h.turns) != 1 {
 		return nil
 	}
-	return h.Lines.tipOf(h.turns[0].line)
+	w := h.turns[0].given
+	h.turns[0].given = nil
+	return w
 }
 
-// Note returns what the call before has left for the call's one turn, once, or nil.
-func (h *Holder) Note() (n *Note) {
-	if len(h.turns) == 1 {
-		n, h.turns[0].given = h.turns[0].given, nil
-	}
-	return n
-}
-
-// LeaveNote gives the next in line a note, if the call still has its one turn.
-func (h *Holder) LeaveNote(n *Note) {
-	if len(h.turns) != 1 {
-		return
-	}
-	t := h.turns[0]
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !t.passed {
-		t.note = n
-	}
-}
-
-// Settle waits until the writes that were passed on in the call's lines have ended.
-func (h *Holder) Settle(ctx context.Context) {
+// HandOver leaves a write for the next in each of the call's lines.
+func (h *Holder) HandOver(w Write) {
 	for _, t := range h.turns {
-		if tip := h.Lines.tipOf(t.line); tip != nil {
+		t.mu.Lock()
+		if !t.passed { // or it has been held for too long, and the line has gone on
+			h.Lines.setLastWrite(t.line, w)
+		}
+		t.mu.Unlock()
+	}
+}
+
+// AwaitWrites waits until the writes that were handed over in the call's lines have ended.
+func (h *Holder) AwaitWrites(ctx context.Context) {
+	for _, t := range h.turns {
+		if w := h.Lines.lastWriteOf(t.line); w != nil {
 			select {
-			case <-tip.Done():
+			case <-w.Done():
 			case <-ctx.Done():
 			}
 		}
 	}
 }
 
-// Pass lets the next in line decide while the call's write is on its way. The call stays
-// a member of the line until it leaves.
-func (h *Holder) Pass(tip Tip) {
+// Pass lets the next in line go while the call's write is on its way. The call stays a member of
+// the line until it leaves.
+func (h *Holder) Pass() {
 	for _, t := range h.turns {
-		t.mu.Lock()
-		if !t.passed { // or it has been held for too long, and the line has gone on
-			h.Lines.mu.Lock()
-			t.tip = tip
-			h.Lines.mu.Unlock()
-		}
-		t.mu.Unlock()
 		t.pass()
 	}
 }
@@ -194,7 +186,8 @@ func (t *turn) leave(lines *Lines, over []lease.Lease) []lease.Lease {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.left {
-		if t.left = true; lines.leave(t.line) {
+		t.left = true
+		if wasLast := lines.leave(t.line); wasLast {
 			over = t.surrender(over)
 		}
 	}
@@ -210,7 +203,8 @@ func (h *Holder) Leave(ctx context.Context) {
 		}
 		over = t.leave(h.Lines, over)
 	}
-	if h.turns = nil; over != nil {
+	h.turns = nil
+	if over != nil {
 		h.Lines.keeper.Warn(ctx, "end a turn", drop(ctx, h.Session, over))
 	}
 }

@@ -1,0 +1,135 @@
+// Package claims lets workers share out rows, so that no two work on one at a time.
+//
+// A claim is a lease on a row: it holds no connection, and runs out if its holder dies. That alone
+// is not safe, since a holder may only have paused. So every write that is made under a claim
+// carries a fence, as a fencing token would: its commit checks that the lease is still the holder's.
+// That fence is all that a write has to do with this package: see [Held].
+package claims
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/lease"
+	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// A Service holds what the claims of one DB share.
+type Service struct {
+	poller *poll.Poller
+	keeper *lease.Keeper
+
+	// taking holds the names of the leases that a search in this process is trying for.
+	taking sync.Map
+	// contention holds a *contention for each table.
+	contention sync.Map
+}
+
+// NewService returns a Service.
+func NewService(p *poll.Poller, keeper *lease.Keeper) *Service {
+	return &Service{poller: p, keeper: keeper}
+}
+
+// A Claim is a lease on a row, in the hands of its holder.
+type Claim struct {
+	// Token is what the holder has to show. A claim from [WithToken] has nothing else.
+	Token string
+	// Stored is the lease as it was taken, and Tenant is that of its holder.
+	Stored driver.Lease
+	Tenant string
+	Ref    row.Ref
+	Row    reflect.Value
+
+	// service is nil for a claim from WithToken.
+	service *Service
+	lease   lease.Lease
+	// outer is the claim that the holder was under when it took this one, or nil.
+	outer *Claim
+	// first reports that nothing was stored of the row before.
+	first bool
+	// lose cancels the context of the function that runs under the claim.
+	lose func()
+	// released reports that this function has ended the lease itself.
+	released atomic.Bool
+}
+
+type claimKey struct{}
+
+// From returns the innermost claim that a context is under, or nil.
+func From(ctx context.Context) *Claim {
+	c, _ := ctx.Value(claimKey{}).(*Claim)
+	return c
+}
+
+// WithToken returns a context that is under the claim which a token stands for.
+func WithToken(ctx context.Context, token string) context.Context {
+	return context.WithValue(ctx, claimKey{}, &Claim{Token: token, outer: From(ctx)})
+}
+
+// Without returns a context that is under no claim.
+func Without(ctx context.Context) context.Context { return context.WithValue(ctx, claimKey{}, nil) }
+
+// nameOf returns the name of a row's lease, which is its tenant's even if an operator holds it.
+func nameOf(s session.Session, ref row.Ref, found reflect.Value) []byte {
+	return s.Owning(ref.Table, found).Scope.Name(ref.Table.Name, ref.Text)
+}
+
+// Run calls a function under a claim, which it renews for at most maxHold, and then ends.
+func (c *Claim) Run(ctx context.Context, s session.Session, maxHold time.Duration, fn func(context.Context) error) (err error) {
+	running, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	c.lose = func() { cancel(lease.ErrLost) }
+	c.outer = From(ctx)
+	stopRenewing := c.service.keeper.Keep(ctx, s, c.lease, maxHold, c.lose)
+
+	end := c.lease.Fail // if fn panics
+	defer func() {
+		stopRenewing()
+		ended := end(ctx, s)
+		if !errors.Is(ended, failure.ErrLeaseLost) {
+			c.service.keeper.Warn(ctx, "release a claim", ended)
+		} else if !c.released.Load() {
+			err = ended
+		}
+	}()
+	err = fn(context.WithValue(running, claimKey{}, c))
+	switch {
+	case err == nil:
+		end = c.lease.Finish
+	case c.service.wasStopped(ctx, running):
+		end = c.lease.Stop
+	}
+	if cancelledByLoss(running, err) {
+		return lease.ErrLost
+	}
+	return err
+}
+
+// wasStopped reports whether a claim's function was told to stop for a reason that says nothing of
+// its row: the caller has cancelled ctx, or has closed the DB. Running is the function's context.
+func (sv *Service) wasStopped(ctx, running context.Context) bool {
+	if sv.poller.Closed() {
+		return true
+	}
+	cause := context.Cause(running)
+	ranOut := errors.Is(cause, context.DeadlineExceeded) || errors.Is(cause, failure.ErrLeaseLost)
+	return errors.Is(ctx.Err(), context.Canceled) && !ranOut
+}
+
+// cancelledByLoss reports whether err comes of a context that the loss of its lease has cancelled.
+func cancelledByLoss(ctx context.Context, err error) bool {
+	return errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), failure.ErrLeaseLost)
+}
+
+// withdraw ends a claim whose work has not begun.
+func (c *Claim) withdraw(ctx context.Context, s session.Session) {
+	c.service.keeper.Warn(ctx, "release a claim", c.lease.Withdraw(ctx, s, c.first))
+}

@@ -1,0 +1,122 @@
+package claims
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/idempotency"
+	"github.com/occkit/occkit/occ/internal/lease"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// This file is for holders that are elsewhere, and have only a token.
+
+// PoolWait is the longest that each query of Renew and Release should wait for a pool that is full.
+const PoolWait = 100 * time.Millisecond
+
+// Renew gives the lease of an actor's token its full time again, and returns it.
+func Renew(ctx context.Context, s session.Session, actor string, token lease.Token) (driver.Lease, error) {
+	l := token.Lease(s.Scope, actor)
+	stored, err := l.Stored(ctx, s)
+	if err != nil {
+		return driver.Lease{}, err
+	}
+	l.Life = time.Duration(stored.Life) * time.Microsecond
+	if _, err := l.Renew(ctx, s); err != nil {
+		return driver.Lease{}, err
+	}
+	return l.Stored(ctx, s)
+}
+
+// Release ends the lease of an actor's token, and returns the name of its table. For a lease that
+// has ended or is another's, it does nothing.
+func Release(ctx context.Context, s session.Session, actor string, token lease.Token, finished bool) (table string, _ error) {
+	l := token.Lease(s.Scope, actor)
+	stored, err := l.Stored(ctx, s)
+	if err == nil {
+		if c := From(ctx); c != nil && c.Token == token.String() {
+			c.released.Store(true)
+		}
+		end := l.Fail
+		if finished {
+			end = l.Finish
+		}
+		err = end(ctx, s)
+	}
+	if errors.Is(err, failure.ErrLeaseLost) {
+		err = nil
+	}
+	return stored.TableName, err
+}
+
+// takeOnce is take, once for the search's idempotency key. A repeat gets the same claim.
+func (s *Search) takeOnce(ctx context.Context) (*Claim, error) {
+	for lookFirst := !s.Idle; ; lookFirst = true {
+		if lookFirst {
+			if c, err := s.recall(ctx); c != nil || err != nil {
+				return c, err
+			}
+		}
+		c, err := s.take(ctx)
+		if errors.Is(err, failure.ErrNothingToClaim) && s.keyIsTaken(ctx) {
+			continue // a repeat has just taken the last row
+		}
+		if err != nil {
+			return nil, err
+		}
+		remembered, err := s.remember(ctx, c)
+		if remembered {
+			return c, nil
+		}
+		c.withdraw(ctx, s.Session)
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *Search) keyIsTaken(ctx context.Context) bool {
+	err := s.look(ctx, func() error { return s.Request.Check(ctx, s.Session) })
+	return errors.Is(err, idempotency.ErrKeyTaken)
+}
+
+// remember stores a claim under the idempotency key: its token, and then its row's key. A token
+// starts with the name of its lease, by which the sweep knows to leave the key while that is held.
+func (s *Search) remember(ctx context.Context, c *Claim) (stored bool, _ error) {
+	token, err := lease.ParseToken(c.Token)
+	if err != nil {
+		return false, err
+	}
+	key, err := c.Ref.Encode()
+	if err != nil {
+		return false, err
+	}
+	return s.Request.Remember(ctx, s.Session, slices.Concat(token[:], key))
+}
+
+// recall returns the claim that remember has stored, or nil.
+func (s *Search) recall(ctx context.Context) (*Claim, error) {
+	remembered, err := s.Request.Recall(ctx, s.Session)
+	if remembered == nil {
+		return nil, err
+	}
+	token := lease.Token(remembered)
+	c := &Claim{Token: token.String(), Tenant: s.Session.Scope.Tenant()}
+	if c.Stored, err = token.Lease(s.Session.Scope, s.Actor).Stored(ctx, s.Session); err != nil {
+		return nil, err
+	}
+	if c.Ref, err = s.Table.Decode(remembered[len(token):]); err != nil {
+		return nil, err
+	}
+	if c.Row, err = s.Session.Get(ctx, c.Ref, driver.Statement{}); err != nil {
+		return nil, err
+	}
+	if !c.Row.IsValid() {
+		return nil, c.Ref.NotFound()
+	}
+	return c, nil
+}

@@ -1,0 +1,192 @@
+package turns
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/queue"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// Read returns the change of a lone update or delete with the row to decide on, or none, once the
+// call has the turn that it needs. If the change's Basis is Speculative, no answer may rest on that
+// row before [Call.Commit] or [Call.Confirm] has checked it.
+func (c *Call) Read(ctx context.Context, ch row.Change) (row.Change, error) {
+	c.given, c.pending = ch.ID, nil
+	if c.sharesCommit(ch.Table) {
+		if err := c.lineUp(ctx, &ch); err != nil || c.pending != nil {
+			return ch, err
+		}
+	}
+	return c.read(ctx, ch)
+}
+
+// read reads one row, in turn if others queue for it.
+//
+// On a quiet row this is one query. The get itself checks that nobody is queueing and that the key
+// is new, and only if it finds nothing does the call ask why.
+func (c *Call) read(ctx context.Context, ch row.Change) (row.Change, error) {
+	q, joins := c.queueToJoin(&ch)
+	if joins && c.queuesBeforeRead(&ch, q) {
+		return c.readInTurn(ctx, ch)
+	}
+
+	given := ch.ID
+	quiet, err := c.getUnlessContested(ctx, &ch, q, joins)
+	if err != nil || !ch.Seen.IsValid() {
+		return ch, err
+	}
+	if ch.ID != given { // the row's queue goes by the key that it is stored with
+		quiet = false
+		q, joins = c.queueToJoin(&ch)
+	}
+	if !joins {
+		c.noteVisible(q)
+		return ch, nil
+	}
+	contested := c.First || c.busyHere(q) || !quiet && c.busyAnywhere(ctx, q)
+	switch {
+	case !contested:
+		c.noteVisible(q)
+	case c.mayBeHeartbeat(&ch):
+		c.passedQueue = true
+	default:
+		return c.readInTurn(ctx, ch)
+	}
+	return ch, nil
+}
+
+// queuesBeforeRead reports whether the call knows without a read that it has to take its turn.
+func (c *Call) queuesBeforeRead(ch *row.Change, q ident.Queue) bool {
+	if !c.First && !c.busyHere(q) {
+		return false
+	}
+	return ch.Table.Exact() && c.knowsRowIsVisible(ch, q) && !c.mayBeHeartbeat(ch)
+}
+
+// knowsRowIsVisible reports whether the call may wait for a row that it has not read. Nobody waits
+// for a row that they cannot see.
+func (c *Call) knowsRowIsVisible(ch *row.Change, q ident.Queue) bool {
+	switch {
+	case ch.Seen.IsValid(), !c.session.MayHide(ch.Table):
+		return true
+	case ch.Table.Catalog.Secured && c.session.Scope.Tenant() == "": // callers of any rights may share its line
+		return false
+	}
+	return c.service.lines.Visible(q, c.session.Circle)
+}
+
+// noteVisible tells those who line up behind the call that it has found the row.
+func (c *Call) noteVisible(q ident.Queue) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.holder.NoteVisible(q)
+}
+
+// getUnlessContested reads a change's row, unless the call's key is taken. It reports whether the
+// row's queue is known to be empty, if the call would join that.
+func (c *Call) getUnlessContested(ctx context.Context, ch *row.Change, q ident.Queue, joins bool) (quiet bool, _ error) {
+	request := c.Request
+	if c.isWork() { // which has looked already
+		request = nil
+	}
+	if ch.Table.Generated() && !c.session.Joined {
+		unless := request.Lookups(ctx, c.session)
+		if joins {
+			unless = append(unless, func(store driver.Store) error {
+				_, err := store.AnyTicket(ctx, q[:])
+				return err
+			})
+		}
+		err := c.get(ctx, ch, driver.Statement{Unless: unless})
+		if err != nil || ch.Seen.IsValid() || unless == nil {
+			return true, err
+		}
+	}
+	if err := request.Check(ctx, c.session); err != nil {
+		return false, err
+	}
+	return false, c.get(ctx, ch, driver.Statement{})
+}
+
+func (c *Call) get(ctx context.Context, ch *row.Change, how driver.Statement) (err error) {
+	ch.ReadAt = time.Now()
+	ch.Seen, err = c.session.Get(ctx, ch.Ref, how)
+	ch.Ref = ch.Found(ch.Seen)
+	return err
+}
+
+func (c *Call) readInTurn(ctx context.Context, ch row.Change) (row.Change, error) {
+	came := time.Now()
+	if err := c.takeTurns(ctx, false, ch); err != nil {
+		return ch, err
+	}
+	c.noteVisible(c.queueOf(&ch))
+	if !c.isWork() && c.receiveRow(&ch, came) {
+		return ch, nil
+	}
+	return c.read(ctx, ch)
+}
+
+// ReadMany is Read for the rows of a work. It looks at their queues beside them.
+func (c *Call) ReadMany(ctx context.Context, changes []row.Change) (err error) {
+	if len(changes) == 1 {
+		changes[0], err = c.read(ctx, changes[0])
+		return err
+	}
+	for {
+		contested, err := c.getMany(ctx, changes)
+		if err != nil || contested == nil {
+			return err
+		}
+		if err := c.takeTurns(ctx, false, contested...); err != nil {
+			return err
+		}
+	}
+}
+
+// getMany reads the rows of some changes, and returns those for which the call has to queue.
+func (c *Call) getMany(ctx context.Context, changes []row.Change) (contested []row.Change, _ error) {
+	var (
+		queues []ident.Queue
+		places []int // of their changes
+	)
+	for i := range min(len(changes), driver.MaxList) {
+		if q, joins := c.queueToJoin(&changes[i]); joins {
+			queues, places = append(queues, q), append(places, i)
+		}
+	}
+	began := time.Now()
+	found := make([]reflect.Value, len(changes))
+	tickets := make([][]driver.Ticket, len(queues))
+	err := c.session.Do(ctx, driver.Read, func(t *session.Txn) error {
+		for i := range changes {
+			t.Read(changes[i].Ref, driver.Statement{}, &found[i])
+		}
+		queue.Look(ctx, t, queues, tickets)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i := range changes {
+		ch := &changes[i]
+		ch.Seen, ch.ReadAt, ch.Ref = found[i], began, ch.Found(found[i])
+	}
+	for n, q := range queues {
+		ch := &changes[places[n]]
+		_, joins := c.queueToJoin(ch)
+		if !joins || !ch.Seen.IsValid() {
+			continue
+		}
+		takesSpare := c.First && n < SpareTurns
+		if takesSpare || queue.Live(tickets[n]) || c.busyHere(q) {
+			contested = append(contested, *ch)
+		}
+	}
+	return contested, nil
+}

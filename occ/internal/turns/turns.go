@@ -1,0 +1,173 @@
+// Package turns keeps contending calls from wasting each other's decisions.
+//
+// Plain optimistic locking fails when decisions are slow and a row is busy: all but one are thrown
+// away, and a slow caller never beats a fast one. So a call that has had a conflict queues for the
+// row, and those that find a queue join it. They then read and decide one at a time. A turn only
+// saves work. Safety rests on the version, so a turn may expire or be ignored.
+//
+// This package holds the policy: who waits, in which queue, and for how long. Package queue has the
+// queues themselves. A call meets it before its read ([Call.Read]), around its commit
+// ([Call.Commit]) and after a conflict ([Call.AfterConflict]).
+package turns
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/groupcommit"
+	"github.com/occkit/occkit/occ/internal/idempotency"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/lease"
+	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/queue"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+const (
+	// SpareTurns is how many turns a work takes that it is not known to need.
+	SpareTurns = 32
+	// slowDecision is the time beside which one more read costs nothing to speak of.
+	slowDecision = 10 * time.Millisecond
+	// quickDecision is the time beside which a read counts.
+	quickDecision = time.Millisecond
+	// longLine is the number of calls ahead that gives the next a quickDecision to spare.
+	longLine = 8
+)
+
+// A Service holds what the calls of one DB share.
+type Service struct {
+	lines  *queue.Lines
+	groups groupcommit.Groups
+	// maxWait is the longest that one call waits for turns.
+	maxWait time.Duration
+	warn    func(ctx context.Context, doing string, err error)
+	// habits holds a *habit for each habitKey.
+	habits sync.Map
+}
+
+// NewService returns a Service. MaxHold is the longest that a call which hangs keeps its turn.
+func NewService(p *poll.Poller, keeper *lease.Keeper, maxWait, maxHold time.Duration) *Service {
+	sv := &Service{lines: queue.NewLines(p, keeper, maxHold), maxWait: maxWait, warn: keeper.Warn}
+	sv.groups.Commit, sv.groups.CommitGroup = commit.Commit, commit.Group
+	return sv
+}
+
+// Options say how a call takes turns.
+type Options struct {
+	Op row.Op
+	// First has the call queue before its first decision, and Never keeps it out of all queues.
+	First, Never bool
+	MaxAttempts  int
+	// DependsOn is what the decision of a lone update has named, or nil.
+	DependsOn []string
+	// Decision identifies the code of the user's function.
+	Decision uintptr
+	// Request is the call's idempotency key, or nil. A repeat need not wait for a turn.
+	Request *idempotency.Request
+	Caller  Caller
+}
+
+// A Caller is what a Call asks of the call that it serves, when it is about to wait.
+type Caller interface {
+	// InsideDecision reports whether the call was made by another's decision, whose turn it might
+	// be waiting for.
+	InsideDecision() bool
+	// TraceWait starts the span of a wait.
+	TraceWait(ctx context.Context) (_ context.Context, end func(gotTurn bool))
+}
+
+// A Call is one call's part in the queues of its rows. The goroutines of a work may read through
+// it side by side.
+type Call struct {
+	service *Service
+	Options
+	session session.Session
+
+	// decisions counts those that have run, and took is how long the last one did.
+	decisions int
+	took      time.Duration
+	// given is the key of a lone update as its caller spelled it.
+	given row.ID
+	// pending is the write whose speculative row the last read has given, or nil.
+	pending *handover
+	// passedQueue reports that a read has gone past a queue, in case the call is a heartbeat.
+	passedQueue bool
+
+	mu     sync.Mutex
+	holder queue.Holder
+	// until is when the call stops waiting, and gaveUp reports that it has.
+	until  time.Time
+	gaveUp bool
+}
+
+// Begin readies c for a call. Leave must be called when that ends.
+func (c *Call) Begin(sv *Service, s session.Session, options Options) {
+	c.service, c.session, c.Options = sv, s, options
+	c.holder.Lines, c.holder.Session = sv.lines, s
+}
+
+// Leave ends all of the call's turns.
+func (c *Call) Leave(ctx context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.holder.Leave(ctx)
+}
+
+// NoteDecision is told of each decision, when that has returned.
+func (c *Call) NoteDecision(took time.Duration) {
+	c.decisions++
+	c.took = took
+}
+
+func (c *Call) isWork() bool { return c.Op == idempotency.Work }
+
+// queueOf returns the queue that a change waits in. Those that cannot cost each other a decision
+// wait apart: by what they depend on, and as writers of ignored columns.
+func (c *Call) queueOf(ch *row.Change) ident.Queue {
+	var kind string
+	switch {
+	case ch.Depends != nil && !c.isWork():
+		kind = fmt.Sprintf("%q", slices.Compact(slices.Sorted(slices.Values(c.DependsOn))))
+	case isHeartbeat(ch):
+		kind = "ignored"
+	}
+	return c.session.QueueOf(ch.Ref, kind)
+}
+
+// queueToJoin returns a change's queue, and reports whether the call would join it.
+func (c *Call) queueToJoin(ch *row.Change) (q ident.Queue, joins bool) {
+	if c.Never {
+		return q, false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	q = c.queueOf(ch)
+	// Before it has decided again, a heartbeat that has lost looks like any other update.
+	hasTurnThatItLostIn := !c.isWork() && len(ch.Table.Ignore) > 0 && c.decisions > 0 && c.holder.Count() > 0
+	return q, c.joinsMore() && !c.holder.Has(q) && !hasTurnThatItLostIn
+}
+
+// joinsMore reports whether the call would take another turn. The caller holds the mutex.
+func (c *Call) joinsMore() bool { return !c.Never && !c.gaveUp && c.holder.Count() < queue.Max }
+
+// busyHere reports whether other calls of this process hold or await a turn.
+func (c *Call) busyHere(q ident.Queue) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.holder.Busy(q)
+}
+
+// busyAnywhere reports whether the calls of any process do.
+func (c *Call) busyAnywhere(ctx context.Context, q ident.Queue) bool {
+	if c.busyHere(q) {
+		return true
+	}
+	tickets, err := queue.List(ctx, c.session, []ident.Queue{q})
+	c.service.warn(ctx, "read a queue", err)
+	return queue.Live(tickets[0])
+}
