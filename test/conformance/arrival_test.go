@@ -130,7 +130,7 @@ func TestPostgreSQLCutsNoValueToFitItsType(t *testing.T) {
 			refusesUpdate(d, "timestamptz[]", []pgtype.Timestamptz{distant})
 			refusesUpdate(d, "tstzrange", pgtype.Range[pgtype.Timestamptz]{Lower: distant, LowerType: pgtype.Inclusive, UpperType: pgtype.Unbounded, Valid: true})
 		}
-	}, "libpq", "pgbouncer")
+	}, "pgx", "libpq", "pgbouncer")
 }
 
 func refusesUpdate[V any](d *desk, sqlType string, bad V) {
