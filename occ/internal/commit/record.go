@@ -113,6 +113,7 @@ func (x *transaction) auditRecords() (records []record) {
 	owners := x.owners()
 	for n := range x.results {
 		r := &x.results[n]
+		r.GuardsOthers = r.Touches || r.Op == row.Touch || x.guardsAnotherRow(r)
 		r.Touches = r.Touches || r.Op == row.Touch || x.guardsDone[r.ID]
 		if !x.isAudited(r) {
 			continue
@@ -130,6 +131,11 @@ func (x *transaction) auditRecords() (records []record) {
 		}
 	}
 	return records
+}
+
+// guardsAnotherRow reports whether a row is a guard in a transaction that writes another guarded row.
+func (x *transaction) guardsAnotherRow(guard *Result) bool {
+	return x.guardsDone[guard.ID] && x.any(func(r *Result) bool { return r != guard && r.Governed() && r.Table.Guarded() })
 }
 
 func (x *transaction) isAudited(r *Result) bool {

@@ -35,6 +35,8 @@ type Change struct {
 	Proposed reflect.Value // as the decision left it
 	Columns  []int         // in which the two differ, in the order of the table's update
 	Touches  bool          // the version rises even if they do not
+	// GuardsOthers is set by the commit if the write also stands for a change to other rows.
+	GuardsOthers bool
 	// Depends lists what the decision looked at. Nil is all that the table does not ignore.
 	Depends []Part
 	// Replaces lists the columns whose documents are stored as proposed, with nothing kept of the old ones.
@@ -65,6 +67,9 @@ const (
 	Speculative
 	// VersionOnly: the decision was made elsewhere, and names the version that it saw.
 	VersionOnly
+	// Reviewed: the row was read from the database, and the decision has waited for a person since.
+	// ReadAt and WrittenAfter are then by the database's clock.
+	Reviewed
 )
 
 // Code is a function of the user's that runs in a commit, on sqlc's DBTX.

@@ -31,6 +31,8 @@ type Entry struct {
 type Details struct {
 	Old map[string]json.RawMessage `json:"old,omitempty"`
 	New map[string]json.RawMessage `json:"new,omitempty"`
+	// Touch marks an update that was a touch of the row as a guard too.
+	Touch bool `json:"touch,omitempty"`
 	// Author is the actor's ID, where a scope has left no room for it in its column.
 	Author string `json:"actor,omitempty"`
 	// Under row security, Key finds the row again, and Audience is a hash of the settings
@@ -71,7 +73,8 @@ func Record(s session.Session, a *row.Author, ch *row.Change, stored reflect.Val
 		d.Key, _ = ch.Encode() // without it, the entry is only hidden from more callers
 		d.Audience = Audience(s)
 	}
-	if d.Old != nil || d.New != nil || d.Author != "" || d.Audience != nil {
+	d.Touch = ch.GuardsOthers && e.Operation == string(row.Update)
+	if !reflect.ValueOf(d).IsZero() {
 		e.ChangedValues = marshal(d)
 	}
 	return e
