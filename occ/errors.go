@@ -40,5 +40,6 @@ var (
 	// ErrLeaseLost means that the lease under which a write was made has ended or passed on.
 	ErrLeaseLost = failure.ErrLeaseLost
 	// ErrClosed means that [DB.Close] was called before the call began, or while it waited.
+	// [Table.Get] and [Table.Find] need only the pool, and do not check.
 	ErrClosed = failure.ErrClosed
 )

@@ -113,7 +113,7 @@ func checkWarnings(ctx context.Context, tx sqldb.DBTX) error {
 var (
 	columnInMessage = []*regexp.Regexp{
 		regexp.MustCompile("for column (?:`[^`]+`\\.`[^`]+`\\.)?['`]([^'`]+)['`] at row \\d+$"),
-		regexp.MustCompile(`in value for column '(?:[^'.]*\.)?([^']+)'\.?$`),
+		regexp.MustCompile(`(?s)^Invalid JSON text: .* in value for column '(?:[^'.]*\.)?([^']+)'\.?$`),
 		regexp.MustCompile(`^(?:Column|Field) '([^']+)' (?:cannot be null|doesn't have a default value)$`),
 	}
 	duplicateKey = regexp.MustCompile(`(?s)^Duplicate entry '.*' for key '([^']+)'$`)
@@ -195,7 +195,8 @@ func suspects(e *mysql.MySQLError, args statement.Arguments) statement.Arguments
 
 func hasYearOutOfRange(a statement.Argument) bool {
 	t, isTime := statement.DriverValue(a.Value).(time.Time)
-	return isTime && !t.IsZero() && (t.Year() <= 1 || t.Year() >= 9999) // the driver's zone may move it over the edge
+	atEdge := t.Year() <= 1 || t.Year() >= 9999 // the driver's zone may move it over
+	return isTime && !t.IsZero() && atEdge
 }
 
 func totalSize(args statement.Arguments) (total int) {

@@ -102,7 +102,8 @@ func constrainedColumns(e serverError) (columns []string) {
 		return []string{column}
 	}
 	match := keyDetail.FindStringSubmatch(field(e, "Detail"))
-	if state := e.SQLState(); match == nil || state != "23505" && state != "23503" && state != "23P01" {
+	aboutKey := slices.Contains([]string{"23505", "23503", "23P01"}, e.SQLState())
+	if match == nil || !aboutKey {
 		return nil // the detail of any other quotes the whole row
 	}
 	// For a row that is still referred to, the table is the one that refers, and the key is not its own.

@@ -80,7 +80,10 @@ func guardArray(arg any) (_ any, replaced bool) {
 	for v.Kind() == reflect.Pointer {
 		v = v.Elem()
 	}
-	if !v.IsValid() || !isNested(v.Type()) || v.Len() == 0 || hasShape(v, shapeOf(v)) {
+	if !v.IsValid() || !isNested(v.Type()) {
+		return arg, false
+	}
+	if v.Len() == 0 || hasShape(v, shapeOf(v)) {
 		return arg, false
 	}
 	return raggedList{v}, true

@@ -130,6 +130,7 @@ func describe(e serverError) string {
 	state, routine := e.SQLState(), field(e, "Routine")
 	heading := "SQLSTATE " + state + ": "
 	inFunction := field(e, "Where") != "" // which may say anything, under any code
+	isQuiet := quiet[state] || quiet[state[:2]] || quiet[routine]
 	switch {
 	case state == "25006", state == "0A000" && standbyRefuses[routine]:
 		return heading + "the server is a replica, or the transaction is read-only: " +
@@ -142,7 +143,7 @@ func describe(e serverError) string {
 		return statement.UnconvertedReason
 	case strings.HasPrefix(field(e, "Message"), copyFailed): // and the rest is the client's own error
 		return heading + copyFailed + "errors.Unwrap has the message, which may quote a value"
-	case !inFunction && (quiet[state] || quiet[state[:2]] || quiet[routine]):
+	case isQuiet && !inFunction:
 		return e.Error()
 	case reasons[state] != "":
 		return heading + reasons[state]

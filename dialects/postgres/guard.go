@@ -51,8 +51,10 @@ func hasDistantTime(v reflect.Value) bool {
 	case reflect.Pointer:
 		return !v.IsNil() && hasDistantTime(v.Elem())
 	case reflect.Slice:
-		elem := v.Type().Elem().Kind()
-		for i := 0; i < v.Len() && (elem == reflect.Struct || elem == reflect.Pointer || elem == reflect.Slice); i++ {
+		if elem := v.Type().Elem().Kind(); elem != reflect.Struct && elem != reflect.Pointer && elem != reflect.Slice {
+			return false
+		}
+		for i := range v.Len() {
 			if hasDistantTime(v.Index(i)) {
 				return true
 			}

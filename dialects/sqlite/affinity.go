@@ -15,7 +15,7 @@ import (
 var (
 	numberText  = regexp.MustCompile(`^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$`)
 	keepsText   = regexp.MustCompile(`char|clob|text|blob|^$|^any$`)
-	numericType = regexp.MustCompile(`int|real|floa|doub|num|dec|money|bool|date|time|json`)
+	numericType = regexp.MustCompile(`int|real|float|double|num|dec|money|bool|date|time|json`)
 )
 
 func isNumberText(arg any) bool {
@@ -34,7 +34,11 @@ func alteredNumber(c driver.Column, arg any) string {
 	number, _ := strconv.ParseFloat(strings.TrimSpace(text), 64)
 
 	if !numericType.MatchString(c.Type) {
-		if isInteger && strconv.FormatInt(integer, 10) == text || !isInteger && strconv.FormatFloat(number, 'g', -1, 64) == text {
+		readBack := strconv.FormatFloat(number, 'g', -1, 64)
+		if isInteger {
+			readBack = strconv.FormatInt(integer, 10)
+		}
+		if readBack == text {
 			return ""
 		}
 		return "SQLite would turn this text into a number that is spelled otherwise: give the column the type TEXT"
@@ -42,7 +46,8 @@ func alteredNumber(c driver.Column, arg any) string {
 	// A fraction is rounded, as in any column of numbers. Digits before the point must stay.
 	whole, _, _ := strings.Cut(strings.ToLower(text), "e")
 	digits := len(strings.Trim(strings.NewReplacer(".", "", "-", "", "+", "").Replace(whole), "0 "))
-	if math.IsInf(number, 0) || !isInteger && math.Abs(number) >= 1<<53 && digits > 15 {
+	losesDigits := !isInteger && math.Abs(number) >= 1<<53 && digits > 15
+	if losesDigits || math.IsInf(number, 0) {
 		return "a number has more digits than SQLite keeps: give the column the type TEXT"
 	}
 	return ""

@@ -4,9 +4,6 @@ import "context"
 
 // A Refusal says which part of a statement the database or the driver would not take. It
 // holds names, and never a value. A field is empty where that is not known.
-//
-// A dialect also returns one as an error, for a value that the database would store
-// otherwise than it was given. That counts as [Rejected].
 type Refusal struct {
 	Table string
 	// Columns has the column at fault. If it has several, the fault is with at least one of them.
@@ -16,7 +13,11 @@ type Refusal struct {
 	Reason string
 }
 
-func (r *Refusal) Error() string { return r.Reason }
+// An UnfitError is a dialect's own error for a value that the database would store otherwise
+// than it was given. It counts as [Rejected]. Its reason does not quote the value.
+type UnfitError struct{ Reason string }
+
+func (e *UnfitError) Error() string { return e.Reason }
 
 // A Blamer is a [Conn] that remembers its last statement.
 type Blamer interface {

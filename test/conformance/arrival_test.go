@@ -188,7 +188,7 @@ func TestATimeThatOtherCodeStoredUnreadablySaysHowToStoreIt(t *testing.T) {
 }
 
 func TestBytesThatAreNilOrEmptyStaySo(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		sqlType := "blob"
 		if w.on(dburl.Postgres) {
 			sqlType = "bytea"
@@ -200,7 +200,7 @@ func TestBytesThatAreNilOrEmptyStaySo(t *testing.T) {
 			w.ok(failed(c.update(1, func(r *row) { r.V = value })))
 			w.equal("it is NULL", c.text("length(v)", 1) == "NULL", value == nil)
 		}
-	}, everyDriver...)
+	})
 }
 
 func TestAValueThatNoColumnCanHoldIsStillABoundForASearch(t *testing.T) {
@@ -269,7 +269,7 @@ func TestATimeKeyFindsNoRowOfAnotherTimeInTheDriversZone(t *testing.T) {
 }
 
 func TestATimeKeyMayHaveNanoseconds(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		type row = cell[time.Time, int64]
 		sqlType, urls := "timestamptz", []string{w.url}
 		switch {
@@ -292,7 +292,7 @@ func TestATimeKeyMayHaveNanoseconds(t *testing.T) {
 			}
 			w.sql("DROP TABLE " + c.Name())
 		}
-	}, everyDriver...)
+	})
 }
 
 func TestANumberIsNotTakenForThePlaceOfALabel(t *testing.T) {

@@ -50,9 +50,6 @@ func (w *world) underEachEncoding(test func(d *desk, setting string)) {
 	}
 }
 
-// everyDriver has the targets that differ in their driver or their server.
-var everyDriver = []string{"pgx", "pgx-stdlib", "libpq", "mysql", "mariadb", "sqlite", "mattn", "ncruces"}
-
 // refuses gives a column a bad value by each way of writing. Each must be refused with some
 // words, which show nothing of the value and blame no other column, and must write nothing.
 func refuses[V any](d *desk, sqlType string, good, bad V, words ...string) {
@@ -112,7 +109,7 @@ func (u unconvertible) Value() (driver.Value, error) {
 const columnV = `column "v"`
 
 func TestARefusedValueIsNamedByItsColumnOrItsConstraint(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.sql("CREATE TABLE parents (name varchar(20) PRIMARY KEY)", "INSERT INTO parents VALUES ('good')")
 		if w.on(dburl.Postgres) {
 			w.sql("CREATE TYPE mood AS ENUM ('calm')", "CREATE DOMAIN brief AS varchar(4)", "CREATE DOMAIN tidy AS text CONSTRAINT is_good CHECK (VALUE = 'good')")
@@ -135,7 +132,7 @@ func TestARefusedValueIsNamedByItsColumnOrItsConstraint(t *testing.T) {
 				sqliteRefusals(d)
 			}
 		})
-	}, everyDriver...)
+	})
 }
 
 func postgresRefusals(d *desk) {
@@ -187,7 +184,7 @@ func sqliteRefusals(d *desk) {
 }
 
 func TestADuplicateIsNamedByItsColumns(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		v := w.open(setup{})
 		w.ok(failed(v.accounts.Update(w.ctx, 2, set(func(a *account) { a.Name = "s3cret' for key 'x" }))))
 		w.ok(failed(v.items.Insert(w.ctx, newItem(1, "s3cret", 1))))
@@ -199,11 +196,11 @@ func TestADuplicateIsNamedByItsColumns(t *testing.T) {
 			w.says(err, columns)
 			w.equal("it shows the value", strings.Contains(err.Error(), "s3cret"), false)
 		}
-	}, everyDriver...)
+	})
 }
 
 func TestARowThatAnotherRefersToIsRefusedWithThatOnesTable(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		if w.on(dburl.SQLite) {
 			w.url = w.under("PRAGMA foreign_keys=on")
 		}
@@ -212,7 +209,7 @@ func TestARowThatAnotherRefersToIsRefusedWithThatOnesTable(t *testing.T) {
 		err := failed(v.accounts.Delete(w.ctx, 1, nil))
 		w.is(err, occ.ErrInvalid)
 		w.says(err, "items", "account_id")
-	}, everyDriver...)
+	})
 }
 
 func TestOfSeveralTextsOnlyTheOneThatIsTooLongIsBlamed(t *testing.T) {
@@ -244,7 +241,7 @@ func TestAKeyThatTheDatabaseCannotReadIsNamedByItsColumn(t *testing.T) {
 }
 
 func TestTheDriversMessageIsInAnErrorOnlyIfThatIsAskedFor(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		trigger := []string{"CREATE TRIGGER t BEFORE UPDATE ON accounts FOR EACH ROW BEGIN " + w.traps()[0] + "; END"}
 		w.alter(dialects{plpgsql("BEFORE UPDATE ON accounts", "RAISE '%', NEW.status"), trigger, trigger})
 		for _, show := range []bool{false, true} {

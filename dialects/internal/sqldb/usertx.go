@@ -117,7 +117,7 @@ func (tx *userTx) exec(ctx context.Context, s *statement.Watched) (sql.Result, e
 
 // insertReturning runs an INSERT … RETURNING, reads all its rows, and reports them.
 func (tx *userTx) insertReturning(ctx context.Context, s *statement.Watched) (result statement.Result, _ error) {
-	rows, err := tx.conn.raw.QueryContext(ctx, s.SQL, s.Args...) //nolint:rowserrcheck // scanRows does
+	rows, err := tx.conn.raw.QueryContext(ctx, s.SQL, s.Args...)
 	if err != nil {
 		return result, err
 	}

@@ -23,8 +23,8 @@ type Values struct {
 	// Mismatch then says why that column must not be given one, or returns "".
 	Ambiguous func(arg any) bool
 	Mismatch  func(column driver.Column, arg any) string
-	// CheckStored runs after a statement that writes. It returns a *driver.Refusal if the
-	// database has stored something else than it was given.
+	// CheckStored runs after a statement that writes. It fails if the database has stored
+	// something else than it was given.
 	CheckStored func(ctx context.Context, tx DBTX) error
 	// StoredKey looks for a row that a key did not find because it is stored in another
 	// spelling. It returns arguments that find that row, or nil.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -62,7 +63,7 @@ type Refused struct{ Reason string }
 
 // Value implements database/sql/driver.Valuer.
 func (r Refused) Value() (sqldriver.Value, error) {
-	return nil, &driver.Refusal{Reason: r.Reason}
+	return nil, &driver.UnfitError{Reason: r.Reason}
 }
 
 // Arguments are those of one statement, in the order of their parameters. One that is used twice is there twice.
@@ -209,14 +210,21 @@ func (p *pairing) step() {
 		p.endClause()
 	case p.is(0, "AND", "OR") && !p.setting:
 		p.column = ""
-	case p.is(1, "=") && p.column == "" && p.listed == nil && isName(t):
-		p.column = t.name()
+	case p.is(1, "=") && isName(t):
+		p.enterColumn(t.name())
 	}
 }
 
 func isName(t token) bool {
-	first := t.text[0]
-	return first >= utf8.RuneSelf || strings.ContainsRune("\"`[_", rune(first)) || 'a' <= first|0x20 && first|0x20 <= 'z'
+	first, _ := utf8.DecodeRuneInString(t.text)
+	return unicode.IsLetter(first) || strings.ContainsRune("\"`[_", first)
+}
+
+// enterColumn takes note of `name =`, unless that lies within the value for another column.
+func (p *pairing) enterColumn(name string) {
+	if p.column == "" && p.listed == nil {
+		p.column = name
+	}
 }
 
 func (p *pairing) endClause() {

@@ -236,16 +236,22 @@ func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
 // maxInsert bounds the bytes of one insert of many rows, well below any server's limit.
 const maxInsert = 1 << 19
 
+func textSize(q Query) (size int) {
+	for _, arg := range q.Args {
+		text, _ := arg.(string)
+		size += len(text)
+	}
+	return size
+}
+
 // Records makes one statement of the first steps, which insert records into one table,
 // and says how many it took. That is a power of two, so that there are few such statements.
 func (b *Builder) Records(steps []*driver.Step) (q Query, taken int) {
 	rows := []Query{b.Capture(steps[0].Store)}
-	for size := 0; len(rows) < min(len(steps), MaxRows) && steps[len(rows)].Record; {
+	size := textSize(rows[0])
+	for len(rows) < min(len(steps), MaxRows) && steps[len(rows)].Record {
 		next := b.Capture(steps[len(rows)].Store)
-		for _, arg := range next.Args {
-			text, _ := arg.(string)
-			size += len(text)
-		}
+		size += textSize(next)
 		if next.SQL != rows[0].SQL || size > maxInsert {
 			break
 		}

@@ -67,8 +67,8 @@ func (s Session) conceal(ctx context.Context, err error) error {
 }
 
 func (s Session) diagnose(err error) (driver.Fault, string) {
-	if refusal, ok := errors.AsType[*driver.Refusal](err); ok {
-		return driver.Rejected, refusal.Reason
+	if unfit, ok := errors.AsType[*driver.UnfitError](err); ok {
+		return driver.Rejected, unfit.Reason
 	}
 	if fault, text := s.Dialect.Diagnose(err); fault != driver.Unrelated {
 		return fault, text
@@ -167,7 +167,11 @@ var scanned = regexp.MustCompile(`(?:sql: Scan error on column index |can't scan
 // did not fit its field.
 func locate(err error, t *row.Table) error {
 	e, ok := errors.AsType[*failure.DBError](err)
-	if !ok || t == nil || e.Kind != nil || e.Fault != driver.Failed && e.Fault != driver.Refused {
+	if !ok || t == nil {
+		return err
+	}
+	unknown := e.Fault == driver.Failed || e.Fault == driver.Refused
+	if !unknown || e.Kind != nil {
 		return err
 	}
 	e.Table = t.Name
