@@ -22,7 +22,7 @@ import (
 
 // values returns what keeps a value from being changed on its way, under the pool's settings.
 func (s session) values() sqldb.Values {
-	v := sqldb.Values{Argument: s.argument, Ambiguous: isIntegerText, Mismatch: unlistedLabel, Blame: s.blame}
+	v := sqldb.Values{Argument: s.argument, Ambiguous: ambiguous, Mismatch: mismatch, Blame: s.blame}
 	if !s.strict {
 		v.CheckStored = checkWarnings
 	}
@@ -69,21 +69,37 @@ func (s session) tooLarge() string {
 		"store less, or raise that limit and start the service again", s.maxPacket)
 }
 
-func isIntegerText(arg any) bool {
-	text, isText := arg.(string)
-	digits := strings.TrimPrefix(strings.TrimSpace(text), "+")
-	return isText && digits != "" && strings.Trim(digits, "0123456789") == ""
+// ambiguous picks the arguments that may be a number for a label, or JSON with a long number.
+func ambiguous(arg any) bool {
+	switch arg := arg.(type) {
+	case string:
+		return isInteger(arg) || mayHaveLongNumber(arg)
+	case []byte:
+		return mayHaveLongNumber(arg)
+	}
+	return false
 }
 
-// unlistedLabel refuses a number for an ENUM or a SET, unless it is one of the labels. The server
-// would take it for a place in the list, and store the label that is there.
-func unlistedLabel(c driver.Column, arg any) string {
+func isInteger(text string) bool {
+	digits := strings.TrimPrefix(strings.TrimSpace(text), "+")
+	return digits != "" && strings.Trim(digits, "0123456789") == ""
+}
+
+// mismatch says why a column would store something else than an argument, or returns "".
+func mismatch(c driver.Column, arg any) string {
 	labelled := strings.HasPrefix(c.Type, "enum(") || strings.HasPrefix(c.Type, "set(")
-	text, _ := arg.(string)
-	if !labelled || strings.Contains(c.Type, "'"+strings.TrimRight(text, " ")+"'") {
+	if !labelled && c.Type != "json" {
 		return ""
 	}
-	return "a value is not one of its column's labels"
+	text, _ := statement.Argument{Value: arg}.Text()
+	switch {
+	case !labelled && roundsNumber(text):
+		return "a number in the document has more digits than MySQL's JSON keeps: store it as a string"
+	case labelled && isInteger(text) && !strings.Contains(c.Type, "'"+strings.TrimRight(text, " ")+"'"):
+		// The server would take it for a place in the list, and store the label that is there.
+		return "a value is not one of its column's labels"
+	}
+	return ""
 }
 
 // alteringWarnings are the warnings that a value was stored otherwise than it was given.

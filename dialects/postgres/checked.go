@@ -145,7 +145,8 @@ func (r checkedRow) Scan(dest ...any) error {
 
 // Blame implements driver.Blamer.
 func (c *conn) Blame(_ context.Context, err error, tables driver.Tables) driver.Refusal {
-	return blame(err, c.checked.argumentsAtFault(err), tables)
+	args := c.checked.argumentsAtFault(err)
+	return args.WithWritten(blame(err, args, tables))
 }
 
 // argumentsAtFault returns the arguments of the statement that has failed, if that is known.

@@ -2,8 +2,10 @@ package postgres
 
 import (
 	sqldriver "database/sql/driver"
+	"encoding/hex"
 	"encoding/json"
 	"reflect"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -44,8 +46,29 @@ func jsonAsText(c driver.Column, v any) any {
 		return nil // some releases of lib/pq would send an empty value
 	case isBytes && raw != nil && c.JSON:
 		return string(raw)
+	case raw != nil && c.OID == pgtype.ByteaOID && c.Type != "bytea":
+		return `\x` + hex.EncodeToString(raw) // for a domain, lib/pq would send the bytes as text, and have them unescaped
+	case c.OID == pgtype.ByteaArrayOID:
+		return keepNullElements(v)
 	}
 	return guardColumn(c, v)
+}
+
+// keepNullElements encodes lib/pq's ByteaArray if that has a NULL, for which it would send empty bytes.
+func keepNullElements(v any) any {
+	array, plain := reflect.Indirect(reflect.ValueOf(v)), reflect.TypeFor[[][]byte]()
+	if !array.IsValid() || array.Type().Name() != "ByteaArray" || !array.CanConvert(plain) {
+		return v
+	}
+	elements, _ := reflect.TypeAssert[[][]byte](array.Convert(plain))
+	if !slices.ContainsFunc(elements, func(element []byte) bool { return element == nil }) {
+		return v
+	}
+	text, err := pgtype.NewMap().Encode(pgtype.ByteaArrayOID, pgtype.TextFormatCode, elements, nil)
+	if err != nil {
+		return v
+	}
+	return string(text)
 }
 
 const raggedReason = "PostgreSQL has no array whose rows differ in length, or are empty: fill the rows up, or use a jsonb column"

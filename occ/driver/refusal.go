@@ -9,6 +9,8 @@ type Refusal struct {
 	// Columns has the column at fault. If it has several, the fault is with at least one of them.
 	Columns    []string
 	Constraint string
+	// Written has all the columns that the statement gave values to.
+	Written []string
 	// Reason, if set, says more than [Dialect.Diagnose] can without the statement.
 	Reason string
 }

@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/lib/pq"
 
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
@@ -293,6 +295,36 @@ func TestATimeKeyMayHaveNanoseconds(t *testing.T) {
 			w.sql("DROP TABLE " + c.Name())
 		}
 	})
+}
+
+func TestBytesArriveInADomainAndInAnArrayThroughLibPQ(t *testing.T) {
+	each(t, func(w *world) {
+		w.sql("CREATE DOMAIN octets AS bytea")
+		v := w.open(setup{})
+		domain := newCells(w, v, "bigint", "octets", occ.TableConfig[cell[int64, any]]{})
+		domain.plainly("INSERT INTO %s (k) VALUES (1)")
+		w.ok(failed(domain.update(1, func(r *cell[int64, any]) { r.V = []byte(`\\`) })))
+		w.equal("the bytes", domain.text("v::text", 1), `\x5c5c`)
+
+		array := newCells(w, v, "bigint", "bytea[]", occ.TableConfig[cell[int64, pq.ByteaArray]]{})
+		array.plainly("INSERT INTO %s (k) VALUES (1)")
+		w.ok(failed(array.update(1, func(r *cell[int64, pq.ByteaArray]) { r.V = pq.ByteaArray{nil, {}, {1}} })))
+		w.equal("the array", array.get(1).V, pq.ByteaArray{nil, {}, {1}})
+	}, "libpq", "pgx-stdlib")
+}
+
+func TestMySQLRoundsNoNumberOfADocument(t *testing.T) {
+	eachThat(t, func(w *world) {
+		d := w.desk(setup{})
+		for _, number := range []string{"18446744073709551616", "0.1000000000000000000001", "1e-400", "9007199254740993.0"} {
+			refuses(d, "json", json.RawMessage("1"), json.RawMessage(`{"s3cret": [`+number+`]}`), columnV, "digits")
+		}
+		c := newCells(w, d.service, "bigint", "json", occ.TableConfig[cell[int64, string]]{})
+		c.plainly("INSERT INTO %s (k, v) VALUES (1, '1')")
+		w.ok(failed(c.update(1, func(r *cell[int64, string]) {
+			r.V = `[18446744073709551615, -9223372036854775808, 0.30000000000000004, 0.10000000000000001, 1E+30, 0e0, -0.0, "1e-400"]`
+		})))
+	}, func(t target) bool { return t.name == "mysql" })
 }
 
 func TestANumberIsNotTakenForThePlaceOfALabel(t *testing.T) {

@@ -53,6 +53,9 @@ type history struct {
 	written []statement.Query
 }
 
+// isOwn reports whether the last statement inserts into one of the occ_ tables, which hold bytes.
+func (h *history) isOwn() bool { return strings.Contains(h.last.SQL, "INSERT INTO occ_") }
+
 // noteWritten keeps the last statement among those for [Failure.Written].
 func (h *history) noteWritten() {
 	const most = 16
@@ -98,7 +101,7 @@ func (c *conn) replace(parameter int, arg any) (_ any, replaced bool) {
 	if _, refused := arg.(statement.Refused); refused {
 		return arg, !c.onlyCompares(parameter)
 	}
-	if values.Ambiguous == nil || !values.Ambiguous(arg) {
+	if values.Ambiguous == nil || c.history.isOwn() || !values.Ambiguous(arg) {
 		return arg, replaced
 	}
 	for _, use := range c.engine.Syntax.Arguments(c.history.last).Numbered(parameter) {
@@ -174,5 +177,5 @@ func (c *conn) Blame(ctx context.Context, err error, tables driver.Tables) drive
 	} else if c.engine.Values.Blame != nil {
 		refusal = c.engine.Values.Blame(ctx, f)
 	}
-	return refusal
+	return f.Arguments.WithWritten(refusal)
 }

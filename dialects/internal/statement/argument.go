@@ -105,6 +105,13 @@ func (all Arguments) Blame() (r driver.Refusal) {
 	return r
 }
 
+// WithWritten adds to a refusal the columns that the statement writes in the refusal's table.
+func (all Arguments) WithWritten(r driver.Refusal) driver.Refusal {
+	written := all.Where(func(a Argument) bool { return a.Stored && strings.EqualFold(a.Table, r.Table) })
+	r.Written = written.Blame().Columns
+	return r
+}
+
 // unconverted matches how database/sql, which counts from 1, and pgx, which counts
 // from 0, begin to say that they could not convert an argument.
 var unconverted = regexp.MustCompile(`^(?:sql: converting argument \$(\d+) type|failed to encode args\[(\d+)\])`)

@@ -61,6 +61,8 @@ type DBError struct {
 	Table      string
 	Columns    []string
 	Constraint string
+	// OnlySuspected says that Columns are all those that were written. The text leaves them out.
+	OnlySuspected bool
 	// ShowCause adds the driver's message to the text.
 	ShowCause bool
 }
@@ -87,6 +89,7 @@ func (e *DBError) subject() string {
 		quoted[i] = strconv.Quote(column)
 	}
 	switch {
+	case e.OnlySuspected:
 	case len(quoted) == 1:
 		parts = append(parts, "column "+quoted[0])
 	case len(quoted) > 1 && (e.Constraint != "" || e.Fault == driver.Duplicate):

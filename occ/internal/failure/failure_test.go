@@ -28,3 +28,19 @@ func TestAnErrorOfTheUsersNeverPassesForOneToTryAgain(t *testing.T) {
 		t.Error("the carrier does not hide its error, or does not give it back")
 	}
 }
+
+func TestAnErrorNamesWhatWasRefused(t *testing.T) {
+	two := []string{"a", "b"}
+	for want, e := range map[string]*DBError{
+		`occ: table t, column "a": no`:                 {Table: "t", Columns: two[:1]},
+		`occ: table t, column "a" or "b": no`:          {Table: "t", Columns: two},
+		`occ: constraint "c", columns "a" and "b": no`: {Constraint: "c", Columns: two},
+		`occ: constraint "c": no`:                      {Constraint: "c", Columns: two, OnlySuspected: true},
+		`occ: no [EOF]`:                                {Cause: io.EOF, ShowCause: true},
+	} {
+		e.Text = "no"
+		if e.Error() != want {
+			t.Errorf("got %s, want %s", e, want)
+		}
+	}
+}

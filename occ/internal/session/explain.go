@@ -126,7 +126,11 @@ func (t *Txn) blame(ctx context.Context, err error) error {
 	}
 	refusal := conn.Blame(ctx, e.Cause, t.Reporting.Tables)
 	e.Table, e.Constraint = refusal.Table, refusal.Constraint
-	for _, name := range refusal.Columns {
+	columns := refusal.Columns
+	if columns == nil && refusal.Constraint != "" { // a check, whose columns no engine names
+		columns, e.OnlySuspected = refusal.Written, true
+	}
+	for _, name := range columns {
 		if column, ok := t.Reporting.Tables(e.Table).Column(name); ok {
 			name = column.Name // the statement may spell it in another case
 		}
