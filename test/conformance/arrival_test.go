@@ -409,6 +409,9 @@ func TestWhatIsTooLargeForTheServerIsRefusedWithTheLimit(t *testing.T) {
 		refused(failed(c.Insert(w.ctx, func(ctx context.Context, tx any) (int64, error) {
 			return 2, w.execute(ctx, tx, "INSERT INTO "+c.Name()+" (k, v) VALUES (2, COALESCE(?, ?))", text("b", 0.55), text("c", 0.55))
 		})), columnV)
+		refused(failedOnce(d.Once(occ.WithActor(w.ctx, occ.Actor{ID: "a"}), "k", nil, func(context.Context) ([]byte, error) {
+			return []byte(text("b", 1.01)), nil
+		})), "the answer of Once")
 		w.rows(c.Name()+" WHERE LEFT(v, 1) = 'a'", 1)
 		w.rows("occ_reviews", 0)
 	}, "mariadb")
