@@ -16,6 +16,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 	"github.com/occkit/occkit/occ/internal/validity"
 )
 
@@ -57,8 +58,8 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 	if err != nil {
 		return err
 	}
-	if t := tenancyOf(ctx); t.operator && !r.Operator {
-		r.Operator, r.Reason = true, strings.TrimPrefix(r.Reason+"; across tenants: "+t.reason, "; ")
+	if t := tenancy.From(ctx); t.Operator && !r.Operator {
+		r.Operator, r.Reason = true, strings.TrimPrefix(r.Reason+"; across tenants: "+t.Reason, "; ")
 	}
 	c := &call{db: db, op: Op(r.Operation)}
 	if c.op != OpWork {
@@ -101,9 +102,7 @@ func (c *call) approve(ctx context.Context, r *review.Review, p *review.Proposal
 	u.Author.Reviewer = a.Reviewer
 	// A key that another request has taken meanwhile stays that one's.
 	if k := p.Key; k != nil && (r.Fingerprint == nil || bytes.Equal(r.Fingerprint, review.HeldPrint(k.Fingerprint))) {
-		if c.session.Shares && len(r.Tenant) == 0 { // a schema would not inherit what is stored for nobody now
-			k.Stored, k.Twins = c.session.Scope.Key(k.Stored), [][]byte{k.Stored}
-		}
+		k.Stored, k.Twins = c.session.KeyOfApproval(r.Owner(), k.Stored)
 		if u.Key, k.Replaces = k, r.Fingerprint; k.Replaces != nil {
 			u.Fences = append(u.Fences, commit.Fence{Query: func(ctx context.Context, store driver.Store) error {
 				return store.DeleteKey(ctx, k.Stored, k.Replaces)

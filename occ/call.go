@@ -151,9 +151,9 @@ func (c *call) replay(ctx context.Context, r *idempotency.Replay) error {
 	case !r.Unconfirmed:
 		return nil
 	case c.op == OpWork:
-		return c.db.viewer(c.session).checkReplay(ctx, c.db.Tables()...)
+		return c.db.visibility(c.session).CheckReplay(ctx, c.db.Tables()...)
 	}
-	return c.db.viewer(c.session).checkReplay(ctx, c.ref.Table.Name)
+	return c.db.visibility(c.session).CheckReplay(ctx, c.ref.Table.Name)
 }
 
 // retry makes attempts until one has no conflict, or none is left. Each is told of the conflict

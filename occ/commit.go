@@ -10,6 +10,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/idempotency"
 	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // commit commits a decision's changes, and returns what they came to.
@@ -39,8 +40,8 @@ func (c *call) unit(ctx context.Context, author row.Author, changes []row.Change
 func (c *call) author(ctx context.Context, d *decision) row.Author {
 	a := row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Attempts: c.attempts}
 	a.Roles, _ = ctx.Value(rolesKey{}).([]string)
-	if t := tenancyOf(ctx); t.operator {
-		a.OperatorReason = "across tenants: " + t.reason
+	if t := tenancy.From(ctx); t.Operator {
+		a.OperatorReason = "across tenants: " + t.Reason
 	}
 	reasons := []string{c.reason, a.OperatorReason, d.explained()}
 	a.Reason = strings.Join(slices.DeleteFunc(reasons, func(r string) bool { return r == "" }), "; ")

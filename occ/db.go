@@ -19,6 +19,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 	"github.com/occkit/occkit/occ/internal/turns"
 )
 
@@ -87,7 +88,8 @@ type shared struct {
 	turns    *turns.Service
 	watches
 	sweeps sweeps
-	places places
+
+	tenants tenancy.Resolver
 
 	mu     sync.Mutex
 	tables map[string]*row.Table
@@ -113,6 +115,7 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 
 	db := &DB{shared: &shared{dialect: dialect, traits: dialect.Traits(), config: config, poller: poll.New(), tables: map[string]*row.Table{}}}
 	db.reporting = &session.Reporting{ShowDriverMessages: config.ShowDriverMessages, Tables: db.catalogOf}
+	db.tenants = tenancy.Resolver{Settings: config.Settings, InheritRecords: config.InheritRecords, Traits: db.traits}
 	keeper := lease.NewKeeper(db.poller, db.warn)
 	db.requests = idempotency.NewService(idempotency.Config{
 		KeyTTL:         config.KeyTTL,

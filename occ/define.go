@@ -67,9 +67,8 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 		return refuse(found.Misfit)
 	case spec.Triggers && found.Watch.Gap != "":
 		return refuse(errors.New(found.Watch.Gap))
-	case found.Namesakes || place.Shares:
-		db.places.several.Store(true)
 	}
+	db.tenants.NoteTable(found, place)
 	if t.Guarded() {
 		db.hasGuards.Store(true)
 	}

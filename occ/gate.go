@@ -161,10 +161,16 @@ func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ e
 		return false, err
 	}
 	for _, r := range reviews {
-		if shown, err := c.db.viewer(s).showsReview(ctx, &r); err != nil {
+		filter := c.db.visibility(s)
+		shown, err := r.Passes(ctx, s, filter)
+		if err != nil {
 			return false, err
-		} else if !shown {
+		}
+		if !shown && !filter.IsAuthorOf(r.ForFilter()) {
 			return false, c.request.ErrReused()
+		}
+		if !shown {
+			r.Note = "" // the reviewer may have quoted a row that the caller can no longer read
 		}
 		switch id := hex.EncodeToString(r.ID); r.State {
 		case review.Open:

@@ -10,9 +10,11 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/paging"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 	"github.com/occkit/occkit/occ/internal/trail"
 )
 
@@ -74,9 +76,10 @@ func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, pag
 		return History{}, err
 	}
 	ref = ref.Found(current)
-	v := db.viewer(s.Owning(t, current))
-	v.remember(ref, current)
-	h, err := v.history(ctx, driver.EntryQuery{Table: t.Name, RowKey: ref.Text}, page)
+	owner := s.Owning(t, current)
+	filter := db.visibility(owner)
+	filter.Remember(ref, current)
+	h, err := listEntries(ctx, owner, filter, driver.EntryQuery{Table: t.Name, RowKey: ref.Text}, page)
 	if err != nil || page.Cursor != "" || len(h.Entries) == 0 || h.Entries[0].VersionAfter == t.Version(current) {
 		return h, err
 	}
@@ -100,10 +103,10 @@ func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
 	if t := db.table(q.Table); err == nil && t != nil {
 		err = s.Admit(t)
 	}
-	if err != nil || ident.Plain(q.Table) != q.Table || ident.Plain(q.Actor) != q.Actor { // no name has a scope in it
+	if err != nil || tenancy.Plain(q.Table) != q.Table || tenancy.Plain(q.Actor) != q.Actor { // no name has a scope in it
 		return History{Entries: []Entry{}}, err
 	}
-	return db.viewer(s).history(ctx, driver.EntryQuery{Table: q.Table, RowKey: ident.Shorten(q.Key), Actor: q.Actor}, q.Page)
+	return listEntries(ctx, s, db.visibility(s), driver.EntryQuery{Table: q.Table, RowKey: ident.Shorten(q.Key), Actor: q.Actor}, q.Page)
 }
 
 // reviewHistory is History for a row of a review, which knows the row's key as more than text.
@@ -140,45 +143,64 @@ func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error
 	return h, err
 }
 
-// history returns a page of the entries that the viewer may see.
-func (v *viewer) history(ctx context.Context, q driver.EntryQuery, page Page) (h History, err error) {
+// listEntries returns a page of the entries that a filter lets through.
+func listEntries(ctx context.Context, s session.Session, filter *tenancy.Filter, q driver.EntryQuery, page Page) (History, error) {
 	limit, err := page.limit()
 	if err != nil {
-		return h, err
+		return History{}, err
 	}
-	if q.From, q.Limit = trail.Latest, limit+1; page.Cursor != "" {
+	q.From = trail.Latest
+	if page.Cursor != "" {
 		if q.From, err = strconv.ParseInt(page.Cursor, 10, 64); err != nil {
-			return h, errCursor
+			return History{}, errCursor
 		}
 	}
-	h.Entries = []Entry{}
-	for shown := 0; ; q.Limit = maxPage {
-		entries, err := trail.Entries(ctx, v.session, q)
-		if err != nil {
-			return History{}, err
+	ofOneRow := q.Table != ""
+	read := func(size int) ([]trail.Entry, bool, error) {
+		q.Limit = size
+		entries, err := trail.Entries(ctx, s, q)
+		if len(entries) > 0 {
+			q.From = entries[len(entries)-1].ID - 1
 		}
-		for _, e := range entries {
-			visible, err := v.showsEntry(ctx, e, entries[len(entries)-1].ID)
-			if q.From = e.ID - 1; err != nil {
-				return History{}, err
-			} else if !visible && q.Table != "" { // nor then is anything older of that row
-				return h, nil
-			} else if !visible {
-				continue
-			}
-			entry := entryOf(v.session, e)
-			if n := len(h.Entries); q.Table != "" && n > 0 && h.Entries[n-1].VersionBefore != entry.VersionAfter {
-				h.Entries = append(h.Entries, gap(entry, h.Entries[n-1].VersionBefore))
-			}
-			if shown++; shown > limit {
-				h.Next = strconv.FormatInt(e.ID, 10)
-				return h, nil
-			}
-			h.Entries = append(h.Entries, entry)
+		return entries, len(entries) == size, err
+	}
+	keep := func(e *trail.Entry) (bool, error) {
+		oldestRead := q.From + 1
+		shown, err := filter.ShowsEntry(ctx, e.ForFilter(), oldestRead)
+		if err == nil && !shown && ofOneRow { // what lies before it is not the caller's row either
+			return false, paging.ErrEnd
 		}
-		if len(entries) < q.Limit {
-			return h, nil
+		return shown, err
+	}
+	entries, next, err := paging.Fill(limit, read, keep)
+	if err != nil {
+		return History{}, err
+	}
+
+	h := History{Entries: []Entry{}}
+	for _, e := range entries {
+		entry := entryOf(s, e)
+		if ofOneRow {
+			h.addGapTo(entry)
 		}
+		h.Entries = append(h.Entries, entry)
+	}
+	if next != nil {
+		h.Next = strconv.FormatInt(next.ID, 10)
+		if ofOneRow {
+			h.addGapTo(entryOf(s, *next))
+		}
+	}
+	return h, nil
+}
+
+// addGapTo adds the outside writes, if there are any, between a row's history and an older entry.
+func (h *History) addGapTo(older Entry) {
+	if len(h.Entries) == 0 {
+		return
+	}
+	if version := h.Entries[len(h.Entries)-1].VersionBefore; version != older.VersionAfter {
+		h.Entries = append(h.Entries, gap(older, version))
 	}
 }
 

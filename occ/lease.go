@@ -1,7 +1,6 @@
 package occ
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/claims"
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/lease"
+	"github.com/occkit/occkit/occ/internal/paging"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -136,37 +136,35 @@ func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err err
 	if err != nil {
 		return list, err
 	}
-	after, end := s.Scope.Names()
-	if s.Operator {
-		after, end = []byte{}, bytes.Repeat([]byte{0xff}, len(end))
-	}
+	after, end := s.LeaseNames()
 	if q.Cursor != "" {
-		if after, err = hex.DecodeString(q.Cursor); err != nil || !s.Operator && !s.Scope.Has(after) {
+		if after, err = hex.DecodeString(q.Cursor); err != nil || !s.HasLeaseName(after) {
 			return list, errCursor
 		}
 	}
-	for v := db.viewer(s); ; {
+	read := func(size int) ([]driver.Lease, bool, error) {
+		size = max(size, maxPage+1) // they are small, and some may be of other tables
 		rows, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.Lease, error) {
-			return store.ListLeases(ctx, after, end, maxPage+1)
+			return store.ListLeases(ctx, after, end, size)
 		})
-		for _, l := range rows {
-			shown := q.Table == "" || q.Table == l.TableName
-			if shown {
-				shown, _, err = v.shows(ctx, record{table: l.TableName, text: l.RowKey})
-			}
-			if err != nil {
-				break
-			}
-			if shown && len(list.Leases) == limit {
-				list.Next = hex.EncodeToString(after)
-				return list, nil
-			} else if shown {
-				list.Leases = append(list.Leases, leaseOf(l, s.Scope.Tenant(), ""))
-			}
-			after = l.Name
+		if len(rows) > 0 {
+			after = rows[len(rows)-1].Name
 		}
-		if err != nil || len(rows) <= maxPage {
-			return list, err
-		}
+		return rows, len(rows) == size, err
 	}
+	filter := db.visibility(s)
+	keep := func(l *driver.Lease) (bool, error) {
+		if q.Table != "" && q.Table != l.TableName {
+			return false, nil
+		}
+		return filter.ShowsLease(ctx, *l, lease.TakenAt(*l))
+	}
+	leases, next, err := paging.Fill(limit, read, keep)
+	for _, l := range leases {
+		list.Leases = append(list.Leases, leaseOf(l, s.Scope.Tenant(), ""))
+	}
+	if next != nil {
+		list.Next = hex.EncodeToString(leases[limit-1].Name)
+	}
+	return list, err
 }

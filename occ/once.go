@@ -47,7 +47,7 @@ func (db *DB) Once(
 	if !replayed {
 		return answer, false, err
 	}
-	if err := db.viewer(s).checkReplay(ctx, db.Tables()...); err != nil {
+	if err := db.visibility(s).CheckReplay(ctx, db.Tables()...); err != nil {
 		return nil, false, err
 	}
 	return answer, true, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/idempotency"
 	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // An Actor is whoever makes a write. Rules see it, and the audit trail records
@@ -21,7 +22,7 @@ type Actor struct {
 
 func (a Actor) validate() error {
 	for _, s := range [...]string{a.ID, a.Model} {
-		if len(s) > 255 || !utf8.ValidString(s) || strings.ContainsRune(s, 0) || strings.HasPrefix(s, ident.Separator) {
+		if len(s) > 255 || !utf8.ValidString(s) || strings.ContainsRune(s, 0) || strings.HasPrefix(s, tenancy.Separator) {
 			return failure.Invalid("an actor's ID and Model must each be at most 255 bytes of UTF-8, with no NUL, and not begin with U+001F")
 		}
 	}
@@ -161,7 +162,7 @@ func (o *options) read(ctx context.Context, op Op, joined bool, given []Option) 
 	if err := o.validate(op, joined); err != nil {
 		return err
 	}
-	if tenancyOf(ctx).operator && o.actor.ID == "" {
+	if tenancy.From(ctx).Operator && o.actor.ID == "" {
 		return failure.Invalid("a write across tenants needs an actor, for the audit trail")
 	}
 	if o.pinned || o.locking || joined {

@@ -14,9 +14,11 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/paging"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // A Review is a write that waits for a person: it was held for one, or has used up its
@@ -134,7 +136,7 @@ func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (list ReviewList, err 
 		return list, err
 	}
 	query := driver.ReviewQuery{
-		State: string(cmp.Or(q.State, ReviewOpen)), Table: q.Table, Actor: q.Actor, Before: bytes.Repeat([]byte{0xff}, 16), Limit: limit + 1,
+		State: string(cmp.Or(q.State, ReviewOpen)), Table: q.Table, Actor: q.Actor, Before: bytes.Repeat([]byte{0xff}, 16),
 	}
 	if q.Cursor != "" {
 		if query.Before, err = hex.DecodeString(q.Cursor); err != nil {
@@ -145,31 +147,31 @@ func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (list ReviewList, err 
 	if err != nil || ident.Prose(q.Table+q.Actor+query.State) != q.Table+q.Actor+query.State { // no column holds such text
 		return list, err
 	}
-	for v := db.viewer(s); ; query.Limit = maxPage {
+	read := func(size int) ([]review.Review, bool, error) {
+		query.Limit = size
 		found, err := review.List(ctx, s, query)
-		if err != nil {
-			return ReviewList{}, err
+		if len(found) > 0 {
+			query.Before = found[len(found)-1].ID
 		}
-		for _, r := range found {
-			if query.Before = r.ID; r.State != query.State {
-				continue
-			}
-			switch shown, err := v.showsReview(ctx, &r); {
-			case err != nil:
-				return ReviewList{}, err
-			case shown && len(list.Reviews) == limit:
-				list.Next = list.Reviews[limit-1].ID
-				return list, nil
-			case shown:
-				heading, first := reviewOf(&r)
-				heading.Rows = []ReviewRow{heading.Rows[first]}
-				list.Reviews = append(list.Reviews, heading)
-			}
-		}
-		if len(found) < query.Limit {
-			return list, nil
-		}
+		return found, len(found) == size, err
 	}
+	filter := db.visibility(s)
+	keep := func(r *review.Review) (bool, error) {
+		if r.State != query.State {
+			return false, nil
+		}
+		return r.Passes(ctx, s, filter)
+	}
+	reviews, next, err := paging.Fill(limit, read, keep)
+	for i := range reviews {
+		heading, first := reviewOf(&reviews[i])
+		heading.Rows = []ReviewRow{heading.Rows[first]}
+		list.Reviews = append(list.Reviews, heading)
+	}
+	if next != nil {
+		list.Next = list.Reviews[limit-1].ID
+	}
+	return list, err
 }
 
 // Review returns one review. The values of an open one need its tables to be defined
@@ -262,7 +264,7 @@ func (db *DB) since(ctx context.Context, s session.Session, ref row.Ref, r *Revi
 // reviewOf returns a review without its values, and the index of the row that names it.
 func reviewOf(stored *review.Review) (r Review, first int) {
 	r = Review{
-		ID: hex.EncodeToString(stored.ID), State: ReviewState(stored.State), Tenant: ident.Scope(stored.Tenant).Tenant(),
+		ID: hex.EncodeToString(stored.ID), State: ReviewState(stored.State), Tenant: stored.Owner().Tenant(),
 		Held: stored.Held, Rules: stored.Rules, Table: stored.TableName, Key: stored.RowKey, Op: Op(stored.Operation),
 		Actor: Actor{stored.Actor, stored.Model}, Attempts: int(stored.Attempts), Reason: stored.Reason, Override: stored.Override,
 		SeenVersion: stored.SeenVersion, Reviewer: stored.Reviewer, Note: stored.Note,
@@ -296,11 +298,11 @@ func (db *DB) findReview(ctx context.Context, id string) (_ context.Context, s s
 		return ctx, s, nil, cmp.Or(err, missing)
 	}
 	r := &found[0]
-	if shown, err := db.viewer(s).showsReview(ctx, r); !shown {
+	if shown, err := r.Passes(ctx, s, db.visibility(s)); !shown {
 		return ctx, s, nil, cmp.Or(err, missing)
 	}
-	if tenant := ident.Scope(r.Tenant).Tenant(); tenant != "" && s.Operator {
-		ctx = WithTenant(ctx, tenant)
+	ctx, asTenant := tenancy.ActFor(ctx, r.Owner())
+	if asTenant {
 		s, err = db.session(ctx)
 	}
 	if r.Due && err == nil {

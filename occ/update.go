@@ -160,7 +160,7 @@ func (c *call) verify(ctx context.Context, read []row.Change) error {
 // insert is the life of an Insert, which reads nothing and so cannot conflict. Its function runs
 // inside the commit, and is its decision.
 func (c *call) insert(ctx context.Context, ch row.Change) error {
-	if c.session.Former != nil { // the commit looks only for the scope's own key
+	if c.session.Inherited != nil { // the commit looks only for the scope's own key
 		if err := c.request.Check(ctx, c.session); err != nil {
 			return err
 		}

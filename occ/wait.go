@@ -61,7 +61,7 @@ func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Ro
 			return false, nil
 		}
 		q := poll.Question[row.Change, bool]{
-			Circle: t.def.Name + "\x00" + s.Circle, About: row.Change{Ref: ref, Seen: seen}, Within: pollEvery,
+			Circle: t.def.Name + "\x00" + s.BatchKey, About: row.Change{Ref: ref, Seen: seen}, Within: pollEvery,
 			Query: func(ctx context.Context, seen []row.Change) ([]bool, error) { return moved(ctx, s, seen) },
 		}
 		if t.def.Tenant >= 0 && versionTells(t.def) && !t.def.Catalog.Secured && s.Settings == nil && !s.Traits.Hooks {
@@ -122,7 +122,7 @@ func (db *DB) WaitForReview(ctx context.Context, id string) (r Review, err error
 			return true, err
 		}
 		return false, await(woken, &db.closings, poll.Question[[]byte, bool]{
-			Circle: s.Circle, About: stored.ID, Within: pollEvery,
+			Circle: s.BatchKey, About: stored.ID, Within: pollEvery,
 			Query: func(ctx context.Context, ids [][]byte) (closed []bool, _ error) {
 				reviews, err := review.Get(ctx, s, ids...)
 				states := map[string]string{}

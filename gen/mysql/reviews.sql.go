@@ -155,12 +155,12 @@ func (q *Queries) DueReviews(ctx context.Context) ([][]byte, error) {
 
 const eraseReviews = `-- name: EraseReviews :execrows
 DELETE FROM occ_reviews
-WHERE tenant = ?
+WHERE (tenant = ? OR tenant = 'm') AND (tenant <> 'm' OR LOCATE(?, heading) > 0)
 LIMIT 500
 `
 
-func (q *Queries) EraseReviews(ctx context.Context, tenant []byte) (int64, error) {
-	result, err := q.db.ExecContext(ctx, eraseReviews, tenant)
+func (q *Queries) EraseReviews(ctx context.Context, tenant []byte, mark string) (int64, error) {
+	result, err := q.db.ExecContext(ctx, eraseReviews, tenant, mark)
 	if err != nil {
 		return 0, err
 	}

@@ -158,13 +158,13 @@ func (q *Queries) DueReviews(ctx context.Context) ([][]byte, error) {
 const eraseReviews = `-- name: EraseReviews :execrows
 DELETE FROM occ_reviews WHERE id IN (
   SELECT o.id FROM occ_reviews o
-  WHERE o.tenant = $1
+  WHERE (o.tenant = $1 OR o.tenant = 'm') AND (o.tenant <> 'm' OR position(convert_to($2::text, 'UTF8') IN o.heading) > 0)
   LIMIT 500
 )
 `
 
-func (q *Queries) EraseReviews(ctx context.Context, tenant []byte) (int64, error) {
-	result, err := q.db.ExecContext(ctx, eraseReviews, tenant)
+func (q *Queries) EraseReviews(ctx context.Context, tenant []byte, mark string) (int64, error) {
+	result, err := q.db.ExecContext(ctx, eraseReviews, tenant, mark)
 	if err != nil {
 		return 0, err
 	}

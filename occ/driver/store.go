@@ -67,7 +67,8 @@ type Commands interface {
 	DueReviews(ctx context.Context) ([][]byte, error)
 	CloseReview(ctx context.Context, state, reviewer, note string, heading, id []byte) (int64, error)
 	DeleteOldReviews(ctx context.Context, age int64) (int64, error)
-	EraseReviews(ctx context.Context, tenant []byte) (int64, error)
+	// EraseReviews deletes a tenant's reviews, and those of several tenants that have its mark.
+	EraseReviews(ctx context.Context, tenant []byte, mark string) (int64, error)
 
 	InsertTicket(ctx context.Context, queue []byte, place int64, holder []byte, life int64) error
 	AnyTicket(ctx context.Context, queue []byte) (int64, error)

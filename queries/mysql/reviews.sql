@@ -55,5 +55,5 @@ LIMIT 500;
 
 -- name: EraseReviews :execrows
 DELETE FROM occ_reviews
-WHERE tenant = ?
+WHERE (tenant = ? OR tenant = 'm') AND (tenant <> 'm' OR LOCATE(sqlc.arg(mark), heading) > 0)
 LIMIT 500;

@@ -59,6 +59,6 @@ DELETE FROM occ_reviews WHERE id = ANY (ARRAY(
 -- name: EraseReviews :execrows
 DELETE FROM occ_reviews WHERE id IN (
   SELECT o.id FROM occ_reviews o
-  WHERE o.tenant = @tenant
+  WHERE (o.tenant = @tenant OR o.tenant = 'm') AND (o.tenant <> 'm' OR position(convert_to(sqlc.arg(mark)::text, 'UTF8') IN o.heading) > 0)
   LIMIT 500
 );

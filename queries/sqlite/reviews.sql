@@ -58,6 +58,6 @@ DELETE FROM occ_reviews WHERE id IN (
 -- name: EraseReviews :execrows
 DELETE FROM occ_reviews WHERE id IN (
   SELECT o.id FROM occ_reviews o
-  WHERE o.tenant = ?
+  WHERE (o.tenant = sqlc.arg(tenant) OR o.tenant = x'6d') AND (o.tenant <> x'6d' OR instr(CAST(o.heading AS TEXT), CAST(sqlc.arg(mark) AS TEXT)) > 0)
   LIMIT 500
 );

@@ -77,11 +77,6 @@ func WithToken(ctx context.Context, token string) context.Context {
 // Without returns a context that is under no claim.
 func Without(ctx context.Context) context.Context { return context.WithValue(ctx, claimKey{}, nil) }
 
-// nameOf returns the name of a row's lease, which is its tenant's even if an operator holds it.
-func nameOf(s session.Session, ref row.Ref, found reflect.Value) []byte {
-	return s.Owning(ref.Table, found).Scope.Name(ref.Table.Name, ref.Text)
-}
-
 // Run calls a function under a claim, which it renews for at most maxHold, and then ends.
 func (c *Claim) Run(ctx context.Context, s session.Session, maxHold time.Duration, fn func(context.Context) error) (err error) {
 	running, cancel := context.WithCancelCause(ctx)

@@ -56,7 +56,7 @@ func (h Held) Attach(ctx context.Context, s session.Session, u *commit.Unit) err
 	for _, c := range h {
 		for i := range u.Changes {
 			ch := &u.Changes[i]
-			if !asksWhoWrites(ch) || !bytes.Equal(c.lease.Name, nameOf(s, ch.Ref, ch.Seen)) {
+			if !asksWhoWrites(ch) || !bytes.Equal(c.lease.Name, s.LeaseName(ch.Ref, ch.Seen)) {
 				continue
 			}
 			stored, err := c.stored(ctx, s)

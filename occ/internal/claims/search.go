@@ -152,7 +152,7 @@ func (s *Search) unheld(ctx context.Context, refs []row.Ref) (free []candidate, 
 	}
 	names := make([][]byte, len(refs))
 	for i, ref := range refs {
-		names[i] = nameOf(s.Session, ref, rows[i])
+		names[i] = s.Session.LeaseName(ref, rows[i])
 	}
 	leases, now, err := lease.Claims(ctx, s.Session, names...)
 	if err != nil {

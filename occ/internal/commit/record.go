@@ -10,6 +10,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 	"github.com/occkit/occkit/occ/internal/trail"
 )
 
@@ -110,7 +111,7 @@ func (x *transaction) auditRecords() (records []record) {
 	add := func(e driver.Entry) {
 		records = append(records, func(store driver.Store) error { return store.InsertEntry(ctx, e) })
 	}
-	owners := x.owners()
+	mayQuote := x.session.MayQuote(x.rows())
 	for n := range x.results {
 		r := &x.results[n]
 		r.GuardsOthers = r.Touches || r.Op == row.Touch || x.guardsAnotherRow(r)
@@ -119,7 +120,7 @@ func (x *transaction) auditRecords() (records []record) {
 			continue
 		}
 		author := x.Author
-		author.Reason = x.reasonFor(r, owners)
+		author.Reason = x.reasonFor(r, mayQuote(r.row()))
 		entry := trail.Record(x.session, &author, &r.Change, r.Stored)
 		entry.OpID = x.id
 		if x.key != nil {
@@ -147,37 +148,31 @@ func (x *transaction) isAudited(r *Result) bool {
 	return r.Table.Audit || x.AlwaysAudit || mustShowTouch
 }
 
-// owners returns the tenants whose rows an operator's unit has read or written.
-func (x *transaction) owners() map[string]bool {
+// rows returns what the unit has read or written, if it is an operator's.
+func (x *transaction) rows() (rows []tenancy.Row) {
 	if !x.session.Operator {
 		return nil
 	}
-	owners := map[string]bool{}
 	for n := range x.results {
-		if tenant := x.ownerOf(&x.results[n]); tenant != "" {
-			owners[tenant] = true
+		if r := &x.results[n]; r.Op != row.Exec {
+			rows = append(rows, r.row())
 		}
 	}
-	return owners
+	return rows
 }
 
-func (x *transaction) ownerOf(r *Result) (tenant string) {
-	if r.Op == row.Exec {
-		return ""
+func (r *Result) row() tenancy.Row {
+	if r.Stored.IsValid() {
+		return tenancy.Row{Table: r.Table, State: r.Stored}
 	}
-	state := r.Stored
-	if !state.IsValid() {
-		state = r.Seen
-	}
-	return x.session.Owning(r.Table, state).Scope.Tenant()
+	return tenancy.Row{Table: r.Table, State: r.Seen}
 }
 
-// reasonFor returns the reason for a row's audit entry. A decision may quote any row that it has
-// read, so its words go only to a tenant who owns them all.
-func (x *transaction) reasonFor(r *Result, owners map[string]bool) string {
+// reasonFor returns the reason for a row's audit entry. Unless that may have the decision's own
+// words, it is the one that the operator gave for its context.
+func (x *transaction) reasonFor(r *Result, mayQuote bool) string {
 	reason := x.reason
-	quotesOthers := len(owners) > 1 || len(owners) == 1 && !owners[x.ownerOf(r)]
-	if quotesOthers {
+	if !mayQuote {
 		reason = x.Author.OperatorReason
 	}
 	if r.tookFrom != "" {

@@ -61,7 +61,7 @@ func (k *Key) Rows(own driver.Key) []driver.Key {
 	for _, name := range k.Twins {
 		twin := own
 		twin.IdemKey = name
-		twin.OpID = []byte(ident.Twin)
+		twin.OpID = []byte(ident.Copy)
 		rows = append(rows, twin)
 	}
 	return rows

@@ -51,7 +51,7 @@ func (r *Request) Find(ctx context.Context, s session.Session) (*driver.Key, err
 		case err != nil:
 			return nil, err
 		case stored == nil:
-		case scope == s.Scope, s.Heir(scope, stored.OpID) && r.matches(stored.Fingerprint):
+		case scope == s.Scope, s.MayRead(scope, stored.OpID) && r.matches(stored.Fingerprint):
 			r.inherited = scope != s.Scope
 			return stored, nil
 		case !slices.Contains(r.usedByOthers, scope):
@@ -67,11 +67,11 @@ func (r *Request) CheckInBatch(ctx context.Context, s session.Session, within ti
 	switch {
 	case r == nil, r.seenNew:
 		return nil
-	case s.Former != nil:
+	case s.Inherited != nil:
 		return r.Check(ctx, s)
 	}
 	stored, err := r.service.lookups.Ask(ctx, poll.Question[[]byte, *driver.Key]{
-		Circle: s.Circle,
+		Circle: s.BatchKey,
 		About:  s.Scope.Key(r.key),
 		Within: within,
 		Query:  func(ctx context.Context, keys [][]byte) ([]*driver.Key, error) { return findAll(ctx, s, keys) },

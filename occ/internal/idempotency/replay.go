@@ -77,7 +77,7 @@ func (r *Request) findDurably(ctx context.Context, s session.Session) (stored *d
 }
 
 func (r *Request) isReservedBy(stored *driver.Key) bool {
-	return bytes.Equal(stored.Fingerprint, review.HeldPrint(r.fingerprint)) && string(stored.OpID) != ident.Twin
+	return bytes.Equal(stored.Fingerprint, review.HeldPrint(r.fingerprint)) && string(stored.OpID) != ident.Copy
 }
 
 func (r *Request) replay(ctx context.Context, s session.Session, stored *driver.Key) (*Replay, error) {

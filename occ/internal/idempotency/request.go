@@ -15,6 +15,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // ErrKeyTaken ends an attempt whose key is stored. It reaches the caller only if the key cannot be read.
@@ -97,7 +98,7 @@ type Request struct {
 	// seenNew reports that a batched lookup found no such key a moment ago.
 	seenNew bool
 	// usedByOthers lists the inherited scopes in which another request has the key.
-	usedByOthers []ident.Scope
+	usedByOthers []tenancy.Scope
 	// inherited reports that the key was found in an inherited scope.
 	inherited bool
 }
@@ -156,7 +157,7 @@ func (r *Request) Attach(s session.Session, u *commit.Unit) {
 		return
 	}
 	u.Key = &commit.Key{Stored: s.Scope.Key(r.key), Given: r.given, Fingerprint: r.fingerprint}
-	for _, scope := range s.Former {
+	for _, scope := range s.Inherited {
 		if !slices.Contains(r.usedByOthers, scope) {
 			u.Key.Twins = append(u.Key.Twins, scope.Key(r.key))
 		}

@@ -37,8 +37,17 @@ func NewOp() []byte { return NewID()[:15] }
 // FirstFormat reports whether an id of NewOp's kind was written in format 1.
 func FirstFormat(op []byte) bool { return len(op) == 16 }
 
-// Twin is the commit of a key's copy in a former scope, which nobody inherits.
-const Twin = "twin"
+// Copy stands for the commit of a record's copy in an inherited scope. Nobody inherits the copy.
+const Copy = "twin"
+
+// The first byte of a stored key says whose it is, so that no caller can name one of occ's.
+const (
+	CallersKey = 'k' // from Idempotent
+	StepKey    = 's' // of a write inside Once
+	OwnKey     = 'o' // of a commit that has to be safe to send again
+	SchemaKey  = 'n' // of a schema that is older than format 2, from the migration
+	ScopedKey  = 't' // any of those, in a scope
+)
 
 // A Queue identifies a row's queue in occ_turns, without showing its key.
 type Queue [16]byte

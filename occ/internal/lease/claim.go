@@ -13,6 +13,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 const (
@@ -45,7 +46,7 @@ func ParseToken(text string) (t Token, err error) {
 func (t Token) String() string { return base64.RawURLEncoding.EncodeToString(t[:]) }
 
 // Lease returns the claim that a token stands for, in the hands of an actor in a scope.
-func (t Token) Lease(scope ident.Scope, actor string) Lease {
+func (t Token) Lease(scope tenancy.Scope, actor string) Lease {
 	return Lease{Kind: Claim, Name: t[:32], Holder: ident.Digest(string(t[32:]), string(scope), actor)[:16]}
 }
 
@@ -122,6 +123,9 @@ func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (
 	}
 	return err == nil, err
 }
+
+// TakenAt returns when a claim was taken, by the database's clock.
+func TakenAt(claim driver.Lease) int64 { return claim.ExpiresAt - remembered.Microseconds() }
 
 // Lapsed returns the actors whose claims on a row ended unfinished before this one.
 func Lapsed(claim driver.Lease) (actors []string) {

@@ -81,7 +81,7 @@ func (k *Keeper) renewTogether(ctx context.Context, s session.Session, l Lease, 
 	ctx, cancel := context.WithTimeout(ctx, within+l.Life/4)
 	defer cancel()
 	return k.renewals.Ask(ctx, poll.Question[Lease, bool]{
-		Circle: fmt.Sprintf("%d %d %s", l.Kind, l.Life, s.Circle),
+		Circle: fmt.Sprintf("%d %d %s", l.Kind, l.Life, s.BatchKey),
 		About:  l,
 		Within: within,
 		Query:  func(ctx context.Context, leases []Lease) ([]bool, error) { return renew(ctx, s, leases) },

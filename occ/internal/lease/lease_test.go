@@ -11,9 +11,9 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/fake"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 const life = 30 * time.Second
@@ -198,7 +198,7 @@ func FuzzATokenHasOneSpellingAndOneHolder(f *testing.F) {
 		fake.Equal(t, "its spelling", token.String(), text)
 		holders := map[string]bool{}
 		for _, l := range []Lease{
-			token.Lease("", actor), token.Lease("", actor+" "), token.Lease(ident.OfTenant("t"+actor), ""), NewToken(token[:32]).Lease("", actor),
+			token.Lease("", actor), token.Lease("", actor+" "), token.Lease(tenancy.OfTenant("t"+actor), ""), NewToken(token[:32]).Lease("", actor),
 		} {
 			fake.Equal(t, "its name", l.Name, token[:32])
 			holders[string(l.Holder)] = true

@@ -48,12 +48,12 @@ func TakeRequest(
 // session inherits it from there, and otherwise that of its own.
 func storedName(ctx context.Context, s session.Session, name, fingerprint []byte) ([]byte, error) {
 	found := s.Scope.Request(name)
-	for _, scope := range s.Former {
+	for _, scope := range s.Inherited {
 		stored, err := findRequest(ctx, s, scope.Request(name))
 		if err != nil {
 			return nil, err
 		}
-		if stored != nil && s.Heir(scope, stored.Holder) && bytes.Equal(stored.Fingerprint, fingerprint) {
+		if stored != nil && s.MayRead(scope, stored.Holder) && bytes.Equal(stored.Fingerprint, fingerprint) {
 			found = scope.Request(name)
 		}
 	}

@@ -29,7 +29,7 @@ type Retention struct {
 	mu       sync.Mutex
 	ttl      time.Duration
 	outdated bool                // some key may expire too soon
-	stored   map[string]*records // by Session.Circle
+	stored   map[string]*records // by Session.BatchKey
 }
 
 // records are the names of what a run has stored, or may have, in the occ_ tables of one session.
@@ -71,10 +71,10 @@ func (r *Retention) AddRequest(s session.Session, name []byte) {
 }
 
 func (r *Retention) recordsOf(s session.Session) *records {
-	if r.stored[s.Circle] == nil {
-		r.stored[s.Circle] = &records{session: s.Pooled(), keys: map[string]struct{}{}, requests: map[string]struct{}{}}
+	if r.stored[s.BatchKey] == nil {
+		r.stored[s.BatchKey] = &records{session: s.Pooled(), keys: map[string]struct{}{}, requests: map[string]struct{}{}}
 	}
-	return r.stored[s.Circle]
+	return r.stored[s.BatchKey]
 }
 
 // Prolong notes that the keys need extending, and raises the TTL to at least the given one.

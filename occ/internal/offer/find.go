@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/occkit/occkit/occ/internal/paging"
 	"github.com/occkit/occkit/occ/internal/plain"
 	"github.com/occkit/occkit/occ/internal/view"
 )
@@ -66,32 +67,31 @@ func (d *Desk[Row, Key, DBTX]) Find(ctx context.Context, op *Operation[Row, Key,
 	if err != nil {
 		return list, err
 	}
-	var last *Row
-	for limit, scanned := int(page.Limit)+1, 0; scanned < maxScan; limit = min(4*limit, 1000) {
-		rows, end, err := d.scan(ctx, op, params, after, limit)
+	scanned := 0
+	read := func(size int) (rows []Row, more bool, err error) {
+		if scanned >= maxScan {
+			return nil, false, d.tooManyHidden(op)
+		}
+		scanned += size
+		rows, after, err = d.scan(ctx, op, params, after, size)
+		return rows, after != nil, err
+	}
+	keep := func(r *Row) (bool, error) { return d.sees(ctx, r), nil }
+	rows, next, err := paging.Fill(int(page.Limit), read, keep)
+	if err != nil {
+		return list, err
+	}
+	for i := range rows {
+		state, err := d.Show(ctx, &rows[i])
 		if err != nil {
 			return list, err
 		}
-		for i := range rows {
-			if !d.sees(ctx, &rows[i]) {
-				continue
-			}
-			if len(list.Rows) == int(page.Limit) {
-				list.Next, err = d.cursor(last)
-				return list, err
-			}
-			state, err := d.Show(ctx, &rows[i])
-			if err != nil {
-				return list, err
-			}
-			list.Rows, last = append(list.Rows, state), &rows[i]
-		}
-		if end == nil {
-			return list, nil
-		}
-		after, scanned = end, scanned+limit
+		list.Rows = append(list.Rows, state)
 	}
-	return list, d.tooManyHidden(op)
+	if next != nil {
+		list.Next, err = d.cursor(&rows[len(rows)-1])
+	}
+	return list, err
 }
 
 func (d *Desk[Row, Key, DBTX]) tooManyHidden(op *Operation[Row, Key, DBTX]) error {

@@ -59,7 +59,7 @@ func order(a, b Queue) int { return bytes.Compare(a[:], b[:]) }
 // Busy reports whether other calls of this process hold or await a queue's turn.
 func (h *Holder) Busy(q Queue) bool {
 	_, mine := h.find(q)
-	return !mine && h.Lines.Length(q, h.Session.Circle) > 0
+	return !mine && h.Lines.Length(q, h.Session.BatchKey) > 0
 }
 
 // Take waits for a turn in each queue. If ctx ends first, it reports false, and the call
@@ -84,7 +84,7 @@ func (h *Holder) Take(ctx context.Context, casual bool, queues ...Queue) bool {
 
 // TakeFree takes a casual turn if that needs no wait, for a call that has no other.
 func (h *Holder) TakeFree(ctx context.Context, q Queue) bool {
-	l := h.Lines.open(place{q, h.Session.Circle})
+	l := h.Lines.open(place{q, h.Session.BatchKey})
 	if l != nil {
 		h.turns = append(h.turns, &turn{line: l})
 		h.begin(ctx, h.turns[0], true)
@@ -99,7 +99,7 @@ func (h *Holder) take(ctx context.Context, q Queue, casual bool) bool {
 			return false
 		}
 	} else {
-		t = &turn{line: h.Lines.join(place{q, h.Session.Circle})}
+		t = &turn{line: h.Lines.join(place{q, h.Session.BatchKey})}
 		h.turns = append(h.turns, t)
 		select {
 		case t.head <- struct{}{}:

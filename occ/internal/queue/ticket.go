@@ -67,7 +67,7 @@ func (ls *Lines) await(ctx context.Context, s session.Session, l *line, casual b
 		// The next in the queue polls at a small part of the time that it has waited,
 		// and so starts soon after a slow holder and a fast one alike.
 		all, err = ls.tickets.Ask(ctx, poll.Question[Queue, []driver.Ticket]{
-			Circle: s.Circle, About: l.Queue, Query: list,
+			Circle: s.BatchKey, About: l.Queue, Query: list,
 			Within: min(max(time.Since(since)/32, minPoll)*time.Duration(ahead*ahead), maxPoll),
 		})
 	}

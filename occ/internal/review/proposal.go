@@ -51,7 +51,7 @@ func Storable(u *commit.Unit) bool {
 // encode returns a unit's proposal, and fills in its heading and its row.
 func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review) (_ []byte, err error) {
 	h.Reason, h.Override, h.Roles = ident.Prose(u.Author.Reason), u.Author.Override, u.Author.Roles
-	h.Operator, h.Audience = s.Operator, trail.Audience(s)
+	h.Operator, h.SettingsHash = s.Operator, s.SettingsHash()
 	p := storedProposal{Reason: h.Reason, Override: h.Override}
 	if u.Key != nil {
 		p.GivenKey, p.Fingerprint, p.Alias = []byte(u.Key.Given), u.Key.Fingerprint, u.Key.Alias

@@ -16,6 +16,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // The states of a review.
@@ -45,9 +46,12 @@ type Heading struct {
 	Reason   string   `json:"reason,omitempty"` // erased when the review closes
 	Override bool     `json:"override,omitempty"`
 	Roles    []string `json:"roles,omitempty"`
-	// Operator marks a write that was made across tenants, and Audience is trail.Audience.
-	Operator bool   `json:"operator,omitempty"`
-	Audience []byte `json:"audience,omitempty"`
+	// Operator marks a write that was made across tenants, and Tenants has those whose rows it
+	// holds, if the review is no single tenant's.
+	Operator bool          `json:"operator,omitempty"`
+	Tenants  tenancy.Marks `json:"tenants,omitempty"`
+	// SettingsHash is that of its author.
+	SettingsHash []byte `json:"audience,omitempty"`
 	// Claim is the fingerprint of the request, if that had a key.
 	Claim []byte `json:"fingerprint,omitempty"`
 }
@@ -132,24 +136,12 @@ func Get(ctx context.Context, s session.Session, ids ...[]byte) (all []Review, _
 	return all, nil
 }
 
-// Owns reports whether a review is the session's, or one that it inherits.
-func Owns(s session.Session, r *Review) bool {
-	scope := ident.Scope(r.Tenant)
-	return s.Operator || scope == s.Scope || slices.Contains(s.Former, scope) && (scope != "" || !s.Shares || r.Review.Heading == nil)
-}
-
 // List returns the session's next reviews that may be in a state, newest first. Fewer than the
 // limit are all that there are. It writes nothing, so the caller must check each one's State.
 func List(ctx context.Context, s session.Session, q driver.ReviewQuery) (all []Review, _ error) {
-	states, tenants := []string{q.State}, [][]byte{nil}
+	states, tenants := []string{q.State}, s.ReviewScopes()
 	if q.State == Expired || q.State == Superseded {
 		states = append(states, Open)
-	}
-	if !s.Operator {
-		tenants = nil
-		for _, scope := range s.Scopes() {
-			tenants = append(tenants, append([]byte{}, scope...))
-		}
 	}
 	for _, q.State = range states {
 		for _, q.Tenant = range tenants {
@@ -223,7 +215,9 @@ func CloseDue(ctx context.Context, s session.Session) error {
 // reports whether that is new. It fails with failure.ErrDuplicate if a held unit's key is taken.
 func Store(ctx context.Context, s session.Session, u *commit.Unit, h Heading, ttl time.Duration) (id []byte, isNew bool, err error) {
 	id = ident.NewID()
-	stored := driver.Review{ID: id, Request: id, Tenant: []byte(s.Scope), Actor: u.Author.Actor, Model: u.Author.Model, Attempts: int64(u.Author.Attempts)}
+	owner, marks := s.OwnerOfReview(u.Changes)
+	h.Tenants = marks
+	stored := driver.Review{ID: id, Request: id, Tenant: []byte(owner), Actor: u.Author.Actor, Model: u.Author.Model, Attempts: int64(u.Author.Attempts)}
 	if u.Key != nil {
 		if stored.IdemKey, h.Claim = u.Key.Stored, u.Key.Fingerprint; !h.Held {
 			stored.Request = request(u.Key.Stored, u.Key.Fingerprint)

@@ -9,9 +9,9 @@ import (
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/fake"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 type rig struct {
@@ -129,16 +129,18 @@ func TestAHeldRequestKeepsItsKey(t *testing.T) {
 func TestAReviewIsItsTenantsAndAnOperators(t *testing.T) {
 	r := newRig(t)
 	nobodys, _ := r.store(r.unit("", false), Heading{})
-	r.s.Scope = ident.OfTenant("a")
+	r.s.Scope = tenancy.OfTenant("a")
 	tenants, _ := r.store(r.unit("", false), Heading{})
-	for want, s := range map[[2]bool][]session.Session{
-		{true, false}:  {{}, session.Session{}.Inheriting(ident.OfTenant("b"))},
-		{false, true}:  {r.s},
-		{false, false}: {{Scope: ident.OfTenant("b")}, {Scope: ident.OfSchema("a")}},
+	b := tenancy.OfTenant("b")
+	for want, callers := range map[[2]bool][]tenancy.Caller{
+		{true, false}:  {{}, {Scope: b, Inherited: []tenancy.Scope{""}}},
+		{false, true}:  {r.s.Caller},
+		{false, false}: {{Scope: b}, {Scope: tenancy.OfSchema("a")}},
 		{true, true}:   {{Operator: true}},
 	} {
-		for _, s := range s {
-			fake.Equal(t, "what "+string(s.Scope)+" owns", [2]bool{Owns(s, nobodys), Owns(s, tenants)}, want)
+		for _, c := range callers {
+			has := [2]bool{c.HasReview(nobodys.Owner(), false), c.HasReview(tenants.Owner(), false)}
+			fake.Equal(t, "what "+string(c.Scope)+" has", has, want)
 		}
 	}
 }

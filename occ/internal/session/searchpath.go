@@ -5,23 +5,10 @@ import (
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
-// setsPath reports whether the session's settings choose its schemas.
-func (s Session) setsPath() bool { return s.Settings["search_path"] != "" }
-
-// SchemaMayVary reports whether the session may find a table in another schema than its
-// definition did.
-func (s Session) SchemaMayVary(t *row.Table) bool {
-	if !s.Traits.Settings {
-		return false
-	}
-	chosenByCaller := s.setsPath() || s.Joined || s.Traits.Hooks
-	return chosenByCaller || t.Catalog.Namesakes
-}
-
 // Use says that the work is about to use a table, or with nil, any of the user's. If the session
 // sets a search path, it queues the check that the path does not lead to another tenant's rows.
 func (t *Txn) Use(table *row.Table) {
-	if !t.setsPath() {
+	if !t.SetsSearchPath() {
 		return
 	}
 	var name string

@@ -14,6 +14,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 	"github.com/occkit/occkit/retry"
 )
 
@@ -28,16 +29,7 @@ type Session struct {
 	Joined bool
 	Tx     any
 
-	Scope    ident.Scope
-	Settings map[string]string
-	// Operator sees the rows of every tenant.
-	Operator bool
-	// Former are the scopes that the session's records had before. Shares says that nobody's
-	// is among them for the sake of a schema that shares the occ_ tables with others.
-	Former []ident.Scope
-	Shares bool
-	// Circle is the same for sessions that may run each other's queries.
-	Circle string
+	tenancy.Caller
 
 	inside *Txn // that all work is part of
 	held   *Txn // that the next work takes over
@@ -66,42 +58,15 @@ func (s Session) Inside() Session {
 	return s
 }
 
-// Heir reports whether the session honours a record of one of its scopes, given its commit's
-// id. In format 1 all were nobody's, so a schema that shares the occ_ tables inherits only those.
-func (s Session) Heir(scope ident.Scope, op []byte) bool {
-	return scope == s.Scope || string(op) != ident.Twin && (scope != "" || !s.Shares || ident.FirstFormat(op))
-}
-
-// Scopes returns the session's scope, and then its former ones.
-func (s Session) Scopes() []ident.Scope { return append([]ident.Scope{s.Scope}, s.Former...) }
-
-// Inheriting returns the session in another scope, which inherits from this one.
-func (s Session) Inheriting(scope ident.Scope) Session {
-	if scope != s.Scope {
-		s.Scope, s.Former = scope, s.Scopes()
-	}
+// As returns the session for another caller, whose settings must be the same.
+func (s Session) As(c tenancy.Caller) Session {
+	s.Caller = c
 	return s
 }
 
-// Owning returns the session that has a row's records: for an operator, its tenant's.
-func (s Session) Owning(t *row.Table, r reflect.Value) Session {
-	if s.Operator && t.Tenant >= 0 && r.IsValid() {
-		return s.Inheriting(ident.OfTenant(t.TenantOf(r)))
-	}
-	return s
-}
-
-// Admit refuses a table that needs a tenant, if the session has none.
-func (s Session) Admit(t *row.Table) error {
-	if t.Tenant >= 0 && s.Scope.Tenant() == "" && !s.Operator {
-		return failure.Invalid("the rows of %s belong to tenants, and the call names none: use occ.WithTenant", t.Name)
-	}
-	return nil
-}
-
-// Sees reports whether a row is the session's tenant's, or of a table that has no tenants.
-func (s Session) Sees(t *row.Table, r reflect.Value) bool {
-	return t.Tenant < 0 || s.Operator || s.Scope.Tenant() != "" && t.TenantOf(r) == s.Scope.Tenant()
+// Owning returns the session that has a row's records: see [tenancy.Caller.Owning].
+func (s Session) Owning(t *row.Table, found reflect.Value) Session {
+	return s.As(s.Caller.Owning(t, found))
 }
 
 // Begin starts work, which the caller must close.
@@ -110,7 +75,7 @@ func (s Session) Begin(ctx context.Context, mode driver.Mode) (*Txn, error) {
 		return s.held, nil
 	}
 	conn, err := s.Dialect.Begin(ctx, driver.Access{
-		Mode: mode, Settings: s.Settings, Callers: s.Circle, Joined: s.Joined, Tx: s.Tx, PoolWait: poolWait(ctx),
+		Mode: mode, Settings: s.Settings, Callers: s.BatchKey, Joined: s.Joined, Tx: s.Tx, PoolWait: poolWait(ctx),
 	})
 	if err != nil {
 		return nil, s.Explain(ctx, err)
@@ -209,6 +174,11 @@ func Find[T any](ctx context.Context, s Session, fn func(driver.Store) (T, error
 		return nil
 	})
 	return found, err
+}
+
+// FindKey returns a row of occ_keys, or nil.
+func (s Session) FindKey(ctx context.Context, name []byte) (*driver.Key, error) {
+	return Find(ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, name) })
 }
 
 // Exec is Query without a result.

@@ -11,8 +11,8 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/fake"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 func record(ctx context.Context, s session.Session) error {
@@ -102,7 +102,7 @@ func TestQueuedCallsRunInOrderUpToTheFirstFailure(t *testing.T) {
 func TestASessionReadsOnlyItsOwnTenantsRows(t *testing.T) {
 	_, nobody := fake.New()
 	table, tenant, operator := fake.Table(), nobody, nobody
-	table.Tenant, tenant.Scope, operator.Operator = fake.Owner, ident.OfTenant("b"), true
+	table.Tenant, tenant.Scope, operator.Operator = fake.Owner, tenancy.OfTenant("b"), true
 	for want, s := range map[[3]bool]session.Session{{}: nobody, {false, true}: tenant, {true, true}: operator} {
 		for i, sees := range want {
 			found, err := s.Get(t.Context(), table.Ref(int64(i+1)), driver.Statement{})

@@ -8,6 +8,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // A row of a table with no tenant column can be every tenant's guard, but each tenant's entries
@@ -26,7 +27,7 @@ func TouchNotice(s session.Session, ch *row.Change, stored reflect.Value) (_ dri
 		return driver.Entry{}, false
 	}
 	return driver.Entry{
-		OpID:          []byte(ident.Twin),
+		OpID:          []byte(ident.Copy),
 		TableName:     t.Name,
 		RowKey:        ch.Text,
 		Operation:     string(row.Touch),
@@ -36,7 +37,7 @@ func TouchNotice(s session.Session, ch *row.Change, stored reflect.Value) (_ dri
 }
 
 // TouchScopes returns the scopes whose entries, between them, show every touch of a table's rows.
-func TouchScopes(s session.Session, t *row.Table) []ident.Scope {
+func TouchScopes(s session.Session, t *row.Table) []tenancy.Scope {
 	scopes := s.Scopes()
 	if sharedWithOthers(s, t) && !slices.Contains(scopes, "") {
 		scopes = append(scopes, "")

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"iter"
 	"math"
 	"reflect"
@@ -16,6 +15,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/plain"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // An Entry is a row of occ_audit, with its table and actor as they were given.
@@ -35,14 +35,10 @@ type Details struct {
 	Touch bool `json:"touch,omitempty"`
 	// Author is the actor's ID, where a scope has left no room for it in its column.
 	Author string `json:"actor,omitempty"`
-	// Under row security, Key finds the row again, and Audience is a hash of the settings
-	// under which it was written.
-	Key      json.RawMessage `json:"key,omitempty"`
-	Audience []byte          `json:"audience,omitempty"`
+	// Under row security, Key finds the row again, and SettingsHash says who has written it.
+	Key          json.RawMessage `json:"key,omitempty"`
+	SettingsHash []byte          `json:"audience,omitempty"`
 }
-
-// Audience returns what Details holds of a session.
-func Audience(s session.Session) []byte { return ident.Digest(fmt.Sprintf("%q", s.Settings))[:16] }
 
 // Record returns the entry of a change that has left its row as stored.
 func Record(s session.Session, a *row.Author, ch *row.Change, stored reflect.Value) driver.Entry {
@@ -66,12 +62,12 @@ func Record(s session.Session, a *row.Author, ch *row.Change, stored reflect.Val
 		e.Operation = string(row.Touch)
 	}
 	d := Details{Old: audited(ch, columns, ch.Seen), New: audited(ch, columns, stored)}
-	if ident.Plain(e.Actor) != a.Actor {
+	if tenancy.Plain(e.Actor) != a.Actor {
 		d.Author = a.Actor
 	}
 	if t.Catalog.Secured {
 		d.Key, _ = ch.Encode() // without it, the entry is only hidden from more callers
-		d.Audience = Audience(s)
+		d.SettingsHash = s.SettingsHash()
 	}
 	d.Touch = ch.GuardsOthers && e.Operation == string(row.Update)
 	if !reflect.ValueOf(d).IsZero() {
@@ -116,26 +112,36 @@ func Entries(ctx context.Context, s session.Session, q driver.EntryQuery) ([]Ent
 	if q.Table == "" {
 		list = driver.Store.ActorEntries
 	}
-	return merge(ctx, s, q, func(store driver.Store, q driver.EntryQuery, inherited bool) (entries []Entry, _ error) {
-		rows, err := list(store, ctx, q)
-		for _, stored := range rows {
-			e := Entry{Entry: stored, Inherited: inherited}
-			// Both are empty text where there is nothing to say.
-			_ = json.Unmarshal([]byte(e.Changed), &e.Columns)
-			_ = json.Unmarshal([]byte(e.ChangedValues), &e.Details)
-			e.TableName, e.Actor = ident.Plain(e.TableName), cmp.Or(e.Author, ident.Plain(e.Actor))
-			entries = append(entries, e)
+	read := func(q driver.EntryQuery, inherited bool) ([]Entry, error) {
+		rows, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.Entry, error) { return list(store, ctx, q) })
+		entries := make([]Entry, len(rows))
+		for i, stored := range rows {
+			entries[i] = parse(stored, inherited)
 		}
 		return entries, err
-	}, func(e Entry) (int64, []byte) { return e.ID, e.OpID }, false)
+	}
+	ids := func(e Entry) (int64, []byte) { return e.ID, e.OpID }
+	return tenancy.EntryList[Entry]{Read: read, IDs: ids}.Merged(s.Caller, q)
+}
+
+func parse(stored driver.Entry, inherited bool) Entry {
+	e := Entry{Entry: stored, Inherited: inherited}
+	// Both are empty text where there is nothing to say.
+	_ = json.Unmarshal([]byte(e.Changed), &e.Columns)
+	_ = json.Unmarshal([]byte(e.ChangedValues), &e.Details)
+	e.TableName = tenancy.Plain(e.TableName)
+	e.Actor = cmp.Or(e.Author, tenancy.Plain(e.Actor))
+	return e
 }
 
 // Stubs is Entries of a row, without what can be large.
 func Stubs(ctx context.Context, s session.Session, ref row.Ref, from int64, limit int) ([]driver.Stub, error) {
 	q := driver.EntryQuery{Table: ref.Table.Name, RowKey: ref.Text, From: from, Limit: limit}
-	return merge(ctx, s, q, func(store driver.Store, q driver.EntryQuery, _ bool) ([]driver.Stub, error) {
-		return store.RowStubs(ctx, q)
-	}, func(e driver.Stub) (int64, []byte) { return e.ID, e.OpID }, true)
+	read := func(q driver.EntryQuery, _ bool) ([]driver.Stub, error) {
+		return session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.Stub, error) { return store.RowStubs(ctx, q) })
+	}
+	ids := func(e driver.Stub) (int64, []byte) { return e.ID, e.OpID }
+	return tenancy.EntryList[driver.Stub]{Read: read, IDs: ids, WithNotices: true}.Merged(s.Caller, q)
 }
 
 // Backward yields the stubs of all of a row's entries, newest first, up to the first error.
@@ -161,41 +167,14 @@ func Backward(ctx context.Context, s session.Session, ref row.Ref) iter.Seq2[dri
 	}
 }
 
-// merge lists the session's own entries and those that it inherits as one.
-func merge[E any](
-	ctx context.Context, s session.Session, q driver.EntryQuery,
-	list func(store driver.Store, q driver.EntryQuery, inherited bool) ([]E, error), ids func(E) (int64, []byte), withNotices bool,
-) (all []E, _ error) {
-	for n, scope := range s.Scopes() {
-		scoped := driver.EntryQuery{Table: scope.Text(q.Table), RowKey: q.RowKey, Actor: scope.Text(q.Actor), From: q.From, Limit: q.Limit}
-		for found, more := 0, true; more && found < q.Limit; {
-			entries, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]E, error) { return list(store, scoped, n > 0) })
-			if err != nil {
-				return nil, err
-			}
-			more = len(entries) == q.Limit
-			for _, e := range entries {
-				id, op := ids(e)
-				scoped.From = id - 1
-				if s.Heir(scope, op) && (withNotices || string(op) != ident.Twin) {
-					all, found = append(all, e), found+1
-				}
-			}
-		}
-	}
-	slices.SortFunc(all, func(a, b E) int {
-		x, _ := ids(a)
-		y, _ := ids(b)
-		return cmp.Compare(y, x)
-	})
-	return all[:min(len(all), q.Limit)], nil
-}
-
 // Winner returns the entry that made a version of a row, if that is one of the latest.
 func Winner(ctx context.Context, s session.Session, ref row.Ref, version int64) (*Entry, error) {
 	for _, limit := range []int{1, 100} {
 		stubs, err := Stubs(ctx, s, ref, Latest, limit)
 		if at := slices.IndexFunc(stubs, func(e driver.Stub) bool { return e.VersionAfter == version }); at >= 0 {
+			if slices.ContainsFunc(stubs[:at], beginsOrEnds) { // it may be of an earlier row, and somebody else's
+				return nil, nil
+			}
 			entries, err := Entries(ctx, s, driver.EntryQuery{Table: ref.Table.Name, RowKey: ref.Text, From: stubs[at].ID, Limit: 1})
 			if len(entries) == 0 || entries[0].ID != stubs[at].ID {
 				return nil, err

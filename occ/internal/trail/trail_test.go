@@ -11,12 +11,13 @@ import (
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 func TestAnEntryReadsBackWithOnlyTheAuditedValuesAndOnlyInItsScope(t *testing.T) {
 	db, nobody := fake.New()
 	table, s, author := fake.Table(), nobody, row.Author{Actor: strings.Repeat("x", 255)}
-	table.AuditValues, s.Scope = []int{fake.Owner, fake.Balance}, ident.OfTenant("a")
+	table.AuditValues, s.Scope = []int{fake.Owner, fake.Balance}, tenancy.OfTenant("a")
 	ch := db.Decide(table, 1, func(a *fake.Account) { a.Status, a.Balance = "secret", 7 })
 	for n, writer := range []session.Session{nobody, s} {
 		e := Record(writer, &author, &ch, table.At(ch.Proposed, 2))
@@ -33,7 +34,7 @@ func TestAnEntryReadsBackWithOnlyTheAuditedValuesAndOnlyInItsScope(t *testing.T)
 		[]any{"accounts", author.Actor, int64(1), int64(2), []string{"status", "balance"}, `{"balance":100}`, `{"balance":7}`})
 
 	stranger, heir := s, s
-	stranger.Scope, heir.Former = ident.OfTenant("b"), []ident.Scope{""}
+	stranger.Scope, heir.Inherited = tenancy.OfTenant("b"), []tenancy.Scope{""}
 	fake.Equal(t, "entries", []int{len(list(nobody)), len(list(s)), len(list(stranger)), len(list(heir))}, []int{1, 1, 0, 2})
 	fake.Equal(t, "the older is inherited", list(heir)[1].Inherited, true)
 }

@@ -74,13 +74,13 @@ func (c *Call) lineUp(ctx context.Context, ch *row.Change) error {
 		return nil // the read takes a turn, if the call has none
 	}
 	q, lines := c.queueOf(ch), c.service.lines
-	if c.mayBeHeartbeat(ch) && lines.Slow(q, c.session.Circle, 2*slowDecision) {
+	if c.mayBeHeartbeat(ch) && lines.Slow(q, c.session.BatchKey, 2*slowDecision) {
 		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.holder.TakeFree(ctx, q) {
-		if c.session.MayHide(ch.Table) && !lines.Visible(q, c.session.Circle) {
+		if c.session.MayHide(ch.Table) && !lines.Visible(q, c.session.BatchKey) {
 			return nil // it reads first, so as not to wait for another tenant's row
 		}
 		if err := c.awaitTurns(ctx, true, *ch); err != nil {
@@ -100,7 +100,7 @@ func (c *Call) commitInGroup(ctx context.Context, u *commit.Unit) commit.Outcome
 	t := ch.Table
 	ch.Proposed = t.Clone(ch.Proposed) // the next decisions read it, whatever this one has kept
 
-	lane := groupcommit.Lane{Circle: c.session.Circle, Row: ch.ID}
+	lane := groupcommit.Lane{Circle: c.session.BatchKey, Row: ch.ID}
 	if c.session.Traits.OneWriter {
 		lane.Row = row.ID{}
 	}

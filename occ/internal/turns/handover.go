@@ -74,9 +74,7 @@ func (c *Call) maySpeculate(t *row.Table) bool {
 	if !c.sharesCommit(t) || c.decisions > 0 || c.MaxAttempts == 1 {
 		return false
 	}
-	// Under row security that nothing in the session stands for, this caller may not see the row.
-	mayBeHidden := t.Catalog.Secured && c.session.Scope.Tenant() == "" && c.session.Settings == nil
-	return !mayBeHidden && time.Now().UnixNano() > t.NoSpeculationUntil.Load()
+	return c.session.BatchSeesSameRows(t) && time.Now().UnixNano() > t.NoSpeculationUntil.Load()
 }
 
 // handOverCommitted leaves the row of a committed update for the next in line. A slow decision is

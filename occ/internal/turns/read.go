@@ -74,10 +74,10 @@ func (c *Call) knowsRowIsVisible(ch *row.Change, q ident.Queue) bool {
 	switch {
 	case ch.Seen.IsValid(), !c.session.MayHide(ch.Table):
 		return true
-	case ch.Table.Catalog.Secured && c.session.Scope.Tenant() == "": // callers of any rights may share its line
+	case c.session.SharesQueuesWithStrangers(ch.Table):
 		return false
 	}
-	return c.service.lines.Visible(q, c.session.Circle)
+	return c.service.lines.Visible(q, c.session.BatchKey)
 }
 
 // noteVisible tells those who line up behind the call that it has found the row.

@@ -74,7 +74,7 @@ func (c *Call) checkKeyBeforeWait(ctx context.Context, t *row.Table, q ident.Que
 	case c.isWork(), c.decisions > 0, c.Op == row.Insert:
 	case t.Shares:
 		return c.Request.CheckInBatch(ctx, c.session, 0)
-	case c.session.Traits.NoHooks && c.service.lines.Length(q, c.session.Circle) >= longLine:
+	case c.session.Traits.NoHooks && c.service.lines.Length(q, c.session.BatchKey) >= longLine:
 		return c.Request.CheckInBatch(ctx, c.session, quickDecision) // each of those ahead has a commit to make
 	}
 	return c.Request.Check(ctx, c.session)

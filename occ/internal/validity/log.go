@@ -10,6 +10,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 	"github.com/occkit/occkit/occ/internal/trail"
 )
 
@@ -120,7 +121,7 @@ func CheckSnapshot(ctx context.Context, s session.Session, guard row.Ref) error 
 }
 
 // snapshotIsCurrent compares the latest entries of a guard with those in the transaction's snapshot.
-func snapshotIsCurrent(ctx context.Context, s session.Session, guard row.Ref, scope ident.Scope) (bool, error) {
+func snapshotIsCurrent(ctx context.Context, s session.Session, guard row.Ref, scope tenancy.Scope) (bool, error) {
 	q := driver.EntryQuery{Table: scope.Text(guard.Table.Name), RowKey: guard.Text, From: trail.Latest, Limit: 100}
 	current, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]int64, error) {
 		return store.CurrentRowEntries(ctx, q.Table, q.RowKey)

@@ -1,4 +1,4 @@
-package ident
+package tenancy
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/occkit/occkit/occ/internal/ident"
 )
 
 // A Scope is whose records these are: a tenant's, or a schema's that shares the occ_
@@ -44,7 +46,7 @@ func (s Scope) Text(text string) string {
 	if len(mark) > 64 {
 		mark = fmt.Sprintf("#%x", s.prefix())
 	}
-	return Shorten(Separator + mark + Separator + text)
+	return ident.Shorten(Separator + mark + Separator + text)
 }
 
 // Plain undoes Text, but for its shortening.
@@ -61,10 +63,12 @@ func (s Scope) Texts() (low, high string) {
 	return low, strings.TrimSuffix(low, Separator) + " "
 }
 
-func (s Scope) prefix() []byte { return Digest("scope", string(s))[:16] }
+func (s Scope) prefix() []byte { return ident.Digest("scope", string(s))[:16] }
 
 // Name returns a name of 32 bytes that begins with the scope.
-func (s Scope) Name(parts ...string) []byte { return append(s.prefix(), Digest(parts...)[:16]...) }
+func (s Scope) Name(parts ...string) []byte {
+	return append(s.prefix(), ident.Digest(parts...)[:16]...)
+}
 
 // Names returns the bounds of what Name gives, which lies strictly between them.
 func (s Scope) Names() (low, high []byte) {
@@ -82,25 +86,16 @@ func (s Scope) Request(name []byte) []byte {
 	return s.Name(string(name))
 }
 
-// The first byte of a stored key says whose it is, so that no caller can name one of occ's.
-const (
-	CallersKey = 'k' // from Idempotent
-	StepKey    = 's' // of a write inside Once
-	OwnKey     = 'o' // of a commit that has to be safe to send again
-	SchemaKey  = 'n' // of a schema that is older than format 2, from the migration
-	scopedKey  = 't' // any of those, in a scope
-)
-
 // Key returns an idempotency key as occ_keys has it.
 func (s Scope) Key(key []byte) []byte {
 	if s == "" {
 		return key
 	}
-	return append([]byte{scopedKey}, s.Name(string(key))...)
+	return append([]byte{ident.ScopedKey}, s.Name(string(key))...)
 }
 
 // Keys is Names for Key.
 func (s Scope) Keys() (low, high []byte) {
 	low, high = s.Names()
-	return slices.Insert(low, 0, scopedKey), slices.Insert(high, 0, scopedKey)
+	return slices.Insert(low, 0, ident.ScopedKey), slices.Insert(high, 0, ident.ScopedKey)
 }

@@ -1,0 +1,189 @@
+package tenancy
+
+import (
+	"bytes"
+	"context"
+	"reflect"
+	"strings"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/row"
+)
+
+// A Log is the audit log, which tells one row from another that has had its key. Each method reads
+// the entries in the scopes of the caller that it is given.
+type Log interface {
+	// Latest returns a key's newest entries, newest first.
+	Latest(ctx context.Context, c Caller, ref row.Ref, limit int) ([]driver.Stub, error)
+	// FirstEntry returns the id of the oldest entry, down to a floor, of the row that has a version.
+	FirstEntry(ctx context.Context, c Caller, ref row.Ref, version, floor int64) (int64, error)
+	// SameRow reports whether two versions are known to be of one row. The first was read at a time.
+	SameRow(ctx context.Context, c Caller, ref row.Ref, from, to, readAt int64) (bool, error)
+}
+
+// A Filter is the visibility filter of one call. It lets a record through in these cases alone:
+//
+//   - Its scope shows that the caller can read its row, and no row security applies.
+//   - The caller can read its row: that very row, and not a later one with the same key.
+//   - Its row has been deleted, and it was written under the caller's own scope and settings.
+//
+// It remembers what it has asked the database.
+type Filter struct {
+	caller Caller
+	db     Database
+	log    Log
+	table  func(name string) *row.Table
+
+	secured map[string]bool // by table: whether row security applies to the caller
+	rows    map[rowName]*cachedRow
+}
+
+type rowName struct{ table, key string }
+
+// A cachedRow is a row as the caller has found it.
+type cachedRow struct {
+	row.Ref
+	current reflect.Value // not valid if there is no row, or it is hidden
+	// readEarly says that it was read before the records that are being filtered.
+	readEarly bool
+	// firstEntry is what Log.FirstEntry gave for floor, or 0.
+	firstEntry, floor int64
+}
+
+func (r *cachedRow) version() int64 { return r.Table.Version(r.current) }
+
+// NewFilter returns a filter for a caller. Table finds a definition by its name, or nil.
+func NewFilter(c Caller, db Database, log Log, table func(name string) *row.Table) *Filter {
+	return &Filter{caller: c, db: db, log: log, table: table, secured: map[string]bool{}, rows: map[rowName]*cachedRow{}}
+}
+
+// Remember spares the filter the read of a row that the caller has just made.
+func (f *Filter) Remember(ref row.Ref, current reflect.Value) {
+	f.rows[rowName{ref.Table.Name, ref.Text}] = &cachedRow{Ref: ref, current: current, readEarly: true}
+}
+
+// A record is something that is stored about a row.
+type record struct {
+	rowName
+	encodedKey   []byte // may be nil
+	settingsHash []byte // may be nil
+	inherited    bool
+	// owner has the audit entries of the row.
+	owner Caller
+	// isOf reports whether the record is about the row that now has its key.
+	isOf func(*cachedRow) (bool, error)
+}
+
+// shows is the one rule for all kinds of record.
+func (f *Filter) shows(ctx context.Context, r record) (bool, error) {
+	t := f.table(r.table)
+	inOwnScope := f.scopeVouchesFor(t, r.inherited)
+	secured, err := f.isSecured(ctx, r.table)
+	switch {
+	case err != nil:
+		return false, err
+	case inOwnScope && !secured:
+		return true, nil
+	case t == nil:
+		return false, nil
+	}
+
+	found, err := f.find(ctx, t, r)
+	if found == nil {
+		return false, err
+	}
+	isOwn := inOwnScope && f.isOwn(r.settingsHash)
+	switch {
+	case found.current.IsValid() && isOwn:
+		return true, nil
+	case found.current.IsValid():
+		return r.isOf(found)
+	case isOwn: // unless the row has been deleted, it has passed to somebody else
+		last, err := f.log.Latest(ctx, r.owner, found.Ref, 1)
+		return len(last) == 1 && last[0].Operation == string(row.Delete), err
+	}
+	return false, nil
+}
+
+// scopeVouchesFor reports whether a record in the caller's scopes is known to be about a row that the
+// table's tenant column, if any, lets it read. The table may be nil.
+func (f *Filter) scopeVouchesFor(t *row.Table, inherited bool) bool {
+	switch {
+	case f.caller.Operator:
+		return true
+	case f.caller.Scope.Tenant() != "":
+		return !inherited
+	}
+	return t == nil || t.Tenant < 0
+}
+
+// isOwn reports whether a record was written under the settings that decide what the caller sees.
+// Where there are none, or a hook may add its own, equal settings do not make equal readers.
+func (f *Filter) isOwn(settingsHash []byte) bool {
+	return f.caller.OnlySettingsDiffer() && bytes.Equal(settingsHash, f.caller.SettingsHash())
+}
+
+// isSecured reports whether row security applies to the caller on a table.
+func (f *Filter) isSecured(ctx context.Context, table string) (bool, error) {
+	if secured, known := f.secured[table]; known {
+		return secured, nil
+	}
+	schema, name, qualified := strings.Cut(table, ".")
+	if t := f.table(table); t != nil {
+		schema, name = t.Spec.Schema, t.Spec.Name
+	} else if !qualified {
+		schema, name = "", table
+	}
+	place, err := f.db.Place(ctx, schema, name)
+	if err != nil {
+		return false, err
+	}
+	f.secured[table] = place.Hides
+	return place.Hides, nil
+}
+
+// find returns what now has a record's key. It is nil if the key cannot be made out.
+func (f *Filter) find(ctx context.Context, t *row.Table, r record) (*cachedRow, error) {
+	if found := f.rows[r.rowName]; found != nil {
+		return found, nil
+	}
+	ref, ok := t.Recall(r.encodedKey, r.key)
+	if !ok {
+		return nil, nil
+	}
+	found := &cachedRow{Ref: ref}
+	if err := f.read(ctx, found); err != nil {
+		return nil, err
+	}
+	f.rows[r.rowName] = found
+	return found, nil
+}
+
+func (f *Filter) read(ctx context.Context, r *cachedRow) error {
+	current, err := f.db.Get(ctx, r.Ref, driver.Statement{})
+	*r = cachedRow{Ref: r.Ref, current: current}
+	return err
+}
+
+// CheckReplay refuses to answer from a key that may be another tenant's: one that is stored with no
+// tenant, where row security keeps callers apart on one of some tables.
+func (f *Filter) CheckReplay(ctx context.Context, tables ...string) error {
+	if f.caller.Scope.Tenant() != "" || f.caller.Operator {
+		return nil
+	}
+	for _, name := range tables {
+		if !f.table(name).Catalog.Secured {
+			continue
+		}
+		secured, err := f.isSecured(ctx, name)
+		if err != nil {
+			return err
+		}
+		if secured {
+			return failure.Invalid("this idempotency key has been used, and under the row security of %s occ cannot tell "+
+				"whether by the same tenant: name the tenant with occ.WithTenant", name)
+		}
+	}
+	return nil
+}

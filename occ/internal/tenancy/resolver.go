@@ -1,0 +1,177 @@
+package tenancy
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/row"
+)
+
+// The settings that occ itself looks at.
+const (
+	roleSetting = "role"
+	pathSetting = "search_path"
+	// ownRoleSetting is not PostgreSQL's. It names the role for occ's own statements.
+	ownRoleSetting = "occ.role"
+)
+
+// maxKnownPlaces bounds the memory of a service with very many roles or search paths.
+const maxKnownPlaces = 4096
+
+// A Database is the database as one caller finds it.
+type Database interface {
+	// Get reads a row. No row is no error.
+	Get(ctx context.Context, ref row.Ref, how driver.Statement) (reflect.Value, error)
+	// Place says where a table is found. Its name may be empty.
+	Place(ctx context.Context, schema, name string) (driver.Place, error)
+	// FindKey returns a row of occ_keys, or nil.
+	FindKey(ctx context.Context, name []byte) (*driver.Key, error)
+}
+
+// A Resolver finds the Caller of each call on one DB.
+type Resolver struct {
+	// Settings and InheritRecords are those of the DB's configuration. Settings may be nil.
+	Settings       func(context.Context) map[string]string
+	InheritRecords bool
+	Traits         driver.Traits
+
+	// severalSchemas is set once a table's name has been found in two schemas, or a schema that
+	// shares the occ_ tables with others.
+	severalSchemas atomic.Bool
+	places         sync.Map // a driver.Place for each role and search path
+	placeCount     atomic.Int64
+	schemaMarks    sync.Map // for each schema that shares the occ_ tables, the *driver.Key that the migration left
+}
+
+// Identify returns the caller of a context, without asking the database. That is enough to read
+// rows. To use the occ_ tables, it must go through Locate. Joined says that the call runs in the
+// caller's own transaction.
+func (r *Resolver) Identify(ctx context.Context, joined bool) (Caller, error) {
+	id := From(ctx)
+	if err := id.validate(); err != nil {
+		return Caller{}, err
+	}
+	c := Caller{
+		Scope:               OfTenant(id.Tenant),
+		Operator:            id.Operator,
+		BatchKey:            string(OfTenant(id.Tenant)),
+		hooked:              r.Traits.Hooks,
+		mayBeHooked:         r.Traits.Settings && !r.Traits.NoHooks,
+		schemaChosenOutside: r.Traits.Settings && (joined || r.Traits.Hooks),
+	}
+	if c.Operator {
+		c.BatchKey = "operator"
+	}
+	if r.Settings == nil {
+		return c, nil
+	}
+	for name, value := range r.Settings(ctx) {
+		if c.Settings == nil {
+			c.Settings = map[string]string{}
+		}
+		c.Settings[strings.ToLower(name)] = value
+	}
+	c.BatchKey += fmt.Sprintf("\x00%q", c.Settings)
+
+	c.ownRole = c.Settings[ownRoleSetting]
+	delete(c.Settings, ownRoleSetting)
+	if c.ownRole != "" && c.Settings[roleSetting] == "" {
+		return Caller{}, failure.Invalid("Config.Settings gives %q without %q: name the role for your own queries too", ownRoleSetting, roleSetting)
+	}
+	return c, nil
+}
+
+// NoteTable tells the resolver of a table that is being defined, and of where that happens.
+func (r *Resolver) NoteTable(t driver.Table, place driver.Place) {
+	if t.Namesakes || place.Shares {
+		r.severalSchemas.Store(true)
+	}
+}
+
+// Locate gives a caller from Identify its scopes. With no tenant named, a schema that shares the
+// occ_ tables with others is a scope of its own. Under InheritRecords, a tenant inherits the scope
+// that it would have had without its name.
+func (r *Resolver) Locate(ctx context.Context, c Caller, db Database) (Caller, error) {
+	tenant := c.Scope
+	if tenant != "" && !r.InheritRecords {
+		return c, nil
+	}
+	c.Scope = ""
+	if r.Traits.Settings {
+		var err error
+		if c, err = r.inSchema(ctx, c, db); err != nil {
+			return c, err
+		}
+	}
+	if tenant != "" {
+		c = c.inheriting(tenant)
+	}
+	return c, nil
+}
+
+// inSchema gives a caller the scope of its schema, if that has one.
+func (r *Resolver) inSchema(ctx context.Context, c Caller, db Database) (Caller, error) {
+	place, err := r.placeOf(ctx, c, db)
+	if err != nil {
+		return c, err
+	}
+	c.BatchKey += place.Schema
+	if !place.Shares {
+		return c, nil
+	}
+	mark, err := r.markOf(ctx, place.Schema, db)
+	switch {
+	case err != nil:
+		return c, err
+	case mark == nil: // it is newer than format 1
+		c.Scope = OfSchema(place.Schema)
+	case mark.Version > 1: // nobody's records may be any of several schemas'
+		c = c.inheriting(OfSchema(place.Schema))
+		c.inheritsFormat1Only = true
+	}
+	return c, nil
+}
+
+// placeOf asks where the caller finds its tables, unless that follows from its settings.
+func (r *Resolver) placeOf(ctx context.Context, c Caller, db Database) (driver.Place, error) {
+	mayHaveHiddenHook := c.mayBeHooked && r.severalSchemas.Load()
+	followsFromSettings := !c.schemaChosenOutside && !mayHaveHiddenHook
+
+	path := c.Settings[pathSetting]
+	key := [3]string{c.Settings[roleSetting], c.ownRole, path}
+	if known, ok := r.places.Load(key); ok && followsFromSettings {
+		return known.(driver.Place), nil
+	}
+	place, err := db.Place(ctx, "", "")
+	if err != nil {
+		return place, err
+	}
+	if place.Shares && path == "" {
+		r.severalSchemas.Store(true)
+	}
+	first, _, _ := strings.Cut(path, ",")
+	firstExists := path == "" || strings.Trim(first, `" `) == place.Schema // or it may be made later
+	if followsFromSettings && firstExists && r.placeCount.Add(1) <= maxKnownPlaces {
+		r.places.Store(key, place)
+	}
+	return place, nil
+}
+
+// markOf returns the key that the migration to format 2 left for a schema, or nil.
+func (r *Resolver) markOf(ctx context.Context, schema string, db Database) (*driver.Key, error) {
+	if known, ok := r.schemaMarks.Load(schema); ok {
+		return known.(*driver.Key), nil
+	}
+	mark, err := db.FindKey(ctx, append([]byte{ident.SchemaKey}, schema...))
+	if err == nil {
+		r.schemaMarks.Store(schema, mark)
+	}
+	return mark, err
+}
