@@ -47,8 +47,7 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err := db.checkPrivileges(found.Privileges, !config.NoAudit); err != nil {
 		return refuse(err)
 	}
-	// A failover can undo a write that was read, and another then takes its version.
-	found.Watch.Silent = found.Watch.Silent || db.traits.Standby
+	t.Standby = db.traits.Standby
 	if err := t.Verify(found); err != nil {
 		return refuse(err)
 	}

@@ -43,6 +43,7 @@ func (db *DB) writer(ctx context.Context) (session.Session, error) {
 		}
 		db.poller.Go(ctx, func(ctx context.Context) {
 			for poll.Sleep(ctx, sweepInterval, nil); ctx.Err() == nil; poll.Sleep(ctx, sweepInterval, nil) {
+				db.warn(ctx, "look for a standby", s.Pooled().CheckStandby(ctx))
 				db.sweep(ctx, s.Pooled())
 			}
 		})

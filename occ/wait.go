@@ -76,7 +76,7 @@ func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Ro
 }
 
 // versionTells reports whether a poll can make do with the version of a row.
-func versionTells(t *row.Table) bool { return t.Generated() && !t.Catalog.Watch.Silent }
+func versionTells(t *row.Table) bool { return t.Generated() && !t.VersionMayMislead() }
 
 // moved reports whether each of a table's rows has changed since it was seen.
 func moved(ctx context.Context, s session.Session, seen []row.Change) (moved []bool, err error) {

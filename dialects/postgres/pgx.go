@@ -29,7 +29,7 @@ type dialect struct {
 	pool    *pgxpool.Pool
 	spare   spare
 	hooks   bool
-	standby bool
+	standby driver.Standby
 	types   schemaTypes
 	untyped bool // pgx does not ask the server for the types of parameters
 }
@@ -45,7 +45,7 @@ func newDialect(pool *pgxpool.Pool) *dialect {
 }
 
 func (d *dialect) Traits() driver.Traits {
-	return driver.Traits{Pipelines: true, Records: true, Settings: true, Skips: true, Standby: d.standby, Hooks: d.hooks, NoHooks: !d.hooks}
+	return driver.Traits{Pipelines: true, Records: true, Settings: true, Skips: true, Standby: &d.standby, Hooks: d.hooks, NoHooks: !d.hooks}
 }
 
 func (d *dialect) Diagnose(err error) (driver.Fault, string) { return diagnose(err) }

@@ -29,9 +29,11 @@ import (
 // Open returns a DB on a pgx pool, which stays the caller's to close.
 func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, error) {
 	d := newDialect(pool)
-	if err := pool.QueryRow(ctx, hasStandby).Scan(&d.standby); err != nil {
+	var standby bool
+	if err := pool.QueryRow(ctx, hasStandby).Scan(&standby); err != nil {
 		return nil, cannotOpen(deadline.Cause(ctx, err))
 	}
+	d.standby.Note(standby)
 	return occ.Open(d, config)
 }
 
@@ -40,13 +42,16 @@ func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, 
 func OpenSQL(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
 	e, types := engine, new(schemaTypes)
 	e.Tag, e.Described = types.tag, types.learn
+	var standby bool
 	splits, err := splitsStatements(ctx, pool)
 	if err == nil {
-		err = pool.QueryRowContext(ctx, hasStandby).Scan(&e.Traits.Standby)
+		err = pool.QueryRowContext(ctx, hasStandby).Scan(&standby)
 	}
 	if err != nil {
 		return nil, cannotOpen(deadline.Cause(ctx, err))
 	}
+	e.Traits.Standby = new(driver.Standby)
+	e.Traits.Standby.Note(standby)
 	e.Isolation = func(mode driver.Mode) (sql.IsolationLevel, bool) {
 		return sql.LevelReadCommitted, mode >= driver.Atomic || splits
 	}

@@ -7,6 +7,7 @@ package driver
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -46,13 +47,27 @@ type Traits struct {
 	// Primaries: several nodes take writes. A lock holds on one of them, and two commits
 	// meet only on a row that both wrote, even if one then undid that, as by [Step.RollbackTo].
 	Primaries bool
-	// Standby: a commit waits for a synchronous standby. If that wait is cancelled, the
-	// commit succeeds and is seen all the same, and a failover may yet undo it.
-	Standby bool
+	// Standby is nil unless a commit may wait for a synchronous standby.
+	Standby *Standby
 	// Hooks: the pool is known to prepare a connection for each context. NoHooks: it is
 	// known not to.
 	Hooks, NoHooks bool
 }
+
+// A Standby records whether a server has a synchronous standby, which it may be given at any
+// time. If a commit's wait for one is cancelled, the commit succeeds and is seen all the same,
+// and a failover may yet undo it.
+type Standby struct{ seen atomic.Bool }
+
+// Note records what the server has just said. A standby is never forgotten.
+func (s *Standby) Note(has bool) {
+	if s != nil && has {
+		s.seen.Store(true)
+	}
+}
+
+// Seen reports whether the server is known to have had one.
+func (s *Standby) Seen() bool { return s != nil && s.seen.Load() }
 
 // An Access says what a piece of work needs of its connection.
 type Access struct {

@@ -162,7 +162,7 @@ var mutants = []mutant{
 	},
 	{
 		name:    "no wait for the standby after a lookup",
-		edits:   []edit{{"occ/internal/session/session.go", "if !s.Traits.Standby {", "if true {"}},
+		edits:   []edit{{"occ/internal/session/session.go", "if !s.Traits.Standby.Seen() {", "if true {"}},
 		cluster: "TestNothingRests",
 	},
 	{
@@ -172,7 +172,7 @@ var mutants = []mutant{
 	},
 	{
 		name:    "a version trusted across a failover",
-		edits:   []edit{{"occ/define.go", " || db.traits.Standby", ""}},
+		edits:   []edit{{"occ/define.go", "t.Standby = db.traits.Standby", ""}},
 		cluster: "TestNothingRests",
 	},
 }

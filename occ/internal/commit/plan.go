@@ -114,7 +114,7 @@ func needsLockedRow(t *row.Table) bool {
 	case t.Guarded(): // its guards must be locked in order with it
 		return true
 	}
-	return t.Catalog.Watch.Silent || t.MayChangeHands()
+	return t.VersionMayMislead() || t.MayChangeHands()
 }
 
 // writesTypedDocument reports whether a change must be applied to the stored text of a document.

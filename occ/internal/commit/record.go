@@ -99,6 +99,10 @@ func (x *transaction) keyRecords() (records []record, err error) {
 		}
 	}
 	ctx, ttl := x.ctx, x.KeyTTL.Microseconds()
+	if x.Key == nil {
+		// The commit's own key must be there for as long as a lost reply is looked into.
+		ttl = max(ttl, (2 * session.RedoFor).Microseconds())
+	}
 	for _, key := range x.key.Rows(own) {
 		records = append(records, func(store driver.Store) error { return store.InsertKey(ctx, key, ttl) })
 	}

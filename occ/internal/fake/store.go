@@ -58,6 +58,11 @@ func (s store) GetKey(_ context.Context, key []byte) (driver.Key, error) {
 	return k, found(ok)
 }
 
+func (s store) GetKeyToReplay(ctx context.Context, key []byte) (driver.Key, bool, error) {
+	k, err := s.GetKey(ctx, key)
+	return k, false, err
+}
+
 func (s store) InsertEntry(_ context.Context, e driver.Entry) error {
 	e.ID, e.CreatedAt = int64(len(s.Entries)+1), now()
 	s.Entries = append(s.Entries, e)

@@ -46,7 +46,12 @@ func (r *Request) Check(ctx context.Context, s session.Session) error {
 func (r *Request) Find(ctx context.Context, s session.Session) (*driver.Key, error) {
 	s = s.Inside()
 	for _, scope := range s.Scopes() {
-		stored, err := session.Find(ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(ctx, scope.Key(r.key)) })
+		stored, err := session.Find(ctx, s, func(store driver.Store) (driver.Key, error) {
+			// The server may have been given a standby a moment ago, which lacks this key's commit.
+			key, standby, err := store.GetKeyToReplay(ctx, scope.Key(r.key))
+			s.Traits.Standby.Note(standby)
+			return key, err
+		})
 		switch {
 		case err != nil:
 			return nil, err

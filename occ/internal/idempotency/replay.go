@@ -44,7 +44,7 @@ func (r *Request) AfterFailure(ctx context.Context, s session.Session, failed er
 	}
 	knownOthers := len(r.usedByOthers)
 	stored, err := r.Find(ctx, s)
-	if stored != nil && s.Traits.Standby {
+	if stored != nil && s.Traits.Standby.Seen() {
 		if stored, err = r.findDurably(ctx, s); err != nil {
 			return Finding{}, err
 		}

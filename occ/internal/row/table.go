@@ -26,6 +26,7 @@ type Table struct {
 	Name    string // with its schema, if the Spec has one
 	Spec    driver.Spec
 	Catalog driver.Table
+	Standby *driver.Standby // as in driver.Traits
 	Columns []Column
 
 	RowType, KeyType reflect.Type
@@ -226,8 +227,12 @@ func (t *Table) Unmoved(a, b reflect.Value) bool {
 
 // Unwritten is Unmoved, and also compares the columns where a write can leave the version.
 func (t *Table) Unwritten(a, b reflect.Value) bool {
-	return t.Unmoved(a, b) && (!t.Catalog.Watch.Silent || len(t.Diff(a, b)) == 0)
+	return t.Unmoved(a, b) && (!t.VersionMayMislead() || len(t.Diff(a, b)) == 0)
 }
+
+// VersionMayMislead reports whether one version of a row may stand for two states of it: a write
+// can leave the version as it is, or a failover can undo a write, whose version another then takes.
+func (t *Table) VersionMayMislead() bool { return t.Catalog.Watch.Silent || t.Standby.Seen() }
 
 // Clone returns a copy that shares nothing with row.
 func (t *Table) Clone(row reflect.Value) reflect.Value {

@@ -114,7 +114,10 @@ func (s Session) Do(ctx context.Context, mode driver.Mode, fn func(*Txn) error) 
 // Durably calls look, and succeeds only if no failover can undo what that has read. The standby
 // gets commits in order, so it is enough that it confirms a later one: of a key that has expired.
 func (s Session) Durably(ctx context.Context, look func(Session) error) error {
-	if !s.Traits.Standby {
+	if err := s.CheckStandby(ctx); err != nil {
+		return err
+	}
+	if !s.Traits.Standby.Seen() {
 		return look(s)
 	}
 	return s.Do(ctx, driver.Isolated, func(t *Txn) error {
@@ -123,6 +126,18 @@ func (s Session) Durably(ctx context.Context, look func(Session) error) error {
 		t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, 0) }, nil)
 		return err
 	})
+}
+
+// CheckStandby asks the server whether it has been given a synchronous standby, unless it is
+// known to have one or can have none.
+func (s Session) CheckStandby(ctx context.Context) error {
+	standby := s.Traits.Standby
+	if standby == nil || standby.Seen() {
+		return nil
+	}
+	has, err := Query(ctx, s, driver.Read, func(store driver.Store) (int64, error) { return store.Standby(ctx) })
+	standby.Note(has != 0)
+	return err
 }
 
 // RedoFor bounds the redoing of work that fails in passing.

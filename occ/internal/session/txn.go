@@ -101,7 +101,7 @@ func (t *Txn) Commit() error {
 	t.ended = true
 	return t.send(func(ctx context.Context, steps ...*driver.Step) error {
 		err := t.conn.Commit(ctx, steps...)
-		if err == nil && t.Traits.Standby && t.writes && ctx.Err() != nil { // which may have ended the wait for the standby
+		if err == nil && t.Traits.Standby != nil && t.writes && ctx.Err() != nil { // which may have ended the wait for the standby
 			return &driver.DoubtError{Err: ctx.Err()}
 		}
 		return err
