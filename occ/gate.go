@@ -18,7 +18,8 @@ import (
 
 // RequireApproval returns a rule that holds a write for a person if needs says so. A write that
 // breaks no other rule is then rolled back and stored as a [Review], and the error is a
-// [*HeldError]. [Override] does not lift it. The DB must have a [Config.OnReview].
+// [*HeldError]. [Override] does not lift it. The DB must have a [Config.OnReview]. Like a [Check],
+// needs runs inside the commit, and must not query.
 //
 // An insert, a work with an insert or an [Exec], and a write in your own transaction cannot be
 // stored, so they are refused with [ErrInvalid].

@@ -41,7 +41,8 @@ func changeOf[Row any](w *row.Write) Change[Row] {
 var errNilFunc = errors.New("its function is nil")
 
 // Check returns a rule that refuses a write if check returns an error. The error's
-// text goes to the caller, so say what would be allowed.
+// text goes to the caller, so say what would be allowed. Check runs inside the commit,
+// which holds a connection, so it must not query: a rule that does is [Guarded].
 func Check[Row any](name string, check func(Change[Row]) error) Rule[Row] {
 	return ruleFunc[Row](func(*row.Table) (row.Rule, error) {
 		r := row.Rule{Name: name, Check: func(_ context.Context, _ any, w *row.Write) error { return check(changeOf[Row](w)) }}
@@ -54,7 +55,8 @@ func Check[Row any](name string, check func(Change[Row]) error) Rule[Row] {
 
 // Guarded returns a rule that queries other rows. Check runs in the commit's
 // transaction, after all its writes. Any error from it is a refusal, except one from
-// the database.
+// the database. The commit holds a connection, so check must query through tx and never
+// through the pool, and guard must not query at all.
 //
 // Guard names the row that stands for all that check reads, such as the budget of a
 // line item. Each write that the rule governs locks that row and raises its version,

@@ -15,7 +15,8 @@ import (
 type TableConfig[Row any] struct {
 	// Rules hold for every write to the table that goes through occ.
 	Rules []Rule[Row]
-	// Effects run in the commit of every such write.
+	// Effects run in the commit of every such write. That holds a connection, so they must
+	// query through the tx that they are given, and not through the pool.
 	Effects []TableEffect[Row]
 	// AuditValues names the columns whose old and new values the audit trail
 	// records. Of all others it records only the name.
@@ -91,6 +92,7 @@ func (t *Table[Row, Key, DBTX]) Get(ctx context.Context, key Key) (Row, error) {
 
 // Find runs your own query for rows, under [Config.Settings], and leaves out any that are
 // another tenant's. The query runs again after a passing failure, so it should only read.
+// A connection may be held while it runs, so it must use tx, and not the pool.
 func (t *Table[Row, Key, DBTX]) Find(ctx context.Context, query func(ctx context.Context, tx DBTX) ([]Row, error)) (rows []Row, _ error) {
 	s, err := t.db.bare(ctx)
 	if err == nil {

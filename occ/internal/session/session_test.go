@@ -125,3 +125,37 @@ func TestTidyingUpGoesOnForASecondAfterItsCaller(t *testing.T) {
 		})
 	}
 }
+
+func TestTidyOutlastsItsCallerWithoutHoldingThatUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		began, finished := time.Now(), make(chan error)
+		err := session.Tidy(ctx, func(ctx context.Context) error {
+			time.Sleep(10 * time.Second)
+			finished <- ctx.Err()
+			return nil
+		})
+		fake.Is(t, err, context.DeadlineExceeded)
+		fake.Equal(t, "the caller's wait", time.Since(began), 1250*time.Millisecond)
+		fake.Is(t, <-finished, nil)
+	})
+}
+
+func TestAWriteIsSentAgainWhileItsReplyIsLostAndUntilItsContextEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db, s := fake.New()
+		db.Fail(fake.Dropped, fake.Unanswered)
+		resent, err := session.Resend(t.Context(), func() error {
+			return s.Exec(t.Context(), driver.Write, func(store driver.Store) error { return store.InsertKey(t.Context(), driver.Key{}, 0) })
+		})
+		fake.Is(t, err, failure.ErrDuplicate)
+		fake.Equal(t, "it was sent again, and the sends", []any{resent, db.Begun.Load()}, []any{true, int64(3)})
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err = session.Resend(ctx, func() error { return &failure.DBError{Fault: driver.Broken, Doubt: true} })
+		fake.Is(t, err, context.DeadlineExceeded)
+		fake.Equal(t, "it is still in doubt", failure.InDoubt(err), true)
+	})
+}
