@@ -339,3 +339,16 @@ func TestAWriteThatChangesNothingKeepsItsLock(t *testing.T) {
 		w.rows("occ_audit", 0)
 	}, servers...)
 }
+
+func TestARepeatThatItsTransactionCannotSeeTheKeyOfIsAConflictAndNoDuplicate(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(setup{})
+		tx, end := v.begin(sql.LevelRepeatableRead)
+		w.ok(failed(v.accounts.WithTx(tx).Get(w.ctx, 1)))
+		w.ok(failed(v.accounts.Insert(w.ctx, newAccount("new"), occ.Idempotent("key", nil))))
+		w.is(failed(v.accounts.WithTx(tx).Insert(w.ctx, newAccount("new"), occ.Idempotent("key", nil))), occ.ErrConflict)
+		w.is(failed(v.accounts.WithTx(tx).Insert(w.ctx, newAccount("new"), occ.Idempotent("other", nil))), occ.ErrDuplicate)
+		w.ok(end(true))
+		w.rows("occ_keys", 1)
+	}, servers...)
+}

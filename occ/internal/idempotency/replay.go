@@ -2,6 +2,7 @@ package idempotency
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -55,6 +56,8 @@ func (r *Request) AfterFailure(ctx context.Context, s session.Session, failed er
 		return Finding{}, err
 	case stored == nil && len(r.usedByOthers) > knownOthers && (failedOnKey || errors.Is(failed, failure.ErrDuplicate)):
 		return Finding{RunAgain: true}, nil
+	case stored == nil && s.Joined && errors.Is(failed, failure.ErrDuplicate) && r.isHiddenBySnapshot(ctx, s):
+		return Finding{}, ErrKeyTaken
 	case stored == nil:
 		return Finding{}, failed
 	case r.repeatsStep:
@@ -65,6 +68,19 @@ func (r *Request) AfterFailure(ctx context.Context, s session.Session, failed er
 	}
 	replay, err := r.replay(ctx, s, stored)
 	return Finding{Replay: replay}, err
+}
+
+var errOnlyAsking = errors.New("occ: the key was inserted only to see whether it is free")
+
+// isHiddenBySnapshot reports whether the key has been committed since the caller's transaction began
+// to read. No read shows that on every engine, but an insert does, which is then rolled back.
+func (r *Request) isHiddenBySnapshot(ctx context.Context, s session.Session) bool {
+	key := driver.Key{IdemKey: s.Scope.Key(r.key), OpID: ident.NewOp()}
+	err := s.Try(ctx, driver.Isolated, func(t *session.Txn) error {
+		t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, 0) }, nil)
+		return cmp.Or(t.Flush(), errOnlyAsking)
+	})
+	return errors.Is(err, failure.ErrDuplicate)
 }
 
 // findDurably is Find for a key that no failover can undo.
