@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -118,10 +119,12 @@ func (o *Offer[Row, Key, DBTX]) open() (any, error) {
 		return nil, errors.New("there is no table to offer")
 	}
 	o.opening.Do(func() {
-		o.desk, o.err = offer.NewDesk(offer.Terms[Row, Key, DBTX]{
-			Table: o.Table, Read: o.Read, Write: o.Write, Delete: o.Delete, Visible: o.Visible,
-			LeaseFor: o.LeaseFor, MaxWait: o.MaxWait, MaxWaiters: o.MaxWaiters, Declared: o.declared,
-		})
+		desk := &offer.Desk[Row, Key, DBTX]{Table: o.Table, Visible: o.Visible, Deletes: o.Delete, LeaseFor: o.LeaseFor, MaxWait: o.MaxWait}
+		if err := desk.Check(o.Read, o.Write, o.MaxWaiters, o.declared); err != nil {
+			o.err = fmt.Errorf("table %s: %w", o.Table.Name(), err)
+			return
+		}
+		o.desk = desk
 	})
 	return o.desk, o.err
 }

@@ -45,7 +45,7 @@ func (d *Desk[Row, Key, DBTX]) Claim(
 		return d.candidates(ctx, op, params, limit)
 	}
 	acquire := func(ctx context.Context, options ...occ.Option) (Row, occ.Lease, error) {
-		return d.table.Acquire(lease.WithOwnReads(ctx, true), candidates, options...)
+		return d.Table.Acquire(lease.WithOwnReads(ctx, true), candidates, options...)
 	}
 	// A claim that can be had at once takes no waiter's place, and has no deadline of ours.
 	row, held, err := acquire(ctx, options...)
@@ -65,7 +65,7 @@ func (d *Desk[Row, Key, DBTX]) Claim(
 	state, err := d.Show(ctx, &row)
 	if err != nil {
 		// If the release fails, the lease runs out.
-		_ = d.table.DB().Release(ctx, held.Token, false)
+		_ = d.Table.DB().Release(ctx, held.Token, false)
 	}
 	if errors.Is(err, occ.ErrNotFound) { // it has left the caller's sight since the query
 		err = occ.ErrLeaseLost
@@ -80,7 +80,7 @@ func (d *Desk[Row, Key, DBTX]) candidates(ctx context.Context, op *Operation[Row
 			return nil, fmt.Errorf("table %s: %q: %w", d.Name, op.Name, err)
 		}
 		var listed int // with other tenants' rows, which Find leaves out
-		rows, err := d.table.Find(ctx, func(ctx context.Context, tx DBTX) ([]Row, error) {
+		rows, err := d.Table.Find(ctx, func(ctx context.Context, tx DBTX) ([]Row, error) {
 			all, err := op.query(ctx, tx, params.Interface())
 			listed = len(all)
 			return all, err
@@ -119,13 +119,13 @@ func WithLease(ctx context.Context, token string) (context.Context, error) {
 
 // Renew extends a lease.
 func (d *Desk[Row, Key, DBTX]) Renew(ctx context.Context, token string) (Lease, error) {
-	l, err := d.table.DB().Renew(ctx, token)
+	l, err := d.Table.DB().Renew(ctx, token)
 	return d.lease(l), badToken(err)
 }
 
 // Release ends a lease.
 func (d *Desk[Row, Key, DBTX]) Release(ctx context.Context, token string, finished bool) error {
-	return badToken(d.table.DB().Release(ctx, token, finished))
+	return badToken(d.Table.DB().Release(ctx, token, finished))
 }
 
 func badToken(err error) error {

@@ -16,27 +16,61 @@ import (
 
 // A Desk is an offer that has been checked. No row leaves it but through [Desk.Show].
 type Desk[Row, Key, DBTX any] struct {
+	// These are set from the offer, before [Desk.Check]. Zero durations then take their defaults.
+	Table             *occ.Table[Row, Key, DBTX]
+	Visible           func(context.Context, Row) bool
+	Deletes           bool
+	LeaseFor, MaxWait time.Duration
+
 	*view.View[Row, Key]
 	Name       string // the table's
-	Deletes    bool
-	LeaseFor   time.Duration
-	MaxWait    time.Duration
 	Operations []*Operation[Row, Key, DBTX]
 
-	table   *occ.Table[Row, Key, DBTX]
 	columns []occ.Column
 	tenant  string // the column, if there is one
-	visible func(context.Context, Row) bool
 	waiters waiters
 }
 
-// NewDesk checks an offer.
-func NewDesk[Row, Key, DBTX any](o Terms[Row, Key, DBTX]) (*Desk[Row, Key, DBTX], error) {
-	d, err := newDesk(o)
-	if err != nil {
-		return nil, fmt.Errorf("table %s: %w", o.Table.Name(), err)
+// The defaults of an offer.
+const (
+	defaultLease      = 30 * time.Second
+	defaultMaxWait    = 25 * time.Second
+	defaultMaxWaiters = 1000
+)
+
+// Check checks the rest of an offer, and makes the desk ready for use.
+func (d *Desk[Row, Key, DBTX]) Check(read, write []string, maxWaiters int, operations []Declared[Row, Key, DBTX]) (err error) {
+	d.Name, d.columns = d.Table.Name(), d.Table.Columns()
+	if err := d.setLimits(maxWaiters); err != nil {
+		return err
 	}
-	return d, nil
+	for _, c := range d.columns {
+		if c.Tenant {
+			d.tenant = c.Name
+		}
+	}
+	if d.View, err = view.New[Row, Key](d.columns, read, write); err != nil {
+		return err
+	}
+	for _, declared := range operations {
+		if err := d.addOperation(declared); err != nil {
+			return fmt.Errorf("operation %q: %w", declared.name, err)
+		}
+	}
+	return nil
+}
+
+func (d *Desk[Row, Key, DBTX]) setLimits(maxWaiters int) error {
+	d.LeaseFor = cmp.Or(d.LeaseFor, defaultLease)
+	d.MaxWait = cmp.Or(d.MaxWait, defaultMaxWait)
+	d.waiters = waiters{most: cmp.Or(maxWaiters, defaultMaxWaiters), by: map[caller]int{}}
+	switch {
+	case d.MaxWait < 0 || maxWaiters < 0:
+		return errors.New("MaxWait and MaxWaiters must not be negative")
+	case d.LeaseFor < 100*time.Millisecond || d.LeaseFor > time.Hour:
+		return errors.New("LeaseFor must be from 100 ms to an hour")
+	}
+	return nil
 }
 
 var (
@@ -45,43 +79,23 @@ var (
 	builtIn = []string{"get", "update", "delete", "history", "wait", "create", "claim", "renew", "release", "review", "reviews"}
 )
 
-func newDesk[Row, Key, DBTX any](o Terms[Row, Key, DBTX]) (*Desk[Row, Key, DBTX], error) {
+func (d *Desk[Row, Key, DBTX]) addOperation(declared Declared[Row, Key, DBTX]) error {
+	namedByService := declared.kind == Find || declared.kind == Action
+	nameIsFree := nameSyntax.MatchString(declared.name) && !slices.Contains(builtIn, declared.name)
+	hasSameName := func(other *Operation[Row, Key, DBTX]) bool { return other.Name == declared.name }
 	switch {
-	case o.MaxWait < 0 || o.MaxWaiters < 0:
-		return nil, errors.New("MaxWait and MaxWaiters must not be negative")
-	case o.LeaseFor != 0 && (o.LeaseFor < 100*time.Millisecond || o.LeaseFor > time.Hour):
-		return nil, errors.New("LeaseFor must be from 100 ms to an hour")
+	case namedByService && !nameIsFree:
+		return fmt.Errorf("name it with up to 32 small letters, digits, hyphens and underscores, and none of %q", builtIn)
+	case slices.ContainsFunc(d.Operations, hasSameName):
+		return errors.New("it was added twice")
+	case declared.kind != Action && !d.ListsKey():
+		return fmt.Errorf("callers could not tell which row they got: list the key, %q, in Read", view.Names(d.Key))
 	}
-	d := &Desk[Row, Key, DBTX]{
-		Name: o.Table.Name(), Deletes: o.Delete, LeaseFor: cmp.Or(o.LeaseFor, 30*time.Second), MaxWait: cmp.Or(o.MaxWait, 25*time.Second),
-		table: o.Table, columns: o.Table.Columns(), visible: o.Visible,
-		waiters: waiters{most: cmp.Or(o.MaxWaiters, 1000), by: map[caller]int{}},
-	}
-	for _, c := range d.columns {
-		if c.Tenant {
-			d.tenant = c.Name
-		}
-	}
-	var err error
-	if d.View, err = view.New[Row, Key](d.columns, o.Read, o.Write); err != nil {
-		return nil, err
-	}
-	for _, decl := range o.Declared {
-		op, err := d.operation(decl)
-		switch own := decl.kind == Find || decl.kind == Action; {
-		case own && (!nameSyntax.MatchString(decl.name) || slices.Contains(builtIn, decl.name)):
-			err = fmt.Errorf("name it with up to 32 small letters, digits, hyphens and underscores, and none of %q", builtIn)
-		case slices.ContainsFunc(d.Operations, func(other *Operation[Row, Key, DBTX]) bool { return other.Name == decl.name }):
-			err = errors.New("it was added twice")
-		case decl.kind != Action && !d.ListsKey():
-			err = fmt.Errorf("callers could not tell which row they got: list the key, %q, in Read", view.Names(d.Key))
-		}
-		if err != nil {
-			return nil, fmt.Errorf("operation %q: %w", decl.name, err)
-		}
+	op, err := d.operation(declared)
+	if err == nil {
 		d.Operations = append(d.Operations, op)
 	}
-	return d, nil
+	return err
 }
 
 // Of returns the operations of a kind.
@@ -100,7 +114,7 @@ type State struct {
 func (d *Desk[Row, Key, DBTX]) Version(row *Row) int64 { return view.Version(d.columns, row) }
 
 func (d *Desk[Row, Key, DBTX]) sees(ctx context.Context, row *Row) bool {
-	return d.visible == nil || d.visible(ctx, *row)
+	return d.Visible == nil || d.Visible(ctx, *row)
 }
 
 // Show returns what the caller may see of a row, or [occ.ErrNotFound].
@@ -117,7 +131,7 @@ func (d *Desk[Row, Key, DBTX]) Show(ctx context.Context, row *Row) (State, error
 
 // Get reads a row.
 func (d *Desk[Row, Key, DBTX]) Get(ctx context.Context, key Key) (State, error) {
-	row, err := d.table.Get(ctx, key)
+	row, err := d.Table.Get(ctx, key)
 	if err != nil {
 		return State{}, err
 	}

@@ -106,7 +106,7 @@ func (d *Desk[Row, Key, DBTX]) scan(
 	if err := op.setPage(params, after, limit); err != nil {
 		return nil, nil, fmt.Errorf("table %s: %q: %w", d.Name, op.Name, err)
 	}
-	rows, err = d.table.Find(ctx, func(ctx context.Context, tx DBTX) ([]Row, error) {
+	rows, err = d.Table.Find(ctx, func(ctx context.Context, tx DBTX) ([]Row, error) {
 		all, err := op.query(ctx, tx, params.Interface())
 		keys := make([][]json.RawMessage, len(all))
 		for i := 0; i < len(all) && err == nil; i++ {

@@ -23,11 +23,11 @@ func (d *Desk[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page) 
 		return out, err
 	}
 	read := d.wholeHistory
-	if d.visible != nil {
+	if d.Visible != nil {
 		read = d.visibleHistory
 	}
 	h, err := read(ctx, key, page)
-	if err == nil && d.visible != nil {
+	if err == nil && d.Visible != nil {
 		_, err = d.Get(ctx, key) // or another row may have taken the key while it was read
 	}
 	if err != nil {
@@ -41,12 +41,12 @@ func (d *Desk[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page) 
 }
 
 func (d *Desk[Row, Key, DBTX]) wholeHistory(ctx context.Context, key Key, page Page) (occ.History, error) {
-	h, err := d.table.History(ctx, key, occ.Page{Cursor: page.Cursor, Limit: int(page.Limit)})
+	h, err := d.Table.History(ctx, key, occ.Page{Cursor: page.Cursor, Limit: int(page.Limit)})
 	if errors.Is(err, occ.ErrInvalid) && page.Cursor != "" {
 		return h, errCursor
 	}
 	if err == nil && len(h.Entries) == 0 && page.Cursor == "" {
-		_, err = d.table.Get(ctx, key) // a wrong key is not a row that nobody has written
+		_, err = d.Table.Get(ctx, key) // a wrong key is not a row that nobody has written
 	}
 	return h, err
 }
@@ -68,7 +68,7 @@ func (d *Desk[Row, Key, DBTX]) visibleHistory(ctx context.Context, key Key, page
 	from = min(from, *now.Version)
 	var h occ.History
 	for range maxScan / MaxPage {
-		if h, err = d.table.History(ctx, key, occ.Page{Cursor: h.Next}); err != nil {
+		if h, err = d.Table.History(ctx, key, occ.Page{Cursor: h.Next}); err != nil {
 			return out, err
 		}
 		for _, e := range h.Entries {

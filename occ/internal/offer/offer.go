@@ -6,21 +6,7 @@ package offer
 import (
 	"context"
 	"reflect"
-	"time"
-
-	"github.com/occkit/occkit/occ"
 )
-
-// Terms are what an occoffer.Offer says, which describes each.
-type Terms[Row, Key, DBTX any] struct {
-	Table             *occ.Table[Row, Key, DBTX]
-	Read, Write       []string
-	Delete            bool
-	Visible           func(ctx context.Context, row Row) bool
-	LeaseFor, MaxWait time.Duration
-	MaxWaiters        int
-	Declared          []Declared[Row, Key, DBTX]
-}
 
 // DeskOf is set by package occoffer, which thus need not export an offer's desk.
 var DeskOf func(offer any) (desk any, _ error)

@@ -109,7 +109,7 @@ func (d *Desk[Row, Key, DBTX]) Create(
 	if err != nil {
 		return occ.Result[Row]{}, err
 	}
-	res, err := d.table.Insert(ctx, func(ctx context.Context, tx DBTX) (Key, error) {
+	res, err := d.Table.Insert(ctx, func(ctx context.Context, tx DBTX) (Key, error) {
 		occ.Explain(ctx, reason)
 		return op.create(ctx, tx, params.Interface())
 	}, options...)

@@ -74,7 +74,7 @@ func (d *Desk[Row, Key, DBTX]) waiting(ctx context.Context, patience time.Durati
 func (d *Desk[Row, Key, DBTX]) Wait(ctx context.Context, key Key, version int64, patience time.Duration) (State, error) {
 	var row Row
 	timedOut, err := d.waiting(ctx, patience, func(bounded context.Context) (err error) {
-		row, err = d.table.Wait(bounded, key, func(row Row) bool { return d.Version(&row) > version || !d.sees(ctx, &row) })
+		row, err = d.Table.Wait(bounded, key, func(row Row) bool { return d.Version(&row) > version || !d.sees(ctx, &row) })
 		return err
 	})
 	if timedOut {
@@ -98,7 +98,7 @@ type Review struct {
 // Review returns a review of the caller's own once it has closed, or as it is when the
 // time is up.
 func (d *Desk[Row, Key, DBTX]) Review(ctx context.Context, id string, patience time.Duration) (Review, error) {
-	r, err := d.table.DB().Review(ctx, id)
+	r, err := d.Table.DB().Review(ctx, id)
 	// A review whose values can no longer be read comes with an error, and can still close.
 	if r.ID == "" {
 		return Review{}, err
@@ -108,7 +108,7 @@ func (d *Desk[Row, Key, DBTX]) Review(ctx context.Context, id string, patience t
 	}
 	if err = nil; r.State == occ.ReviewOpen {
 		_, err = d.waiting(ctx, patience, func(ctx context.Context) error {
-			closed, err := d.table.DB().WaitForReview(ctx, id)
+			closed, err := d.Table.DB().WaitForReview(ctx, id)
 			if err == nil {
 				r = closed
 			}

@@ -13,14 +13,14 @@ import (
 func (d *Desk[Row, Key, DBTX]) Update(
 	ctx context.Context, key Key, decide func(context.Context, *Row) error, options ...occ.Option,
 ) (occ.Result[Row], error) {
-	return d.write(ctx, d.table.Update, key, decide, options)
+	return d.write(ctx, d.Table.Update, key, decide, options)
 }
 
 // Delete is [occ.Table.Delete] on the rows that the caller sees.
 func (d *Desk[Row, Key, DBTX]) Delete(
 	ctx context.Context, key Key, decide func(context.Context, *Row) error, options ...occ.Option,
 ) (occ.Result[Row], error) {
-	return d.write(ctx, d.table.Delete, key, decide, options)
+	return d.write(ctx, d.Table.Delete, key, decide, options)
 }
 
 // A Writer is Update or Delete, of a desk or of a table.
@@ -68,7 +68,7 @@ func (e *rowError) Unwrap() error { return e.error }
 // next returns the states that a row may go to, unless they tell of an unlisted column.
 func (d *Desk[Row, Key, DBTX]) next(row *Row) (states []string) {
 	defer func() { _ = recover() }() // a State function need not expect a zeroed column
-	if all := d.table.Next(*row); slices.Equal(all, d.table.Next(d.Masked(row))) {
+	if all := d.Table.Next(*row); slices.Equal(all, d.Table.Next(d.Masked(row))) {
 		return all
 	}
 	return nil
