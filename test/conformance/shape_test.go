@@ -25,9 +25,9 @@ const (
 	noTrigger shape = "no_trigger"
 )
 
-// suiteShape is the shape in which accounts and items start. OCC_TEST_SHAPE chooses another
+// suiteShape returns the shape in which accounts and items start. OCC_TEST_SHAPE chooses another
 // than the default for a whole run. A test that depends on the shape calls reshape.
-var suiteShape = func() shape {
+func suiteShape() shape {
 	switch chosen := shape(os.Getenv("OCC_TEST_SHAPE")); chosen {
 	case "":
 		return addedColumn
@@ -36,7 +36,7 @@ var suiteShape = func() shape {
 	default:
 		panic(fmt.Sprintf("OCC_TEST_SHAPE is %q, and not added, existing or no_trigger", chosen))
 	}
-}()
+}
 
 // adoptedKeys has the key of each table that a world adopts.
 var adoptedKeys = map[string][]string{"accounts": {"id"}, "items": {"account_id", "name"}}
@@ -53,7 +53,7 @@ func (w *world) shapeOf(table string) shape {
 	if changed, ok := w.reshaped[table]; ok {
 		return changed
 	}
-	return suiteShape
+	return suiteShape()
 }
 
 // adopt installs the triggers of a shape on a table that has none.

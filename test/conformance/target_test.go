@@ -154,8 +154,8 @@ func newWorld(t *testing.T, target target) *world {
 func (w *world) createTables() {
 	w.script(w.schemaName())
 	w.sql("INSERT INTO accounts (id, name, balance) VALUES (1, 'one', 100), (2, 'two', 100), (3, 'three', 100)")
-	w.adopt("accounts", suiteShape)
-	w.adopt("items", suiteShape)
+	w.adopt("accounts", suiteShape())
+	w.adopt("items", suiteShape())
 }
 
 func init() { _ = mysql.SetLogger(&mysql.NopLogger{}) } // it reports each cut connection

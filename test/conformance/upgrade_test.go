@@ -31,7 +31,7 @@ func (w *world) restore(format string) {
 func (w *world) load(data []string) {
 	w.reshape(noTrigger)
 	w.sql(data...)
-	w.reshape(suiteShape)
+	w.reshape(suiteShape())
 }
 
 // findsFormatOne checks that a service can use each kind of record in the fixture of format 1.
