@@ -119,9 +119,15 @@ func TestASecondRunOnADatabaseStartsAfresh(t *testing.T) {
 }
 
 func TestAnAgentThatStartsTheProcessWritesUnderItsName(t *testing.T) {
+	t.Run("no URL", func(t *testing.T) { writeOverStdio(t, "") })
+	dbtest.EachEngine(t, func(t *testing.T, s dbtest.Server) { writeOverStdio(t, s.NewURL(t)) })
+}
+
+func writeOverStdio(t *testing.T, url string) {
+	t.Helper()
 	self, err := os.Executable()
 	must(t, err)
-	cmd := exec.CommandContext(t.Context(), self, "--stdio", "agent-c")
+	cmd := exec.CommandContext(t.Context(), self, "--stdio", "agent-c", "--db", url)
 	cmd.Env = append(os.Environ(), "OCC_EXAMPLE_MAIN=1")
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
 	must(t, err)
