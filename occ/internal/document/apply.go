@@ -38,7 +38,7 @@ func Apply(stored, base, ours []byte) ([]byte, error) {
 type merger struct {
 	// codec is the Go type through which the decision saw the document, or nil. Such a type
 	// may drop members, add zero ones, round numbers, and spell names in another letter case.
-	codec codec
+	codec *codec
 	// ambiguous is set if the result may have lost or misplaced what the type does not keep.
 	ambiguous bool
 
@@ -91,7 +91,8 @@ func (m *merger) separate(start int) {
 // value writes a stored value as it is changed, with the text around it.
 func (m *merger) value(stored, base, ours *node) {
 	// omitzero leaves an object out of base if the type has none of its members.
-	objects := stored.is('{') && ours.is('{') && (base.is('{') || base == nil)
+	wasObject := base.is('{') || base == nil
+	objects := stored.is('{') && ours.is('{') && wasObject
 	arrays := stored.is('[') && ours.is('[') && base.is('[')
 	anotherID := base.identifier() != nil && !same(base.identifier(), ours.identifier())
 

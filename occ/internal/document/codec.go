@@ -14,29 +14,38 @@ import (
 // A type's fields do not say which members it has, since it may have its own Scan or
 // UnmarshalJSON. So the codec is asked instead: it is given documents that differ in one
 // member, and the type has that member if the results differ too.
-type codec func(text []byte) ([]byte, error)
+type codec struct {
+	rewrite func(text []byte) ([]byte, error)
+
+	readsEmpty map[string]bool // the ways to members that the type was seen to read, though they were empty
+	spent      int             // the bytes of whole documents that it has been given so far
+}
+
+// maxTrialBytes bounds the whole documents that one codec is given, each once for every sample.
+// Beyond it a member counts as unknown, which leads to a refusal.
+const maxTrialBytes = 1 << 20
 
 // codecOf returns the codec of a column's type, as a driver uses that.
-func codecOf(t reflect.Type) codec {
-	return func(text []byte) ([]byte, error) {
+func codecOf(t reflect.Type) *codec {
+	return &codec{rewrite: func(text []byte) ([]byte, error) {
 		v, err := value.FromJSON(text, t)
 		if err != nil {
 			return nil, err
 		}
 		return value.JSON(v)
-	}
+	}}
 }
 
 // marshalingCodecOf returns a codec that goes past the type's Scan and Value.
-func marshalingCodecOf(t reflect.Type) codec {
-	return func(text []byte) (_ []byte, err error) {
+func marshalingCodecOf(t reflect.Type) *codec {
+	return &codec{rewrite: func(text []byte) (_ []byte, err error) {
 		defer value.Survive(&err)
 		v := reflect.New(t).Interface()
 		if err := json.Unmarshal(text, v); err != nil {
 			return nil, err
 		}
 		return json.Marshal(v)
-	}
+	}}
 }
 
 // The samples are values of each kind. The string is one that time.Time takes too.
@@ -88,9 +97,9 @@ type trial struct {
 	refusals int
 }
 
-func (c codec) try(s slot, values ...string) (t trial) {
+func (c *codec) try(s slot, values ...string) (t trial) {
 	for _, value := range values {
-		output, err := c(s.fill(value))
+		output, err := c.rewrite(s.fill(value))
 		if err != nil || output == nil { // NULL shows nothing either
 			t.refusals++
 			continue
@@ -115,18 +124,36 @@ func (t trial) shows(path Path) bool {
 }
 
 // reads reports whether the type takes any notice of a value in a document.
-func (c codec) reads(n *node) bool {
-	values := append(slices.Clip(samples), string(n.text))
-	t := c.try(slotAlone(n), values...)
-	if !t.accepted() { // the type insists on other members
-		t = c.try(slotInDocument(n), values...)
+func (c *codec) reads(n *node) bool {
+	alone := slotAlone(n)
+	way := string(alone.before)
+	if n.zero() && c.readsEmpty[way] { // as in each element of a long array
+		return true
 	}
-	return t.noticed()
+	values := append(slices.Clip(samples), string(n.text))
+	// A type may insist on other members, or read this one only beside them.
+	if !c.try(alone, values...).noticed() && !c.readsInDocument(n, values) {
+		return false
+	}
+	if c.readsEmpty == nil {
+		c.readsEmpty = map[string]bool{}
+	}
+	c.readsEmpty[way] = true
+	return true
+}
+
+func (c *codec) readsInDocument(n *node, values []string) bool {
+	if c.spent > maxTrialBytes {
+		return false
+	}
+	whole := slotInDocument(n)
+	c.spent += len(whole.before) + len(whole.after)
+	return c.try(whole, values...).noticed()
 }
 
 // unknownMember returns a member within original that the type does not have, or nil.
 // written is what the type writes for original. It may also lack members that are empty.
-func (c codec) unknownMember(original, written *node) *node {
+func (c *codec) unknownMember(original, written *node) *node {
 	for was, now := range differences(original, written) {
 		if now == nil && was.parent.is('{') && !c.reads(was) {
 			return was
@@ -146,7 +173,7 @@ func roundedNumber(original, written *node) *node {
 }
 
 // loses reports whether the type has lost members or digits of a stored value, in making base of it.
-func (c codec) loses(stored, base *node) bool {
+func (c *codec) loses(stored, base *node) bool {
 	return roundedNumber(stored, base) != nil || c.unknownMember(stored, base) != nil
 }
 
@@ -183,7 +210,7 @@ func Follow(t reflect.Type, path Path) (Path, error) {
 
 // codecForPaths returns a type's codec. If its Scan validates, and so refuses a document with
 // one member, encoding/json answers for it, provided that it writes as encoding/json does.
-func codecForPaths(t reflect.Type) codec {
+func codecForPaths(t reflect.Type) *codec {
 	own := codecOf(t)
 	if own.try(slot{}, `{}`).accepted() {
 		return own
@@ -193,7 +220,7 @@ func codecForPaths(t reflect.Type) codec {
 	}
 	marshaling := marshalingCodecOf(t)
 	written, err1 := value.JSON(reflect.New(t).Elem())
-	marshaled, err2 := marshaling([]byte("null"))
+	marshaled, err2 := marshaling.rewrite([]byte("null"))
 	if err1 == nil && err2 == nil && Same(written, marshaled, nil) {
 		return marshaling
 	}

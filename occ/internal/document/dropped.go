@@ -59,8 +59,9 @@ type field struct {
 
 // whyDropped judges a value that a type writes otherwise than it was sent, or not at all. It
 // returns "" if that is only the type's spelling, or a member that is left out for being empty.
-func (c codec) whyDropped(sent, written *node) string {
+func (c *codec) whyDropped(sent, written *node) string {
 	isMember := sent.parent.is('{')
+	isScalarMember := isMember && !sent.isContainer()
 	switch {
 	case sent.is('"') && !IsUnicode(sent.text), isMember && !IsUnicode(sent.before):
 		return "must be valid Unicode, with no half of a surrogate pair"
@@ -68,7 +69,7 @@ func (c codec) whyDropped(sent, written *node) string {
 		return "has a member that its type lacks: keep to the shape that a read shows"
 	case written == nil:
 		return ""
-	case isMember && written.name != sent.name && !sent.isContainer() && !c.tellsApart(sent, written):
+	case isScalarMember && written.name != sent.name && !c.tellsApart(sent, written):
 		return fmt.Sprintf("has a member that its type spells %q", written.name)
 	case sent.isNumber() && written.isNumber():
 		return "has a number that its type cannot hold exactly"
@@ -76,7 +77,7 @@ func (c codec) whyDropped(sent, written *node) string {
 		return "has more elements than its type keeps"
 	case sent.isNull() && sent.parent.is('['):
 		return "cannot be null"
-	case isMember && !sent.isContainer() && !c.reads(sent):
+	case isScalarMember && !c.reads(sent):
 		return "has a member that cannot be set"
 	}
 	return ""
@@ -84,9 +85,9 @@ func (c codec) whyDropped(sent, written *node) string {
 
 // tellsApart reports whether two names that differ only in letter case are two members to the
 // type, as the keys of a map are. To a struct they are one field.
-func (c codec) tellsApart(a, b *node) bool {
+func (c *codec) tellsApart(a, b *node) bool {
 	value := string(b.text)
-	first, _ := c(slotAlone(a).fill(value))
-	second, _ := c(slotAlone(b).fill(value))
+	first, _ := c.rewrite(slotAlone(a).fill(value))
+	second, _ := c.rewrite(slotAlone(b).fill(value))
 	return !bytes.Equal(first, second)
 }

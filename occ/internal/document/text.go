@@ -61,7 +61,7 @@ func Merge(stored []byte, current, base, ours reflect.Value) ([]byte, error) {
 // checkRewrite checks that a type may write its own document in the place of a stored one, for
 // which it writes base. It has to if it would misread a mixture of the two, as one does that
 // encrypts with a newer key. That must not cost a member which the type does not have.
-func (c codec) checkRewrite(stored, base []byte) error {
+func (c *codec) checkRewrite(stored, base []byte) error {
 	var p parser
 	if c.unknownMember(p.parse(stored), p.parse(base)) != nil {
 		return ErrAmbiguous
@@ -80,7 +80,8 @@ func Typed(v reflect.Value) bool {
 func Structured(v reflect.Value) bool {
 	text, typed, _ := Text(v)
 	text = bytes.TrimSpace(text)
-	return typed && len(text) > 0 && (text[0] == '{' || text[0] == '[') && json.Valid(text)
+	opens := bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("["))
+	return typed && opens && json.Valid(text)
 }
 
 // Restore returns written with what it has lost of stored by passing through a Go type, or nil
@@ -90,7 +91,7 @@ func Restore(stored, written []byte, t reflect.Type) ([]byte, error) {
 		return nil, nil
 	}
 	m := merger{codec: codecOf(t)}
-	base, unreadable := m.codec(stored)
+	base, unreadable := m.codec.rewrite(stored)
 	whole, unmergeable := m.apply(stored, base, written)
 	if unreadable != nil || unmergeable != nil {
 		return nil, nil //nolint:nilerr // the column holds no document of this type, so there is none to restore
@@ -110,8 +111,8 @@ func Restore(stored, written []byte, t reflect.Type) ([]byte, error) {
 
 // couldHaveWritten reports whether a document has only what the type keeps. If it has more, the
 // service's own SQL made it, and has itself put the unknown members where they belong.
-func (c codec) couldHaveWritten(text []byte) bool {
-	rewritten, err := c(text)
+func (c *codec) couldHaveWritten(text []byte) bool {
+	rewritten, err := c.rewrite(text)
 	var p parser
 	return err != nil || !c.loses(p.parse(text), p.parse(rewritten))
 }

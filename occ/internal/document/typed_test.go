@@ -294,3 +294,32 @@ func TestWhatATypeDropsOfACallersDocumentIsNamed(t *testing.T) {
 		}
 	}
 }
+
+// A countedTeam is a validTeam that counts the bytes which it is given.
+type countedTeam struct{ validTeam }
+
+var scannedBytes int
+
+func (c *countedTeam) Scan(src any) error {
+	scannedBytes += len(fmt.Sprintf("%s", src))
+	return c.validTeam.Scan(src)
+}
+
+func TestAskingATypeAboutALargeDocumentTakesBoundedWork(t *testing.T) {
+	var roles []string
+	for i := range 5_000 {
+		roles = append(roles, fmt.Sprintf(`"role %d":{"name":""}`, i))
+	}
+	for sent, accepted := range map[string]bool{
+		`{"id":1,"people":[{}` + strings.Repeat(`,{"name":""}`, 5_000) + `]}`: true,
+		`{"id":1,"roles":{` + strings.Join(roles, ",") + `}}`:                 false,
+	} {
+		read, _ := value.FromJSON(doc(sent), reflect.TypeFor[countedTeam]())
+		kept, _, _ := document.Text(read)
+		scannedBytes = 0
+		err := document.CheckKept(read.Type(), nil, doc(sent), kept)
+		if (err == nil) != accepted || scannedBytes > 20<<20 {
+			t.Errorf("%.30s: got error %v, after %d bytes", sent, err, scannedBytes)
+		}
+	}
+}

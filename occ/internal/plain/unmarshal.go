@@ -164,7 +164,8 @@ func integerDigits(s string) string {
 		return ""
 	}
 	n := digits + strings.Repeat("0", zeros)
-	if size, _ := strconv.ParseUint(n, 10, 64); exponent != "" && size >= 1<<53 && len(digits) > 15 {
+	size, _ := strconv.ParseUint(n, 10, 64)
+	if exponent != "" && size >= 1<<53 && len(digits) > 15 {
 		return ""
 	}
 	return sign + n
@@ -182,7 +183,8 @@ func setInteger(v reflect.Value, s string) error {
 		return nil
 	}
 	n, err := strconv.ParseInt(s, 10, bits)
-	if most := int64(math.MaxInt64) >> (64 - bits); err != nil {
+	if err != nil {
+		most := int64(math.MaxInt64) >> (64 - bits)
 		return fmt.Errorf("must be an integer from %d to %d", -most-1, most)
 	}
 	v.SetInt(n)

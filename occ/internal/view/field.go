@@ -147,9 +147,10 @@ func (f Field) set(target reflect.Value, before, data json.RawMessage) error {
 	}
 	target.Field(f.index).Set(value)
 
-	isObject := len(data) > 0 && data[0] == '{'
-	typedDocument := (f.JSON || isObject) && f.Type.Kind() != reflect.Interface && document.Decodes(f.Type)
-	if !typedDocument {
+	// Any other object is the input of an action, whose type need not write what it reads.
+	isObjectForColumn := f.SQLType != "" && bytes.HasPrefix(data, []byte("{"))
+	typed := f.Type.Kind() != reflect.Interface && document.Decodes(f.Type)
+	if !typed || !f.JSON && !isObjectForColumn {
 		return nil
 	}
 	kept, err := f.marshal(target)

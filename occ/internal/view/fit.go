@@ -52,7 +52,8 @@ func fitColumn(value reflect.Value, sqlType string, data json.RawMessage) error 
 func fitBits(value reflect.Value, text string, isString bool) error {
 	_, isFraction := value.Interface().(float64)
 	ofDigits := value.Kind() == reflect.Struct || value.Kind() == reflect.Interface
-	if isFraction || isString && ofDigits && strings.Trim(text, "01") != "" {
+	hasOtherCharacters := isString && ofDigits && strings.Trim(text, "01") != ""
+	if isFraction || hasOtherCharacters {
 		return errors.New("must be bits, as a read shows them")
 	}
 	return nil

@@ -55,7 +55,8 @@ func (v *View[Row, Key]) WaryPatch(changes Members, cleared []string) (Patch, er
 		}
 		f, writable := find(v.Write, name)
 		path, err := document.ParsePath(entry[len(name):])
-		if !writable || err != nil || len(path) > 0 && !f.JSON {
+		canFollow := err == nil && (len(path) == 0 || f.JSON)
+		if !writable || !canFollow {
 			return Patch{}, Refuse(`"clear" cannot have %.64q: it takes any of %q, or a member of a JSON column as "column/member"`, entry, Names(v.Write))
 		}
 		p.clear[name] = append(p.clear[name], path)
