@@ -55,6 +55,7 @@ require (
 	github.com/modelcontextprotocol/go-sdk v1.8.0
 	github.com/ncruces/go-sqlite3 v0.39.1
 	github.com/occkit/occkit v0.0.0
+	github.com/sqlc-dev/pqtype v0.3.0
 )
 
 replace github.com/occkit/occkit => ../

@@ -1,0 +1,2 @@
+-- name: CreateSample :exec
+INSERT INTO samples (id) VALUES (?);

@@ -1,0 +1,23 @@
+CREATE TABLE samples (
+  id INTEGER PRIMARY KEY,
+  an_integer INTEGER,
+  a_real REAL,
+  a_numeric NUMERIC,
+  a_decimal DECIMAL(10, 2),
+  a_boolean BOOLEAN,
+  a_text TEXT,
+  a_varchar VARCHAR(5),
+  a_blob BLOB,
+  a_date DATE,
+  a_datetime DATETIME,
+  a_uuid UUID,
+  untyped,
+  typed_document JSON NOT NULL DEFAULT '{}',
+  typed_text TEXT NOT NULL DEFAULT '{}',
+  required_integer INTEGER NOT NULL DEFAULT 7,
+  required_real REAL NOT NULL DEFAULT 7,
+  required_text TEXT NOT NULL DEFAULT 'seven',
+  required_blob BLOB NOT NULL DEFAULT x'07',
+  required_json JSON NOT NULL DEFAULT x'37',
+  checked INTEGER CHECK (checked > 0)
+);
