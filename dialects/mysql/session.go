@@ -24,6 +24,7 @@ type session struct {
 	dirty      bool // a statement outside a transaction reads uncommitted data
 	manual     bool // autocommit is off, so any statement starts a transaction
 	parsesTime bool
+	zone       *time.Location // in which the driver spells times, if it parses them
 
 	strict      bool // a value that does not fit is an error, rather than cut to fit with a warning
 	roundsTimes bool // MariaDB rounds a fraction of a second that is too fine, rather than cut it
@@ -60,7 +61,9 @@ func inspect(ctx context.Context, pool *sql.DB) (s session, err error) {
 	case is["log_bin"] == "ON" && is["sql_log_bin"] != "OFF" && is["binlog_format"] == "STATEMENT":
 		return s, errors.New("with binlog_format=STATEMENT, InnoDB refuses writes at READ COMMITTED: set it to ROW or MIXED")
 	}
-	_, s.parsesTime = now.(time.Time)
+	if parsed, ok := now.(time.Time); ok {
+		s.parsesTime, s.zone = true, parsed.Location()
+	}
 	s.mariaDB, s.manual = strings.Contains(is["version"], "MariaDB"), is["autocommit"] == "OFF"
 	s.dirty = is["transaction_isolation"] == "READ-UNCOMMITTED" || is["tx_isolation"] == "READ-UNCOMMITTED"
 	s.strict = strings.Contains(is["sql_mode"], "STRICT_")

@@ -44,6 +44,8 @@ func (s session) argument(arg any) (_ any, replaced bool) {
 	switch {
 	case !isTime:
 		return value, isValuer
+	case s.readsBackAsAnother(t):
+		return statement.Refused{Reason: "the time lies in an hour that the DSN's loc has twice, and would be read back as the other: use loc=UTC"}, true
 	case s.mariaDB && s.roundsTimes:
 		return t.Round(time.Microsecond), true
 	case s.mariaDB:
@@ -52,6 +54,18 @@ func (s session) argument(arg any) (_ any, replaced bool) {
 		return t.Truncate(time.Microsecond), true
 	}
 	return value, isValuer
+}
+
+// readsBackAsAnother reports whether a time is in the repeated hour at the end of daylight saving.
+// The driver sends only the clock's reading, which stands for one of the two.
+func (s session) readsBackAsAnother(t time.Time) bool {
+	if s.zone == nil || t.IsZero() {
+		return false
+	}
+	local := t.In(s.zone)
+	year, month, day := local.Date()
+	hour, minute, second := local.Clock()
+	return !time.Date(year, month, day, hour, minute, second, local.Nanosecond(), s.zone).Equal(t)
 }
 
 func size(value any) int {

@@ -421,3 +421,24 @@ func TestWhatIsTooLargeForTheServerIsRefusedWithTheLimit(t *testing.T) {
 func onModernc(t *testing.T, test func(w *world)) {
 	eachThat(t, test, func(t target) bool { return t.name == "sqlite" })
 }
+
+func TestATimeInARepeatedHourIsStoredAsItselfOrRefused(t *testing.T) {
+	each(t, func(w *world) {
+		type row = cell[int64, sql.NullTime]
+		c := newCells(w, w.open(setup{url: w.with("loc", "Europe/Berlin")}), "bigint", "datetime(6)", occ.TableConfig[row]{})
+		c.plainly("INSERT INTO %s (k) VALUES (1)")
+		refused := 0
+		for hour := range 2 { // both are half past two in Berlin
+			at := time.Date(2026, 10, 25, hour, 30, 0, 0, time.UTC)
+			err := failed(c.update(1, func(r *row) { r.V = sql.NullTime{Time: at, Valid: true} }))
+			if err != nil {
+				w.is(err, occ.ErrInvalid)
+				w.says(err, columnV, "loc=UTC")
+				refused++
+				continue
+			}
+			w.equal("the time that is read back", c.get(1).V.Time.UTC(), at)
+		}
+		w.equal("the refusals", refused, 1)
+	}, "mysql")
+}

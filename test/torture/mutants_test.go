@@ -112,17 +112,17 @@ var mutants = []mutant{
 	},
 	{
 		name:   "rows of any tenant",
-		edits:  []edit{{"occ/internal/session/session.go", "return t.Tenant < 0 ||", "return true ||"}},
+		edits:  []edit{{"occ/internal/tenancy/caller.go", "if t.Tenant < 0 || c.Operator {", "if true {"}},
 		breaks: []history.Property{history.Tenants},
 	},
 	{
 		name:   "reviews of any tenant",
-		edits:  []edit{{"occ/internal/review/review.go", "return s.Operator || scope == s.Scope", "return true || scope == s.Scope"}},
+		edits:  []edit{{"occ/internal/tenancy/records.go", "if c.Operator || owner == c.Scope {", "if true {"}},
 		breaks: []history.Property{history.Tenants},
 	},
 	{
 		name:   "keys that tenants share",
-		edits:  []edit{{"occ/internal/ident/scope.go", "return append([]byte{scopedKey}, s.Name(string(key))...)", "return key"}},
+		edits:  []edit{{"occ/internal/tenancy/scope.go", "return append([]byte{ident.ScopedKey}, s.Name(string(key))...)", "return key"}},
 		breaks: []history.Property{history.Keys},
 	},
 	{
