@@ -141,3 +141,22 @@ func ExampleJudge() {
 	// 11000 needs a person: false
 	// 10999 needs a person: true
 }
+
+// Two discounts are held, and each was worked out from the same total. Only one can be approved.
+func ExampleReviewObstacle() {
+	var ids []string
+	s := open(occ.Config{OnReview: func(_ context.Context, r occ.Review) { ids = append(ids, r.ID) }}, largeDiscount)
+	defer s.Close()
+	for range 2 {
+		_, _ = s.Orders.Update(ctx, 101, halve)
+	}
+
+	for _, id := range ids {
+		review := must(s.DB.Review(ctx, id))
+		err := s.DB.Approve(ctx, id, occ.Approval{Reviewer: "dana", Version: review.Version, Overwrite: []string{"total_cents"}})
+		fmt.Printf("obstacle %q, refused: %v\n", review.Obstacle, errors.Is(err, occ.ErrConflict))
+	}
+	// Output:
+	// obstacle "", refused: false
+	// obstacle "number_changed", refused: true
+}

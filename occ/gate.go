@@ -157,37 +157,25 @@ func (c *call) tell(ctx context.Context, id []byte, r Review) {
 // the key, and reports that the request is to run again.
 func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ error) {
 	s := c.session
-	reviews, err := review.Get(ctx, s, key.OpID)
-	if err != nil {
-		return false, err
-	}
-	for _, r := range reviews {
+	r, err := review.Replay(ctx, s, key, func(r *review.Review) error {
 		filter := c.db.visibility(s)
 		shown, err := r.Passes(ctx, s, filter)
-		if err != nil {
-			return false, err
+		if err != nil || shown {
+			return err
 		}
-		if !shown && !filter.IsAuthorOf(r.ForFilter()) {
-			return false, c.request.ErrReused()
+		if !filter.IsAuthorOf(r.ForFilter()) {
+			return c.request.ErrReused()
 		}
-		if !shown {
-			r.Note = "" // the reviewer may have quoted a row that the caller can no longer read
-		}
-		switch id := hex.EncodeToString(r.ID); r.State {
-		case review.Open:
-			return false, cmp.Or[error](c.request.AwaitReview(ctx), &HeldError{id, r.Rules})
-		case review.Rejected:
-			return false, &RejectedError{id, r.Reviewer, r.Note}
-		}
-		if r.Due {
-			if _, err := r.Close(ctx, s, r.State, "", ""); err != nil {
-				return false, err
-			}
-		}
+		r.Note = "" // the reviewer may have quoted a row that the caller can no longer read
+		return nil
+	})
+	switch {
+	case r == nil:
+		return err == nil, err
+	case r.State == review.Rejected:
+		return false, &RejectedError{hex.EncodeToString(r.ID), r.Reviewer, r.Note}
 	}
-	// An approval has replaced the key, and this finds nothing to delete.
-	err = s.Exec(ctx, driver.Write, func(store driver.Store) error { return store.DeleteKey(ctx, key.IdemKey, key.Fingerprint) })
-	return err == nil, err
+	return false, cmp.Or[error](c.request.AwaitReview(ctx), &HeldError{hex.EncodeToString(r.ID), r.Rules})
 }
 
 // Judge asks one rule about a change, with no database: for a test, say. It returns a

@@ -1,14 +1,13 @@
 package occ
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"log/slog"
-	"slices"
+	"maps"
+	"reflect"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -35,6 +34,10 @@ type Review struct {
 	// Rules names the rules that asked. For an open review, [DB.Review] adds any other
 	// [RequireApproval] that approval would pass, as the rows are now.
 	Rules []string
+
+	// Obstacle, unless it is empty, says why an open review can no longer be approved.
+	// [DB.Reviews] does not set it.
+	Obstacle ReviewObstacle
 
 	// Table and Key are as in [Entry]. For a work they are those of the first row that it writes.
 	Table, Key string
@@ -94,11 +97,34 @@ type ReviewColumn struct {
 	Writes bool
 	// Moved reports whether Current differs from Seen.
 	Moved bool
-	// Confirm is not empty if the proposal rests on a value that has changed: one that it
-	// overwrites or deletes, or of a row that its work read. [Approval.Overwrite] must then
-	// hold it. Outside a work it is the column's name.
+	// Conflict reports whether that change bears on the proposal. Either Confirm is set, or the
+	// change is part of the reason for [Review.Obstacle].
+	Conflict bool
+	// Confirm is not empty if approval would overwrite or delete another writer's change or, in a
+	// work, disregard it. [Approval.Overwrite] must then hold it. Outside a work it is the
+	// column's name. It is empty in a review that has an obstacle.
 	Confirm string
 }
+
+// A ReviewObstacle is a reason why a review can only be rejected. Its proposal holds values that the
+// agent worked out from rows which have moved on, and no confirmation would make them right.
+type ReviewObstacle string
+
+// The obstacles to an approval.
+const (
+	// ObstacleRowReplaced means that a row has been deleted or created, or that another may have
+	// taken its key.
+	ObstacleRowReplaced ReviewObstacle = "row_replaced"
+	// ObstacleRowsChanged means that the review is of several rows, and something that it depends
+	// on has changed.
+	ObstacleRowsChanged ReviewObstacle = "rows_changed"
+	// ObstacleNumberChanged means that the proposal writes a number or deletes its row, and a
+	// number that it depends on has changed.
+	ObstacleNumberChanged ReviewObstacle = "number_changed"
+	// ObstacleGuardTouched means that the proposal writes a number or deletes its row, and the row
+	// has been touched as a guard, or the audit trail cannot rule that out.
+	ObstacleGuardTouched ReviewObstacle = "guard_touched"
+)
 
 // A ReviewState says whether a review is open, or how it ended. Closing a review
 // erases its values.
@@ -136,7 +162,7 @@ func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (list ReviewList, err 
 		return list, err
 	}
 	query := driver.ReviewQuery{
-		State: string(cmp.Or(q.State, ReviewOpen)), Table: q.Table, Actor: q.Actor, Before: bytes.Repeat([]byte{0xff}, 16),
+		State: string(cmp.Or(q.State, ReviewOpen)), Table: q.Table, Actor: q.Actor, Before: review.AfterAll(),
 	}
 	if q.Cursor != "" {
 		if query.Before, err = hex.DecodeString(q.Cursor); err != nil {
@@ -147,6 +173,7 @@ func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (list ReviewList, err 
 	if err != nil || ident.Prose(q.Table+q.Actor+query.State) != q.Table+q.Actor+query.State { // no column holds such text
 		return list, err
 	}
+
 	read := func(size int) ([]review.Review, bool, error) {
 		query.Limit = size
 		found, err := review.List(ctx, s, query)
@@ -186,21 +213,21 @@ func (db *DB) Review(ctx context.Context, id string) (Review, error) {
 	if r.State != ReviewOpen {
 		return r, nil
 	}
-	p, err := stored.Load(ctx, s, db.table)
+	p, err := stored.Load(ctx, s, db.definitions())
 	if errors.Is(err, ErrReviewClosed) { // just now
 		if _, _, closed, _ := db.findReview(ctx, id); closed != nil && closed.State != review.Open {
 			r, _ = reviewOf(closed)
 			return r, nil
 		}
 	}
-	for n := 0; err == nil && n < len(p.Items); n++ {
+	if err != nil {
+		return r, err
+	}
+
+	r.Obstacle, r.Rules = ReviewObstacle(p.Obstacle), p.Gates()
+	for n := 0; n < len(p.Items) && err == nil; n++ {
 		it, shown := &p.Items[n], &r.Rows[n]
-		shown.Version, shown.Columns = it.Ref.Table.Version(it.Current), compare(stored, n, it)
-		for _, name := range it.Gates(stored.Author()) {
-			if !slices.Contains(r.Rules, name) {
-				r.Rules = append(r.Rules, name)
-			}
-		}
+		shown.Version, shown.Columns = it.Table.Version(it.Current), columnsOf(it)
 		if shown.Version != shown.SeenVersion {
 			shown.Since, err = db.since(ctx, s, it.Ref, shown)
 		}
@@ -209,31 +236,27 @@ func (db *DB) Review(ctx context.Context, id string) (Review, error) {
 	return r, err
 }
 
-// compare sets the three sides of each column of a review's nth row beside each other.
-func compare(r *review.Review, n int, it *review.Item) (columns []ReviewColumn) {
-	for i, column := range it.Ref.Table.Columns {
-		if column.Version {
-			continue
+// definitions returns the DB's tables.
+func (db *DB) definitions() review.Tables {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return maps.Clone(db.tables)
+}
+
+func columnsOf(it *review.Item) []ReviewColumn {
+	side := func(v reflect.Value) any {
+		if !v.IsValid() {
+			return nil
 		}
-		proposed, writes := it.Values[i]
-		c := ReviewColumn{Column: Column(column), Writes: writes || it.Op == row.Delete, Moved: it.Moved(i)}
-		if seen, ok := it.Seen[i]; ok {
-			c.Seen = seen.Interface()
+		return v.Interface()
+	}
+	columns := make([]ReviewColumn, len(it.Columns))
+	for n, c := range it.Columns {
+		columns[n] = ReviewColumn{
+			Column: Column(it.Table.Columns[c.Index]),
+			Seen:   side(c.Seen), Proposed: side(c.Proposed), Current: side(c.Current),
+			Writes: c.Writes, Moved: c.Moved, Conflict: c.Conflict, Confirm: c.Confirm,
 		}
-		if writes {
-			c.Proposed = proposed.Interface()
-		} else if it.Op != row.Delete {
-			c.Proposed = c.Seen
-		}
-		if it.Current.IsValid() {
-			c.Current = it.Current.Field(i).Interface()
-		}
-		if r.Operation != review.Work && it.Stale(i) {
-			c.Confirm = c.Name
-		} else if r.Operation == review.Work && (it.Stale(i) || it.Moved(i) && !writes && !it.Ref.Table.Ignores(i)) {
-			c.Confirm = fmt.Sprint(n, ".", c.Name)
-		}
-		columns = append(columns, c)
 	}
 	return columns
 }

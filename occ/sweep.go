@@ -2,6 +2,7 @@ package occ
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -68,34 +69,60 @@ func (db *DB) sweep(ctx context.Context, s session.Session) {
 		return
 	}
 	defer db.sweeps.running.Store(false)
-	// Reviews come first: one must not outlive the key that has superseded it.
-	err := review.CloseDue(ctx, s)
+
+	// These come first: a review must not outlive the key that has superseded it.
+	err := inTurn(ctx, review.NewSweep(s, review.Superseded).Next)
 	if err == nil {
 		// A rejected review is the answer to its key for as long as that lasts.
 		reviewAge := max(keepClosed, db.config.KeyTTL).Microseconds()
-		_, err = deleteAll(ctx, s,
+		deletes := deleting(s, new(int64),
 			func(store driver.Store) (int64, error) { return store.DeleteExpiredKeys(ctx) },
 			func(store driver.Store) (int64, error) { return store.DeleteExpiredRequests(ctx) },
 			func(store driver.Store) (int64, error) { return store.DeleteExpiredTickets(ctx) },
 			func(store driver.Store) (int64, error) { return store.DeleteExpiredLeases(ctx) },
 			func(store driver.Store) (int64, error) { return store.DeleteOldReviews(ctx, reviewAge) },
 		)
+		err = inTurn(ctx, slices.Insert(deletes, 0, review.NewSweep(s, review.Expired).Next)...)
 	}
 	db.warn(ctx, "delete expired rows", err)
 }
 
+// A batchJob does one batch of some work, and reports whether there may be more.
+type batchJob = func(context.Context) (more bool, _ error)
+
+// inTurn runs a batch of each job, round and round, so that a long one holds up no other.
+func inTurn(ctx context.Context, jobs ...batchJob) error {
+	for len(jobs) > 0 {
+		more, err := jobs[0](ctx)
+		if err != nil {
+			return err
+		}
+		if more {
+			jobs = append(jobs, jobs[0])
+		}
+		jobs = jobs[1:]
+	}
+	return nil
+}
+
+// deleting makes jobs of queries that delete a batch. They add the rows that they delete to total.
+func deleting(s session.Session, total *int64, queries ...func(driver.Store) (int64, error)) (jobs []batchJob) {
+	for _, query := range queries {
+		jobs = append(jobs, func(ctx context.Context) (bool, error) {
+			// At READ COMMITTED, InnoDB locks no gaps, which would hold up inserts.
+			n, err := session.Query(ctx, s, driver.Isolated, query)
+			if err != nil {
+				return false, err
+			}
+			*total += n
+			return n >= batch, nil
+		})
+	}
+	return jobs
+}
+
 // deleteAll runs queries that delete a batch, in turn, until none finds a full one.
 func deleteAll(ctx context.Context, s session.Session, queries ...func(driver.Store) (int64, error)) (total int64, _ error) {
-	for len(queries) > 0 {
-		// At READ COMMITTED, InnoDB locks no gaps, which would hold up inserts.
-		n, err := session.Query(ctx, s, driver.Isolated, queries[0])
-		if err != nil {
-			return total, err
-		}
-		if total += n; n >= batch {
-			queries = append(queries, queries[0])
-		}
-		queries = queries[1:]
-	}
-	return total, nil
+	err := inTurn(ctx, deleting(s, &total, queries...)...)
+	return total, err
 }

@@ -13,10 +13,16 @@ import (
 const allReviews = `-- name: AllReviews :many
 SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
-FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+FROM occ_reviews r FORCE INDEX (occ_reviews_state) LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.state = ? AND r.id < ?
   AND r.table_name = COALESCE(NULLIF(LEFT(?, 255), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(LEFT(?, 255), ''), r.actor)
+  AND CASE LEFT(?, 16)
+    WHEN 'open' THEN r.expires_at >= (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+    WHEN 'expired' THEN r.expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+    WHEN 'superseded' THEN k.op_id <> r.id
+    ELSE TRUE
+  END
 ORDER BY r.id DESC LIMIT ?
 `
 
@@ -42,12 +48,13 @@ type AllReviewsRow struct {
 	Fingerprint []byte
 }
 
-func (q *Queries) AllReviews(ctx context.Context, state string, iD []byte, lEFT string, lEFT_2 string, limit int32) ([]AllReviewsRow, error) {
+func (q *Queries) AllReviews(ctx context.Context, state string, iD []byte, lEFT string, lEFT_2 string, lEFT_3 string, limit int32) ([]AllReviewsRow, error) {
 	rows, err := q.db.QueryContext(ctx, allReviews,
 		state,
 		iD,
 		lEFT,
 		lEFT_2,
+		lEFT_3,
 		limit,
 	)
 	if err != nil {
@@ -111,6 +118,29 @@ func (q *Queries) CloseReview(ctx context.Context, state string, reviewer string
 	return result.RowsAffected()
 }
 
+const closeReviews = `-- name: CloseReviews :exec
+UPDATE occ_reviews SET state = ?, request = id, proposal = '',
+  heading = CAST(JSON_REMOVE(CONVERT(heading USING utf8mb4), '$.reason') AS CHAR CHARACTER SET utf8mb4),
+  closed_at = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+WHERE id IN (/*SLICE:ids*/?) AND state = 'open'
+`
+
+func (q *Queries) CloseReviews(ctx context.Context, state string, ids [][]byte) error {
+	query := closeReviews
+	var queryParams []interface{}
+	queryParams = append(queryParams, state)
+	if len(ids) > 0 {
+		for _, v := range ids {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:ids*/?", strings.Repeat(",?", len(ids))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:ids*/?", "NULL", 1)
+	}
+	_, err := q.db.ExecContext(ctx, query, queryParams...)
+	return err
+}
+
 const deleteOldReviews = `-- name: DeleteOldReviews :execrows
 DELETE FROM occ_reviews
 WHERE state <> 'open' AND expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) - CAST(? AS SIGNED)
@@ -123,34 +153,6 @@ func (q *Queries) DeleteOldReviews(ctx context.Context, dollar_1 int64) (int64, 
 		return 0, err
 	}
 	return result.RowsAffected()
-}
-
-const dueReviews = `-- name: DueReviews :many
-SELECT r.id FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.state = 'open' AND (k.op_id <> r.id OR r.expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))))
-`
-
-func (q *Queries) DueReviews(ctx context.Context) ([][]byte, error) {
-	rows, err := q.db.QueryContext(ctx, dueReviews)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var id []byte
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const eraseReviews = `-- name: EraseReviews :execrows
@@ -303,13 +305,48 @@ func (q *Queries) InsertReview(ctx context.Context, iD []byte, request []byte, t
 	return err
 }
 
+const reviewsPastExpiry = `-- name: ReviewsPastExpiry :many
+SELECT id FROM occ_reviews FORCE INDEX (occ_reviews_expiry)
+WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+ORDER BY expires_at DESC LIMIT 256
+`
+
+func (q *Queries) ReviewsPastExpiry(ctx context.Context) ([][]byte, error) {
+	rows, err := q.db.QueryContext(ctx, reviewsPastExpiry)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var id []byte
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const tenantReviews = `-- name: TenantReviews :many
 SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
-FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
+FROM occ_reviews r FORCE INDEX (occ_reviews_tenant) LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.tenant = ? AND r.state = ? AND r.id < ?
   AND r.table_name = COALESCE(NULLIF(LEFT(?, 255), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(LEFT(?, 255), ''), r.actor)
+  AND CASE LEFT(?, 16)
+    WHEN 'open' THEN r.expires_at >= (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+    WHEN 'expired' THEN r.expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+    WHEN 'superseded' THEN k.op_id <> r.id
+    ELSE TRUE
+  END
 ORDER BY r.id DESC LIMIT ?
 `
 
@@ -335,13 +372,14 @@ type TenantReviewsRow struct {
 	Fingerprint []byte
 }
 
-func (q *Queries) TenantReviews(ctx context.Context, tenant []byte, state string, iD []byte, lEFT string, lEFT_2 string, limit int32) ([]TenantReviewsRow, error) {
+func (q *Queries) TenantReviews(ctx context.Context, tenant []byte, state string, iD []byte, lEFT string, lEFT_2 string, lEFT_3 string, limit int32) ([]TenantReviewsRow, error) {
 	rows, err := q.db.QueryContext(ctx, tenantReviews,
 		tenant,
 		state,
 		iD,
 		lEFT,
 		lEFT_2,
+		lEFT_3,
 		limit,
 	)
 	if err != nil {

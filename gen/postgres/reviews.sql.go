@@ -13,10 +13,14 @@ const allReviews = `-- name: AllReviews :many
 SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
 FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.state = $1 AND r.id < $2
-  AND r.table_name = COALESCE(NULLIF($3::text, ''), r.table_name)
-  AND r.actor = COALESCE(NULLIF($4::text, ''), r.actor)
-ORDER BY r.id DESC LIMIT $5::bigint
+WHERE r.state = ANY (ARRAY[$1::text]) AND r.id < $2
+  AND CASE WHEN $3::text IN ('', r.table_name) AND $4::text IN ('', r.actor) THEN CASE $5::text
+    WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+    WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+    WHEN 'superseded' THEN k.op_id <> r.id
+    ELSE TRUE
+  END END
+ORDER BY r.state DESC, r.id DESC LIMIT (SELECT $6::bigint)
 `
 
 type AllReviewsRow struct {
@@ -41,12 +45,14 @@ type AllReviewsRow struct {
 	Fingerprint []byte
 }
 
-func (q *Queries) AllReviews(ctx context.Context, state string, iD []byte, tableName string, actor string, n int64) ([]AllReviewsRow, error) {
+// It is spelled as TenantReviews is, for the same reasons.
+func (q *Queries) AllReviews(ctx context.Context, state string, iD []byte, tableName string, actor string, inEffect string, n int64) ([]AllReviewsRow, error) {
 	rows, err := q.db.QueryContext(ctx, allReviews,
 		state,
 		iD,
 		tableName,
 		actor,
+		inEffect,
 		n,
 	)
 	if err != nil {
@@ -110,6 +116,18 @@ func (q *Queries) CloseReview(ctx context.Context, state string, reviewer string
 	return result.RowsAffected()
 }
 
+const closeReviews = `-- name: CloseReviews :exec
+UPDATE occ_reviews SET state = $1, request = id, proposal = '',
+  heading = convert_to((convert_from(heading, 'UTF8')::jsonb - 'reason')::text, 'UTF8'),
+  closed_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+WHERE id = ANY (string_to_array($2::text, ',')::bytea[]) AND state = 'open'
+`
+
+func (q *Queries) CloseReviews(ctx context.Context, state string, ids string) error {
+	_, err := q.db.ExecContext(ctx, closeReviews, state, ids)
+	return err
+}
+
 const deleteOldReviews = `-- name: DeleteOldReviews :execrows
 DELETE FROM occ_reviews WHERE id = ANY (ARRAY(
   SELECT o.id FROM occ_reviews o
@@ -125,34 +143,6 @@ func (q *Queries) DeleteOldReviews(ctx context.Context, age int64) (int64, error
 		return 0, err
 	}
 	return result.RowsAffected()
-}
-
-const dueReviews = `-- name: DueReviews :many
-SELECT r.id FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.state = 'open' AND (k.op_id <> r.id OR r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint)
-`
-
-func (q *Queries) DueReviews(ctx context.Context) ([][]byte, error) {
-	rows, err := q.db.QueryContext(ctx, dueReviews)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var id []byte
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const eraseReviews = `-- name: EraseReviews :execrows
@@ -297,14 +287,47 @@ func (q *Queries) InsertReview(ctx context.Context, iD []byte, request []byte, t
 	return err
 }
 
+const reviewsPastExpiry = `-- name: ReviewsPastExpiry :many
+SELECT id FROM occ_reviews
+WHERE expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+ORDER BY expires_at DESC LIMIT 256
+`
+
+func (q *Queries) ReviewsPastExpiry(ctx context.Context) ([][]byte, error) {
+	rows, err := q.db.QueryContext(ctx, reviewsPastExpiry)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var id []byte
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const tenantReviews = `-- name: TenantReviews :many
 SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
 FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.tenant = $1 AND r.state = $2 AND r.id < $3
-  AND r.table_name = COALESCE(NULLIF($4::text, ''), r.table_name)
-  AND r.actor = COALESCE(NULLIF($5::text, ''), r.actor)
-ORDER BY r.id DESC LIMIT $6::bigint
+WHERE r.tenant = ANY (ARRAY[$1::bytea]) AND r.state = $2 AND r.id < $3
+  AND CASE WHEN $4::text IN ('', r.table_name) AND $5::text IN ('', r.actor) THEN CASE $6::text
+    WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+    WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+    WHEN 'superseded' THEN k.op_id <> r.id
+    ELSE TRUE
+  END END
+ORDER BY r.tenant DESC, r.id DESC LIMIT (SELECT $7::bigint)
 `
 
 type TenantReviewsRow struct {
@@ -329,13 +352,16 @@ type TenantReviewsRow struct {
 	Fingerprint []byte
 }
 
-func (q *Queries) TenantReviews(ctx context.Context, tenant []byte, state string, iD []byte, tableName string, actor string, n int64) ([]TenantReviewsRow, error) {
+// A page must be read in the order of one index, whatever the statistics say. With ANY, no other index
+// gives that order. The CASE and the LIMIT hide the estimates for which the planner would rather sort.
+func (q *Queries) TenantReviews(ctx context.Context, tenant []byte, state string, iD []byte, tableName string, actor string, inEffect string, n int64) ([]TenantReviewsRow, error) {
 	rows, err := q.db.QueryContext(ctx, tenantReviews,
 		tenant,
 		state,
 		iD,
 		tableName,
 		actor,
+		inEffect,
 		n,
 	)
 	if err != nil {

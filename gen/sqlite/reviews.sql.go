@@ -17,6 +17,12 @@ FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.state = ? AND r.id < ?
   AND r.table_name = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.actor)
+  AND CASE CAST(? AS TEXT)
+    WHEN 'open' THEN r.expires_at >= CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    WHEN 'expired' THEN r.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    WHEN 'superseded' THEN k.op_id <> r.id
+    ELSE TRUE
+  END
 ORDER BY r.id DESC LIMIT ?
 `
 
@@ -42,12 +48,13 @@ type AllReviewsRow struct {
 	Fingerprint []byte
 }
 
-func (q *Queries) AllReviews(ctx context.Context, state string, iD []byte, column3 string, column4 string, limit int64) ([]AllReviewsRow, error) {
+func (q *Queries) AllReviews(ctx context.Context, state string, iD []byte, column3 string, column4 string, column5 string, limit int64) ([]AllReviewsRow, error) {
 	rows, err := q.db.QueryContext(ctx, allReviews,
 		state,
 		iD,
 		column3,
 		column4,
+		column5,
 		limit,
 	)
 	if err != nil {
@@ -111,6 +118,29 @@ func (q *Queries) CloseReview(ctx context.Context, state string, reviewer string
 	return result.RowsAffected()
 }
 
+const closeReviews = `-- name: CloseReviews :exec
+UPDATE occ_reviews SET state = ?, request = id, proposal = x'',
+  heading = CAST(json_remove(CAST(heading AS TEXT), '$.reason') AS BLOB),
+  closed_at = CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+WHERE id IN (/*SLICE:ids*/?) AND state = 'open'
+`
+
+func (q *Queries) CloseReviews(ctx context.Context, state string, ids [][]byte) error {
+	query := closeReviews
+	var queryParams []interface{}
+	queryParams = append(queryParams, state)
+	if len(ids) > 0 {
+		for _, v := range ids {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:ids*/?", strings.Repeat(",?", len(ids))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:ids*/?", "NULL", 1)
+	}
+	_, err := q.db.ExecContext(ctx, query, queryParams...)
+	return err
+}
+
 const deleteOldReviews = `-- name: DeleteOldReviews :execrows
 DELETE FROM occ_reviews WHERE id IN (
   SELECT o.id FROM occ_reviews o
@@ -125,34 +155,6 @@ func (q *Queries) DeleteOldReviews(ctx context.Context, dollar_1 int64) (int64, 
 		return 0, err
 	}
 	return result.RowsAffected()
-}
-
-const dueReviews = `-- name: DueReviews :many
-SELECT r.id FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.state = 'open' AND (k.op_id <> r.id OR r.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER))
-`
-
-func (q *Queries) DueReviews(ctx context.Context) ([][]byte, error) {
-	rows, err := q.db.QueryContext(ctx, dueReviews)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var id []byte
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const eraseReviews = `-- name: EraseReviews :execrows
@@ -307,6 +309,35 @@ func (q *Queries) InsertReview(ctx context.Context, iD []byte, request []byte, t
 	return err
 }
 
+const reviewsPastExpiry = `-- name: ReviewsPastExpiry :many
+SELECT id FROM occ_reviews
+WHERE expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+ORDER BY expires_at DESC LIMIT 256
+`
+
+func (q *Queries) ReviewsPastExpiry(ctx context.Context) ([][]byte, error) {
+	rows, err := q.db.QueryContext(ctx, reviewsPastExpiry)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var id []byte
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const tenantReviews = `-- name: TenantReviews :many
 SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
@@ -314,6 +345,12 @@ FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.tenant = ? AND r.state = ? AND r.id < ?
   AND r.table_name = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.actor)
+  AND CASE CAST(? AS TEXT)
+    WHEN 'open' THEN r.expires_at >= CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    WHEN 'expired' THEN r.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    WHEN 'superseded' THEN k.op_id <> r.id
+    ELSE TRUE
+  END
 ORDER BY r.id DESC LIMIT ?
 `
 
@@ -339,13 +376,14 @@ type TenantReviewsRow struct {
 	Fingerprint []byte
 }
 
-func (q *Queries) TenantReviews(ctx context.Context, tenant []byte, state string, iD []byte, column4 string, column5 string, limit int64) ([]TenantReviewsRow, error) {
+func (q *Queries) TenantReviews(ctx context.Context, tenant []byte, state string, iD []byte, column4 string, column5 string, column6 string, limit int64) ([]TenantReviewsRow, error) {
 	rows, err := q.db.QueryContext(ctx, tenantReviews,
 		tenant,
 		state,
 		iD,
 		column4,
 		column5,
+		column6,
 		limit,
 	)
 	if err != nil {

@@ -27,6 +27,8 @@ type Store interface {
 	InsertReview(ctx context.Context, review Review, proposal []byte, ttl int64) error
 	GetReviews(ctx context.Context, ids [][]byte) ([]Review, error)
 	ListReviews(ctx context.Context, q ReviewQuery) ([]Review, error)
+	// CloseReviews is CloseReview with no reviewer, for many. It erases the reasons in their headings.
+	CloseReviews(ctx context.Context, state string, ids [][]byte) error
 
 	ListTickets(ctx context.Context, queues [][]byte) ([]Ticket, error)
 	RenewTickets(ctx context.Context, life int64, queues, holders [][]byte) (int64, error)
@@ -64,7 +66,8 @@ type Commands interface {
 
 	FindReview(ctx context.Context, request []byte) ([]byte, error)
 	GetProposal(ctx context.Context, id []byte) ([]byte, error)
-	DueReviews(ctx context.Context) ([][]byte, error)
+	// ReviewsPastExpiry returns the ids of the latest reviews, open or closed, whose time is up: MaxList at most.
+	ReviewsPastExpiry(ctx context.Context) ([][]byte, error)
 	CloseReview(ctx context.Context, state, reviewer, note string, heading, id []byte) (int64, error)
 	DeleteOldReviews(ctx context.Context, age int64) (int64, error)
 	// EraseReviews deletes a tenant's reviews, and those of several tenants that have its mark.
@@ -104,7 +107,10 @@ type EntryQuery struct {
 type ReviewQuery struct {
 	Tenant, Before      []byte
 	State, Table, Actor string
-	Limit               int
+	// InEffect narrows the reviews that are stored as open to those that may be in a state: "open"
+	// if their time is not up, "expired" if it is, and "superseded" if a commit has their key.
+	InEffect string
+	Limit    int
 }
 
 // The rows of the occ_ tables. They are aliases so that each engine's models

@@ -16,8 +16,10 @@ type column struct {
 	Name                    string
 	Seen, Proposed, Current value
 	Writes, Moved           bool
-	// Conflict is set if approval needs consent, since the column has moved.
+	// Conflict is set if the column has moved in a way that bears on the proposal.
 	Conflict bool
+	// Merges is set if others have changed other members of a document that the proposal writes.
+	Merges bool
 	// Unseen says why, if approval would write something that the page does not show.
 	Unseen string
 }
@@ -42,7 +44,7 @@ const (
 
 func (m mask) compare(review string, r row, from occ.ReviewColumn) column {
 	c := column{
-		Name: from.Name, Writes: from.Writes, Moved: from.Moved, Conflict: from.Confirm != "",
+		Name: from.Name, Writes: from.Writes, Moved: from.Moved, Conflict: from.Conflict,
 		Seen: m.read(from.Column, from.Seen), Current: m.read(from.Column, from.Current),
 	}
 	if from.Seen == nil && !m.hides(c.Name) { // the column or the row may be newer than the review
@@ -56,6 +58,7 @@ func (m mask) compare(review string, r row, from occ.ReviewColumn) column {
 	if assigns {
 		c.Proposed = m.read(from.Column, from.Proposed)
 		removed, proposed = diff(c.Seen.content, c.Proposed.content)
+		c.Merges = from.JSON && c.Moved && !c.Conflict
 	}
 	if c.Moved {
 		var lost []span

@@ -45,8 +45,6 @@ func questions(op occ.Op, rows []row) []*question {
 		for _, c := range r.Changed {
 			switch {
 			case !c.Conflict:
-			case !c.Moved:
-				ask(r, c, "overwrite", "unsure")
 			case r.Op == occ.OpDelete:
 				ask(r, c, "overwrite", "deleted")
 			case c.Writes:

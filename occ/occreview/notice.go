@@ -2,6 +2,7 @@ package occreview
 
 import (
 	"net/url"
+	"slices"
 
 	"github.com/occkit/occkit/occ"
 )
@@ -15,6 +16,7 @@ const (
 
 	alreadyClosed refusal = "closed"
 	rowMoved      refusal = "moved"
+	obstructed    refusal = "obstacle"
 	ownWrite      refusal = "own"
 	unticked      refusal = "unticked"
 	noReason      refusal = "no-reason"
@@ -35,6 +37,7 @@ type notice struct{ Title, Advice string }
 
 var notices = map[refusal]notice{
 	rowMoved:   {"The row changed while you were looking", "Nothing was written. This is its new state: look again before you decide."},
+	obstructed: {"Not approved", "Nothing was written."},
 	ownWrite:   {"Not approved", "Nobody approves their own write."},
 	unticked:   {"Not approved yet", "Tick each box under “Approve” to agree to it, or reject the proposal."},
 	noReason:   {"Not rejected yet", "A rejection needs a reason."},
@@ -64,4 +67,32 @@ func (x *exchange) notice(query url.Values, r occ.Review) notice {
 		return notice{"You have already " + string(r.State) + " this", "Your first answer stands, and nothing more was done."}
 	}
 	return notice{"This review was already closed", "Your answer changed nothing."}
+}
+
+// obstacleNotice says why a review can no longer be approved, or returns nil if it can.
+func obstacleNotice(r occ.Review, rows []row) *notice {
+	const (
+		title  = "This can no longer be approved"
+		wayOut = " Reject it, so that the agent can decide again."
+	)
+	lapsed := slices.ContainsFunc(rows, row.Lapsed)
+	effect := "writes a number"
+	if slices.ContainsFunc(rows, func(r row) bool { return r.Op == occ.OpDelete }) {
+		effect = "deletes the row"
+	}
+	switch {
+	case r.Obstacle == "":
+		return nil
+	case lapsed && r.Op == occ.OpWork:
+		return &notice{"A row has been deleted or created since", "The proposal rests on all of its rows, so it can no longer be approved."}
+	case lapsed:
+		return &notice{"The row has been deleted", "There is nothing left to approve."}
+	case r.Obstacle == occ.ObstacleRowReplaced:
+		return &notice{title, "A row may have been deleted and made again since the agent read it." + wayOut}
+	case r.Obstacle == occ.ObstacleRowsChanged:
+		return &notice{title, "The agent decided on these rows together, and one of them has changed since." + wayOut}
+	case r.Obstacle == occ.ObstacleNumberChanged:
+		return &notice{title, "A number has changed since the agent read it, and the proposal " + effect + " on the strength of the old one." + wayOut}
+	}
+	return &notice{title, "The rows that belong to this one may have changed since the agent read it, and the proposal " + effect + "." + wayOut}
 }

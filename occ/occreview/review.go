@@ -19,9 +19,10 @@ type reviewPage struct {
 	Rows      []row
 	Questions []*question
 	Stamp     string
-	// If any of these is set, the reviewer can only reject: the proposal cannot be
-	// loaded, a row has gone or come, or the write is their own.
-	Unreadable, Lapsed, Own bool
+	// If any of these is set, the reviewer can only reject: the rows have moved too far, the
+	// proposal cannot be loaded, or the write is their own.
+	Obstacle        *notice
+	Unreadable, Own bool
 
 	History history
 }
@@ -40,7 +41,7 @@ func (x *exchange) show(id string, query url.Values) {
 	if err != nil {
 		x.report(err)
 	}
-	page.Questions, page.Lapsed = questions(r.Op, page.Rows), slices.ContainsFunc(page.Rows, row.Lapsed)
+	page.Questions, page.Obstacle = questions(r.Op, page.Rows), obstacleNotice(r, page.Rows)
 	if page.Notice.Title != "" && r.State == occ.ReviewOpen {
 		page.Memo = x.recall(id)
 	}

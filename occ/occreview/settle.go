@@ -66,8 +66,10 @@ func (x *exchange) approve(id string, form url.Values, m *memo) refusal {
 		return ownWrite
 	case !sound:
 		return damaged
-	case slices.ContainsFunc(rows, row.Lapsed):
+	case r.Obstacle != "" && stamp(r) != form.Get("version"):
 		return rowMoved
+	case r.Obstacle != "":
+		return obstructed
 	}
 	for _, q := range questions(r.Op, rows) {
 		switch {

@@ -22,6 +22,12 @@ FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.tenant = ? AND r.state = ? AND r.id < ?
   AND r.table_name = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.actor)
+  AND CASE CAST(? AS TEXT)
+    WHEN 'open' THEN r.expires_at >= CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    WHEN 'expired' THEN r.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    WHEN 'superseded' THEN k.op_id <> r.id
+    ELSE TRUE
+  END
 ORDER BY r.id DESC LIMIT ?;
 
 -- name: AllReviews :many
@@ -31,6 +37,12 @@ FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.state = ? AND r.id < ?
   AND r.table_name = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.actor)
+  AND CASE CAST(? AS TEXT)
+    WHEN 'open' THEN r.expires_at >= CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    WHEN 'expired' THEN r.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    WHEN 'superseded' THEN k.op_id <> r.id
+    ELSE TRUE
+  END
 ORDER BY r.id DESC LIMIT ?;
 
 -- name: GetReviews :many
@@ -39,14 +51,21 @@ SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_v
 FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.id IN (sqlc.slice(ids));
 
--- name: DueReviews :many
-SELECT r.id FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.state = 'open' AND (k.op_id <> r.id OR r.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER));
+-- name: ReviewsPastExpiry :many
+SELECT id FROM occ_reviews
+WHERE expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+ORDER BY expires_at DESC LIMIT 256;
 
 -- name: CloseReview :execrows
 UPDATE occ_reviews SET state = ?, reviewer = ?, note = ?, heading = ?, request = id, proposal = x'',
   closed_at = CAST(unixepoch('subsec') * 1e6 AS INTEGER)
 WHERE id = ? AND state = 'open';
+
+-- name: CloseReviews :exec
+UPDATE occ_reviews SET state = ?, request = id, proposal = x'',
+  heading = CAST(json_remove(CAST(heading AS TEXT), '$.reason') AS BLOB),
+  closed_at = CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+WHERE id IN (sqlc.slice(ids)) AND state = 'open';
 
 -- name: DeleteOldReviews :execrows
 DELETE FROM occ_reviews WHERE id IN (

@@ -65,8 +65,8 @@ func (w *world) everyWrite(d *desk, sharing *service) map[string]func(context.Co
 func TestEveryWriteIsRefusedOnceItsLeaseHasPassedOnEvenToTheSameActor(t *testing.T) {
 	each(t, func(w *world) {
 		d, sharing := w.desk(setup{}), w.open(setup{accounts: occ.TableConfig[account]{ShareCommits: true}})
-		d.propose(set(func(a *account) { a.Beat = 1 })) // to approve
-		d.propose(set(func(a *account) { a.Beat = 2 })) // to reject
+		d.propose(status("one")) // to approve
+		d.propose(status("two")) // to reject
 		d.told[0] = d.show(d.told[0].ID)
 		worker, writes := actor(w.ctx, "worker"), w.everyWrite(d, sharing)
 		var stale, fresh occ.Lease

@@ -50,14 +50,14 @@ func TestAnApprovalAndARejectionAtOnceAgreeOnTheOutcome(t *testing.T) {
 func TestARowThatMovedAfterItWasHeldIsNotOverwrittenUnseen(t *testing.T) {
 	each(t, func(w *world) {
 		g := w.gate(setup{})
-		r := g.held(g.update(1, add(-60)))
-		w.interfere(1)
-		w.is(g.approve(r, "balance"), occ.ErrConflict)
+		r := g.held(g.update(1, set(func(a *account) { a.Balance, a.Status = 40, "paid" })))
+		w.ok(g.update(1, status("held")))
+		w.is(g.approve(r, "status"), occ.ErrConflict)
 		r = g.show(r.ID)
-		w.equal("what needs consent", confirmations(r), []string{"balance"})
+		w.equal("what needs consent", confirmations(r), []string{"status"})
 		w.is(g.approve(r), occ.ErrConflict)
-		w.holds(1, 101, 2)
-		w.ok(g.approve(r, "balance"))
+		w.holds(1, 100, 2)
+		w.ok(g.approve(r, "status"))
 		w.holds(1, 40, 3)
 
 		r = g.held(g.update(2, add(-60)))
@@ -66,7 +66,7 @@ func TestARowThatMovedAfterItWasHeldIsNotOverwrittenUnseen(t *testing.T) {
 	})
 }
 
-func TestAColumnThatOthersSetToTheProposedValueNeedsConsentOnlyIfItIsAnAmount(t *testing.T) {
+func TestAColumnThatOthersSetToTheProposedValueIsHarmlessUnlessItIsAnAmount(t *testing.T) {
 	each(t, func(w *world) {
 		g := w.gate(setup{})
 		r := g.held(g.update(1, set(func(a *account) { a.Balance, a.Status = 40, "open" })))
@@ -78,9 +78,8 @@ func TestAColumnThatOthersSetToTheProposedValueNeedsConsentOnlyIfItIsAnAmount(t 
 
 		r = g.held(g.update(2, add(-60)))
 		w.sql("UPDATE accounts SET balance = 40, version = 2 WHERE id = 2")
-		w.is(g.approve(g.show(r.ID)), occ.ErrConflict) // two equal debits leave what one does
-		w.ok(g.approve(g.show(r.ID), "balance"))
-		w.equal("the state", g.show(r.ID).State, occ.ReviewApproved)
+		w.is(g.approve(g.show(r.ID), "balance"), occ.ErrConflict) // two equal debits leave what one does
+		w.equal("the state", g.show(r.ID).State, occ.ReviewOpen)
 		w.rows("accounts WHERE id = 2 AND balance = 40", 1)
 	})
 }

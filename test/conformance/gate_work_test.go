@@ -42,7 +42,7 @@ func TestAHeldWorkIsOneReviewOfAllItsRows(t *testing.T) {
 	})
 }
 
-func TestAWorkIsNotApprovedOverAnyRowThatMovedUnseen(t *testing.T) {
+func TestAWorkIsNotApprovedOverAnyRowThatHasChanged(t *testing.T) {
 	each(t, func(w *world) {
 		g := w.gate(setup{})
 		for id := int64(1); id <= 3; id++ { // the last is only read
@@ -50,20 +50,18 @@ func TestAWorkIsNotApprovedOverAnyRowThatMovedUnseen(t *testing.T) {
 			r := g.held(g.transfer(w.ctx, 60, nil))
 			w.interfere(id)
 			fresh := g.show(r.ID)
-			w.equal("how much needs consent", len(confirmations(fresh)), 1)
-			w.is(g.approve(r, confirmations(fresh)...), occ.ErrConflict)
-			w.is(g.approve(fresh), occ.ErrConflict)
+			w.equal("the obstacle, and how much could be confirmed", []any{fresh.Obstacle, len(confirmations(fresh))}, []any{occ.ObstacleRowsChanged, 0})
+			confirm := fmt.Sprint(id-1, ".balance")
+			w.is(g.approve(r, confirm), occ.ErrConflict)
+			w.is(g.approve(fresh, confirm), occ.ErrConflict)
 			w.rows("accounts WHERE balance IN (100, 101)", 3)
-			w.ok(g.approve(fresh, confirmations(fresh)...))
-			w.rows("accounts WHERE id = 1 AND balance = 40 OR id = 2 AND balance = 160", 2)
 		}
 
-		// Consent to one row's column is not consent to another's.
-		r := g.held(g.transfer(w.ctx, 60, nil))
+		// A work of one row asks about each column that has changed, by the row's place.
+		id := w.holdWork(g.service, []int64{1}, func(_ *occ.Work, rows []*account) { rows[0].Status = "paid" })
 		w.interfere(1)
-		w.interfere(2)
-		r = g.show(r.ID)
-		w.is(g.approve(r, confirmations(r)[0], "balance"), occ.ErrConflict)
+		w.is(g.approve(g.show(id), "balance"), occ.ErrConflict)
+		w.approves(g.service, id, "0.balance")
 	})
 }
 
@@ -101,7 +99,11 @@ func TestAWorkIsApprovedWholeOrNotAtAll(t *testing.T) {
 			}
 			return nil
 		})))
-		r := g.held(g.transfer(w.ctx, 60, nil))
+		r := g.held(g.transfer(w.ctx, 60, func(ctx context.Context, work *occ.Work) {
+			to, err := g.accounts.In(work).Get(ctx, 2)
+			w.ok(err)
+			g.accounts.In(work).DependsOn(to, "balance")
+		}))
 		w.ok(g.update(2, status("closed")))
 		r = g.show(r.ID)
 		w.is(g.approve(r, confirmations(r)...), errRefused)
@@ -120,7 +122,8 @@ func TestAWorkWhoseAttemptsRanOutIsReviewedAsOne(t *testing.T) {
 		r := g.show(e.ReviewID)
 		w.equal("the review", []any{r.Op, r.Held, r.Attempts, len(r.Rows), g.heard.Load()}, []any{occ.OpWork, false, 3, 3, 1})
 		w.is(g.approve(r), occ.ErrConflict)
-		w.ok(g.approve(r, confirmations(r)...))
+		w.sql("UPDATE accounts SET balance = balance - 1, version = version + 1 WHERE id = 3") // as the work last saw it
+		w.ok(g.approve(g.show(r.ID)))
 		w.ok(g.transfer(w.ctx, 10, func(context.Context, *occ.Work) { w.Error("it decided again") }, key))
 		w.holds(1, 90, 2)
 		w.holds(2, 110, 2)

@@ -282,11 +282,14 @@ func TestAHeartbeatCostsNoApproval(t *testing.T) {
 		w.ok(failed(d.Work(w.ctx, func(ctx context.Context, work *occ.Work) error { return failed(d.accounts.In(work).Touch(ctx, 1)) })))
 		w.is(d.approve(r), occ.ErrConflict)
 
-		// The reviewer has to confirm that it overwrites a heartbeat.
+		// The reviewer has to confirm that it overwrites an ignored column, and cannot if that is a number.
+		r = d.propose(set(func(a *account) { a.Note = new("the agent's") }))
+		w.ok(failed(d.accounts.Update(w.ctx, 1, set(func(a *account) { a.Note = new("another's") }))))
+		w.is(d.approve(r, "note"), occ.ErrConflict)
+		w.ok(d.approve(d.show(r.ID), "note"))
 		r = d.propose(set(func(a *account) { a.Beat = 50 }))
 		w.beat(d.service, 1)
-		w.equal("it is approved", d.approve(r) == nil, false)
-		w.ok(d.approve(d.show(r.ID), "beat"))
+		w.is(d.approve(d.show(r.ID), "beat"), occ.ErrConflict)
 
 		asking := func(ctx context.Context, _ *account) error { occ.AskForApproval(ctx, "why"); return nil }
 		held, _ := errors.AsType[*occ.HeldError](failed(d.accounts.Delete(w.ctx, 2, asking)))

@@ -84,7 +84,7 @@ func TestTwoCallsWithNoKeyThatProposeTheSameAreTwoReviews(t *testing.T) {
 	each(t, func(w *world) {
 		d := w.desk(setup{})
 		credit := func(_ context.Context, a *account) error {
-			w.sql("UPDATE accounts SET beat = beat + 1, version = version + 1 WHERE id = 1")
+			w.sql("UPDATE accounts SET owner = 'another', version = version + 1 WHERE id = 1")
 			a.Balance += 10
 			return nil
 		}

@@ -98,19 +98,26 @@ func TestApprovalAppliesWhatWasShownOnTheVersionThatWasShownOnce(t *testing.T) {
 func TestAProposalOnAStaleValueNeedsAnExplicitOverwrite(t *testing.T) {
 	each(t, func(w *world) {
 		d := w.desk(setup{})
-		r := d.propose(add(-10))
-		w.sql("UPDATE accounts SET balance = 50, version = 9 WHERE id = 1")
+		r := d.propose(status("paid"))
+		w.sql("UPDATE accounts SET status = 'held', version = 9 WHERE id = 1")
 		r = d.show(r.ID)
-		err := d.approve(r, "status")
+		err := d.approve(r, "balance")
 		w.is(err, occ.ErrConflict)
-		w.says(err, `"balance"`, "Overwrite")
-		w.holds(1, 50, 9)
-		w.ok(d.approve(r, "balance"))
-		w.holds(1, 90, 10)
+		w.says(err, `"status"`, "Overwrite")
+		w.holds(1, 101, 9)
+		w.ok(d.approve(r, "status"))
+		w.rows("accounts WHERE status = 'paid' AND version = 10", 1)
 
-		w.is(failed(d.accounts.Delete(w.ctx, 2, w.losing(3, add(0)))), occ.ErrNeedsReview)
-		w.is(d.approve(d.told[1]), occ.ErrConflict)
-		w.ok(d.approve(d.told[1], "balance"))
+		// No confirmation overwrites a number.
+		err = d.approve(d.propose(add(-10)), "balance")
+		w.is(err, occ.ErrConflict)
+		w.says(err, `"balance"`, "no longer be approved")
+		w.holds(1, 102, 11)
+
+		const rename = "UPDATE accounts SET name = 'deux', version = version + 1 WHERE id = 2"
+		w.is(failed(d.accounts.Delete(w.ctx, 2, w.overtaken(add(0), rename), occ.MaxAttempts(1))), occ.ErrNeedsReview)
+		w.is(d.approve(d.told[2]), occ.ErrConflict)
+		w.ok(d.approve(d.told[2], "name"))
 		w.rows("accounts", 2)
 	})
 }
@@ -188,18 +195,18 @@ func TestWorkWithAStatementThatKeepsLosingTellsThePersonButStoresNothing(t *test
 }
 
 // Two withdrawals of one size leave the same balance as one.
-func TestAnAmountThatAnotherWriteLeftAsProposedStillNeedsAnOverwrite(t *testing.T) {
+func TestAnAmountThatAnotherWriteLeftAsProposedIsNotApproved(t *testing.T) {
 	each(t, func(w *world) {
 		d := w.desk(setup{})
 		amount, state := d.propose(add(-10)), d.propose(status("paid"))
 		w.sql("UPDATE accounts SET balance = 90, status = 'paid', version = 9 WHERE id = 1")
-		w.is(d.approve(d.show(amount.ID)), occ.ErrConflict)
+		w.is(d.approve(d.show(amount.ID), "balance"), occ.ErrConflict)
 		w.ok(d.approve(d.show(state.ID)))
 	})
 }
 
 // The rest of a work may be the price of a change that somebody else has now made.
-func TestAWorkNeedsAnOverwriteOfAColumnThatAnotherWriteLeftAsProposed(t *testing.T) {
+func TestAWorkIsNotApprovedOverAColumnThatAnotherWriteLeftAsProposed(t *testing.T) {
 	each(t, func(w *world) {
 		d := w.desk(setup{})
 		_, err := d.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {

@@ -38,15 +38,14 @@ func TestAWriteThatLostSaysWhichGateItWouldPass(t *testing.T) {
 	})
 }
 
-func TestARowThatMayBeAnotherNeedsConsentThoughNoValueDiffers(t *testing.T) {
+func TestARowThatMayBeAnotherCannotBeApprovedThoughNoValueDiffers(t *testing.T) {
 	t.Parallel()
 	dbtest.EachEngine(t, func(t *testing.T, server dbtest.Server) {
 		// The row is older than the triggers. Had it started at the clock, the jump would settle the matter.
 		s := newShopWith(t, server, []string{"INSERT INTO orders VALUES (104, '', 'pending', 100, NULL, '', '1', 1)"})
 		id := s.merge()
 		s.sql("UPDATE orders SET version = version + 1000000 WHERE id = 104")
-		s.refuses(id, "action=approve&version=0.0.0.1000000.0", "Not approved yet", "Go ahead with id in orders 104", "deleted and made again")
-		s.accepts(id, s.get("?review="+id).ticked())
+		s.refuses(id, "action=approve&version=0.0.0.1000000.0", "This can no longer be approved", "deleted and made again").lacks(`id="approve"`)
 	})
 }
 
@@ -61,23 +60,18 @@ func TestNobodyIsOfferedTheirOwnWrite(t *testing.T) {
 	})
 }
 
-func TestAWorkIsApprovedOnlyAsAllItsRowsWereShown(t *testing.T) {
+func TestAWorkIsApprovedOnlyIfAllItsRowsAreAsTheAgentSawThem(t *testing.T) {
 	each(t, func(s *shop) {
 		id := s.merge()
 		shown := s.get("?review="+id).want(200, "Work on orders 101", "Update orders 101", "Update orders 102", "Delete orders 103",
 			"Read orders 104", "Read orders 105", "There was no such row").lacks(`type="checkbox"`)
 		for order := range int64(4) {
 			s.write(101+order, total(7))
-			shown = s.refuses(id, shown.ticked(), "A row changed while you were looking")
+			s.refuses(id, shown.ticked(), "A row changed while you were looking", "This can no longer be approved", "decided on these rows together").
+				lacks(`id="approve"`)
+			s.write(101+order, total(100))
 		}
-		shown.want(200, "Overwrite total in orders 101, orders 102", "Discard total in orders 103", "Disregard the new total in orders 104")
-		form := shown.ticked()
-		for box := range strings.SplitSeq(form, "&") {
-			if strings.HasPrefix(box, "overwrite=") {
-				s.refuses(id, strings.Replace(form, box, "", 1), "Not approved yet")
-			}
-		}
-		s.accepts(id, form)
+		s.accepts(id, s.get("?review="+id).ticked())
 		if o := s.order(); o.Status != "refunded" || o.Total != 0 {
 			s.Errorf("the order is %+v", o)
 		}
@@ -127,6 +121,7 @@ func TestEachRowOfAWorkIsMaskedByItsOwnTable(t *testing.T) {
 		for _, query := range []string{"", "?review=" + id, "?review=" + id + "&row=1", "?review=" + id + "&row=1&column=card&side=seen"} {
 			s.get(query).lacks("secret-", "987654321987")
 		}
+		s.sql("UPDATE vault SET card = 'secret-1', version = 3")
 		s.accepts(id, s.get("?review="+id).want(200, "card-0", "Write card unseen in vault key hidden", "reason is withheld").ticked())
 		s.get("?review="+id+"&row=1").want(200, "History of vault key hidden").lacks("secret-", "987654321987")
 	})
@@ -137,14 +132,17 @@ func TestAHeartbeatThatTheTableIgnoresDoesNotKeepAReviewerOut(t *testing.T) {
 		s.db, s.ignore = s.open(), []string{"note"}
 		s.orders = s.define(s.orderSpec())
 		s.mount(occreview.Config{})
-		for _, propose := range []func() string{func() string { return s.merge() }, func() string { return s.refund(s.Context(), 102) }} {
-			id := propose()
-			form := s.get("?review=" + id).ticked()
-			s.write(102, card(id))
-			form = s.refuses(id, form, "changed while you were looking").ticked()
-			s.write(102, note(id))
-			s.accepts(id, form)
-		}
+		id := s.merge()
+		form := s.get("?review=" + id).ticked()
+		s.write(102, note(id))
+		s.accepts(id, form)
+
+		id = s.refund(s.Context(), 102)
+		form = s.get("?review=" + id).ticked()
+		s.write(102, card(id))
+		form = s.refuses(id, form, "changed while you were looking").ticked()
+		s.write(102, note(id))
+		s.accepts(id, form)
 	})
 }
 

@@ -29,16 +29,62 @@ func TestApprovalWritesTheProposalAndNamesTheReviewer(t *testing.T) {
 func TestEachMovedColumnNeedsItsOwnConsent(t *testing.T) {
 	each(t, func(s *shop) {
 		id := s.lose(race{
-			agent: func(o *Order) { o.Total, o.Status = 90, "shipped" },
-			rival: func(o *Order) { o.Total, o.Status = 50, "held" },
+			agent: func(o *Order) { o.Customer, o.Status = "Quay Books", "shipped" },
+			rival: func(o *Order) { o.Customer, o.Status = "Pier Books", "held" },
 		})
-		for _, ticked := range []string{"", "&overwrite=total", "&overwrite=status&unseen=total"} {
-			s.refuses(id, s.approval(2)+ticked, "Not approved yet", "Overwrite total", "Overwrite status")
+		for _, ticked := range []string{"", "&overwrite=customer", "&overwrite=status&unseen=customer"} {
+			s.refuses(id, s.approval(2)+ticked, "Not approved yet", "Overwrite customer", "Overwrite status")
 		}
 		s.wantState(id, occ.ReviewOpen)
-		s.accepts(id, s.approval(2)+"&overwrite=total&overwrite=status")
-		if o := s.order(); o.Total != 90 || o.Status != "shipped" {
+		s.accepts(id, s.approval(2)+"&overwrite=customer&overwrite=status")
+		if o := s.order(); o.Customer != "Quay Books" || o.Status != "shipped" {
 			s.Errorf("the order is %+v", o)
+		}
+	})
+}
+
+func TestAReviewThatWouldOverwriteANumberSaysSoAndCanOnlyBeRejected(t *testing.T) {
+	each(t, func(s *shop) {
+		for why, r := range map[string]race{
+			"the proposal writes a number": {id: 101, agent: total(90), rival: total(50)},
+			"the proposal deletes the row": {id: 102, deletes: true, rival: total(50)},
+		} {
+			id := s.lose(r)
+			s.get("?review="+id).want(200, "This can no longer be approved", "A number has changed", why, "conflict").
+				lacks(`id="approve"`, `type="checkbox"`)
+			s.refuses(id, s.approvalOf(r.id, 2)+"&overwrite=total", "Not approved", "Nothing was written", "A number has changed")
+			s.wantState(id, occ.ReviewOpen)
+			s.accepts(id, "action=reject&reason=Stale")
+		}
+		if o := s.order(); o.Total != 50 {
+			s.Errorf("the total is %d", o.Total)
+		}
+	})
+}
+
+func TestAReviewOfAGuardThatWasTouchedSaysSo(t *testing.T) {
+	each(t, func(s *shop) {
+		s.ensure(101)
+		id := s.refund(s.Context(), 101)
+		_, err := s.db.Work(s.Context(), func(ctx context.Context, w *occ.Work) error {
+			_, err := s.orders.In(w).Touch(ctx, 101)
+			return err
+		})
+		s.must(err)
+		s.refuses(id, s.approval(2), "This can no longer be approved", "The rows that belong to this one").lacks(`id="approve"`)
+	})
+}
+
+func TestChangesToOtherMembersOfADocumentAreMergedWithNothingToConfirm(t *testing.T) {
+	each(t, func(s *shop) {
+		id := s.lose(race{
+			agent: func(o *Order) { o.Shipping = `{"carrier":"courier","days":5}` },
+			rival: func(o *Order) { o.Shipping = `{"carrier":"post","days":2}` },
+		})
+		s.get("?review="+id).want(200, "merged").lacks("conflict", `type="checkbox"`)
+		s.accepts(id, s.approval(2))
+		if got := strings.ReplaceAll(string(s.order().Shipping), " ", ""); !strings.Contains(got, `"courier"`) || !strings.Contains(got, `"days":2`) {
+			s.Errorf("the document is %s", got)
 		}
 	})
 }
@@ -56,9 +102,9 @@ func TestAnApprovalOfAnOlderVersionShowsTheNewStateAndWritesNothing(t *testing.T
 
 func TestAProposalToDeleteCanBeApproved(t *testing.T) {
 	each(t, func(s *shop) {
-		id := s.lose(race{deletes: true, rival: total(50)})
-		s.refuses(id, s.approval(2), "Delete orders 101", "Discard total")
-		s.accepts(id, s.approval(2)+"&overwrite=total")
+		id := s.lose(race{deletes: true, rival: status("held")})
+		s.refuses(id, s.approval(2), "Delete orders 101", "Discard status")
+		s.accepts(id, s.approval(2)+"&overwrite=status")
 		if _, err := s.orders.Get(s.Context(), 101); !errors.Is(err, occ.ErrNotFound) {
 			s.Errorf("the order is still there: %v", err)
 		}
@@ -128,7 +174,7 @@ func TestRejectionNeedsAReasonAndKeepsIt(t *testing.T) {
 
 func TestADraftReachesOnlyItsAuthorOnItsReviewOnAnyReplica(t *testing.T) {
 	each(t, func(s *shop) {
-		id, other := s.lose(race{agent: total(90), rival: total(50)}), s.lose(race{id: 102, agent: total(90), rival: total(50)})
+		id, other := s.lose(race{agent: status("paid"), rival: status("held")}), s.lose(race{id: 102, agent: status("paid"), rival: status("held")})
 		posted := s.post(id, s.approval(2)+"&reason=Second+thoughts").want(303)
 		to := posted.Header().Get("Location")
 		cookie, _, _ := strings.Cut(posted.Header().Get("Set-Cookie"), ";")
@@ -142,7 +188,7 @@ func TestADraftReachesOnlyItsAuthorOnItsReviewOnAnyReplica(t *testing.T) {
 		s.mount(occreview.Config{Authorize: func(*http.Request) (string, error) { return "eli", nil }})
 		s.send(http.MethodGet, to, nil, "Cookie", cookie).want(200).lacks("thoughts")
 
-		s.accepts(id, s.approval(2)+"&overwrite=total")
+		s.accepts(id, s.approval(2)+"&overwrite=status")
 		s.get(to).want(200, "Approved by eli").lacks("Not approved yet")
 	})
 }

@@ -13,7 +13,7 @@ import (
 
 func TestAReviewerApprovesByKeyboardWhileTheRowMoves(t *testing.T) {
 	b := browse(t, "card")
-	id := b.lose(race{agent: total(90), rival: total(50)})
+	id := b.lose(race{agent: status("shipped"), rival: status("held")})
 
 	b.visit("/admin/reviews/")
 	b.tabTo(".reviews a")
@@ -23,7 +23,7 @@ func TestAReviewerApprovesByKeyboardWhileTheRowMoves(t *testing.T) {
 	b.do(chromedp.KeyEvent(" "))
 	b.tabTo("#approve button")
 
-	b.write(101, total(7777))
+	b.write(101, status("7777"))
 	b.load(200, chromedp.KeyEvent(kb.Enter))
 	b.reads("The row changed while you were looking")
 	b.want("document.querySelector('.current mark').innerText == '7777'")
@@ -37,7 +37,7 @@ func TestAReviewerApprovesByKeyboardWhileTheRowMoves(t *testing.T) {
 	b.reads("Approved by dana")
 	b.want("location.pathname == '/admin/reviews/'")
 	b.look("approved")
-	if b.wantState(id, occ.ReviewApproved); b.order().Total != 90 {
+	if b.wantState(id, occ.ReviewApproved); b.order().Status != "shipped" {
 		t.Errorf("the order is %+v", b.order())
 	}
 
@@ -61,6 +61,8 @@ func TestAReviewerFiltersAndRejectsByPointer(t *testing.T) {
 	b.load(200, click(".filters button"))
 	b.want("document.querySelectorAll('.reviews li').length == 1")
 	b.load(200, click(".reviews a"))
+	b.reads("This can no longer be approved")
+	b.want("!document.querySelector('#approve, [type=checkbox]')")
 	b.look("review")
 
 	b.do(chromedp.SendKeys(chromedp.CSS("#reason"), "Billing has already halved it."))
@@ -197,7 +199,9 @@ func TestAReviewerGoesThroughTheRowsOfAWork(t *testing.T) {
 	b.load(200, click(".row:has(.clash) header a"))
 	b.reads("Since the agent read orders 104")
 	b.look("work")
-	b.do(click("[name=overwrite]"))
+	b.reads("This can no longer be approved")
+	b.write(104, status("pending"))
+	b.visit("/bare?review=" + id)
 	b.load(200, click("#approve button"))
 	b.wantState(id, occ.ReviewApproved)
 	b.look("work-approved")

@@ -13,8 +13,8 @@ import (
 	"github.com/occkit/occkit/test/torture/history"
 )
 
-// settle is a reviewer who lets a proposal overwrite only an account's label, which rests on
-// nothing. So an approval has the same effect as its request would have now.
+// settle is a reviewer who lets a proposal overwrite an account's label, which rests on nothing,
+// and any balance, which occ must refuse. So an approval has the same effect as its request would have now.
 func (c *call) settle(ctx context.Context) error {
 	reviewer := strconv.Itoa(c.id)
 	if c.Kind == history.Reject {
@@ -33,6 +33,7 @@ func (c *call) settle(ctx context.Context) error {
 			switch column.Name {
 			case "balance":
 				b[slot].Balance, _ = column.Current.(int64)
+				approval.Overwrite = append(approval.Overwrite, column.Confirm)
 			case "status":
 				b[slot].Status, _ = column.Current.(string)
 			case "owner":

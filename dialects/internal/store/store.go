@@ -28,8 +28,9 @@ type Queries[K, KR, E, S, R1, R2, R3, T, Q, C, N, L any] interface {
 	InsertReview(ctx context.Context, id, request, tenant []byte, table, rowKey, operation string, seenVersion int64,
 		actor, model string, attempts int64, key, heading, proposal []byte, ttl int64) error
 	GetReviews(context.Context, L) ([]R1, error)
-	TenantReviews(context.Context, []byte, string, []byte, string, string, N) ([]R2, error)
-	AllReviews(context.Context, string, []byte, string, string, N) ([]R3, error)
+	TenantReviews(ctx context.Context, tenant []byte, state string, before []byte, table, actor, inEffect string, limit N) ([]R2, error)
+	AllReviews(ctx context.Context, state string, before []byte, table, actor, inEffect string, limit N) ([]R3, error)
+	CloseReviews(ctx context.Context, state string, ids L) error
 
 	ListTickets(context.Context, L) ([]T, error)
 	RenewTickets(context.Context, int64, L, L) (int64, error)
@@ -113,12 +114,16 @@ func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) GetReviews(ctx context.Co
 	return convert(rows, func(r R1) driver.Review { return r }), err
 }
 
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) CloseReviews(ctx context.Context, state string, ids [][]byte) error {
+	return s.Queries.CloseReviews(ctx, state, list[L](ids))
+}
+
 func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) ListReviews(ctx context.Context, q driver.ReviewQuery) ([]driver.Review, error) {
 	if q.Tenant == nil {
-		rows, err := s.AllReviews(ctx, q.State, q.Before, q.Table, q.Actor, N(q.Limit))
+		rows, err := s.AllReviews(ctx, q.State, q.Before, q.Table, q.Actor, q.InEffect, N(q.Limit))
 		return convert(rows, func(r R3) driver.Review { return r }), err
 	}
-	rows, err := s.TenantReviews(ctx, q.Tenant, q.State, q.Before, q.Table, q.Actor, N(q.Limit))
+	rows, err := s.TenantReviews(ctx, q.Tenant, q.State, q.Before, q.Table, q.Actor, q.InEffect, N(q.Limit))
 	return convert(rows, func(r R2) driver.Review { return r }), err
 }
 

@@ -1,22 +1,19 @@
 package review
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/document"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/trail"
-	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // Work is the operation of a review of several rows.
@@ -33,14 +30,78 @@ type storedProposal struct {
 	GivenKey    []byte `json:"idempotency_key,omitempty"`
 	Fingerprint []byte `json:"fingerprint,omitempty"`
 	Alias       []byte `json:"alias,omitempty"`
+	// OperatorReason is as in row.Author.
+	OperatorReason string `json:"operator_reason,omitempty"`
+	// MarksTouches reports that the release which stored this sets trail.Details.Touch.
+	MarksTouches bool `json:"marks_touches,omitempty"`
 }
 
 type storedRow struct {
-	Key      json.RawMessage           `json:"key,omitempty"`
-	Seen     map[string]*value.Encoded `json:"seen"`     // nil for a row that was absent
-	Proposed map[string]*value.Encoded `json:"proposed"` // only what the decision changed
+	Key      json.RawMessage `json:"key,omitempty"`
+	Seen     storedColumns   `json:"seen"`     // nil for a row that was absent
+	Proposed storedColumns   `json:"proposed"` // only what the decision changed
 	// Replaces names the columns whose documents the decision replaces whole.
 	Replaces []string `json:"replaces,omitempty"`
+	// DependsOn and Touches are as in row.Change.
+	DependsOn storedParts `json:"depends_on,omitzero"`
+	Touches   bool        `json:"touches,omitempty"`
+	// WrittenAge is to row.Change.WrittenAfter as Row.Age is to ReadAt, or 0.
+	WrittenAge int64 `json:"written_age,omitempty"`
+}
+
+// storedParts lists what a decision depends on. Nil is all that its table does not ignore.
+type storedParts []storedPart
+
+type storedPart struct {
+	Column string        `json:"column"`
+	Path   document.Path `json:"path,omitempty"`
+}
+
+func encodeParts(t *row.Table, parts []row.Part) storedParts {
+	if parts == nil {
+		return nil
+	}
+	stored := make(storedParts, len(parts))
+	for n, part := range parts {
+		stored[n] = storedPart{t.Columns[part.Column].Name, part.Path}
+	}
+	return stored
+}
+
+// parts undoes encodeParts. If a column has gone, it may be any other under a new name, so the
+// decision then depends on all of them.
+func (stored storedParts) parts(t *row.Table) []row.Part {
+	if stored == nil {
+		return nil
+	}
+	parts := make([]row.Part, len(stored))
+	for n, part := range stored {
+		i, err := t.Index(part.Column)
+		if err != nil {
+			return nil
+		}
+		parts[n] = row.Part{Column: i, Path: part.Path}
+	}
+	return parts
+}
+
+func encodeRow(ch *row.Change) (r storedRow, err error) {
+	t := ch.Table
+	r = storedRow{Replaces: t.Names(ch.Replaces), DependsOn: encodeParts(t, ch.Depends), Touches: ch.Touches}
+	if !ch.WrittenAfter.IsZero() {
+		r.WrittenAge = time.Since(ch.WrittenAfter).Microseconds()
+	}
+	if r.Key, err = ch.Encode(); err != nil {
+		return r, err
+	}
+	if ch.Seen.IsValid() {
+		all, _ := t.Indexes(t.Spec.Columns)
+		if r.Seen, err = encodeColumns(t, ch.Seen, all); err != nil {
+			return r, err
+		}
+	}
+	r.Proposed, err = encodeColumns(t, ch.Proposed, ch.Columns)
+	return r, err
 }
 
 // Storable reports whether a unit is all data, with none of the user's code in it.
@@ -52,26 +113,18 @@ func Storable(u *commit.Unit) bool {
 func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review) (_ []byte, err error) {
 	h.Reason, h.Override, h.Roles = ident.Prose(u.Author.Reason), u.Author.Override, u.Author.Roles
 	h.Operator, h.SettingsHash = s.Operator, s.SettingsHash()
-	p := storedProposal{Reason: h.Reason, Override: h.Override}
+	p := storedProposal{Reason: h.Reason, OperatorReason: ident.Prose(u.Author.OperatorReason), Override: h.Override, MarksTouches: true}
 	if u.Key != nil {
 		p.GivenKey, p.Fingerprint, p.Alias = []byte(u.Key.Given), u.Key.Fingerprint, u.Key.Alias
 	}
 	for _, ch := range u.Changes {
 		t := ch.Table
-		r := storedRow{Replaces: t.Names(ch.Replaces)}
-		if r.Key, err = ch.Encode(); err != nil {
+		r, err := encodeRow(&ch)
+		if err != nil {
 			return nil, err
 		}
-		if ch.Seen.IsValid() {
-			all, _ := t.Indexes(t.Spec.Columns)
-			if r.Seen, err = encodeColumns(t, ch.Seen, all); err != nil {
-				return nil, err
-			}
-		}
-		if r.Proposed, err = encodeColumns(t, ch.Proposed, ch.Columns); err != nil {
-			return nil, err
-		}
-		p.Rows, h.Rows = append(p.Rows, r), append(h.Rows, Row{
+		p.Rows = append(p.Rows, r)
+		h.Rows = append(h.Rows, Row{
 			Table: t.Name, Text: ch.Text, Key: r.Key, Op: ch.Op, Version: t.Version(ch.Seen),
 			Proposed: t.Names(ch.Columns), Age: time.Since(ch.ReadAt).Microseconds(), Lapsed: ch.Lapsed,
 		})
@@ -85,35 +138,6 @@ func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review
 		return nil, err
 	}
 	return json.Marshal(p)
-}
-
-func encodeColumns(t *row.Table, r reflect.Value, columns []int) (_ map[string]*value.Encoded, err error) {
-	encoded := map[string]*value.Encoded{}
-	for _, i := range columns {
-		if encoded[t.Columns[i].Name], err = value.Encode(r.Field(i)); err != nil {
-			return nil, fmt.Errorf("occ: column %q of %s: %w", t.Columns[i].Name, t.Name, err)
-		}
-	}
-	return encoded, nil
-}
-
-// A Proposal is an open review's values, beside its rows as they are now.
-type Proposal struct {
-	Key   *commit.Key // may be nil
-	Items []Item
-}
-
-// An Item is one row of a Proposal.
-type Item struct {
-	row.Ref
-	Row
-	Seen, Values map[int]reflect.Value // by column; Values are the proposed ones
-	Replaces     []int                 // as in row.Change
-	Current      reflect.Value
-	// Kin says whether Current is the row that was seen. If it is another, there is none.
-	Kin trail.Kinship
-
-	ofWork bool
 }
 
 // Complete reads what format 1 keeps only with an open review's values into its heading.
@@ -140,6 +164,7 @@ func (r *Review) proposal(ctx context.Context, s session.Session) (p storedPropo
 	if err != nil || len(p.Rows) != len(r.Rows) || slices.ContainsFunc(p.Rows, unseen) {
 		return p, fmt.Errorf("occ: the proposal of review %x is damaged: reject it", r.ID)
 	}
+	r.operatorReason = p.OperatorReason
 	if r.Review.Heading == nil {
 		r.Reason, r.Override, r.Rows[0].Key = p.Reason, p.Override, p.Key
 		for name := range p.Proposed {
@@ -154,132 +179,4 @@ func (r *Review) proposal(ctx context.Context, s session.Session) (p storedPropo
 // JustClosed is the error of a review that was open a moment ago.
 func JustClosed(id []byte) error {
 	return failure.New(failure.ErrReviewClosed, "review %x has just been closed", id)
-}
-
-// Load returns an open review's proposal. Table finds a definition by its name, or nil.
-func (r *Review) Load(ctx context.Context, s session.Session, table func(string) *row.Table) (*Proposal, error) {
-	stored, err := r.proposal(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	p, refs := &Proposal{Items: make([]Item, len(r.Rows))}, make([]row.Ref, len(r.Rows))
-	if len(r.IdemKey) > 0 {
-		p.Key = &commit.Key{Stored: r.IdemKey, Given: string(stored.GivenKey), Fingerprint: stored.Fingerprint, Alias: stored.Alias}
-	}
-	for n, heading := range r.Rows {
-		t, it := table(heading.Table), &p.Items[n]
-		if t == nil {
-			return nil, fmt.Errorf("occ: review %x is of table %s, which this DB does not define: construct the table first", r.ID, heading.Table)
-		}
-		if it.Ref, err = t.Decode(stored.Rows[n].Key); err != nil {
-			return nil, err
-		}
-		var unreadable error
-		it.Row, it.ofWork, refs[n] = heading, r.Operation == Work, it.Ref
-		it.Seen, err = decodeColumns(t, stored.Rows[n].Seen)
-		if it.Values, unreadable = decodeColumns(t, stored.Rows[n].Proposed); err != nil || unreadable != nil {
-			return nil, fmt.Errorf("occ: review %x: %w: reject the review", r.ID, cmp.Or(err, unreadable))
-		}
-		if len(it.Values) != len(stored.Rows[n].Proposed) {
-			return nil, fmt.Errorf("occ: review %x writes a column that %s no longer has: reject it", r.ID, t.Name)
-		}
-		for i := range it.Values {
-			if slices.Contains(stored.Rows[n].Replaces, t.Columns[i].Name) {
-				it.Replaces = append(it.Replaces, i)
-			}
-		}
-	}
-	rows, err := s.GetAll(ctx, refs)
-	for n := 0; n < len(rows) && err == nil; n++ {
-		it := &p.Items[n]
-		if it.Current, it.Ref = rows[n], it.Found(rows[n]); it.Seen != nil && it.Current.IsValid() {
-			it.Kin, err = trail.Kin(ctx, s, it.Ref, it.Version, it.Ref.Table.Version(it.Current), r.CreatedAt-it.Age)
-		}
-		if it.Kin == trail.OtherRow {
-			it.Current = reflect.Value{}
-		}
-	}
-	return p, err
-}
-
-func decodeColumns(t *row.Table, encoded map[string]*value.Encoded) (values map[int]reflect.Value, err error) {
-	if encoded == nil {
-		return nil, nil
-	}
-	values = map[int]reflect.Value{}
-	for i, column := range t.Columns {
-		if e, ok := encoded[column.Name]; ok {
-			if values[i], err = value.Decode(e, t.Spec.Types[i]); err != nil {
-				return nil, fmt.Errorf("column %q: %w", column.Name, err)
-			}
-		}
-	}
-	return values, nil
-}
-
-// Moved reports whether a column is not known to be as it was seen.
-func (it *Item) Moved(i int) bool {
-	seen, wasSeen := it.Seen[i]
-	return it.Current.IsValid() && (!wasSeen || !value.Same(seen, it.Current.Field(i)))
-}
-
-// Stale reports whether approval would act on a value that the decision did not see: by
-// writing over it, deleting it or, in a work, relying on a row that was only read.
-func (it *Item) Stale(i int) bool {
-	proposed, writes := it.Values[i]
-	switch {
-	case !it.Current.IsValid() || it.Ref.Table.Columns[i].Version:
-		return false
-	case writes:
-		// That another has set the proposed value is harmless, but not for an amount, which two
-		// equal withdrawals leave alike, nor in a work, whose other writes may be the price of it.
-		harmless := value.Same(proposed, it.Current.Field(i)) && !it.ofWork && !value.Number(proposed, it.Ref.Table.Catalog.Columns[i].Type)
-		return (it.Moved(i) || it.Kin == trail.Unsure) && !harmless
-	case it.Op == row.Update || it.Ref.Table.Ignores(i):
-		return false
-	}
-	return it.Moved(i) || it.Kin == trail.Unsure && it.Ref.Table.Columns[i].Key > 0
-}
-
-// AsDecided returns the change as the agent made it, on the row that it saw.
-func (it *Item) AsDecided(r *Review) row.Change {
-	t := it.Ref.Table
-	ch := row.Change{Ref: it.Ref, Op: it.Op, ReadAt: time.UnixMicro(r.CreatedAt - it.Age)}
-	ch.Seen = t.At(it.Current, it.Version)
-	for i, v := range it.Seen {
-		ch.Seen.Field(i).Set(v)
-	}
-	ch.Proposed = t.At(ch.Seen, it.Version)
-	for i, v := range it.Values {
-		ch.Proposed.Field(i).Set(v)
-		ch.Columns = append(ch.Columns, i)
-	}
-	return ch
-}
-
-// Change returns what approval does to the row as it is now.
-func (it *Item) Change() (row.Change, error) {
-	ch := row.Change{Ref: it.Ref, Op: it.Op, Seen: it.Current, ReadAt: time.Now(), Touches: it.Op == row.Touch, Lapsed: it.Lapsed}
-	ch.Proposed = ch.Table.Clone(it.Current)
-	for i, v := range it.Values {
-		ch.Proposed.Field(i).Set(v)
-	}
-	for _, i := range it.Replaces {
-		ch.Replace(i)
-	}
-	return ch, ch.Compare()
-}
-
-// Gates names the gates that the change meets on the row as it is now.
-func (it *Item) Gates(author row.Author) (names []string) {
-	if !it.Current.IsValid() {
-		return nil
-	}
-	ch, err := it.Change()
-	for _, r := range ch.Table.Rules {
-		if err == nil && r.Gate != nil && ch.Governed() && r.Gate(&row.Write{Author: &author, Table: ch.Table, Old: ch.Seen, New: ch.Proposed}) {
-			names = append(names, r.Name)
-		}
-	}
-	return names
 }

@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -34,6 +35,9 @@ type Review struct {
 	Heading
 	// Due reports that it is stored as open, though its State is no longer that.
 	Due bool
+
+	// operatorReason is as in row.Author. It is known once the proposal has been read.
+	operatorReason string
 }
 
 // A Heading is the stored format of occ_reviews.heading: all that is known of a review
@@ -92,7 +96,20 @@ func parse(stored driver.Review, now int64) Review {
 
 // Author returns who proposed the write.
 func (r *Review) Author() row.Author {
-	return row.Author{Actor: r.Actor, Model: r.Model, Roles: r.Roles, Reason: r.Reason, Override: r.Override, Attempts: int(r.Attempts)}
+	return row.Author{
+		Actor: r.Actor, Model: r.Model, Roles: r.Roles, Override: r.Override, Attempts: int(r.Attempts),
+		Reason: r.Reason, OperatorReason: r.operatorReason,
+	}
+}
+
+// ApproveAcrossTenants notes that an operator approves the review, for a reason. The write then
+// counts as an operator's, if it was not one already.
+func (r *Review) ApproveAcrossTenants(reason string) {
+	r.operatorReason = cmp.Or(r.operatorReason, reason)
+	if !r.Operator {
+		r.Operator = true
+		r.Reason = strings.TrimPrefix(r.Reason+"; "+reason, "; ")
+	}
 }
 
 // request names the one open review of a request whose attempts ran out.
@@ -136,25 +153,6 @@ func Get(ctx context.Context, s session.Session, ids ...[]byte) (all []Review, _
 	return all, nil
 }
 
-// List returns the session's next reviews that may be in a state, newest first. Fewer than the
-// limit are all that there are. It writes nothing, so the caller must check each one's State.
-func List(ctx context.Context, s session.Session, q driver.ReviewQuery) (all []Review, _ error) {
-	states, tenants := []string{q.State}, s.ReviewScopes()
-	if q.State == Expired || q.State == Superseded {
-		states = append(states, Open)
-	}
-	for _, q.State = range states {
-		for _, q.Tenant = range tenants {
-			reviews, err := read(ctx, s, func(store driver.Store) ([]driver.Review, error) { return store.ListReviews(ctx, q) })
-			if all = append(all, reviews...); err != nil {
-				return nil, err
-			}
-		}
-	}
-	slices.SortFunc(all, func(a, b Review) int { return bytes.Compare(b.ID, a.ID) })
-	return all[:min(len(all), q.Limit)], nil
-}
-
 // Closing returns the query that closes an open review and erases its values. It fails with
 // sql.ErrNoRows if the review is closed.
 func (r *Review) Closing(state, reviewer, note string) func(context.Context, driver.Store) error {
@@ -195,19 +193,29 @@ func (r *Review) Close(ctx context.Context, s session.Session, state, reviewer, 
 	return closed, err
 }
 
-// CloseDue closes the reviews that have expired, or whose request has been committed.
-func CloseDue(ctx context.Context, s session.Session) error {
-	ids, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([][]byte, error) { return store.DueReviews(ctx) })
+// Replay returns the review that answers a request whose key is held: one that is open or rejected.
+// Otherwise it frees the key, and returns nil. Admit refuses a review that the caller may not see.
+func Replay(ctx context.Context, s session.Session, key *driver.Key, admit func(*Review) error) (*Review, error) {
+	reviews, err := Get(ctx, s, key.OpID)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	reviews, err := Get(ctx, s, ids...)
-	for _, r := range reviews {
-		if r.Due && err == nil {
-			_, err = r.Close(ctx, s, r.State, "", "")
+	if len(reviews) > 0 {
+		r := &reviews[0]
+		if err := admit(r); err != nil {
+			return nil, err
+		}
+		if r.State == Open || r.State == Rejected {
+			return r, nil
+		}
+		if r.Due {
+			if _, err := r.Close(ctx, s, r.State, "", ""); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return err
+	// An approval has replaced the key, and then this finds nothing to delete.
+	return nil, s.Exec(ctx, driver.Write, func(store driver.Store) error { return store.DeleteKey(ctx, key.IdemKey, key.Fingerprint) })
 }
 
 // Store stores a unit for a person. One that was held takes its key too, so that its request

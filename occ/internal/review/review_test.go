@@ -1,6 +1,7 @@
 package review
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -54,13 +55,13 @@ func (r rig) get(id []byte) *Review {
 }
 
 func (r rig) load(stored *Review) (*Proposal, error) {
-	return stored.Load(r.Context(), r.s, func(name string) *row.Table { return map[string]*row.Table{"accounts": r.table}[name] })
+	return stored.Load(r.Context(), r.s, Tables{"accounts": r.table})
 }
 
-func stale(it *Item) (columns []int) {
-	for i := range it.Ref.Table.Columns {
-		if it.Stale(i) {
-			columns = append(columns, i)
+func conflicts(it *Item) (columns []int) {
+	for _, c := range it.Columns {
+		if c.Conflict {
+			columns = append(columns, c.Index)
 		}
 	}
 	return columns
@@ -68,20 +69,25 @@ func stale(it *Item) (columns []int) {
 
 func TestAProposalIsAppliedToTheRowAsItIsNowAndSaysWhatIsStale(t *testing.T) {
 	r := newRig(t)
-	stored, _ := r.store(r.unit("key", true), Heading{})
+	stored, _ := r.store(r.unit("key", false), Heading{})
+	work, _ := r.store(r.unit("", true), Heading{})
 	r.db.Write(1, func(a *fake.Account) { a.Balance = 7 })
 	p, err := r.load(stored)
 	fake.Is(t, err, nil)
-	ch, err := p.Items[0].Change()
-	fake.Equal(t, "the change", []any{ch.Proposed.Interface(), ch.Columns, p.Key.Given, err},
+	ch, err := p.Items[0].change()
+	fake.Equal(t, "the change", []any{ch.Proposed.Interface(), ch.Columns, p.key.Given, err},
 		[]any{fake.Account{ID: 1, Owner: "a", Status: "closed", Balance: 7, Version: 2}, []int{fake.Status}, "key", nil})
-	fake.Equal(t, "stale columns", [][]int{stale(&p.Items[0]), stale(&p.Items[1])}, [][]int{nil, nil})
+	fake.Equal(t, "conflicts", []any{conflicts(&p.Items[0]), p.Obstacle}, []any{[]int(nil), Obstacle("")})
 
 	r.db.Write(1, func(a *fake.Account) { a.Status = "frozen" })
 	r.db.Write(2, func(a *fake.Account) { a.Balance = 7 })
 	p, err = r.load(stored)
 	fake.Is(t, err, nil)
-	fake.Equal(t, "stale columns", [][]int{stale(&p.Items[0]), stale(&p.Items[1])}, [][]int{{fake.Status}, {fake.Balance}})
+	fake.Equal(t, "conflicts", conflicts(&p.Items[0]), []int{fake.Status})
+	p, err = r.load(work)
+	fake.Is(t, err, nil)
+	fake.Equal(t, "those of a work", []any{conflicts(&p.Items[0]), conflicts(&p.Items[1]), p.Obstacle},
+		[]any{[]int{fake.Status, fake.Balance}, []int{fake.Balance}, RowsChanged})
 }
 
 func TestAReviewClosesOnceAndKeepsNoValueOrReason(t *testing.T) {
@@ -169,12 +175,12 @@ func FuzzADamagedProposalIsRefusedOrWritesOnlyWhatItShows(f *testing.F) {
 		}
 		for n := range p.Items {
 			it := &p.Items[n]
-			if stale(it); it.Seen != nil && !it.Current.IsValid() { // approval finds that the row has gone
+			if p.Obstacle != "" {
 				continue
 			}
-			ch, err := it.Change()
+			ch, err := it.change()
 			for _, i := range ch.Columns {
-				if err == nil && (!it.Values[i].IsValid() || !r.table.Columns[i].Writable) {
+				if err == nil && (!slices.Contains(it.decided.Columns, i) || !r.table.Columns[i].Writable) {
 					t.Errorf("it writes column %d", i)
 				}
 			}

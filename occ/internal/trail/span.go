@@ -68,8 +68,19 @@ func (w Window) start() int {
 	return slices.IndexFunc(w.entries, func(e driver.Stub) bool { return e.VersionAfter <= w.span.From })
 }
 
+// ReachesBack reports whether the window has an entry from before its span. Entries are pruned
+// oldest first, so none of the span's has been.
+func (w Window) ReachesBack() bool { return w.start() >= 0 }
+
+// DeletedAfter reports whether the window has a delete that is later than a time.
+func (w Window) DeletedAfter(micros int64) bool {
+	return slices.ContainsFunc(w.entries, func(e driver.Stub) bool {
+		return e.Operation == string(row.Delete) && e.CreatedAt > micros
+	})
+}
+
 // Complete reports whether the window reaches back to the start of its span, or of the log.
-func (w Window) Complete() bool { return w.start() >= 0 || len(w.entries) < w.span.limit() }
+func (w Window) Complete() bool { return w.ReachesBack() || len(w.entries) < w.span.limit() }
 
 // Within returns the entries of the writes in the span, newest first.
 func (w Window) Within() (entries []driver.Stub) {

@@ -1,6 +1,8 @@
 package trail
 
 import (
+	"context"
+	"encoding/json"
 	"reflect"
 	"slices"
 
@@ -19,10 +21,12 @@ import (
 func sharedWithOthers(s session.Session, t *row.Table) bool { return t.Tenant < 0 && s.Scope != "" }
 
 // TouchNotice returns the notice of a change that has left its row as stored, if it needs one.
-// Only a table that ignores columns, and a transaction that reads a snapshot, ever look for a touch.
+// A touch is looked for by a table that ignores columns, by a transaction that reads a snapshot,
+// and by the approval of a review.
 func TouchNotice(s session.Session, ch *row.Change, stored reflect.Value) (_ driver.Entry, needed bool) {
 	t := ch.Table
-	lookedFor := len(t.Ignore) > 0 || s.Traits.Snapshots
+	mattersToReviews := ch.GuardsOthers && s.Scope.Tenant() != ""
+	lookedFor := len(t.Ignore) > 0 || s.Traits.Snapshots || mattersToReviews
 	if !ch.Touches || !lookedFor || !sharedWithOthers(s, t) {
 		return driver.Entry{}, false
 	}
@@ -43,4 +47,43 @@ func TouchScopes(s session.Session, t *row.Table) []tenancy.Scope {
 		scopes = append(scopes, "")
 	}
 	return scopes
+}
+
+// HasUpdateThatTouched reports whether an update in the span was a touch as well. Only an entry's
+// details tell, and they may be large, so this is for a span that is known to have an update.
+func (sp *Span) HasUpdateThatTouched(ctx context.Context) (bool, error) {
+	for _, scope := range TouchScopes(sp.session, sp.Table) {
+		touched, err := sp.hasUpdateThatTouchedIn(ctx, scope)
+		if touched || err != nil {
+			return touched, err
+		}
+	}
+	return false, nil
+}
+
+func (sp *Span) hasUpdateThatTouchedIn(ctx context.Context, scope tenancy.Scope) (bool, error) {
+	const maxPage = 100
+	q := driver.EntryQuery{Table: scope.Text(sp.Table.Name), RowKey: sp.Text, From: Latest, Limit: int(min(sp.To-sp.From+1, maxPage))}
+	for {
+		entries, err := session.Query(ctx, sp.session, driver.Read, func(store driver.Store) ([]driver.Entry, error) {
+			return store.RowEntries(ctx, q)
+		})
+		if err != nil {
+			return false, err
+		}
+		for _, e := range entries {
+			if e.VersionAfter <= sp.From {
+				return false, nil
+			}
+			var details Details
+			_ = json.Unmarshal([]byte(e.ChangedValues), &details) // it is empty text where there are none
+			if details.Touch && e.VersionAfter <= sp.To {
+				return true, nil
+			}
+			q.From = e.ID - 1
+		}
+		if len(entries) < q.Limit {
+			return false, nil
+		}
+	}
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // A Verdict says whether a decision is still valid.
@@ -43,6 +44,11 @@ type Answer struct {
 	Changed []int
 	// Conflicting lists those of them whose change the decision would have had to know of.
 	Conflicting []int
+
+	// Kin says whether the row is still the one that was seen, and Writes what else the audit log
+	// tells. They are set only for a decision whose basis is row.Reviewed.
+	Kin    trail.Kinship
+	Writes Writes
 }
 
 // Valid reports whether the decision stands.
@@ -60,6 +66,9 @@ func (a Answer) AllowsWriting(columns []int) bool {
 func Check(ctx context.Context, log *session.Session, ch *row.Change, current reflect.Value) (Answer, error) {
 	if ch.Basis == row.VersionOnly {
 		return checkVersion(ctx, log, ch, current)
+	}
+	if ch.Basis == row.Reviewed {
+		return checkReviewed(ctx, log, ch, current)
 	}
 	if isUnchanged(ch, current) {
 		return Answer{Verdict: Unchanged}, nil

@@ -1,0 +1,158 @@
+package review
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/validity"
+)
+
+// A Consent is what a reviewer agrees to.
+type Consent struct {
+	// Versions has the version of each row that the reviewer was shown.
+	Versions []int64
+	// Overwrite has the Confirm of each column that they have confirmed.
+	Overwrite []string
+}
+
+// A Verdict is what follows from a consent: the changes to commit, or else a row that is no longer
+// as it was shown.
+type Verdict struct {
+	Changes []row.Change
+
+	Moved        *Item
+	ShownVersion int64 // of Moved
+}
+
+// Decide returns the verdict on a consent. Its error matches failure.ErrConflict if the review has
+// an obstacle, or a column that is not confirmed.
+func (p *Proposal) Decide(ctx context.Context, s session.Session, consent Consent) (Verdict, error) {
+	if p.Obstacle != "" {
+		return Verdict{}, p.obstacleError()
+	}
+	var verdict Verdict
+	for n := range p.Items {
+		it, shown := &p.Items[n], consent.Versions[n]
+		asShown, err := p.isAsShown(ctx, s, it, shown)
+		if err != nil {
+			return Verdict{}, err
+		}
+		if !asShown {
+			return Verdict{Moved: it, ShownVersion: shown}, nil
+		}
+		if err := it.checkConfirmed(consent.Overwrite); err != nil {
+			return Verdict{}, err
+		}
+		ch, err := it.change()
+		if err != nil {
+			return Verdict{}, err
+		}
+		verdict.Changes = append(verdict.Changes, ch)
+	}
+	return verdict, nil
+}
+
+// isAsShown reports whether a row is as good as it was at the version that the reviewer saw.
+func (p *Proposal) isAsShown(ctx context.Context, s session.Session, it *Item, shown int64) (bool, error) {
+	seen, now := it.Table.Version(it.decided.Seen), it.Table.Version(it.Current)
+	if shown == now {
+		return true, nil
+	}
+	if it.isValid() && seen <= shown && shown < now && !p.meetsNewGate(it) {
+		return true, nil
+	}
+	// The decision is stale, and the reviewer may have known. Only heartbeats may have come since.
+	asShown := row.Change{Ref: it.Ref, Basis: row.VersionOnly, SeenVersion: shown}
+	answer, err := validity.Check(ctx, &s, &asShown, it.Current)
+	return answer.AllowsWriting(it.decided.Columns), err
+}
+
+// meetsNewGate reports whether approval would pass a gate of which its reviewer may not have been told.
+func (p *Proposal) meetsNewGate(it *Item) bool {
+	author := p.review.Author()
+	known := slices.Concat(p.review.Rules, gatesOf(&it.decided, author))
+	return slices.ContainsFunc(it.gates(author), func(name string) bool { return !slices.Contains(known, name) })
+}
+
+func (it *Item) checkConfirmed(overwrite []string) error {
+	var unconfirmed []string
+	for _, c := range it.Columns {
+		if c.Confirm != "" && !slices.Contains(overwrite, c.Confirm) {
+			unconfirmed = append(unconfirmed, c.Confirm)
+		}
+	}
+	if unconfirmed != nil {
+		return failure.New(failure.ErrConflict, "others have changed %q of %s since the agent decided: "+
+			"reject the review, or name them in Approval.Overwrite", unconfirmed, it.Ref)
+	}
+	return nil
+}
+
+func (p *Proposal) obstacleError() error {
+	it := p.obstructed
+	kind, why := failure.ErrConflict, ""
+	var columns []string
+	for _, c := range it.Columns {
+		if c.Conflict {
+			columns = append(columns, it.Table.Columns[c.Index].Name)
+		}
+	}
+	switch {
+	case p.Obstacle == RowReplaced && !it.Current.IsValid():
+		kind, why = errors.Join(failure.ErrConflict, failure.ErrNotFound), "has been deleted since the agent read it"
+	case p.Obstacle == RowReplaced && !it.decided.Seen.IsValid():
+		why = "has been made since the agent found it absent"
+	case p.Obstacle == RowReplaced:
+		why = "may have been deleted and made again since the agent read it"
+	case p.Obstacle == RowsChanged:
+		why = "has changed since the agent read it, and the review is of several rows"
+	case p.Obstacle == NumberChanged:
+		return failure.New(kind, "review %x can no longer be approved: it writes a number, and others have changed %q of %s "+
+			"since the agent read it: reject the review, and have the agent decide again", p.review.ID, columns, it.Ref)
+	default:
+		why = "may guard rows that have changed since the agent read it, and the review writes a number"
+	}
+	return failure.New(kind, "review %x can no longer be approved: %s %s: reject the review, and have the agent decide again",
+		p.review.ID, it.Ref, why)
+}
+
+// Author returns the author of the approved write: the review's agent, with its reviewer.
+func (p *Proposal) Author(reviewer string) row.Author {
+	author := p.review.Author()
+	author.Reviewer = reviewer
+	return author
+}
+
+// Attach lets the unit of a verdict's changes past the gates. The unit then closes the review, and
+// commits its request's idempotency key.
+func (p *Proposal) Attach(s session.Session, u *commit.Unit) {
+	r := p.review
+	u.Approved = true
+	u.AlwaysAudit = u.AlwaysAudit || r.Operator
+	u.Fences = append(u.Fences, commit.Fence{Query: r.Closing(Approved, u.Author.Reviewer, ""), Lost: JustClosed(r.ID)})
+	if p.key == nil {
+		return
+	}
+	isReserved := bytes.Equal(r.Fingerprint, HeldPrint(p.key.Fingerprint))
+	if r.Fingerprint != nil && !isReserved { // another request has taken the key meanwhile, and keeps it
+		return
+	}
+
+	key := *p.key
+	key.Stored, key.Twins = s.KeyOfApproval(r.Owner(), key.Stored)
+	u.Key = &key
+	if isReserved {
+		key.Replaces = r.Fingerprint
+		deleteReservation := func(ctx context.Context, store driver.Store) error {
+			return store.DeleteKey(ctx, key.Stored, key.Replaces)
+		}
+		u.Fences = append(u.Fences, commit.Fence{Query: deleteReservation})
+	}
+}
