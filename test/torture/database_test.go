@@ -126,7 +126,9 @@ func (r *run) readOutcome() {
 		w                           history.Write
 		table, key, model, reviewer string
 	)
-	r.each("SELECT table_name, row_key, operation, version_before, version_after, model, reviewer FROM occ_audit", func() {
+	// A tenant's touch of a guard leaves a notice beside its entry. That has no commit's id, and is no write.
+	const isEntry = "length(op_id) > 4"
+	r.each("SELECT table_name, row_key, operation, version_before, version_after, model, reviewer FROM occ_audit WHERE "+isEntry, func() {
 		w.Tenant = ""
 		if scoped, ok := strings.CutPrefix(table, "\x1ft"); ok {
 			w.Tenant, table, _ = strings.Cut(scoped, "\x1f")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 
@@ -37,7 +38,7 @@ func (c *call) settle(ctx context.Context) error {
 			case "status":
 				b[slot].Status, _ = column.Current.(string)
 			case "owner":
-				if slot != history.Job {
+				if slot != history.Job && c.id%2 == 0 { // the others must be refused
 					approval.Overwrite = append(approval.Overwrite, column.Confirm)
 				}
 			default:
@@ -51,5 +52,27 @@ func (c *call) settle(ctx context.Context) error {
 		return callersError{errors.New("the reviewer leaves it open"), history.Failed}
 	}
 	time.Sleep(c.Think)
-	return c.db.Approve(ctx, c.Review, approval)
+	if err := c.db.Approve(ctx, c.Review, approval); err != nil {
+		return err
+	}
+	return c.checkConfirmed(ctx, review, approval)
+}
+
+// checkConfirmed fails an approval that has overwritten a column without its confirmation. One that
+// was applied to a later version than was shown may have needed none by then.
+func (c *call) checkConfirmed(ctx context.Context, review occ.Review, approval occ.Approval) error {
+	isUnconfirmed := func(column occ.ReviewColumn) bool {
+		return column.Confirm != "" && !slices.Contains(approval.Overwrite, column.Confirm)
+	}
+	if !slices.ContainsFunc(review.Columns, isUnconfirmed) {
+		return nil
+	}
+	// A fault may keep the history from being read, and then there is nothing to tell.
+	h, _ := c.db.History(ctx, occ.HistoryQuery{Table: review.Table, Key: review.Key, Review: review.ID})
+	for _, e := range h.Entries {
+		if e.Reviewer == approval.Reviewer && e.VersionBefore == review.Version {
+			return errors.New("an approval has overwritten a column that was not confirmed")
+		}
+	}
+	return nil
 }
