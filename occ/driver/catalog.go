@@ -112,6 +112,10 @@ type ColumnRights struct {
 	Rights
 }
 
+// HoldsDocuments reports whether the column is one of PostgreSQL's arrays of JSON documents.
+// [Conn.Peek] gives such a column as one JSON array.
+func (c Column) HoldsDocuments() bool { return c.Type == "json[]" || c.Type == "jsonb[]" }
+
 // A Layout is a table's generated queries, taken apart and checked. Names are
 // spelled as those queries spell them.
 type Layout struct {

@@ -211,9 +211,13 @@ func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
 		b.key(l, args)
 		b.text(" THEN ", strconv.Itoa(n))
 	})
-	if b.text(" END, "); column < 0 {
+	b.text(" END, ")
+	switch {
+	case column < 0:
 		b.text(strings.Join(l.Names, ", "))
-	} else {
+	case l.Catalog[column].HoldsDocuments():
+		b.text("to_json(", l.Names[column], ")", b.AsText)
+	default:
 		b.text(l.Names[column], b.AsText)
 	}
 	if b.text("\nFROM ", l.Table); b.ForceIndex {

@@ -48,6 +48,8 @@ func mergeDocument(decided *row.Change, ch *Result, i int, stored []byte) error 
 			ch.edited = append(ch.edited, i)
 		}
 		return nil
+	case ch.Table.Catalog.Columns[i].HoldsDocuments():
+		return document.CheckElements(stored, ch.Table.Spec.Types[i])
 	case ch.Table.Columns[i].JSON:
 		merged, err = document.Merge(stored, ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i))
 	default: // a text column stays as its type spells it, unless that would lose something
@@ -75,9 +77,13 @@ func unmergeable(ref row.Ref, i int, cause error) error {
 	if !errors.Is(cause, document.ErrAmbiguous) {
 		return failure.Invalid("column %q of %s: %v", column, ref, cause)
 	}
+	toKeep := `add them to the type, or give each element of an array an "id"`
+	if ref.Table.Catalog.Columns[i].HoldsDocuments() {
+		toKeep = "add them to the type"
+	}
 	return &document.AmbiguousError{Table: ref.Table.Name, Column: column, Err: failure.Invalid(
-		`column %q of %s: %v. To keep them, add them to the type, or give each element of an array an "id". `+
-			"To store the document without them, call occ.ReplaceDocument in the decision", column, ref, cause)}
+		"column %q of %s: %v. To keep them, %s. To store the document without them, call occ.ReplaceDocument in the decision",
+		column, ref, cause, toKeep)}
 }
 
 // A text is a document as it is stored.
@@ -93,12 +99,17 @@ func endangered(t *session.Txn, ch *row.Change) (documents []text, _ error) {
 		return nil, nil
 	}
 	for _, i := range ch.Table.Spec.Writes {
-		if ch.Table.Partial(ch.Seen, i) && !slices.Contains(ch.Replaces, i) {
-			stored, err := t.Peek(i, ch.Ref)
-			if err != nil {
-				return nil, err
-			}
+		if !ch.Table.Partial(ch.Seen, i) || slices.Contains(ch.Replaces, i) {
+			continue
+		}
+		stored, err := t.Peek(i, ch.Ref)
+		if err != nil {
+			return nil, err
+		}
+		if !ch.Table.Catalog.Columns[i].HoldsDocuments() {
 			documents = append(documents, text{i, stored[0]})
+		} else if err := document.CheckElements(stored[0], ch.Table.Spec.Types[i]); err != nil {
+			return nil, unmergeable(ch.Ref, i, err)
 		}
 	}
 	return documents, nil

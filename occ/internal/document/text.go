@@ -76,12 +76,45 @@ func Typed(v reflect.Value) bool {
 	return typed && !value.IsNil(v)
 }
 
-// Structured reports whether a column's addressable value is written as a JSON object or array.
+// Structured reports whether a column's addressable value is written as a JSON object or array,
+// or may have been read from one of which its type knows nothing, and is now written as NULL.
 func Structured(v reflect.Value) bool {
 	text, typed, _ := Text(v)
+	if typed && text == nil && !value.IsNil(v) {
+		return readsDocuments(v.Type())
+	}
 	text = bytes.TrimSpace(text)
 	opens := bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("["))
 	return typed && opens && json.Valid(text)
+}
+
+func readsDocuments(t reflect.Type) bool {
+	_, notAnObject := value.FromJSON([]byte(`{}`), t)
+	_, notAnArray := value.FromJSON([]byte(`[]`), t)
+	return notAnObject == nil || notAnArray == nil
+}
+
+// DecodesElements reports whether the Go type of an SQL array of documents decodes them.
+func DecodesElements(t reflect.Type) bool {
+	for t.Kind() == reflect.Slice && !value.IsText(t) {
+		t = t.Elem()
+	}
+	return Decodes(t)
+}
+
+// CheckElements returns [ErrAmbiguous] if an SQL array of documents, given as a JSON array, has
+// something that its Go type would drop. Such an array is written as the type has it, with no merge.
+func CheckElements(stored []byte, t reflect.Type) error {
+	if stored == nil {
+		return nil
+	}
+	c := marshalingCodecOf(t)
+	written, err := c.rewrite(stored)
+	var p parser
+	if err == nil && c.loses(p.parse(stored), p.parse(written)) {
+		return ErrAmbiguous
+	}
+	return nil
 }
 
 // Restore returns written with what it has lost of stored by passing through a Go type, or nil

@@ -261,6 +261,9 @@ func (t *Table) Partial(row reflect.Value, i int) bool {
 	if t.Columns[i].JSON {
 		return document.Typed(row.Field(i))
 	}
+	if t.Catalog.Columns[i].HoldsDocuments() {
+		return document.DecodesElements(t.Spec.Types[i]) && !row.Field(i).IsZero()
+	}
 	return slices.Contains(t.encoded, i) && document.Structured(row.Field(i))
 }
 
