@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/occkit/occkit/occ/internal/claims"
@@ -29,6 +30,12 @@ type call struct {
 
 	// session says where the call's statements run, and for whom.
 	session session.Session
+	// savepoint is the first that the call sets in the caller's transaction, or nil.
+	savepoint *session.Savepoint
+	// decidesFirst marks a call whose decision may run before any of its statements. Then
+	// resolveLate may hold the rest of begin.
+	decidesFirst bool
+	resolveLate  func() error
 	// request is the idempotency key, or nil.
 	request *idempotency.Request
 	// claims are the leases that the call is made under.
@@ -53,7 +60,11 @@ type call struct {
 func (c *call) run(ctx context.Context, options []Option, body func(context.Context) error) error {
 	ctx, endSpan := c.trace(ctx, SpanCall)
 	outcome := OutcomeFailed // if something panics
+	if c.db.joined {
+		c.savepoint = new(session.Savepoint)
+	}
 	defer func() {
+		c.savepoint.Close(ctx)
 		c.turns.Leave(ctx)
 		c.request.Finish(endingOf(outcome))
 		endSpan(outcome)
@@ -78,7 +89,7 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 	if err := c.options.read(ctx, c.op, c.db.joined, options); err != nil {
 		return err
 	}
-	if c.session, err = c.db.writer(ctx); err != nil {
+	if c.session, err = c.db.bare(ctx); err != nil {
 		return err
 	}
 	if t := c.ref.Table; t != nil {
@@ -86,6 +97,29 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 			return err
 		}
 	}
+	// In the caller's transaction, the schema is asked for with the call's first statement. A work
+	// without a key sends none until its decision reads, which may come after statements of its own.
+	if c.decidesFirst && c.db.joined && !c.keyed && !c.db.requests.InOnce(ctx) {
+		c.resolveLate = sync.OnceValue(func() error { return c.resolve(ctx) })
+		return nil
+	}
+	return c.resolve(ctx)
+}
+
+// ready is resolve for a call that has put that off, and does nothing for any other.
+func (c *call) ready() error {
+	if c.resolveLate == nil {
+		return nil
+	}
+	return c.resolveLate()
+}
+
+// resolve finds the call's scopes, and all that is named by them.
+func (c *call) resolve(ctx context.Context) (err error) {
+	if c.session, err = c.db.locate(ctx, c.session.WithEarly(c.savepoint)); err != nil {
+		return err
+	}
+	c.db.noteWrite(ctx, c.session)
 	if c.claims, err = c.db.claims.HeldBy(ctx, c.session, c.actor.ID); err != nil {
 		return err
 	}

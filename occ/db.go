@@ -44,7 +44,8 @@ type Config struct {
 
 	// Settings gives the PostgreSQL settings for a call, such as "role" and those that
 	// row security reads. They hold for each of its reads and commits, and for your own
-	// queries inside those, and never outlive one.
+	// queries inside those, and never outlive one. "occ.role" takes the place of "role" for
+	// occ's own statements, so that "role" needs no right to the occ_ tables.
 	Settings func(context.Context) map[string]string
 	// InheritRecords has a tenant honour the keys, answers, history and reviews that were
 	// stored with no tenant. It is for a live service that turns tenants on.

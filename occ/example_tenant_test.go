@@ -1,6 +1,7 @@
 package occ_test
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/occkit/occkit/examples/orders/store"
@@ -36,6 +37,21 @@ func ExampleAcrossTenants() {
 	entry := must(s.Orders.History(occ.WithTenant(ctx, "acme"), 101, occ.Page{})).Entries[0]
 	fmt.Printf("%s, by %s, %s\n", entry.Tenant, entry.Actor.ID, entry.Reason)
 	// Output: acme, by support, across tenants: ticket 4711
+}
+
+func ExampleIsAcrossTenants() {
+	// On PostgreSQL, this is what Config.Settings might be.
+	settings := func(ctx context.Context) map[string]string {
+		if occ.IsAcrossTenants(ctx) {
+			return map[string]string{"role": "support"}
+		}
+		return map[string]string{"role": "app", "app.tenant": occ.TenantFrom(ctx)}
+	}
+	fmt.Println(settings(occ.WithTenant(ctx, "acme")))
+	fmt.Println(settings(occ.AcrossTenants(ctx, "ticket 4711")))
+	// Output:
+	// map[app.tenant:acme role:app]
+	// map[role:support]
 }
 
 func ExampleDB_EraseTenant() {

@@ -35,6 +35,12 @@ func (db *DB) writer(ctx context.Context) (session.Session, error) {
 	if err != nil {
 		return s, err
 	}
+	db.noteWrite(ctx, s)
+	return s, nil
+}
+
+// noteWrite starts a sweep if one is due.
+func (db *DB) noteWrite(ctx context.Context, s session.Session) {
 	switch n := db.sweeps.writes.Add(1); {
 	case n == 1:
 		if !s.Joined {
@@ -51,7 +57,6 @@ func (db *DB) writer(ctx context.Context) (session.Session, error) {
 	case n%sweepAfter == 0:
 		db.poller.Go(ctx, func(ctx context.Context) { db.sweep(ctx, s.Pooled()) })
 	}
-	return s, nil
 }
 
 // firstSweepLimit bounds the sweep that a DB's first call waits for, which must leave that call

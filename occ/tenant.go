@@ -50,6 +50,11 @@ func (db *DB) session(ctx context.Context) (session.Session, error) {
 	if err != nil {
 		return s, err
 	}
+	return db.locate(ctx, s)
+}
+
+// locate makes a bare session ready to use the occ_ tables.
+func (db *DB) locate(ctx context.Context, s session.Session) (_ session.Session, err error) {
 	if err := db.checkSchema(ctx, s); err != nil {
 		return s, err
 	}

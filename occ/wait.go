@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,8 +21,8 @@ const pollEvery = 200 * time.Millisecond
 // watches is what a DB's waiters share.
 type watches struct {
 	bells    poll.Bells[bell]
-	moves    poll.Topic[row.Change, bool]
-	closings poll.Topic[[]byte, bool]
+	moves    poll.Topic[watchedRow, bool]
+	closings poll.Topic[review.Watched, bool]
 }
 
 // A bell is rung for a row, for a table with no name, and for a review with no table.
@@ -60,57 +59,17 @@ func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Ro
 		if ref = ref.Found(found); ref.Text != given { // its bell goes by the key as it is stored
 			return false, nil
 		}
-		q := poll.Question[row.Change, bool]{
-			Circle: t.def.Name + "\x00" + s.BatchKey, About: row.Change{Ref: ref, Seen: seen}, Within: pollEvery,
-			Query: func(ctx context.Context, seen []row.Change) ([]bool, error) { return moved(ctx, s, seen) },
-		}
-		if t.def.Tenant >= 0 && versionTells(t.def) && !t.def.Catalog.Secured && s.Settings == nil && !s.Traits.Hooks {
-			q.Circle = t.def.Name // a version is only a hint, so all tenants may share the query
-		}
-		return false, await(woken, &t.db.moves, q)
+		return false, await(woken, &t.db.moves, poll.Question[watchedRow, bool]{
+			Circle: pollKey(s, t.def),
+			About:  watch(s, ref, seen),
+			Within: pollEvery,
+			Query:  func(ctx context.Context, rows []watchedRow) ([]bool, error) { return moved(ctx, s, rows) },
+		})
 	})
 	if err != nil {
 		found = reflect.Value{}
 	}
 	return rowOf[Row](found), err
-}
-
-// versionTells reports whether a poll can make do with the version of a row.
-func versionTells(t *row.Table) bool { return t.Generated() && !t.VersionMayMislead() }
-
-// moved reports whether each of a table's rows has changed since it was seen.
-func moved(ctx context.Context, s session.Session, seen []row.Change) (moved []bool, err error) {
-	t := seen[0].Table
-	var (
-		refs   []row.Ref
-		places = map[row.ID]int{}
-		rows   []reflect.Value
-		texts  [][]byte
-	)
-	for _, ch := range seen {
-		if _, ok := places[ch.ID]; !ok {
-			places[ch.ID], refs = len(refs), append(refs, ch.Ref)
-		}
-	}
-	if versionTells(t) {
-		err = s.Do(ctx, driver.Read, func(txn *session.Txn) (err error) {
-			texts, err = txn.Peek(t.Spec.Version, refs...)
-			return err
-		})
-	} else {
-		rows, err = s.GetAll(ctx, refs)
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, ch := range seen {
-		if at := places[ch.ID]; rows == nil {
-			moved = append(moved, string(texts[at]) != strconv.FormatInt(t.Version(ch.Seen), 10))
-		} else {
-			moved = append(moved, !t.Unwritten(ch.Seen, rows[at]))
-		}
-	}
-	return moved, nil
 }
 
 // WaitForReview returns a review once it is closed: at once if this process closes it, and
@@ -121,19 +80,15 @@ func (db *DB) WaitForReview(ctx context.Context, id string) (r Review, err error
 		if _, _, stored, err = db.findReview(ctx, id); err != nil || stored.State != review.Open {
 			return true, err
 		}
-		return false, await(woken, &db.closings, poll.Question[[]byte, bool]{
-			Circle: s.BatchKey, About: stored.ID, Within: pollEvery,
-			Query: func(ctx context.Context, ids [][]byte) (closed []bool, _ error) {
-				reviews, err := review.Get(ctx, s, ids...)
-				states := map[string]string{}
-				for _, r := range reviews {
-					states[string(r.ID)] = r.State
-				}
-				for _, id := range ids {
-					closed = append(closed, states[string(id)] != review.Open)
-				}
-				return closed, err
-			},
+		key := s.BatchKey
+		if s.ReadsForOthers() {
+			key = anySettings
+		}
+		return false, await(woken, &db.closings, poll.Question[review.Watched, bool]{
+			Circle: key,
+			About:  review.Watched{Caller: s.Caller, ID: stored.ID},
+			Within: pollEvery,
+			Query:  func(ctx context.Context, all []review.Watched) ([]bool, error) { return review.Closed(ctx, s, all) },
 		})
 	})
 	if err == nil {

@@ -73,7 +73,7 @@ type WorkResult struct {
 // commit, the rows that it wrote hold what was stored. A work may have 10,000 rows
 // and statements.
 func (db *DB) Work(ctx context.Context, decide func(ctx context.Context, w *Work) error, options ...Option) (WorkResult, error) {
-	c := &call{db: db, op: OpWork}
+	c := &call{db: db, op: OpWork, decidesFirst: true}
 	err := c.run(ctx, options, func(ctx context.Context) error {
 		return c.retry(ctx, func(ctx context.Context, previous *conflict) error {
 			w := &Work{
@@ -144,6 +144,9 @@ func (w *Work) commit(ctx context.Context, d *decision) error {
 		return w.verify(ctx)
 	}
 
+	if err := c.ready(); err != nil {
+		return err
+	}
 	results, err := c.commit(ctx, d, w.changes()...)
 	for i, it := range w.items {
 		if err == nil && results[i].Stored.IsValid() {

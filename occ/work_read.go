@@ -80,6 +80,9 @@ func (w *Work) startLookups(refs []row.Ref) (all, started []*lookup, changes []r
 		}
 		all = append(all, l)
 	}
+	if len(started) > 0 && w.err == nil {
+		w.fail(w.call.ready())
+	}
 	return all, started, changes, w.err
 }
 

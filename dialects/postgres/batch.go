@@ -113,13 +113,29 @@ func (c *conn) send(ctx context.Context, steps []*driver.Step, last bool) error 
 	case len(steps) == 1 && c.Mode < driver.Atomic && !c.begun && len(c.Settings) == 0:
 		return c.run(steps[0], c.db, true)
 	}
-	// A lone check comes before statements that cannot be batched, and opens the work for them.
-	outlast := len(steps) == 1 && steps[0].CheckPath != nil && !last
-	return c.pipeline(ctx, last, outlast, func(b *batch) {
+	for _, s := range steps {
+		if err := checkNames(s.Set); err != nil {
+			return err
+		}
+	}
+	return c.pipeline(ctx, last, needsTransaction(steps, last), func(b *batch) {
 		for rest := steps; len(rest) > 0; {
 			rest = rest[c.queueFirst(b, rest):]
 		}
 	})
+}
+
+// needsTransaction reports whether a batch of reads must begin a transaction, and not be one by itself.
+func needsTransaction(steps []*driver.Step, last bool) bool {
+	if slices.ContainsFunc(steps, func(s *driver.Step) bool { return s.Afresh }) {
+		return true
+	}
+	if last || len(steps) == 0 {
+		return false
+	}
+	// These come before the user's statements, which cannot be batched, and open the work for them.
+	end := steps[len(steps)-1]
+	return end.Set != nil || end.CheckPath != nil
 }
 
 // queueFirst queues one statement, and says how many steps that serves.
@@ -143,6 +159,11 @@ func (c *conn) queueFirst(b *batch, steps []*driver.Step) int {
 		q.SQL = "ROLLBACK TO SAVEPOINT " + s.RollbackTo
 	case s.CheckPath != nil:
 		q = checkPath(c.Settings, s.CheckPath)
+	case s.Set != nil:
+		if s.Afresh {
+			b.add(statement.Query{SQL: "COMMIT AND CHAIN"})
+		}
+		q = local(s.Set, false, false)
 	default:
 		q.SQL = immediate
 	}
@@ -190,25 +211,42 @@ func (c *conn) run(s *driver.Step, db gen.DBTX, rewrite bool) error {
 
 func (c *conn) Peek(ctx context.Context, column int, gets ...*driver.Step) ([][]byte, error) {
 	texts := make([][]byte, len(gets))
-	return texts, c.pipeline(ctx, false, false, func(b *batch) {
-		for from := 0; from < len(gets); from += statement.MaxRows {
-			var queries []statement.Query
-			for _, s := range gets[from:min(from+statement.MaxRows, len(gets))] {
-				queries = append(queries, capture(s.Table))
+	err := c.pipeline(ctx, false, needsTransaction(gets, false), func(b *batch) {
+		for at := 0; at < len(gets); {
+			if gets[at].Set != nil {
+				at += c.queueFirst(b, gets[at:])
+			} else {
+				at += c.queuePeek(b, column, gets[at:], texts[at:])
 			}
-			q := c.builder().Many(&gets[0].Statement, column, queries)
-			q.SQL = c.tagged(q.SQL)
-			b.queue(q, func(results pgx.BatchResults) error {
-				var (
-					n    int
-					text []byte
-				)
-				rows, _ := results.Query() // its error is in rows too
-				_, err := pgx.ForEachRow(rows, []any{&n, &text}, func() error { texts[from+n] = text; return nil })
-				return err
-			})
 		}
 	})
+	return texts, err
+}
+
+// queuePeek queues one statement for the first gets, and says how many that serves.
+func (c *conn) queuePeek(b *batch, column int, gets []*driver.Step, texts [][]byte) int {
+	var queries []statement.Query
+	for _, s := range gets[:min(statement.MaxRows, len(gets))] {
+		if s.Set != nil {
+			break
+		}
+		queries = append(queries, capture(s.Table))
+	}
+	q := c.builder().Many(&gets[0].Statement, column, queries)
+	q.SQL = c.tagged(q.SQL)
+	b.queue(q, func(results pgx.BatchResults) error {
+		var (
+			n    int
+			text []byte
+		)
+		rows, _ := results.Query() // its error is in rows too
+		_, err := pgx.ForEachRow(rows, []any{&n, &text}, func() error {
+			texts[n] = text
+			return nil
+		})
+		return err
+	})
+	return len(queries)
 }
 
 func (c *conn) builder() *statement.Builder {

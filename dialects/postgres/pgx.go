@@ -75,6 +75,7 @@ type conn struct {
 	begun    bool            // a transaction or a savepoint of ours is open
 	tag      string          // from schemaTypes
 	restore  statement.Query // the caller's settings
+	place    *driver.Place   // if joinAndLocate has found it
 	finished bool
 	checked  checkedDB
 }
@@ -98,16 +99,26 @@ func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Con
 	}
 	c.wire = tx.Conn()
 	c.db = c.checked.wrap(tx, c.wire)
-	// Not with a batch: if that failed before the savepoint, so would the caller's transaction.
-	if _, err = tx.Exec(ctx, "SAVEPOINT occ"); err != nil {
-		return nil, err
+	join := c.join
+	if access.Locate {
+		join = c.joinAndLocate
 	}
-	c.begun = true
-	if c.restore, err = set(ctx, text(tx), access.Settings, true); err != nil {
+	if err := join(ctx, tx); err != nil {
 		c.Close(ctx)
 		return nil, err
 	}
 	return c, nil
+}
+
+// join begins work in the caller's transaction.
+func (c *conn) join(ctx context.Context, tx pgx.Tx) (err error) {
+	// Not with a batch: if that failed before the savepoint, so would the caller's transaction.
+	if _, err = tx.Exec(ctx, "SAVEPOINT occ"); err != nil {
+		return err
+	}
+	c.begun = true
+	c.restore, err = set(ctx, text(tx), c.Settings, true)
+	return err
 }
 
 // opening returns what has to come before the next statement. A batch is a transaction
@@ -233,10 +244,6 @@ func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, er
 	return t, c.types.learn(ctx, c.text, t)
 }
 
-func (c *conn) Place(ctx context.Context, schema, name string) (driver.Place, error) {
-	return catalog.Postgres.Place(ctx, c.text, schema, name)
-}
-
 func (c *conn) text(ctx context.Context, query string, args ...any) ([][]string, error) {
 	if err := c.open(ctx); err != nil {
 		return nil, err
@@ -250,11 +257,15 @@ func text(db gen.DBTX) catalog.Query {
 		if err != nil {
 			return nil, err
 		}
-		return pgx.CollectRows(rows, func(row pgx.CollectableRow) (cells []string, err error) {
-			for _, raw := range row.RawValues() {
-				cells = append(cells, string(raw))
-			}
-			return cells, nil
-		})
+		return collectText(rows)
 	}
+}
+
+func collectText(rows pgx.Rows) ([][]string, error) {
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (cells []string, err error) {
+		for _, raw := range row.RawValues() {
+			cells = append(cells, string(raw))
+		}
+		return cells, nil
+	})
 }

@@ -42,11 +42,16 @@ func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, 
 func OpenSQL(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
 	e, types := engine, new(schemaTypes)
 	e.Tag, e.Described = types.tag, types.learn
-	var standby bool
-	splits, err := splitsStatements(ctx, pool)
-	if err == nil {
-		err = pool.QueryRowContext(ctx, hasStandby).Scan(&standby)
-	}
+	var (
+		splits, standby bool
+		err             error
+	)
+	e.Traits.Hooks = readsContext(ctx, func(ctx context.Context) {
+		splits, err = splitsStatements(ctx, pool)
+		if err == nil {
+			err = pool.QueryRowContext(ctx, hasStandby).Scan(&standby)
+		}
+	})
 	if err != nil {
 		return nil, cannotOpen(deadline.Cause(ctx, err))
 	}

@@ -49,11 +49,16 @@ func set(ctx context.Context, query catalog.Query, settings map[string]string, r
 	if err != nil || !restore {
 		return undo, err
 	}
+	return undoing(rows[0]), nil
+}
+
+// undoing returns the statement that sets settings back, given the row that local has returned.
+func undoing(row []string) statement.Query {
 	old := map[string]string{}
-	for cells := range slices.Chunk(rows[0], 3) {
+	for cells := range slices.Chunk(row, 3) {
 		old[cells[0]] = cells[1]
 	}
-	return local(old, false, true), nil
+	return local(old, false, true)
 }
 
 func lockTimeout(wait time.Duration) map[string]string {

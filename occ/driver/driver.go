@@ -80,6 +80,9 @@ type Access struct {
 	// Joined has the work run in a savepoint of Tx, which the caller owns.
 	Joined bool
 	Tx     any
+	// Locate says that the work begins by asking for the Place of no table. A dialect may then
+	// find that out as it sets the savepoint.
+	Locate bool
 	// PoolWait, if it is not zero, is the longest that the work waits for a pool that is full.
 	// It then runs on a spare connection, which the dialect opens as the pool opens its own.
 	// It is for the few short statements that keep a lease alive or end one.
@@ -153,6 +156,11 @@ type Step struct {
 	// CheckPath, instead of those, fails as Rejected if the search path in the work's settings
 	// leads past its first schema. It is only for work that has such a setting.
 	CheckPath *PathCheck
+	// Set, instead of those, applies settings for the rest of the work. With Afresh, all earlier
+	// settings end first. That is only for reads on the pool of a dialect that pipelines, where such
+	// a step may also stand among those of Conn.Peek.
+	Set    map[string]string
+	Afresh bool
 
 	// Ran reports whether the step was reached, and Err is what it returned.
 	Ran bool

@@ -65,6 +65,8 @@ func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) (n int) {
 	case s.CheckPath != nil:
 		q := c.engine.CheckPath(c.Settings, s.CheckPath)
 		_, s.Err = c.raw.ExecContext(ctx, q.SQL, q.Args...)
+	case s.Set != nil:
+		_, s.Err = c.engine.Set(ctx, c.raw, s.Set, false)
 	case c.engine.Immediate != "":
 		s.Err = Exec(ctx, c.raw, c.engine.Immediate)
 	}

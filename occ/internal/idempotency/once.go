@@ -65,6 +65,9 @@ func (sv *Service) runOf(ctx context.Context) *run {
 	return r
 }
 
+// InOnce reports whether the writes of a context are part of a run of Once.
+func (sv *Service) InOnce(ctx context.Context) bool { return sv.runOf(ctx) != nil }
+
 // Without returns a context whose writes are no part of a run that ctx belongs to.
 func (sv *Service) Without(ctx context.Context) context.Context {
 	return context.WithValue(ctx, runKey{sv}, nil)

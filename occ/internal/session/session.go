@@ -33,11 +33,13 @@ type Session struct {
 
 	inside *Txn // that all work is part of
 	held   *Txn // that the next work takes over
+	early  *Savepoint
 }
 
 // Pooled returns the session outside any transaction.
 func (s Session) Pooled() Session {
-	s.Joined, s.Tx, s.inside, s.held = false, nil, nil, nil
+	s.Joined, s.Tx = false, nil
+	s.inside, s.held, s.early = nil, nil, nil
 	return s
 }
 
@@ -74,15 +76,26 @@ func (s Session) Begin(ctx context.Context, mode driver.Mode) (*Txn, error) {
 	if s.Holds() {
 		return s.held, nil
 	}
-	conn, err := s.Dialect.Begin(ctx, driver.Access{
-		Mode: mode, Settings: s.Settings, Callers: s.BatchKey, Joined: s.Joined, Tx: s.Tx, PoolWait: poolWait(ctx),
-	})
+	conn, err := s.connect(ctx, mode)
 	if err != nil {
 		return nil, s.Explain(ctx, err)
 	}
 	t := &Txn{Session: s, ctx: ctx, conn: conn, writes: mode != driver.Read && !s.Joined}
 	t.inside, t.held = t, nil
 	return t, nil
+}
+
+func (s Session) connect(ctx context.Context, mode driver.Mode) (driver.Conn, error) {
+	if conn := s.early.take(); conn != nil {
+		return conn, nil
+	}
+	return s.Dialect.Begin(ctx, s.access(ctx, mode))
+}
+
+func (s Session) access(ctx context.Context, mode driver.Mode) driver.Access {
+	return driver.Access{
+		Mode: mode, Settings: s.OwnSettings(), Callers: s.BatchKey, Joined: s.Joined, Tx: s.Tx, PoolWait: poolWait(ctx),
+	}
 }
 
 // Try calls fn once, and commits what it has done and queued.
@@ -222,17 +235,6 @@ func (s Session) GetAll(ctx context.Context, refs []row.Ref) ([]reflect.Value, e
 		}
 		return nil
 	})
-}
-
-// Place says where the session finds a table.
-func (s Session) Place(ctx context.Context, schema, name string) (place driver.Place, err error) {
-	if s.Traits.Settings {
-		err = s.Do(ctx, driver.Read, func(t *Txn) (err error) {
-			place, err = t.conn.Place(ctx, schema, name)
-			return s.conceal(ctx, err)
-		})
-	}
-	return place, err
 }
 
 // Describe reads a table from the catalog.

@@ -25,6 +25,8 @@ type Txn struct {
 	ended  bool
 	// pathChecked holds the tables for which Use has queued its check.
 	pathChecked map[string]bool
+	// inUsersRole says that the role may be that of the user's queries, and not occ's own.
+	inUsersRole bool
 }
 
 type queued struct {
@@ -60,8 +62,9 @@ func (t *Txn) get(ref row.Ref, how driver.Statement, into *reflect.Value) *drive
 func (t *Txn) Read(ref row.Ref, how driver.Statement, into *reflect.Value) {
 	t.Use(ref.Table)
 	var got reflect.Value
+	reader := t.Caller
 	t.queue = append(t.queue, queued{t.get(ref, how, &got), ref.Table, func(found bool) error {
-		if *into = got; !found || !t.Sees(ref.Table, got) {
+		if *into = got; !found || !reader.Sees(ref.Table, got) {
 			*into = reflect.Value{}
 		}
 		return nil
@@ -111,9 +114,12 @@ func (t *Txn) Commit() error {
 // RollBackTo drops what is queued, and undoes all that has been done since a savepoint.
 func (t *Txn) RollBackTo(savepoint string) error {
 	t.queue = nil
-	t.inside.pathChecked = nil // a check may have been among what was queued
+	t.inside.pathChecked = nil   // a check may have been among what was queued
+	t.inside.inUsersRole = false // since nothing may be sent before the rollback
 	t.Add(&driver.Step{RollbackTo: savepoint}, nil)
-	return t.Flush()
+	err := t.Flush()
+	t.inside.inUsersRole = true // as it was at the savepoint, perhaps
+	return err
 }
 
 // Close rolls back what has not been committed.
@@ -123,6 +129,7 @@ func (t *Txn) Close() {
 }
 
 func (t *Txn) send(send func(context.Context, ...*driver.Step) error) error {
+	t.resumeOwnRole()
 	queue, steps := t.queue, make([]*driver.Step, 0, len(t.queue))
 	t.queue = nil
 	for _, q := range queue {
@@ -149,14 +156,23 @@ func (t *Txn) send(send func(context.Context, ...*driver.Step) error) error {
 
 // Peek returns one column of some rows of a table, as text.
 func (t *Txn) Peek(column int, refs ...row.Ref) ([][]byte, error) {
-	if err := t.Flush(); err != nil {
-		return nil, err
-	}
 	gets := make([]*driver.Step, len(refs))
 	for i, ref := range refs {
-		if gets[i] = t.get(ref, driver.Statement{}, new(reflect.Value)); !ref.Table.Generated() {
-			gets[i] = t.direct(ref.Table, driver.Statement{}, ref.Parts())
-		}
+		gets[i] = t.peekAt(ref)
+	}
+	return t.peek(column, gets)
+}
+
+func (t *Txn) peekAt(ref row.Ref) *driver.Step {
+	if ref.Table.Generated() {
+		return t.get(ref, driver.Statement{}, new(reflect.Value))
+	}
+	return t.direct(ref.Table, driver.Statement{}, ref.Parts())
+}
+
+func (t *Txn) peek(column int, gets []*driver.Step) ([][]byte, error) {
+	if err := t.Flush(); err != nil {
+		return nil, err
 	}
 	texts, err := t.conn.Peek(t.ctx, column, gets...)
 	return texts, t.conceal(t.ctx, err)
@@ -181,7 +197,7 @@ func (t *Txn) direct(table *row.Table, how driver.Statement, args []any) *driver
 // from a failure of the database, whether or not the code passed that on.
 func (t *Txn) Lend(insertion *driver.Insertion, run func(tx any) error) (own, failed error) {
 	t.Use(nil)
-	if err := t.Flush(); err != nil {
+	if err := t.flushInUsersRole(); err != nil {
 		return nil, err
 	}
 	failed = t.conn.Lend(t.ctx, insertion, func(tx any) { own = run(tx) })
