@@ -34,8 +34,18 @@ func TestAServiceLinksOnlyWhatItUses(t *testing.T) {
 func TestTheInternalPackagesImportOneWay(t *testing.T) {
 	layerOf := map[string]int{}
 	for n, layer := range []string{
-		"retry driver ident value", "failure document", "plain row poll", "session", "lease trail", "validity", "commit queue", "review groupcommit",
-		"idempotency", "turns claims", "occ",
+		"retry driver ident value paging",
+		"failure document",
+		"plain row poll",
+		"tenancy",
+		"session",
+		"lease trail",
+		"validity",
+		"commit queue",
+		"review groupcommit",
+		"idempotency",
+		"turns claims",
+		"occ",
 	} {
 		for _, name := range strings.Fields(layer) {
 			layerOf[name] = n + 1

@@ -102,7 +102,12 @@ var mutants = []mutant{
 	},
 	{
 		name:   "approval with no confirmation",
-		edits:  []edit{{"occ/approve.go", "if unconfirmed != nil {", "if false {"}},
+		edits:  []edit{{"occ/internal/review/approval.go", "if unconfirmed != nil {", "if false {"}},
+		breaks: []history.Property{history.Linearizable},
+	},
+	{
+		name:   "approval that overwrites a number",
+		edits:  []edit{{"occ/internal/review/judge.go", "case !it.writesNumber():", "case true:"}},
 		breaks: []history.Property{history.Linearizable, history.Money},
 	},
 	{
