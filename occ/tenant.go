@@ -64,7 +64,11 @@ func (db *DB) locate(ctx context.Context, s session.Session) (_ session.Session,
 
 // visibility returns the filter that every record passes on its way to a caller.
 func (db *DB) visibility(s session.Session) *tenancy.Filter {
-	return tenancy.NewFilter(s.Caller, s, trail.Log{Session: s}, db.table)
+	return db.tenants.NewFilter(s.Caller, tenancy.Sources{
+		Database: func(c tenancy.Caller) tenancy.Database { return s.As(c) },
+		Log:      trail.Log{Session: s},
+		Table:    db.table,
+	})
 }
 
 // EraseTenant deletes all that the occ_ tables hold of the tenant on ctx: keys, answers,

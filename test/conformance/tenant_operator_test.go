@@ -115,6 +115,10 @@ func TestAnOperatorsDecisionIsQuotedOnlyToWhoeverCanReadAllItsRows(t *testing.T)
 
 			w.ok(failed(v.Work(e.operator(), crediting(v, occ.Explain, 1, 3))))
 			w.equal("the reason for one tenant's rows", w.lastReason(e.acme, v, 1), own+"; a secret")
+
+			id := w.heldWork(e.operator(), v, 1, 2)
+			w.ok(v.Approve(e.operator(), id, occ.Approval{Reviewer: "reviewer", Versions: []int64{3, 2}}))
+			w.equal("the reason after an approval", w.lastReason(e.globex, v, 2), own)
 		})
 	})
 	t.Run("a guard", func(t *testing.T) {

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -175,5 +176,36 @@ func TestAHeldRequestIsStillItsAuthorsOnceItsRowHasGone(t *testing.T) {
 		w.ok(failed(v.accounts.Insert(e.globex, ownAccount(1))))
 		w.equal("the review once another has the key", w.heldFor(e.acme, v, 1, key), id)
 		w.is(failed(v.accounts.Update(e.globex, 1, w.never, key)), occ.ErrKeyReused)
+	}, "pgx")
+}
+
+func TestRowSecurityInATenantsSchemaHidesItsReviewsFromAnOperator(t *testing.T) {
+	each(t, func(w *world) {
+		e := w.estate(bySchema, false)
+		role := w.newRole()
+		w.sql("GRANT USAGE ON SCHEMA acme TO "+role, "GRANT ALL ON acme.accounts TO "+role, "DROP TABLE public.accounts CASCADE",
+			"ALTER TABLE acme.accounts ENABLE ROW LEVEL SECURITY",
+			"CREATE POLICY own ON acme.accounts USING (current_setting('app.user') = 'agent')")
+		v := w.connect(setup{config: occ.Config{
+			OnReview: func(context.Context, occ.Review) {},
+			Settings: func(ctx context.Context) map[string]string {
+				return map[string]string{"role": role, "app.user": occ.ActorFrom(ctx).ID, "search_path": cmp.Or(occ.TenantFrom(ctx), "public") + ", public"}
+			},
+		}})
+		w.ok(v.Migrate(w.ctx))
+		var err error
+		v.accounts, err = occ.NewTable(e.acme, v.DB, w.accountSpec(), occ.TableConfig[account]{})
+		w.ok(err)
+		id := w.leaveRecords(e.acme, v)
+
+		w.equal("the reviews", len(w.reviewIDs(e.operator(), v, occ.ReviewOpen)), 0)
+		w.is(failed(v.Review(e.operator(), id)), occ.ErrNotFound)
+		leases, err := v.Leases(e.operator(), occ.LeaseQuery{})
+		w.ok(err)
+		w.equal("the leases", len(leases.Leases), 0)
+
+		w.sql("CREATE POLICY support ON acme.accounts USING (current_setting('app.user') = 'support')")
+		w.equal("the reviews once a policy lets it", w.reviewIDs(e.operator(), v, occ.ReviewOpen), []string{id})
+		w.ok(v.Approve(e.operator(), id, occ.Approval{Reviewer: "support", Version: 2}))
 	}, "pgx")
 }

@@ -60,7 +60,7 @@ func (s Session) Inside() Session {
 	return s
 }
 
-// As returns the session for another caller, whose settings must be the same.
+// As returns the session for another caller. Inside a transaction, its settings must be the same.
 func (s Session) As(c tenancy.Caller) Session {
 	s.Caller = c
 	return s

@@ -108,6 +108,16 @@ func (c Caller) RoleChanges() (toUsers, toOwn map[string]string) {
 // SetsSearchPath reports whether the caller's settings choose its schemas.
 func (c Caller) SetsSearchPath() bool { return c.Settings[pathSetting] != "" }
 
+// withPath returns the caller with another search path.
+func (c Caller) withPath(path string) Caller {
+	settings := map[string]string{}
+	maps.Copy(settings, c.Settings)
+	settings[pathSetting] = path
+	c.Settings = settings
+	c.BatchKey += "\x00" + path
+	return c
+}
+
 // SchemaMayVary reports whether the caller may find a table in another schema than its definition did.
 func (c Caller) SchemaMayVary(t *row.Table) bool {
 	return c.SetsSearchPath() || c.schemaChosenOutside || t.Catalog.Namesakes

@@ -30,13 +30,24 @@ type Log interface {
 //
 // It remembers what it has asked the database.
 type Filter struct {
-	caller Caller
-	db     Database
-	log    Log
-	table  func(name string) *row.Table
+	caller   Caller
+	resolver *Resolver
+	sources  Sources
+	db       Database
 
 	secured map[string]bool // by table: whether row security applies to the caller
 	rows    map[rowName]*cachedRow
+	// bySchema has an operator's filter for each tenant whose review it has come to.
+	bySchema map[Scope]*Filter
+}
+
+// Sources are what a Filter asks.
+type Sources struct {
+	// Database returns the database as a caller finds it.
+	Database func(Caller) Database
+	Log      Log
+	// Table finds a definition by its name, or nil.
+	Table func(name string) *row.Table
 }
 
 type rowName struct{ table, key string }
@@ -53,9 +64,33 @@ type cachedRow struct {
 
 func (r *cachedRow) version() int64 { return r.Table.Version(r.current) }
 
-// NewFilter returns a filter for a caller. Table finds a definition by its name, or nil.
-func NewFilter(c Caller, db Database, log Log, table func(name string) *row.Table) *Filter {
-	return &Filter{caller: c, db: db, log: log, table: table, secured: map[string]bool{}, rows: map[rowName]*cachedRow{}}
+// NewFilter returns a filter for a caller.
+func (r *Resolver) NewFilter(c Caller, sources Sources) *Filter {
+	return &Filter{
+		caller: c, resolver: r, sources: sources, db: sources.Database(c),
+		secured: map[string]bool{}, rows: map[rowName]*cachedRow{}, bySchema: map[Scope]*Filter{},
+	}
+}
+
+// inSchemaOf returns the filter for an operator's look at a tenant's rows. If that tenant has a
+// search path of its own, they are found by it, and with all of the operator's other settings.
+func (f *Filter) inSchemaOf(ctx context.Context, owner Scope) (*Filter, error) {
+	if known := f.bySchema[owner]; known != nil {
+		return known, nil
+	}
+	asTenant, changed := ActFor(ctx, owner)
+	if !changed {
+		return f, nil
+	}
+	tenant, err := f.resolver.Identify(asTenant, false)
+	if err != nil {
+		return nil, err
+	}
+	f.bySchema[owner] = f
+	if path := tenant.Settings[pathSetting]; path != "" && path != f.caller.Settings[pathSetting] {
+		f.bySchema[owner] = f.resolver.NewFilter(f.caller.withPath(path), f.sources)
+	}
+	return f.bySchema[owner], nil
 }
 
 // Remember spares the filter the read of a row that the caller has just made.
@@ -77,7 +112,7 @@ type record struct {
 
 // shows is the one rule for all kinds of record.
 func (f *Filter) shows(ctx context.Context, r record) (bool, error) {
-	t := f.table(r.table)
+	t := f.sources.Table(r.table)
 	inOwnScope := f.scopeVouchesFor(t, r.inherited)
 	secured, err := f.isSecured(ctx, r.table)
 	switch {
@@ -100,7 +135,7 @@ func (f *Filter) shows(ctx context.Context, r record) (bool, error) {
 	case found.current.IsValid():
 		return r.isOf(found)
 	case isOwn: // unless the row has been deleted, it has passed to somebody else
-		last, err := f.log.Latest(ctx, r.owner, found.Ref, 1)
+		last, err := f.sources.Log.Latest(ctx, r.owner, found.Ref, 1)
 		return len(last) == 1 && last[0].Operation == string(row.Delete), err
 	}
 	return false, nil
@@ -130,7 +165,7 @@ func (f *Filter) isSecured(ctx context.Context, table string) (bool, error) {
 		return secured, nil
 	}
 	schema, name, qualified := strings.Cut(table, ".")
-	if t := f.table(table); t != nil {
+	if t := f.sources.Table(table); t != nil {
 		schema, name = t.Spec.Schema, t.Spec.Name
 	} else if !qualified {
 		schema, name = "", table
@@ -173,7 +208,7 @@ func (f *Filter) CheckReplay(ctx context.Context, tables ...string) error {
 		return nil
 	}
 	for _, name := range tables {
-		if !f.table(name).Catalog.Secured {
+		if !f.sources.Table(name).Catalog.Secured {
 			continue
 		}
 		secured, err := f.isSecured(ctx, name)

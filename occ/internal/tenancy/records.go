@@ -2,9 +2,11 @@ package tenancy
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
@@ -46,7 +48,7 @@ func (f *Filter) entryIsOf(ctx context.Context, e Entry, found *cachedRow, floor
 	}
 	if found.firstEntry == 0 || floor < found.floor {
 		found.floor = floor
-		found.firstEntry, err = f.log.FirstEntry(ctx, f.caller, found.Ref, found.version(), floor)
+		found.firstEntry, err = f.sources.Log.FirstEntry(ctx, f.caller, found.Ref, found.version(), floor)
 	}
 	return err == nil && e.ID >= found.firstEntry, err
 }
@@ -82,6 +84,28 @@ func (f *Filter) ShowsReview(ctx context.Context, r Review) (bool, error) {
 	if !f.caller.HasReview(r.Owner, r.FirstFormat) {
 		return false, nil
 	}
+	hasSecuredRow := slices.ContainsFunc(r.Rows, func(of ReviewRow) bool { return f.isDefinedSecured(of.Table) })
+	if !f.caller.Operator || !hasSecuredRow {
+		return f.showsRowsOf(ctx, r)
+	}
+	inSchema, err := f.inSchemaOf(ctx, r.Owner)
+	if err != nil {
+		return false, err
+	}
+	shown, err := inSchema.showsRowsOf(ctx, r)
+	if inSchema != f && errors.Is(err, failure.ErrInvalid) { // the schema has gone, which must not fail a list of all
+		return false, nil
+	}
+	return shown, err
+}
+
+// isDefinedSecured reports whether a table had row security where it was defined.
+func (f *Filter) isDefinedSecured(table string) bool {
+	t := f.sources.Table(table)
+	return t != nil && t.Catalog.Secured
+}
+
+func (f *Filter) showsRowsOf(ctx context.Context, r Review) (bool, error) {
 	owner := f.caller
 	if f.caller.Operator {
 		owner = owner.inheriting(r.Owner)
@@ -109,12 +133,12 @@ func (f *Filter) ShowsReview(ctx context.Context, r Review) (bool, error) {
 
 func (f *Filter) reviewIsOf(ctx context.Context, owner Caller, of ReviewRow, storedAt int64, found *cachedRow) (bool, error) {
 	if found.version() != of.Version {
-		return f.log.SameRow(ctx, owner, found.Ref, of.Version, found.version(), of.ReadAt)
+		return f.sources.Log.SameRow(ctx, owner, found.Ref, of.Version, found.version(), of.ReadAt)
 	}
 	if found.Table.Catalog.Watch.Clock { // so no other row gets that version
 		return true, nil
 	}
-	last, err := f.log.Latest(ctx, owner, found.Ref, 1)
+	last, err := f.sources.Log.Latest(ctx, owner, found.Ref, 1)
 	reachedAgain := len(last) == 1 && last[0].VersionAfter == of.Version && last[0].CreatedAt > storedAt
 	return err == nil && !reachedAgain, err
 }
@@ -132,6 +156,11 @@ const recentEntries = 100
 // ShowsLease reports whether the caller may see a lease from among its LeaseNames, which was taken
 // at a time.
 func (f *Filter) ShowsLease(ctx context.Context, l driver.Lease, takenAt int64) (bool, error) {
+	// Its name does not give its tenant back, so nothing says in which schema to ask row security.
+	inUnknownSchema := !f.caller.Scope.Has(l.Name) && f.isDefinedSecured(l.TableName) && f.sources.Table(l.TableName).Catalog.Namesakes
+	if inUnknownSchema {
+		return false, nil
+	}
 	return f.shows(ctx, record{
 		rowName: rowName{l.TableName, l.RowKey},
 		owner:   f.caller,
@@ -144,7 +173,7 @@ func (f *Filter) isOlder(ctx context.Context, found *cachedRow, than int64) (boo
 	if found.Table.Catalog.Watch.Clock { // its versions began at the time of its insert, and fall behind the clock
 		return found.version() <= than, nil
 	}
-	entries, err := f.log.Latest(ctx, f.caller.Owning(found.Table, found.current), found.Ref, recentEntries)
+	entries, err := f.sources.Log.Latest(ctx, f.caller.Owning(found.Table, found.current), found.Ref, recentEntries)
 	madeSince := slices.ContainsFunc(entries, func(e driver.Stub) bool {
 		return e.CreatedAt > than && (e.Operation == string(row.Insert) || e.Operation == string(row.Delete))
 	})
