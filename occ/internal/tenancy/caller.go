@@ -26,8 +26,8 @@ type Caller struct {
 
 	// ownRole, if it is set, takes the place of the role in Settings for occ's own statements.
 	ownRole string
-	// hooked says that the pool prepares each connection for its context, in ways that occ cannot see.
-	// mayBeHooked says that a PostgreSQL pool is not known not to.
+	// hooked says that the pool prepares each connection for its context, in ways that occ cannot
+	// see. With mayBeHooked alone it is a PostgreSQL pool on which that cannot be ruled out.
 	hooked, mayBeHooked bool
 	// schemaChosenOutside says that such a hook, or the caller's transaction, may set a search path.
 	schemaChosenOutside bool
@@ -138,7 +138,8 @@ func (c Caller) BatchSeesSameRows(t *row.Table) bool {
 // AnyCallerFinds reports whether a table's rows are found alike on every caller's connection, so
 // that only occ keeps its tenants apart.
 func (c Caller) AnyCallerFinds(t *row.Table) bool {
-	return t.Tenant >= 0 && !t.Catalog.Secured && c.Settings == nil && !c.hooked
+	connectionsAreAlike := c.Settings == nil && !c.hooked
+	return connectionsAreAlike && t.Tenant >= 0 && !t.Catalog.Secured
 }
 
 // OnlySettingsDiffer reports whether another caller's connection serves this one too, once this
