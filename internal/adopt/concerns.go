@@ -34,7 +34,7 @@ func concerns(p *project.Project, t project.Located) ([]string, error) {
 		}
 	}
 	if !t.Existing {
-		for _, c := range t.Def.Casualties(t.Column) {
+		for _, c := range t.Def.Breakages(t.Column) {
 			add(c.Statement, c.Why)
 		}
 	}

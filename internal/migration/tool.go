@@ -43,7 +43,7 @@ func (t tool) hide() string {
 	if t.name == "dbmate" {
 		marker = "-- +migrate Down"
 	}
-	return marker + sqlscan.Aside
+	return marker + sqlscan.HiddenNote
 }
 
 func (t tool) join(statements []string) string {

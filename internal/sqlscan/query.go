@@ -4,54 +4,80 @@ import (
 	"strings"
 )
 
-// mentions returns the places where s names t as a table, and what follows each.
+// mentions finds the places where s names t as a table. It maps the index of
+// each to the tokens that follow the name.
 func (s Statement) mentions(t *Table) map[int]tokens {
 	found := map[int]tokens{}
 	for i := 1; i < len(s.tokens); i++ {
 		rest := s.tokens[i:]
-		if t.named(rest.tableName()) && s.wantsTable(i) {
+		schema, name := rest.tableName()
+		if t.isNamed(schema, name) && s.expectsTable(i) {
 			found[i] = rest
 		}
 	}
 	return found
 }
 
-// wantsTable reports whether a name at i is a table's, and not a column's.
-func (s Statement) wantsTable(i int) bool {
-	before := i - 1
-	if s.at(before).is(",") { // then it depends on the clause
-		for depth := 0; before >= 0 && (depth > 0 || !s.at(before).is("(", "FROM", "UPDATE", "TRUNCATE", "USING", "SELECT", "SET", "BY", "RETURNING")); before-- {
-			if s.at(before).is(")") {
-				depth++
-			} else if s.at(before).is("(") {
-				depth--
-			}
-		}
+// expectsTable reports whether a name at i is a table's, and not a column's.
+func (s Statement) expectsTable(i int) bool {
+	keyword := i - 1
+	if s.at(keyword).is(",") {
+		keyword = s.listStart(keyword)
 	}
-	return s.at(before).is("FROM", "JOIN", "USING") || s.verb(before+1) != ""
+	return s.at(keyword).is("FROM", "JOIN", "USING") || s.verb(keyword+1) != ""
 }
 
-// verb returns how the table named at i is written, or "".
-func (s Statement) verb(i int) string {
-	for i--; i >= 0; i-- {
-		switch t := s.at(i); {
+// listStart returns the index of the keyword or bracket that opens the list which a comma is in, or -1.
+func (s Statement) listStart(comma int) int {
+	depth := 0
+	for i := comma; i >= 0; i-- {
+		t := s.at(i)
+		switch {
+		case depth == 0 && t.is("(", "FROM", "UPDATE", "TRUNCATE", "USING", "SELECT", "SET", "BY", "RETURNING"):
+			return i
+		case t.is(")"):
+			depth++
+		case t.is("("):
+			depth--
+		}
+	}
+	return -1
+}
+
+// verb returns the keyword, such as INSERT, with which s writes the table whose name is at an
+// index. It returns "" if that table is only read. It looks backwards from the name.
+func (s Statement) verb(name int) string {
+	for i := name - 1; i >= 0; i-- {
+		t := s.at(i)
+		switch {
 		case t.is("REPLACE", "DELETE", "MERGE", "TRUNCATE", "INSERT"):
 			return strings.ToUpper(t.SQL)
-		case t.is("UPDATE") && !s.at(i-1).is("FOR", "DO", "KEY"):
+		case t.is("UPDATE") && !s.at(i-1).is("FOR", "DO", "KEY"): // not a lock, or a part of an upsert
 			return "UPDATE"
-		case t.is("JOIN", ",") && (s.at(0).is("TRUNCATE") || s.at(0).is("UPDATE") && i < s.index("SET")):
-			return strings.ToUpper(s.at(0).SQL) // of several tables
-		case !t.is("INTO", "FROM", "ONLY", "TABLE", "OR", "IGNORE", "ABORT", "FAIL", "ROLLBACK", "LOW_PRIORITY"):
+		case t.is("JOIN", ",") && s.inTargetList(i):
+			return strings.ToUpper(s.at(0).SQL)
+		case t.is("INTO", "FROM", "ONLY", "TABLE", "OR", "IGNORE", "ABORT", "FAIL", "ROLLBACK", "LOW_PRIORITY"):
+			continue // these can stand between a verb and its table
+		default:
 			return ""
 		}
 	}
 	return ""
 }
 
+// inTargetList reports whether i is among the tables of TRUNCATE a, b or of MySQL's UPDATE a, b SET.
+func (s Statement) inTargetList(i int) bool {
+	if s.at(0).is("UPDATE") {
+		return i < s.index("SET")
+	}
+	return s.at(0).is("TRUNCATE")
+}
+
 // Writes returns how s writes t: INSERT, UPSERT, REPLACE, UPDATE, DELETE, MERGE
 // or TRUNCATE. It returns "" if s does not.
 func (s Statement) Writes(t *Table) string {
-	mentions, inserts := s.mentions(t), ""
+	mentions := s.mentions(t)
+	inserts := false
 	for i := range s.tokens {
 		if _, ok := mentions[i]; !ok {
 			continue
@@ -59,10 +85,10 @@ func (s Statement) Writes(t *Table) string {
 		switch verb := s.verb(i); {
 		case verb == "INSERT" && (s.Has("DO UPDATE") || s.Has("DUPLICATE KEY UPDATE")):
 			return "UPSERT"
-		case verb == "REPLACE" && s.at(0).is("UPDATE"):
+		case verb == "REPLACE" && s.at(0).is("UPDATE"): // SQLite's UPDATE OR REPLACE
 			return "UPDATE"
 		case verb == "INSERT": // another part of the statement may do more
-			inserts = verb
+			inserts = true
 		case verb != "":
 			return verb
 		}
@@ -70,20 +96,24 @@ func (s Statement) Writes(t *Table) string {
 	if len(mentions) > 0 && s.at(0).is("DELETE") && !s.at(1).is("FROM") {
 		return "DELETE" // MySQL's DELETE alias FROM
 	}
-	return inserts
-}
-
-// Target returns the table of a plain INSERT or UPDATE, or "".
-func (s Statement) Target() string {
-	if ts := s.tokens; ts.eat("INSERT INTO", "UPDATE") {
-		_, name := ts.tableName()
-		return name.Name
+	if inserts {
+		return "INSERT"
 	}
 	return ""
 }
 
+// Target returns the table of a plain INSERT or UPDATE, or "".
+func (s Statement) Target() string {
+	ts := s.tokens
+	if !ts.eat("INSERT INTO", "UPDATE") {
+		return ""
+	}
+	_, name := ts.tableName()
+	return name.Name
+}
+
 // Span returns the offsets of s in its file.
-func (s Statement) Span() (start, end int) { return s.tokens[0].offset, s.at(len(s.tokens) - 1).end() }
+func (s Statement) Span() (start, end int) { return s.tokens[0].offset, s.last().end() }
 
 // Replace returns the text of s, from its file's src, with a word replaced. It
 // reports false unless the word is there exactly once.
@@ -101,7 +131,7 @@ func (s Statement) Assigns(column string) bool {
 	for i, t := range s.tokens {
 		before := s.at(i - 1)
 		if before.is(".") {
-			before = s.at(i - 3)
+			before = s.at(i - 3) // before the table's name
 		}
 		if strings.EqualFold(t.Name, column) && s.at(i+1).is("=") && before.is("SET", "UPDATE", ",") {
 			return true
@@ -112,40 +142,68 @@ func (s Statement) Assigns(column string) bool {
 
 // Breaks says why s would stop working if t got a new column, or returns "".
 func (s Statement) Breaks(t *Table, column string) string {
-	mentions := s.mentions(t)
-	if len(mentions) == 0 {
+	if len(s.mentions(t)) == 0 {
 		return ""
 	}
-	for i, rest := range mentions {
-		if rest.eat("AS") {
-			rest.next()
-		}
-		if verb := s.verb(i); (verb == "INSERT" || verb == "REPLACE") && rest.at(0).is("VALUES", "VALUE", "SELECT", "WITH") {
-			return "inserts with no column list; name the columns"
-		}
+	if s.insertsWithoutColumnList(t) {
+		return "inserts with no column list; name the columns"
 	}
-	widened, bare := s.widen(t), false
-	for i, tok := range s.tokens {
-		bare = bare || strings.EqualFold(tok.Name, column) && !s.at(i-1).is(".", "AS", "@", ":") &&
-			!s.at(i+1).is("(", ".") && !s.at(i-2).is("arg", "narg", "slice")
-	}
+	expansion := s.expandStars(t)
 	switch {
-	case widened.inserts:
+	case expansion.widensInsert:
 		return "inserts from SELECT *, which gains a column; name the columns"
-	case widened.uneven:
+	case expansion.unbalancesUnion:
 		return "combines results over *, which gains a column; name the columns"
-	case bare || s.Has("NATURAL"):
+	case s.usesUnqualified(column) || s.Has("NATURAL"):
 		return "may now take " + column + " from this table; put its own table's name before it"
 	}
 	return ""
 }
 
+// insertsWithoutColumnList reports whether s gives t its values by position: INSERT INTO t VALUES (…).
+func (s Statement) insertsWithoutColumnList(t *Table) bool {
+	for i, afterName := range s.mentions(t) {
+		if afterName.eat("AS") {
+			afterName.next() // the alias
+		}
+		verb := s.verb(i)
+		inserts := verb == "INSERT" || verb == "REPLACE"
+		if inserts && afterName.at(0).is("VALUES", "VALUE", "SELECT", "WITH") {
+			return true
+		}
+	}
+	return false
+}
+
+// usesUnqualified reports whether s refers to a column without saying which table has it.
+func (s Statement) usesUnqualified(column string) bool {
+	for i, t := range s.tokens {
+		if !strings.EqualFold(t.Name, column) {
+			continue
+		}
+		isQualifiedOrAlias := s.at(i-1).is(".", "AS")
+		isFunctionOrTable := s.at(i+1).is("(", ".")
+		isParameter := s.at(i-1).is("@", ":") || s.at(i-2).is("arg", "narg", "slice") // as in sqlc.arg(name)
+		if !isQualifiedOrAlias && !isFunctionOrTable && !isParameter {
+			return true
+		}
+	}
+	return false
+}
+
 // readsStar reports whether some SELECT * in s reads t.
 func (s Statement) readsStar(t *Table) bool {
-	mentions, inStar := s.mentions(t), false
+	mentions := s.mentions(t)
+	afterStar := false // whether the latest list of results has a star
 	for i, tok := range s.tokens {
-		inStar = inStar && !tok.is("SELECT", "RETURNING") || tok.is("*") && s.at(i-1).is("SELECT", "DISTINCT", ",", ".")
-		if _, mentioned := mentions[i]; inStar && mentioned {
+		switch {
+		case tok.is("SELECT", "RETURNING"):
+			afterStar = false
+		case tok.is("*") && s.at(i-1).is("SELECT", "DISTINCT", ",", "."):
+			afterStar = true
+		}
+		_, namesTable := mentions[i]
+		if afterStar && namesTable {
 			return true
 		}
 	}

@@ -5,179 +5,106 @@ import (
 	"strings"
 )
 
-// closing returns the index of the bracket that closes the one at i, or the length.
-func (ts tokens) closing(i int) int {
-	for depth := 0; i < len(ts); i++ {
-		if ts[i].is("(") {
-			depth++
-		} else if ts[i].is(")") {
-			if depth--; depth == 0 {
-				break
-			}
-		}
-	}
-	return i
-}
-
-// cut splits at the first of the words that stands outside brackets.
-func (ts tokens) cut(words ...string) (before, after tokens, found bool) {
-	for i := 0; i < len(ts); i++ {
-		if ts[i].is("(") {
-			i = ts.closing(i)
-		} else if ts[i].is(words...) {
-			return ts[:i], ts[i+1:], true
-		}
-	}
-	return ts, nil, false
-}
-
-func (ts tokens) split(words ...string) (parts []tokens) {
-	for found := true; found; {
-		var part tokens
-		part, ts, found = ts.cut(words...)
-		parts = append(parts, part)
-	}
-	return parts
-}
-
-// arms returns the queries whose results ts combines, or ts alone.
-func (ts tokens) arms() []tokens {
-	if _, _, returns := ts.cut("RETURNING"); returns {
+// branches returns the queries that ts combines with UNION, INTERSECT or EXCEPT, or else ts alone.
+func (ts tokens) branches() []tokens {
+	// In INSERT … SELECT … UNION … RETURNING, the result is that of the RETURNING.
+	if _, _, hasReturning := ts.cut("RETURNING"); hasReturning {
 		return []tokens{ts}
 	}
-	arms := ts.split("UNION", "INTERSECT", "EXCEPT")
-	for i := range arms {
-		arms[i].eat("ALL", "DISTINCT")
+	branches := ts.split("UNION", "INTERSECT", "EXCEPT")
+	for i := range branches {
+		branches[i].eat("ALL", "DISTINCT")
 	}
-	return arms
+	return branches
 }
 
 // A source is a table or a subquery that a result is taken from.
 type source struct {
-	schema, name Ident
-	alias        Ident
-	bracket      int // the offset of a subquery, or else -1
+	schema, name Ident // of a table
+	alias        Ident // what the query calls it; a table's name if it has no alias
+	subquery     int   // the offset in the file of a subquery's opening bracket, or notSubquery
 }
 
-// result returns the items that an arm selects or returns, and their sources.
+const notSubquery = -1
+
+// result returns the items that one branch of a query selects or returns, and their
+// sources. There is always an item, which is empty if the branch has no result.
 func (ts tokens) result() (items []tokens, sources []source) {
-	from, list, returns := ts.cut("RETURNING")
-	if returns {
-		_, from, _ = from.cut("INSERT", "REPLACE", "UPDATE", "DELETE")
-		for from.eat("OR REPLACE", "OR IGNORE", "OR ABORT", "OR FAIL", "OR ROLLBACK", "INTO", "FROM") {
-			continue
-		}
-		from, _, _ = from.cut("SELECT", "VALUES", "WITH")
+	write, list, hasReturning := ts.cut("RETURNING")
+	var from tokens
+	if hasReturning {
+		from = write.fromTarget()
 	} else {
-		_, list, _ = ts.cut("SELECT")
-		if list.eat("DISTINCT ON") {
-			list = list[min(list.closing(0)+1, len(list)):]
-		}
-		list.eat("DISTINCT", "ALL")
-		list, from, _ = list.cut("FROM")
+		list, from = ts.cutSelect()
 	}
-	from, _, _ = from.cut("WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "OFFSET", "FOR")
-	if target, rest, updates := from.cut("SET"); updates {
-		_, rest, _ = rest.cut("FROM")
-		from = slices.Concat(target, tokens{{Ident: Ident{SQL: ","}}}, rest)
+	return list.list(), from.sources()
+}
+
+// fromTarget returns an INSERT, UPDATE or DELETE from the name of its table on, without the rows to insert.
+func (ts tokens) fromTarget() tokens {
+	_, rest, _ := ts.cut("INSERT", "REPLACE", "UPDATE", "DELETE")
+	for rest.eat("OR REPLACE", "OR IGNORE", "OR ABORT", "OR FAIL", "OR ROLLBACK", "INTO", "FROM") {
+		continue
 	}
+	rest, _, _ = rest.cut("SELECT", "VALUES", "WITH")
+	return rest
+}
+
+// cutSelect returns the select list of a query, and all that follows its FROM.
+func (ts tokens) cutSelect() (list, from tokens) {
+	_, rest, _ := ts.cut("SELECT")
+	if rest.eat("DISTINCT ON") {
+		rest = rest.afterBrackets()
+	}
+	rest.eat("DISTINCT", "ALL")
+	list, from, _ = rest.cut("FROM")
+	return list, from
+}
+
+// sources reads the tables and subqueries that ts starts with.
+func (ts tokens) sources() []source {
+	from, _, _ := ts.cut("WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "OFFSET", "FOR")
+	// UPDATE a SET … FROM b has the same sources as FROM a, b.
+	if target, assignments, isUpdate := from.cut("SET"); isUpdate {
+		_, others, _ := assignments.cut("FROM")
+		comma := tokens{{Ident: Ident{SQL: ","}}}
+		from = slices.Concat(target, comma, others)
+	}
+	var sources []source
 	for _, part := range from.split(",", "JOIN", "USING") {
-		s := source{bracket: -1}
-		if part.eat("LATERAL", "ONLY"); part.at(0).is("(") {
-			s.bracket, part = part[0].offset, part[min(part.closing(0)+1, len(part)):]
-		} else if s.schema, s.name = part.tableName(); s.name.Name == "" {
-			continue
-		}
-		s.alias = s.name
-		if part.eat("AS"); part.at(0).Name != "" && !part.at(0).is(afterSource...) {
-			s.alias = part[0].Ident
-		}
-		sources = append(sources, s)
-	}
-	return list.list(), sources
-}
-
-var afterSource = strings.Fields("ON LEFT RIGHT FULL INNER CROSS NATURAL STRAIGHT_JOIN DEFAULT OVERRIDING USE FORCE IGNORE INDEXED NOT LOCK TABLESAMPLE")
-
-// A widening follows a new column of a table through the stars of a statement.
-type widening struct {
-	table    *Table
-	named    map[string]int // how many columns each WITH query gains
-	brackets map[int]int    // and each subquery, by its offset
-	inserts  bool           // the rows of an INSERT gain a column
-	uneven   bool           // some arms that are combined gain different numbers
-}
-
-// widen follows a new column of t through s.
-func (s Statement) widen(t *Table) widening {
-	w := widening{table: t, named: map[string]int{}, brackets: map[int]int{}}
-	w.gain(s.tokens, "")
-	return w
-}
-
-// gain returns how many columns a query gains. It has a name if WITH gave it one.
-func (w *widening) gain(query tokens, name string) (first int) {
-	for i, arm := range query.arms() {
-		if n := w.armGain(arm); i > 0 {
-			w.uneven = w.uneven || n != first
-		} else if first = n; name != "" {
-			w.named[strings.ToLower(name)] = n // a later arm may recur
+		if s, ok := parseSource(part); ok {
+			sources = append(sources, s)
 		}
 	}
-	return first
+	return sources
 }
 
-func (w *widening) armGain(arm tokens) int {
-	name, last := "", 0
-	for i := 0; i < len(arm); i++ {
-		if arm.at(i-1).is("WITH", "RECURSIVE", ",") {
-			name = arm[i].Name
+// notAliases are the keywords that can follow a table which has no alias.
+var notAliases = strings.Fields("ON LEFT RIGHT FULL INNER CROSS NATURAL STRAIGHT_JOIN DEFAULT OVERRIDING USE FORCE IGNORE INDEXED NOT LOCK TABLESAMPLE")
+
+// parseSource reads one item of a FROM clause, such as: billing.orders AS o.
+func parseSource(ts tokens) (s source, ok bool) {
+	ts.eat("LATERAL", "ONLY")
+	if ts.at(0).is("(") {
+		s.subquery = ts[0].offset
+		ts = ts.afterBrackets()
+	} else {
+		s.subquery = notSubquery
+		s.schema, s.name = ts.tableName()
+		if s.name.Name == "" {
+			return source{}, false
 		}
-		if !arm[i].is("(") {
-			continue
-		}
-		defines, end := "", arm.closing(i)
-		if arm.at(i-1).is("AS", "MATERIALIZED") {
-			defines = name
-		}
-		last = w.gain(arm[i+1:end], defines)
-		w.brackets[arm[i].offset], i = last, end
 	}
-	rows, _, _ := arm.cut("RETURNING")
-	if _, rest, ok := rows.cut("INSERT", "REPLACE"); ok && !rest.at(0).is("(") {
-		_, _, plain := rest.cut("SELECT", "VALUES") // or else its query is in brackets
-		w.inserts = w.inserts || w.stars(rest) > 0 || !plain && last > 0
+	s.alias = s.name
+	ts.eat("AS")
+	if next := ts.at(0); next.Name != "" && !next.is(notAliases...) {
+		s.alias = next.Ident
 	}
-	if items, _ := arm.result(); len(items[0]) == 0 { // the arm is itself in brackets
-		return last
-	}
-	return w.stars(arm)
+	return s, true
 }
 
-// stars returns how many columns the stars in an arm's own result gain.
-func (w *widening) stars(arm tokens) (n int) {
-	items, sources := arm.result()
-	for _, item := range items {
-		for _, s := range sources {
-			if item.at(len(item)-1).is("*") && (len(item) == 1 || strings.EqualFold(item.at(len(item)-3).Name, s.alias.Name)) {
-				n += w.sourceGain(s)
-			}
-		}
-	}
-	return n
-}
-
-func (w *widening) sourceGain(s source) int {
-	if n, ok := w.named[strings.ToLower(s.name.Name)]; ok {
-		return n
-	}
-	if s.bracket < 0 && w.table.named(s.schema, s.name) {
-		return 1
-	}
-	return w.brackets[s.bracket]
-}
-
-// A Listing is a result that spells out every column of a table, in its order.
+// A Listing is a result that spells out every column of a table, in its order. sqlc gives
+// such a query the table's model, until the table gains a column that the query lacks.
 type Listing struct {
 	// Spans are the offsets of each column in the file.
 	Spans [][2]int
@@ -185,62 +112,100 @@ type Listing struct {
 	Prefix string
 }
 
-// Listings returns the result of each arm of s, if all of them list every column
-// of t, and another of its columns would certainly not change which rows come out.
-func (s Statement) Listings(t *Table) (all []Listing) {
-	for _, arm := range s.arms() {
-		for arm.at(0).is("(") {
-			arm = arm[1:arm.closing(0)]
+// Listings returns a Listing for each branch of s. It returns nil unless all of them list every
+// column of t, and selecting another of its columns would certainly not change which rows come out.
+func (s Statement) Listings(t *Table) []Listing {
+	var all []Listing
+	for _, branch := range s.branches() {
+		for branch.at(0).is("(") {
+			branch = branch[1:branch.closingBracket(0)]
 		}
-		l, ok := arm.listing(t)
+		listing, ok := branch.listing(t)
 		if !ok {
 			return nil
 		}
-		all = append(all, l)
+		all = append(all, listing)
 	}
 	return all
 }
 
-func (ts tokens) listing(t *Table) (l Listing, _ bool) {
+func (ts tokens) listing(t *Table) (listing Listing, ok bool) {
 	items, sources := ts.result()
-	if len(items) != len(t.Columns) {
-		return l, false
-	}
-	owner := ""
-	for i, item := range items {
-		if len(item) == 0 {
-			return l, false
-		}
-		l.Spans = append(l.Spans, [2]int{item[0].offset, item[len(item)-1].end()})
-		qualifier, name := item.tableName()
-		item.eat("AS")
-		renamed := len(item) > 1 || len(item) == 1 && !strings.EqualFold(item[0].Name, name.Name)
-		if renamed || !strings.EqualFold(name.Name, t.Columns[i].Name) || owner != "" && qualifier.Name != "" && qualifier.Name != owner {
-			return l, false
-		}
-		if qualifier.Name != "" {
-			owner = qualifier.Name
-		}
+	qualifier, listsAll := t.matchColumns(items)
+	if !listsAll {
+		return Listing{}, false
 	}
 	at := slices.IndexFunc(sources, func(s source) bool {
-		return t.named(s.schema, s.name) && (owner == "" || strings.EqualFold(owner, s.alias.Name))
+		aliasMatches := qualifier == "" || strings.EqualFold(qualifier, s.alias.Name)
+		return aliasMatches && t.isNamed(s.schema, s.name)
 	})
 	if at < 0 {
-		return l, false
+		return Listing{}, false
 	}
-	if owner != "" || len(sources) > 1 {
-		l.Prefix = sources[at].alias.SQL + "."
+	alias := sources[at].alias
+	if !ts.groupingAllowsAnyColumn(t, alias.Name) {
+		return Listing{}, false
 	}
-	// Every engine lets a query select what depends on a primary key that it groups by.
-	_, group, groups := ts.cut("GROUP")
-	group, _, _ = group.cut("HAVING", "WINDOW", "ORDER", "LIMIT")
-	group.eat("BY")
-	var grouped []string
-	for _, term := range group.list() {
-		if qualifier, name := term.tableName(); len(term) == 0 && (qualifier.Name == "" || strings.EqualFold(qualifier.Name, sources[at].alias.Name)) {
-			grouped = append(grouped, strings.ToLower(name.Name))
+
+	for _, item := range items {
+		listing.Spans = append(listing.Spans, [2]int{item[0].offset, item.last().end()})
+	}
+	if qualifier != "" || len(sources) > 1 {
+		listing.Prefix = alias.SQL + "."
+	}
+	return listing, true
+}
+
+// matchColumns reports whether items are exactly t's columns, in order and under their own
+// names. It also returns the one qualifier that they have, such as the o of o.id, or "".
+func (t *Table) matchColumns(items []tokens) (qualifier string, ok bool) {
+	if len(items) != len(t.Columns) {
+		return "", false
+	}
+	for i, item := range items {
+		if len(item) == 0 {
+			return "", false
+		}
+		table, column := item.tableName()
+		item.eat("AS")
+		keepsName := len(item) == 0 || (len(item) == 1 && strings.EqualFold(item[0].Name, column.Name))
+		if !keepsName || !strings.EqualFold(column.Name, t.Columns[i].Name) {
+			return "", false
+		}
+		if table.Name == "" {
+			continue
+		}
+		if qualifier != "" && table.Name != qualifier {
+			return "", false
+		}
+		qualifier = table.Name
+	}
+	return qualifier, true
+}
+
+// groupingAllowsAnyColumn reports whether a query may select any column of t, which it calls alias.
+// Every engine allows that if the query has no GROUP BY, or groups by the whole primary key.
+func (ts tokens) groupingAllowsAnyColumn(t *Table, alias string) bool {
+	_, clause, hasGroupBy := ts.cut("GROUP")
+	if !hasGroupBy {
+		return true
+	}
+	clause, _, _ = clause.cut("HAVING", "WINDOW", "ORDER", "LIMIT")
+	clause.eat("BY")
+
+	grouped := map[string]bool{}
+	for _, term := range clause.list() {
+		table, column := term.tableName()
+		isPlainColumn := len(term) == 0
+		isOfTable := table.Name == "" || strings.EqualFold(table.Name, alias)
+		if isPlainColumn && isOfTable {
+			grouped[strings.ToLower(column.Name)] = true
 		}
 	}
-	outside := func(column string) bool { return !slices.Contains(grouped, strings.ToLower(column)) }
-	return l, !groups || len(t.PrimaryKey) > 0 && !slices.ContainsFunc(t.PrimaryKey, outside)
+	for _, column := range t.PrimaryKey {
+		if !grouped[strings.ToLower(column)] {
+			return false
+		}
+	}
+	return len(t.PrimaryKey) > 0
 }

@@ -135,7 +135,7 @@ func TestListingsAreTheResultsThatCanCertainlyTakeAnotherColumn(t *testing.T) {
 	}
 }
 
-func TestCasualtiesAreTheSchemasCodeThatANewColumnBreaks(t *testing.T) {
+func TestBreakagesAreTheSchemasCodeThatANewColumnBreaks(t *testing.T) {
 	onRows := func(body string) string {
 		return "CREATE FUNCTION public.f() RETURNS trigger AS $f$BEGIN " + body + "; RETURN NEW; END$f$ LANGUAGE plpgsql;" +
 			"CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION public.f();"
@@ -163,7 +163,7 @@ func TestCasualtiesAreTheSchemasCodeThatANewColumnBreaks(t *testing.T) {
 		schema := sqlscan.Schema{Engine: c.engine}
 		schema.Read("", "CREATE TABLE t (a int); CREATE TABLE o (a int);"+c.sql)
 		var got string
-		for _, casualty := range schema.Tables[0].Casualties("version") {
+		for _, casualty := range schema.Tables[0].Breakages("version") {
 			got += casualty.Name
 		}
 		if got != c.want {
@@ -188,7 +188,7 @@ func FuzzNoTextPanics(f *testing.F) {
 					s.Listings(table)
 					s.Breaks(table, "version")
 					s.Diverges(table, "version")
-					table.Casualties("version")
+					table.Breakages("version")
 					table.Collisions("r")
 				}
 			}

@@ -1,7 +1,21 @@
-// Package sqlscan reads from SQL files what sqlc does not report: keys,
-// generated columns, triggers, the spelling of names, and which queries write a
-// table. It looks at tokens and skips what it does not know. sqlc remains the
-// judge of whether the SQL is valid.
+// Package sqlscan reads from SQL files what sqlc does not report: keys, generated
+// columns, triggers, the spelling of names, and what a query does to a table.
+//
+// The generator needs those facts with no database at hand, and a full parser for
+// three engines would be too much. So this package matches keywords in a list of
+// tokens, and skips whatever it does not know. sqlc remains the judge of whether
+// the SQL is valid.
+//
+// [Split] cuts a file into statements. A [Schema] replays the statements of
+// migrations, and holds the tables that they leave behind. Given
+//
+//	CREATE TABLE orders (id BIGINT PRIMARY KEY, code TEXT);
+//	ALTER TABLE orders RENAME COLUMN code TO number;
+//	CREATE UNIQUE INDEX by_number ON orders (number);
+//
+// it has one [Table], with the primary key (id) and the unique sets (id) and (number).
+// The methods of a [Statement] then answer questions about a query: does it write
+// that table, and would it still work if the table gained a column?
 package sqlscan
 
 import (
@@ -61,7 +75,10 @@ func (t token) is(words ...string) bool {
 var (
 	// psqlCommand matches a line for psql itself, as pg_dump writes some.
 	psqlCommand = regexp.MustCompile(`^\\[a-z].*`)
-	queryName   = regexp.MustCompile(`^(?:--|/\*|#)\s*name:\s*(\S+)\s+(:\w+)`)
+
+	// queryName matches sqlc's comment above a query, such as "-- name: GetOrder :one".
+	queryName = regexp.MustCompile(`^(?:--|/\*|#)\s*name:\s*(\S+)\s+(:\w+)`)
+
 	// Rollback matches the comments at which sqlc stops reading a schema file.
 	Rollback = regexp.MustCompile(`(?im)^(?:-- \+goose down|-- \+migrate down|-- migrate:down|---- create above / drop below ----)`)
 )
@@ -75,28 +92,32 @@ type Statement struct {
 	tokens
 }
 
-// Split returns the statements of a file.
+// Split returns the statements of a file, without the empty ones.
 func Split(engine Engine, file, src string) []Statement {
 	var all []Statement
-	s := Statement{File: file}
-	for offset, line := 0, 1; offset < len(src); {
-		t, skip := scan(engine, src, offset)
+	current := Statement{File: file}
+	line := 1
+	for offset := 0; offset < len(src); {
+		t, ignored := scan(engine, src, offset)
 		switch {
-		case skip:
-			if m := queryName.FindStringSubmatch(t.SQL); m != nil {
-				s.Name, s.Returns = m[1], m[2]
+		case ignored:
+			if match := queryName.FindStringSubmatch(t.SQL); match != nil {
+				current.Name, current.Returns = match[1], match[2]
 			}
-		case t.is(";") && !s.inTriggerBody():
-			all, s = append(all, s), Statement{File: file}
+		case t.is(";") && !current.inTriggerBody():
+			all = append(all, current)
+			current = Statement{File: file}
 		default:
-			if len(s.tokens) == 0 {
-				s.Line = line
+			if len(current.tokens) == 0 {
+				current.Line = line
 			}
-			s.tokens = append(s.tokens, t)
+			current.tokens = append(current.tokens, t)
 		}
-		offset, line = t.end(), line+strings.Count(t.SQL, "\n")
+		offset = t.end()
+		line += strings.Count(t.SQL, "\n")
 	}
-	return slices.DeleteFunc(append(all, s), func(s Statement) bool { return len(s.tokens) == 0 })
+	all = append(all, current)
+	return slices.DeleteFunc(all, func(s Statement) bool { return len(s.tokens) == 0 })
 }
 
 // Words returns SQL in a form for comparing: with no comments or quotes around
@@ -104,22 +125,24 @@ func Split(engine Engine, file, src string) []Statement {
 func Words(engine Engine, src string) string {
 	words := []string{""}
 	for offset := 0; offset < len(src); {
-		t, skip := scan(engine, src, offset)
-		if offset = t.end(); !skip {
+		t, ignored := scan(engine, src, offset)
+		if !ignored {
 			words = append(words, cmp.Or(t.Name, t.SQL))
 		}
+		offset = t.end()
 	}
 	return strings.ToLower(strings.Join(words, " ")) + " "
 }
 
-// Terminated reports whether another statement can follow src.
+// Terminated reports whether another statement can follow src with no semicolon in between.
+// It adds a word to src, and sees whether that becomes a statement of its own.
 func Terminated(engine Engine, src string) bool {
 	all := Split(engine, "", src+"\nnext")
 	return len(all) > 0 && len(all[len(all)-1].tokens) == 1
 }
 
 // scan returns the token at an offset, and reports whether it means nothing to the server.
-func scan(engine Engine, src string, offset int) (t token, skip bool) {
+func scan(engine Engine, src string, offset int) (t token, ignored bool) {
 	rest, dialect := src[offset:], engine.dialect()
 	if engine == Postgres && rest[0] == '\\' {
 		if command := psqlCommand.FindString(rest); command != "" {
@@ -137,9 +160,11 @@ func scan(engine Engine, src string, offset int) (t token, skip bool) {
 	return t, false
 }
 
+// tokens is a statement or a part of one. The methods with a pointer receiver consume
+// tokens from its front, so a caller that only wants to look ahead works on a copy.
 type tokens []token
 
-// at returns the zero token outside the list.
+// at returns the token at i, or the zero token if i is outside the list.
 func (ts tokens) at(i int) token {
 	if i < 0 || i >= len(ts) {
 		return token{}
@@ -165,7 +190,7 @@ func (ts tokens) starts(words []string) bool {
 	return len(ts) >= len(words) && slices.EqualFunc(ts[:len(words)], words, func(t token, w string) bool { return t.is(w) })
 }
 
-// eat drops the first of the phrases that the list starts with.
+// eat consumes the first of the phrases that the list starts with, and reports whether there was one.
 func (ts *tokens) eat(phrases ...string) bool {
 	for _, phrase := range phrases {
 		if words := strings.Fields(phrase); ts.starts(words) {
@@ -176,13 +201,14 @@ func (ts *tokens) eat(phrases ...string) bool {
 	return false
 }
 
+// next consumes one token. At the end of the list it returns the zero token.
 func (ts *tokens) next() token {
 	t := ts.at(0)
 	*ts = (*ts)[min(1, len(*ts)):]
 	return t
 }
 
-// tableName takes a name that may have a schema.
+// tableName consumes a name that may be qualified, such as orders or billing.orders.
 func (ts *tokens) tableName() (schema, name Ident) {
 	name = ts.next().Ident
 	for ts.eat(".") {
@@ -204,15 +230,75 @@ func (ts tokens) list() []tokens {
 		case t.is(")", "]"):
 			depth--
 		case t.is(",") && depth == 0:
-			items, start = append(items, ts[start:i]), i+1
+			items = append(items, ts[start:i])
+			start = i + 1
 		}
 	}
 	return append(items, ts[start:])
 }
 
-// inTriggerBody reports whether a semicolon here would be inside BEGIN … END.
+// maxTriggerPrefix limits how many tokens of a statement are searched for the word TRIGGER.
+// MySQL can put DEFINER = user@host before it.
+const maxTriggerPrefix = 8
+
+// inTriggerBody reports whether a semicolon after ts would be inside a trigger's BEGIN … END.
 func (ts tokens) inTriggerBody() bool {
-	n := len(ts)
-	return ts.at(0).is("CREATE") && ts[:min(n, 8)].Has("TRIGGER") && ts.Has("BEGIN") &&
-		(!ts.at(n-1).is("END") || !ts.at(n-2).is(";"))
+	prefix := ts[:min(len(ts), maxTriggerPrefix)]
+	createsTrigger := ts.at(0).is("CREATE") && prefix.Has("TRIGGER")
+	if !createsTrigger || !ts.Has("BEGIN") {
+		return false
+	}
+	// The END of a CASE expression does not follow a semicolon.
+	bodyEnded := ts.last().is("END") && ts.at(len(ts)-2).is(";")
+	return !bodyEnded
+}
+
+// last returns the last token, or the zero token if there is none.
+func (ts tokens) last() token { return ts.at(len(ts) - 1) }
+
+// closingBracket returns the index of the bracket that closes the one at open, or len(ts) if none does.
+func (ts tokens) closingBracket(open int) int {
+	depth := 0
+	for i := open; i < len(ts); i++ {
+		switch {
+		case ts[i].is("("):
+			depth++
+		case ts[i].is(")"):
+			depth--
+			if depth == 0 {
+				return i
+			}
+		}
+	}
+	return len(ts)
+}
+
+// afterBrackets returns what follows the pair of brackets that ts starts with.
+func (ts tokens) afterBrackets() tokens {
+	return ts[min(ts.closingBracket(0)+1, len(ts)):]
+}
+
+// cut is like [strings.Cut], at the first of the words that stands outside brackets.
+func (ts tokens) cut(words ...string) (before, after tokens, found bool) {
+	for i := 0; i < len(ts); i++ {
+		if ts[i].is("(") {
+			i = ts.closingBracket(i)
+		} else if ts[i].is(words...) {
+			return ts[:i], ts[i+1:], true
+		}
+	}
+	return ts, nil, false
+}
+
+// split is like [strings.Split], at each of the words that stands outside brackets.
+func (ts tokens) split(words ...string) []tokens {
+	var parts []tokens
+	for {
+		part, rest, found := ts.cut(words...)
+		parts = append(parts, part)
+		if !found {
+			return parts
+		}
+		ts = rest
+	}
 }
