@@ -30,7 +30,7 @@ type Entry struct {
 	Queries []string
 	Out     string // empty if the entry does not use sqlc's own Go generator
 
-	index int
+	index int // its position in the config
 	files *Files
 }
 
@@ -45,41 +45,61 @@ func (p *paths) UnmarshalYAML(n *yaml.Node) error {
 	return n.Decode((*[]string)(p))
 }
 
+// A rawEntry is an entry as a config of either version spells it.
+type rawEntry struct {
+	Engine          dburl.Engine
+	Schema, Queries paths
+	Path            string                            // the output directory in version 1
+	Gen             struct{ Go struct{ Out string } } // and in version 2
+}
+
+// readConfig reads a config. JSON needs no code of its own, since it is valid YAML.
 func readConfig(files *Files, path string) (*Config, error) {
 	src, err := files.Read(path)
 	if err != nil {
 		return nil, err
 	}
 	var doc struct {
-		Packages, SQL []struct {
-			Engine          dburl.Engine
-			Schema, Queries paths
-			Path            string
-			Gen             struct{ Go struct{ Out string } }
-		}
+		Packages []rawEntry // version 1
+		SQL      []rawEntry // version 2
 	}
 	if err := yaml.Unmarshal(src, &doc); err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
-	abs := func(rel ...string) (all []string) {
-		for _, r := range rel {
-			all = append(all, filepath.Join(filepath.Dir(path), r))
-		}
-		return all
-	}
+
 	c := &Config{Path: path}
+	dir := filepath.Dir(path)
 	for i, raw := range slices.Concat(doc.Packages, doc.SQL) {
 		e := &Entry{
-			Config: c, Engine: cmp.Or(raw.Engine, dburl.Postgres),
-			Schema: abs(raw.Schema...), Queries: abs(raw.Queries...), index: i, files: files,
+			Config:  c,
+			Engine:  cmp.Or(raw.Engine, dburl.Postgres),
+			Schema:  raw.Schema.under(dir),
+			Queries: raw.Queries.under(dir),
+			index:   i,
+			files:   files,
 		}
 		out := cmp.Or(raw.Path, raw.Gen.Go.Out)
-		if out != "" && slices.Contains([]dburl.Engine{dburl.Postgres, dburl.MySQL, dburl.SQLite}, e.Engine) {
-			e.Out = abs(out)[0]
+		isSupported := slices.Contains([]dburl.Engine{dburl.Postgres, dburl.MySQL, dburl.SQLite}, e.Engine)
+		if out != "" && isSupported {
+			e.Out = filepath.Join(dir, out)
 		}
 		c.Entries = append(c.Entries, e)
 	}
 	return c, nil
+}
+
+// under returns the paths joined to a directory.
+func (p paths) under(dir string) []string {
+	var joined []string
+	for _, path := range p {
+		joined = append(joined, filepath.Join(dir, path))
+	}
+	return joined
+}
+
+// ReadsAsSchema reports whether a file is part of the schema of any of c's entries.
+func (c *Config) ReadsAsSchema(file string) bool {
+	return slices.ContainsFunc(c.Entries, func(e *Entry) bool { return Reads(e.Schema, file) })
 }
 
 // IsGlob reports whether sqlc takes a path as a pattern.
@@ -101,10 +121,16 @@ func Reads(paths []string, file string) bool {
 // Expand returns the files that sqlc reads through the paths, in its order.
 func (f *Files) Expand(paths []string) (files []string) {
 	for _, path := range paths {
+		// The path may stand for files or for directories. Files are
+		// found through their parents, since some are not on disk yet.
 		parents, _ := filepath.Glob(filepath.Dir(path)) // sqlc reports a bad pattern
 		dirs, _ := filepath.Glob(path)
 		for _, dir := range slices.Concat(parents, dirs) {
-			files = append(files, slices.DeleteFunc(f.List(dir), func(file string) bool { return !Reads([]string{path}, file) })...)
+			for _, file := range f.List(dir) {
+				if Reads([]string{path}, file) {
+					files = append(files, file)
+				}
+			}
 		}
 	}
 	return files
@@ -141,71 +167,104 @@ func (e *Entry) OwnQueries() ([]sqlscan.Statement, error) {
 	return slices.DeleteFunc(all, func(s sqlscan.Statement) bool { return s.Name == "" }), nil
 }
 
+// queryFileName is the name of the file of occ's queries, unless a pattern in the config calls for another.
+const queryFileName = "occ.sql"
+
 // QueryFile returns where occ's queries go: a path that the entry reads already
 // or, failing that, one beside its other queries.
 func (e *Entry) QueryFile() string {
-	const name = "occ.sql"
-	var beside string
+	var fallback string
 	for _, path := range e.Queries {
-		dir, pattern := filepath.Dir(path), filepath.Base(path)
-		if dirs, _ := filepath.Glob(dir); len(dirs) > 0 {
-			dir = dirs[0]
+		dir := filepath.Dir(path)
+		if matches, _ := filepath.Glob(dir); len(matches) > 0 {
+			dir = matches[0]
 		}
-		if pattern == name {
-			return filepath.Join(dir, name)
+		if filepath.Base(path) == queryFileName {
+			return filepath.Join(dir, queryFileName)
 		}
-		file := filepath.Join(dir, strings.ReplaceAll(strings.Replace(pattern, "*", "occ", 1), "*", ""))
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			file = filepath.Join(path, name)
-		} else if pattern == "*" {
-			file += ".sql"
+		candidate := queryFileFor(path, dir)
+		isNewFile := candidate != path && !IsGlob(candidate)
+		if isNewFile && Reads(e.Queries, candidate) {
+			return candidate
 		}
-		if file != path && !IsGlob(file) && Reads(e.Queries, file) {
-			return file
+		if fallback == "" {
+			fallback = filepath.Join(dir, queryFileName)
 		}
-		beside = cmp.Or(beside, filepath.Join(dir, name))
 	}
-	return beside
+	return fallback
 }
 
-// Include makes the entry read a file through its "schema" or its "queries".
+// queryFileFor returns a file that sqlc may read through a path of the config, which is in dir.
+// For the directory queries that is queries/occ.sql, and for *_query.sql it is occ_query.sql.
+func queryFileFor(path, dir string) string {
+	if isDir(path) {
+		return filepath.Join(path, queryFileName)
+	}
+	pattern := filepath.Base(path)
+	if pattern == "*" {
+		return filepath.Join(dir, queryFileName)
+	}
+	name := strings.Replace(pattern, "*", "occ", 1)
+	name = strings.ReplaceAll(name, "*", "")
+	return filepath.Join(dir, name)
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// Include makes the entry read a file through one of its lists, "schema" or "queries".
 // It edits the config's text, to keep comments and layout.
 func (e *Entry) Include(list, file string) error {
-	of := func(e *Entry) *[]string {
-		if list == "schema" {
-			return &e.Schema
-		}
-		return &e.Queries
-	}
-	if Reads(*of(e), file) {
+	if Reads(*e.pathList(list), file) {
 		return nil
 	}
-	path := e.Config.Path
-	src, err := e.files.Read(path)
+	configPath := e.Config.Path
+	src, err := e.files.Read(configPath)
 	if err != nil {
 		return err
 	}
-	rel := relative(filepath.Dir(path), file)
-	_, entries, _ := topField(src, "sql")
-	if entries == nil {
-		_, entries, _ = topField(src, "packages")
+	rel := relative(filepath.Dir(configPath), file)
+	if value := e.yamlValue(src, list); value != nil {
+		e.files.Write(configPath, appendPath(src, value, rel))
 	}
-	if entries != nil && e.index < len(entries.Content) {
-		if _, value, _ := field(entries.Content[e.index], list); value != nil {
-			e.files.Write(path, appendPath(src, value, rel))
-		}
+
+	// YAML has more layouts than appendPath knows, so see what the config says now.
+	want := append(slices.Clone(*e.pathList(list)), file)
+	edited, err := readConfig(e.files, configPath)
+	if err != nil || !slices.Equal(*edited.Entries[e.index].pathList(list), want) {
+		return fmt.Errorf("cannot edit %s as it is laid out: add %q to its %s, and run this again", filepath.Base(configPath), rel, list)
 	}
-	edited, err := readConfig(e.files, path)
-	if err != nil || !slices.Equal(*of(edited.Entries[e.index]), append(slices.Clone(*of(e)), file)) {
-		return fmt.Errorf("cannot edit %s as it is laid out: add %q to its %s, and run this again", filepath.Base(path), rel, list)
-	}
-	for i, other := range e.Config.Entries { // an anchor may share the list
-		*of(other) = *of(edited.Entries[i])
+	for i, other := range e.Config.Entries { // they may share the list, through a YAML anchor
+		*other.pathList(list) = *edited.Entries[i].pathList(list)
 	}
 	return nil
 }
 
-// appendPath adds a path to a YAML or JSON value that is a path or a list.
+// pathList returns the field for the list "schema" or "queries".
+func (e *Entry) pathList(list string) *[]string {
+	if list == "schema" {
+		return &e.Schema
+	}
+	return &e.Queries
+}
+
+// yamlValue returns the value of one of the entry's keys in the text of its config, or nil.
+func (e *Entry) yamlValue(src []byte, key string) *yaml.Node {
+	_, entries, _ := topField(src, "sql")
+	if entries == nil {
+		_, entries, _ = topField(src, "packages")
+	}
+	if entries == nil || e.index >= len(entries.Content) {
+		return nil
+	}
+	_, value, _ := field(entries.Content[e.index], key)
+	return value
+}
+
+// appendPath adds a path to a YAML or JSON value that is a path or a list, in the
+// style of that value. It returns src as it is if it cannot find the value's text.
 func appendPath(src []byte, value *yaml.Node, path string) []byte {
 	last := value
 	if n := len(value.Content); n > 0 {
@@ -215,31 +274,42 @@ func appendPath(src []byte, value *yaml.Node, path string) []byte {
 	if last.Kind != yaml.ScalarNode || last.Line > len(lines) {
 		return src
 	}
-	lineStart, line := len(slices.Concat(lines[:last.Line-1]...)), string(lines[last.Line-1])
-	old, added := last.Value, strconv.Quote(path)
-	switch {
-	case last.Style == yaml.DoubleQuotedStyle:
-		old = `"` + old + `"`
-	case last.Style == yaml.SingleQuotedStyle:
-		old = `'` + old + `'`
-	case !strings.ContainsAny(path, " #:,&!'\"{}@%"):
-		added = path
-	}
+	line := string(lines[last.Line-1])
+	lastText, added := spellLike(last, path)
 	column := min(last.Column-1, len(line))
-	at := strings.Index(line[column:], old)
+	at := strings.Index(line[column:], lastText)
 	if at < 0 {
 		return src
 	}
-	before := line[:column+at]
-	start := lineStart + len(before)
-	switch end := start + len(old); {
-	case value == last:
-		return Splice(Splice(src, end, ", "+added+"]"), start, "[")
-	case value.Style != yaml.FlowStyle:
-		return Splice(src, lineStart+len(strings.TrimRight(line, "\r\n")), "\n"+before+added)
-	case strings.TrimSpace(before) == "":
-		return Splice(src, end, ",\n"+before+added)
+
+	lead := line[:column+at] // what the line has before the last path
+	lineStart := len(slices.Concat(lines[:last.Line-1]...))
+	lineEnd := lineStart + len(strings.TrimRight(line, "\r\n"))
+	start := lineStart + len(lead)
+	end := start + len(lastText)
+	switch {
+	case value == last: // one path, which becomes a list in brackets
+		src = Splice(src, end, ", "+added+"]")
+		return Splice(src, start, "[")
+	case value.Style != yaml.FlowStyle: // a list with dashes
+		return Splice(src, lineEnd, "\n"+lead+added)
+	case strings.TrimSpace(lead) == "": // a list in brackets, with a line for each path
+		return Splice(src, end, ",\n"+lead+added)
 	default:
 		return Splice(src, end, ", "+added)
 	}
+}
+
+// spellLike returns the text of a scalar with its quotes, and the text for a path
+// to go beside it. That has quotes if the scalar does, or if YAML needs them.
+func spellLike(scalar *yaml.Node, path string) (scalarText, pathText string) {
+	switch {
+	case scalar.Style == yaml.DoubleQuotedStyle:
+		return `"` + scalar.Value + `"`, strconv.Quote(path)
+	case scalar.Style == yaml.SingleQuotedStyle:
+		return `'` + scalar.Value + `'`, strconv.Quote(path)
+	case strings.ContainsAny(path, " #:,&!'\"{}@%"):
+		return scalar.Value, strconv.Quote(path)
+	}
+	return scalar.Value, path
 }

@@ -48,14 +48,17 @@ func (f *Files) List(dir string) []string {
 	paths := map[string]bool{}
 	entries, _ := os.ReadDir(dir) // a missing directory is empty
 	for _, e := range entries {
-		paths[filepath.Join(dir, e.Name())] = !e.IsDir()
-	}
-	for path, data := range f.edits {
-		if filepath.Dir(path) == dir {
-			paths[path] = data != nil
+		if !e.IsDir() {
+			paths[filepath.Join(dir, e.Name())] = true
 		}
 	}
-	maps.DeleteFunc(paths, func(_ string, present bool) bool { return !present })
+	for path, data := range f.edits {
+		if data == nil {
+			delete(paths, path)
+		} else if filepath.Dir(path) == dir {
+			paths[path] = true
+		}
+	}
 	return slices.Sorted(maps.Keys(paths))
 }
 
@@ -75,23 +78,24 @@ type Change struct {
 
 // Changes returns the edits that differ from the disk by more than line endings.
 func (f *Files) Changes() ([]Change, error) {
-	lf := func(b []byte) string { return strings.ReplaceAll(string(b), "\r\n", "\n") }
+	withLF := func(b []byte) string { return strings.ReplaceAll(string(b), "\r\n", "\n") }
 	var changes []Change
 	for _, path := range slices.Sorted(maps.Keys(f.edits)) {
 		old, err := read(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if data := f.edits[path]; lf(old) != lf(data) {
-			changes = append(changes, Change{path, old, data})
+		edited := f.edits[path]
+		if withLF(old) != withLF(edited) {
+			changes = append(changes, Change{Path: path, Old: old, New: edited})
 		}
 	}
 	return changes, nil
 }
 
-// Apply writes the changes to disk and calls then. If either fails, it puts back
-// what was there.
-func Apply(changes []Change, then func() error) (err error) {
+// Apply writes the changes to disk, and then calls finish. If either step
+// fails, it puts back the files and directories as they were.
+func Apply(changes []Change, finish func() error) (err error) {
 	var undo []func() error
 	defer func() {
 		if err != nil {
@@ -109,7 +113,7 @@ func Apply(changes []Change, then func() error) (err error) {
 			return err
 		}
 	}
-	return then()
+	return finish()
 }
 
 // firstMissing returns the topmost directory that making dir would create.
@@ -118,7 +122,8 @@ func firstMissing(dir string) (missing string) {
 		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
 			return missing
 		}
-		missing, dir = dir, filepath.Dir(dir)
+		missing = dir
+		dir = filepath.Dir(dir)
 	}
 }
 
@@ -126,13 +131,16 @@ func read(path string) ([]byte, error) {
 	return os.ReadFile(path) //nolint:gosec // the user's config chooses the paths
 }
 
+// put makes the file at path hold data, or removes it if data is nil. It leaves alone one that is right already.
+//
 //nolint:gosec // source files take their mode from the umask
 func put(path string, data []byte) error {
 	old, _ := read(path) // nil if there is no file
-	switch {
-	case (old == nil) == (data == nil) && bytes.Equal(old, data):
+	exists, shouldExist := old != nil, data != nil
+	if exists == shouldExist && bytes.Equal(old, data) {
 		return nil
-	case data == nil:
+	}
+	if !shouldExist {
 		return os.Remove(path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {

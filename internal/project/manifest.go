@@ -20,8 +20,8 @@ const ManifestName = "occ.yaml"
 // A Manifest is the contents of occ.yaml, which docs/cli.md describes.
 type Manifest struct {
 	Version string  `yaml:"version"`
-	Sqlc    string  `yaml:"sqlc"`
-	Run     string  `yaml:"run"`
+	Sqlc    string  `yaml:"sqlc"` // the command that is sqlc, if not the usual one
+	Run     string  `yaml:"run"`  // the project's own command that writes sqlc's code, if it has one
 	Tables  []Table `yaml:"tables"`
 }
 
@@ -29,13 +29,13 @@ type Manifest struct {
 type Table struct {
 	Name      string   `yaml:"name"`
 	Schema    string   `yaml:"schema,omitempty"`
-	Config    string   `yaml:"config,omitempty"`
-	Out       string   `yaml:"out,omitempty"`
+	Config    string   `yaml:"config,omitempty"` // the sqlc config, if not the default one
+	Out       string   `yaml:"out,omitempty"`    // picks an entry of that config by its output directory
 	Key       []string `yaml:"key,flow"`
 	Column    string   `yaml:"version_column"`
-	Existing  bool     `yaml:"existing,omitempty"`
-	NoTrigger bool     `yaml:"no_trigger,omitempty"`
-	Generated []string `yaml:"generated,flow,omitempty"`
+	Existing  bool     `yaml:"existing,omitempty"`       // the version column was there before the adoption
+	NoTrigger bool     `yaml:"no_trigger,omitempty"`     // no trigger raises the version for other writers
+	Generated []string `yaml:"generated,flow,omitempty"` // generated columns that the schema does not show as such
 }
 
 func (t Table) String() string {
@@ -45,28 +45,21 @@ func (t Table) String() string {
 	return t.Schema + "." + t.Name
 }
 
-var unknownField = regexp.MustCompile(`field (.*) not found in type \S+`)
-
+// parseManifest reads occ.yaml, and fills in the defaults of its tables.
 func parseManifest(src []byte) (Manifest, error) {
 	var m Manifest
 	dec := yaml.NewDecoder(bytes.NewReader(src))
 	dec.KnownFields(true)
 	err := dec.Decode(&m)
 	switch {
-	case m.Version != "" && m.Version != "1":
+	case m.Version != "" && m.Version != "1": // which would explain any error
 		return m, fmt.Errorf("%s has version %q, and this occ reads version 1: install a newer occ", ManifestName, m.Version)
 	case err != nil && !errors.Is(err, io.EOF):
-		text := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "", "project.", "").Replace(err.Error())
-		return m, fmt.Errorf("%s: %s", ManifestName, unknownField.ReplaceAllString(text, `unknown field "$1"`))
+		return m, fmt.Errorf("%s: %s", ManifestName, describeYAMLError(err))
 	case m.Version == "":
 		return m, fmt.Errorf(`%s has no version: start it with "version: 1"`, ManifestName)
-	}
-	for rest := new(yaml.Node); ; {
-		if err := dec.Decode(rest); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil || rest.Content[0].Tag != "!!null" {
-			return m, fmt.Errorf(`%s holds a second document: remove the "---" between them`, ManifestName)
-		}
+	case hasAnotherDocument(dec):
+		return m, fmt.Errorf(`%s holds a second document: remove the "---" between them`, ManifestName)
 	}
 	for i := range m.Tables {
 		t := &m.Tables[i]
@@ -79,6 +72,28 @@ func parseManifest(src []byte) (Manifest, error) {
 		}
 	}
 	return m, nil
+}
+
+var unknownField = regexp.MustCompile(`field (.*) not found in type \S+`)
+
+// describeYAMLError returns the text of a decoder's error, without the names of Go packages.
+func describeYAMLError(err error) string {
+	text := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "", "project.", "").Replace(err.Error())
+	return unknownField.ReplaceAllString(text, `unknown field "$1"`)
+}
+
+// hasAnotherDocument reports whether the rest of a YAML stream holds more than empty documents.
+func hasAnotherDocument(dec *yaml.Decoder) bool {
+	for {
+		var doc yaml.Node
+		err := dec.Decode(&doc)
+		if errors.Is(err, io.EOF) {
+			return false
+		}
+		if err != nil || doc.Content[0].Tag != "!!null" {
+			return true
+		}
+	}
 }
 
 // UseCommands sets Sqlc and Run, where they are not empty, for [Project.Record] to save.
@@ -107,19 +122,14 @@ func (p *Project) Record(t Table) error {
 	if err != nil {
 		return err
 	}
-	for _, setting := range [][2]string{{"sqlc", p.Sqlc}, {"run", p.Run}, {"tables", "-"}} {
-		name, value := setting[0], setting[1]
-		if key, _, _ := topField(src, name); key != nil || value == "" {
-			continue
-		}
-		line := []byte("tables:\n")
-		if name != "tables" {
-			line, _ = yaml.Marshal(map[string]string{name: value}) // text always encodes
-		}
-		src = Splice(src, len(src), string(line))
+	src = addSetting(src, "sqlc", p.Sqlc)
+	src = addSetting(src, "run", p.Run)
+	if !hasTopField(src, "tables") {
+		src = Splice(src, len(src), "tables:\n")
 	}
-	src = appendItem(src, string(item))
+	src = appendTable(src, string(item))
 
+	// YAML has more layouts than appendTable knows, so see what the file says now.
 	m, err := parseManifest(src)
 	if err != nil || len(m.Tables) != len(p.Tables)+1 {
 		return fmt.Errorf(`cannot add to %s as it is laid out: save it as UTF-8, with a "- name:" line for each table`, ManifestName)
@@ -129,9 +139,18 @@ func (p *Project) Record(t Table) error {
 	return nil
 }
 
-// appendItem adds the lines of an item to the list of tables.
-func appendItem(src []byte, item string) []byte {
-	key, list, next := topField(src, "tables")
+// addSetting appends a top-level setting, unless its value is empty or the file has it already.
+func addSetting(src []byte, name, value string) []byte {
+	if value == "" || hasTopField(src, name) {
+		return src
+	}
+	line, _ := yaml.Marshal(map[string]string{name: value}) // text always encodes
+	return Splice(src, len(src), string(line))
+}
+
+// appendTable adds the lines of an item to the list of tables, with the indentation of that list.
+func appendTable(src []byte, item string) []byte {
+	key, list, nextKey := topField(src, "tables")
 	if key == nil {
 		return src
 	}
@@ -140,21 +159,36 @@ func appendItem(src []byte, item string) []byte {
 	if len(list.Content) > 0 {
 		indent = strings.Repeat(" ", list.Column-1)
 	} else if list.Line <= len(lines) {
+		// "tables: []" can have no items below it.
 		lines[list.Line-1] = bytes.Replace(lines[list.Line-1], []byte(" []"), nil, 1)
 	}
-	end := len(lines)
-	if next != nil {
-		end = min(end, next.Line-1)
+
+	end := len(lines) // how many lines come before the new item
+	if nextKey != nil {
+		end = min(end, nextKey.Line-1)
 	}
-	// Blank lines and unindented comments belong to what follows.
-	for end > key.Line && (len(bytes.TrimSpace(lines[end-1])) == 0 || lines[end-1][0] == '#') {
+	for end > key.Line && belongsToNextKey(lines[end-1]) {
 		end--
 	}
-	item = indent + strings.ReplaceAll(strings.TrimSuffix(item, "\n"), "\n", "\n"+indent) + "\n"
-	return Splice(slices.Concat(lines...), len(slices.Concat(lines[:end]...)), item)
+	var indented strings.Builder
+	for line := range strings.Lines(item) {
+		indented.WriteString(indent + line)
+	}
+	offset := len(slices.Concat(lines[:end]...))
+	return Splice(slices.Concat(lines...), offset, indented.String())
 }
 
-// topField returns a top-level key of a document, its value and the next key.
+// belongsToNextKey reports whether a line after a list is blank, or a comment with no indentation.
+func belongsToNextKey(line []byte) bool {
+	return len(bytes.TrimSpace(line)) == 0 || line[0] == '#'
+}
+
+func hasTopField(src []byte, name string) bool {
+	key, _, _ := topField(src, name)
+	return key != nil
+}
+
+// topField is [field] for the top level of a document. It finds nothing in one that is not valid.
 func topField(src []byte, name string) (key, value, next *yaml.Node) {
 	var doc yaml.Node
 	if yaml.Unmarshal(src, &doc) != nil || len(doc.Content) == 0 {
@@ -163,12 +197,17 @@ func topField(src []byte, name string) (key, value, next *yaml.Node) {
 	return field(doc.Content[0], name)
 }
 
+// field returns a key of a mapping, its value, and the key after it. Each is nil if there is none.
 func field(mapping *yaml.Node, name string) (key, value, next *yaml.Node) {
-	nodes := append(slices.Clone(mapping.Content), nil)
-	for i := 0; i+2 < len(nodes); i += 2 {
-		if nodes[i].Value == name {
-			return nodes[i], nodes[i+1], nodes[i+2]
+	nodes := mapping.Content // keys and values in turn
+	for i := 0; i+1 < len(nodes); i += 2 {
+		if nodes[i].Value != name {
+			continue
 		}
+		if i+2 < len(nodes) {
+			next = nodes[i+2]
+		}
+		return nodes[i], nodes[i+1], next
 	}
 	return nil, nil, nil
 }

@@ -1,5 +1,17 @@
-// Package project reads and edits a sqlc project: its configs, its occ.yaml and
+// Package project reads and edits a sqlc project: its sqlc configs, its occ.yaml and
 // the files that they name.
+//
+// A command such as occ adopt changes many files, and can fail at any step. So no step
+// writes to disk. Each reads and writes [Files], an overlay of pending edits, and sqlc runs
+// on a temporary copy. At the end the command shows the edits as a diff, or calls [Apply].
+//
+// The types follow the files:
+//
+//	Manifest   occ.yaml, with a Table for each adopted table
+//	Config     a sqlc.yaml, with an Entry for each item of its sql list
+//	Located    a Table, the Entry whose schema defines it, and that definition
+//
+// The YAML files are the user's, so they are edited as text, which keeps comments and layout.
 package project
 
 import (
@@ -23,8 +35,8 @@ type Project struct {
 	Dir   string
 	Files Files
 
-	configs map[string]*Config
-	schemas map[*Entry]*sqlscan.Schema
+	configs map[string]*Config         // those read so far, by path
+	schemas map[*Entry]*sqlscan.Schema // those scanned since the last Rescan
 }
 
 // Open reads the project in the current directory. It need not have an occ.yaml.
@@ -37,7 +49,8 @@ func Open() (*Project, error) {
 	src, err := p.Files.Read(p.Path(ManifestName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return p, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	p.Manifest, err = parseManifest(src)
@@ -84,16 +97,18 @@ func Module(dir string) string {
 	return ""
 }
 
-// Walk returns the files of the project's module that a test accepts, by their names.
+// Walk returns the paths of the files in the project's module for whose names accept is true.
 func (p *Project) Walk(accept func(name string) bool) (paths []string) {
 	root := cmp.Or(Module(p.Dir), p.Dir)
 	// A directory that cannot be read is passed over.
 	_ = filepath.WalkDir(root, func(path string, d fs.DirEntry, _ error) error {
-		switch {
-		case path == root:
-		case d.IsDir() && (d.Name()[0] == '.' || slices.Contains([]string{"vendor", "node_modules", "testdata"}, d.Name())):
+		if path == root {
+			return nil
+		}
+		if d.IsDir() && isSkippedDir(d.Name()) {
 			return fs.SkipDir
-		case !d.IsDir() && accept(d.Name()):
+		}
+		if !d.IsDir() && accept(d.Name()) {
 			paths = append(paths, path)
 		}
 		return nil
@@ -101,17 +116,30 @@ func (p *Project) Walk(accept func(name string) bool) (paths []string) {
 	return paths
 }
 
+// isSkippedDir reports whether a directory is hidden, or holds files that are not the project's own source.
+func isSkippedDir(name string) bool {
+	return strings.HasPrefix(name, ".") || slices.Contains([]string{"vendor", "node_modules", "testdata"}, name)
+}
+
 var configName = regexp.MustCompile(`sqlc.*\.(ya?ml|json)$`)
 
 // OtherReaders returns the sqlc configs of the module that read one of the files
-// as their schema, but for those that the project has opened.
+// as their schema, other than the configs that the project has opened.
 func (p *Project) OtherReaders(files ...string) []string {
-	return slices.DeleteFunc(p.Walk(configName.MatchString), func(path string) bool {
+	var readers []string
+	for _, path := range p.Walk(configName.MatchString) {
+		if p.configs[path] != nil {
+			continue
+		}
 		c, err := readConfig(&p.Files, path)
-		return err != nil || p.configs[path] != nil || !slices.ContainsFunc(c.Entries, func(e *Entry) bool {
-			return slices.ContainsFunc(files, func(file string) bool { return Reads(e.Schema, file) })
-		})
-	})
+		if err != nil {
+			continue // it only has the name of a config
+		}
+		if slices.ContainsFunc(files, c.ReadsAsSchema) {
+			readers = append(readers, path)
+		}
+	}
+	return readers
 }
 
 // ErrNoConfig is the error for a directory with no sqlc config.
@@ -119,10 +147,8 @@ var ErrNoConfig = errors.New("there is no sqlc.yaml, sqlc.yml or sqlc.json here:
 
 // Config returns a sqlc config. The empty name is the one that sqlc would pick.
 func (p *Project) Config(name string) (*Config, error) {
-	for _, usual := range []string{"sqlc.yaml", "sqlc.yml", "sqlc.json"} {
-		if name == "" && p.Files.Exists(p.Path(usual)) {
-			name = usual
-		}
+	if name == "" {
+		name = p.defaultConfigName()
 	}
 	if name == "" {
 		return nil, ErrNoConfig
@@ -138,16 +164,28 @@ func (p *Project) Config(name string) (*Config, error) {
 	return p.configs[path], nil
 }
 
-// A Located table is one together with its entry and its definition there.
-type Located struct {
-	Table
-	Entry *Entry
-	Def   *sqlscan.Table
+// defaultConfigName returns the name of the config that sqlc would pick, or "".
+func (p *Project) defaultConfigName() string {
+	for _, name := range []string{"sqlc.yaml", "sqlc.yml", "sqlc.json"} {
+		if p.Files.Exists(p.Path(name)) {
+			return name
+		}
+	}
+	return ""
 }
 
-// SharesSchema reports whether two entries have a table from the same file.
+// Located is a table of occ.yaml, together with where the sqlc project defines it.
+type Located struct {
+	Table                // its settings in occ.yaml
+	Entry *Entry         // the entry whose schema has it
+	Def   *sqlscan.Table // its definition in that schema
+}
+
+// SharesSchema reports whether two entries have the same table from the same file, so that one migration serves both.
 func (l Located) SharesSchema(other Located) bool {
-	return l.Def.Created.File == other.Def.Created.File && l.Def.Schema == other.Def.Schema && l.Def.Name == other.Def.Name
+	sameFile := l.Def.Created.File == other.Def.Created.File
+	sameName := l.Def.Schema == other.Def.Schema && l.Def.Name == other.Def.Name
+	return sameFile && sameName
 }
 
 // Rescan makes [Project.Locate] see the edits to schema files so far.
@@ -170,39 +208,39 @@ func (p *Project) LocateAll() ([]Located, error) {
 	return all, nil
 }
 
-// Locate finds the one entry that defines a table, of any engine if that is empty.
+// Locate finds the one entry that defines a table. An empty engine stands for any.
 func (p *Project) Locate(t Table, engine dburl.Engine) (Located, error) {
 	c, err := p.Config(t.Config)
 	if err != nil {
 		return Located{}, err
 	}
-	entries := slices.DeleteFunc(slices.Clone(c.Entries), func(e *Entry) bool {
-		return e.Out == "" || t.Out != "" && e.Out != p.Path(t.Out) || engine != "" && e.Engine != engine
-	})
+	entries := p.matchingEntries(c, t.Out, engine)
 	if len(entries) == 0 {
 		return Located{}, fmt.Errorf("%s has no entry whose engine is %s and whose gen.go.out is %s; a codegen plugin cannot stand in for gen.go",
 			p.Rel(c.Path), cmp.Or(string(engine), "postgresql, mysql or sqlite"), cmp.Or(t.Out, "set"))
 	}
+
 	var found []Located
-	var outs, known []string
+	var foundOuts, allTables []string // for errors
 	for _, e := range entries {
 		schema, err := p.schema(e)
 		if err != nil {
 			return Located{}, err
 		}
 		if def := schema.Table(t.Schema, t.Name); def != nil {
-			found, outs = append(found, Located{t, e, def}), append(outs, p.Rel(e.Out))
+			found = append(found, Located{Table: t, Entry: e, Def: def})
+			foundOuts = append(foundOuts, p.Rel(e.Out))
 		}
 		for _, def := range schema.Tables {
-			known = append(known, def.Qualify(def.Name))
+			allTables = append(allTables, def.Qualify(def.Name))
 		}
 	}
 	switch {
 	case len(found) == 0:
-		return Located{}, fmt.Errorf("the schema in %s has no table %s; %s", p.Rel(c.Path), t, suggest(known, t.Name))
+		return Located{}, fmt.Errorf("the schema in %s has no table %s; %s", p.Rel(c.Path), t, suggest(allTables, t.Name))
 	case len(found) > 1:
 		return Located{}, fmt.Errorf("table %s is in several entries of %s: choose with --out (out in %s) among %s",
-			t, p.Rel(c.Path), ManifestName, strings.Join(outs, ", "))
+			t, p.Rel(c.Path), ManifestName, strings.Join(foundOuts, ", "))
 	case found[0].Def.View:
 		return Located{}, fmt.Errorf("%s is a view: adopt the table that it reads", t)
 	case found[0].Def.Created.Has("CREATE VIRTUAL"):
@@ -211,6 +249,20 @@ func (p *Project) Locate(t Table, engine dburl.Engine) (Located, error) {
 	return found[0], nil
 }
 
+// matchingEntries returns the entries that generate Go into out for an engine. Either may be empty, for any.
+func (p *Project) matchingEntries(c *Config, out string, engine dburl.Engine) []*Entry {
+	var entries []*Entry
+	for _, e := range c.Entries {
+		outMatches := out == "" || e.Out == p.Path(out)
+		engineMatches := engine == "" || e.Engine == engine
+		if e.Out != "" && outMatches && engineMatches {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// schema returns an entry's schema, which it scans only once until the next [Project.Rescan].
 func (p *Project) schema(e *Entry) (*sqlscan.Schema, error) {
 	if p.schemas == nil {
 		p.schemas = map[*Entry]*sqlscan.Schema{}
@@ -222,20 +274,29 @@ func (p *Project) schema(e *Entry) (*sqlscan.Schema, error) {
 	return p.schemas[e], err
 }
 
+// Limits on how many names of tables an error lists.
+const (
+	maxSimilarTables = 5  // that resemble the one which was not found
+	maxListedTables  = 10 // if none does
+)
+
 // suggest lists a few tables, those that resemble name if there are any.
 func suggest(known []string, name string) string {
 	slices.Sort(known)
 	known = slices.Compact(known)
-	alike := slices.DeleteFunc(slices.Clone(known), func(k string) bool {
-		return !strings.Contains(strings.ToLower(k), strings.ToLower(name))
-	})
+	var similar []string
+	for _, table := range known {
+		if strings.Contains(strings.ToLower(table), strings.ToLower(name)) {
+			similar = append(similar, table)
+		}
+	}
 	switch {
-	case len(alike) > 0:
-		return "did you mean " + strings.Join(alike[:min(len(alike), 5)], " or ") + "?"
+	case len(similar) > 0:
+		return "did you mean " + strings.Join(similar[:min(len(similar), maxSimilarTables)], " or ") + "?"
 	case len(known) == 0:
 		return "its schema paths hold no CREATE TABLE"
-	case len(known) > 10:
-		known = append(known[:10], "and more")
+	case len(known) > maxListedTables:
+		known = append(known[:maxListedTables], "and more")
 	}
 	return "it has " + strings.Join(known, ", ")
 }

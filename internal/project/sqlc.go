@@ -34,7 +34,8 @@ func withoutPlugins(c *Config, src []byte) ([]byte, error) {
 	}
 	var kept []map[string]any
 	for i, entry := range doc.SQL {
-		if delete(entry, "codegen"); c.Entries[i].Out != "" {
+		if c.Entries[i].Out != "" {
+			delete(entry, "codegen")
 			kept = append(kept, entry)
 		}
 	}
@@ -47,64 +48,99 @@ func withoutPlugins(c *Config, src []byte) ([]byte, error) {
 // command, if there is one.
 func (p *Project) RunSqlc(ctx context.Context, c *Config) (Output, error) {
 	config, err := p.Files.Read(c.Path)
-	if err == nil && p.Run != "" {
-		config, err = withoutPlugins(c, config)
-	}
 	if err != nil {
 		return nil, err
 	}
-	inputs := Output{c.Path: config}
+	if p.Run != "" {
+		config, err = withoutPlugins(c, config)
+		if err != nil {
+			return nil, err
+		}
+	}
 	program, err := p.sqlcCommand(ctx)
 	if err != nil {
 		return nil, err
 	}
+	inputs, err := p.sqlInputs(c)
+	if err != nil {
+		return nil, err
+	}
+	inputs[c.Path] = config
+
 	root, err := os.MkdirTemp("", "occ")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(root)
-
-	// The copy has the whole path under root, so that "../" in the config works.
-	volume := filepath.VolumeName(c.Path)
-	staged := func(path string) string { return root + strings.TrimPrefix(path, volume) }
-	for _, e := range c.Entries {
-		paths := slices.Concat(e.Schema, e.Queries)
-		for _, path := range paths {
-			if info, err := os.Stat(path); err == nil && info.IsDir() {
-				inputs[filepath.Join(path, ".keep")] = []byte{}
-			}
-		}
-		for _, path := range p.Files.Expand(paths) {
-			if inputs[path], err = p.Files.Read(path); err != nil {
-				return nil, err
-			}
-		}
-	}
+	stage := stagingDir{root: root, volume: filepath.VolumeName(c.Path)}
 	for path, data := range inputs {
-		if err := put(staged(path), data); err != nil {
+		if err := put(stage.path(path), data); err != nil {
 			return nil, err
 		}
 	}
 
-	cmd := command(ctx, append(program, "generate", "-f", staged(c.Path)))
+	cmd := command(ctx, append(program, "generate", "-f", stage.path(c.Path)))
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("%w (%w)\n%s", ErrSqlc, err, strings.TrimSpace(strings.ReplaceAll(stderr.String(), root, "")))
+		message := strings.ReplaceAll(stderr.String(), root, "") // so that it names the project's files
+		return nil, fmt.Errorf("%w (%w)\n%s", ErrSqlc, err, strings.TrimSpace(message))
 	}
-	output := Output{}
-	return output, filepath.WalkDir(root, func(file string, d fs.DirEntry, err error) error {
-		path := volume + strings.TrimPrefix(file, root)
-		if _, isInput := inputs[path]; err == nil && !d.IsDir() && !isInput {
-			output[path], err = read(file)
-		}
-		return err
-	})
+	return stage.filesOtherThan(inputs)
 }
 
-var pinned = regexp.MustCompile(`github.com/sqlc-dev/sqlc (v\S+)`)
+// sqlInputs returns the schema and query files that sqlc reads for a config, by path.
+func (p *Project) sqlInputs(c *Config) (map[string][]byte, error) {
+	inputs := map[string][]byte{}
+	for _, e := range c.Entries {
+		paths := slices.Concat(e.Schema, e.Queries)
+		for _, path := range paths {
+			if isDir(path) { // it must be in the copy even if it is empty
+				inputs[filepath.Join(path, ".keep")] = []byte{}
+			}
+		}
+		for _, path := range p.Files.Expand(paths) {
+			src, err := p.Files.Read(path)
+			if err != nil {
+				return nil, err
+			}
+			inputs[path] = src
+		}
+	}
+	return inputs, nil
+}
 
-// sqlcCommand takes the sqlc on PATH, unless go.mod pins another release as a tool.
+// A stagingDir is a temporary directory with copies of a project's files. Each
+// has its whole absolute path under root, so that "../" in a config works.
+type stagingDir struct {
+	root   string
+	volume string // the project's drive on Windows, which cannot be part of a path under root
+}
+
+// path returns where the copy of a file goes.
+func (s stagingDir) path(original string) string {
+	return s.root + strings.TrimPrefix(original, s.volume)
+}
+
+// filesOtherThan reads the files that are not copies of inputs, which are those that sqlc wrote.
+func (s stagingDir) filesOtherThan(inputs map[string][]byte) (Output, error) {
+	output := Output{}
+	err := filepath.WalkDir(s.root, func(staged string, d fs.DirEntry, err error) error {
+		if err != nil || d.IsDir() {
+			return err
+		}
+		path := s.volume + strings.TrimPrefix(staged, s.root)
+		if _, isInput := inputs[path]; isInput {
+			return nil
+		}
+		output[path], err = read(staged)
+		return err
+	})
+	return output, err
+}
+
+// sqlcCommand returns the words that start sqlc. It prefers the command in occ.yaml,
+// then a tool in go.mod, and then the sqlc on PATH.
 func (p *Project) sqlcCommand(ctx context.Context) ([]string, error) {
 	if words := strings.Fields(p.Sqlc); len(words) > 0 {
 		if _, err := exec.LookPath(p.Sqlc); err == nil {
@@ -112,18 +148,29 @@ func (p *Project) sqlcCommand(ctx context.Context) ([]string, error) {
 		}
 		return words, nil
 	}
-	gomod, _ := os.ReadFile(filepath.Join(Module(p.Dir), "go.mod")) // there may be none
-	if bytes.Contains(gomod, []byte("sqlc/cmd/sqlc")) {
-		version, _ := exec.CommandContext(ctx, "sqlc", "version").Output() // there may be none
-		if m := pinned.FindSubmatch(gomod); m == nil || !bytes.Equal(m[1], bytes.TrimSpace(version)) {
-			return []string{"go", "tool", "sqlc"}, nil
-		}
+	if p.needsGoTool(ctx) {
+		return []string{"go", "tool", "sqlc"}, nil
 	}
 	if _, err := exec.LookPath("sqlc"); err != nil {
 		return nil, errors.New("sqlc is neither on PATH nor a tool in go.mod: install it, " +
 			"or name it with --sqlc (sqlc in occ.yaml), as in: go run github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1")
 	}
 	return []string{"sqlc"}, nil
+}
+
+// sqlcRequirement matches the release of sqlc that a go.mod requires.
+var sqlcRequirement = regexp.MustCompile(`github.com/sqlc-dev/sqlc (v\S+)`)
+
+// needsGoTool reports whether go.mod has sqlc as a tool, and PATH lacks that
+// release. The one on PATH is otherwise better, since it needs no compiling.
+func (p *Project) needsGoTool(ctx context.Context) bool {
+	gomod, _ := os.ReadFile(filepath.Join(Module(p.Dir), "go.mod")) // there may be none
+	if !bytes.Contains(gomod, []byte("sqlc/cmd/sqlc")) {
+		return false
+	}
+	onPath, _ := exec.CommandContext(ctx, "sqlc", "version").Output() // there may be none
+	required := sqlcRequirement.FindSubmatch(gomod)
+	return required == nil || !bytes.Equal(required[1], bytes.TrimSpace(onPath))
 }
 
 func command(ctx context.Context, words []string) *exec.Cmd {
