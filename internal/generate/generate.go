@@ -1,8 +1,20 @@
-// Package generate writes the queries and the typed table of each adopted table.
+// Package generate writes the code that connects an adopted table to the library.
 //
-// sqlc has the last word on a table's model and columns, but a run of it takes
-// seconds. So the queries are written from a guess, and written again if sqlc's
-// output shows that the guess was wrong.
+// Each table gets three queries in occ.sql: a get, an update and a delete. The last
+// two are compare-and-swap writes, which match only at the version that was read:
+//
+//	-- name: OccDeleteOrder :exec
+//	DELETE FROM orders
+//	WHERE id = $1
+//	  AND version = $2;
+//
+// sqlc compiles those like any other query. This package then reads sqlc's Go, and
+// writes occ_tables.go beside it, with a NewOrderTable that hands the three methods
+// to the library.
+//
+// The queries need the name of the table's model and its columns, on which sqlc has
+// the last word, but a run of sqlc takes seconds. So the queries are written from a
+// guess, and written again only if sqlc's output shows that the guess was wrong.
 package generate
 
 import (
@@ -35,46 +47,72 @@ type Result struct {
 
 // Run brings everything that is generated up to date, in p.Files.
 func Run(ctx context.Context, p *project.Project) (map[*project.Entry]Result, error) {
-	located, err := p.LocateAll()
+	adopted, err := p.LocateAll()
 	if err != nil {
 		return nil, err
 	}
-	g := generator{p, map[*project.Entry][]*table{}, map[*project.Entry]Result{}}
-	var configs []*project.Config
-	for _, l := range located {
-		g.tables[l.Entry] = append(g.tables[l.Entry], &table{Located: l})
-		configs = append(configs, l.Entry.Config)
-	}
-	// The usual config may hold the files of a table that was taken out.
-	if c, err := p.Config(""); err == nil {
-		configs = append(configs, c)
-	} else if !errors.Is(err, project.ErrNoConfig) {
+	configs, err := configsToGenerate(p, adopted)
+	if err != nil {
 		return nil, err
 	}
-	for i, c := range configs {
-		if slices.Index(configs, c) == i {
-			if err := g.config(ctx, c); err != nil {
-				return nil, err
-			}
+	g := generator{
+		Project: p,
+		tables:  map[*project.Entry][]*table{},
+		results: map[*project.Entry]Result{},
+	}
+	for _, t := range adopted {
+		g.tables[t.Entry] = append(g.tables[t.Entry], &table{Located: t})
+	}
+	for _, c := range configs {
+		if err := g.generateConfig(ctx, c); err != nil {
+			return nil, err
 		}
 	}
 	return g.results, nil
 }
 
+// configsToGenerate returns the sqlc configs of the adopted tables, each once. It adds the
+// default config, whose packages may still hold the files of a table that has left occ.yaml.
+func configsToGenerate(p *project.Project, adopted []project.Located) ([]*project.Config, error) {
+	var configs []*project.Config
+	add := func(c *project.Config) {
+		if !slices.Contains(configs, c) {
+			configs = append(configs, c)
+		}
+	}
+	for _, t := range adopted {
+		add(t.Entry.Config)
+	}
+	defaultConfig, err := p.Config("")
+	if errors.Is(err, project.ErrNoConfig) {
+		return configs, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	add(defaultConfig)
+	return configs, nil
+}
+
+// A generator is the state of one [Run].
 type generator struct {
 	*project.Project
 	tables  map[*project.Entry][]*table
 	results map[*project.Entry]Result
 }
 
-func (g generator) config(ctx context.Context, c *project.Config) error {
-	entries := slices.DeleteFunc(slices.Clone(c.Entries), func(e *project.Entry) bool {
-		return e.Out == "" || len(g.tables[e]) == 0 && !g.ours(filepath.Join(e.Out, GoFile))
-	})
+// generateConfig generates the code of the entries in one sqlc config.
+func (g generator) generateConfig(ctx context.Context, c *project.Config) error {
+	var entries []*project.Entry
+	for _, e := range c.Entries {
+		if g.needsGenerating(e) {
+			entries = append(entries, e)
+		}
+	}
 	if len(entries) == 0 {
 		return nil
 	}
-	output, err := g.settle(ctx, c, entries)
+	output, err := g.compileQueries(ctx, c, entries)
 	if err != nil {
 		return err
 	}
@@ -84,65 +122,94 @@ func (g generator) config(ctx context.Context, c *project.Config) error {
 			return err
 		}
 	}
-	if g.Run == "" {
-		for path, data := range output {
-			g.Files.Write(path, data)
-		}
+	if g.Run != "" {
+		return nil // the project's own command writes sqlc's files
+	}
+	for path, data := range output {
+		g.Files.Write(path, data)
 	}
 	return nil
 }
 
-// settle returns sqlc's output for queries that agree with its view of the tables.
-func (g generator) settle(ctx context.Context, c *project.Config, entries []*project.Entry) (project.Output, error) {
-	var tables []*table
-	compile := func() (project.Output, error) {
-		if err := g.writeQueries(entries); err != nil {
-			return nil, err
-		}
-		output, err := g.RunSqlc(ctx, c)
-		for _, t := range tables {
-			if errors.Is(err, project.ErrSqlc) {
-				err = fmt.Errorf("%w%s", err, t.hint())
-			}
-		}
-		return output, err
+// needsGenerating reports whether an entry has adopted tables, or the files of ones that it had.
+func (g generator) needsGenerating(e *project.Entry) bool {
+	if e.Out == "" {
+		return false
 	}
+	return len(g.tables[e]) > 0 || g.isGenerated(filepath.Join(e.Out, GoFile))
+}
+
+// compileQueries returns sqlc's output for queries that agree with its view of the tables.
+// That takes one run of sqlc if each guess is right, and at most three.
+func (g generator) compileQueries(ctx context.Context, c *project.Config, entries []*project.Entry) (project.Output, error) {
+	var tables []*table
 	for _, e := range entries {
 		current := parseGo(goFiles(g.Project, e), e.Out)
 		for _, t := range g.tables[e] {
-			t.ask(len(tables))
+			t.reset(len(tables))
 			t.guess(current)
 			tables = append(tables, t)
 		}
 	}
-	output, err := compile()
+
+	output, err := g.compile(ctx, c, entries)
 	if err != nil {
+		// A guess may be the cause, so try with none.
 		for i, t := range tables {
-			t.ask(i)
+			t.reset(i)
 		}
-		if output, err = compile(); err != nil {
-			return nil, err
-		}
+		output, err = g.compile(ctx, c, entries)
+	}
+	if err != nil {
+		return nil, err
 	}
 
-	wrong := false
-	for _, e := range entries {
-		pkg := parseGo(output, e.Out)
-		for _, t := range g.tables[e] {
-			guessed := t.queries()
-			if err := t.learn(pkg, guessed[0].name); err != nil {
-				return nil, fmt.Errorf("table %s: %w", t.Table, err)
-			}
-			wrong = wrong || !slices.EqualFunc(guessed, t.queries(), func(a, b query) bool { return a.text == b.text })
-		}
+	queriesChanged, err := g.learnTables(output, entries)
+	if err != nil {
+		return nil, err
 	}
-	if wrong {
-		return compile()
+	if queriesChanged {
+		return g.compile(ctx, c, entries)
 	}
 	return output, nil
 }
 
-// goFiles returns the Go of an entry's package as it is now, without ours.
+// compile writes the queries from what is known of the tables now, and runs sqlc once.
+func (g generator) compile(ctx context.Context, c *project.Config, entries []*project.Entry) (project.Output, error) {
+	if err := g.writeQueries(entries); err != nil {
+		return nil, err
+	}
+	output, err := g.RunSqlc(ctx, c)
+	if !errors.Is(err, project.ErrSqlc) {
+		return output, err
+	}
+	for _, e := range entries {
+		for _, t := range g.tables[e] {
+			err = fmt.Errorf("%w%s", err, t.oddColumnsHint())
+		}
+	}
+	return nil, err
+}
+
+// learnTables replaces each guess with what sqlc's output says, and reports whether that changed a query.
+func (g generator) learnTables(output project.Output, entries []*project.Entry) (queriesChanged bool, _ error) {
+	sameText := func(a, b query) bool { return a.text == b.text }
+	for _, e := range entries {
+		pkg := parseGo(output, e.Out)
+		for _, t := range g.tables[e] {
+			guessed := t.queries()
+			if err := t.learn(pkg, t.getQuery().name); err != nil {
+				return false, fmt.Errorf("table %s: %w", t.Table, err)
+			}
+			if !slices.EqualFunc(guessed, t.queries(), sameText) {
+				queriesChanged = true
+			}
+		}
+	}
+	return queriesChanged, nil
+}
+
+// goFiles returns the Go of an entry's package as it is now, without the file of typed tables.
 func goFiles(p *project.Project, e *project.Entry) project.Output {
 	files := project.Output{}
 	for _, path := range p.Files.List(e.Out) {
@@ -153,19 +220,17 @@ func goFiles(p *project.Project, e *project.Entry) project.Output {
 	return files
 }
 
+// writeQueries writes each entry's file of queries, and has its config read that file.
 func (g generator) writeQueries(entries []*project.Entry) error {
-	files := map[string][]query{} // entries may share their queries
+	files := map[string][]query{} // by path, since entries may share a file
 	for _, e := range entries {
 		path := e.QueryFile()
 		queries := files[path]
 		for _, t := range g.tables[e] {
-			for _, q := range t.queries() {
-				if i := slices.IndexFunc(queries, func(other query) bool { return other.name == q.name }); i < 0 {
-					queries = append(queries, q)
-				} else if queries[i].text != q.text {
-					return fmt.Errorf("table %s: %s would hold two different queries called %s: give each entry its own queries, and each table its own model name",
-						t.Table, g.Rel(path), q.name)
-				}
+			var err error
+			queries, err = g.addQueries(queries, t, path)
+			if err != nil {
+				return err
 			}
 			if err := e.Include("queries", path); err != nil {
 				return err
@@ -174,14 +239,10 @@ func (g generator) writeQueries(entries []*project.Entry) error {
 		files[path] = queries
 	}
 	for path, queries := range files {
-		var text []byte
-		for _, q := range queries {
-			text = append(text, q.text+";\n\n"...)
-		}
-		// A config that names the file needs it even when it is empty. The marker
-		// comes last, since sqlc would attach it to the first query.
-		if text != nil || slices.ContainsFunc(entries, func(e *project.Entry) bool { return slices.Contains(e.Queries, path) }) {
-			text = append(text, "-- "+project.Marker+"\n"...)
+		namedInConfig := slices.ContainsFunc(entries, func(e *project.Entry) bool { return slices.Contains(e.Queries, path) })
+		var text []byte // nil removes the file
+		if len(queries) > 0 || namedInConfig {
+			text = queryFileText(queries)
 		}
 		if err := g.write(path, text); err != nil {
 			return err
@@ -190,45 +251,87 @@ func (g generator) writeQueries(entries []*project.Entry) error {
 	return nil
 }
 
+// addQueries appends t's queries to those for the file at path, unless they are there already.
+func (g generator) addQueries(queries []query, t *table, path string) ([]query, error) {
+	for _, q := range t.queries() {
+		i := slices.IndexFunc(queries, func(other query) bool { return other.name == q.name })
+		switch {
+		case i < 0:
+			queries = append(queries, q)
+		case queries[i].text != q.text:
+			return nil, fmt.Errorf("table %s: %s would hold two different queries called %s: give each entry its own queries, and each table its own model name",
+				t.Table, g.Rel(path), q.name)
+		}
+	}
+	return queries, nil
+}
+
+func queryFileText(queries []query) []byte {
+	var text bytes.Buffer
+	for _, q := range queries {
+		text.WriteString(q.text + ";\n\n")
+	}
+	// The marker comes last, since sqlc would attach it to the first query.
+	text.WriteString("-- " + project.Marker + "\n")
+	return text.Bytes()
+}
+
+// writeGo writes an entry's file of typed tables, and records its [Result].
 func (g generator) writeGo(e *project.Entry, output project.Output, types Types) error {
-	path := filepath.Join(e.Out, GoFile)
-	onDisk := goFiles(g.Project, e)
 	tables := g.tables[e]
 	if len(tables) == 0 {
-		// sqlc does not remove what it wrote for queries that are gone.
-		for file, src := range onDisk {
-			if output[file] == nil && bytes.Contains(src, []byte("\n// source: "+filepath.Base(e.QueryFile()))) {
-				g.Files.Write(file, nil)
-			}
-		}
-		return g.write(path, nil)
+		return g.removeGo(e, output)
 	}
 
 	pkg := types[e]
-	driver := pkg.imports["pgx"]
-	if strings.HasSuffix(driver, "/v4") {
+	pgxImport := pkg.imports["pgx"]
+	if strings.HasSuffix(pgxImport, "/v4") {
 		return fmt.Errorf("package %s is for pgx/v4, which occkit does not run on: set its sql_package to pgx/v5 or database/sql", pkg.name)
 	}
-	maps.Copy(onDisk, output)
-	src, err := render(pkg, tables, parseGo(onDisk, e.Out).declared)
+	// The package may have hand-written files too, whose names must not be declared again.
+	allFiles := goFiles(g.Project, e)
+	maps.Copy(allFiles, output)
+	src, err := render(pkg, tables, parseGo(allFiles, e.Out).declared)
 	if err != nil {
 		return err
 	}
-	r := Result{Package: pkg.name, Querier: pkg.declared["Querier"], Models: map[string]string{}, Pgx: driver != "", Types: types}
+
+	models := map[string]string{}
 	for _, t := range tables {
-		r.Models[t.String()] = t.model
+		models[t.String()] = t.model
 	}
-	g.results[e] = r
-	return g.write(path, src)
+	g.results[e] = Result{
+		Package: pkg.name,
+		Models:  models,
+		Querier: pkg.declared["Querier"],
+		Pgx:     pgxImport != "",
+		Types:   types,
+	}
+	return g.write(filepath.Join(e.Out, GoFile), src)
 }
 
-func (g generator) ours(path string) bool {
-	src, _ := g.Files.Read(path) // a missing file is not ours
+// removeGo removes the Go of an entry that has no adopted table any more. That
+// includes what sqlc wrote for our queries, which sqlc itself would leave behind.
+func (g generator) removeGo(e *project.Entry, output project.Output) error {
+	sourceComment := []byte("\n// source: " + filepath.Base(e.QueryFile()))
+	for path, src := range goFiles(g.Project, e) {
+		if output[path] == nil && bytes.Contains(src, sourceComment) {
+			g.Files.Write(path, nil)
+		}
+	}
+	return g.write(filepath.Join(e.Out, GoFile), nil)
+}
+
+// isGenerated reports whether there is a file at path, and occ wrote it.
+func (g generator) isGenerated(path string) bool {
+	src, _ := g.Files.Read(path) // a missing file has no marker
 	return bytes.Contains(src, []byte(project.Marker))
 }
 
+// write sets a file's contents, or removes it if data is nil. It refuses to replace a file of the user's.
 func (g generator) write(path string, data []byte) error {
-	if old, _ := g.Files.Read(path); len(old) > 0 && !g.ours(path) {
+	old, _ := g.Files.Read(path) // a missing file is empty
+	if len(old) > 0 && !g.isGenerated(path) {
 		return fmt.Errorf("occ needs the name %s, and did not write the file that has it: rename that file", g.Rel(path))
 	}
 	g.Files.Write(path, data)

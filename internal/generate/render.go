@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"fmt"
 	"go/format"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,43 +30,39 @@ type typedTable struct {
 	Columns, Key, Writes  []string
 	Triggers              bool
 
-	Model, Type, KeyType string
+	Model, Type, KeyType string  // names of Go types: of a row, of the typed table and of its key
 	KeyFields            []field // of a composite key
-	Get, Update, Delete  string  // calls of sqlc's methods
-	Pointer, Returning   bool
+	Get, Update, Delete  string  // Go that calls sqlc's methods
+	Pointer              bool    // those methods return a pointer to the model
+	Returning            bool    // the update returns the row
 }
-
-var qualifier = regexp.MustCompile(`(\w+)\.`)
 
 // render returns the Go file of an entry. taken holds the names that its package
 // declares elsewhere.
 func render(pkg *goPackage, tables []*table, taken map[string]bool) ([]byte, error) {
-	imports := map[string]bool{strconv.Quote(Library + "/occ"): true}
+	imports := []string{strconv.Quote(Library + "/occ")}
 	var views []typedTable
 	for _, t := range tables {
 		view, err := t.view(pkg, taken)
 		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", t.Table, err)
 		}
-		views = append(views, view)
-		for _, c := range t.key {
-			for _, m := range qualifier.FindAllStringSubmatch(c.field.Type, -1) {
-				name, path := m[1], pkg.imports[m[1]]
-				switch {
-				case path == "":
-					return nil, fmt.Errorf("table %s: cannot tell which import has the key's type %s: give its override a package", t.Table, c.field.Type)
-				case strings.HasSuffix("/"+path, "/"+name):
-					imports[strconv.Quote(path)] = true
-				default:
-					imports[name+" "+strconv.Quote(path)] = true
-				}
-			}
+		keyImports, err := t.keyImports(pkg)
+		if err != nil {
+			return nil, fmt.Errorf("table %s: %w", t.Table, err)
 		}
+		views = append(views, view)
+		imports = append(imports, keyImports...)
 	}
+	slices.Sort(imports)
+
 	var out bytes.Buffer
 	err := goFile.Execute(&out, map[string]any{
-		"Marker": project.Marker, "BuildTag": pkg.buildTag, "Package": pkg.name,
-		"Imports": slices.Sorted(maps.Keys(imports)), "Tables": views,
+		"Marker":   project.Marker,
+		"BuildTag": pkg.buildTag,
+		"Package":  pkg.name,
+		"Imports":  slices.Compact(imports),
+		"Tables":   views,
 	})
 	if err != nil {
 		return nil, err
@@ -75,33 +70,58 @@ func render(pkg *goPackage, tables []*table, taken map[string]bool) ([]byte, err
 	return format.Source(out.Bytes())
 }
 
-func (t *table) view(pkg *goPackage, taken map[string]bool) (typedTable, error) {
-	// A table order_keys has a model OrderKey already.
-	free := func(name string) string {
-		if taken[name] {
-			return "Occ" + name
+// packageQualifier matches the uuid of a type such as uuid.UUID.
+var packageQualifier = regexp.MustCompile(`(\w+)\.`)
+
+// keyImports returns the imports that the types of t's key need, as lines of an import block.
+func (t *table) keyImports(pkg *goPackage) ([]string, error) {
+	var imports []string
+	for _, c := range t.key {
+		for _, match := range packageQualifier.FindAllStringSubmatch(c.field.Type, -1) {
+			name := match[1]
+			path := pkg.imports[name]
+			switch {
+			case path == "":
+				return nil, fmt.Errorf("cannot tell which import has the key's type %s: give its override a package", c.field.Type)
+			case strings.HasSuffix("/"+path, "/"+name):
+				imports = append(imports, strconv.Quote(path))
+			default:
+				imports = append(imports, name+" "+strconv.Quote(path))
+			}
 		}
-		return name
 	}
-	queries := t.queries()
-	get, update, del := queries[0], queries[1], queries[2]
+	return imports, nil
+}
+
+// view returns what the template needs to write t's typed table.
+func (t *table) view(pkg *goPackage, taken map[string]bool) (typedTable, error) {
+	constructor := "New" + t.model + "Table"
+	if taken[constructor] {
+		return typedTable{}, fmt.Errorf("package %s declares %s already: rename yours", pkg.name, constructor)
+	}
+	get, update, del := t.getQuery(), t.updateQuery(), t.deleteQuery()
 	v := typedTable{
-		Name: t.Def.Name.Name, Version: t.version.Name, Triggers: !t.NoTrigger,
-		Columns: names(t.columns), Key: names(t.key), Writes: names(t.writes),
-		Model: t.model, Type: free(t.model + "Table"), KeyType: t.key[0].field.Type,
+		Name:      t.Def.Name.Name,
+		Version:   t.version.Name,
+		Columns:   names(t.columns),
+		Key:       names(t.key),
+		Writes:    names(t.writes),
+		Triggers:  !t.NoTrigger,
+		Model:     t.model,
+		Type:      unusedName(t.model+"Table", taken),
+		KeyType:   t.key[0].field.Type,
 		Pointer:   strings.HasPrefix(pkg.methods[get.name].result, "*"),
 		Returning: pkg.methods[update.name].result != "error",
 	}
-	if t.sqlName() != t.Def.Name.SQL {
+	if isQualified := t.sqlName() != t.Def.Name.SQL; isQualified {
 		v.Schema = t.Def.Schema.Name
 	}
-	if name := "New" + t.model + "Table"; taken[name] {
-		return v, fmt.Errorf("package %s declares %s already: rename yours", pkg.name, name)
-	}
+
+	// In the template, the get has a parameter called key, and the writes one called row.
 	fromKey := func(column) string { return "key" }
 	fromRow := func(c column) string { return "row." + c.field.Name }
 	if len(t.key) > 1 {
-		v.KeyType = free(t.model + "Key")
+		v.KeyType = unusedName(t.model+"Key", taken)
 		fromKey = func(c column) string { return "key." + c.field.Name }
 		for _, c := range t.key {
 			v.KeyFields = append(v.KeyFields, c.field)
@@ -118,33 +138,64 @@ func (t *table) view(pkg *goPackage, taken map[string]bool) (typedTable, error) 
 	return v, err
 }
 
-// call returns the Go that calls a query's method, in whichever form sqlc gave it.
-func (t *table) call(pkg *goPackage, q query, value func(column) string) (string, error) {
-	m := pkg.methods[q.name]
-	params, wrapper := m.params, ""
-	if len(params) == 1 && strings.TrimPrefix(params[0].Type, "*") == q.name+"Params" {
-		params, wrapper = pkg.structs[q.name+"Params"], strings.Replace(params[0].Type, "*", "&", 1)
+// unusedName puts Occ before the name for a type if the package has that name
+// already. For example, OrderKey may be the model of a table called order_keys.
+func unusedName(name string, taken map[string]bool) string {
+	if taken[name] {
+		return "Occ" + name
 	}
-	result := strings.TrimPrefix(m.result, "*")
-	if !q.survived(pkg.sql[q.name]) || len(params) != len(q.params) || result != t.model && result != "error" {
-		return "", fmt.Errorf("sqlc did not keep %s as occ wrote it: try its newest release%s", q.name, t.hint())
+	return name
+}
+
+// call returns the Go that calls a query's method, in whichever form sqlc gave
+// it. argument returns the Go expression for the value of a column.
+func (t *table) call(pkg *goPackage, q query, argument func(column) string) (string, error) {
+	params, paramsStruct := pkg.queryParams(q.name)
+	if err := t.checkMethod(pkg, q, params); err != nil {
+		return "", err
 	}
+
 	var args []string
 	for i, c := range q.params {
-		if params[i].Type != c.field.Type {
-			return "", fmt.Errorf("sqlc makes column %s a %s in %s but a %s in %s: give the column an override, so that they agree%s",
-				c.Name, c.field.Type, t.model, params[i].Type, q.name, t.hint())
+		arg := argument(c)
+		if paramsStruct != "" {
+			arg = "\n" + params[i].Name + ": " + arg
 		}
-		if args = append(args, value(c)); wrapper != "" {
-			args[i] = "\n" + params[i].Name + ": " + args[i]
-		}
+		args = append(args, arg)
 	}
 	list := strings.Join(args, ", ")
-	if wrapper != "" {
-		list = wrapper + "{" + list + ",\n}"
+	if paramsStruct != "" {
+		list = paramsStruct + "{" + list + ",\n}"
 	}
-	if m.takesDB {
+	if pkg.methods[q.name].takesDB {
 		return fmt.Sprintf("New().%s(ctx, tx, %s)", q.name, list), nil
 	}
 	return fmt.Sprintf("New(tx).%s(ctx, %s)", q.name, list), nil
+}
+
+// queryParams returns the values that a query's method takes. If it takes them in a struct,
+// paramsStruct is how a literal of that begins: GetOrderParams, or &GetOrderParams.
+func (p *goPackage) queryParams(query string) (params []field, paramsStruct string) {
+	params = p.methods[query].params
+	structName := query + "Params"
+	if len(params) != 1 || strings.TrimPrefix(params[0].Type, "*") != structName {
+		return params, ""
+	}
+	return p.structs[structName], strings.Replace(params[0].Type, "*", "&", 1)
+}
+
+// checkMethod makes sure that sqlc has understood q, and that its method takes the types of the model's fields.
+func (t *table) checkMethod(pkg *goPackage, q query, params []field) error {
+	result := strings.TrimPrefix(pkg.methods[q.name].result, "*")
+	hasUsualResult := result == t.model || result == "error"
+	if !q.matches(pkg.sql[q.name]) || len(params) != len(q.params) || !hasUsualResult {
+		return fmt.Errorf("sqlc did not keep %s as occ wrote it: try its newest release%s", q.name, t.oddColumnsHint())
+	}
+	for i, c := range q.params {
+		if params[i].Type != c.field.Type {
+			return fmt.Errorf("sqlc makes column %s a %s in %s but a %s in %s: give the column an override, so that they agree%s",
+				c.Name, c.field.Type, t.model, params[i].Type, q.name, t.oddColumnsHint())
+		}
+	}
+	return nil
 }

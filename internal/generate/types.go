@@ -7,7 +7,8 @@ import (
 	"github.com/occkit/occkit/internal/project"
 )
 
-// Types is what the Go that sqlc wrote says, by entry.
+// Types describes the Go that sqlc wrote for each entry. An adoption compares the
+// Types from before and after, to find the queries whose results it changes.
 type Types map[*project.Entry]*goPackage
 
 // CurrentTypes reads the Go that a config's entries have now.
