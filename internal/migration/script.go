@@ -1,11 +1,28 @@
 // Package migration writes the SQL that gives a table its version, and places it
 // where the project's migration tool expects it.
+//
+// Optimistic locking holds only if every writer raises the version, even one that has never
+// heard of occkit. So a migration adds the column, and then triggers that keep it rising. They
+// also start a row that is deleted and created again above its old versions. [NewScript]
+// renders those statements from the engine's template.
+//
+// [Write] then finds the project's migrations, and tells the tool from their names and comments.
+// Beside goose's 0007_add_notes.sql, for example, it writes 0008_occ_orders.sql:
+//
+//	-- +goose Up
+//	ALTER TABLE orders ADD COLUMN version …
+//	-- +goose Down
+//	…
+//
+// If sqlc reads a schema file and not the migrations, that file gets the same change.
+// [Upgrade] writes a later migration, which replaces the triggers with today's.
 package migration
 
 import (
 	"embed"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -23,33 +40,35 @@ var templates embed.FS
 // A Script is the statements of a migration. Each has its semicolon.
 type Script struct {
 	Column []string // add the version column; none if it exists
-	Guards []string // keep it rising, whoever writes; sqlc need not read these
-	Down   []string
+	Guards []string // create the triggers that keep it rising, and what those need; sqlc need not read these
+	Down   []string // roll the migration back
 }
 
 var plainName = regexp.MustCompile(`^[a-z0-9_]+$`)
 
-// NewScript returns the script that adopts a table. A repeatable one has guards
-// that can run twice.
-func NewScript(t project.Located, repeatable bool) (s Script, _ error) {
-	if t.Def.Engine == dburl.SQLite && !t.Existing && !plainName.MatchString(t.Column) {
-		return s, fmt.Errorf("on SQLite, sqlc cannot add a column called %q: choose a name of a-z, 0-9 and _", t.Column)
+// NewScript returns the script that adopts a table. The triggers of a
+// repeatable one are created with IF NOT EXISTS, or the like.
+func NewScript(t project.Located, repeatable bool) (Script, error) {
+	addsSQLiteColumn := t.Def.Engine == dburl.SQLite && !t.Existing
+	if addsSQLiteColumn && !plainName.MatchString(t.Column) {
+		return Script{}, fmt.Errorf("on SQLite, sqlc cannot add a column called %q: choose a name of a-z, 0-9 and _", t.Column)
 	}
-	n := newNames(t)
-	n.Repeatable = repeatable
-	err := n.render(map[string]*[]string{"column": &s.Column, "guards": &s.Guards, "down": &s.Down})
+	d := newTemplateData(t)
+	d.Repeatable = repeatable
+	var s Script
+	err := d.render(map[string]*[]string{"column": &s.Column, "guards": &s.Guards, "down": &s.Down})
 	return s, err
 }
 
-// NewUpgrade returns the script that replaces whatever triggers of occ's a table
-// has, and keeps the versions that they remember. former is the [catalog.Stem] in
-// their names, and strays are those that a tool has given other names. Its way back
-// drops what the way back of an older adoption would not.
+// NewUpgrade returns the script that replaces whatever triggers of occ's a table has, and keeps
+// the versions of deleted rows that they have recorded. former is the [catalog.Stem] in their
+// names, and strays are those that a tool has given other names. Its rollback drops what the
+// rollback of an older adoption would not.
 func NewUpgrade(t project.Located, former string, strays ...string) (s Script, _ error) {
-	n := newNames(t)
-	n.former = former
-	n.strays = strays
-	err := n.render(map[string]*[]string{"upgrade": &s.Guards, "downgrade": &s.Down})
+	d := newTemplateData(t)
+	d.former = former
+	d.strays = strays
+	err := d.render(map[string]*[]string{"upgrade": &s.Guards, "downgrade": &s.Down})
 	if err != nil {
 		return s, err
 	}
@@ -57,23 +76,24 @@ func NewUpgrade(t project.Located, former string, strays ...string) (s Script, _
 	return s, nil
 }
 
-func newNames(t project.Located) names {
-	return names{Located: t, stem: catalog.Stem(t.Def.Name.Name)}
+func newTemplateData(t project.Located) templateData {
+	return templateData{Located: t, stem: catalog.Stem(t.Def.Name.Name)}
 }
 
-func (n names) render(parts map[string]*[]string) error {
+// render executes templates of the table's engine. parts maps the name of each to where its statements go.
+func (d templateData) render(parts map[string]*[]string) error {
 	tmpl := template.New("")
-	include := func(name string, n names) (string, error) {
+	include := func(name string, d templateData) (string, error) {
 		var text strings.Builder
-		err := tmpl.ExecuteTemplate(&text, name, n)
+		err := tmpl.ExecuteTemplate(&text, name, d)
 		return strings.ReplaceAll(text.String(), "\r\n", "\n"), err
 	}
 	tmpl.Funcs(template.FuncMap{"include": include, "indent": strings.NewReplacer("\n", "\n  ").Replace})
-	if _, err := tmpl.ParseFS(templates, string(n.Def.Engine)+".sql.tmpl"); err != nil {
+	if _, err := tmpl.ParseFS(templates, string(d.Def.Engine)+".sql.tmpl"); err != nil {
 		return err
 	}
 	for name, part := range parts {
-		text, err := include(name, n)
+		text, err := include(name, d)
 		if err != nil {
 			return err
 		}
@@ -86,12 +106,12 @@ func (n names) render(parts map[string]*[]string) error {
 	return nil
 }
 
-// Roles returns the endings of the names of the triggers that a table gets.
+// Roles returns the triggers that a table gets, by the last part of their names: "update" for occ_orders_update.
 func Roles(t project.Located) []string {
 	switch {
 	case t.NoTrigger:
 		return nil
-	case len(stamps(t)) > 0:
+	case len(timestampColumns(t)) > 0:
 		return []string{"update", "stamp", "delete", "replace", "displace", "insert", "move"}
 	case t.Def.Engine == dburl.SQLite:
 		return []string{"update", "delete", "replace", "displace", "insert", "move"}
@@ -105,21 +125,33 @@ func Roles(t project.Located) []string {
 	return []string{"update", "insert", "move"}
 }
 
-// Leap returns how far above a key's last version the triggers start a new row.
-// A narrow column must not run out of room.
+// The values of [Leap].
+const (
+	leap64Bits = 1_000_000
+	leap32Bits = 4096
+	leapNarrow = 1
+)
+
+// Leap returns the gap that the triggers leave between the last version of a deleted row and the
+// first of a new row with its key. It is smaller for a narrow column, which must not run out of room.
 func Leap(t project.Located) int64 {
-	switch c, _ := t.Def.Column(t.Column); {
-	case !t.Existing, wide(c):
-		return 1_000_000
-	case t.Def.Engine == dburl.SQLite, c.Type == "int", c.Type == "integer", c.Type == "int4", c.Type == "serial":
-		return 4096
+	version, _ := t.Def.Column(t.Column)
+	switch {
+	case !t.Existing || is64Bits(version):
+		return leap64Bits
+	case t.Def.Engine == dburl.SQLite || is32Bits(version):
+		return leap32Bits
 	}
-	return 1
+	return leapNarrow
 }
 
-func wide(c sqlscan.Column) bool {
-	return c.Type == "bigint" || c.Type == "int8" || c.Type == "bigserial"
+func is64Bits(c sqlscan.Column) bool {
+	return slices.Contains([]string{"bigint", "int8", "bigserial"}, c.Type)
+}
+
+func is32Bits(c sqlscan.Column) bool {
+	return slices.Contains([]string{"int", "integer", "int4", "serial"}, c.Type)
 }
 
 // Version returns a table's version column as a query names it.
-func Version(t project.Located) string { return newNames(t).V() }
+func Version(t project.Located) string { return newTemplateData(t).V() }

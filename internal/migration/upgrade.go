@@ -22,20 +22,13 @@ type Installed struct {
 }
 
 // Upgrade adds the migration that brings a table's triggers up to date, where [Write] would.
-// installed is nil if no database was asked. It then adds nothing if the newest migrations
-// hold the same.
+// installed is nil if no database was asked. In that case it adds nothing if the newest
+// migrations hold such an upgrade already.
 func Upgrade(p *project.Project, t project.Located, dir string, installed *Installed, now time.Time) (Placed, error) {
-	if c, known := t.Def.Column(t.Column); !known && len(t.Def.Columns) > 0 {
-		return Placed{}, fmt.Errorf("it has no column %q: name its version column in occ.yaml", t.Column)
-	} else if !t.Existing && t.Def.Engine != dburl.SQLite && known && !wide(c) {
-		return Placed{}, fmt.Errorf("its version %s has no room for the clock: set existing: true in occ.yaml", c.Name)
+	if err := checkColumns(t); err != nil {
+		return Placed{}, err
 	}
-	for _, name := range t.Key {
-		if _, known := t.Def.Column(name); !known && len(t.Def.Columns) > 0 {
-			return Placed{}, fmt.Errorf("it has no column %q: name its key in occ.yaml", name)
-		}
-	}
-	s, err := choose(p, t, dir)
+	s, err := chooseSeries(p, t, dir)
 	if err != nil {
 		return Placed{}, err
 	}
@@ -43,112 +36,139 @@ func Upgrade(p *project.Project, t project.Located, dir string, installed *Insta
 	if err != nil {
 		return Placed{}, err
 	}
-	former := cmp.Or(stemIn(history.Table(t.Schema, t.Name)), stemIn(t.Def))
+
+	// The old triggers have other names if the table was renamed.
+	formerStem := cmp.Or(stemIn(history.Table(t.Schema, t.Name)), stemIn(t.Def))
 	var strays []string
 	if installed != nil {
-		former = cmp.Or(installed.Stem, former)
+		formerStem = cmp.Or(installed.Stem, formerStem)
 		strays = installed.Strays
 	}
-	script, err := NewUpgrade(t, former, strays...)
+	script, err := NewUpgrade(t, formerStem, strays...)
 	if err != nil {
 		return Placed{}, err
 	}
-	title := "occ_" + catalog.Stem(t.String()) + "_upgrade"
-	if path := s.holds(p, t, title); path != "" && installed == nil {
-		return Placed{Path: path, Tool: s.tool.name, Old: true}, nil
-	}
-	return s.place(p, t, title, script, now, func(src []byte) []byte { return withoutGuards(t, former, src) })
-}
 
-// stemIn returns the stem of the names of the triggers that files leave on a table.
-func stemIn(def *sqlscan.Table) (stem string) {
-	if def != nil {
-		for _, g := range def.Triggers {
-			named, _ := catalog.ParseName(g.Name)
-			stem = cmp.Or(named, stem)
+	title := "occ_" + catalog.Stem(t.String()) + "_upgrade"
+	if installed == nil {
+		if path := s.currentUpgrade(p, t, title); path != "" {
+			return Placed{Path: path, Tool: s.tool.name, Old: true}, nil
 		}
 	}
-	return stem
+	editSchema := func(src []byte) []byte { return withoutGuards(t, formerStem, src) }
+	return s.place(p, t, title, script, now, editSchema)
 }
 
-// holds returns the upgrade of t that has today's triggers, if only upgrades follow it.
-func (s series) holds(p *project.Project, t project.Located, title string) string {
+// checkColumns makes sure that the version and the key in occ.yaml still fit the schema.
+func checkColumns(t project.Located) error {
+	if len(t.Def.Columns) == 0 {
+		return nil // the files do not show them
+	}
+	version, known := t.Def.Column(t.Column)
+	if !known {
+		return fmt.Errorf("it has no column %q: name its version column in occ.yaml", t.Column)
+	}
+	startsAtClock := !t.Existing && t.Def.Engine != dburl.SQLite
+	if startsAtClock && !is64Bits(version) {
+		return fmt.Errorf("its version %s has no room for the clock: set existing: true in occ.yaml", version.Name)
+	}
+	for _, name := range t.Key {
+		if _, known := t.Def.Column(name); !known {
+			return fmt.Errorf("it has no column %q: name its key in occ.yaml", name)
+		}
+	}
+	return nil
+}
+
+// stemIn returns the stem in the name of the last of occ's triggers that files leave on a table, or "".
+func stemIn(def *sqlscan.Table) string {
+	if def == nil {
+		return ""
+	}
+	for _, trigger := range slices.Backward(def.Triggers) {
+		if stem, _ := catalog.ParseName(trigger.Name); stem != "" {
+			return stem
+		}
+	}
+	return ""
+}
+
+// currentUpgrade returns the path of an upgrade that gives t today's triggers, or "". Only
+// other upgrades may follow it, since any other migration could have changed the triggers.
+func (s series) currentUpgrade(p *project.Project, t project.Located, title string) string {
 	script, _ := NewScript(t, false) // an error leaves nothing to match
-	paths := slices.Clone(s.paths)
+	if len(script.Guards) == 0 {
+		return ""
+	}
+	paths := s.paths
 	if s.unnumbered {
 		paths = slices.DeleteFunc(p.Files.List(s.dir), func(path string) bool { return !strings.Contains(path, title) })
 	}
 	for _, path := range slices.Backward(paths) {
-		src, _ := p.Files.Read(path) // an unreadable file holds nothing
-		words := sqlscan.Words(t.Def.Engine, string(src))
-		lacks := func(statement string) bool { return !strings.Contains(words, sqlscan.Words(t.Def.Engine, statement)) }
-		switch {
-		case strings.HasSuffix(path, ".down.sql"):
-		case !bytes.Contains(src, []byte(upgradeNote)):
+		if strings.HasSuffix(path, ".down.sql") {
+			continue
+		}
+		src, _ := p.Files.Read(path) // an unreadable file is no upgrade
+		if !bytes.Contains(src, []byte(upgradeNote)) {
 			return ""
-		case len(script.Guards) > 0 && !slices.ContainsFunc(script.Guards, lacks):
+		}
+		if containsAll(t.Def.Engine, string(src), script.Guards) {
 			return path
 		}
 	}
 	return ""
 }
 
-const upgradeNote = "-- occ upgrade: these triggers take the place of the ones before."
-
-var commentsAbove = regexp.MustCompile(`(?m)(?:^--.*\n)*[ \t]*\z`)
-
-// withoutGuards returns a schema file without occ's triggers on t, and what serves them.
-func withoutGuards(t project.Located, former string, src []byte) []byte {
-	stems := regexp.QuoteMeta(catalog.Stem(t.Def.Name.Name)) + "|" + regexp.QuoteMeta(cmp.Or(former, "\x00"))
-	ours := regexp.MustCompile(`\bocc_(` + stems + `)_(update|insert|delete|move|replace|displace|truncate|stamp|recreate|deleted|key)\b`)
-	script, _ := NewScript(t, false) // it has been rendered before
-	all := sqlscan.Split(t.Def.Engine, "", string(src))
-	text, removed := string(src), false
-	for _, s := range slices.Backward(all) {
-		start, end := s.Span()
-		words := sqlscan.Words(t.Def.Engine, text[start:end])
-		same := func(guard string) bool { return sqlscan.Words(t.Def.Engine, guard) == words+"; " }
-		// Another table's guards may begin with the same SET.
-		if removed = ours.MatchString(words) || (removed || !s.Has("SET TRANSACTION")) && slices.ContainsFunc(script.Guards, same); !removed {
-			continue
+// containsAll reports whether src has each of the statements, whatever their layout.
+func containsAll(engine dburl.Engine, src string, statements []string) bool {
+	words := sqlscan.Words(engine, src)
+	for _, statement := range statements {
+		if !strings.Contains(words, sqlscan.Words(engine, statement)) {
+			return false
 		}
-		before := strings.TrimRight(text[:commentsAbove.FindStringIndex(text[:start])[0]], " \t\r\n")
-		text = before + strings.TrimPrefix(strings.TrimLeft(text[end:], " \t"), ";")
 	}
-	return []byte(text)
+	return true
 }
 
-// Wanted returns the triggers that a table should have, by role, without their
-// conditions. Their names have the given stem.
+// upgradeNote begins each upgrade, and tells it from other migrations.
+const upgradeNote = "-- occ upgrade: these triggers take the place of the ones before."
+
+// triggerParts splits the [sqlscan.Words] of one of occ's triggers into its name, its event and the rest.
+var triggerParts = regexp.MustCompile(`(?s)^ create trigger (?:.*? \. )??(occ_\w+) ((?:before|after) \w+)(.*)`)
+
+// Wanted returns the triggers that a table should have, by role, in the form in which the
+// catalog reports them but without their conditions. Their names have the given stem.
 func Wanted(t project.Located, stem string) (map[string]catalog.Trigger, error) {
-	n := newNames(t)
-	n.stem = cmp.Or(stem, n.stem)
+	d := newTemplateData(t)
+	d.stem = cmp.Or(stem, d.stem)
 	var guards []string
-	if err := n.render(map[string]*[]string{"guards": &guards}); err != nil {
+	if err := d.render(map[string]*[]string{"guards": &guards}); err != nil {
 		return nil, err
 	}
-	wanted, body := map[string]catalog.Trigger{}, ""
+
+	wanted := map[string]catalog.Trigger{}
+	functionBody := "" // on PostgreSQL, each trigger follows the function that it runs
 	for _, statement := range guards {
 		words := sqlscan.Words(t.Def.Engine, strings.TrimSuffix(statement, ";"))
-		// On PostgreSQL, each trigger follows its function.
 		if strings.HasPrefix(words, " create or replace function ") {
-			body = sqlscan.Words(t.Def.Engine, strings.Split(statement, n.Dollars())[1])
+			inQuotes := strings.Split(statement, d.Dollars())[1]
+			functionBody = sqlscan.Words(t.Def.Engine, inQuotes)
 		}
-		m := triggerHead.FindStringSubmatch(words)
-		if m == nil {
+		parts := triggerParts.FindStringSubmatch(words)
+		if parts == nil {
 			continue
 		}
+		trigger := catalog.Trigger{Name: parts[1], Event: parts[2]}
+		_, trigger.Role = catalog.ParseName(trigger.Name)
 		switch t.Def.Engine {
-		case dburl.MySQL:
-			_, body, _ = strings.Cut(words, " for each row")
-		case dburl.SQLite:
-			body = m[3]
 		case dburl.Postgres:
+			trigger.Body = functionBody
+		case dburl.MySQL:
+			_, trigger.Body, _ = strings.Cut(words, " for each row")
+		case dburl.SQLite:
+			trigger.Body = parts[3]
 		}
-		_, role := catalog.ParseName(m[1])
-		wanted[role] = catalog.Trigger{Name: m[1], Event: m[2], Body: body, Role: role}
+		wanted[trigger.Role] = trigger
 	}
 	return wanted, nil
 }
-
-var triggerHead = regexp.MustCompile(`(?s)^ create trigger (?:.*? \. )??(occ_\w+) ((?:before|after) \w+)(.*)`)

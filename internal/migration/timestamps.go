@@ -12,9 +12,9 @@ import (
 	"github.com/occkit/occkit/internal/project"
 )
 
-// stamps returns the columns that t's own triggers set to the time, each with the expressions
-// that they use. It is empty unless old code can know the version.
-func stamps(t project.Located) map[string][]string {
+// timestampColumns returns the columns that t's own triggers set to the time, each with the
+// expressions that they use. It is empty unless the version was there before the adoption.
+func timestampColumns(t project.Located) map[string][]string {
 	if !t.Existing {
 		return nil
 	}
@@ -29,11 +29,11 @@ func stamps(t project.Located) map[string][]string {
 	return times
 }
 
-// assignable returns the columns that an UPDATE can set and that are stamped, or that are not.
+// assignable returns the columns that an UPDATE can set: either the timestamp columns, or all the others.
 // They are sorted, since the files and a database may have them in different orders.
-func (n names) assignable(stamped bool) (columns []string) {
-	times := stamps(n.Located)
-	for _, c := range n.Def.Columns {
+func (d templateData) assignable(stamped bool) (columns []string) {
+	times := timestampColumns(d.Located)
+	for _, c := range d.Def.Columns {
 		_, isStamped := times[c.Name]
 		if !c.Generated && isStamped == stamped {
 			columns = append(columns, c.Name)
@@ -44,19 +44,19 @@ func (n names) assignable(stamped bool) (columns []string) {
 }
 
 // Stamped lists the columns that the user's triggers set to the time. It is empty if there are none.
-func (n names) Stamped() string { return n.each(n.assignable(true), "%s", ", ") }
+func (d templateData) Stamped() string { return d.each(d.assignable(true), "%s", ", ") }
 
 // Unstamped lists the other columns.
-func (n names) Unstamped() string { return n.each(n.assignable(false), "%s", ", ") }
+func (d templateData) Unstamped() string { return d.each(d.assignable(false), "%s", ", ") }
 
 // SetsAnotherTime is the condition that an update gives a stamped column a value which the user's trigger
 // would not. SQLite's clock stands still during a statement and its triggers. The value is taken from the
 // stored row, since only there does the column's affinity apply to the comparison.
-func (n names) SetsAnotherTime() string {
-	times := stamps(n.Located)
+func (d templateData) SetsAnotherTime() string {
+	times := timestampColumns(d.Located)
 	var conditions []string
-	for _, name := range n.assignable(true) {
-		column := n.column(name)
+	for _, name := range d.assignable(true) {
+		column := d.column(name)
 		condition := fmt.Sprintf("NEW.%[1]s IS NOT OLD.%[1]s", column)
 		for _, time := range times[name] {
 			condition += fmt.Sprintf(" AND %s IS NOT (%s)", column, time)
