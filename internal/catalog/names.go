@@ -12,15 +12,22 @@ func OwnName(table, role string) string { return "occ_" + Stem(table) + "_" + ro
 
 var notPlain = regexp.MustCompile(`[^a-z0-9_]+`)
 
-// Stem returns a form of a table's name that needs no quotes, is the table's
-// own, and leaves room within PostgreSQL's 63 bytes.
+// Limits on a stem, in bytes. With "occ_" before it and a role after it, it must fit PostgreSQL's 63.
+const (
+	maxStem       = 48
+	maxHashedStem = 39 // of the part before an underscore and 8 digits of a hash
+)
+
+// Stem returns the middle of the names of what occ makes for a table: the orders of
+// occ_orders_update. It needs no quotes. A name that is too long, or has other characters than
+// letters, digits and underscores, is followed by a hash, so that tables keep different stems.
 func Stem(name string) string {
 	plain := notPlain.ReplaceAllString(strings.ToLower(name), "_")
-	if len(plain) <= 48 && strings.EqualFold(plain, name) {
+	if len(plain) <= maxStem && strings.EqualFold(plain, name) {
 		return plain
 	}
 	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%.39s_%x", plain, sum[:4])
+	return fmt.Sprintf("%.*s_%x", maxHashedStem, plain, sum[:4])
 }
 
 var ownName = regexp.MustCompile(`^occ_(.+)_(update|insert|delete|move|replace|displace|truncate|stamp)$`)

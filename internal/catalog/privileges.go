@@ -37,6 +37,7 @@ SELECT name,
   (SELECT coalesce(string_agg(p, ','), '') FROM unnest(ARRAY['select', 'insert', 'update']) p WHERE has_any_column_privilege(to_regclass(name), p))
 FROM unnest(ARRAY[` + ownTableList + `]) name WHERE to_regclass(name) IS NOT NULL`
 
+// postgresPrivileges reads what this user may do with a table's columns, and with the occ_ tables.
 func postgresPrivileges(ctx context.Context, query Query, spec driver.Spec) (driver.Privileges, error) {
 	columns, err := query(ctx, postgresColumnRights, spec.Schema, spec.Name)
 	if err != nil || len(columns) == 0 {
@@ -80,6 +81,7 @@ var mysqlOwnRights = `
 SELECT table_name, privileges FROM information_schema.columns
 WHERE table_schema = DATABASE() AND table_name IN (` + ownTableList + `) AND ordinal_position = 1`
 
+// mysqlPrivileges reads what this user may do with a table's columns, and with the occ_ tables.
 // MySQL's catalog leaves out the tables and columns on which a user has no privilege at all.
 // Only an attempt to read one tells it from one that does not exist.
 func mysqlPrivileges(ctx context.Context, query Query, spec driver.Spec) (driver.Privileges, error) {
@@ -88,9 +90,7 @@ func mysqlPrivileges(ctx context.Context, query Query, spec driver.Spec) (driver
 	if err != nil {
 		return p, err
 	}
-	if at := strings.LastIndexByte(account[0][0], '@'); at >= 0 {
-		p.Grantee = mysqlName("", account[0][0][:at]) + "@" + mysqlName("", account[0][0][at+1:])
-	}
+	p.Grantee = mysqlGrantee(account[0][0])
 	columns, err := query(ctx, mysqlColumnRights, spec.Schema, spec.Name)
 	if err != nil {
 		return p, err
@@ -113,6 +113,17 @@ func mysqlPrivileges(ctx context.Context, query Query, spec driver.Spec) (driver
 	return p, err
 }
 
+// mysqlGrantee spells an account such as app@% as GRANT needs it. It returns "" for one with no host.
+func mysqlGrantee(account string) string {
+	at := strings.LastIndexByte(account, '@')
+	if at < 0 {
+		return ""
+	}
+	user, host := account[:at], account[at+1:]
+	return mysqlName("", user) + "@" + mysqlName("", host)
+}
+
+// mysqlOwnPrivileges reads this user's rights on each of the occ_ tables that exists.
 func mysqlOwnPrivileges(ctx context.Context, query Query) (map[string]driver.Rights, error) {
 	rows, err := query(ctx, mysqlOwnRights)
 	if err != nil {

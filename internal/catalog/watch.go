@@ -1,5 +1,17 @@
 package catalog
 
+// Optimistic locking misses a write that leaves the version as it was. The triggers from `occ adopt`
+// prevent that, but a restore, a rename or an online schema change can lose or break them without
+// an error. So the watch files read a table's triggers back from the catalog, and check two things:
+//
+//   - Every update raises the version.
+//   - A row that is deleted and created again repeats no version. Either new rows start at the
+//     clock, or triggers record deleted rows in a table, and start a new row a leap above the old.
+//
+// The first reason found why either might not hold is the table's Gap. Triggers are compared as
+// [sqlscan.Words], in which NEW.version <= OLD.version reads " new . version < = old . version ".
+// This file has what the engines share, and each has a file of its own.
+
 import (
 	"cmp"
 	"context"
@@ -36,7 +48,8 @@ type Trigger struct {
 // IsOurs reports whether t runs what one of occ's triggers does.
 func (t Trigger) IsOurs() bool { return t.Role != "" && !t.Altered }
 
-// Guards is a table's [driver.Watch], with the evidence for it.
+// Guards is what the database has in place to keep a table's version rising: the
+// conclusion, which is its [driver.Watch], and the evidence for that.
 type Guards struct {
 	driver.Watch
 	// Triggers are in the order in which they fire, where the engine has one.
@@ -71,7 +84,8 @@ func (e Engine) Guards(ctx context.Context, query Query, schema, name string, ke
 	return w.Guards, err
 }
 
-// A watcher gathers the Guards of one table.
+// A watcher gathers the Guards of one table. Its read methods query the
+// catalog, its check methods judge what they find, and its report methods set Gap.
 type watcher struct {
 	Guards
 	query                 Query
@@ -80,14 +94,14 @@ type watcher struct {
 	key                   []string
 }
 
-// gap records a reason, unless there is one.
-func (w *watcher) gap(format string, args ...any) {
+// reportGap records why a write could go unseen. Only the first reason is kept.
+func (w *watcher) reportGap(format string, args ...any) {
 	w.Gap = cmp.Or(w.Gap, fmt.Sprintf(format, args...))
 }
 
-// outdated records a reason that `occ upgrade` removes.
-func (w *watcher) outdated(format string, args ...any) {
-	w.gap("%s: finish the migration from `occ adopt`, or run `occ upgrade` and apply the one that it writes", fmt.Sprintf(format, args...))
+// reportOutdated records a gap that `occ upgrade` closes.
+func (w *watcher) reportOutdated(format string, args ...any) {
+	w.reportGap("%s: finish the migration from `occ adopt`, or run `occ upgrade` and apply the one that it writes", fmt.Sprintf(format, args...))
 }
 
 // deletedTable matches the name of the table in which triggers keep the versions of deleted rows.
@@ -95,8 +109,12 @@ var deletedTable = regexp.MustCompile(` occ_(\w+)_deleted `)
 
 // rememberingRoles gives the roles of the triggers that use that table, by their events.
 var rememberingRoles = map[string]string{
-	"after insert": "insert", "after update": "move", "after delete": "delete",
-	"before insert": "replace", "before update": "displace", "before truncate": "truncate",
+	"after insert":    "insert",
+	"after update":    "move",
+	"after delete":    "delete",
+	"before insert":   "replace",
+	"before update":   "displace",
+	"before truncate": "truncate",
 }
 
 // rememberingRole returns the role of a trigger that uses the table of deleted rows, or "".
@@ -107,28 +125,11 @@ func rememberingRole(t Trigger) string {
 	return rememberingRoles[t.Event]
 }
 
-// setTriggers keeps triggers whose bodies have given them their roles. It finds their stem,
-// and marks those that only have a name of occ's.
+// setTriggers stores the table's triggers, whose bodies have given them their roles. It finds
+// their stem, and marks as altered those that have a name of occ's and run something else.
 func (w *watcher) setTriggers(triggers []Trigger) {
 	w.Triggers = triggers
-	var stemInBodies, stemInNames string
-	allNamedByRole := true
-	for _, t := range triggers {
-		if t.Role == "" {
-			continue
-		}
-		if parts := deletedTable.FindStringSubmatch(t.Body); parts != nil {
-			stemInBodies = parts[1]
-		}
-		stem, role := ParseName(t.Name)
-		stemInNames = stem
-		allNamedByRole = allNamedByRole && role == t.Role
-	}
-	if !allNamedByRole {
-		stemInNames = "" // a tool has renamed them
-	}
-	w.Stem = cmp.Or(w.Stem, stemInBodies, stemInNames)
-
+	w.Stem = cmp.Or(w.Stem, stemOf(triggers))
 	for i, t := range triggers {
 		stem, role := ParseName(t.Name)
 		hasOurName := role != "" && (stem == w.Stem || stem == Stem(w.name))
@@ -139,19 +140,46 @@ func (w *watcher) setTriggers(triggers []Trigger) {
 	}
 }
 
-// find returns the place of the trigger that has a role, or -1. Among several it prefers
-// one that is unaltered, and then one that has the role's name too.
+// stemOf returns the stem of the table of deleted rows that occ's triggers use. If they use none,
+// it returns the stem in their own names, or "" if a tool has renamed any of them.
+func stemOf(triggers []Trigger) string {
+	var inBodies, inNames string
+	anyRenamed := false
+	for _, t := range triggers {
+		if t.Role == "" {
+			continue
+		}
+		if parts := deletedTable.FindStringSubmatch(t.Body); parts != nil {
+			inBodies = parts[1]
+		}
+		stem, roleInName := ParseName(t.Name)
+		inNames = stem
+		if roleInName != t.Role {
+			anyRenamed = true
+		}
+	}
+	if inBodies != "" || anyRenamed {
+		return inBodies
+	}
+	return inNames
+}
+
+// find returns the index in w.Triggers of the one that has a role, or -1. Among several it
+// prefers one that is unaltered, and then one that has the role's name too.
 func (w *watcher) find(role string) int {
 	best, bestScore := -1, -1
 	for i, t := range w.Triggers {
+		if t.Role != role {
+			continue
+		}
 		score := 0
 		if !t.Altered {
 			score += 2
 		}
-		if _, named := ParseName(t.Name); named == role {
+		if _, roleInName := ParseName(t.Name); roleInName == role {
 			score++
 		}
-		if t.Role == role && score > bestScore {
+		if score > bestScore {
 			best, bestScore = i, score
 		}
 	}
@@ -164,56 +192,61 @@ func (w *watcher) has(role string) bool {
 	return i >= 0 && !w.Triggers[i].Altered
 }
 
-// need returns occ's trigger for a role and an event. If there is none, that is a gap.
-func (w *watcher) need(role, event string) (Trigger, bool) {
+// require returns occ's trigger for a role and an event. If there is none, it reports a gap.
+func (w *watcher) require(role, event string) (Trigger, bool) {
 	if i := w.find(role); i >= 0 && w.Triggers[i].Event == event {
 		return w.Triggers[i], true
 	}
-	w.missing(role)
+	w.reportMissing(role)
 	return Trigger{}, false
 }
 
-func (w *watcher) missing(role string) {
-	w.outdated("trigger %s is missing or disabled, so a write from outside occ could go unseen", OwnName(w.name, role))
+func (w *watcher) reportMissing(role string) {
+	w.reportOutdated("trigger %s is missing or disabled, so a write from outside occ could go unseen", OwnName(w.name, role))
 }
 
-// expect records a gap unless a trigger is unaltered, and fits the table.
-func (w *watcher) expect(t Trigger, fits bool) bool {
+// checkFit reports a gap, and returns false, unless t is unaltered and fits. The caller
+// says whether it fits, which is whether its body names the right table and columns.
+func (w *watcher) checkFit(t Trigger, fits bool) bool {
 	if t.Altered || !fits {
-		w.outdated("trigger %s does not fit the table's key %q and version %q, as after a rename or an edit", t.Name, w.key, w.version)
+		w.reportOutdated("trigger %s does not fit the table's key %q and version %q, as after a rename or an edit", t.Name, w.key, w.version)
 		return false
 	}
 	return true
 }
 
-// deleted returns the name of the table of deleted rows that the triggers use.
-func (w *watcher) deleted() string { return "occ_" + w.Stem + "_deleted" }
+// deletedTableName returns the name of the table of deleted rows that the triggers use.
+func (w *watcher) deletedTableName() string { return "occ_" + w.Stem + "_deleted" }
 
-func (w *watcher) lacksDeleted() {
-	w.outdated("its triggers write to table %s, which is missing, so inserts and deletes fail", w.deleted())
+func (w *watcher) reportNoDeletedTable() {
+	w.reportOutdated("its triggers write to table %s, which is missing, so inserts and deletes fail", w.deletedTableName())
 }
 
-// spell puts the version in the place of each @ of words.
-func (w *watcher) spell(words string) string {
+// withVersion puts the name of the version column in the place of each @ in words.
+func (w *watcher) withVersion(words string) string {
 	return strings.ReplaceAll(words, "@", strings.ToLower(w.version))
 }
 
-// names reports whether words take each of the columns from NEW or OLD.
-func names(words string, columns ...string) bool {
-	return !slices.ContainsFunc(columns, func(c string) bool {
-		field := " . " + strings.ToLower(c) + " "
-		return !strings.Contains(words, " new"+field) && !strings.Contains(words, " old"+field)
-	})
+// usesColumns reports whether the words of a trigger's body take each of the columns from NEW or OLD.
+func usesColumns(words string, columns ...string) bool {
+	for _, column := range columns {
+		field := " . " + strings.ToLower(column) + " "
+		if !strings.Contains(words, " new"+field) && !strings.Contains(words, " old"+field) {
+			return false
+		}
+	}
+	return true
 }
 
-// namesRow reports whether a trigger uses the table's key and its version.
-func (w *watcher) namesRow(t Trigger) bool {
-	return names(t.Body, w.version) && names(t.Body, w.key...)
+// usesKeyAndVersion reports whether a trigger uses the table's key and its version.
+func (w *watcher) usesKeyAndVersion(t Trigger) bool {
+	return usesColumns(t.Body, w.version) && usesColumns(t.Body, w.key...)
 }
 
+// leapText matches the addition with which a trigger starts a new row above a deleted one.
 var leapText = regexp.MustCompile(` (?:occ_last|\)) \+ (\d+) `)
 
-// leapOf returns what a trigger adds to the last version of a key.
+// leapOf returns what a trigger adds to the last version of a deleted row, or 0.
 func leapOf(t Trigger) (leap int64) {
 	if m := leapText.FindStringSubmatch(t.Body); m != nil {
 		leap, _ = strconv.ParseInt(m[1], 10, 64) // too many digits are no leap
@@ -221,30 +254,37 @@ func leapOf(t Trigger) (leap int64) {
 	return leap
 }
 
-// readDefault runs a query for the version's default.
+// readDefault runs an engine's query for the version's default, and notes whether new rows start at the clock.
 func (w *watcher) readDefault(ctx context.Context, query string) error {
 	rows, err := w.query(ctx, query, w.schema, w.name, w.version)
 	expression := strings.ToLower(strings.Join(slices.Concat(rows...), ""))
-	postgresClock := strings.Contains(expression, "clock_timestamp()") && strings.Contains(expression, "1000000")
-	mysqlClock := strings.Contains(expression, "microsecond") && strings.Contains(expression, "utc_timestamp(6)")
-	w.ClockDefault = postgresClock || mysqlClock
+	isPostgresClock := strings.Contains(expression, "clock_timestamp()") && strings.Contains(expression, "1000000")
+	isMySQLClock := strings.Contains(expression, "microsecond") && strings.Contains(expression, "utc_timestamp(6)")
+	w.ClockDefault = isPostgresClock || isMySQLClock
 	// Triggers that remember deleted rows show that the column is the user's own.
 	w.Clock = w.ClockDefault && w.find("delete") < 0
 	return err
 }
 
-func (w *watcher) forgetful() {
-	w.outdated("its version does not default to the clock and no trigger remembers deleted rows, so a row that is created again would repeat versions")
+func (w *watcher) reportRepeatingVersions() {
+	w.reportOutdated("its version does not default to the clock and no trigger remembers deleted rows, so a row that is created again would repeat versions")
 }
 
-// undoer returns a trigger that runs on an event after occ's, and assigns the
-// version or the whole row in a way that may not raise the version.
-func (w *watcher) undoer(event string, after func(i int) bool) string {
-	target := `new (?:\. ` + regexp.QuoteMeta(strings.ToLower(w.version)) + ` )?`
-	assignment := regexp.MustCompile(` (?:begin|then|else|loop|set|;|,) ` + target + `(?:: )?= [^+;]*(?:;|$)| into (?:strict )?` + target + `[^.]`)
+// laterOverwriter returns the name of a user's trigger that could undo the work of one of occ's, or "".
+// That is one for the same event which assigns the version or the whole row, other than by adding
+// to it. runsLater reports whether the trigger at an index fires after occ's.
+func (w *watcher) laterOverwriter(event string, runsLater func(i int) bool) string {
+	target := `new (?:\. ` + regexp.QuoteMeta(strings.ToLower(w.version)) + ` )?` // NEW.version, or all of NEW
+	statementStart := ` (?:begin|then|else|loop|set|;|,) `
+	assignment := statementStart + target + `(?:: )?= [^+;]*(?:;|$)` // with = or :=, and no +
+	selectInto := ` into (?:strict )?` + target + `[^.]`
+	overwrites := regexp.MustCompile(assignment + "|" + selectInto)
+
 	for i, t := range w.Triggers {
-		runsLater := strings.HasPrefix(t.Event, event) && after(i)
-		if runsLater && !t.IsOurs() && assignment.MatchString(t.Body) {
+		if t.IsOurs() || !strings.HasPrefix(t.Event, event) {
+			continue
+		}
+		if runsLater(i) && overwrites.MatchString(t.Body) {
 			return t.Name
 		}
 	}

@@ -48,9 +48,9 @@ const (
 // mysqlErrorText is how the driver begins the text of an error from the server.
 var mysqlErrorText = regexp.MustCompile(`\bError (\d+)[ :]`)
 
-// mysqlNumber returns the number of an error that the server has sent, or 0.
+// mysqlErrorNumber returns the number of an error that the server has sent, or 0.
 // It goes by the text, since this package imports no driver.
-func mysqlNumber(err error) int {
+func mysqlErrorNumber(err error) int {
 	if err == nil {
 		return 0
 	}
@@ -65,7 +65,7 @@ func mysqlNumber(err error) int {
 // mysqlRefusal runs a statement, and returns the number of the error with which the server refuses it, or 0.
 func mysqlRefusal(ctx context.Context, query Query, statement string) (int, error) {
 	_, err := query(ctx, statement)
-	if number := mysqlNumber(err); number != 0 {
+	if number := mysqlErrorNumber(err); number != 0 {
 		return number, nil
 	}
 	return 0, err
@@ -80,6 +80,7 @@ func mysqlName(schema, name string) string {
 	return sqlscan.Quote(sqlscan.MySQL, schema).SQL + "." + quoted
 }
 
+// mysql gathers the Guards on MySQL and MariaDB.
 func (w *watcher) mysql(ctx context.Context) error {
 	if err := w.readMySQLTriggers(ctx); err != nil {
 		return err
@@ -87,9 +88,9 @@ func (w *watcher) mysql(ctx context.Context) error {
 	if err := w.readDefault(ctx, mysqlDefault); err != nil {
 		return err
 	}
-	judge := w.mysqlVisible
+	judge := w.checkMySQLVisible
 	if w.Hidden {
-		judge = w.mysqlHidden
+		judge = w.checkMySQLHidden
 	}
 	if err := judge(ctx); err != nil {
 		return err
@@ -114,8 +115,11 @@ func (w *watcher) readMySQLTriggers(ctx context.Context) error {
 	for _, row := range rows {
 		body := row[2]
 		t := Trigger{
-			Name: row[0], Event: row[1], Body: bodyWords(sqlscan.MySQL, body),
-			Definer: row[3], SpoilsDump: strings.HasSuffix(strings.TrimSpace(body), ";"),
+			Name:       row[0],
+			Event:      row[1],
+			Body:       bodyWords(sqlscan.MySQL, body),
+			Definer:    row[3],
+			SpoilsDump: strings.HasSuffix(strings.TrimSpace(body), ";"),
 		}
 		t.Role = w.mysqlRole(t)
 		triggers = append(triggers, t)
@@ -132,6 +136,7 @@ func (w *watcher) mysqlRole(t Trigger) string {
 		pattern = `^(?: begin)?` + strings.ReplaceAll(pattern, "@", version) + `(?: ; end)? $`
 		return regexp.MustCompile(pattern).MatchString(t.Body)
 	}
+	// The parts of those bodies, as patterns for their words. An @ stands for the version.
 	const (
 		readLast = ` declare occ_last bigint ; if not .* then select max [^;]* ; end if ;`
 		raise    = ` set new \. @ = greatest \( new \. @ , `
@@ -152,72 +157,80 @@ func (w *watcher) mysqlRole(t Trigger) string {
 	return rememberingRole(t)
 }
 
-// mysqlVisible judges triggers whose bodies this user may see.
-func (w *watcher) mysqlVisible(ctx context.Context) error {
-	if t, ok := w.need("update", "before update"); ok {
-		raises := strings.Contains(t.Body, w.spell(" set new . @ = greatest ( new . @ , old . @ + 1 "))
-		watchesKey := strings.Contains(t.Body, "< = >")
-		w.expect(t, raises && (!watchesKey || names(t.Body, w.key...)))
-		w.mysqlOrder(t)
+// checkMySQLVisible judges triggers whose bodies this user may see.
+func (w *watcher) checkMySQLVisible(ctx context.Context) error {
+	if t, ok := w.require("update", "before update"); ok {
+		raises := strings.Contains(t.Body, w.withVersion(" set new . @ = greatest ( new . @ , old . @ + 1 "))
+		comparesKey := strings.Contains(t.Body, "< = >") // NEW.id <=> OLD.id
+		keyFits := !comparesKey || usesColumns(t.Body, w.key...)
+		w.checkFit(t, raises && keyFits)
+		w.checkMySQLOrder(t)
 	}
 	if w.Clock {
-		w.mysqlClock()
-	} else if err := w.mysqlLeap(ctx); err != nil {
+		w.checkMySQLClock()
+	} else if err := w.checkMySQLLeap(ctx); err != nil {
 		return err
 	}
-	return w.mysqlDefiners(ctx)
+	return w.checkMySQLDefiners(ctx)
 }
 
-func (w *watcher) mysqlClock() {
+// checkMySQLClock checks the trigger that starts new rows at the clock.
+func (w *watcher) checkMySQLClock() {
 	i := w.find("insert")
 	if i < 0 {
 		return // the default alone does it
 	}
 	t := w.Triggers[i]
-	w.Clock = w.expect(t, names(t.Body, w.version)) && w.mysqlOrder(t)
+	w.Clock = w.checkFit(t, usesColumns(t.Body, w.version)) && w.checkMySQLOrder(t)
 }
 
-func (w *watcher) mysqlLeap(ctx context.Context) error {
+// checkMySQLLeap checks the triggers that remember deleted rows, and sets Leap.
+func (w *watcher) checkMySQLLeap(ctx context.Context) error {
 	if w.find("replace") < 0 && w.find("delete") < 0 {
-		w.forgetful()
+		w.reportRepeatingVersions()
 		return nil
 	}
-	for _, kind := range []struct{ role, event string }{{"delete", "after delete"}, {"insert", "after insert"}, {"replace", "before insert"}} {
-		t, ok := w.need(kind.role, kind.event)
-		if !ok || !w.expect(t, w.namesRow(t)) {
+	required := []struct{ role, event string }{
+		{"delete", "after delete"},
+		{"insert", "after insert"},
+		{"replace", "before insert"},
+	}
+	for _, kind := range required {
+		t, ok := w.require(kind.role, kind.event)
+		if !ok || !w.checkFit(t, w.usesKeyAndVersion(t)) {
 			return nil
 		}
 	}
 	// Only this one reads the table by its name, which a rename leaves behind.
 	replace := w.Triggers[w.find("replace")]
-	if !w.expect(replace, strings.Contains(replace.Body, " "+strings.ToLower(w.name)+" r where ")) {
+	if !w.checkFit(replace, strings.Contains(replace.Body, " "+strings.ToLower(w.name)+" r where ")) {
 		return nil
 	}
-	// A second one would take what the first has recorded for another transaction's delete.
+	// A second insert trigger would take what the first has recorded for another transaction's delete.
 	for i, t := range w.Triggers {
 		recordsInserts := t.IsOurs() && t.Event == "after insert"
 		if recordsInserts && i != w.find("insert") {
-			w.gap("trigger %s is a second copy of one of occ's, so inserts fail: run `occ upgrade --db URL`, and apply the migration that it writes", t.Name)
+			w.reportGap("trigger %s is a second copy of one of occ's, so inserts fail: run `occ upgrade --db URL`, and apply the migration that it writes", t.Name)
 		}
 	}
 	// The catalog would not list a table on which this user has no privilege.
-	refusal, err := mysqlRefusal(ctx, w.query, "SELECT 1 FROM "+mysqlName(w.schema, w.deleted())+" LIMIT 0")
+	refusal, err := mysqlRefusal(ctx, w.query, "SELECT 1 FROM "+mysqlName(w.schema, w.deletedTableName())+" LIMIT 0")
 	if refusal == mysqlNoTable {
-		w.lacksDeleted()
+		w.reportNoDeletedTable()
 		return nil
 	}
 	w.Leap = leapOf(replace)
 	if !w.has("move") {
-		w.Leap = min(w.Leap, 1)
+		w.Leap = min(w.Leap, 1) // a change of key makes no leap
 	}
 	return err
 }
 
-// mysqlOrder reports whether the version that t sets is the one that is stored.
-func (w *watcher) mysqlOrder(t Trigger) bool {
-	name := w.undoer(t.Event, func(i int) bool { return i > w.find(t.Role) })
+// checkMySQLOrder reports a gap, and returns false, if a later trigger may replace the version that t sets.
+func (w *watcher) checkMySQLOrder(t Trigger) bool {
+	name := w.laterOverwriter(t.Event, func(i int) bool { return i > w.find(t.Role) })
 	if name != "" {
-		w.gap("trigger %s runs after %s and may set the version back: create it again with PRECEDES %[2]s", name, t.Name)
+		w.reportGap("trigger %s runs after %s and may set the version back: create it again with PRECEDES %[2]s", name, t.Name)
 	}
 	return name == ""
 }
@@ -225,22 +238,22 @@ func (w *watcher) mysqlOrder(t Trigger) bool {
 // recreateAsLastingUser is the way out for a trigger whose definer has been dropped.
 const recreateAsLastingUser = "run `occ upgrade`, and apply the migration that it writes as a user that will last"
 
-// mysqlDefiners looks for the accounts that occ's triggers run as, if this user may list accounts.
-func (w *watcher) mysqlDefiners(ctx context.Context) error {
+// checkMySQLDefiners looks for the accounts that occ's triggers run as, if this user may list accounts.
+func (w *watcher) checkMySQLDefiners(ctx context.Context) error {
 	found := map[string]bool{}
 	for _, t := range w.Triggers {
 		if !t.IsOurs() || found[t.Definer] {
 			continue
 		}
 		accounts, err := w.query(ctx, mysqlAccount, t.Definer)
-		if mysqlNumber(err) != 0 {
-			return nil
+		if mysqlErrorNumber(err) != 0 {
+			return nil // this user may not read mysql.user
 		}
 		if err != nil {
 			return err
 		}
 		if len(accounts) == 0 {
-			w.gap("trigger %s runs as %s, an account that no longer exists, so writes fail: %s", t.Name, t.Definer, recreateAsLastingUser)
+			w.reportGap("trigger %s runs as %s, an account that no longer exists, so writes fail: %s", t.Name, t.Definer, recreateAsLastingUser)
 			return nil
 		}
 		found[t.Definer] = true
@@ -249,6 +262,7 @@ func (w *watcher) mysqlDefiners(ctx context.Context) error {
 	return nil
 }
 
+// readCascades finds the foreign keys whose actions change rows of the table. MySQL fires no trigger for those.
 func (w *watcher) readCascades(ctx context.Context) error {
 	keys, err := w.query(ctx, mysqlForeignKeys, w.schema, w.name)
 	for _, key := range keys {

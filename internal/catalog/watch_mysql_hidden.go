@@ -23,10 +23,10 @@ const (
 	definerMissing
 )
 
-// mysqlHidden judges triggers that this user may not read. Whatever stays unproven makes the
+// checkMySQLHidden judges triggers that this user may not read. Whatever stays unproven makes the
 // table Silent, so that occ compares rows and does not rely on the version alone.
-func (w *watcher) mysqlHidden(ctx context.Context) error {
-	if err := w.mysqlLastStep(ctx); err != nil || w.Gap != "" {
+func (w *watcher) checkMySQLHidden(ctx context.Context) error {
+	if err := w.checkMySQLLastStep(ctx); err != nil || w.Gap != "" {
 		return err
 	}
 	result, err := w.tryUpdate(ctx)
@@ -39,22 +39,22 @@ func (w *watcher) mysqlHidden(ctx context.Context) error {
 	}
 	switch {
 	case result == definerMissing:
-		w.gap("one of its triggers runs as an account that no longer exists, so writes fail: %s", recreateAsLastingUser)
+		w.reportGap("one of its triggers runs as an account that no longer exists, so writes fail: %s", recreateAsLastingUser)
 	case result == notRaised:
-		w.outdated("an update did not raise its version, so its triggers are missing, as after a dump without them")
+		w.reportOutdated("an update did not raise its version, so its triggers are missing, as after a dump without them")
 	case result == untested && !hasUsualNames:
-		w.outdated("this user sees no triggers, and there is none called %s (if it has another name, grant TRIGGER)", OwnName(w.name, "update"))
+		w.reportOutdated("this user sees no triggers, and there is none called %s (if it has another name, grant TRIGGER)", OwnName(w.name, "update"))
 	case !w.Clock && hasUsualNames:
-		err = w.mysqlHiddenLeap(ctx)
+		err = w.checkMySQLHiddenLeap(ctx)
 	}
 	remembersDeleted := w.Clock || hasUsualNames
 	w.Silent = w.Gap == "" && (result != raised || !remembersDeleted)
 	return err
 }
 
-// mysqlLastStep reads what the migration does after it has made the triggers: it sets the
+// checkMySQLLastStep reads what the migration does after it has made the triggers: it sets the
 // clock default, or the comment of the table of deleted rows, which holds the leap.
-func (w *watcher) mysqlLastStep(ctx context.Context) error {
+func (w *watcher) checkMySQLLastStep(ctx context.Context) error {
 	if w.Clock {
 		return nil
 	}
@@ -69,13 +69,13 @@ func (w *watcher) mysqlLastStep(ctx context.Context) error {
 		return nil
 	}
 	if _, err := fmt.Sscanf(comment, "occ: leap %d", &w.Leap); err != nil {
-		w.outdated("this user sees no triggers, and no sign that their migration came to its end (the clock default, or a table %s that it may read)", deleted)
+		w.reportOutdated("this user sees no triggers, and no sign that their migration came to its end (the clock default, or a table %s that it may read)", deleted)
 	}
 	return nil
 }
 
-// mysqlHiddenLeap looks for the triggers that remember deleted rows.
-func (w *watcher) mysqlHiddenLeap(ctx context.Context) error {
+// checkMySQLHiddenLeap looks for the triggers that remember deleted rows.
+func (w *watcher) checkMySQLHiddenLeap(ctx context.Context) error {
 	for _, role := range []string{"delete", "insert", "replace", "move"} {
 		exists, err := w.mysqlHasName(ctx, role)
 		switch {
@@ -84,7 +84,7 @@ func (w *watcher) mysqlHiddenLeap(ctx context.Context) error {
 		case !exists && role == "move":
 			w.Leap = min(w.Leap, 1)
 		case !exists:
-			w.missing(role)
+			w.reportMissing(role)
 		}
 	}
 	return nil
@@ -104,7 +104,7 @@ func (w *watcher) tryUpdate(ctx context.Context) (verdict, error) {
 		return untested, err
 	}
 	result, err := w.updateAnyRow(ctx, SQL(tx))
-	switch number := mysqlNumber(err); {
+	switch number := mysqlErrorNumber(err); {
 	case number == mysqlNoDefiner:
 		result, err = definerMissing, nil
 	case number != 0: // such as a read-only server, or a trigger of the user's that forbids it

@@ -37,8 +37,8 @@ WHERE tgrelid = (SELECT id FROM root) AND proname ~ '` + ownFunction + `' AND tg
   SELECT FROM pg_trigger c WHERE c.tgrelid = family.id AND c.tgfoid = t.tgfoid AND c.tgtype = t.tgtype AND c.tgenabled IN ('O', 'A'))
 GROUP BY 1`
 
-// postgresNotAlways mends the update triggers that are only enabled. ENABLE TRIGGER ALL leaves
-// them so, and pg_restore --disable-triggers ends with that.
+// postgresNotAlways returns the statement that repairs each update trigger which is enabled, but not
+// ALWAYS. ENABLE TRIGGER ALL leaves them so, and pg_restore --disable-triggers ends with that.
 const postgresNotAlways = postgresFamily + `
 SELECT format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', id::regclass, tgname)
 FROM pg_trigger JOIN family ON tgrelid = id JOIN pg_proc p ON p.oid = tgfoid
@@ -58,9 +58,13 @@ const postgresDefault = `
 SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
 WHERE adrelid = ` + postgresTable + ` AND attname = $3::text`
 
-// The catalog spells a condition with brackets and casts of its own.
-var respelled = regexp.MustCompile(`[()] |: : \w+ `)
+// bracketsAndCasts matches what the catalog adds of its own when it prints a trigger's condition.
+var bracketsAndCasts = regexp.MustCompile(`[()] |: : \w+ `)
 
+// noCondition is the Condition of a trigger that has no WHEN: the [sqlscan.Words] of nothing.
+const noCondition = " "
+
+// postgres gathers the Guards on PostgreSQL.
 func (w *watcher) postgres(ctx context.Context) error {
 	if err := w.readPostgresTriggers(ctx); err != nil {
 		return err
@@ -68,8 +72,8 @@ func (w *watcher) postgres(ctx context.Context) error {
 	if err := w.readDefault(ctx, postgresDefault); err != nil {
 		return err
 	}
-	w.postgresUpdate()
-	if err := w.postgresChildren(ctx); err != nil {
+	w.checkPostgresUpdate()
+	if err := w.checkPostgresChildren(ctx); err != nil {
 		return err
 	}
 	statements, err := w.query(ctx, postgresNotAlways, w.schema, w.name)
@@ -80,10 +84,10 @@ func (w *watcher) postgres(ctx context.Context) error {
 		w.EnableAlways = append(w.EnableAlways, row[0])
 	}
 	if w.Clock {
-		w.postgresClock()
+		w.checkPostgresClock()
 		return nil
 	}
-	return w.postgresLeap(ctx)
+	return w.checkPostgresLeap(ctx)
 }
 
 func (w *watcher) readPostgresTriggers(ctx context.Context) error {
@@ -94,15 +98,17 @@ func (w *watcher) readPostgresTriggers(ctx context.Context) error {
 	var triggers []Trigger
 	for _, row := range rows {
 		t := Trigger{
-			Name: row[0], Event: row[1],
-			Condition: sqlscan.Words(sqlscan.Postgres, row[2]), Body: bodyWords(sqlscan.Postgres, row[3]),
+			Name:      row[0],
+			Event:     row[1],
+			Condition: sqlscan.Words(sqlscan.Postgres, row[2]),
+			Body:      bodyWords(sqlscan.Postgres, row[3]),
 		}
-		function := ownFunctionName.FindStringSubmatch(row[4])
-		if function != nil {
-			t.Role = postgresRole(function[2], t)
-		}
-		if t.Role != "" {
-			w.Stem = function[1]
+		if parts := ownFunctionName.FindStringSubmatch(row[4]); parts != nil {
+			stem, function := parts[1], parts[2]
+			t.Role = postgresRole(function, t)
+			if t.Role != "" {
+				w.Stem = stem
+			}
 		}
 		triggers = append(triggers, t)
 	}
@@ -111,10 +117,11 @@ func (w *watcher) readPostgresTriggers(ctx context.Context) error {
 }
 
 // postgresRole returns the role of a trigger whose function is named like one of occ's, or "".
+// function is the last part of that name: "update" or "recreate".
 func postgresRole(function string, t Trigger) string {
 	startsAtClock := function == "recreate" && strings.Contains(t.Body, " clock_timestamp ( ) ")
 	switch {
-	case function == "update" && t.Event == "before update" && t.Condition != " ":
+	case function == "update" && t.Event == "before update" && t.Condition != noCondition:
 		return "update"
 	case startsAtClock && t.Event == "before insert":
 		return "insert"
@@ -124,92 +131,98 @@ func postgresRole(function string, t Trigger) string {
 	return rememberingRole(t)
 }
 
-func (w *watcher) postgresUpdate() {
-	t, ok := w.need("update", "before update")
+// checkPostgresUpdate checks the trigger that raises the version.
+func (w *watcher) checkPostgresUpdate() {
+	t, ok := w.require("update", "before update")
 	if !ok {
 		return
 	}
-	raises := t.Body == w.spell(" begin new . @ : = old . @ + 1 ; return new ; end ")
-	wantedCondition := w.spell(" new . @ < = old . @ ")
-	w.expect(t, raises && respelled.ReplaceAllString(t.Condition, "") == respelled.ReplaceAllString(wantedCondition, ""))
-	w.postgresOrder(t)
+	raises := t.Body == w.withVersion(" begin new . @ : = old . @ + 1 ; return new ; end ")
+	condition := bracketsAndCasts.ReplaceAllString(t.Condition, "")
+	wantedCondition := bracketsAndCasts.ReplaceAllString(w.withVersion(" new . @ < = old . @ "), "")
+	w.checkFit(t, raises && condition == wantedCondition)
+	w.checkPostgresOrder(t)
 }
 
-// postgresOrder reports whether the version that t sets is the one that is stored.
-func (w *watcher) postgresOrder(t Trigger) bool {
-	name := w.undoer(t.Event, func(i int) bool { return w.Triggers[i].Name > t.Name })
+// checkPostgresOrder reports a gap, and returns false, if a later trigger may replace the version that t sets.
+func (w *watcher) checkPostgresOrder(t Trigger) bool {
+	name := w.laterOverwriter(t.Event, func(i int) bool { return w.Triggers[i].Name > t.Name })
 	if name != "" {
-		w.gap("trigger %s runs after %s and may set the version back: give it a name that sorts earlier", name, t.Name)
+		w.reportGap("trigger %s runs after %s and may set the version back: give it a name that sorts earlier", name, t.Name)
 	}
 	return name == ""
 }
 
-func (w *watcher) postgresChildren(ctx context.Context) error {
+// checkPostgresChildren checks that each partition and child table has occ's triggers too.
+func (w *watcher) checkPostgresChildren(ctx context.Context) error {
 	uncovered, err := w.query(ctx, postgresUncovered, w.schema, w.name)
 	for _, row := range uncovered {
 		lacksTruncate, child := row[0] == "1", row[1]
 		if lacksTruncate {
 			w.Truncated = child
 		} else {
-			w.outdated("its child table %s lacks occ's triggers, or has one disabled", child)
+			w.reportOutdated("its child table %s lacks occ's triggers, or has one disabled", child)
 		}
 	}
 	return err
 }
 
-func (w *watcher) postgresClock() {
+// checkPostgresClock checks the trigger that starts new rows at the clock.
+func (w *watcher) checkPostgresClock() {
 	i := w.find("insert")
 	if i < 0 {
 		return // the default alone does it
 	}
 	t := w.Triggers[i]
-	w.expect(t, names(t.Body, w.version))
-	w.Clock = w.postgresOrder(t)
+	w.checkFit(t, usesColumns(t.Body, w.version))
+	w.Clock = w.checkPostgresOrder(t)
 }
 
-func (w *watcher) postgresLeap(ctx context.Context) error {
+// checkPostgresLeap checks the triggers that remember deleted rows, and sets Leap.
+func (w *watcher) checkPostgresLeap(ctx context.Context) error {
 	if w.find("delete") < 0 && w.find("truncate") < 0 {
-		w.forgetful()
+		w.reportRepeatingVersions()
 		return nil
 	}
-	insert, inserts := w.need("insert", "after insert")
-	remove, deletes := w.need("delete", "after delete")
+	insert, inserts := w.require("insert", "after insert")
+	remove, deletes := w.require("delete", "after delete")
 	if !inserts || !deletes {
 		return nil
 	}
 	// occ gives neither a condition.
-	if !w.expect(insert, w.namesRow(insert) && insert.Condition == " ") {
+	if !w.checkFit(insert, w.usesKeyAndVersion(insert) && insert.Condition == noCondition) {
 		return nil
 	}
-	if !w.expect(remove, remove.Body == insert.Body && remove.Condition == " ") {
+	if !w.checkFit(remove, remove.Body == insert.Body && remove.Condition == noCondition) {
 		return nil
 	}
-	reaches, err := w.postgresReaches(ctx, insert)
+	reaches, err := w.checkPostgresNames(ctx, insert)
 	if !reaches {
 		return err
 	}
 	w.Leap = leapOf(insert)
 	if !w.has("move") || !w.has("truncate") || w.Truncated != "" {
-		w.Leap = min(w.Leap, 1)
+		w.Leap = min(w.Leap, 1) // a row can get its key in a way that makes no leap
 	}
 	return nil
 }
 
-// postgresReaches reports whether the names in the function of a trigger still lead to this table,
+// checkPostgresNames reports whether the names in the function of a trigger still lead to this table,
 // and to its table of deleted rows. After a rename of the schema they may lead to another's.
-func (w *watcher) postgresReaches(ctx context.Context, t Trigger) (bool, error) {
-	rows, err := w.query(ctx, postgresReach, w.schema, w.name, t.Name, w.deleted())
+func (w *watcher) checkPostgresNames(ctx context.Context, t Trigger) (bool, error) {
+	rows, err := w.query(ctx, postgresReach, w.schema, w.name, t.Name, w.deletedTableName())
 	if err != nil || len(rows) == 0 {
 		return false, err
 	}
 	schema, onPath, hasDeleted := rows[0][0], rows[0][1] == "1", rows[0][2] == "1"
-	byName := strings.Contains(t.Body, strings.ToLower(" update "+w.name+" r set "))
-	bySchema := strings.Contains(t.Body, strings.ToLower(" update "+schema+" . "+w.name+" r set "))
+	usesBareName := strings.Contains(t.Body, strings.ToLower(" update "+w.name+" r set "))
+	usesQualifiedName := strings.Contains(t.Body, strings.ToLower(" update "+schema+" . "+w.name+" r set "))
+	findsTable := usesQualifiedName || (usesBareName && onPath)
 	switch {
-	case !bySchema && (!byName || !onPath):
-		w.outdated("trigger %s does not fit the table's name and schema, as after a rename", t.Name)
+	case !findsTable:
+		w.reportOutdated("trigger %s does not fit the table's name and schema, as after a rename", t.Name)
 	case !hasDeleted:
-		w.lacksDeleted()
+		w.reportNoDeletedTable()
 	default:
 		return true, nil
 	}

@@ -10,9 +10,10 @@ import (
 	"github.com/occkit/occkit/internal/sqlscan"
 )
 
+// sqliteEvent matches the event in the words of a CREATE TRIGGER.
 var sqliteEvent = regexp.MustCompile(` ((?:before |after )?(?:insert|delete|update)) `)
 
-// A rename needs no care here: SQLite rewrites the triggers.
+// sqlite gathers the Guards on SQLite. A rename needs no care here, since SQLite rewrites the triggers.
 func (w *watcher) sqlite(ctx context.Context) error {
 	attached, err := w.query(ctx, `SELECT name FROM pragma_database_list WHERE name = ?1 COLLATE NOCASE`, cmp.Or(w.schema, "main"))
 	if err != nil || len(attached) == 0 {
@@ -22,23 +23,25 @@ func (w *watcher) sqlite(ctx context.Context) error {
 	if err := w.readSQLiteDefinition(ctx, catalog); err != nil || w.Definition == nil {
 		return err
 	}
-	w.sqliteUpdate()
-	leap := w.sqliteLeap()
+	w.checkSQLiteUpdate()
+	leap := w.checkSQLiteLeap()
 	if leap == 0 {
 		return nil
 	}
-	deleted, err := w.query(ctx, `SELECT 1 FROM `+catalog+` WHERE name = ?1 COLLATE NOCASE`, w.deleted())
+	deleted, err := w.query(ctx, `SELECT 1 FROM `+catalog+` WHERE name = ?1 COLLATE NOCASE`, w.deletedTableName())
 	if err != nil {
 		return err
 	}
 	if len(deleted) == 0 {
-		w.lacksDeleted()
+		w.reportNoDeletedTable()
 		return nil
 	}
 	w.Leap = leap
 	return nil
 }
 
+// readSQLiteDefinition reads the statements that SQLite has stored for the table, its
+// indexes and its triggers. catalog is the name of their sqlite_schema table.
 func (w *watcher) readSQLiteDefinition(ctx context.Context, catalog string) error {
 	rows, err := w.query(ctx, `SELECT type, name, sql FROM `+catalog+
 		` WHERE tbl_name = ?1 COLLATE NOCASE AND sql IS NOT NULL ORDER BY type <> 'table'`, w.name)
@@ -55,7 +58,8 @@ func (w *watcher) readSQLiteDefinition(ctx context.Context, catalog string) erro
 		}
 		words := sqlscan.Words(sqlscan.SQLite, definition)
 		if at := sqliteEvent.FindStringSubmatchIndex(words); at != nil {
-			t := Trigger{Name: name, Event: words[at[2]:at[3]], Body: words[at[3]:]}
+			eventStart, eventEnd := at[2], at[3]
+			t := Trigger{Name: name, Event: words[eventStart:eventEnd], Body: words[eventEnd:]}
 			t.Role = w.sqliteRole(t)
 			triggers = append(triggers, t)
 		}
@@ -69,13 +73,19 @@ func (w *watcher) readSQLiteDefinition(ctx context.Context, catalog string) erro
 
 // sqliteRole returns the role of a trigger that runs what one of occ's does, or "".
 func (w *watcher) sqliteRole(t Trigger) string {
+	// The triggers that raise the version read:
+	//
+	//	WHEN NEW.version <= OLD.version BEGIN UPDATE orders SET version = OLD.version + 1
+	//	WHERE NEW.id = orders.id AND version <= OLD.version; END
+	//
+	// The one for timestamp columns has an UPDATE OF before that, and one more condition.
 	table := strings.ToLower(w.name)
-	raise := table + w.spell(" when new . @ < = old . @ begin update ") + table + w.spell(" set @ = old . @ + 1 where ")
+	raise := table + w.withVersion(" when new . @ < = old . @ begin update ") + table + w.withVersion(" set @ = old . @ + 1 where ")
 	_, condition, raises := strings.Cut(t.Body, " "+raise)
 	if !raises || t.Event != "after update" {
 		return rememberingRole(t)
 	}
-	keyTerms, rest, _ := strings.Cut(condition, w.spell(" and @ < = old . @ "))
+	keyTerms, rest, _ := strings.Cut(condition, w.withVersion(" and @ < = old . @ "))
 	for term := range strings.SplitSeq(keyTerms, " and ") {
 		column, _, _ := strings.Cut(strings.TrimPrefix(term, "new . "), " = ")
 		if term != "new . "+column+" = "+table+" . "+column {
@@ -91,11 +101,11 @@ func (w *watcher) sqliteRole(t Trigger) string {
 	return ""
 }
 
-// sqliteUpdate judges the triggers that raise the version. Where a trigger of the user's stamps
+// checkSQLiteUpdate judges the triggers that raise the version. Where a trigger of the user's stamps
 // rows with the time, two of occ's share the columns between them.
-func (w *watcher) sqliteUpdate() {
-	update, ok := w.need("update", "after update")
-	if !ok || !w.expect(update, names(update.Body, w.key...)) {
+func (w *watcher) checkSQLiteUpdate() {
+	update, ok := w.require("update", "after update")
+	if !ok || !w.checkFit(update, usesColumns(update.Body, w.key...)) {
 		return
 	}
 	covered := w.updateOf(update)
@@ -108,7 +118,7 @@ func (w *watcher) sqliteUpdate() {
 	}
 	for _, c := range w.Definition.Columns {
 		if !c.Generated && !slices.Contains(covered, strings.ToLower(c.Name)) {
-			w.outdated("trigger %s does not know column %s, so a write to it from outside occ could go unseen", update.Name, c.Name)
+			w.reportOutdated("trigger %s does not know column %s, so a write to it from outside occ could go unseen", update.Name, c.Name)
 		}
 	}
 }
@@ -123,27 +133,37 @@ func (w *watcher) updateOf(t Trigger) []string {
 	return strings.Split(columns, " , ")
 }
 
-// sqliteLeap judges the triggers that remember deleted rows. It returns their leap, or 0 after a gap.
-func (w *watcher) sqliteLeap() int64 {
-	insert, inserts := w.need("insert", "after insert")
-	remove, deletes := w.need("delete", "after delete")
-	replace, replaces := w.need("replace", "before insert")
+// checkSQLiteLeap judges the triggers that remember deleted rows. It returns their leap, or 0 after a gap.
+func (w *watcher) checkSQLiteLeap() int64 {
+	insert, inserts := w.require("insert", "after insert")
+	remove, deletes := w.require("delete", "after delete")
+	replace, replaces := w.require("replace", "before insert")
 	if !inserts || !deletes || !replaces {
 		return 0
 	}
-	if !w.expect(insert, w.namesRow(insert)) || !w.expect(remove, names(remove.Body, w.version)) {
+	if !w.checkFit(insert, w.usesKeyAndVersion(insert)) || !w.checkFit(remove, usesColumns(remove.Body, w.version)) {
 		return 0
 	}
 	// REPLACE removes the rows in its way with no trigger, so occ's look them up first.
 	for _, collision := range w.Definition.Collisions("r") {
 		words := sqlscan.Words(sqlscan.SQLite, collision)
-		standsBetween := func(around string) bool {
-			return strings.Contains(replace.Body, strings.Replace(around, "%", words, 1))
-		}
-		if !slices.ContainsFunc([]string{" where%or ", " where%on ", " or%or ", " or%on "}, standsBetween) {
-			w.outdated("trigger %s does not know one of the unique indexes, so a row that REPLACE removes could repeat versions", replace.Name)
+		if !hasAlternative(replace.Body, words) {
+			w.reportOutdated("trigger %s does not know one of the unique indexes, so a row that REPLACE removes could repeat versions", replace.Name)
 			return 0
 		}
 	}
 	return leapOf(insert)
+}
+
+// hasAlternative reports whether a condition is one whole alternative of the clause
+// WHERE a OR b ON CONFLICT in a trigger's body. Both are [sqlscan.Words].
+func hasAlternative(body, condition string) bool {
+	for _, before := range []string{" where", " or"} {
+		for _, after := range []string{"or ", "on "} {
+			if strings.Contains(body, before+condition+after) {
+				return true
+			}
+		}
+	}
+	return false
 }
