@@ -10,11 +10,18 @@ import (
 	"github.com/occkit/occkit/occ"
 )
 
-// Spec converts a generated Spec to one of the caller's types.
+// Spec converts a generated Spec to one with the caller's types. R, K and D are the generated row,
+// key and DBTX, and are inferred. The Spec's functions panic if Row and Key do not convert to R and K.
 func Spec[Row, Key, DBTX, R, K, D any](s occ.Spec[R, K, D]) occ.Spec[Row, Key, DBTX] {
 	return occ.Spec[Row, Key, DBTX]{
-		Schema: s.Schema, Name: s.Name, Columns: s.Columns, Key: s.Key, Version: s.Version, Writes: s.Writes,
-		Layout: s.Layout, Triggers: s.Triggers,
+		Schema:   s.Schema,
+		Name:     s.Name,
+		Columns:  s.Columns,
+		Key:      s.Key,
+		Version:  s.Version,
+		Writes:   s.Writes,
+		Layout:   s.Layout,
+		Triggers: s.Triggers,
 		Get: func(ctx context.Context, tx DBTX, key Key) (Row, error) {
 			row, err := s.Get(ctx, any(tx).(D), convert[K](key))
 			return convert[Row](row), err
@@ -29,6 +36,7 @@ func Spec[Row, Key, DBTX, R, K, D any](s occ.Spec[R, K, D]) occ.Spec[Row, Key, D
 	}
 }
 
+// convert is To(v), which Go does not allow between unrelated type parameters.
 func convert[To, From any](v From) To {
 	return reflect.ValueOf(v).Convert(reflect.TypeFor[To]()).Interface().(To)
 }

@@ -1,5 +1,11 @@
 // Package check compares a project's adopted tables with its queries and with a
-// live database.
+// live database, for `occ check`.
+//
+// The library's guarantees rest on things that can change after an adoption: the key must stay
+// unique, the version an integer, and the triggers in place. [Run] reads each table from the
+// database's catalog, and reports what is unsafe as an error and what is merely outdated or
+// unknown as a warning. It also lists the project's own queries that write an adopted table,
+// since those can still overwrite a change that they have not seen.
 package check
 
 import (
@@ -52,22 +58,19 @@ type Writer struct {
 
 // Run checks tables. With a nil db it only lists their writers.
 func Run(ctx context.Context, p *project.Project, tables []project.Located, db *live.DB) (Report, error) {
+	// The lists are not nil, so that JSON has [] for an empty one.
 	r := Report{Database: db != nil, Tables: []string{}, Errors: []Problem{}, Warnings: []Problem{}, Writers: []Writer{}}
 	for _, t := range tables {
-		queries, err := t.Entry.OwnQueries()
-		if err != nil {
+		r.Tables = appendNew(r.Tables, t.String())
+		if err := r.addWriters(p, t); err != nil {
 			return r, err
 		}
-		r.Tables = once(r.Tables, t.String())
-		for _, q := range queries {
-			if verb := q.Writes(t.Def); verb != "" {
-				r.Writers = once(r.Writers, Writer{t.String(), p.Rel(q.File), q.Line, q.Name, verb})
-			}
+		if db == nil {
+			continue
 		}
-		if db != nil {
-			if err := (tableCheck{t, db, &r}).run(ctx); err != nil {
-				return r, fmt.Errorf("table %s: %w", t.Table, err)
-			}
+		c := tableCheck{Located: t, db: db, report: &r}
+		if err := c.run(ctx); err != nil {
+			return r, fmt.Errorf("table %s: %w", t.Table, err)
 		}
 	}
 	if db == nil {
@@ -77,14 +80,30 @@ func Run(ctx context.Context, p *project.Project, tables []project.Located, db *
 	return r, err
 }
 
-// once appends an item unless it is there: several entries may have one table.
-func once[T comparable](list []T, item T) []T {
+// addWriters adds the project's own queries that write t.
+func (r *Report) addWriters(p *project.Project, t project.Located) error {
+	queries, err := t.Entry.OwnQueries()
+	if err != nil {
+		return err
+	}
+	for _, q := range queries {
+		if verb := q.Writes(t.Def); verb != "" {
+			writer := Writer{Table: t.String(), File: p.Rel(q.File), Line: q.Line, Query: q.Name, Verb: verb}
+			r.Writers = appendNew(r.Writers, writer)
+		}
+	}
+	return nil
+}
+
+// appendNew appends an item unless it is there: several entries may have one table.
+func appendNew[T comparable](list []T, item T) []T {
 	if slices.Contains(list, item) {
 		return list
 	}
 	return append(list, item)
 }
 
+// A tableCheck compares one table with a database, and adds what it finds to a report.
 type tableCheck struct {
 	project.Located
 	db     *live.DB
@@ -92,14 +111,17 @@ type tableCheck struct {
 }
 
 func (c tableCheck) fail(code, format string, args ...any) {
-	c.report.Errors = once(c.report.Errors, Problem{c.String(), code, fmt.Sprintf(format, args...)})
+	problem := Problem{Table: c.String(), Code: code, Message: fmt.Sprintf(format, args...)}
+	c.report.Errors = appendNew(c.report.Errors, problem)
 }
 
 func (c tableCheck) warn(code, format string, args ...any) {
-	c.report.Warnings = once(c.report.Warnings, Problem{c.String(), code, fmt.Sprintf(format, args...)})
+	problem := Problem{Table: c.String(), Code: code, Message: fmt.Sprintf(format, args...)}
+	c.report.Warnings = appendNew(c.report.Warnings, problem)
 }
 
-var integer = regexp.MustCompile(`^((tiny|small|medium|big) ?)?int(eger|\d)?\b`)
+// integerType matches each engine's names for its integer types.
+var integerType = regexp.MustCompile(`^((tiny|small|medium|big) ?)?int(eger|\d)?\b`)
 
 func (c tableCheck) run(ctx context.Context) error {
 	table, err := c.db.Describe(ctx, c.Schema, c.Def.Name.Name)
@@ -121,8 +143,7 @@ func (c tableCheck) run(ctx context.Context) error {
 		if strings.EqualFold(column.Name, c.Column) {
 			version = column
 		}
-		def, known := c.Def.Column(column.Name)
-		if known && column.Generated && !def.Generated && !live.Contains(slices.Concat(c.Key, c.Generated), column.Name) {
+		if column.Generated && c.updateAssigns(column.Name) {
 			c.fail("generated", "the database computes column %s: list it under generated in occ.yaml, and run occ generate", column.Name)
 		}
 	}
@@ -130,8 +151,17 @@ func (c tableCheck) run(ctx context.Context) error {
 	case version.Name == "":
 		c.fail("column", "it has no column %s: apply the migration from occ adopt", c.Column)
 		return nil
-	case version.Nullable || !integer.MatchString(version.Type):
+	case version.Nullable || !integerType.MatchString(version.Type):
 		c.fail("column", "its version %s must be an integer that is NOT NULL: alter the column", version.Name)
 	}
-	return c.guards(ctx, table, version.Name)
+	return c.checkTriggers(ctx, table, version.Name)
+}
+
+// updateAssigns reports whether the table's generated UPDATE assigns a column.
+func (c tableCheck) updateAssigns(name string) bool {
+	def, inFiles := c.Def.Column(name)
+	if !inFiles || def.Generated {
+		return false
+	}
+	return !live.Contains(c.Key, name) && !live.Contains(c.Generated, name)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 )
 
-// Triggers is a table's guards in a database, beside those that occ would write today.
+// Triggers is how a table's triggers in a database compare with those that occ would write today.
 type Triggers struct {
 	catalog.Guards
 	Different []string // the triggers that are missing, or do something else
@@ -28,12 +28,13 @@ func (t Triggers) Current() bool {
 	if t.Hidden || !protects {
 		return false
 	}
-	spoilsDump := slices.ContainsFunc(t.Triggers, func(g catalog.Trigger) bool { return g.IsOurs() && g.SpoilsDump })
-	return !spoilsDump && len(t.Different)+len(t.Strays)+len(t.EnableAlways)+len(t.Retyped) == 0
+	spoilsDump := slices.ContainsFunc(t.Triggers, func(trigger catalog.Trigger) bool { return trigger.IsOurs() && trigger.SpoilsDump })
+	differences := len(t.Different) + len(t.Strays) + len(t.EnableAlways) + len(t.Retyped)
+	return !spoilsDump && differences == 0
 }
 
-// CompareTriggers reads a table's guards. On SQLite, what occ writes depends on the user's
-// triggers, so t takes those from the database.
+// CompareTriggers reads a table's triggers, and compares them with today's. On SQLite, what occ
+// writes depends on the user's triggers, so it replaces those in t.Def with the database's.
 func CompareTriggers(ctx context.Context, t project.Located, db *live.DB) (found Triggers, err error) {
 	var key []string
 	for _, name := range t.Key {
@@ -61,16 +62,16 @@ func CompareTriggers(ctx context.Context, t project.Located, db *live.DB) (found
 	wanted, err := migration.Wanted(t, found.Stem)
 	for _, role := range migration.Roles(t) {
 		want := wanted[role]
-		isWanted := func(g catalog.Trigger) bool {
-			return g.Name == want.Name && g.Event == want.Event && g.Body == want.Body
+		isWanted := func(trigger catalog.Trigger) bool {
+			return trigger.Name == want.Name && trigger.Event == want.Event && trigger.Body == want.Body
 		}
 		if !slices.ContainsFunc(found.Triggers, isWanted) {
 			found.Different = append(found.Different, want.Name)
 		}
 	}
-	for _, g := range found.Triggers {
-		if g.IsOurs() && g.Name != wanted[g.Role].Name {
-			found.Strays = append(found.Strays, g.Name)
+	for _, trigger := range found.Triggers {
+		if trigger.IsOurs() && trigger.Name != wanted[trigger.Role].Name {
+			found.Strays = append(found.Strays, trigger.Name)
 		}
 	}
 	return found, err
@@ -99,19 +100,20 @@ func retypedKeys(ctx context.Context, t project.Located, db *live.DB, key []stri
 	return retyped, nil
 }
 
-// guards checks what keeps the table's version rising.
-func (c tableCheck) guards(ctx context.Context, table driver.Table, version string) error {
+// checkTriggers checks the triggers and the default that keep the table's version rising.
+func (c tableCheck) checkTriggers(ctx context.Context, table driver.Table, version string) error {
 	c.Def.Unique = table.Unique // as adopt --db and upgrade --db see them
 	found, err := CompareTriggers(ctx, c.Located, c.db)
 	if err != nil {
 		return err
 	}
-	c.protection(found, version)
-	c.secondRise(found, version)
-	c.dumps(found)
-	for _, g := range found.Triggers {
-		if g.IsOurs() && g.Definer != "" {
-			c.report.Definers = once(c.report.Definers, Definer{Table: c.String(), User: g.Definer, Found: found.DefinersFound})
+	c.checkProtection(found, version)
+	c.checkDoubleIncrement(found, version)
+	c.checkDumps(found)
+	for _, trigger := range found.Triggers {
+		if trigger.IsOurs() && trigger.Definer != "" {
+			definer := Definer{Table: c.String(), User: trigger.Definer, Found: found.DefinersFound}
+			c.report.Definers = appendNew(c.report.Definers, definer)
 		}
 	}
 	for _, name := range found.Retyped {
@@ -122,15 +124,15 @@ func (c tableCheck) guards(ctx context.Context, table driver.Table, version stri
 		c.fail("default", "%s does not default to the clock, so a row that is created again repeats versions: "+
 			"set the default as the migration from occ adopt does, or set existing in occ.yaml", version)
 	}
-	for _, k := range found.Cascades {
+	for _, cascade := range found.Cascades {
 		c.warn("foreign_key", "foreign key %s changes rows with no trigger (%s), so their version and ETag stay: "+
-			"make it RESTRICT, and change them with a statement", k.Name, k.Action)
+			"make it RESTRICT, and change them with a statement", cascade.Name, cascade.Action)
 	}
 	return nil
 }
 
-// protection reports the gravest way in which the triggers fall short of today's.
-func (c tableCheck) protection(found Triggers, version string) {
+// checkProtection reports the gravest way in which the triggers fall short of today's.
+func (c tableCheck) checkProtection(found Triggers, version string) {
 	switch {
 	case c.NoTrigger:
 		c.warn("trigger", "it has no_trigger, so a write from outside occkit goes unseen unless it raises %s", version)
@@ -152,8 +154,8 @@ func (c tableCheck) protection(found Triggers, version string) {
 	}
 }
 
-// secondRise finds the SQLite triggers under which a write raises the user's own version twice.
-func (c tableCheck) secondRise(found Triggers, version string) {
+// checkDoubleIncrement finds the SQLite triggers under which a write raises the user's own version twice.
+func (c tableCheck) checkDoubleIncrement(found Triggers, version string) {
 	if !c.Existing || c.NoTrigger {
 		return
 	}
@@ -170,16 +172,16 @@ func (c tableCheck) secondRise(found Triggers, version string) {
 	}
 }
 
-// dumps finds the triggers that spoil the output of mysqldump.
-func (c tableCheck) dumps(found Triggers) {
+// checkDumps finds the triggers that spoil the output of mysqldump.
+func (c tableCheck) checkDumps(found Triggers) {
 	const problem = "a backup by mysqldump cannot be restored, since the body of trigger %s ends in a semicolon: "
-	for _, g := range found.Triggers {
+	for _, trigger := range found.Triggers {
 		switch {
-		case !g.SpoilsDump:
-		case g.IsOurs():
-			c.fail("backup", problem+"run occ upgrade, apply its migration, and take a new backup", g.Name)
+		case !trigger.SpoilsDump:
+		case trigger.IsOurs():
+			c.fail("backup", problem+"run occ upgrade, apply its migration, and take a new backup", trigger.Name)
 		default:
-			c.warn("backup", problem+"create it again with its body in BEGIN … END", g.Name)
+			c.warn("backup", problem+"create it again with its body in BEGIN … END", trigger.Name)
 		}
 	}
 }

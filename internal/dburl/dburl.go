@@ -1,4 +1,11 @@
-// Package dburl opens the database that a --db URL names.
+// Package dburl opens the database that a URL names, for the command line, the examples and the tests.
+//
+// Each driver has its own syntax for an address. This package takes one form for all engines,
+// and turns it into the driver's. For example, mysql://app@db/shop becomes
+//
+//	app@tcp(db:3306)/shop?parseTime=true
+//
+// A URL may hold a password, so no error from this package quotes any part of one.
 package dburl
 
 import (
@@ -35,11 +42,12 @@ type Source struct {
 	DSN    string
 }
 
-// The parsers' own errors quote the URL, and so its password.
+// errURL takes the place of the parsers' own errors, which quote the URL and so its password.
 var errURL = errors.New("the database URL is not valid: write postgres://user:password@host:port/name, " +
 	"mysql://user:password@host:port/name or sqlite:FILE, and percent-encode special characters in the password")
 
-// A slash in a password turns its parts into a host and a path, which errors quote.
+// strayAt matches a URL with an @ after its host, as when a password has a slash in it. A parser
+// would take the parts of that password for a host and a path, which later errors quote.
 var strayAt = regexp.MustCompile(`(?i)^(postgres|mysql|maria)\w*://[^/?#]*[/?#].*@`)
 
 // Parse reads postgres://…, mysql://user:password@host:port/name or sqlite:FILE.
@@ -54,12 +62,12 @@ func Parse(raw string) (Source, error) {
 		if _, err := pgx.ParseConfig(dsn); err != nil || !strings.HasPrefix(rest, "//") {
 			return Source{}, errURL
 		}
-		return Source{Postgres, "pgx", dsn}, nil
+		return Source{Engine: Postgres, Driver: "pgx", DSN: dsn}, nil
 	case "mysql", "mariadb":
 		return parseMySQL(raw)
 	case "sqlite":
 		if file := strings.TrimPrefix(rest, "//"); file != "" {
-			return Source{SQLite, "sqlite", file}, nil
+			return Source{Engine: SQLite, Driver: "sqlite", DSN: file}, nil
 		}
 	}
 	return Source{}, errURL
@@ -78,7 +86,7 @@ func parseMySQL(raw string) (Source, error) {
 	cfg.Passwd, _ = u.User.Password()
 	cfg.Addr = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
 	cfg.DBName = strings.TrimPrefix(u.Path, "/")
-	return Source{MySQL, "mysql", cfg.FormatDSN()}, nil
+	return Source{Engine: MySQL, Driver: "mysql", DSN: cfg.FormatDSN()}, nil
 }
 
 // Open returns a pool for the source. It does not connect yet.

@@ -1,4 +1,9 @@
 // Package live reads a running database's catalog for the command line.
+//
+// A project's files say what a database should hold, and not what it does hold: a migration
+// may never have run, or someone may have changed a table by hand. So commands that are given
+// --db ask the database itself. This package opens it, and runs the queries of package catalog,
+// which are those that the library runs when it opens a table.
 package live
 
 import (
@@ -22,6 +27,9 @@ type DB struct {
 	pool *sql.DB
 }
 
+// connectTimeout limits how long Open waits for a server to answer.
+const connectTimeout = 15 * time.Second
+
 // Open connects to a database. It does not create a SQLite file.
 func Open(ctx context.Context, url string) (*DB, error) {
 	source, err := dburl.Parse(url)
@@ -38,19 +46,19 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	if err := pool.PingContext(ctx); err != nil {
 		_ = pool.Close()
 		return nil, fmt.Errorf("cannot connect to the database: %w", err)
 	}
-	return &DB{source, pool}, nil
+	return &DB{Source: source, pool: pool}, nil
 }
 
 // Close closes the connections.
 func (db *DB) Close() error { return db.pool.Close() }
 
-// Library returns the library's view of the database.
+// Library opens an [occ.DB] on the same connections.
 func (db *DB) Library(ctx context.Context) (*occ.DB, error) {
 	return db.Connect(ctx, db.pool, occ.Config{})
 }
@@ -65,9 +73,17 @@ func (db *DB) Describe(ctx context.Context, schema, name string) (driver.Table, 
 
 // IsUnique reports whether key includes one of the unique sets of columns.
 func IsUnique(unique [][]string, key []string) bool {
-	return slices.ContainsFunc(unique, func(set []string) bool {
-		return !slices.ContainsFunc(set, func(column string) bool { return !Contains(key, column) })
-	})
+	return slices.ContainsFunc(unique, func(set []string) bool { return ContainsAll(key, set) })
+}
+
+// ContainsAll reports whether each of the columns is among names, in any letter case.
+func ContainsAll(names, columns []string) bool {
+	for _, column := range columns {
+		if !Contains(names, column) {
+			return false
+		}
+	}
+	return true
 }
 
 // Contains reports whether a column is among names, in any letter case.
@@ -75,24 +91,34 @@ func Contains(names []string, column string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, column) })
 }
 
-// Guards reads what keeps a table's version rising.
+// Guards reads the triggers and the default that keep a table's version rising.
 func (db *DB) Guards(ctx context.Context, schema, name string, key []string, version string) (catalog.Guards, error) {
 	return engines[db.Engine].Guards(ctx, catalog.SQL(db.pool), schema, name, key, version)
 }
 
 // Formats returns the format of the occ_ tables, and the oldest that a release must know to
 // use them. Both are 0 if there are none.
-func (db *DB) Formats(ctx context.Context) (applied, oldest int, _ error) {
-	for name, format := range map[string]*int{"occ_migrations": &applied, "occ_schema": &oldest} {
-		table, err := db.Describe(ctx, "", name)
-		if err == nil && len(table.Columns) > 0 {
-			err = db.pool.QueryRowContext(ctx, "SELECT coalesce(max(version), 0) FROM "+name).Scan(format)
-		}
-		if err != nil {
-			return 0, 0, err
-		}
+func (db *DB) Formats(ctx context.Context) (applied, oldest int, err error) {
+	applied, err = db.highestVersion(ctx, "occ_migrations")
+	if err != nil {
+		return 0, 0, err
+	}
+	oldest, err = db.highestVersion(ctx, "occ_schema")
+	if err != nil {
+		return 0, 0, err
 	}
 	return max(applied, oldest), oldest, nil
+}
+
+// highestVersion returns the highest version in one of occ's tables, or 0 if that is empty or missing.
+func (db *DB) highestVersion(ctx context.Context, name string) (int, error) {
+	table, err := db.Describe(ctx, "", name)
+	if err != nil || len(table.Columns) == 0 {
+		return 0, err
+	}
+	var version int
+	err = db.pool.QueryRowContext(ctx, "SELECT coalesce(max(version), 0) FROM "+name).Scan(&version)
+	return version, err
 }
 
 // An AuditSequence is the sequence that numbers PostgreSQL's occ_audit.
@@ -120,4 +146,8 @@ FROM pg_get_serial_sequence('occ_audit', 'id') name`).Scan(&s.Name, &s.Readable)
 	return s, err
 }
 
-var engines = map[dburl.Engine]catalog.Engine{dburl.Postgres: catalog.Postgres, dburl.MySQL: catalog.MySQL, dburl.SQLite: catalog.SQLite}
+var engines = map[dburl.Engine]catalog.Engine{
+	dburl.Postgres: catalog.Postgres,
+	dburl.MySQL:    catalog.MySQL,
+	dburl.SQLite:   catalog.SQLite,
+}
