@@ -82,8 +82,8 @@ func runAdopt(cmd *cobra.Command, o adoptFlags, tables []string) error {
 		return nil
 	}
 
-	if plan.Release != "" {
-		say(cmd.ErrOrStderr(), "%s", plan.Release)
+	if plan.ReleaseWarning != "" {
+		say(cmd.ErrOrStderr(), "%s", plan.ReleaseWarning)
 	}
 	if o.dryRun {
 		printDiff(w, p, changes)
@@ -97,7 +97,7 @@ func runAdopt(cmd *cobra.Command, o adoptFlags, tables []string) error {
 	if o.dryRun {
 		return nil
 	}
-	if (plan.Release != "" || len(plan.Concerns) > 0) && !o.yes && !confirm(cmd) {
+	if (plan.ReleaseWarning != "" || len(plan.Concerns) > 0) && !o.yes && !confirm(cmd) {
 		return finding("nothing was written; pass --yes to accept these effects")
 	}
 	if o.NoGenerate {

@@ -26,15 +26,15 @@ func (s *steps) add(format string, args ...any) {
 }
 
 func printNextSteps(w io.Writer, p *project.Project, plan *adopt.Plan) {
-	tables := slices.DeleteFunc(slices.Clone(plan.Tables), func(t *adopt.Table) bool { return t.Again })
+	tables := slices.DeleteFunc(slices.Clone(plan.Tables), func(t *adopt.Table) bool { return t.AlreadyAdopted })
 	if len(tables) == 0 {
 		return
 	}
 	say(w, "")
 	for _, t := range tables {
 		say(w, "Adopted %s, with key (%s) and version column %s.", t.Table, strings.Join(t.Key, ", "), t.Column)
-		if len(t.Mended) > 0 {
-			say(w, "  To keep their types, these queries return %s too: %s.", t.Column, strings.Join(t.Mended, ", "))
+		if len(t.EditedQueries) > 0 {
+			say(w, "  To keep their types, these queries return %s too: %s.", t.Column, strings.Join(t.EditedQueries, ", "))
 		}
 	}
 	say(w, "Next:")

@@ -1,9 +1,17 @@
-// Package adopt plans the adoption of a table: its line in occ.yaml, its
-// migration and its generated code. It writes nothing to disk.
+// Package adopt plans the adoption of a table, which is all that it takes to put an
+// existing table of a sqlc project under optimistic locking. For each table, [Prepare]
+//
+//  1. chooses the key and the version column (choose.go),
+//  2. lists the queries and triggers that will behave differently (concerns.go),
+//  3. writes the migration (package migration),
+//  4. adds the version to queries whose Go types would otherwise change (queries.go), and
+//  5. records the table in occ.yaml.
+//
+// It then generates the code for all of them (package generate). The edits stay in the project's
+// Files and nothing reaches the disk, so the command can show a diff, or ask first.
 package adopt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,10 +30,11 @@ import (
 
 // Options are the user's choices, which hold for each of the tables.
 type Options struct {
-	project.Table // but for its name
-	Migrations    string
-	DB            *live.DB
-	NoGenerate    bool
+	project.Table // the settings for occ.yaml; Prepare fills in each table's name
+
+	Migrations string   // the directory for the migration; empty to find it
+	DB         *live.DB // a database to read keys and generated columns from, or nil
+	NoGenerate bool     // do not run sqlc, or write any Go
 }
 
 // A Plan is an adoption that is ready in the project's Files.
@@ -35,20 +44,20 @@ type Plan struct {
 	Concerns []string
 	// Widened are the row types of queries that gain the version through a star.
 	Widened []string
-	// Release says why the diff will hold more than the adoption, or is empty.
-	Release string
+	// ReleaseWarning says that another release of sqlc will rewrite all of its code, or is empty.
+	ReleaseWarning string
 
-	before generate.Types // what the queries returned
-	fresh  bool           // sqlc has said so, and not only the Go on disk
+	before    generate.Types // what the queries returned before the adoption
+	refreshed bool           // sqlc has been asked for that, since the Go on disk may be stale
 }
 
 // A Table is one table of a [Plan].
 type Table struct {
 	project.Located
-	Again     bool // it was adopted before
-	Migration migration.Placed
-	Mended    []string // the queries that gained the version
-	Code      generate.Result
+	AlreadyAdopted bool
+	Migration      migration.Placed
+	EditedQueries  []string // the names of the queries that the version was added to
+	Code           generate.Result
 }
 
 // Prepare plans the adoption of tables, named as the user typed them.
@@ -63,34 +72,50 @@ func Prepare(ctx context.Context, p *project.Project, o Options, names []string)
 	if o.NoGenerate {
 		return plan, nil
 	}
-	first := plan.Tables[0].Entry
-	theirs := generate.CurrentTypes(p, first.Config).Release(first)
+	if err := plan.generateCode(ctx, p); err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+// generateCode runs the generator, and notes what that changes in the code which the project had.
+func (plan *Plan) generateCode(ctx context.Context, p *project.Project) error {
+	entry := plan.Tables[0].Entry
+	oldRelease := generate.CurrentTypes(p, entry.Config).Release(entry)
 	results, err := generate.Run(ctx, p)
 	if err != nil {
-		return nil, plan.explain(err, theirs)
+		return plan.explain(err, oldRelease)
 	}
 	for _, t := range plan.Tables {
 		t.Code = results[t.Entry]
 	}
-	after := results[first].Types
-	if ours := after.Release(first); theirs != "" && ours != "" && ours != theirs && p.Run == "" {
-		plan.Release = fmt.Sprintf("Your code is from sqlc %s, and this is %s, which rewrites all of it. To keep the diff to the adoption, %s",
-			theirs, ours, useRelease(theirs))
+
+	after := results[entry].Types
+	newRelease := after.Release(entry)
+	bothKnown := oldRelease != "" && newRelease != ""
+	// A project with a command of its own writes its code with its own sqlc.
+	if bothKnown && newRelease != oldRelease && p.Run == "" {
+		plan.ReleaseWarning = fmt.Sprintf("Your code is from sqlc %s, and this is %s, which rewrites all of it. To keep the diff to the adoption, %s",
+			oldRelease, newRelease, releaseAdvice(oldRelease))
 	}
-	return plan, plan.addRetyped(ctx, p, first.Config, after)
+	return plan.compareTypes(ctx, p, entry.Config, after)
 }
 
-// useRelease says how to keep another release of sqlc out of the adoption.
-func useRelease(release string) string {
+// oldestSqlcMinor is the oldest release of sqlc, v1.20, that occ offers to run.
+// Earlier ones had another module path, and occ is not tested with them.
+const oldestSqlcMinor = 20
+
+// releaseAdvice says how to keep a change from an old release of sqlc out of the adoption's diff.
+func releaseAdvice(oldRelease string) string {
 	const regenerate = "run sqlc generate and commit that first"
 	var minor int
-	// Before 1.20, sqlc had another module path, and occ is not tried with it.
-	if _, err := fmt.Sscanf(release, "v1.%d", &minor); err != nil || minor < 20 {
+	if _, err := fmt.Sscanf(oldRelease, "v1.%d", &minor); err != nil || minor < oldestSqlcMinor {
 		return regenerate
 	}
-	return regenerate + ", or pass: --sqlc 'go run github.com/sqlc-dev/sqlc/cmd/sqlc@" + release + "'"
+	return regenerate + ", or pass: --sqlc 'go run github.com/sqlc-dev/sqlc/cmd/sqlc@" + oldRelease + "'"
 }
 
+// add plans the adoption of the table that o names.
 func (plan *Plan) add(ctx context.Context, p *project.Project, o Options) error {
 	if strings.ContainsFunc(o.String()+o.Column+strings.Join(o.Key, ""), unicode.IsControl) {
 		return errors.New("a name holds a line break or another control character, which occ does not support")
@@ -103,7 +128,9 @@ func (plan *Plan) add(ctx context.Context, p *project.Project, o Options) error 
 	if o.DB != nil {
 		engine = o.DB.Engine
 	}
-	o.Key, o.Generated = slices.Clone(o.Key), slices.Clone(o.Generated)
+	// Each table edits its own copy of the lists.
+	o.Key = slices.Clone(o.Key)
+	o.Generated = slices.Clone(o.Generated)
 	found, err := p.Locate(o.Table, engine)
 	if err != nil {
 		return err
@@ -114,18 +141,23 @@ func (plan *Plan) add(ctx context.Context, p *project.Project, o Options) error 
 
 	t := &Table{Located: found}
 	plan.Tables = append(plan.Tables, t)
-	if i := slices.IndexFunc(adopted, func(a project.Located) bool { return a.Def == t.Def }); i >= 0 {
-		t.Located, t.Again = adopted[i], true
+	inSameEntry := slices.IndexFunc(adopted, func(other project.Located) bool { return other.Def == t.Def })
+	inOtherEntry := slices.IndexFunc(adopted, t.SharesSchema)
+	switch {
+	case inSameEntry >= 0:
+		t.Located = adopted[inSameEntry]
+		t.AlreadyAdopted = true
 		if !agrees(o.Table, t.Table) {
 			return fmt.Errorf("table %s is adopted already, with other settings: edit them in occ.yaml, and run: occ generate", found.Table)
 		}
-	} else if i := slices.IndexFunc(adopted, t.SharesSchema); i >= 0 {
-		// Another entry reads the same files, so the migration is there.
-		t.Table = adopted[i].Table
-		t.Config, t.Out = o.Config, p.Rel(t.Entry.Out)
+	case inOtherEntry >= 0:
+		// That entry reads the same files, so the migration is there.
+		t.Table = adopted[inOtherEntry].Table
+		t.Config = o.Config
+		t.Out = p.Rel(t.Entry.Out)
 		err = p.Record(t.Table)
-	} else {
-		err = plan.record(ctx, p, t, o)
+	default:
+		err = plan.adoptNew(ctx, p, t, o)
 	}
 	if err != nil {
 		return fmt.Errorf("table %s: %w", found.Table, err)
@@ -135,58 +167,59 @@ func (plan *Plan) add(ctx context.Context, p *project.Project, o Options) error 
 
 // agrees reports whether each setting that the user gave is the recorded one.
 func agrees(given, recorded project.Table) bool {
-	same := func(a, b []string) bool { return len(a) == 0 || slices.EqualFunc(a, b, strings.EqualFold) }
-	return same(given.Key, recorded.Key) && strings.EqualFold(cmp.Or(given.Column, recorded.Column), recorded.Column) &&
-		(!given.Existing || recorded.Existing) && (!given.NoTrigger || recorded.NoTrigger) && same(given.Generated, recorded.Generated)
+	differs := func(given, recorded []string) bool {
+		return len(given) > 0 && !slices.EqualFunc(given, recorded, strings.EqualFold)
+	}
+	switch {
+	case differs(given.Key, recorded.Key), differs(given.Generated, recorded.Generated):
+		return false
+	case given.Column != "" && !strings.EqualFold(given.Column, recorded.Column):
+		return false
+	case given.Existing && !recorded.Existing, given.NoTrigger && !recorded.NoTrigger:
+		return false
+	}
+	return true
 }
 
-func (plan *Plan) record(ctx context.Context, p *project.Project, t *Table, o Options) error {
-	def := t.Def
-	t.Name, t.Out = def.Name.Name, p.Rel(t.Entry.Out)
-	if o.DB != nil {
-		if err := learnFrom(ctx, o.DB, &t.Located); err != nil {
-			return err
-		}
-	}
-	if err := cmp.Or(t.chooseKey(), t.chooseColumn()); err != nil {
+// adoptNew plans the adoption of a table that no entry has adopted yet.
+func (plan *Plan) adoptNew(ctx context.Context, p *project.Project, t *Table, o Options) error {
+	t.Name = t.Def.Name.Name
+	t.Out = p.Rel(t.Entry.Out)
+	if err := t.chooseSettings(ctx, o.DB); err != nil {
 		return err
 	}
-	if o.DB != nil {
-		if err := learnTriggers(ctx, o.DB, t.Located); err != nil {
-			return err
-		}
-	}
-	if o.DB == nil && (def.Created.Has("ENGINE = MyISAM") || def.Created.Has("ENGINE = MEMORY")) {
-		return errors.New("its storage engine cannot roll back: convert it to InnoDB, and pass --db URL to show that")
-	}
-	views := readers(p, t.Located)
-	for _, view := range views {
-		list, err := concerns(p, view)
+
+	// These look at the schema as it is before the migration.
+	readers := inEachEntry(p, t.Located)
+	for _, reader := range readers {
+		list, err := concerns(p, reader)
 		if err != nil {
 			return err
 		}
-		plan.raise(list...)
+		plan.addConcerns(list...)
 	}
-	ifEdited, err := diverging(p, t.Located)
+	ifSchemaEdited, err := schemaFileConcerns(p, t.Located)
 	if err != nil {
 		return err
 	}
-	if t.Migration, err = migration.Write(p, t.Located, o.Migrations, time.Now()); err != nil {
+
+	t.Migration, err = migration.Write(p, t.Located, o.Migrations, time.Now())
+	if err != nil {
 		return err
 	}
-	if !t.Existing {
+	if addsColumn := !t.Existing; addsColumn {
 		if t.Migration.Schema != "" {
-			plan.raise(ifEdited...)
+			plan.addConcerns(ifSchemaEdited...)
 		}
-		if err := plan.mendAll(ctx, p, t, views, o.NoGenerate); err != nil {
+		if err := plan.keepQueryTypes(ctx, p, t, readers, o.NoGenerate); err != nil {
 			return err
 		}
 	}
 	return p.Record(t.Table)
 }
 
-// raise adds the concerns that are new: entries may share their files.
-func (plan *Plan) raise(concerns ...string) {
+// addConcerns adds the concerns that are new: entries may share their files.
+func (plan *Plan) addConcerns(concerns ...string) {
 	for _, c := range concerns {
 		if !slices.Contains(plan.Concerns, c) {
 			plan.Concerns = append(plan.Concerns, c)
@@ -196,12 +229,13 @@ func (plan *Plan) raise(concerns ...string) {
 
 // explain adds the likely causes to a failure of sqlc.
 func (plan *Plan) explain(err error, release string) error {
-	if !errors.Is(err, project.ErrSqlc) || !slices.ContainsFunc(plan.Tables, func(t *Table) bool { return !t.Again }) {
+	hasNewTable := slices.ContainsFunc(plan.Tables, func(t *Table) bool { return !t.AlreadyAdopted })
+	if !errors.Is(err, project.ErrSqlc) || !hasNewTable {
 		return err
 	}
 	hint := "If sqlc needs the migration applied first, pass --no-generate. If a script or a plugin is part of generating, pass --run COMMAND."
 	if release != "" {
-		hint += "\nYour code is from sqlc " + release + ". If this is another release, " + useRelease(release)
+		hint += "\nYour code is from sqlc " + release + ". If this is another release, " + releaseAdvice(release)
 	}
 	if len(plan.Concerns) > 0 {
 		hint = "These may be the cause:\n  " + strings.Join(plan.Concerns, "\n  ") + "\n" + hint

@@ -14,7 +14,31 @@ import (
 	"github.com/occkit/occkit/internal/sqlscan"
 )
 
-// learnFrom prefers what the database says to what the files seemed to.
+// chooseSettings fills in and checks the key and the version column. db may be nil.
+func (t *Table) chooseSettings(ctx context.Context, db *live.DB) error {
+	if db != nil {
+		if err := learnFrom(ctx, db, &t.Located); err != nil {
+			return err
+		}
+	}
+	if err := t.chooseKey(); err != nil {
+		return err
+	}
+	if err := t.chooseColumn(); err != nil {
+		return err
+	}
+	if db != nil {
+		return learnTriggers(ctx, db, t.Located)
+	}
+	// With no database to ask, go by the CREATE TABLE.
+	if t.Def.Created.Has("ENGINE = MyISAM") || t.Def.Created.Has("ENGINE = MEMORY") {
+		return errors.New("its storage engine cannot roll back: convert it to InnoDB, and pass --db URL to show that")
+	}
+	return nil
+}
+
+// learnFrom replaces the unique keys that t has from the files with those in a
+// database, and adds the generated columns that the files do not show as such.
 func learnFrom(ctx context.Context, db *live.DB, t *project.Located) error {
 	table, err := db.Describe(ctx, t.Schema, t.Name)
 	switch {
@@ -25,12 +49,15 @@ func learnFrom(ctx context.Context, db *live.DB, t *project.Located) error {
 	case !table.Rollback:
 		return errors.New("its storage engine cannot roll back: convert it to InnoDB")
 	}
-	t.Def.Unique, t.Def.PrimaryKey = table.Unique, nil
+	t.Def.Unique = table.Unique
+	t.Def.PrimaryKey = nil
 	if table.HasPrimaryKey {
 		t.Def.PrimaryKey = table.Unique[0]
 	}
 	for _, c := range table.Columns {
-		if known, _ := t.Def.Column(c.Name); c.Generated && !known.Generated && !slices.Contains(t.Generated, c.Name) {
+		inFiles, _ := t.Def.Column(c.Name)
+		knownAsGenerated := inFiles.Generated || slices.Contains(t.Generated, c.Name)
+		if c.Generated && !knownAsGenerated {
 			t.Generated = append(t.Generated, c.Name)
 		}
 	}
@@ -55,6 +82,8 @@ func learnTriggers(ctx context.Context, db *live.DB, t project.Located) error {
 	return nil
 }
 
+// chooseKey takes the key that the user gave, or else id if that is unique, or else the primary key.
+// If the files do not show the table's columns, it has to take the names on trust.
 func (t *Table) chooseKey() error {
 	def := t.Def
 	if len(t.Key) == 0 {
@@ -77,6 +106,7 @@ func (t *Table) chooseKey() error {
 	return nil
 }
 
+// chooseColumn takes the version column that the user gave, or else "version", and checks that it can be one.
 func (t *Table) chooseColumn() error {
 	c, exists := t.Def.Column(cmp.Or(t.Column, "version"))
 	t.Column = c.Name
@@ -87,8 +117,9 @@ func (t *Table) chooseColumn() error {
 		return fmt.Errorf("it has no column %q: name yours with --column, or leave out --existing", c.Name)
 	}
 	for _, unique := range t.Def.Unique {
-		// With the whole key beside it, no raised version can meet another row's.
-		if live.Contains(unique, c.Name) && !live.Contains(t.Key, c.Name) && !live.IsUnique([][]string{t.Key}, unique) {
+		// If the index has the whole key too, no raised version can meet another row's.
+		hasWholeKey := live.ContainsAll(unique, t.Key)
+		if live.Contains(unique, c.Name) && !live.Contains(t.Key, c.Name) && !hasWholeKey {
 			return fmt.Errorf("%s is part of UNIQUE (%s), so it numbers a history and raising it would collide: "+
 				"leave out --existing and have occ add a column, as with --column occ_version", c.Name, strings.Join(unique, ", "))
 		}

@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
@@ -10,13 +11,14 @@ import (
 	"github.com/occkit/occkit/internal/sqlscan"
 )
 
-// concerns lists the project's queries and triggers that the migration affects.
+// concerns lists the project's queries and triggers that will behave differently after the
+// migration. It returns an error for one that would make the adoption unsafe.
 func concerns(p *project.Project, t project.Located) ([]string, error) {
 	queries, err := t.Entry.OwnQueries()
 	if err != nil {
 		return nil, err
 	}
-	if err := refuseSecondRise(p, t); err != nil {
+	if err := refuseDoubleIncrement(p, t); err != nil {
 		return nil, err
 	}
 	var list []string
@@ -25,46 +27,71 @@ func concerns(p *project.Project, t project.Located) ([]string, error) {
 			list = append(list, where(p, s)+" "+why)
 		}
 	}
+
+	addsColumn, addsTriggers := !t.Existing, !t.NoTrigger
 	for _, q := range queries {
-		if !t.Existing {
+		if addsColumn {
 			add(q, q.Breaks(t.Def, t.Column))
 		}
-		if !t.NoTrigger {
-			add(q, queryUnderTrigger(q, t))
+		if addsTriggers {
+			add(q, effectOnQuery(q, t))
 		}
 	}
-	if !t.Existing {
-		for _, c := range t.Def.Breakages(t.Column) {
-			add(c.Statement, c.Why)
+	if addsColumn {
+		for _, breakage := range t.Def.Breakages(t.Column) {
+			add(breakage.Statement, breakage.Why)
 		}
 	}
-	for _, g := range t.Def.Triggers {
-		_, role := catalog.ParseName(g.Name)
-		if t.NoTrigger || !g.AnyUpdate || role != "" {
-			continue
+	if !addsTriggers {
+		return list, nil
+	}
+	for _, trigger := range usersUpdateTriggers(t.Def) {
+		// Told to delete values that it never indexed, SQLite's full-text search corrupts its index.
+		if t.Def.Engine == dburl.SQLite && trigger.Has("'delete'") {
+			return nil, fmt.Errorf("%s keeps a full-text index, which running twice would corrupt: first make it AFTER UPDATE OF the indexed columns", where(p, trigger.Statement))
 		}
-		switch t.Def.Engine {
-		case dburl.SQLite:
-			// Told to delete values that it never indexed, FTS corrupts its index.
-			if g.Has("'delete'") {
-				return nil, fmt.Errorf("%s keeps a full-text index, which running twice would corrupt: first make it AFTER UPDATE OF the indexed columns", where(p, g.Statement))
-			}
-			add(g.Statement, "will run again when occ's trigger sets the version; to prevent that, make it UPDATE OF its columns")
-		case dburl.Postgres:
-			if g.Has("suppress_redundant_updates_trigger") || g.Has("DISTINCT FROM NEW . *") || g.Has("OLD IS DISTINCT") || g.Has("DISTINCT FROM OLD . *") {
-				add(g.Statement, "compares whole rows, which will now differ on every update")
-			} else if t.Existing && g.Has("AFTER") {
-				add(g.Statement, "will also run when a deleted row is created again")
-			}
-		case dburl.MySQL:
-		}
+		add(trigger.Statement, effectOnTrigger(trigger, t))
 	}
 	return list, nil
 }
 
-// refuseSecondRise refuses a SQLite trigger under which each write would raise the user's own version
-// twice. Code that counts on the version which it wrote would then match no row.
-func refuseSecondRise(p *project.Project, t project.Located) error {
+// usersUpdateTriggers returns the triggers, other than occ's, that run on every update of a table.
+func usersUpdateTriggers(def *sqlscan.Table) []sqlscan.Trigger {
+	var triggers []sqlscan.Trigger
+	for _, trigger := range def.Triggers {
+		_, occRole := catalog.ParseName(trigger.Name)
+		if trigger.AnyUpdate && occRole == "" {
+			triggers = append(triggers, trigger)
+		}
+	}
+	return triggers
+}
+
+// wholeRowComparisons are the ways in which a PostgreSQL trigger asks whether an update changes anything.
+var wholeRowComparisons = []string{
+	"suppress_redundant_updates_trigger",
+	"DISTINCT FROM NEW . *",
+	"DISTINCT FROM OLD . *",
+	"OLD IS DISTINCT",
+}
+
+// effectOnTrigger says what occ's triggers change for an update trigger of the user's, or returns "".
+func effectOnTrigger(trigger sqlscan.Trigger, t project.Located) string {
+	isPostgres := t.Def.Engine == dburl.Postgres
+	switch {
+	case t.Def.Engine == dburl.SQLite:
+		return "will run again when occ's trigger sets the version; to prevent that, make it UPDATE OF its columns"
+	case isPostgres && slices.ContainsFunc(wholeRowComparisons, trigger.Has):
+		return "compares whole rows, which will now differ on every update"
+	case isPostgres && t.Existing && trigger.Has("AFTER"):
+		return "will also run when a deleted row is created again"
+	}
+	return ""
+}
+
+// refuseDoubleIncrement refuses a SQLite trigger under which each write would raise the user's own
+// version twice. Code that counts on the version which it wrote would then match no row.
+func refuseDoubleIncrement(p *project.Project, t project.Located) error {
 	if !t.Existing || t.NoTrigger {
 		return nil
 	}
@@ -80,7 +107,8 @@ func refuseSecondRise(p *project.Project, t project.Located) error {
 	return nil
 }
 
-func queryUnderTrigger(q sqlscan.Statement, t project.Located) string {
+// effectOnQuery says what occ's triggers change for a query of the user's, or returns "".
+func effectOnQuery(q sqlscan.Statement, t project.Located) string {
 	verb := q.Writes(t.Def)
 	updates := verb == "UPDATE" || verb == "UPSERT"
 	mysql := t.Def.Engine == dburl.MySQL
@@ -91,7 +119,7 @@ func queryUnderTrigger(q sqlscan.Statement, t project.Located) string {
 		return ""
 	case updates && !q.Assigns(t.Column):
 		return "does not raise " + t.Column + " today, and will"
-	case verb == "REPLACE" && migration.Leap(t) == 4096 && mysql:
+	case mysql && verb == "REPLACE" && migration.Leap(t) == 4096:
 		return "will raise " + t.Column + " by 4096 each time, which can fill its 32 bits; make it a BIGINT first"
 	case mysql && verb == "REPLACE":
 		return "can fail with SQLSTATE 40001 when it races with another write to its row"
@@ -99,9 +127,9 @@ func queryUnderTrigger(q sqlscan.Statement, t project.Located) string {
 	return ""
 }
 
-// diverging lists the statements of a schema that another column in the table's
-// CREATE TABLE would affect. sqlc reads them anew, but a database does not.
-func diverging(p *project.Project, t project.Located) (list []string, _ error) {
+// schemaFileConcerns lists the statements of a schema that would go wrong if the version were
+// added to the text of the table's CREATE TABLE. sqlc reads them anew, but a database does not.
+func schemaFileConcerns(p *project.Project, t project.Located) (list []string, _ error) {
 	for _, path := range p.Files.Expand(t.Entry.Schema) {
 		src, err := p.Files.Read(path)
 		if err != nil {
@@ -116,6 +144,7 @@ func diverging(p *project.Project, t project.Located) (list []string, _ error) {
 	return list, nil
 }
 
+// where returns the place and the name of a statement, to begin a message with.
 func where(p *project.Project, s sqlscan.Statement) string {
 	if s.File == "" {
 		return "in the database: " + s.Name

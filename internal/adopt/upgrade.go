@@ -17,7 +17,7 @@ import (
 func Upgrade(ctx context.Context, p *project.Project, tables []project.Located, dir string, db *live.DB) (all []migration.Placed, _ error) {
 	for i, t := range tables {
 		if slices.ContainsFunc(tables[:i], t.SharesSchema) {
-			continue
+			continue // the migration for another entry serves this one too
 		}
 		placed, err := upgrade(ctx, p, t.Table, dir, db)
 		if err != nil {
@@ -30,6 +30,7 @@ func Upgrade(ctx context.Context, p *project.Project, tables []project.Located, 
 	return all, nil
 }
 
+// upgrade plans the migration for one table. The result has no Path if the table needs none.
 func upgrade(ctx context.Context, p *project.Project, table project.Table, dir string, db *live.DB) (migration.Placed, error) {
 	p.Rescan() // the table before may have changed a schema file
 	t, err := p.Locate(table, "")
@@ -46,5 +47,6 @@ func upgrade(ctx context.Context, p *project.Project, table project.Table, dir s
 	if err != nil || found.Current() {
 		return migration.Placed{}, err
 	}
-	return migration.Upgrade(p, t, dir, &migration.Installed{Stem: found.Stem, Strays: found.Strays}, time.Now())
+	installed := &migration.Installed{Stem: found.Stem, Strays: found.Strays}
+	return migration.Upgrade(p, t, dir, installed, time.Now())
 }
