@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,7 +54,8 @@ func adoptCommand() *cobra.Command {
 }
 
 func runAdopt(cmd *cobra.Command, o adoptFlags, tables []string) error {
-	ctx, w := cmd.Context(), cmd.OutOrStdout()
+	ctx := cmd.Context()
+	w, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
 	p, err := project.Open()
 	if err != nil {
 		return err
@@ -83,25 +85,22 @@ func runAdopt(cmd *cobra.Command, o adoptFlags, tables []string) error {
 	}
 
 	if plan.ReleaseWarning != "" {
-		say(cmd.ErrOrStderr(), "%s", plan.ReleaseWarning)
+		say(stderr, "%s", plan.ReleaseWarning)
 	}
 	if o.dryRun {
 		printDiff(w, p, changes)
 	}
-	if len(plan.Concerns) > 0 {
-		say(cmd.ErrOrStderr(), "Adopting %s affects code that you have:", strings.Join(tables, ", "))
-		for _, concern := range plan.Concerns {
-			say(cmd.ErrOrStderr(), "  %s", concern)
-		}
-	}
+	printConcerns(stderr, tables, plan.Concerns)
 	if o.dryRun {
 		return nil
 	}
-	if (plan.ReleaseWarning != "" || len(plan.Concerns) > 0) && !o.yes && !confirm(cmd) {
+
+	needsConsent := plan.ReleaseWarning != "" || len(plan.Concerns) > 0
+	if needsConsent && !o.yes && !confirm(cmd) {
 		return finding("nothing was written; pass --yes to accept these effects")
 	}
 	if o.NoGenerate {
-		p.Run = ""
+		p.Run = "" // or apply would run the project's own generator
 	}
 	if err := apply(ctx, w, p, changes); err != nil {
 		return err
@@ -110,6 +109,17 @@ func runAdopt(cmd *cobra.Command, o adoptFlags, tables []string) error {
 	return nil
 }
 
+func printConcerns(w io.Writer, tables, concerns []string) {
+	if len(concerns) == 0 {
+		return
+	}
+	say(w, "Adopting %s affects code that you have:", strings.Join(tables, ", "))
+	for _, concern := range concerns {
+		say(w, "  %s", concern)
+	}
+}
+
+// confirm asks the user whether to go on. It reads in a goroutine, so that an interrupt ends the wait.
 func confirm(cmd *cobra.Command) bool {
 	say(cmd.ErrOrStderr(), "Go on? [y/N]")
 	answer := make(chan string, 1)

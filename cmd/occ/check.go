@@ -13,66 +13,83 @@ import (
 	"github.com/occkit/occkit/internal/project"
 )
 
+type checkFlags struct {
+	url, out       string
+	asJSON, strict bool
+}
+
 func checkCommand() *cobra.Command {
-	var url, out string
-	var asJSON, strict bool
+	var o checkFlags
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Compare a database with occ.yaml, and list the queries that write adopted tables",
 		Args:  arguments(0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := project.OpenAdopted()
-			if err != nil {
-				return err
-			}
-			var db *live.DB
-			if cmd.Flags().Changed("db") { // an unset variable in CI must not pass
-				if db, err = live.Open(cmd.Context(), url); err != nil {
-					return err
-				}
-				defer db.Close()
-			}
-			tables, err := adopted(p, out, db)
-			if err != nil {
-				return err
-			}
-			r, err := check.Run(cmd.Context(), p, tables, db)
-			if err != nil {
-				return err
-			}
-
-			if !asJSON {
-				printReport(cmd.OutOrStdout(), r)
-			} else if err := printJSON(cmd.OutOrStdout(), r); err != nil {
-				return err
-			}
-			// Insert wraps the project's own INSERT, so those stay.
-			unguarded := slices.ContainsFunc(r.Writers, func(w check.Writer) bool { return w.Verb != "INSERT" })
-			switch {
-			case len(r.Errors) > 0:
-				return finding("the database does not match occ.yaml")
-			case strict && (len(r.Warnings) > 0 || unguarded):
-				return finding("--strict allows no warnings, and no writers but INSERT")
-			}
-			return nil
-		},
+		RunE:  func(cmd *cobra.Command, _ []string) error { return runCheck(cmd, o) },
 	}
 	f := cmd.Flags()
-	f.StringVar(&url, "db", "", "the database's `URL`; without it, only the queries are listed")
-	f.StringVar(&out, "out", "", "check only the tables of the entry with this output `DIR`")
-	f.BoolVar(&asJSON, "json", false, "print JSON")
-	f.BoolVar(&strict, "strict", false, "also fail on a warning, or on a query that updates or deletes directly")
+	f.StringVar(&o.url, "db", "", "the database's `URL`; without it, only the queries are listed")
+	f.StringVar(&o.out, "out", "", "check only the tables of the entry with this output `DIR`")
+	f.BoolVar(&o.asJSON, "json", false, "print JSON")
+	f.BoolVar(&o.strict, "strict", false, "also fail on a warning, or on a query that updates or deletes directly")
 	return cmd
 }
 
-// adopted returns the tables of occ.yaml that are for an entry and a database, where those are given.
-func adopted(p *project.Project, out string, db *live.DB) ([]project.Located, error) {
+func runCheck(cmd *cobra.Command, o checkFlags) error {
+	ctx, w := cmd.Context(), cmd.OutOrStdout()
+	p, err := project.OpenAdopted()
+	if err != nil {
+		return err
+	}
+	var db *live.DB
+	if cmd.Flags().Changed("db") { // even if it is empty: an unset variable in CI must not pass
+		if db, err = live.Open(ctx, o.url); err != nil {
+			return err
+		}
+		defer db.Close()
+	}
+	tables, err := adoptedTables(p, o.out, db)
+	if err != nil {
+		return err
+	}
+	report, err := check.Run(ctx, p, tables, db)
+	if err != nil {
+		return err
+	}
+
+	if o.asJSON {
+		if err := printJSON(w, report); err != nil {
+			return err
+		}
+	} else {
+		printReport(w, report)
+	}
+	return judge(report, o.strict)
+}
+
+// judge returns the finding for a report that does not pass, or nil.
+func judge(report check.Report, strict bool) error {
+	if len(report.Errors) > 0 {
+		return finding("the database does not match occ.yaml")
+	}
+	// Table.Insert wraps the project's own INSERT, so a project keeps those.
+	hasDirectWriter := slices.ContainsFunc(report.Writers, func(w check.Writer) bool { return w.Verb != "INSERT" })
+	if strict && (len(report.Warnings) > 0 || hasDirectWriter) {
+		return finding("--strict allows no warnings, and no writers but INSERT")
+	}
+	return nil
+}
+
+// adoptedTables returns the tables of occ.yaml. An output directory limits them to
+// those of its entry, and a database to those of its engine. Both are optional.
+func adoptedTables(p *project.Project, out string, db *live.DB) ([]project.Located, error) {
 	tables, err := p.LocateAll()
 	if err != nil {
 		return nil, err
 	}
 	tables = slices.DeleteFunc(tables, func(t project.Located) bool {
-		return out != "" && t.Entry.Out != p.Path(out) || db != nil && t.Entry.Engine != db.Engine
+		otherEntry := out != "" && t.Entry.Out != p.Path(out)
+		otherEngine := db != nil && t.Entry.Engine != db.Engine
+		return otherEntry || otherEngine
 	})
 	if len(tables) == 0 && len(p.Tables) > 0 {
 		return nil, errors.New("no table in occ.yaml is for the engine of --db and the entry of --out")
@@ -83,7 +100,11 @@ func adopted(p *project.Project, out string, db *live.DB) ([]project.Located, er
 func printReport(w io.Writer, r check.Report) {
 	list := func(level string, problems []check.Problem) {
 		for _, p := range problems {
-			say(w, "%s: %s", level, strings.TrimPrefix(p.Table+": "+p.Message, ": "))
+			if p.Table == "" {
+				say(w, "%s: %s", level, p.Message)
+			} else {
+				say(w, "%s: %s: %s", level, p.Table, p.Message)
+			}
 		}
 	}
 	list("error", r.Errors)

@@ -13,36 +13,41 @@ import (
 )
 
 func generateCommand() *cobra.Command {
-	var check bool
+	var checkOnly bool
 	cmd := &cobra.Command{
 		Use:   "generate",
 		Short: "Bring the queries, sqlc's code and the typed tables up to date",
 		Args:  arguments(0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := project.OpenAdopted()
-			if err != nil {
-				return err
-			}
-			if _, err := generate.Run(cmd.Context(), p); err != nil {
-				return err
-			}
-			changes, err := p.Files.Changes()
-			switch {
-			case err != nil:
-				return err
-			case !check:
-				return apply(cmd.Context(), cmd.OutOrStdout(), p, changes)
-			case len(changes) > 0:
-				printDiff(cmd.OutOrStdout(), p, changes)
-				return finding("the generated code is out of date; run: occ generate")
-			}
-			return nil
-		},
+		RunE:  func(cmd *cobra.Command, _ []string) error { return runGenerate(cmd, checkOnly) },
 	}
-	cmd.Flags().BoolVar(&check, "check", false, "change nothing; show the diff and fail if anything is out of date")
+	cmd.Flags().BoolVar(&checkOnly, "check", false, "change nothing; show the diff and fail if anything is out of date")
 	return cmd
 }
 
+func runGenerate(cmd *cobra.Command, checkOnly bool) error {
+	ctx, w := cmd.Context(), cmd.OutOrStdout()
+	p, err := project.OpenAdopted()
+	if err != nil {
+		return err
+	}
+	if _, err := generate.Run(ctx, p); err != nil {
+		return err
+	}
+	changes, err := p.Files.Changes()
+	if err != nil {
+		return err
+	}
+	if !checkOnly {
+		return apply(ctx, w, p, changes)
+	}
+	if len(changes) > 0 {
+		printDiff(w, p, changes)
+		return finding("the generated code is out of date; run: occ generate")
+	}
+	return nil
+}
+
+// apply writes the changes, runs the project's own generator if it has one, and lists the files.
 func apply(ctx context.Context, w io.Writer, p *project.Project, changes []project.Change) error {
 	if err := project.Apply(changes, func() error { return p.RunOwn(ctx) }); err != nil {
 		return err
@@ -59,11 +64,13 @@ func apply(ctx context.Context, w io.Writer, p *project.Project, changes []proje
 	return nil
 }
 
+// printDiff prints the changes as a unified diff, without carriage returns and byte order marks.
 func printDiff(w io.Writer, p *project.Project, changes []project.Change) {
-	lf := strings.NewReplacer("\r\n", "\n", "\uFEFF", "")
+	normalize := strings.NewReplacer("\r\n", "\n", "\uFEFF", "").Replace
 	for _, c := range changes {
 		name := p.Rel(c.Path)
-		for line := range strings.Lines(udiff.Unified("a/"+name, "b/"+name, lf.Replace(string(c.Old)), lf.Replace(string(c.New)))) {
+		diff := udiff.Unified("a/"+name, "b/"+name, normalize(string(c.Old)), normalize(string(c.New)))
+		for line := range strings.Lines(diff) {
 			say(w, "%s", strings.TrimSuffix(line, "\n"))
 		}
 	}

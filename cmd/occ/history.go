@@ -17,45 +17,54 @@ import (
 	"github.com/occkit/occkit/occ"
 )
 
+type historyFlags struct {
+	url, tenant string
+	asJSON      bool
+	page        occ.Page
+}
+
 func historyCommand() *cobra.Command {
-	var url, tenant string
-	var asJSON bool
-	var page occ.Page
+	var o historyFlags
 	cmd := &cobra.Command{
 		Use:   "history TABLE KEY --db URL",
 		Short: "Print who changed a row, newest first",
 		Example: `  occ history orders 101 --db "$DATABASE_URL"
   occ history billing.order_lines 101,2 --db sqlite:shop.db --json`,
 		Args: arguments(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			conn, err := live.Open(cmd.Context(), url)
-			if err != nil {
-				return err
-			}
-			defer conn.Close()
-			db, err := conn.Library(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer db.Close()
-			h, err := db.History(occ.WithTenant(cmd.Context(), tenant), occ.HistoryQuery{Table: args[0], Key: args[1], Page: page})
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return printJSON(cmd.OutOrStdout(), h)
-			}
-			return printHistory(cmd.OutOrStdout(), h)
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return runHistory(cmd, o, args[0], args[1]) },
 	}
 	f := cmd.Flags()
-	f.StringVar(&url, "db", "", "the database's `URL`")
-	f.StringVar(&tenant, "tenant", "", "print the writes of this `TENANT`, rather than those made with none")
-	f.BoolVar(&asJSON, "json", false, "print JSON")
-	f.IntVar(&page.Limit, "limit", 100, "print at most `N` writes, up to 100")
-	f.StringVar(&page.Cursor, "cursor", "", "go on from the `CURSOR` that the page before ended with")
+	f.StringVar(&o.url, "db", "", "the database's `URL`")
+	f.StringVar(&o.tenant, "tenant", "", "print the writes of this `TENANT`, rather than those made with none")
+	f.BoolVar(&o.asJSON, "json", false, "print JSON")
+	f.IntVar(&o.page.Limit, "limit", 100, "print at most `N` writes, up to 100")
+	f.StringVar(&o.page.Cursor, "cursor", "", "go on from the `CURSOR` that the page before ended with")
 	cobra.CheckErr(cmd.MarkFlagRequired("db"))
 	return cmd
+}
+
+func runHistory(cmd *cobra.Command, o historyFlags, table, key string) error {
+	ctx, w := cmd.Context(), cmd.OutOrStdout()
+	conn, err := live.Open(ctx, o.url)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	db, err := conn.Library(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	query := occ.HistoryQuery{Table: table, Key: key, Page: o.page}
+	history, err := db.History(occ.WithTenant(ctx, o.tenant), query)
+	if err != nil {
+		return err
+	}
+	if o.asJSON {
+		return printJSON(w, history)
+	}
+	return printHistory(w, history)
 }
 
 func printHistory(w io.Writer, h occ.History) error {
@@ -66,14 +75,7 @@ func printHistory(w io.Writer, h occ.History) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	say(table, "TIME\tOPERATION\tVERSION\tACTOR\tCHANGED\tNOTES")
 	for _, e := range h.Entries {
-		cells := []string{"", string(e.Op), fmt.Sprintf("%d -> %d", e.VersionBefore, e.VersionAfter), e.Actor.ID, changed(e), notes(e)}
-		if !e.Time.IsZero() {
-			cells[0] = e.Time.UTC().Format(time.RFC3339)
-		}
-		for i, cell := range cells {
-			cells[i] = cmp.Or(strings.ReplaceAll(cell, "\t", `\t`), "-")
-		}
-		say(table, "%s", strings.Join(cells, "\t"))
+		say(table, "%s", historyRow(e))
 	}
 	if h.Next != "" {
 		say(table, "For older writes, add: --cursor %s", h.Next)
@@ -81,27 +83,47 @@ func printHistory(w io.Writer, h occ.History) error {
 	return table.Flush()
 }
 
-// changed lists an entry's columns, with their values where those were recorded.
-func changed(e occ.Entry) string {
+// historyRow returns the cells for an entry, with tabs between them and a dash for an empty one.
+func historyRow(e occ.Entry) string {
+	when := ""
+	if !e.Time.IsZero() {
+		when = e.Time.UTC().Format(time.RFC3339)
+	}
+	versions := fmt.Sprintf("%d -> %d", e.VersionBefore, e.VersionAfter)
+	cells := []string{when, string(e.Op), versions, e.Actor.ID, changedColumns(e), notes(e)}
+	for i, cell := range cells {
+		cells[i] = cmp.Or(strings.ReplaceAll(cell, "\t", `\t`), "-")
+	}
+	return strings.Join(cells, "\t")
+}
+
+// changedColumns lists an entry's columns, with their values where those were recorded: "total 5 -> 7, note".
+func changedColumns(e occ.Entry) string {
 	columns := e.Columns
 	if len(columns) == 0 { // an insert or a delete
 		columns = append(slices.Sorted(maps.Keys(e.Old)), slices.Sorted(maps.Keys(e.New))...)
 	}
 	var list []string
 	for _, name := range columns {
-		values := slices.DeleteFunc([]string{string(e.Old[name]), string(e.New[name])}, func(v string) bool { return v == "" })
+		values := []string{string(e.Old[name]), string(e.New[name])}
+		values = slices.DeleteFunc(values, func(v string) bool { return v == "" })
 		list = append(list, strings.TrimSpace(name+" "+strings.Join(values, " -> ")))
 	}
 	return strings.Join(list, ", ")
 }
 
+// notes lists the facts about an entry that have no column of their own.
 func notes(e occ.Entry) string {
 	var list []string
-	for _, note := range [][2]string{{"model", e.Actor.Model}, {"reviewer", e.Reviewer}, {"key", e.IdempotencyKey}, {"reason", e.Reason}} {
-		if note[1] != "" {
-			list = append(list, note[0]+" "+strconv.Quote(note[1]))
+	add := func(label, value string) {
+		if value != "" {
+			list = append(list, label+" "+strconv.Quote(value))
 		}
 	}
+	add("model", e.Actor.Model)
+	add("reviewer", e.Reviewer)
+	add("key", e.IdempotencyKey)
+	add("reason", e.Reason)
 	if e.Attempts > 1 {
 		list = append(list, fmt.Sprint(e.Attempts, " attempts"))
 	}

@@ -1,5 +1,9 @@
 // Occ adopts the tables of a sqlc project for occkit, and keeps their generated
 // code current. docs/cli.md is its manual.
+//
+// Each command is in a file of its name, which holds only its flags and its output. The work is
+// done by the packages adopt, generate and check in internal. A command that changes files
+// collects its edits in a project.Project, and applies them last, or shows them as a diff.
 package main
 
 import (
@@ -23,37 +27,51 @@ import (
 
 func main() { os.Exit(run()) }
 
-// A finding is an answer of no from a command that did its work. It exits with
-// status 1, and a command that could not do its work with 2.
+// The exit statuses.
+const (
+	exitOK      = 0
+	exitFinding = 1 // see finding
+	exitFailure = 2 // the command could not do its work
+)
+
+// A finding is an answer of no from a command that did its work, such as "the generated
+// code is out of date". Its own exit status lets a script tell it from a failure.
 type finding string
 
 func (f finding) Error() string { return string(f) }
 
-// An error about a mistyped flag quotes it, and it may hold a URL or a MySQL DSN.
+// passwords match the password in a URL and in a MySQL DSN, between two groups that are to be kept.
+// An error about a mistyped flag quotes the flag, which may hold either.
 var passwords = []*regexp.Regexp{
 	regexp.MustCompile(`(://[^:/\s]*:|password=)(?:\S*(@)|\S*)`),
 	regexp.MustCompile(`(\w:)\S*(@(?:tcp\(|unix\(|/))`),
 }
 
+// run runs the command in os.Args, and returns the exit status.
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
 	err := rootCommand().ExecuteContext(ctx)
 	if err == nil {
-		return 0
+		return exitOK
 	}
-	message := strings.TrimPrefix(err.Error(), "occ: ")
+	printError(os.Stderr, err)
+	if errors.As(err, new(finding)) {
+		return exitFinding
+	}
+	return exitFailure
+}
+
+// printError prints an error with any password masked.
+func printError(w io.Writer, err error) {
+	message := strings.TrimPrefix(err.Error(), "occ: ") // the library's errors have the prefix already
 	for _, password := range passwords {
 		message = password.ReplaceAllString(message, "${1}***${2}")
 	}
 	for line := range strings.SplitSeq("occ: "+message, "\n") {
-		say(os.Stderr, "%s", line)
+		say(w, "%s", line)
 	}
-	if errors.As(err, new(finding)) {
-		return 1
-	}
-	return 2
 }
 
 func rootCommand() *cobra.Command {
@@ -88,7 +106,7 @@ func arguments(n int) cobra.PositionalArgs {
 	}
 }
 
-// printJSON prints a value with escapes for what could steer a terminal.
+// printJSON prints a value as JSON, with escapes for the characters that could control a terminal.
 func printJSON(w io.Writer, v any) error {
 	data, err := json.MarshalIndent(v, "", "  ")
 	if err != nil {
@@ -108,7 +126,8 @@ func printJSON(w io.Writer, v any) error {
 	return err
 }
 
-// say prints a line, with escapes for what could steer a terminal.
+// say prints a line. Names and values come from files and databases, so it
+// escapes the characters that could control a terminal.
 func say(w io.Writer, format string, args ...any) {
 	var line strings.Builder
 	for _, r := range fmt.Sprintf(format, args...) {

@@ -16,7 +16,8 @@ import (
 	"github.com/occkit/occkit/internal/project"
 )
 
-// steps is a list of things to do, in which tables share those that are the same.
+// steps is the list of things that the user has to do after an adoption. A step that
+// several tables call for is listed once.
 type steps []string
 
 func (s *steps) add(format string, args ...any) {
@@ -42,10 +43,18 @@ func printNextSteps(w io.Writer, p *project.Project, plan *adopt.Plan) {
 	if len(plan.Widened) > 0 {
 		list.add("If you convert %s to a struct of your own, give that the new field too.", strings.Join(plan.Widened, " or "))
 	}
-	for _, stage := range []func(*project.Project, *adopt.Table){list.build, list.migrate, list.connect, list.use} {
-		for _, t := range tables {
-			stage(p, t)
-		}
+	// The user finishes each stage for all tables before the next.
+	for _, t := range tables {
+		list.build(p, t)
+	}
+	for _, t := range tables {
+		list.migrate(p, t)
+	}
+	for _, t := range tables {
+		list.connect(t)
+	}
+	for _, t := range tables {
+		list.openTable(t)
 	}
 	list.add("Move your writes to the typed table. Until then they can still overwrite a row; occ check lists them.")
 	for _, step := range list {
@@ -53,14 +62,17 @@ func printNextSteps(w io.Writer, p *project.Project, plan *adopt.Plan) {
 	}
 }
 
+// requiresLibrary matches a go.mod that requires occkit, or is occkit's own.
 var requiresLibrary = regexp.MustCompile(`(?m)^(module|require)?\s*` + regexp.QuoteMeta(generate.Library) + `(\s+v\d|\s*$)`)
 
+// build adds the steps that get the project to compile.
 func (s *steps) build(p *project.Project, t *adopt.Table) {
 	if t.Code.Package == "" {
 		s.add("Generate the code: occ generate")
 	}
 	module := project.Module(t.Entry.Out)
-	if gomod, _ := os.ReadFile(filepath.Join(module, "go.mod")); !requiresLibrary.Match(gomod) { //nolint:gosec // the user's own; there may be none yet
+	gomod, _ := os.ReadFile(filepath.Join(module, "go.mod")) //nolint:gosec // the user's own; there may be none yet
+	if !requiresLibrary.Match(gomod) {
 		command := "go mod tidy"
 		if p.Files.Exists(filepath.Join(module, "vendor", "modules.txt")) {
 			command += " and go mod vendor"
@@ -78,6 +90,7 @@ func (s *steps) build(p *project.Project, t *adopt.Table) {
 	}
 }
 
+// migrate adds the steps that get a database ready.
 func (s *steps) migrate(p *project.Project, t *adopt.Table) {
 	if t.NoTrigger {
 		s.add("There is no trigger: make every other UPDATE of %s raise %s itself.", t.Table, t.Column)
@@ -102,21 +115,28 @@ func (s *steps) migrate(p *project.Project, t *adopt.Table) {
 	}
 }
 
-func (s *steps) connect(_ *project.Project, t *adopt.Table) {
-	dialect, open, pool := string(t.Def.Engine), "Open", "*sql.DB"
-	switch {
-	case t.Code.Package == "":
-		return
-	case t.Code.Pgx:
-		dialect, pool = "postgres", "*pgxpool.Pool"
-	case t.Def.Engine == dburl.Postgres:
-		dialect, open = "postgres", "OpenSQL"
+// connect adds the step that opens an occ.DB on the project's pool.
+func (s *steps) connect(t *adopt.Table) {
+	if t.Code.Package == "" {
+		return // no code was generated
 	}
-	s.add("Import %s/dialects/%s, and on your %s call %[2]s.%[4]s(ctx, pool, occ.Config{}) and db.Migrate(ctx).", generate.Library, dialect, pool, open)
+	var dialect, open, pool string
+	switch {
+	case t.Code.Pgx:
+		dialect, open, pool = "postgres", "Open", "*pgxpool.Pool"
+	case t.Def.Engine == dburl.Postgres:
+		dialect, open, pool = "postgres", "OpenSQL", "*sql.DB"
+	default:
+		dialect, open, pool = string(t.Def.Engine), "Open", "*sql.DB"
+	}
+	s.add("Import %s/dialects/%s, and on your %s call %s.%s(ctx, pool, occ.Config{}) and db.Migrate(ctx).",
+		generate.Library, dialect, pool, dialect, open)
 }
 
-func (s *steps) use(_ *project.Project, t *adopt.Table) {
-	if code := t.Code; code.Package != "" {
-		s.add("Open the table: %[1]s.New%[2]sTable(ctx, db, occ.TableConfig[%[1]s.%[2]s]{})", code.Package, code.Models[t.String()])
+// openTable adds the step that calls the table's generated constructor.
+func (s *steps) openTable(t *adopt.Table) {
+	if t.Code.Package == "" {
+		return // no code was generated
 	}
+	s.add("Open the table: %[1]s.New%[2]sTable(ctx, db, occ.TableConfig[%[1]s.%[2]s]{})", t.Code.Package, t.Code.Models[t.String()])
 }

@@ -51,10 +51,11 @@ func runUpgrade(cmd *cobra.Command, o upgradeFlags, names []string) error {
 		}
 		defer db.Close()
 	}
-	tables, err := adopted(p, o.out, db)
-	if err == nil {
-		tables, err = withTriggers(tables, names)
+	tables, err := adoptedTables(p, o.out, db)
+	if err != nil {
+		return err
 	}
+	tables, err = tablesToUpgrade(tables, names)
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func runUpgrade(cmd *cobra.Command, o upgradeFlags, names []string) error {
 		printDiff(w, p, changes)
 		return nil
 	}
-	p.Run = "" // no Go changes
+	p.Run = "" // an upgrade changes no Go, so the project's own generator need not run
 	if err := apply(ctx, w, p, changes); err != nil {
 		return err
 	}
@@ -87,8 +88,8 @@ func runUpgrade(cmd *cobra.Command, o upgradeFlags, names []string) error {
 	return nil
 }
 
-// withTriggers returns the tables that are named or, if none is, all that have triggers.
-func withTriggers(tables []project.Located, names []string) (chosen []project.Located, _ error) {
+// tablesToUpgrade returns the tables that are named or, if none is, all that have triggers.
+func tablesToUpgrade(tables []project.Located, names []string) (chosen []project.Located, _ error) {
 	if len(names) == 0 {
 		return slices.DeleteFunc(tables, func(t project.Located) bool { return t.NoTrigger }), nil
 	}
