@@ -8,6 +8,19 @@ import (
 )
 
 // OwnName returns the name of a trigger, function or table of occ's that serves a table.
+// The role says which it is. Those of triggers are:
+//
+//	update    raises the version, if an update has not
+//	stamp     does so for the timestamp columns of a SQLite table that has triggers to set them
+//	insert    starts a new row above any earlier row that had its key
+//	move      does so for a row whose key changes
+//	delete    records the version of a deleted row
+//	truncate  records those of all rows, on PostgreSQL
+//	replace   runs before an insert, which may be a REPLACE that removes rows
+//	displace  runs before an update, which on SQLite may be an UPDATE OR REPLACE that removes rows
+//
+// No table has all of them, and the engines share out the work in slightly different ways: see
+// the templates in package migration. The table in which they record versions has the role "deleted".
 func OwnName(table, role string) string { return "occ_" + Stem(table) + "_" + role }
 
 var notPlain = regexp.MustCompile(`[^a-z0-9_]+`)

@@ -106,7 +106,8 @@ func (d templateData) render(parts map[string]*[]string) error {
 	return nil
 }
 
-// Roles returns the triggers that a table gets, by the last part of their names: "update" for occ_orders_update.
+// Roles returns the triggers that a table gets, by the last part of their names:
+// "update" for occ_orders_update. [catalog.OwnName] says what each does.
 func Roles(t project.Located) []string {
 	switch {
 	case t.NoTrigger:
