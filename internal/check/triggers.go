@@ -60,21 +60,36 @@ func CompareTriggers(ctx context.Context, t project.Located, db *live.DB) (found
 	}
 
 	wanted, err := migration.Wanted(t, found.Stem)
-	for _, role := range migration.Roles(t) {
+	if err != nil {
+		return found, err
+	}
+	found.Different = notInstalled(wanted, migration.Roles(t), found.Triggers)
+	found.Strays = strays(wanted, found.Triggers)
+	return found, nil
+}
+
+// notInstalled returns the names of the wanted triggers that a database lacks, or has in another form.
+func notInstalled(wanted map[string]catalog.Trigger, roles []string, installed []catalog.Trigger) (names []string) {
+	for _, role := range roles {
 		want := wanted[role]
 		isWanted := func(trigger catalog.Trigger) bool {
 			return trigger.Name == want.Name && trigger.Event == want.Event && trigger.Body == want.Body
 		}
-		if !slices.ContainsFunc(found.Triggers, isWanted) {
-			found.Different = append(found.Different, want.Name)
+		if !slices.ContainsFunc(installed, isWanted) {
+			names = append(names, want.Name)
 		}
 	}
-	for _, trigger := range found.Triggers {
+	return names
+}
+
+// strays returns the installed triggers that do the work of one of occ's under another name.
+func strays(wanted map[string]catalog.Trigger, installed []catalog.Trigger) (names []string) {
+	for _, trigger := range installed {
 		if trigger.IsOurs() && trigger.Name != wanted[trigger.Role].Name {
-			found.Strays = append(found.Strays, trigger.Name)
+			names = append(names, trigger.Name)
 		}
 	}
-	return found, err
+	return names
 }
 
 // retypedKeys compares the types of a key with those of its copy in the table of deleted rows.
@@ -176,11 +191,12 @@ func (c tableCheck) checkDoubleIncrement(found Triggers, version string) {
 func (c tableCheck) checkDumps(found Triggers) {
 	const problem = "a backup by mysqldump cannot be restored, since the body of trigger %s ends in a semicolon: "
 	for _, trigger := range found.Triggers {
-		switch {
-		case !trigger.SpoilsDump:
-		case trigger.IsOurs():
+		if !trigger.SpoilsDump {
+			continue
+		}
+		if trigger.IsOurs() {
 			c.fail("backup", problem+"run occ upgrade, apply its migration, and take a new backup", trigger.Name)
-		default:
+		} else {
 			c.warn("backup", problem+"create it again with its body in BEGIN … END", trigger.Name)
 		}
 	}
