@@ -4,6 +4,7 @@ package torture
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/occkit/occkit/occ"
@@ -27,7 +28,7 @@ func (c *call) underLease(write func(context.Context) error) func(context.Contex
 			if c.Stall > 0 {
 				options = append(options, occ.HoldFor(time.Millisecond))
 			}
-			return c.jobs.Claim(ctx, candidates, hold, options...)
+			return c.claimToWrite(ctx, candidates, hold, options)
 		}
 		j, lease, err := c.jobs.Acquire(ctx, candidates, options...)
 		if err != nil {
@@ -37,4 +38,22 @@ func (c *call) underLease(write func(context.Context) error) func(context.Contex
 		_ = c.db.Release(ctx, lease.Token, err == nil) // or it runs out
 		return err
 	}
+}
+
+// claimToWrite makes a write under a claim, and returns what came of the write. Claim also reports
+// a lease that passed on after the write was answered, which takes nothing from that answer.
+func (c *call) claimToWrite(
+	ctx context.Context, candidates func(context.Context, any, int) ([]int64, error),
+	write func(context.Context, job) error, options []occ.Option,
+) error {
+	answered := false
+	err := c.jobs.Claim(ctx, candidates, func(ctx context.Context, j job) error {
+		err := write(ctx, j)
+		answered = err == nil
+		return err
+	}, options...)
+	if answered && errors.Is(err, occ.ErrLeaseLost) {
+		return nil
+	}
+	return err
 }

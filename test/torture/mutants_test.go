@@ -103,7 +103,7 @@ var mutants = []mutant{
 	{
 		name:   "approval with no confirmation",
 		edits:  []edit{{"occ/internal/review/approval.go", "if unconfirmed != nil {", "if false {"}},
-		breaks: []history.Property{history.Linearizable},
+		breaks: []history.Property{history.Errors},
 	},
 	{
 		name:   "approval that overwrites a number",
