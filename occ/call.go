@@ -86,7 +86,7 @@ func (c *call) run(ctx context.Context, options []Option, body func(context.Cont
 
 // begin refuses a bad call before any work, and resolves what its context and its options say.
 func (c *call) begin(ctx context.Context, options []Option) (err error) {
-	if err := c.options.read(ctx, c.op, c.db.joined, options); err != nil {
+	if err := c.readOptions(ctx, c.op, c.db.joined, options); err != nil {
 		return err
 	}
 	if c.session, err = c.db.bare(ctx); err != nil {

@@ -150,8 +150,8 @@ func HoldFor(d time.Duration) Option { return func(o *options) { o.holdFor = &d 
 // WaitToClaim makes a claim wait until there is something to claim, or its context ends.
 func WaitToClaim() Option { return func(o *options) { o.waitToClaim = true } }
 
-// read sets the options of a call, from its context and from those that it was given.
-func (o *options) read(ctx context.Context, op Op, joined bool, given []Option) error {
+// readOptions sets the options of a call, from its context and from those that it was given.
+func (o *options) readOptions(ctx context.Context, op Op, joined bool, given []Option) error {
 	o.actor, o.maxAttempts = ActorFrom(ctx), defaultAttempts
 	for _, option := range given {
 		if option == nil {

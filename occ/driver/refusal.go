@@ -4,7 +4,7 @@ import "context"
 
 // A Refusal says which part of a statement the database or the driver would not take. It
 // holds names, and never a value. A field is empty where that is not known.
-type Refusal struct { //nolint:errname // it also describes the errors of others
+type Refusal struct {
 	Table string
 	// Columns has the column at fault. If it has several, the fault is with at least one of them.
 	Columns    []string

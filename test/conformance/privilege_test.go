@@ -57,8 +57,8 @@ func (u limitedUser) startsAfterAdvice(config occ.Config) (table *occ.Table[acco
 			return table, grants
 		}
 		u.says(err, "GRANT ")
-		advice := err.Error()[strings.Index(err.Error(), "GRANT "):]
-		statements := strings.Split(advice, "; ")
+		_, advice, _ := strings.Cut(err.Error(), "GRANT ")
+		statements := strings.Split("GRANT "+advice, "; ")
 		u.sql(statements...)
 		grants += len(statements)
 	}

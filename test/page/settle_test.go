@@ -83,7 +83,7 @@ func TestChangesToOtherMembersOfADocumentAreMergedWithNothingToConfirm(t *testin
 		})
 		s.get("?review="+id).want(200, "merged").lacks("conflict", `type="checkbox"`)
 		s.accepts(id, s.approval(2))
-		if got := strings.ReplaceAll(string(s.order().Shipping), " ", ""); !strings.Contains(got, `"courier"`) || !strings.Contains(got, `"days":2`) {
+		if got := strings.ReplaceAll(s.order().Shipping, " ", ""); !strings.Contains(got, `"courier"`) || !strings.Contains(got, `"days":2`) {
 			s.Errorf("the document is %s", got)
 		}
 	})

@@ -26,18 +26,18 @@ func TestAPatchOfATypedDocumentIsAppliedOrRefused(t *testing.T) {
 	const before = `{"theme":"dark","limits":{"a":1},"ledger":7}`
 	const refused = ""
 	patches := map[string]string{
-		`{"theme":"light"}`:           `{"theme":"light","limits":{"a":1},"ledger":7}`,
-		`{"Theme":"light"}`:           `{"theme":"light","limits":{"a":1},"ledger":7}`,
-		`{"theme":""}`:                `{"limits":{"a":1},"ledger":7}`,
-		`{"summary":""}`:              before,
-		`{"limits":{"A":2}}`:          `{"theme":"dark","limits":{"a":1,"A":2},"ledger":7}`,
-		`{"sumary":"fine"}`:           refused,
-		`{"sumary":""}`:               refused,
-		`{"ledger":8}`:                refused,
-		`{"payees":[{"nmae":"Ann"}]}`: refused,
-		`{"payees":[null]}`:           refused,
-		`{"ratio":9007199254740993}`:  refused,
-		`{"summary":"\ud800"}`:        refused,
+		`{"theme":"light"}`:            `{"theme":"light","limits":{"a":1},"ledger":7}`,
+		`{"Theme":"light"}`:            `{"theme":"light","limits":{"a":1},"ledger":7}`,
+		`{"theme":""}`:                 `{"limits":{"a":1},"ledger":7}`,
+		`{"summary":""}`:               before,
+		`{"limits":{"A":2}}`:           `{"theme":"dark","limits":{"a":1,"A":2},"ledger":7}`,
+		`{"abstract":"fine"}`:          refused,
+		`{"abstract":""}`:              refused,
+		`{"ledger":8}`:                 refused,
+		`{"payees":[{"alias":"Ann"}]}`: refused,
+		`{"payees":[null]}`:            refused,
+		`{"ratio":9007199254740993}`:   refused,
+		`{"summary":"\ud800"}`:         refused,
 
 		`{"summary":"a","Summary":"b"}`: refused,
 	}
@@ -97,7 +97,7 @@ func TestAMemberCanBeClearedBesideAnotherChange(t *testing.T) {
 func TestADocumentInATextColumnIsNotCutToItsType(t *testing.T) {
 	each(t, func(s *service) {
 		for _, front := range s.frontEnds() {
-			a := front.patch(1, shownRow{"typed_text": json.RawMessage(strconv.Quote(`{"sumary":"fine"}`))})
+			a := front.patch(1, shownRow{"typed_text": json.RawMessage(strconv.Quote(`{"abstract":"fine"}`))})
 			if !a.names("typed_text") {
 				s.Errorf("%s: a misspelled member is answered %s", front.name, a.failure())
 			}

@@ -11,6 +11,7 @@ import (
 // Otherwise it is rolled back.
 type restart int
 
+//nolint:errname // named as the reasons that they are
 const (
 	// rowMoved: a write that did not wait for its lock found another row than was read. Only with
 	// the lock taken first can occ tell another's write from a trigger's, or merge the two.
