@@ -63,7 +63,8 @@ func (w *world) openYoung() *service {
 func TestADecisionOnAYoungRowIsMadeAgainIfATransactionWasReplacingItAtTheRead(t *testing.T) {
 	each(t, func(w *world) {
 		for name, call := range w.decidingOnBalance(w.openYoung()) {
-			attempts, err := call(meanwhile(w.recreatingYoungRow(), add(1)))
+			// It is slow enough that 1,000 plain writes could have come meanwhile.
+			attempts, err := call(meanwhile(w.recreatingYoungRow(), slowly(slow, add(1))))
 			w.ok(err)
 			if attempts != 2 {
 				w.Errorf("%s took %d attempts, want 2", name, attempts)

@@ -65,7 +65,8 @@ func (p *Proposal) isAsShown(ctx context.Context, s session.Session, it *Item, s
 	if shown == now {
 		return true, nil
 	}
-	if it.isValid() && seen <= shown && shown < now && !p.meetsNewGate(it) {
+	shownSinceRead := seen <= shown && shown < now
+	if shownSinceRead && it.isValid() && !p.meetsNewGate(it) {
 		return true, nil
 	}
 	// The decision is stale, and the reviewer may have known. Only heartbeats may have come since.

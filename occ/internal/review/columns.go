@@ -95,7 +95,7 @@ func pairRenamed(t *row.Table, stored storedColumns, current reflect.Value, seen
 func decodeValue(e *value.Encoded, t reflect.Type) (reflect.Value, error) {
 	v, err := value.Decode(e, t)
 	// An empty string is encoded as nothing at all, which a struct would take for its NULL.
-	isEmptyString := e != nil && e.Type == "" && e.Bytes == nil && e.Items == nil && e.Fields == nil
+	isEmptyString := reflect.DeepEqual(e, &value.Encoded{})
 	if e == nil || err == nil && !isEmptyString {
 		return v, err
 	}

@@ -95,7 +95,9 @@ func (r *Review) Load(ctx context.Context, s session.Session, tables Tables) (*P
 			return nil, err
 		}
 		writes := it.answer.Writes
-		it.touched = writes.Touched || writes.Updated && !stored.MarksTouches || writes.Unexplained && usesGuards
+		mayBeUnmarkedTouch := writes.Updated && !stored.MarksTouches
+		mayBeUnloggedTouch := writes.Unexplained && usesGuards
+		it.touched = writes.Touched || mayBeUnmarkedTouch || mayBeUnloggedTouch
 		if it.decided.Seen.IsValid() && it.answer.Kin == trail.OtherRow {
 			it.Current = reflect.Value{}
 		}

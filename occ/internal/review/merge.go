@@ -50,7 +50,8 @@ func overlay(base, ours, theirs any) any {
 	was, ok1 := base.(map[string]any)
 	our, ok2 := ours.(map[string]any)
 	their, ok3 := theirs.(map[string]any)
-	if !ok1 || !ok2 || !ok3 || !sameID(was, our) || !sameID(was, their) {
+	allObjects := ok1 && ok2 && ok3
+	if !allObjects || !sameID(was, our) || !sameID(was, their) {
 		return ours
 	}
 	result := maps.Clone(their)

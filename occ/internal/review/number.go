@@ -125,7 +125,7 @@ var (
 
 func isContainer(text []byte) bool {
 	text = bytes.TrimSpace(text)
-	return len(text) > 0 && (text[0] == '{' || text[0] == '[') && json.Valid(text)
+	return bytes.IndexAny(text, "{[") == 0 && json.Valid(text)
 }
 
 // parseJSON returns a document as maps and slices, with exact numbers. Other text is a string.

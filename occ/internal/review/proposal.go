@@ -157,7 +157,8 @@ func (r *Review) proposal(ctx context.Context, s session.Session) (p storedPropo
 	if len(data) == 0 {
 		return p, JustClosed(r.ID)
 	}
-	if err = json.Unmarshal(data, &p); p.Rows == nil {
+	err = json.Unmarshal(data, &p)
+	if p.Rows == nil {
 		p.Rows = []storedRow{p.storedRow}
 	}
 	unseen := func(r storedRow) bool { return r.Seen == nil && len(r.Proposed) > 0 }

@@ -146,9 +146,10 @@ func read(ctx context.Context, s session.Session, query func(driver.Store) ([]dr
 func Get(ctx context.Context, s session.Session, ids ...[]byte) (all []Review, _ error) {
 	for ids := range slices.Chunk(ids, driver.MaxList) {
 		reviews, err := read(ctx, s, func(store driver.Store) ([]driver.Review, error) { return store.GetReviews(ctx, ids) })
-		if all = append(all, reviews...); err != nil {
+		if err != nil {
 			return nil, err
 		}
+		all = append(all, reviews...)
 	}
 	return all, nil
 }
@@ -227,7 +228,8 @@ func Store(ctx context.Context, s session.Session, u *commit.Unit, h Heading, tt
 	h.Tenants = marks
 	stored := driver.Review{ID: id, Request: id, Tenant: []byte(owner), Actor: u.Author.Actor, Model: u.Author.Model, Attempts: int64(u.Author.Attempts)}
 	if u.Key != nil {
-		if stored.IdemKey, h.Claim = u.Key.Stored, u.Key.Fingerprint; !h.Held {
+		stored.IdemKey, h.Claim = u.Key.Stored, u.Key.Fingerprint
+		if !h.Held {
 			stored.Request = request(u.Key.Stored, u.Key.Fingerprint)
 		}
 	}

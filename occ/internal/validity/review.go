@@ -106,8 +106,9 @@ func writesSince(ctx context.Context, span *trail.Span, ch *row.Change, changed 
 	if err != nil {
 		return Writes{}, err
 	}
+	tooManyToRead := !own.Complete() || !others.Complete()
 	// A decision that touches its row relies on the rows that it guards, so every write must be accounted for.
-	if !own.Complete() || !others.Complete() || ch.Touches && !unbroken {
+	if tooManyToRead || ch.Touches && !unbroken {
 		return Writes{Touched: true}, nil
 	}
 

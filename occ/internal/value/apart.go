@@ -48,19 +48,6 @@ func Apart(a, b reflect.Value, sqlType string) bool {
 	return ok && c.textsApart(s, t)
 }
 
-// Number reports whether an addressable value of a column may be, or hold, a number.
-func Number(v reflect.Value, sqlType string) bool {
-	f := columnOf(sqlType).family
-	x, err := sent(v)
-	if err != nil || f == opaque || f == decimal || f == single || f == document {
-		return true
-	} else if !x.IsValid() {
-		return false
-	}
-	s, _ := spell(x)
-	return json.Valid([]byte(s)) && strings.ContainsAny(s, "0123456789")
-}
-
 // present reports whether a value is surely not NULL. Some drivers take no bytes, or
 // the zero value of a struct, for NULL.
 func present(v reflect.Value) bool {
