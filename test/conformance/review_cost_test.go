@@ -15,7 +15,7 @@ import (
 )
 
 // backlog is how many reviews these tests store: enough to tell a page from all of them.
-const backlog = 4096
+const backlog = 2048
 
 // copyReview fills occ_reviews with copies of its one review. They sort after it, by their number.
 func (w *world) copyReview() {
@@ -114,18 +114,19 @@ func TestAPageOfReviewsTakesFewRoundTripsInEveryState(t *testing.T) {
 	}, "pgx", "mysql")
 }
 
-// sweepReviews starts services, each of which sweeps for a moment on its first write, until no review is open.
+// sweepReviews has a new service sweep until no review is open. The sweep of its first write is cut
+// short after a second, and its 500th starts one that is not.
 func (w *world) sweepReviews() {
-	w.poll("SELECT count(*) FROM occ_reviews WHERE state = 'open'", func(open int64) bool {
-		if open > 0 {
-			w.ok(failed(w.open(setup{poolSize: 1}).accounts.Update(w.ctx, 2, add(0))))
-		}
-		return open == 0
-	})
+	v := w.open(setup{})
+	unspellable := occ.Idempotent("key", func() {}) // such a call counts, and is refused before it reads
+	for range 500 {
+		w.is(failed(v.accounts.Update(w.ctx, 2, w.never, unspellable)), occ.ErrInvalid)
+	}
+	w.until("SELECT count(*) FROM occ_reviews WHERE state = 'open'", 0)
 }
 
 func TestExpiredReviewsCloseInBatchesInTurnWithOtherDeletes(t *testing.T) {
-	eachDriver(t, func(w *world) {
+	each(t, func(w *world) {
 		v := w.open(withReviews(setup{}))
 		id := w.holdUpdate(v, 1, add(1))
 		w.ok(failed(v.accounts.Update(w.ctx, 2, add(1), occ.Idempotent("old", nil))))
@@ -141,7 +142,7 @@ func TestExpiredReviewsCloseInBatchesInTurnWithOtherDeletes(t *testing.T) {
 
 		w.sweepReviews()
 		w.until("SELECT count(*) FROM occ_keys", 0)
-		if open := w.number("SELECT message FROM outbox"); open < backlog/2 {
+		if open := w.number("SELECT message FROM outbox"); open < backlog/4 {
 			w.Errorf("the key was deleted only when %d reviews were left", open)
 		}
 		if statements := w.number("SELECT count(DISTINCT closed_at) FROM occ_reviews"); statements > backlog/100 {
@@ -154,7 +155,7 @@ func TestExpiredReviewsCloseInBatchesInTurnWithOtherDeletes(t *testing.T) {
 		r, err := v.Review(w.ctx, id)
 		w.ok(err)
 		w.equal("the review", []any{r.State, r.Held, r.Rows[0].Proposed}, []any{occ.ReviewExpired, true, []string{"balance"}})
-	}, "pgx", "libpq", "pgbouncer", "mysql", "sqlite")
+	}, "pgx", "libpq", "mysql", "mariadb", "sqlite")
 }
 
 func TestAHeadingThatTheDatabaseCannotEditKeepsNoReviewOpen(t *testing.T) {

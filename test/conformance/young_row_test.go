@@ -87,6 +87,8 @@ func TestAProposalForAYoungRowIsNotApprovedIfATransactionWasReplacingItAtTheRead
 
 func TestManyPlainHeartbeatsOnAYoungRowCostAtMostOneDecision(t *testing.T) {
 	each(t, func(w *world) {
+		// The row is a minute old: young, but older than any error in the time of a read.
+		w.beforeAdoption("accounts", fmt.Sprint("UPDATE accounts SET version = ", time.Now().Add(-time.Minute).UnixMicro()))
 		v := w.openYoung()
 		beats := func() {
 			for range 40 {
@@ -94,7 +96,7 @@ func TestManyPlainHeartbeatsOnAYoungRowCostAtMostOneDecision(t *testing.T) {
 			}
 		}
 		for name, call := range w.decidingOnBalance(v) {
-			w.sql(removeOne, createOne)
+			w.sql("DELETE FROM occ_audit") // an entry would show that the row is still the same
 			attempts, err := call(func(ctx context.Context, a *account) error {
 				beats()
 				return add(1)(ctx, a)
@@ -106,7 +108,8 @@ func TestManyPlainHeartbeatsOnAYoungRowCostAtMostOneDecision(t *testing.T) {
 		}
 
 		w.Log("and no approval")
-		w.sql(removeOne, createOne)
+		w.sql("DELETE FROM occ_audit")
+		before := w.beats(1)
 		_, err := v.accounts.Update(w.ctx, 1, func(ctx context.Context, a *account) error {
 			occ.AskForApproval(ctx, "unsure")
 			return add(1)(ctx, a)
@@ -117,6 +120,6 @@ func TestManyPlainHeartbeatsOnAYoungRowCostAtMostOneDecision(t *testing.T) {
 		r, err := v.Review(w.ctx, held.ReviewID)
 		w.ok(err)
 		w.ok(v.Approve(w.ctx, r.ID, occ.Approval{Reviewer: "reviewer", Version: r.Version}))
-		w.rows("accounts WHERE id = 1 AND balance = 101 AND beat = 40", 1)
+		w.rows(fmt.Sprint("accounts WHERE id = 1 AND balance = 103 AND beat = ", before+40), 1)
 	}, servers...)
 }
