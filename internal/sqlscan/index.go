@@ -8,7 +8,8 @@ import (
 
 // An index is a unique index or constraint.
 type index struct {
-	name    string   // empty for a constraint
+	name    string // empty if nothing can drop it
+	primary bool
 	terms   []tokens // columns or expressions, with any collation
 	where   tokens   // the condition of a partial index
 	columns []string // its entry in Unique; nil if it is partial or has an expression
@@ -17,7 +18,7 @@ type index struct {
 // addUnique adds a unique index. Its terms are in the first brackets of ts, or are all of ts if that has none.
 func (t *Table) addUnique(name string, ts tokens, primary bool) {
 	t.dropIndex(name) // IF NOT EXISTS may repeat one
-	added := index{name: name, terms: ts[ts.index("(")+1:].list()}
+	added := index{name: name, primary: primary, terms: ts[ts.index("(")+1:].list()}
 	if at := ts.index("WHERE"); at >= 0 {
 		added.where = ts[at+1:]
 	}
@@ -39,10 +40,18 @@ func (t *Table) addUnique(name string, ts tokens, primary bool) {
 	t.indexes = append(t.indexes, added)
 }
 
+// indexNamed returns the place in t.indexes of the index with a name, or -1.
+func (t *Table) indexNamed(name string) int {
+	return slices.IndexFunc(t.indexes, func(x index) bool { return name != "" && strings.EqualFold(x.name, name) })
+}
+
 func (t *Table) dropIndex(name string) {
-	i := slices.IndexFunc(t.indexes, func(x index) bool { return name != "" && strings.EqualFold(x.name, name) })
+	i := t.indexNamed(name)
 	if i < 0 {
 		return
+	}
+	if t.indexes[i].primary {
+		t.PrimaryKey = nil
 	}
 	if u := slices.IndexFunc(t.Unique, t.indexes[i].covers); u >= 0 {
 		t.Unique = slices.Delete(t.Unique, u, u+1)

@@ -37,7 +37,7 @@ func (s *Schema) Read(file, src string) {
 		return
 	}
 	for _, statement := range Split(s.Engine, file, hidden) {
-		if statement.at(1).is("TRIGGER") {
+		if at := statement.kindAt(); at >= 0 && statement.at(at).is("TRIGGER") {
 			s.apply(statement)
 		}
 	}
@@ -99,7 +99,7 @@ func (s *Schema) apply(statement Statement) {
 		s.renameTables(ts)
 	case ts.eat("DROP TABLE", "DROP VIEW", "DROP MATERIALIZED VIEW"):
 		s.dropTables(ts)
-	case s.Engine != MySQL && ts.eat("DROP INDEX"): // on MySQL, tables may share an index's name
+	case ts.eat("DROP INDEX"):
 		s.dropIndexes(ts)
 	case ts.eat("DROP FUNCTION", "DROP PROCEDURE"):
 		s.dropFunction(ts)
@@ -108,12 +108,17 @@ func (s *Schema) apply(statement Statement) {
 	}
 }
 
-func (s *Schema) create(statement Statement, ts tokens) {
-	unique := ts.eat("UNIQUE")
-	// Words such as TEMPORARY may come first. A bracket means an object of some other kind.
-	at := slices.IndexFunc(ts, func(t token) bool {
+// kindAt returns the place of the word that says what a CREATE or a DROP is of, or -1. Words such
+// as TEMPORARY may come first. A bracket means an object of some other kind.
+func (ts tokens) kindAt() int {
+	return slices.IndexFunc(ts, func(t token) bool {
 		return t.is("TABLE", "VIEW", "INDEX", "TRIGGER", "FUNCTION", "PROCEDURE", "(")
 	})
+}
+
+func (s *Schema) create(statement Statement, ts tokens) {
+	unique := ts.eat("UNIQUE")
+	at := ts.kindAt()
 	if at < 0 {
 		return
 	}
@@ -155,7 +160,10 @@ func (s *Schema) defineColumns(t *Table, ts tokens) {
 		if def.eat("LIKE") {
 			if original := s.eatTable(&def); original != nil {
 				t.Columns = append(t.Columns, original.Columns...)
-				t.Unique = append(t.Unique, original.Unique...)
+				t.PrimaryKey = slices.Clone(original.PrimaryKey)
+				for _, columns := range original.Unique {
+					t.Unique = append(t.Unique, slices.Clone(columns))
+				}
 			}
 			continue
 		}
@@ -242,6 +250,14 @@ func (s *Schema) dropTables(ts tokens) {
 func (s *Schema) dropIndexes(ts tokens) {
 	ts.eat("CONCURRENTLY")
 	ts.eat("IF EXISTS")
+	if s.Engine == MySQL { // where tables may share an index's name
+		name := ts.next().Name
+		ts.eat("ON")
+		if t := s.eatTable(&ts); t != nil {
+			t.dropIndex(name)
+		}
+		return
+	}
 	for _, item := range ts.list() {
 		schema, name := item.tableName()
 		for _, t := range s.Tables {

@@ -28,6 +28,14 @@ func TestSchemaFollowsATableThroughItsMigrations(t *testing.T) {
 		{dburl.MySQL, `CREATE TABLE o (a int, b int); RENAME TABLE o TO t; ALTER TABLE t CHANGE a c int, MODIFY b int AS (c), ADD (d int, e int), ADD PRIMARY KEY (C)`, `c b* d e [[c]]`},
 		{dburl.MySQL, "CREATE TABLE t (`key` int PRIMARY KEY, b int); CREATE UNIQUE INDEX i ON t (b); ALTER TABLE t DROP KEY i", "`key` b [[key]]"},
 		{dburl.Postgres, `CREATE TABLE t (a int UNIQUE, b int); CREATE UNIQUE INDEX i ON t (a); CREATE UNIQUE INDEX j ON t (b); DROP INDEX i, public.j`, `a b [[a]]`},
+		{dburl.Postgres, `CREATE TABLE t (a int PRIMARY KEY, b int); ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (b, a)`, `a b [[b a]]`},
+		{dburl.Postgres, `CREATE TABLE o (a int UNIQUE, b int, UNIQUE (a, b)); ALTER TABLE o RENAME TO t; ALTER TABLE t DROP CONSTRAINT IF EXISTS o_a_b_key`, `a b [[a]]`},
+		{dburl.Postgres, `CREATE TABLE t (a int CONSTRAINT one UNIQUE, b int, CONSTRAINT two UNIQUE (b)); ALTER TABLE t RENAME CONSTRAINT one TO x; ALTER TABLE t DROP CONSTRAINT x`, `a b [[b]]`},
+		{dburl.Postgres, `CREATE TABLE t (a int PRIMARY KEY, b int); ALTER TABLE t DROP a, ADD PRIMARY KEY (b); ALTER TABLE t DROP CONSTRAINT t_pkey`, `b []`},
+		{dburl.MySQL, `CREATE TABLE t (a int PRIMARY KEY, b int); ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (b, a)`, `a b [[b a]]`},
+		{dburl.MySQL, `CREATE TABLE t (a int UNIQUE, b int, c int, UNIQUE KEY u (b), UNIQUE (c)); ALTER TABLE t DROP INDEX a, DROP KEY u`, `a b c [[c]]`},
+		{dburl.MySQL, `CREATE TABLE t (a int, b int, UNIQUE (a, b), UNIQUE (a)); DROP INDEX a ON t`, `a b [[a]]`},
+		{dburl.MySQL, `CREATE TABLE t (a int PRIMARY KEY); CREATE TABLE o LIKE t; ALTER TABLE o RENAME COLUMN a TO b`, `a [[a]]`},
 		{dburl.SQLite, `CREATE TABLE t ([a b], c); CREATE TRIGGER g AFTER UPDATE ON t BEGIN SELECT CASE 1 WHEN 1 THEN 2 END; DROP TABLE t; END; ALTER TABLE T ADD d`, `[a b] c d []`},
 	} {
 		schema := sqlscan.Schema{Engine: c.engine}
@@ -43,6 +51,17 @@ func TestSchemaFollowsATableThroughItsMigrations(t *testing.T) {
 		}
 		if got += fmt.Sprint(table.Unique); got != c.want {
 			t.Errorf("%s:\ngot  %s\nwant %s", c.sql, got, c.want)
+		}
+	}
+}
+
+func TestATriggerBelowTheMarkerIsReadHoweverItIsCreated(t *testing.T) {
+	for _, create := range []string{"CREATE", "CREATE OR REPLACE", "CREATE DEFINER = `app`@`%`"} {
+		schema := sqlscan.Schema{Engine: dburl.MySQL}
+		schema.Read("", "CREATE TABLE t (a int);\n-- migrate:down"+sqlscan.HiddenNote+"\n"+
+			create+" TRIGGER mine BEFORE UPDATE ON t FOR EACH ROW SET NEW.a = 1;")
+		if triggers := schema.Tables[0].Triggers; len(triggers) != 1 {
+			t.Errorf("%s: found %d triggers, want 1", create, len(triggers))
 		}
 	}
 }

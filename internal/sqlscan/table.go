@@ -13,7 +13,7 @@ type Table struct {
 	View         bool
 	Columns      []Column // may be incomplete, as after CREATE TABLE … AS
 	PrimaryKey   []string
-	Unique       [][]string // the sets of columns that are unique; PrimaryKey shares its array with one of them
+	Unique       [][]string // the sets of columns that are unique, of which PrimaryKey is one
 	Triggers     []Trigger
 
 	// Created is the CREATE TABLE. Its last column spans these offsets in the file.
@@ -103,7 +103,7 @@ func (t *Table) add(def tokens) (isColumn bool) {
 			t.hasHiddenColumn = true
 		}
 		if isUnique {
-			t.addUnique("", def, isPrimary)
+			t.addConstraint(def, def, isPrimary)
 		}
 		return false
 	}
@@ -115,7 +115,7 @@ func (t *Table) add(def tokens) (isColumn bool) {
 		t.Columns = append(t.Columns, c)
 	}
 	if isUnique {
-		t.addUnique("", def[:1], isPrimary)
+		t.addConstraint(def, def[:1], isPrimary)
 	}
 	return true
 }
@@ -165,8 +165,13 @@ func (t *Table) alter(action tokens) {
 		oldName := action.next().Name
 		t.renameColumn(oldName, action.at(0).Ident)
 		t.add(action)
-	case t.Engine == MySQL && action.eat("DROP KEY", "DROP INDEX"):
+	case action.eat("DROP CONSTRAINT"), t.Engine == MySQL && action.eat("DROP KEY", "DROP INDEX"):
+		action.eat("IF EXISTS")
 		t.dropIndex(action.at(0).Name)
+	case action.eat("DROP PRIMARY KEY"):
+		t.dropIndex(mysqlPrimaryKey)
+	case action.eat("RENAME CONSTRAINT"), t.Engine == MySQL && action.eat("RENAME KEY", "RENAME INDEX"):
+		t.renameIndex(action.at(0).Name, action.at(2).Name)
 	case action.eat("DROP COLUMN", "DROP"):
 		action.eat("IF EXISTS")
 		t.dropColumn(action.at(0).Name)
@@ -209,6 +214,7 @@ func (t *Table) dropColumn(name string) {
 	name = dropped.Name // in its own letter case
 	t.Columns = slices.DeleteFunc(t.Columns, func(c Column) bool { return c.Name == name })
 	t.Unique = slices.DeleteFunc(t.Unique, func(set []string) bool { return slices.Contains(set, name) })
+	t.indexes = slices.DeleteFunc(t.indexes, func(x index) bool { return slices.Contains(x.columns, name) })
 	if slices.Contains(t.PrimaryKey, name) {
 		t.PrimaryKey = nil
 	}
@@ -220,7 +226,7 @@ func (t *Table) renameColumn(from string, to Ident) {
 	if c == nil {
 		return
 	}
-	for _, set := range t.Unique { // PrimaryKey is one of them
+	for _, set := range append(slices.Clip(t.Unique), t.PrimaryKey) {
 		if i := slices.Index(set, c.Name); i >= 0 {
 			set[i] = to.Name
 		}
