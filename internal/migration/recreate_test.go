@@ -148,7 +148,11 @@ func TestAComputedKeyLeapsWhenItsInputMoves(t *testing.T) {
 func TestTheMigrationAppliesWhereInnoDBCannotAddAColumnInstantly(t *testing.T) {
 	for server, kinds := range map[dbtest.Server][]string{
 		dbtest.MariaDB: {"code TEXT UNIQUE)", "code VARCHAR(1000), UNIQUE (code))", "code TEXT, FULLTEXT (code))"},
-		dbtest.MySQL:   {"code TEXT, FULLTEXT (code))", "code CHAR(9), KEY ((lower(code))))", "code TEXT) ROW_FORMAT=COMPRESSED"},
+		dbtest.MySQL: {
+			"code TEXT, FULLTEXT (code))",
+			"code CHAR(9), KEY ((lower(code))))",
+			"code TEXT) ROW_FORMAT=COMPRESSED TABLESPACE=innodb_file_per_table", // whatever the server's default
+		},
 	} {
 		t.Run(server.Name, func(t *testing.T) {
 			a := adopted{T: t, db: dbtest.Open(t, server.NewURL(t)), engine: dburl.MySQL}
