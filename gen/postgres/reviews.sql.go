@@ -14,7 +14,7 @@ SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_v
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
 FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.state = ANY (ARRAY[$1::text]) AND r.id < $2
-  AND CASE WHEN $3::text IN ('', r.table_name) AND $4::text IN ('', r.actor) THEN CASE $5::text
+  AND CASE WHEN $3::text IN ('', r.table_name) AND $4::text IN ('', r.actor) THEN CASE (SELECT $5::text)
     WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
     WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
     WHEN 'superseded' THEN k.op_id <> r.id
@@ -321,7 +321,7 @@ SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_v
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
 FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.tenant = ANY (ARRAY[$1::bytea]) AND r.state = $2 AND r.id < $3
-  AND CASE WHEN $4::text IN ('', r.table_name) AND $5::text IN ('', r.actor) THEN CASE $6::text
+  AND CASE WHEN $4::text IN ('', r.table_name) AND $5::text IN ('', r.actor) THEN CASE (SELECT $6::text)
     WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
     WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
     WHEN 'superseded' THEN k.op_id <> r.id
@@ -353,7 +353,7 @@ type TenantReviewsRow struct {
 }
 
 // A page must be read in the order of one index, whatever the statistics say. With ANY, no other index
-// gives that order. The CASE and the LIMIT hide the estimates for which the planner would rather sort.
+// gives that order. The CASE and the subqueries hide the estimates for which the planner would rather sort.
 func (q *Queries) TenantReviews(ctx context.Context, tenant []byte, state string, iD []byte, tableName string, actor string, inEffect string, n int64) ([]TenantReviewsRow, error) {
 	rows, err := q.db.QueryContext(ctx, tenantReviews,
 		tenant,

@@ -17,12 +17,12 @@ SELECT proposal FROM occ_reviews WHERE id = @id;
 
 -- name: TenantReviews :many
 -- A page must be read in the order of one index, whatever the statistics say. With ANY, no other index
--- gives that order. The CASE and the LIMIT hide the estimates for which the planner would rather sort.
+-- gives that order. The CASE and the subqueries hide the estimates for which the planner would rather sort.
 SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
 FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.tenant = ANY (ARRAY[sqlc.arg(tenant)::bytea]) AND r.state = @state AND r.id < @id
-  AND CASE WHEN sqlc.arg(table_name)::text IN ('', r.table_name) AND sqlc.arg(actor)::text IN ('', r.actor) THEN CASE sqlc.arg(in_effect)::text
+  AND CASE WHEN sqlc.arg(table_name)::text IN ('', r.table_name) AND sqlc.arg(actor)::text IN ('', r.actor) THEN CASE (SELECT sqlc.arg(in_effect)::text)
     WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
     WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
     WHEN 'superseded' THEN k.op_id <> r.id
@@ -36,7 +36,7 @@ SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_v
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
 FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.state = ANY (ARRAY[sqlc.arg(state)::text]) AND r.id < @id
-  AND CASE WHEN sqlc.arg(table_name)::text IN ('', r.table_name) AND sqlc.arg(actor)::text IN ('', r.actor) THEN CASE sqlc.arg(in_effect)::text
+  AND CASE WHEN sqlc.arg(table_name)::text IN ('', r.table_name) AND sqlc.arg(actor)::text IN ('', r.actor) THEN CASE (SELECT sqlc.arg(in_effect)::text)
     WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
     WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
     WHEN 'superseded' THEN k.op_id <> r.id
