@@ -1,0 +1,58 @@
+// Package combinations tests occkit's features together. Each has tests of its own, but most
+// faults lie where two of them meet, and there are too many such places to list by hand.
+//
+// # Scripts
+//
+// A seed gives a script: a random set of features, and some thirty steps of a small banking
+// service that uses them. A step is one call, such as a withdrawal, a claim or an approval, by one
+// of four callers. Steps are interleaved by running some from inside the decision of another:
+//
+//	features: TenantColumn,Ignore,Guards
+//	1. alice sets the total of account 1 to the sum of its items
+//	   meanwhile:
+//	      2. alice inserts item 2 of 30 under account 1
+//
+// Nothing sleeps, and one step runs at a time, so a script repeats exactly. The exception is a
+// queue: its calls have a goroutine each, and are started one by one until each waits for its turn.
+// Which of them then share a commit is up to occkit, and any serial order of them is accepted.
+//
+// # Checks
+//
+// Package model runs the same decisions on maps, one call at a time. It shares no code with occkit,
+// and this package uses only occkit's public API. After each step:
+//
+//   - A call that wrote must have seen and stored what it would have if it had run alone at its end.
+//   - A refusal, a replay or a work that only reads must be right for some moment during the call.
+//   - A conflict must have a cause, and every other error must be the documented one.
+//   - An approval must go by the table in model/approval.go.
+//   - The tables and the outbox must be as the model has them, and money must be conserved.
+//   - Nobody may get anything of a row that they cannot read. Each row has a name that no other has,
+//     even one that takes over its key, and all that a caller is given is searched for such names.
+//   - History, reviews and leases must be shown to their row's readers, and belong to its tenant.
+//
+// Where the manual allows two answers, the model accepts both, and a comment there says so.
+//
+// # Running it
+//
+// The short run goes on until each pair of features has been used in one script, on each engine.
+// A script that fails is shrunk, and printed with the command that repeats it.
+//
+//	go -C test test ./combinations -v                          # the short run
+//	go -C test test ./combinations -timeout 0 -scripts 5000    # a long run, on MariaDB too
+//	go -C test test ./combinations -run /pgx -seed 17          # one script
+//	go -C test test ./combinations -without Gates,NoAudit      # past a known fault
+//
+// Covering a pair is not trying all of its interleavings. A fault that needs four features and one
+// order of steps may show in one script of several hundred, so make a long run after a change to
+// how decisions are validated or records are shown. A seed means the same script only as long as
+// the features, the actions and the way of drawing stay as they are.
+//
+// # Adding a feature
+//
+// Give it a constant and a line in model/feature.go, which is enough to have it drawn, paired with
+// every other feature and shrunk. Then say what it does, in the model and in the service:
+//
+//   - A setting goes into service_test.go.
+//   - An option of a call goes into the list in model/option.go, and into call_test.go.
+//   - A new decision goes into model/action.go, and serves both.
+package combinations

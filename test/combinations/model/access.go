@@ -1,0 +1,144 @@
+package model
+
+import (
+	"regexp"
+	"slices"
+)
+
+// canRead reports whether a caller can read a row.
+func (s *State) canRead(caller Caller, ref Ref, row Row) bool {
+	if !caller.IsOperator() {
+		inOtherSchema := s.Features.Has(Schemas) && ref.Schema != caller.Tenant
+		hasOtherTenant := s.Features.HasTenantColumn(ref.Table) && row.Tenant != caller.Tenant
+		if inOtherSchema || hasOtherTenant {
+			return false
+		}
+	}
+	return s.passesPolicies(caller, row)
+}
+
+// Finds reports whether there is a row at a key that a caller can read.
+func (s *State) Finds(caller Caller, ref Ref) bool {
+	_, found := s.sourceFor(caller).Get(ref)
+	return found
+}
+
+// passesPolicies reports whether row security shows a row to a caller.
+func (s *State) passesPolicies(caller Caller, row Row) bool {
+	if caller.IsOperator() && s.Features.Has(OperatorPolicy) {
+		return true
+	}
+	hiddenByTenant := s.Features.Has(TenantPolicy) && row.Tenant != caller.Tenant
+	hiddenByUser := s.Features.Has(UserPolicy) && row.Owner != caller.User
+	return !hiddenByTenant && !hiddenByUser
+}
+
+// A subject is the row that a record is about: that row, and not a later one with its key.
+type subject struct {
+	ref Ref
+	row Row
+}
+
+func (s *State) isDeleted(about subject) bool {
+	return s.rows[about.ref].Name != about.row.Name
+}
+
+// anyTenant is the tenant of a record whose tenant occkit cannot know.
+const anyTenant = "*"
+
+// tenantOfRecord returns the tenant that a record belongs to. It is the row's where the table
+// says which that is, and otherwise the writer's.
+func (s *State) tenantOfRecord(writer Caller, about subject) string {
+	switch {
+	case s.Features.HasTenantColumn(about.ref.Table):
+		return about.row.Tenant
+	case writer.IsOperator() && !s.Features.Has(NoTenant):
+		return anyTenant
+	default:
+		return s.TenantOf(writer)
+	}
+}
+
+// An access says whether a reader gets a record. That to several rows is the least of them.
+type access int
+
+const (
+	mustNotSee access = iota
+	maySee
+	mustSee
+)
+
+// accessTo is the one rule for history, reviews and leases: a record shows a reader no more than
+// its row would. The records of a deleted row may be hidden even from those who could read it.
+func (s *State) accessTo(reader, writer Caller, about subject) access {
+	tenant := s.tenantOfRecord(writer, about)
+	switch {
+	case !s.canRead(reader, about.ref, about.row):
+		return mustNotSee
+	case tenant == anyTenant && !reader.IsOperator():
+		return maySee
+	case tenant != s.TenantOf(reader) && !reader.IsOperator():
+		return mustNotSee
+	case s.isDeleted(about):
+		return maySee
+	default:
+		return mustSee
+	}
+}
+
+func (s *State) accessToReview(reader Caller, r *review) access {
+	least := mustSee
+	for _, about := range r.subjects() {
+		least = min(least, s.accessTo(reader, r.decision.step.Caller, about))
+	}
+	return least
+}
+
+func (r *review) subjects() []subject {
+	var subjects []subject
+	for _, c := range r.decision.Changes {
+		if c.Found {
+			subjects = append(subjects, subject{c.Ref, c.seen.Row})
+		}
+	}
+	return subjects
+}
+
+// describeLeak ends the kind of a fault. It tells apart leaks that are likely to have different causes.
+func (s *State) describeLeak(reader Caller, about subject) string {
+	var text string
+	if s.isDeleted(about) {
+		text = " of a deleted row"
+	}
+	if reader.IsOperator() {
+		return text + " to an operator who must not see it"
+	}
+	return text + " to a user who must not see it"
+}
+
+var rowName = regexp.MustCompile(`#\w+`)
+
+// CheckText looks through text that a reader was given for the name of a row that it cannot read.
+func (s *State) CheckText(reader Caller, where, text string) *Fault {
+	for _, name := range rowName.FindAllString(text, -1) {
+		about, wasStored := s.named[name]
+		if wasStored && !s.canRead(reader, about.ref, about.row) {
+			return faultf(where+" quotes a row that its reader cannot read", "%s got %s in %s", reader.User, name, text)
+		}
+	}
+	return nil
+}
+
+// CheckRows checks the rows that a reader found in a table, when it asked for all.
+func (s *State) CheckRows(reader Caller, table string, got []Row) *Fault {
+	var want []Row
+	for _, ref := range sortedRefs(s.Rows()) {
+		if row := s.rows[ref].Row; ref.Table == table && s.canRead(reader, ref, row) {
+			want = append(want, row)
+		}
+	}
+	if !slices.Equal(got, want) {
+		return faultf("a reader got other rows than those that it can read", "%s got %+v, want %+v", reader.User, got, want)
+	}
+	return nil
+}

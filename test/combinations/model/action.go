@@ -1,0 +1,161 @@
+package model
+
+import "fmt"
+
+// A Form is the call of occkit that an action makes.
+type Form int
+
+// The forms. With the option [Works], the first three go through DB.Work instead.
+const (
+	Update Form = iota
+	Delete
+	Insert
+	Work
+	Claim
+	Approve
+	Reject
+	Inspect
+)
+
+// An Action is something that a service does.
+type Action struct {
+	Form  Form
+	Table string
+
+	text  string
+	needs Features
+	// topic groups the actions that are likely to disturb each other.
+	topic string
+	// uses holds all that the decision reads or assigns in a row. It is what DependsOn names.
+	uses []field
+	// decide is the service's decision. It runs in occkit and in the model alike.
+	decide func(d *Decision, s Step)
+}
+
+var (
+	deposit = &Action{
+		text: "deposits $n in account $id", Table: Accounts, topic: "money", uses: []field{amount},
+		decide: change(func(d *Decision, s Step, account *Row) {
+			account.Amount += s.N
+			d.paidIn = s.N
+		}),
+	}
+	withdraw = &Action{
+		text: "withdraws $n from account $id", Table: Accounts, topic: "money", uses: []field{amount},
+		decide: change(func(d *Decision, s Step, account *Row) {
+			d.Refused = account.Amount < s.N
+			account.Amount -= s.N
+			d.paidIn = -s.N
+		}),
+	}
+	annotate = &Action{
+		text: "notes the amount of account $id", Table: Accounts, topic: "money", uses: []field{amount, note},
+		decide: change(func(_ *Decision, s Step, account *Row) {
+			account.Note = fmt.Sprintf("%s saw %d in step %d", s.Caller.User, account.Amount, s.Label)
+		}),
+	}
+	transfer = &Action{
+		text: "moves $n from account $id to account $other", Form: Work, Table: Accounts, needs: Works,
+		topic: "money", uses: []field{amount},
+		decide: func(d *Decision, s Step) {
+			from, to := d.get(s.ID), d.get(s.Other)
+			if from == nil || to == nil || from.Amount < s.N {
+				d.Refused = true
+				return
+			}
+			from.Amount -= s.N
+			to.Amount += s.N
+		},
+	}
+	compare = &Action{
+		text: "reads accounts $id and $other", Form: Work, Table: Accounts, needs: Works,
+		topic: "money", uses: []field{amount},
+		decide: func(d *Decision, s Step) {
+			d.get(s.ID)
+			d.get(s.Other)
+		},
+	}
+	heartbeat = &Action{
+		text: "sets the beat of account $id", Table: Accounts, topic: "beat", uses: []field{beat},
+		decide: change(func(_ *Decision, _ Step, account *Row) {
+			account.Beat++
+		}),
+	}
+	editSummary = &Action{
+		text: "edits doc/summary of account $id", Table: Accounts, needs: Documents,
+		topic: "document", uses: []field{summary},
+		decide: change(func(_ *Decision, s Step, account *Row) {
+			account.Doc.Summary += fmt.Sprint(s.Caller.User, s.Label)
+		}),
+	}
+	editNotes = &Action{
+		text: "edits doc/notes of account $id", Table: Accounts, needs: Documents,
+		topic: "document", uses: []field{notes},
+		decide: change(func(_ *Decision, s Step, account *Row) {
+			account.Doc.Notes += fmt.Sprint(s.Caller.User, s.Label)
+		}),
+	}
+	// sumItems relies on the whole account as the guard of its items, so it never has DependsOn.
+	sumItems = &Action{
+		text: "sets the total of account $id to the sum of its items", Table: Accounts, needs: Guards, topic: "items",
+		decide: change(func(d *Decision, s Step, account *Row) {
+			account.Total = d.sumOfItems(s.ID)
+		}),
+	}
+	addItem = &Action{
+		text: "inserts item $id of $n under account $other", Form: Insert, Table: Items, needs: Guards, topic: "items",
+		decide: func(d *Decision, s Step) {
+			d.insert(Row{ID: s.ID, Parent: s.Other, Amount: s.N})
+		},
+	}
+	raiseItem = &Action{
+		text: "raises item $id by $n", Table: Items, needs: Guards, topic: "items", uses: []field{amount},
+		decide: change(func(_ *Decision, s Step, item *Row) {
+			item.Amount += s.N
+		}),
+	}
+	removeItem = &Action{
+		text: "deletes item $id", Form: Delete, Table: Items, needs: Guards, topic: "items",
+		decide: change(func(d *Decision, _ Step, _ *Row) {
+			d.Changes[0].Deletes = true
+		}),
+	}
+	closeAccount = &Action{
+		text: "deletes account $id", Form: Delete, Table: Accounts, needs: Recreation, topic: "keys",
+		decide: change(func(d *Decision, _ Step, account *Row) {
+			d.Changes[0].Deletes = true
+			d.paidIn = -account.Amount
+		}),
+	}
+	openAccount = &Action{
+		text: "inserts account $id", Form: Insert, Table: Accounts, needs: Recreation, topic: "keys",
+		decide: func(d *Decision, s Step) {
+			d.insert(Row{ID: s.ID, Amount: openingAmount})
+			d.paidIn = openingAmount
+		},
+	}
+
+	claim   = &Action{text: "claims account $id", Form: Claim, Table: Accounts, needs: Claims, topic: "claims"}
+	approve = &Action{text: "approves the review $n before the newest", Form: Approve, needs: Gates}
+	reject  = &Action{text: "rejects the review $n before the newest", Form: Reject, needs: Gates}
+	inspect = &Action{text: "reads all rows, history, reviews and leases", Form: Inspect}
+)
+
+// actions holds those that are drawn at random. One that is listed twice is drawn twice as often.
+var actions = []*Action{
+	deposit, withdraw, withdraw, annotate, transfer, transfer, compare, heartbeat, heartbeat,
+	editSummary, editNotes, sumItems, sumItems, sumItems, addItem, addItem, raiseItem, removeItem,
+	closeAccount, closeAccount, openAccount, claim, approve, reject, inspect,
+}
+
+// change returns a decision on the step's one row, which refuses if there is none.
+func change(edit func(d *Decision, s Step, row *Row)) func(*Decision, Step) {
+	return func(d *Decision, s Step) {
+		row := d.get(s.ID)
+		if row == nil {
+			d.Refused = true
+			return
+		}
+		edit(d, s, row)
+	}
+}

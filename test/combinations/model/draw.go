@@ -1,0 +1,270 @@
+package model
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+const (
+	episodesInScript = 8
+	// maxDepth is how deep calls are made from inside other calls.
+	maxDepth = 2
+)
+
+// A drawer draws one script.
+type drawer struct {
+	random   *rand.Rand
+	features Features
+	// Each script dwells on one topic, and gives one caller besides Alice a large part. Faults that
+	// need several such steps in a row are then likely in some scripts, rather than rare in all.
+	theme  *Action
+	second Caller
+
+	// state is a rough guess at the rows after the steps so far, and lastResult at how the last ends.
+	state      *State
+	lastResult Result
+
+	// labels counts the steps so far.
+	labels int
+	// keyed holds the requests so far that can be sent again.
+	keyed []Step
+}
+
+// Draw returns the script of a seed, which has only features from an allowed set.
+func Draw(seed uint64, allowed Features) Script {
+	d := &drawer{random: rand.New(rand.NewPCG(seed, 0))}
+	for _, f := range features {
+		if d.chance(f.percent) {
+			d.features |= f.is
+		}
+	}
+	d.features = (d.features & allowed).consistent()
+	d.state = NewState(d.features)
+	d.theme = d.action(nil)
+	d.second = pick(d, bob, carol)
+	if d.features.Has(Operators) && d.chance(80) {
+		d.second = operator
+	}
+
+	var steps []Step
+	for range episodesInScript {
+		steps = append(steps, d.episode()...)
+	}
+	for _, reader := range []Caller{alice, bob, carol, operator} {
+		steps = append(steps, d.newStep(inspect, reader))
+	}
+	return Script{Features: d.features, Steps: fit(steps, d.features)}
+}
+
+func (d *drawer) chance(percent int) bool {
+	return d.random.IntN(100) < percent
+}
+
+func pick[T any](d *drawer, from ...T) T {
+	return from[d.random.IntN(len(from))]
+}
+
+// episode draws a call and what may follow from it: a review, or the same request again.
+func (d *drawer) episode() []Step {
+	first := d.step()
+	mayBeHeld := d.lastResult == Held || first.With.Has(OneAttempt)
+	steps := append([]Step{first}, d.sequel(first, 0)...)
+
+	if d.features.Has(Gates) && mayBeHeld {
+		steps = append(steps, d.rivals(first, pick(d, 0, 1, 1, 2), 0)...)
+		for range pick(d, 1, 1, 2) {
+			reviewer := pick(d, first.Caller, d.caller())
+			approval := d.elaborate(d.newStep(approve, reviewer), 0)
+			if d.chance(15) {
+				approval.Meanwhile = d.rivals(first, 1, 1)
+			}
+			steps = append(steps, approval)
+		}
+	}
+	if len(d.keyed) > 0 && d.chance(40) {
+		steps = append(steps, d.again(pick(d, d.keyed...)))
+	}
+	return steps
+}
+
+// sequel draws what usually comes next: somebody takes over the key of a deleted row.
+func (d *drawer) sequel(step Step, depth int) []Step {
+	if step.Action != closeAccount || !d.chance(85) {
+		return nil
+	}
+	reopen := d.newStep(openAccount, pick(d, alice, alice, bob, carol))
+	reopen.ID = step.ID
+	return []Step{d.elaborate(reopen, depth)}
+}
+
+// rivals draws steps that are likely to disturb another.
+func (d *drawer) rivals(of Step, count, depth int) []Step {
+	var steps []Step
+	for range count {
+		if of.With.Has(Keys) && d.chance(20) {
+			steps = append(steps, d.again(of))
+			continue
+		}
+		step := d.rival(of, depth)
+		steps = append(steps, step)
+		steps = append(steps, d.sequel(step, depth)...)
+	}
+	return steps
+}
+
+// rival draws a call that, as a rule, is somebody else's and writes or touches another call's row.
+func (d *drawer) rival(of Step, depth int) Step {
+	for {
+		step := d.newStep(d.action(of.Action), d.caller())
+		isOthers := step.Caller != of.Caller || d.chance(40)
+		isRival := isOthers && d.disturbs(step, of)
+		if isRival || d.chance(4) {
+			return d.elaborate(step, depth)
+		}
+		d.labels-- // the next try takes its label
+	}
+}
+
+func (d *drawer) disturbs(step, other Step) bool {
+	if step.Action.decide == nil {
+		return step.Action == other.Action // two claims
+	}
+	_, after := d.state.runAlone(step)
+	ref := d.state.Ref(other.Caller, other.Action.Table, other.ID)
+	return after != nil && after.rows[ref] != d.state.rows[ref]
+}
+
+// again draws a repeat of a request with a key, which somebody else may send.
+func (d *drawer) again(step Step) Step {
+	step.Meanwhile = nil
+	step.Queue = nil
+	step.RollBack = false
+	step.With &^= Turns
+	if d.chance(25) {
+		step.Caller = d.caller()
+	}
+	return step
+}
+
+// action draws an action, more often than not on the topic of another.
+func (d *drawer) action(like *Action) *Action {
+	onTopic := like != nil && d.chance(60)
+	for {
+		action := pick(d, actions...)
+		if d.features.Has(action.needs) && (!onTopic || action.topic == like.topic) {
+			return action
+		}
+	}
+}
+
+func (d *drawer) caller() Caller {
+	if d.chance(35) {
+		return d.second
+	}
+	if d.chance(15) {
+		return pick(d, bob, carol)
+	}
+	return alice
+}
+
+// newStep draws a step's arguments. Most steps are about the same few rows, so that they meet.
+func (d *drawer) newStep(action *Action, caller Caller) Step {
+	d.labels++
+	step := Step{Label: d.labels, Caller: caller, Action: action, N: pick[int64](d, 10, 20, 30, 40, 50, 60)}
+	account := pick[int64](d, 1, 1, 1, 1, 1, 1, 1, 1, 2, 3)
+	switch {
+	case action == addItem:
+		step.ID, step.Other = pick[int64](d, 2, 3, 4, 5), account
+	case action.Table == Items:
+		step.ID = pick[int64](d, 1, 1, 2)
+	case action.Table == Accounts:
+		step.ID = account
+		step.Other = pick(d, slices.DeleteFunc([]int64{1, 1, 2, 2, 3}, func(id int64) bool { return id == account })...)
+		if action.Form == Work && d.chance(40) {
+			step.ID, step.Other = step.Other, step.ID
+		}
+	default:
+		step.N = pick[int64](d, 0, 0, 0, 1)
+	}
+	return step
+}
+
+// step draws a call, more often than not on the script's theme. It passes over most calls that
+// would get nowhere, such as those for a row that is not there.
+func (d *drawer) step() Step {
+	for {
+		step := d.newStep(d.action(d.theme), d.caller())
+		if d.getsSomewhere(step) || d.chance(20) {
+			return d.elaborate(step, 0)
+		}
+		d.labels-- // the next try takes its label
+	}
+}
+
+func (d *drawer) getsSomewhere(step Step) bool {
+	if step.Action.decide == nil {
+		return true
+	}
+	outcome, after := d.state.runAlone(step)
+	return after != nil || outcome.Result == Held || step.Action == compare
+}
+
+// foresee moves the drawer's state on by a step.
+func (d *drawer) foresee(step Step) {
+	d.lastResult = Done
+	switch {
+	case step.With.Has(PlainSQL):
+		d.state.RunPlainSQL(step)
+	case step.Action.decide != nil:
+		outcome, after := d.state.runAlone(step)
+		d.lastResult = outcome.Result
+		if after != nil {
+			d.state = after
+		}
+	}
+}
+
+// elaborate draws a step's options, and the steps that interrupt it.
+func (d *drawer) elaborate(step Step, depth int) Step {
+	action := step.Action
+	step.With = d.options(action, depth)
+	step.RollBack = d.chance(20)
+	if step.With.HasAny(Keys | Once) {
+		d.keyed = append(d.keyed, step)
+	}
+
+	pauses := step.pauses()
+	percent := 65 / (1 + 2*depth) // a call inside another is seldom interrupted in its turn
+	if step.With.HasAny(OneAttempt|IfVersion) || action == claim {
+		percent = 85 // little else tells these from a plain call
+	}
+	canPause := len(pauses) > 0 && depth < maxDepth
+	if canPause && d.chance(percent) {
+		step.Pause = pick(d, pauses...)
+		step.Meanwhile = d.rivals(step, pick(d, 1, 1, 2), depth+1)
+		if action == claim {
+			step.Meanwhile = append(step.Meanwhile, d.newStep(inspect, d.caller()))
+		}
+	}
+	if step.With.Has(Turns) {
+		step.Queue = d.queue(step)
+	}
+	d.foresee(step)
+	return step
+}
+
+// queue draws the calls that wait behind one. They are of the same caller and row, so that they
+// all share its line.
+func (d *drawer) queue(first Step) []Step {
+	var steps []Step
+	for range pick(d, 1, 2, 3) {
+		step := d.newStep(pick(d, deposit, withdraw, annotate), first.Caller)
+		step.ID = first.ID
+		step.With = Turns
+		if d.features.Has(Keys) && d.chance(30) {
+			step.With |= Keys
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}

@@ -1,0 +1,71 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A leaseKey is what only one worker can hold at a time: a row's key, for one tenant.
+type leaseKey struct {
+	tenant string
+	ref    Ref
+}
+
+type lease struct {
+	holder Caller
+	about  subject
+}
+
+// AcceptClaim checks whether a claim should have got its row. If it did, the lease is held until
+// release is called.
+func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Fault) {
+	ref := s.Ref(step.Caller, step.Action.Table, step.ID)
+	row, found := s.sourceFor(step.Caller).Get(ref)
+	about := subject{ref, row}
+	k := leaseKey{s.tenantOfRecord(step.Caller, about), ref}
+	held, isHeld := s.leases[k]
+
+	allowed := []Result{Done}
+	switch {
+	case !found, isHeld && held.about.row.Name == row.Name:
+		allowed = []Result{NothingToClaim}
+	case isHeld: // on a deleted row with the same key
+		allowed = []Result{Done, NothingToClaim}
+	}
+	if !slices.Contains(allowed, got.Result) {
+		return func() {}, faultf(fmt.Sprintf("a claim returned %s and not %s", got.Result, allowed[0]), "got %s", got)
+	}
+	if got.Result != Done {
+		return func() {}, nil
+	}
+	if *got.Stored != row {
+		return func() {}, faultf("a claim got another row than the stored one", "got %+v, want %+v", *got.Stored, row)
+	}
+	s.leases[k] = lease{step.Caller, about}
+	release = func() {
+		delete(s.leases, k)
+		if isHeld {
+			s.leases[k] = held
+		}
+	}
+	return release, nil
+}
+
+// CheckLeases checks the leases that a reader was shown.
+func (s *State) CheckLeases(reader Caller, got []Record) *Fault {
+	unexplained := slices.Clone(got)
+	for _, l := range s.leases {
+		isIt := func(r Record) bool { return r.isAbout(l.about.ref) && r.User == l.holder.User }
+		access := s.accessTo(reader, l.holder, l.about)
+		if access == mustSee && !slices.ContainsFunc(got, isIt) {
+			return faultf("Leases hides a lease from a reader of its row", "%s got %+v", reader.User, got)
+		}
+		if access != mustNotSee {
+			unexplained = slices.DeleteFunc(unexplained, isIt)
+		}
+	}
+	if len(unexplained) > 0 {
+		return faultf("Leases shows a lease that its reader must not see", "%s got %+v", reader.User, unexplained)
+	}
+	return nil
+}
