@@ -10,13 +10,18 @@ ALTER TABLE items ADD COLUMN version BIGINT NOT NULL DEFAULT 1, ALGORITHM = INST
 
 -- An update that does not raise the version has it raised. A row that gets another key starts at the clock.
 -- Error 1419 here means that the server needs log_bin_trust_function_creators.
-CREATE TRIGGER occ_items_update BEFORE UPDATE ON items
-FOR EACH ROW SET NEW.version = GREATEST(NEW.version, OLD.version + 1,
-  IF(NEW.id <=> OLD.id, 0, TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))));
+-- To run this file with the mysql client, pass it --delimiter=//
+CREATE TRIGGER occ_items_update BEFORE UPDATE ON items FOR EACH ROW
+BEGIN
+  SET NEW.version = GREATEST(NEW.version, OLD.version + 1,
+    IF(NEW.id <=> OLD.id, 0, TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))));
+END;
 
 -- New rows start at the clock in microseconds, above any row that had their key.
-CREATE TRIGGER occ_items_insert BEFORE INSERT ON items
-FOR EACH ROW SET NEW.version = GREATEST(NEW.version, TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)));
+CREATE TRIGGER occ_items_insert BEFORE INSERT ON items FOR EACH ROW
+BEGIN
+  SET NEW.version = GREATEST(NEW.version, TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)));
+END;
 
 -- This comes last: it tells a user who may not see triggers that they are there.
 ALTER TABLE items ALTER COLUMN version SET DEFAULT (TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))),
