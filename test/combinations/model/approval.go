@@ -81,6 +81,8 @@ func (s *State) judge(d *Decision, ticksEveryBox bool) verdict {
 		return mustRefuse("it overwrites a column that was not confirmed")
 	case writesNumber && (touched || numberWasWritten(c.seen, now)):
 		return either // the number has changed back, or is one that the decision does not depend on
+	case writesNumber && s.Features.Has(Guards) && now.plainWrites != c.seen.plainWrites:
+		return either // the gap in the audit trail may hide a touch
 	case d.step.IsWork() && !ticksEveryBox:
 		return either // a work asks to confirm what it only read
 	default:
@@ -122,6 +124,7 @@ func (s *State) withoutIgnored(r record) record {
 		r.Beat = 0
 		r.writes[beat] = 0
 	}
+	r.plainWrites = 0 // each is among the writes too
 	return r
 }
 

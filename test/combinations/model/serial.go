@@ -71,9 +71,14 @@ func (s *State) RunPlainSQL(step Step) *Change {
 	if d.Refused || !d.writes() || s.duplicates(d) {
 		return nil
 	}
-	s.write(d.Changes[0])
+	c := d.Changes[0]
+	s.write(c)
+	if r, exists := s.rows[c.Ref]; exists && !c.Inserts {
+		r.plainWrites++
+		s.rows[c.Ref] = r
+	}
 	s.money += d.paidIn
-	return d.Changes[0]
+	return c
 }
 
 // runAlone is the serial model. It returns what a call comes to if nothing else is running, and

@@ -39,6 +39,8 @@ type record struct {
 	writes [fieldCount]int
 	// touches counts the writes to the items that the row guards.
 	touches int
+	// plainWrites counts the writes that left no audit entry, as they went round occkit.
+	plainWrites int
 }
 
 // NewState returns the state that every script starts from.
