@@ -111,7 +111,8 @@ func (e Engine) Place(ctx context.Context, query Query, schema, name string) (dr
 	if err != nil {
 		return driver.Place{}, err
 	}
-	return driver.Place{Schema: rows[0][0], Shares: rows[0][1] == "1", Hides: rows[0][2] == "1"}, nil
+	found := rows[0]
+	return driver.Place{Schema: found[0], Shares: found[1] == "1", Hides: found[2] == "1", Lacks: found[3] == "1"}, nil
 }
 
 // A Querier is a pool, a connection or a transaction of database/sql.

@@ -26,7 +26,8 @@ FROM pg_class c WHERE oid = ` + postgresTable + ` AND relkind IN ('r', 'p')`,
 	place: `
 SELECT coalesce(current_schema()::text, ''),
   (to_regclass('occ_keys') IS DISTINCT FROM to_regclass(quote_ident(current_schema()) || '.occ_keys'))::int::text,
-  CASE WHEN $2::text = '' THEN '0' ELSE coalesce(row_security_active(` + postgresTable + `), false)::int::text END`,
+  CASE WHEN $2::text = '' THEN '0' ELSE coalesce(row_security_active(` + postgresTable + `), false)::int::text END,
+  CASE WHEN $2::text = '' THEN '0' ELSE (` + postgresTable + ` IS NULL)::int::text END`,
 	columns: `
 SELECT attname::text, format_type(atttypid, atttypmod), (NOT attnotnull)::int::text,
   (attgenerated <> '' OR attidentity = 'a')::int::text,

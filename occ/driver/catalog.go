@@ -137,4 +137,6 @@ type Place struct {
 	Shares bool
 	// Hides reports whether row security applies to the table, for this role.
 	Hides bool
+	// Lacks reports that the search path does not lead to the table.
+	Lacks bool
 }

@@ -111,6 +111,10 @@ func TestEveryKindOfCallWorksUnderTheManualsRecipe(t *testing.T) {
 		before := w.whoIs(tx)
 		w.ok(failed(v.accounts.WithTx(tx).Insert(r.acme, ownAccount(6))))
 		w.equal("the transaction after a call", w.whoIs(tx), before)
+		w.ok(failed(v.accounts.WithTx(tx).Update(r.acme, 1, func(ctx context.Context, a *account) error {
+			w.equal("the transaction during a locked decision", w.whoIs(tx), before)
+			return add(1)(ctx, a)
+		}, occ.Lock(0))))
 		w.ok(end(true))
 		w.ok(failed(v.EraseTenant(r.acme)))
 	}, "postgresql")

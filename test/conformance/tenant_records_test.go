@@ -209,3 +209,32 @@ func TestRowSecurityInATenantsSchemaHidesItsReviewsFromAnOperator(t *testing.T) 
 		w.ok(v.Approve(e.operator(), id, occ.Approval{Reviewer: "support", Version: 2}))
 	}, "pgx")
 }
+
+func TestAnOperatorWhosePathLacksASecuredTableSeesNoLeaseOfIt(t *testing.T) {
+	each(t, func(w *world) {
+		e := w.estate(bySchema, false)
+		role := w.newRole()
+		w.sql("GRANT USAGE ON SCHEMA acme TO "+role, "GRANT ALL ON acme.accounts TO "+role,
+			"DROP TABLE public.accounts, globex.accounts CASCADE",
+			"ALTER TABLE acme.accounts ENABLE ROW LEVEL SECURITY",
+			"CREATE POLICY own ON acme.accounts USING (current_setting('app.user') = 'agent')")
+		v := w.connect(setup{config: occ.Config{
+			OnReview: func(context.Context, occ.Review) {},
+			Settings: func(ctx context.Context) map[string]string {
+				return map[string]string{"role": role, "app.user": occ.ActorFrom(ctx).ID, "search_path": cmp.Or(occ.TenantFrom(ctx), "public") + ", public"}
+			},
+		}})
+		w.ok(v.Migrate(w.ctx))
+		var err error
+		v.accounts, err = occ.NewTable(e.acme, v.DB, w.accountSpec(), occ.TableConfig[account]{})
+		w.ok(err)
+		w.leaveRecords(e.acme, v)
+
+		leases, err := v.Leases(e.acme, occ.LeaseQuery{})
+		w.ok(err)
+		w.equal("the tenant's leases", len(leases.Leases), 1)
+		leases, err = v.Leases(e.operator(), occ.LeaseQuery{})
+		w.ok(err)
+		w.equal("the operator's leases", len(leases.Leases), 0)
+	}, "pgx")
+}

@@ -35,8 +35,8 @@ type Filter struct {
 	sources  Sources
 	db       Database
 
-	secured map[string]bool // by table: whether row security applies to the caller
-	rows    map[rowName]*cachedRow
+	places map[string]driver.Place // by table
+	rows   map[rowName]*cachedRow
 	// bySchema has an operator's filter for each tenant whose review it has come to.
 	bySchema map[Scope]*Filter
 }
@@ -68,7 +68,7 @@ func (r *cachedRow) version() int64 { return r.Table.Version(r.current) }
 func (r *Resolver) NewFilter(c Caller, sources Sources) *Filter {
 	return &Filter{
 		caller: c, resolver: r, sources: sources, db: sources.Database(c),
-		secured: map[string]bool{}, rows: map[rowName]*cachedRow{}, bySchema: map[Scope]*Filter{},
+		places: map[string]driver.Place{}, rows: map[rowName]*cachedRow{}, bySchema: map[Scope]*Filter{},
 	}
 }
 
@@ -114,11 +114,13 @@ type record struct {
 func (f *Filter) shows(ctx context.Context, r record) (bool, error) {
 	t := f.sources.Table(r.table)
 	inOwnScope := f.scopeVouchesFor(t, r.inherited)
-	secured, err := f.isSecured(ctx, r.table)
+	place, err := f.placeOf(ctx, r.table)
 	switch {
 	case err != nil:
 		return false, err
-	case inOwnScope && !secured:
+	case place.Lacks && f.isDefinedSecured(r.table): // so its row security cannot be asked
+		return false, nil
+	case inOwnScope && !place.Hides:
 		return true, nil
 	case t == nil:
 		return false, nil
@@ -159,10 +161,10 @@ func (f *Filter) isOwn(settingsHash []byte) bool {
 	return f.caller.OnlySettingsDiffer() && bytes.Equal(settingsHash, f.caller.SettingsHash())
 }
 
-// isSecured reports whether row security applies to the caller on a table.
-func (f *Filter) isSecured(ctx context.Context, table string) (bool, error) {
-	if secured, known := f.secured[table]; known {
-		return secured, nil
+// placeOf says whether the caller finds a table, and whether row security applies to it there.
+func (f *Filter) placeOf(ctx context.Context, table string) (driver.Place, error) {
+	if place, known := f.places[table]; known {
+		return place, nil
 	}
 	schema, name, qualified := strings.Cut(table, ".")
 	if t := f.sources.Table(table); t != nil {
@@ -171,11 +173,10 @@ func (f *Filter) isSecured(ctx context.Context, table string) (bool, error) {
 		schema, name = "", table
 	}
 	place, err := f.db.Place(ctx, schema, name)
-	if err != nil {
-		return false, err
+	if err == nil {
+		f.places[table] = place
 	}
-	f.secured[table] = place.Hides
-	return place.Hides, nil
+	return place, err
 }
 
 // find returns what now has a record's key. It is nil if the key cannot be made out.
@@ -211,11 +212,11 @@ func (f *Filter) CheckReplay(ctx context.Context, tables ...string) error {
 		if !f.sources.Table(name).Catalog.Secured {
 			continue
 		}
-		secured, err := f.isSecured(ctx, name)
+		place, err := f.placeOf(ctx, name)
 		if err != nil {
 			return err
 		}
-		if secured {
+		if place.Hides {
 			return failure.Invalid("this idempotency key has been used, and under the row security of %s occ cannot tell "+
 				"whether by the same tenant: name the tenant with occ.WithTenant", name)
 		}
