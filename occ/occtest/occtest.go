@@ -18,11 +18,13 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // patience bounds a rival's write, which may be waiting for a lock of the very call
@@ -141,7 +143,11 @@ func (r *Rival) strike(call context.Context, span occ.Span) *move {
 type apart struct{ context.Context }
 
 func (c apart) Value(key any) any {
-	if t := reflect.TypeOf(key); t.PkgPath() == reflect.TypeFor[occ.DB]().PkgPath() && t.Name() != "tenantKey" {
+	root := reflect.TypeFor[occ.DB]().PkgPath()
+	declaredIn := reflect.TypeOf(key).PkgPath()
+	isOccs := declaredIn == root || strings.HasPrefix(declaredIn, root+"/internal/")
+	isTenant := declaredIn == reflect.TypeFor[tenancy.Identity]().PkgPath()
+	if isOccs && !isTenant {
 		return nil
 	}
 	return c.Context.Value(key)
