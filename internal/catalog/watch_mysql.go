@@ -31,10 +31,11 @@ const mysqlForeignKeys = `
 SELECT constraint_name, update_rule, delete_rule FROM information_schema.referential_constraints
 WHERE constraint_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ? ORDER BY 1`
 
-// mysqlAccount has a row if an account exists. MariaDB's roles have no host.
+// mysqlAccount has a row if an account exists. MariaDB's roles have no host. The columns are CHAR,
+// which one sql_mode pads with spaces.
 const mysqlAccount = `
-SELECT 1 FROM mysql.user
-WHERE CAST(? AS BINARY) IN (CAST(CONCAT(user, '@', host) AS BINARY), CAST(IF(host = '', user, NULL) AS BINARY))`
+SELECT 1 FROM (SELECT RTRIM(user) AS name, RTRIM(host) AS host FROM mysql.user) accounts
+WHERE CAST(? AS BINARY) IN (CAST(CONCAT(name, '@', host) AS BINARY), CAST(IF(host = '', name, NULL) AS BINARY))`
 
 // The numbers of the errors from which the catalog learns something.
 const (
