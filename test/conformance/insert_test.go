@@ -352,3 +352,25 @@ func TestARepeatThatItsTransactionCannotSeeTheKeyOfIsAConflictAndNoDuplicate(t *
 		w.rows("occ_keys", 1)
 	}, servers...)
 }
+
+func TestACallInsideAWorkLeavesItTheSavepointOfItsProbe(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(setup{})
+		tx, end := v.begin(sql.LevelDefault)
+		probed := func(id int64) func(context.Context, any) (int64, error) {
+			return func(ctx context.Context, tx any) (int64, error) {
+				return id, exec(ctx, tx, fmt.Sprintf("INSERT INTO accounts (id, name) SELECT %d + 0, 'n%[1]d'", id))
+			}
+		}
+		_, err := v.WithTx(tx).Work(w.ctx, func(_ context.Context, work *occ.Work) error {
+			occ.Exec(work, func(ctx context.Context, _ any) error {
+				return failed(v.accounts.WithTx(tx).Insert(ctx, probed(11)))
+			})
+			v.accounts.In(work).Insert(probed(12))
+			return nil
+		})
+		w.ok(err)
+		w.ok(end(true))
+		w.rows("accounts WHERE id IN (11, 12)", 2)
+	})
+}

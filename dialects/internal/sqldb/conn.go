@@ -25,6 +25,9 @@ type conn struct {
 
 	uncached  bool   // its connection cannot use the pool's prepared statements
 	undoWaits string // the statement that gives own its usual waits for locks back
+	// savepointSuffix ends the names of its savepoints in a caller's transaction. On InnoDB, a
+	// savepoint replaces an outer call's of the same name.
+	savepointSuffix string
 
 	// commit is nil where each statement commits itself.
 	commit, rollback func(context.Context) error
@@ -220,8 +223,8 @@ func (c *conn) join(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// On InnoDB, a savepoint replaces any outer one of the same name.
-	savepoint := fmt.Sprint("SAVEPOINT occ_", savepoints.Add(1))
+	c.savepointSuffix = fmt.Sprint("_", savepoints.Add(1))
+	savepoint := c.savepoint("occ")
 	if err := c.setSavepoint(ctx, savepoint); err != nil {
 		return err
 	}
@@ -243,6 +246,9 @@ func (c *conn) join(ctx context.Context) (err error) {
 	}
 	return err
 }
+
+// savepoint returns the words that stand for one of the connection's savepoints in a statement.
+func (c *conn) savepoint(name string) string { return "SAVEPOINT " + name + c.savepointSuffix }
 
 // setSavepoint writes first on a cluster: a key that has expired. If a savepoint is older than its
 // connection's first write, MariaDB sends the other nodes what was rolled back to it.

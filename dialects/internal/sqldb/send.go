@@ -59,9 +59,9 @@ func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) (n int) {
 	case s.Store != nil:
 		s.Err = s.Store(c.engine.Store(c))
 	case s.Savepoint != "":
-		s.Err = c.setSavepoint(ctx, "SAVEPOINT "+s.Savepoint)
+		s.Err = c.setSavepoint(ctx, c.savepoint(s.Savepoint))
 	case s.RollbackTo != "":
-		s.Err = Exec(ctx, c.raw, "ROLLBACK TO SAVEPOINT "+s.RollbackTo)
+		s.Err = Exec(ctx, c.raw, "ROLLBACK TO "+c.savepoint(s.RollbackTo))
 	case s.CheckPath != nil:
 		q := c.engine.CheckPath(c.Settings, s.CheckPath)
 		_, s.Err = c.raw.ExecContext(ctx, q.SQL, q.Args...)

@@ -24,7 +24,7 @@ func (c *conn) Lend(ctx context.Context, insertion *driver.Insertion, fn func(ha
 			Syntax:       c.engine.Syntax,
 			Insertion:    insertion,
 			Query:        catalog.SQL(c.raw),
-			SetSavepoint: func(ctx context.Context, name string) error { return c.setSavepoint(ctx, "SAVEPOINT "+name) },
+			SetSavepoint: func(ctx context.Context, name string) error { return c.setSavepoint(ctx, c.savepoint(name)) },
 		}
 	}
 	fn(tx)
