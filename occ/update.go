@@ -1,8 +1,8 @@
 package occ
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"reflect"
 
 	"github.com/occkit/occkit/occ/internal/commit"
@@ -30,12 +30,15 @@ func (c *call) update(ctx context.Context, fn decider) error {
 			return err
 		}
 		d, refusal := c.propose(ctx, &ch, previous, fn)
-		if refusal == nil && ch.Writes() {
+		switch {
+		case d == nil: // no decision has run
+			err = refusal
+		case refusal == nil && ch.Writes():
 			err = c.turns.GiveWay(ctx, &ch)
-		} else if d != nil {
-			err = c.confirmRead(ctx, &ch)
+		default:
+			err = c.confirmRead(ctx, &ch, refusal)
 		}
-		if err := cmp.Or(err, refusal); err != nil {
+		if err != nil {
 			return err
 		}
 		_, err = c.commit(ctx, d, ch)
@@ -111,8 +114,9 @@ func (c *call) staleVersion(ch *row.Change) error {
 }
 
 // confirmRead is for a decision that writes nothing, and so is checked by no commit. It makes sure
-// that its answer rests on a state which the database has had.
-func (c *call) confirmRead(ctx context.Context, ch *row.Change) error {
+// that its answer rests on a state which the database has had, and then returns its refusal, which
+// may be nil.
+func (c *call) confirmRead(ctx context.Context, ch *row.Change, refusal error) error {
 	stored, err := c.turns.Confirm(ctx, ch)
 	if err != nil {
 		return err
@@ -122,10 +126,18 @@ func (c *call) confirmRead(ctx context.Context, ch *row.Change) error {
 	}
 	// One read is one state. But if the row is a guard, the decision may have listed the rows that
 	// it guards as well, and those go with it only if it has not been touched meanwhile.
-	if c.db.hasGuards.Load() && !c.pinned && !c.session.Joined {
-		return c.verify(ctx, []row.Change{*ch})
+	mayBeGuard := c.db.hasGuards.Load() && !c.pinned && !c.session.Joined
+	if !mayBeGuard {
+		return refusal
 	}
-	return nil
+	err = c.verify(ctx, []row.Change{*ch})
+	if refusal == nil || c.conflictIn(err) != nil {
+		return err
+	}
+	if err != nil { // as when the context has ended, which may be why the decision has failed
+		return errors.Join(refusal, err)
+	}
+	return refusal
 }
 
 // verify checks that the rows of some changes were current together: the decision is still valid on each.

@@ -83,6 +83,8 @@ func needsLocksFirst(u *Unit, changes []row.Change, at situation, known *finding
 	switch {
 	case at.holdsLocks, known.needsSequence, u.Approved:
 		return true
+	case u.ReadUnderLock && at.inCallersTx && at.traits.Snapshots:
+		return true // its version is current, though all else that the decision has read may be old
 	case slices.ContainsFunc(changes, versionIsNoCheck):
 		return true
 	case u.IsWork:

@@ -48,6 +48,8 @@ var facts = map[string]func(*scene){
 	"a group":        func(s *scene) { s.at.inGroup = true },
 	"Lock":           func(s *scene) { s.at.holdsLocks = true },
 	"WithTx":         func(s *scene) { s.at.inCallersTx = true },
+	"InnoDB":         func(s *scene) { s.at.traits.Snapshots = true },
+	"a locking read": func(s *scene) { s.unit.ReadUnderLock = true },
 	"approved":       func(s *scene) { s.unit.Approved = true },
 	"by hand":        func(s *scene) { s.table.Catalog.Layout = nil },
 	"silent writes":  func(s *scene) { s.table.Catalog.Watch.Silent = true },
@@ -99,6 +101,10 @@ func TestEachUnitGetsTheCheapestPlanThatIsSafe(t *testing.T) {
 		"PostgreSQL, a delete":       fast,
 		"PostgreSQL, padded":         fast,
 		"a key":                      fast,
+
+		"InnoDB, WithTx":                     fast,
+		"InnoDB, WithTx, a locking read":     general,
+		"PostgreSQL, WithTx, a locking read": oneStatement,
 
 		"a work":                 fastIsolated,
 		"a work, out of order":   general,
