@@ -80,8 +80,12 @@ func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, pag
 	filter := db.visibility(owner)
 	filter.Remember(ref, current)
 	h, err := listEntries(ctx, owner, filter, driver.EntryQuery{Table: t.Name, RowKey: ref.Text}, page)
-	if err != nil || page.Cursor != "" || len(h.Entries) == 0 || h.Entries[0].VersionAfter == t.Version(current) {
+	if err != nil {
 		return h, err
+	}
+	hasNewest := page.Cursor == "" && len(h.Entries) > 0
+	if !hasNewest || h.Entries[0].VersionAfter == t.Version(current) {
+		return h, nil
 	}
 	// If the row has stood still around the read of its history, the gap is real.
 	again, err := s.Get(ctx, ref, driver.Statement{})
@@ -94,9 +98,12 @@ func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, pag
 // History returns a page of the audit trail, of the tenant on ctx. It needs no definition
 // of the table, unless row security applies to that.
 func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
-	if byRow := q.Table != "" && q.Key != "" && q.Actor == ""; !byRow && (q.Actor == "" || q.Table != "" || q.Key != "" || q.Review != "") {
+	byRow := q.Table != "" && q.Key != "" && q.Actor == ""
+	byActor := q.Actor != "" && q == HistoryQuery{Actor: q.Actor, Page: q.Page}
+	if !byRow && !byActor {
 		return History{}, failure.Invalid("a HistoryQuery needs either a Table and a Key, or an Actor alone")
-	} else if q.Review != "" {
+	}
+	if q.Review != "" {
 		return db.reviewHistory(ctx, q)
 	}
 	s, err := db.session(ctx)
@@ -124,7 +131,8 @@ func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error
 	if t != nil {
 		ref, known = t.Recall(r.Rows[n].Key, q.Key)
 	}
-	if q.Review = ""; !known {
+	if !known {
+		q.Review = ""
 		return db.History(ctx, q)
 	}
 	// The row is read first, so that a write through occ meanwhile is in the history.
@@ -137,7 +145,9 @@ func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error
 	if last := len(h.Entries) - 1; last >= 0 {
 		oldest = h.Entries[last].VersionBefore
 	}
-	if err == nil && h.Next == "" && t.Audit && (oldest > seen || len(h.Entries) == 0 && oldest != seen) {
+	isWhole := err == nil && h.Next == "" && t.Audit
+	stopsShort := oldest > seen || len(h.Entries) == 0 && oldest != seen
+	if isWhole && stopsShort {
 		h.Entries = append(h.Entries, gap(Entry{Tenant: s.Scope.Tenant(), Table: q.Table, Key: q.Key, VersionAfter: seen}, oldest))
 	}
 	return h, err
@@ -164,13 +174,20 @@ func listEntries(ctx context.Context, s session.Session, filter *tenancy.Filter,
 		}
 		return entries, len(entries) == size, err
 	}
+	var newer *trail.Entry
 	keep := func(e *trail.Entry) (bool, error) {
 		oldestRead := q.From + 1
 		shown, err := filter.ShowsEntry(ctx, e.ForFilter(), oldestRead)
-		if err == nil && !shown && ofOneRow { // what lies before it is not the caller's row either
+		if err != nil {
+			return false, err
+		}
+		// A hidden entry within the row's own life leaves a gap. Any other is of a row that was not
+		// the caller's, like all that lies before it.
+		if ofOneRow && !shown && !leadsTo(e, newer) {
 			return false, paging.ErrEnd
 		}
-		return shown, err
+		newer = e
+		return shown, nil
 	}
 	entries, next, err := paging.Fill(limit, read, keep)
 	if err != nil {
@@ -192,6 +209,11 @@ func listEntries(ctx context.Context, s session.Session, filter *tenancy.Filter,
 		}
 	}
 	return h, nil
+}
+
+// leadsTo reports whether an entry left the very row that a newer one, which may be nil, has written.
+func leadsTo(e, newer *trail.Entry) bool {
+	return newer != nil && newer.VersionBefore != 0 && e.VersionAfter == newer.VersionBefore
 }
 
 // addGapTo adds the outside writes, if there are any, between a row's history and an older entry.

@@ -146,3 +146,14 @@ func TestARoleOfOccsOwnNeedsARoleBesideIt(t *testing.T) {
 		w.says(v.Migrate(w.ctx), "occ.role", "your own queries")
 	}, "pgx")
 }
+
+func TestAnOperatorsWriteDoesNotCutOffTheHistoryOfADeletedRow(t *testing.T) {
+	each(t, func(w *world) {
+		r := w.followManual()
+		v := r.open(setup{accounts: occ.TableConfig[account]{TenantColumn: "owner"}})
+		w.ok(failed(v.accounts.Update(r.acme, 1, add(1))))
+		w.ok(failed(v.accounts.Update(r.operator(), 1, add(1))))
+		w.ok(failed(v.accounts.Delete(r.acme, 1, nil)))
+		w.equal("the history", w.trail(v.accounts.History(r.acme, 1, occ.Page{})), "[delete 3-0 outside 2-3 update 1-2]")
+	}, "pgx")
+}
