@@ -48,6 +48,7 @@ var quiet = map[string]bool{
 	"08": true, "23": true, "25": true, "28": true, "3D": true, "40": true, "53": true, "55P03": true, "57": true,
 
 	"aclcheck_error": true, "checkInsertTargets": true, "errorMissingColumn": true, "errorMissingRTE": true,
+	"nextval_internal":     true,
 	"ExecWithCheckOptions": true, "op_error": true, "ParseFuncOrColumn": true, "parserOpenTable": true,
 	"RangeVarGetCreationNamespace": true, replan: true, "transformAssignedExpr": true, "transformUpdateTargetList": true,
 }

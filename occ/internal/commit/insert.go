@@ -111,7 +111,8 @@ func (x *transaction) readNewRow(t *session.Txn, r *Result) {
 	t.Read(r.Ref, driver.Statement{}, &stored)
 	t.Then(func() error {
 		if !stored.IsValid() {
-			return failure.Invalid("an insert into %s gave a key that no row has, or that of a row which is not the tenant's own", r.Table.Name)
+			return failure.Invalid("an insert into %s gave a key that no row has, or that of a row which is not the tenant's own: "+
+				"have it insert one row, and return that row's key", r.Table.Name)
 		}
 		r.Ref = r.Found(stored)
 		r.Stored, r.Proposed = stored, stored
