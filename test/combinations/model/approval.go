@@ -83,6 +83,8 @@ func (s *State) judge(d *Decision, ticksEveryBox bool) verdict {
 		return either // the number has changed back, or is one that the decision does not depend on
 	case writesNumber && s.Features.Has(Guards) && now.plainWrites != c.seen.plainWrites:
 		return either // the gap in the audit trail may hide a touch
+	case writesNumber && s.Features.Has(NoAudit) && !s.Features.Has(Ignore) && now != c.seen:
+		return either // with no audit trail, any write may have been a touch
 	case d.step.IsWork() && !ticksEveryBox:
 		return either // a work asks to confirm what it only read
 	default:

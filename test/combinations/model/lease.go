@@ -57,6 +57,9 @@ func (s *State) CheckLeases(reader Caller, got []Record) *Fault {
 	for _, l := range s.leases {
 		isIt := func(r Record) bool { return r.isAbout(l.about.ref) && r.User == l.holder.User }
 		access := s.accessTo(reader, l.holder, l.about)
+		if s.mayHideTenantsLeases(reader) {
+			access = min(access, maySee)
+		}
 		if access == mustSee && !slices.ContainsFunc(got, isIt) {
 			return faultf("Leases hides a lease from a reader of its row", "%s got %+v", reader.User, got)
 		}
@@ -68,4 +71,10 @@ func (s *State) CheckLeases(reader Caller, got []Record) *Fault {
 		return faultf("Leases shows a lease that its reader must not see", "%s got %+v", reader.User, unexplained)
 	}
 	return nil
+}
+
+// mayHideTenantsLeases reports whether a reader is an operator who cannot ask row security about a
+// tenant's lease. The test's tables have namesakes in other schemas, and a lease does not name its own.
+func (s *State) mayHideTenantsLeases(reader Caller) bool {
+	return reader.IsOperator() && s.Features.HasAny(TenantPolicy|UserPolicy) && !s.Features.Has(NoTenant)
 }
