@@ -133,10 +133,12 @@ func (c *call) refer(ctx context.Context, lost *conflict, e *ConflictError) {
 	}
 	outline.Reason = u.Author.Reason
 	id, isNew, err := c.storeReview(ctx, u, review.Heading{})
-	if c.db.warn(ctx, "store a proposal for review", err); err != nil {
+	c.db.warn(ctx, "store a proposal for review", err)
+	if err != nil {
 		id = nil
 	}
-	if e.ReviewID = hex.EncodeToString(id); isNew || err != nil {
+	e.ReviewID = hex.EncodeToString(id)
+	if isNew || err != nil {
 		c.tell(ctx, id, outline)
 	}
 }

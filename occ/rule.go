@@ -68,7 +68,8 @@ func Guarded[Row, DBTX any](
 ) Rule[Row] {
 	return ruleFunc[Row](func(t *row.Table) (r row.Rule, err error) {
 		r = row.Rule{Name: name, Guard: func(of reflect.Value) row.Ref { return guard(rowOf[Row](of)).ref }}
-		if r.Check, err = querying(t, check); guard == nil {
+		r.Check, err = querying(t, check)
+		if guard == nil {
 			err = errors.New("it needs a guard")
 		}
 		return r, err

@@ -195,7 +195,8 @@ func (c *conn) tagged(query string) string {
 
 // run calls a step's query on a DBTX, and returns its failure.
 func (c *conn) run(s *driver.Step, db gen.DBTX, rewrite bool) error {
-	switch s.Ran = true; {
+	s.Ran = true
+	switch {
 	case s.Store != nil:
 		s.Err = s.Store(store.New(gen.New(db)))
 	case rewrite:

@@ -125,7 +125,8 @@ func (s *resource[Row, Key, DBTX]) find(w http.ResponseWriter, r *http.Request) 
 	}
 	var names []string
 	for _, op := range finds {
-		if names = append(names, op.Name); name != "" && name != op.Name {
+		names = append(names, op.Name)
+		if name != "" && name != op.Name {
 			continue
 		}
 		given, err := op.Params.FromQuery(q.Values)

@@ -65,7 +65,8 @@ func queryOf(r *http.Request) *query {
 }
 
 func (q *query) text(name string) string {
-	if q.known = append(q.known, name); len(q.Values[name]) > 1 {
+	q.known = append(q.known, name)
+	if len(q.Values[name]) > 1 {
 		q.err = cmp.Or(q.err, view.Refuse("%q may be given only once", name))
 	}
 	defer q.Del(name)

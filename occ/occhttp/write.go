@@ -52,7 +52,8 @@ func conditionally[Row, Key any](
 	}
 	var refused error // by the decision, perhaps with a conflict on some other row
 	checked := func(ctx context.Context, row *Row) error {
-		if refused = errPrecondition; !noneMatch.matchesWeakly(view.Version(columns, row)) {
+		refused = errPrecondition
+		if !noneMatch.matchesWeakly(view.Version(columns, row)) {
 			refused = decide(ctx, row)
 		}
 		return refused

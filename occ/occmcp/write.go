@@ -87,7 +87,8 @@ func (t *tools[Row, Key, DBTX]) create(op *offer.Operation[Row, Key, DBTX]) tool
 		input:       append(input, keyOfCall(true)),
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			values, reason, key := a.object("values", op.Params.Names()), take(a, "reason", ""), a.idempotencyKey(ctx, true)
-			if ctx = fenced(ctx, a); a.err != nil {
+			ctx = fenced(ctx, a)
+			if a.err != nil {
 				return nil, a.err
 			}
 			res, err := t.desk.Create(ctx, op, values, reason, occ.Idempotent(key, given(values)))
@@ -152,7 +153,8 @@ func (t *tools[Row, Key, DBTX]) write(
 	if idempotencyKey := a.idempotencyKey(ctx, version == nil); idempotencyKey != "" {
 		options = append(options, occ.Idempotent(idempotencyKey, request))
 	}
-	if ctx = fenced(ctx, a); a.err != nil {
+	ctx = fenced(ctx, a)
+	if a.err != nil {
 		return written{}, a.err
 	}
 	res, err := write(ctx, key, func(ctx context.Context, row *Row) error {

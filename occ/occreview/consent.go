@@ -30,7 +30,8 @@ func questions(op occ.Op, rows []row) []*question {
 		t := topic{field, r.Table, c.Name, why}
 		q := asked[t]
 		if q == nil {
-			if q = (&question{topic: t, Value: c.Name}); op == occ.OpWork {
+			q = &question{topic: t, Value: c.Name}
+			if op == occ.OpWork {
 				q.Value = fmt.Sprintf("%s.%s %s", r.Table, c.Name, why)
 			}
 			asked[t], all = q, append(all, q)

@@ -18,7 +18,8 @@ func (f filter) Link(pairs ...string) string {
 	query := url.Values{}
 	pairs = append([]string{"state", f.State, "table", f.Table, "actor", f.Actor, "cursor", f.Cursor}, pairs...)
 	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+		query.Set(pairs[i], pairs[i+1])
+		if pairs[i+1] == "" {
 			query.Del(pairs[i])
 		}
 	}

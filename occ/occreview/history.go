@@ -49,7 +49,8 @@ func (x *exchange) history(r occ.Review, index int, cursor string) (history, err
 		shown.Row = strconv.Itoa(index)
 	}
 	h, err := x.db.History(x.r.Context(), occ.HistoryQuery{Table: row.Table, Key: row.Key, Review: r.ID, Page: occ.Page{Cursor: cursor}})
-	if shown.Next = h.Next; len(row.Since) > 0 && cursor == "" {
+	shown.Next = h.Next
+	if len(row.Since) > 0 && cursor == "" {
 		for _, e := range row.Since {
 			shown.Between = append(shown.Between, m.entry(e))
 		}

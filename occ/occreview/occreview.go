@@ -156,7 +156,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodPost && id != "":
 		x.settle(id)
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
-		if w.Header().Set("Allow", "GET, HEAD"); id != "" {
+		w.Header().Set("Allow", "GET, HEAD")
+		if id != "" {
 			w.Header().Set("Allow", "GET, HEAD, POST")
 		}
 		x.refuse(http.StatusMethodNotAllowed, "This page does not take that method", "Nothing was changed.")

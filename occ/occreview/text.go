@@ -96,7 +96,8 @@ func (r *revealer) add(start, end int, marked bool) {
 		i += size
 	}
 	shown.Parts = append(shown.Parts, part{Text: r.s[literal:end]})
-	if r.Runs = append(r.Runs, shown); r.Cut {
+	r.Runs = append(r.Runs, shown)
+	if r.Cut {
 		r.skip(end, len(r.s), "more")
 	}
 }

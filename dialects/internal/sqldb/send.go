@@ -30,7 +30,8 @@ func (c *conn) send(ctx context.Context, steps []*driver.Step) error {
 	for len(steps) > 0 {
 		n := c.sendFirst(ctx, steps)
 		for _, s := range steps[:n] {
-			if s.Ran = true; s.Err != nil && !errors.Is(s.Err, sql.ErrNoRows) {
+			s.Ran = true
+			if s.Err != nil && !errors.Is(s.Err, sql.ErrNoRows) {
 				c.failure = s.Err
 				return s.Err
 			}

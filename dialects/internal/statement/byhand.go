@@ -18,7 +18,8 @@ func (b *Builder) byHand(s *driver.Statement, q Query) Query {
 
 // spell gives a layout the names that it has no generated queries to take from.
 func (x *Syntax) spell(l *driver.Layout) *driver.Layout {
-	if l.Table = x.quote(l.Name); l.Schema != "" {
+	l.Table = x.quote(l.Name)
+	if l.Schema != "" {
 		l.Table = x.quote(l.Schema) + "." + l.Table
 	}
 	for i, column := range l.Catalog {

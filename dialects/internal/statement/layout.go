@@ -34,7 +34,8 @@ func (x *Syntax) TakeApart(t *driver.Table, spec driver.Spec, capture func(func(
 		q := capture(spec.Queries[verb])
 		r := &reader{Syntax: x, Layout: l, rest: x.tokens(q.SQL)}
 		read(r)
-		if r.skip(";"); r.failed || len(r.rest) > 0 || r.parameters != len(q.Args) {
+		r.skip(";")
+		if r.failed || len(r.rest) > 0 || r.parameters != len(q.Args) {
 			t.Misfit = fmt.Errorf("its generated %s does not match it: run `occ generate`, and keep occ's queries as that writes them",
 				[]string{"get", "update", "delete"}[verb])
 			return

@@ -54,7 +54,8 @@ func (b *Builder) text(parts ...string) {
 }
 
 func (b *Builder) arg(v any) {
-	if b.args = append(b.args, v); b.Numbered {
+	b.args = append(b.args, v)
+	if b.Numbered {
 		b.number(len(b.args))
 	} else {
 		b.text("?")
@@ -65,7 +66,8 @@ func (b *Builder) number(n int) { b.text("$", strconv.Itoa(n)) }
 
 func (b *Builder) parts(parts []part, args []any) {
 	for _, p := range parts {
-		if b.text(p.text); p.arg >= 0 {
+		b.text(p.text)
+		if p.arg >= 0 {
 			b.arg(args[p.arg])
 		}
 	}
@@ -220,7 +222,8 @@ func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
 	default:
 		b.text(l.Names[column], b.AsText)
 	}
-	if b.text("\nFROM ", l.Table); b.ForceIndex {
+	b.text("\nFROM ", l.Table)
+	if b.ForceIndex {
 		b.text(" FORCE INDEX (", b.quote(l.Index), ")")
 	}
 	b.text("\nWHERE ")

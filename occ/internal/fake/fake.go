@@ -107,7 +107,8 @@ func (db *DB) Diagnose(err error) (driver.Fault, string) {
 
 // Begin implements driver.Dialect.
 func (db *DB) Begin(ctx context.Context, access driver.Access) (driver.Conn, error) {
-	if db.Begun.Add(1); db.Down.Load() {
+	db.Begun.Add(1)
+	if db.Down.Load() {
 		return nil, Error(driver.Broken)
 	}
 	select {
@@ -127,7 +128,8 @@ type conn struct {
 
 func (c *conn) Send(_ context.Context, steps ...*driver.Step) error {
 	for _, s := range steps {
-		if s.Ran = true; s.Table != nil {
+		s.Ran = true
+		if s.Table != nil {
 			s.Err = s.Table(c.data)
 		} else if s.Store != nil {
 			s.Err = s.Store(store{Data: c.data})

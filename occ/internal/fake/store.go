@@ -142,7 +142,8 @@ func (s store) InsertTicket(_ context.Context, queue []byte, place int64, holder
 
 func (s store) ListTickets(_ context.Context, queues [][]byte) (tickets []driver.Ticket, _ error) {
 	for _, t := range s.Tickets {
-		if t.Remaining = t.Until - now(); among(queues, t.Queue) {
+		t.Remaining = t.Until - now()
+		if among(queues, t.Queue) {
 			tickets = append(tickets, t.Ticket)
 		}
 	}

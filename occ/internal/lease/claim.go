@@ -96,7 +96,8 @@ func (l Lease) Stored(ctx context.Context, s session.Session) (driver.Lease, err
 // error the claim may have been stored.
 func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (taken bool, err error) {
 	take := driver.Store.InsertLease
-	if claim.Claims = 1; before != nil {
+	claim.Claims = 1
+	if before != nil {
 		take, claim.Claims = driver.Store.TakeLease, before.Claims+1
 		actors := append(slices.DeleteFunc(Lapsed(*before), func(a string) bool { return a == before.Actor }), before.Actor)
 		text, _ := json.Marshal(actors[max(len(actors)-maxLapsed, 0):]) // strings always marshal

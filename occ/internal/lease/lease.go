@@ -80,7 +80,8 @@ func renew(ctx context.Context, s session.Session, leases []Lease) (held []bool,
 	}
 	for part := range slices.Chunk(leases, min((len(leases)+1)/2, driver.MaxList)) {
 		some, err := renew(ctx, s, part)
-		if held = append(held, some...); err != nil {
+		held = append(held, some...)
+		if err != nil {
 			return nil, err
 		}
 	}

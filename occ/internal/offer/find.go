@@ -112,7 +112,8 @@ func (d *Desk[Row, Key, DBTX]) scan(
 		for i := 0; i < len(all) && err == nil; i++ {
 			keys[i], err = d.KeyOf(&all[i])
 		}
-		if end = nil; len(all) >= limit {
+		end = nil
+		if len(all) >= limit {
 			end = keys[len(all)-1]
 		}
 		if err == nil && !follow(after, keys) {

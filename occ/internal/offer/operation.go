@@ -51,7 +51,8 @@ func (d *Desk[Row, Key, DBTX]) operation(decl Declared[Row, Key, DBTX]) (*Operat
 				name += "_" + f.Name
 			}
 			after := params.Take(name)
-			if op.after = append(op.after, after); after == nil && op.Kind == Find && f.Name != d.tenant {
+			op.after = append(op.after, after)
+			if after == nil && op.Kind == Find && f.Name != d.tenant {
 				return nil, fmt.Errorf("its query must be paged: order it by the key, and give it the parameter %q for the key to start after", name)
 			}
 		}

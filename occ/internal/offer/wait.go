@@ -38,7 +38,8 @@ func (w *waiters) leave(c caller) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.total--
-	if w.by[c]--; w.by[c] == 0 {
+	w.by[c]--
+	if w.by[c] == 0 {
 		delete(w.by, c)
 	}
 }
@@ -106,7 +107,8 @@ func (d *Desk[Row, Key, DBTX]) Review(ctx context.Context, id string, patience t
 	if r.Actor.ID != occ.ActorFrom(ctx).ID {
 		return Review{}, occ.ErrNotFound
 	}
-	if err = nil; r.State == occ.ReviewOpen {
+	err = nil
+	if r.State == occ.ReviewOpen {
 		_, err = d.waiting(ctx, patience, func(ctx context.Context) error {
 			closed, err := d.Table.DB().WaitForReview(ctx, id)
 			if err == nil {

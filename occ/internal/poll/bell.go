@@ -29,7 +29,8 @@ func (b *Bells[K]) Listen(key K, fn func()) (stop func()) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.listeners.Add(-1)
-		if delete(b.all[key], &fn); len(b.all[key]) == 0 {
+		delete(b.all[key], &fn)
+		if len(b.all[key]) == 0 {
 			delete(b.all, key)
 		}
 	}

@@ -276,7 +276,8 @@ func (t *Topic[Q, A]) answer(alive context.Context, round []*asked[Q, A], questi
 		err = t.Alone(ctx, cmp.Or(t.Limit, 5*time.Second), query)
 	}
 	for i, a := range round {
-		if a.err = err; err == nil {
+		a.err = err
+		if err == nil {
 			a.answer = answers[i]
 		}
 		close(a.done)

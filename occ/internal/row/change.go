@@ -168,7 +168,8 @@ func (ch *Change) Compare() error {
 
 // Keep makes the change an update of some columns, or what it would be without any.
 func (ch *Change) Keep(columns []int) {
-	switch ch.Columns = columns; {
+	ch.Columns = columns
+	switch {
 	case len(columns) > 0:
 		ch.Op = Update
 	case ch.Touches:
@@ -200,7 +201,8 @@ func (ch *Change) Decodes(i int) bool {
 
 // Rebase moves the change onto a later state of its row.
 func (ch *Change) Rebase(fresh reflect.Value) {
-	if ch.Seen = fresh; ch.Op == Delete {
+	ch.Seen = fresh
+	if ch.Op == Delete {
 		return
 	}
 	proposed := value.Addressable(fresh)

@@ -253,7 +253,8 @@ func unspell(text string, into reflect.Value) {
 	raw, _ := hex.DecodeString(text)
 	switch x := into.Addr().Interface().(type) {
 	case *any:
-		if *x = text; notInteger == nil {
+		*x = text
+		if notInteger == nil {
 			*x = n
 		}
 	case *[]byte:

@@ -115,7 +115,8 @@ func (t *Table) Map(columns, key []string, version string, writes []string) (err
 	}
 	for _, i := range s.Writes {
 		c := &t.Columns[i]
-		if c.Writable = true; c.Version || c.Key > 0 {
+		c.Writable = true
+		if c.Version || c.Key > 0 {
 			return fmt.Errorf("column %q is its key or version, so Spec.Writes must not list it", c.Name)
 		}
 	}
@@ -143,7 +144,8 @@ func (t *Table) Verify(found driver.Table) error {
 		c := &t.Columns[i]
 		f, ok := found.Column(c.Name)
 		c.SQLType = f.Type
-		switch columns[i], c.JSON, c.Nullable = f, f.JSON, f.Nullable; {
+		columns[i], c.JSON, c.Nullable = f, f.JSON, f.Nullable
+		switch {
 		case !ok:
 			return fmt.Errorf("the database has no column %q: apply your migrations, the one from `occ adopt` too", c.Name)
 		case c.Version && f.Nullable:

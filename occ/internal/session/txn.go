@@ -64,7 +64,8 @@ func (t *Txn) Read(ref row.Ref, how driver.Statement, into *reflect.Value) {
 	var got reflect.Value
 	reader := t.Caller
 	t.queue = append(t.queue, queued{t.get(ref, how, &got), ref.Table, func(found bool) error {
-		if *into = got; !found || !reader.Sees(ref.Table, got) {
+		*into = got
+		if !found || !reader.Sees(ref.Table, got) {
 			*into = reflect.Value{}
 		}
 		return nil
