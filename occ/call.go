@@ -99,7 +99,8 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 	}
 	// In the caller's transaction, the schema is asked for with the call's first statement. A work
 	// without a key sends none until its decision reads, which may come after statements of its own.
-	if c.decidesFirst && c.db.joined && !c.keyed && !c.db.requests.InOnce(ctx) {
+	hasKey := c.keyed || c.db.requests.InOnce(ctx)
+	if c.decidesFirst && c.db.joined && !hasKey {
 		c.resolveLate = sync.OnceValue(func() error { return c.resolve(ctx) })
 		return nil
 	}

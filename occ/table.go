@@ -77,15 +77,18 @@ func NewTable[Row, Key, DBTX any](
 
 // Get returns a row as it is now, or [ErrNotFound].
 func (t *Table[Row, Key, DBTX]) Get(ctx context.Context, key Key) (Row, error) {
+	var none Row
 	s, err := t.db.bare(ctx)
-	if err == nil {
-		err = s.Admit(t.def)
+	if err != nil {
+		return none, err
 	}
-	var found reflect.Value
-	if ref := t.def.Ref(key); err == nil {
-		if found, err = s.Get(ctx, ref, driver.Statement{}); err == nil && !found.IsValid() {
-			err = ref.NotFound()
-		}
+	if err := s.Admit(t.def); err != nil {
+		return none, err
+	}
+	ref := t.def.Ref(key)
+	found, err := s.Get(ctx, ref, driver.Statement{})
+	if err == nil && !found.IsValid() {
+		return none, ref.NotFound()
 	}
 	return rowOf[Row](found), err
 }

@@ -64,8 +64,10 @@ func parseTags(lines []string) (l tagList, ok bool) {
 		rest, opened = strings.CutPrefix(rest, `"`)
 		opaque, rest, closed = strings.Cut(rest, `"`)
 		rest = strings.TrimLeft(rest, " \t")
-		if !opened || !closed || rest != "" && rest[0] != ',' ||
-			strings.ContainsFunc(opaque, func(r rune) bool { return r <= ' ' || r == 0x7f }) {
+		isQuoted := opened && closed
+		endsElement := rest == "" || rest[0] == ','
+		hasControl := strings.ContainsFunc(opaque, func(r rune) bool { return r <= ' ' || r == 0x7f })
+		if !isQuoted || !endsElement || hasControl {
 			return tagList{}, false
 		}
 		l.given = true

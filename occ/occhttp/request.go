@@ -24,7 +24,9 @@ func (m *Middleware) readObject(w http.ResponseWriter, r *http.Request, media st
 		return nil, err
 	}
 	empty := len(body) == 0 && r.Method == http.MethodPost
-	if sent, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); sent != media && sent != jsonType && (!empty || r.Header["Origin"] != nil) {
+	sent, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	needsType := !empty || r.Header["Origin"] != nil
+	if needsType && sent != media && sent != jsonType {
 		return nil, newProblem(http.StatusUnsupportedMediaType, "unsupported_media_type", "Send the body with Content-Type: "+media+".")
 	}
 	if empty {

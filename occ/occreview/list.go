@@ -57,9 +57,10 @@ func (x *exchange) summary(r occ.Review, whole bool) summary {
 
 // withholds reports whether free text about a review might quote a hidden column.
 func (h *handler) withholds(r occ.Review, whole bool) bool {
+	hasUnlistedRows := r.Op == occ.OpWork && !whole
 	for table, m := range h.masks {
-		if m.reasons && (table == r.Table || r.Op == occ.OpWork && !whole ||
-			slices.ContainsFunc(r.Rows, func(row occ.ReviewRow) bool { return row.Table == table })) {
+		isOfTable := table == r.Table || slices.ContainsFunc(r.Rows, func(row occ.ReviewRow) bool { return row.Table == table })
+		if m.reasons && (isOfTable || hasUnlistedRows) {
 			return true
 		}
 	}

@@ -23,7 +23,8 @@ var flag = regexp.MustCompile(`\x{1F3F4}\x{E0067}\x{E0062}(\x{E0065}\x{E006E}\x{
 // could spell a message.
 func (r *revealer) deceives(c rune, i, size int) bool {
 	const softHyphen, emojiStyle, keycap, flagSize = '\u00ad', '\ufe0f', '\u20e3', 28
-	if c == '\n' || c == '\t' || c == '\r' && strings.HasPrefix(r.s[i:], "\r\n") || !undrawn(c) {
+	endsLine := c == '\n' || strings.HasPrefix(r.s[i:], "\r\n")
+	if endsLine || c == '\t' || !undrawn(c) {
 		return false
 	}
 	before, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(r.s[:i], string(emojiStyle)))

@@ -80,8 +80,9 @@ func (x *exchange) download(id string, query url.Values) {
 	side := query.Get("side")
 	if i, ok := chosen(r, query); ok && i >= 0 {
 		for _, c := range r.Rows[i].Columns {
-			if field := map[string]any{"seen": c.Seen, "proposed": c.Proposed, "current": c.Current}[side]; c.Name == query.Get("column") {
-				v = x.masks[r.Rows[i].Table].read(c.Column, field)
+			if c.Name == query.Get("column") {
+				sides := map[string]any{"seen": c.Seen, "proposed": c.Proposed, "current": c.Current}
+				v = x.masks[r.Rows[i].Table].read(c.Column, sides[side])
 			}
 		}
 	}

@@ -45,7 +45,9 @@ func (h *handler) rows(r occ.Review) []row {
 			Exists: slices.ContainsFunc(from.Columns, func(c occ.ReviewColumn) bool { return c.Key > 0 && c.Current != nil }),
 		}
 		for _, c := range from.Columns {
-			if shown := m.compare(r.ID, to, c); c.Writes || c.Moved || shown.Conflict || to.Lapsed() {
+			shown := m.compare(r.ID, to, c)
+			differs := c.Writes || c.Moved || shown.Conflict
+			if differs || to.Lapsed() {
 				to.Changed = append(to.Changed, shown)
 			} else if to.Seen {
 				to.Same = append(to.Same, shown)

@@ -75,8 +75,10 @@ func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) (n int) {
 }
 
 func joins(s, first *driver.Step) bool {
-	return s.Layout != nil && s.Layout == first.Layout && s.Verb == driver.Get && first.Verb == driver.Get &&
-		s.Lock == first.Lock && !s.NoWait && s.Unless == nil
+	ofSameTable := s.Layout != nil && s.Layout == first.Layout
+	readsAlike := s.Verb == driver.Get && first.Verb == driver.Get && s.Lock == first.Lock
+	isPlain := !s.NoWait && s.Unless == nil
+	return ofSameTable && readsAlike && isPlain
 }
 
 // getMany reads the rows at once, and has each step scan its own. It returns the first

@@ -51,12 +51,15 @@ func (r *Request) AfterFailure(ctx context.Context, s session.Session, failed er
 		}
 	}
 	failedOnKey := errors.Is(failed, ErrKeyTaken)
+	failedOnRow := errors.Is(failed, failure.ErrDuplicate)
+	mayHaveMetOthersKey := len(r.usedByOthers) > knownOthers && (failedOnKey || failedOnRow)
+	mayRepeatUnseenInsert := s.Joined && failedOnRow
 	switch {
 	case err != nil && failedOnKey:
 		return Finding{}, err
-	case stored == nil && len(r.usedByOthers) > knownOthers && (failedOnKey || errors.Is(failed, failure.ErrDuplicate)):
+	case stored == nil && mayHaveMetOthersKey:
 		return Finding{RunAgain: true}, nil
-	case stored == nil && s.Joined && errors.Is(failed, failure.ErrDuplicate) && r.isHiddenBySnapshot(ctx, s):
+	case stored == nil && mayRepeatUnseenInsert && r.isHiddenBySnapshot(ctx, s):
 		return Finding{}, ErrKeyTaken
 	case stored == nil:
 		return Finding{}, failed

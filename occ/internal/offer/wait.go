@@ -65,7 +65,8 @@ func (d *Desk[Row, Key, DBTX]) waiting(ctx context.Context, patience time.Durati
 	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err = wait(bounded)
-	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, occ.ErrUnknownOutcome) && bounded.Err() != nil && ctx.Err() == nil {
+	patienceRanOut := bounded.Err() != nil && ctx.Err() == nil
+	if patienceRanOut && errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, occ.ErrUnknownOutcome) {
 		return true, nil
 	}
 	return false, err

@@ -34,7 +34,9 @@ type ticket struct {
 // await returns once the line's ticket is first in the queue. A casual line draws none
 // while the queue is empty.
 func (ls *Lines) await(ctx context.Context, s session.Session, l *line, casual bool) error {
-	if time.Since(l.looked) < slice && (l.ticket != nil && l.ticket.granted || l.ticket == nil && casual) {
+	wasFirst := l.ticket != nil && l.ticket.granted
+	neededNoTicket := l.ticket == nil && casual
+	if time.Since(l.looked) < slice && (wasFirst || neededNoTicket) {
 		return nil
 	}
 	list := func(ctx context.Context, queues []Queue) ([][]driver.Ticket, error) { return List(ctx, s, queues) }

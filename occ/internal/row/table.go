@@ -250,8 +250,11 @@ func (t *Table) Clone(row reflect.Value) reflect.Value {
 
 // Diff returns the columns but the version in which two rows differ, if there are two.
 func (t *Table) Diff(a, b reflect.Value) (columns []int) {
+	if !a.IsValid() || !b.IsValid() {
+		return nil
+	}
 	for i := range t.Columns {
-		if a.IsValid() && b.IsValid() && i != t.Spec.Version && !value.Same(a.Field(i), b.Field(i)) {
+		if i != t.Spec.Version && !value.Same(a.Field(i), b.Field(i)) {
 			columns = append(columns, i)
 		}
 	}
@@ -296,7 +299,9 @@ func (t *Table) TenantOf(row reflect.Value) string {
 		return fmt.Sprint(v)
 	}
 	b := value.Addressable(v).Bytes()
-	if len(b) != 16 || strings.Contains(kind, "char") || strings.Contains(kind, "text") || strings.HasPrefix(kind, "varbinary") && kind != "varbinary(16)" {
+	holdsText := strings.Contains(kind, "char") || strings.Contains(kind, "text")
+	holdsOtherLengths := strings.HasPrefix(kind, "varbinary") && kind != "varbinary(16)"
+	if len(b) != 16 || holdsText || holdsOtherLengths {
 		return string(b)
 	}
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])

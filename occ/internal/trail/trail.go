@@ -78,8 +78,12 @@ func Record(s session.Session, a *row.Author, ch *row.Change, stored reflect.Val
 
 // audited returns the values to record from one side of a change.
 func audited(ch *row.Change, columns []int, side reflect.Value) (values map[string]json.RawMessage) {
+	if !side.IsValid() {
+		return nil
+	}
+	ofWholeRow := ch.Op == row.Insert || ch.Op == row.Delete
 	for _, i := range ch.Table.AuditValues {
-		if !side.IsValid() || ch.Op != row.Insert && ch.Op != row.Delete && !slices.Contains(columns, i) {
+		if !ofWholeRow && !slices.Contains(columns, i) {
 			continue
 		}
 		column := ch.Table.Columns[i]

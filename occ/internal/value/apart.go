@@ -78,7 +78,8 @@ func spell(v reflect.Value) (string, bool) {
 }
 
 func arraysApart(a, b reflect.Value, elem string) bool {
-	if t := a.Type().Elem(); a.Len() != b.Len() {
+	if a.Len() != b.Len() {
+		t := a.Type().Elem()
 		return t.Kind() != reflect.Slice || IsBytes(t) // an array of empty arrays is empty
 	}
 	for i := range a.Len() {

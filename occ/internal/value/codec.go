@@ -166,7 +166,8 @@ func encode(v reflect.Value, depth int) (*Encoded, error) {
 // which SQLite's driver cannot read back what it writes, and garbles an offset of odd seconds.
 func encodeTime(t time.Time) (*Encoded, error) {
 	var e Encoded
-	if name, offset := t.Zone(); t.Location() != time.UTC {
+	if t.Location() != time.UTC {
+		name, offset := t.Zone()
 		e.Items = []*Encoded{{Bytes: []byte(name)}, {Bytes: strconv.AppendInt(nil, int64(offset), 10)}}
 		if offset%60 != 0 || offset == -60 {
 			t = t.UTC()

@@ -86,8 +86,12 @@ func sent(v reflect.Value) (reflect.Value, error) {
 
 // IsNil is v.IsNil, for a value of any kind.
 func IsNil(v reflect.Value) bool {
-	k := v.Kind()
-	return (k == reflect.Pointer || k == reflect.Interface || k == reflect.Slice || k == reflect.Map) && v.IsNil()
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface, reflect.Slice, reflect.Map:
+		return v.IsNil()
+	default:
+		return false
+	}
 }
 
 // IsBytes reports whether a type is a slice or an array of bytes.
@@ -98,8 +102,11 @@ func IsBytes(t reflect.Type) bool {
 // Wraps reports whether a type only adds NULL to its first field. The shape alone
 // does not tell: pgtype.Time has it too, around a count of microseconds.
 func Wraps(t reflect.Type) bool {
-	if t.Kind() != reflect.Struct || t.NumField() != 2 || !t.Field(0).IsExported() ||
-		t.Field(1).Name != "Valid" || t.Field(1).Type.Kind() != reflect.Bool {
+	if t.Kind() != reflect.Struct || t.NumField() != 2 {
+		return false
+	}
+	endsInValid := t.Field(1).Name == "Valid" && t.Field(1).Type.Kind() == reflect.Bool
+	if !t.Field(0).IsExported() || !endsInValid {
 		return false
 	}
 	switch inner := t.Field(0); {

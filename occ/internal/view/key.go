@@ -53,8 +53,9 @@ func fromText(name string, t reflect.Type, document bool, s string) (json.RawMes
 	if !utf8.ValidString(s) || strings.ContainsRune(s, 0) {
 		return nil, Refuse("%q must be UTF-8, with no NUL", name)
 	}
-	if types := plain.Writes(t, document).Types; types != nil && !slices.Contains(types, "string") &&
-		json.Valid([]byte(s)) && !IsNull([]byte(s)) {
+	types := plain.Writes(t, document).Types
+	takesNoString := types != nil && !slices.Contains(types, "string")
+	if takesNoString && json.Valid([]byte(s)) && !IsNull([]byte(s)) {
 		return []byte(s), nil
 	}
 	return plain.Encode(s)
