@@ -6,10 +6,12 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 )
 
-// byHand is Rewrite for a query of the user's own, whose text is only added to.
+// byHand is Rewrite for a query of the user's own, whose text is left as it is up to its end.
 func (b *Builder) byHand(s *driver.Statement, q Query) Query {
+	// mattn's driver takes a comment after the semicolon for the query, and finds no row.
+	q.SQL = b.unterminated(q.SQL)
 	if s.Lock != driver.NoLock {
-		b.text(b.unterminated(q.SQL))
+		b.text(q.SQL)
 		b.lock(s)
 		q.SQL = b.sql.String()
 	}
