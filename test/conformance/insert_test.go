@@ -353,6 +353,19 @@ func TestARepeatThatItsTransactionCannotSeeTheKeyOfIsAConflictAndNoDuplicate(t *
 	}, servers...)
 }
 
+func TestARepeatedDeleteThatItsTransactionCannotSeeTheKeyOfIsAConflict(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(setup{})
+		tx, end := v.begin(sql.LevelRepeatableRead)
+		w.ok(failed(v.accounts.WithTx(tx).Get(w.ctx, 1)))
+		w.ok(failed(v.accounts.Delete(w.ctx, 1, nil, occ.Idempotent("key", nil))))
+		w.is(failed(v.accounts.WithTx(tx).Delete(w.ctx, 1, nil, occ.Idempotent("key", nil))), occ.ErrConflict)
+		w.is(failed(v.accounts.WithTx(tx).Delete(w.ctx, 9, nil, occ.Idempotent("other", nil))), occ.ErrNotFound)
+		w.ok(end(true))
+		w.rows("occ_keys", 1)
+	}, servers...)
+}
+
 func TestACallInsideAWorkLeavesItTheSavepointOfItsProbe(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(setup{})

@@ -51,15 +51,16 @@ func (r *Request) AfterFailure(ctx context.Context, s session.Session, failed er
 		}
 	}
 	failedOnKey := errors.Is(failed, ErrKeyTaken)
-	failedOnRow := errors.Is(failed, failure.ErrDuplicate)
-	mayHaveMetOthersKey := len(r.usedByOthers) > knownOthers && (failedOnKey || failedOnRow)
-	mayRepeatUnseenInsert := s.Joined && failedOnRow
+	isDuplicate := errors.Is(failed, failure.ErrDuplicate)
+	mayHaveMetOthersKey := len(r.usedByOthers) > knownOthers && (failedOnKey || isDuplicate)
+	// A write sees the present even in a snapshot, so it may fail on what an unseen first send did.
+	mayRepeatUnseenSend := s.Joined && (isDuplicate || errors.Is(failed, failure.ErrNotFound))
 	switch {
 	case err != nil && failedOnKey:
 		return Finding{}, err
 	case stored == nil && mayHaveMetOthersKey:
 		return Finding{RunAgain: true}, nil
-	case stored == nil && mayRepeatUnseenInsert && r.isHiddenBySnapshot(ctx, s):
+	case stored == nil && mayRepeatUnseenSend && r.isHiddenBySnapshot(ctx, s):
 		return Finding{}, ErrKeyTaken
 	case stored == nil:
 		return Finding{}, failed
