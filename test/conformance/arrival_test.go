@@ -222,7 +222,7 @@ func TestATimeKeyFindsItsRowOnSQLiteHoweverThatWasSpelled(t *testing.T) {
 			"'2027-03-01'", "'2027-03-02 10:00'", "'2027-03-02 10:00:05'", "'2027-03-02T10:00:05.100'", "'2027-03-02T10:00:06Z'",
 			"'2027-03-02 10:00:07.000+00:00'", "'2027-03-02T12:00:09+02:00'",
 		}
-		if w.driver == "" {
+		if isModernc := w.driver == "" || w.driver == "otelsql"; isModernc {
 			spellings = append(spellings, "'2027-03-02 10:00:08.5 +0000 UTC m=+0.001'") // as it writes time.Now()
 		} else {
 			spellings = append(spellings, "1800000000")
