@@ -61,8 +61,11 @@ var mutants = []mutant{
 		breaks: []history.Property{history.Audit},
 	},
 	{
-		name:   "no triggers",
-		edits:  []edit{{"internal/migration/*.sql.tmpl", "{{if not .NoTrigger}}", "{{if false}}"}},
+		name: "no triggers",
+		edits: []edit{
+			{"internal/migration/*.sql.tmpl", "{{if not .NoTrigger}}", "{{if false}}"},
+			{"occ/define.go", `case spec.Triggers && found.Watch.Gap != "":`, "case false:"}, // or start-up would refuse
+		},
 		breaks: []history.Property{history.Versions, history.Linearizable},
 	},
 	{
