@@ -92,15 +92,15 @@ func (w *world) endWithTheirContexts(all ...namedCalls) {
 	w.Helper()
 	const soon = 200 * time.Millisecond
 	var waits []func() error
-	check := func(ctx context.Context, name string, call func(context.Context) error) {
+	check := func(ctx context.Context, want error, name string, call func(context.Context) error) {
 		waits = append(waits, start(func() error {
 			began := time.Now()
 			err := call(ctx)
 			if took := time.Since(began); took >= tooLate {
 				w.Errorf("%s took %v", name, took)
 			}
-			if err == nil || !errors.Is(err, ctx.Err()) {
-				w.Errorf("%s: got %v, want %v", name, err, ctx.Err())
+			if !errors.Is(err, want) { // a dial can see the deadline pass before ctx.Err does
+				w.Errorf("%s: got %v, want %v", name, err, want)
 			}
 			return nil
 		}))
@@ -111,8 +111,8 @@ func (w *world) endWithTheirContexts(all ...namedCalls) {
 	defer time.AfterFunc(soon, cancel).Stop()
 	for _, calls := range all {
 		for name, call := range calls {
-			check(expiring, name, call)
-			check(cancelled, name, call)
+			check(expiring, context.DeadlineExceeded, name, call)
+			check(cancelled, context.Canceled, name, call)
 		}
 	}
 	for _, wait := range waits {
