@@ -7,8 +7,8 @@ import (
 
 	"github.com/occkit/occkit/occ/internal/claims"
 	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
@@ -43,7 +43,7 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 		return err
 	}
 	// The proposal has its own key, whatever request the reviewer's is.
-	owners, s, r, err := db.openReview(db.apart(ctx), id, a.Reviewer)
+	owners, s, r, err := db.openReview(db.withoutRequestAndClaims(ctx), id, a.Reviewer)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 		return c.approve(ctx, p, a, fences)
 	})
 	if err == nil {
-		db.bells.Ring(bell{name: strings.ToLower(id)})
+		db.notifier.Notify(notificationKey{name: strings.ToLower(id)})
 	} else if !errors.Is(err, ErrUnknownOutcome) {
 		// It may have lost to another reviewer, or to the request sent again.
 		if _, _, _, closed := db.openReview(ctx, id, a.Reviewer); errors.Is(closed, ErrReviewClosed) {
@@ -83,7 +83,7 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 // approve is the one attempt of an approval, in which the review's verdict stands for a decision.
 // The fences are those of the reviewer's own leases.
 func (c *call) approve(ctx context.Context, p *review.Proposal, a Approval, fences []commit.Fence) error {
-	c.pinned = true // a conflict is final, and opens no other review
+	c.hasVersion = true // a conflict is final, and opens no other review
 	verdict, err := p.Decide(ctx, c.session, review.Consent{Versions: a.Versions, Overwrite: a.Overwrite})
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func (c *call) approve(ctx context.Context, p *review.Proposal, a Approval, fenc
 
 // Reject closes a review, and writes nothing else. The reason is required.
 func (db *DB) Reject(ctx context.Context, id, reviewer, reason string) error {
-	if ident.Blank(reason) {
+	if dbformat.IsBlank(reason) {
 		return failure.Invalid("a rejection needs a reason")
 	}
 	fences, err := db.fencesOf(ctx)
@@ -128,7 +128,7 @@ func (db *DB) Reject(ctx context.Context, id, reviewer, reason string) error {
 	case !closed:
 		return review.JustClosed(r.ID)
 	}
-	db.bells.Ring(bell{name: strings.ToLower(id)})
+	db.notifier.Notify(notificationKey{name: strings.ToLower(id)})
 	return nil
 }
 

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // An Entry is one write in the audit trail. An entry of [OpOutside] has only a
@@ -39,7 +39,7 @@ type Entry struct {
 	New map[string]json.RawMessage `json:"new,omitempty"`
 }
 
-func entryOf(s session.Session, e trail.Entry) Entry {
+func entryOf(s session.Session, e auditlog.Entry) Entry {
 	entry := Entry{
 		Table: e.TableName, Key: e.RowKey, Op: Op(e.Operation), VersionBefore: e.VersionBefore, VersionAfter: e.VersionAfter,
 		Time: time.UnixMicro(e.CreatedAt).UTC(), Actor: Actor{e.Actor, e.Model}, Reviewer: e.Reviewer,

@@ -79,7 +79,7 @@ func (c *call) run(ctx context.Context, options []Option, body func(context.Cont
 	c.log(ctx, outcome)
 	if r := c.result.review; r != nil {
 		c.turns.Leave(ctx)
-		c.db.config.OnReview(context.WithoutCancel(c.db.apart(ctx)), *r)
+		c.db.config.OnReview(context.WithoutCancel(c.db.withoutRequestAndClaims(ctx)), *r)
 	}
 	return err
 }
@@ -89,11 +89,11 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 	if err := c.readOptions(ctx, c.op, c.db.joined, options); err != nil {
 		return err
 	}
-	if c.session, err = c.db.bare(ctx); err != nil {
+	if c.session, err = c.db.rowSession(ctx); err != nil {
 		return err
 	}
 	if t := c.ref.Table; t != nil {
-		if err := c.session.Admit(t); err != nil {
+		if err := c.session.RequireTenant(t); err != nil {
 			return err
 		}
 	}
@@ -117,7 +117,7 @@ func (c *call) ready() error {
 
 // resolve finds the call's scopes, and all that is named by them.
 func (c *call) resolve(ctx context.Context) (err error) {
-	if c.session, err = c.db.locate(ctx, c.session.WithEarly(c.savepoint)); err != nil {
+	if c.session, err = c.db.locate(ctx, c.session.WithSavepoint(c.savepoint)); err != nil {
 		return err
 	}
 	c.db.noteWrite(ctx, c.session)
@@ -126,7 +126,7 @@ func (c *call) resolve(ctx context.Context) (err error) {
 	}
 	switch {
 	case c.keyed:
-		c.request, err = c.db.requests.WithKey(ctx, c.session, c.use(), c.idemKey, c.asked)
+		c.request, err = c.db.requests.WithKey(ctx, c.session, c.use(), c.idemKey, c.requestBody)
 	case c.op != OpClaim:
 		c.request, err = c.db.requests.AsStep(ctx, c.session, c.use(), c.step)
 	}
@@ -148,9 +148,9 @@ func (c *call) use() idempotency.Use {
 	return idempotency.Use{Op: row.Op(c.op), Ref: c.ref, Actor: c.actor.ID}
 }
 
-// apart returns a context for writes that are made during a request or a claim, but are no
+// withoutRequestAndClaims returns a context for writes that are made during a request or a claim, but are no
 // part of it.
-func (db *DB) apart(ctx context.Context) context.Context {
+func (db *DB) withoutRequestAndClaims(ctx context.Context) context.Context {
 	return claims.Without(db.requests.Without(ctx))
 }
 
@@ -160,7 +160,7 @@ func (c *call) runOrReplay(ctx context.Context, body func(context.Context) error
 	for {
 		err := body(ctx)
 		if lost := c.conflictIn(err); lost != nil {
-			err = c.giveUp(ctx, lost)
+			err = c.reportConflict(ctx, lost)
 		}
 		if err == nil {
 			return nil
@@ -204,7 +204,7 @@ func (c *call) retry(ctx context.Context, attempt func(ctx context.Context, prev
 		if lost := c.claims.Check(ctx, c.session); lost != nil {
 			return lost
 		}
-		if c.pinned || c.attempts >= c.maxAttempts {
+		if c.hasVersion || c.attempts >= c.maxAttempts {
 			return err
 		}
 		if err := c.turns.AfterConflict(ctx, previous.contested()); err != nil {

@@ -35,7 +35,7 @@ func (t *Table[Row, Key, DBTX]) Claim(
 	if err != nil {
 		return err
 	}
-	defer c.db.announce(c.session, c.ref.ID)
+	defer c.db.notifyWaiters(c.session, c.ref.ID)
 	maxHold := cmp.Or(c.holdFor, &c.db.config.MaxHold)
 	return claim.Run(ctx, c.session, *maxHold, func(ctx context.Context) error { return run(ctx, rowOf[Row](claim.Row)) })
 }
@@ -82,7 +82,7 @@ func (c *call) claim(ctx context.Context, list claims.List, options []Option, re
 	if ownReads {
 		ctx = lease.WithOwnReads(ctx, false) // or it would hold for any claim that the query makes
 	}
-	if err := c.begin(c.db.apart(ctx), options); err != nil {
+	if err := c.begin(c.db.withoutRequestAndClaims(ctx), options); err != nil {
 		return nil, err
 	}
 	switch {
@@ -96,7 +96,7 @@ func (c *call) claim(ctx context.Context, list claims.List, options []Option, re
 		Session:  c.session,
 		Table:    c.ref.Table,
 		Actor:    c.actor.ID,
-		Life:     *cmp.Or(c.leaseFor, new(defaultLease)),
+		TTL:      *cmp.Or(c.leaseFor, new(defaultLease)),
 		Request:  c.request,
 		List:     list,
 		OwnReads: ownReads,
@@ -112,7 +112,7 @@ func (db *DB) waitToClaim(ctx context.Context, search *claims.Search) (claim *cl
 	// Each write that wakes it for nothing makes it pause longer, or a busy table would keep it busy.
 	var pause time.Duration
 	for {
-		err := db.listening(ctx, bell{table: search.Table}, func(woken context.Context) (err error) {
+		err := db.listening(ctx, notificationKey{table: search.Table}, func(woken context.Context) (err error) {
 			claim, err = search.Take(ctx)
 			if !errors.Is(err, ErrNothingToClaim) {
 				return err

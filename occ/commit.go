@@ -83,7 +83,7 @@ func (c *call) noteCommitted(results []commit.Result) {
 	for i := range results {
 		if r := &results[i]; r.Op != row.Read {
 			c.result.wrote = true
-			c.db.announce(c.session, r.ID)
+			c.db.notifyWaiters(c.session, r.ID)
 		}
 	}
 	if c.op == OpWork {

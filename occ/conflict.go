@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/trail"
 	"github.com/occkit/occkit/occ/internal/turns"
 )
 
@@ -138,8 +138,8 @@ func (cf *conflict) contested() (changes []row.Change) {
 	return changes
 }
 
-// giveUp ends a call whose last attempt has had a conflict.
-func (c *call) giveUp(ctx context.Context, last *conflict) error {
+// reportConflict ends a call whose last attempt has had a conflict.
+func (c *call) reportConflict(ctx context.Context, last *conflict) error {
 	if err := c.request.Check(ctx, c.session); err != nil {
 		return err
 	}
@@ -157,16 +157,16 @@ func (c *call) giveUp(ctx context.Context, last *conflict) error {
 	if !first.Current.IsValid() && c.op != OpWork {
 		return first.NotFound()
 	}
-	first.Ref = first.Found(first.Current)
+	first.Ref = first.WithStoredKey(first.Current)
 
 	e := conflictError(&first)
-	if c.pinned {
+	if c.hasVersion {
 		e.Expected = c.version
 	}
 	e.Winner = winnerOf(ctx, c.session, &first)
-	decidesOnce := c.pinned || c.locking || c.db.joined
+	decidesOnce := c.hasVersion || c.locking || c.db.joined
 	if c.db.config.OnReview != nil && !decidesOnce {
-		c.refer(ctx, last, e)
+		c.escalate(ctx, last, e)
 	}
 	return e
 }
@@ -187,12 +187,12 @@ func conflictError(r *commit.Conflict) *ConflictError {
 // audit trail cannot be read, the conflict is still the right answer.
 func winnerOf(ctx context.Context, s session.Session, r *commit.Conflict) *Entry {
 	t := r.Table
-	mayBeHidden := t.Catalog.Secured && !r.Current.IsValid()
+	mayBeHidden := t.Catalog.HasRowSecurity && !r.Current.IsValid()
 	if !t.Audit || mayBeHidden {
 		return nil
 	}
 	s = s.Owning(t, r.Current)
-	winner, _ := trail.Winner(ctx, s, r.Ref, t.Version(r.Current))
+	winner, _ := auditlog.Winner(ctx, s, r.Ref, t.Version(r.Current))
 	if winner == nil {
 		return nil
 	}

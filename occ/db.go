@@ -117,17 +117,17 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 	db := &DB{shared: &shared{dialect: dialect, traits: dialect.Traits(), config: config, poller: poll.New(), tables: map[string]*row.Table{}}}
 	db.reporting = &session.Reporting{ShowDriverMessages: config.ShowDriverMessages, Tables: db.catalogOf}
 	db.tenants = tenancy.Resolver{Settings: config.Settings, InheritRecords: config.InheritRecords, Traits: db.traits}
-	keeper := lease.NewKeeper(db.poller, db.warn)
+	keeper := lease.NewRenewer(db.poller, db.warn)
 	db.requests = idempotency.NewService(idempotency.Config{
 		KeyTTL:         config.KeyTTL,
 		ReviewedKeyTTL: config.reviewedKeyTTL(),
 		MaxHold:        config.MaxHold,
 		Poller:         db.poller,
-		Keeper:         keeper,
+		Renewer:        keeper,
 	})
 	db.claims = claims.NewService(db.poller, keeper)
 	db.turns = turns.NewService(db.poller, keeper, config.MaxWait, config.MaxHold)
-	db.moves.Poller, db.closings.Poller = db.poller, db.poller
+	db.rowPolls.Poller, db.reviewPolls.Poller = db.poller, db.poller
 	return db, nil
 }
 

@@ -25,10 +25,10 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	case spec.Layout != 0 && spec.Layout != layout:
 		return refuse(errors.New("another release of occ generated it: run `occ generate` with this one"))
 	}
-	if err := t.Map(spec.Columns, spec.Key, spec.Version, spec.Writes); err != nil {
+	if err := t.MapColumns(spec.Columns, spec.Key, spec.Version, spec.Writes); err != nil {
 		return refuse(err)
 	}
-	s, err := db.bare(ctx)
+	s, err := db.rowSession(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err != nil {
 		return nil, err
 	}
-	place, err := s.Place(ctx, "", "")
+	place, err := s.Location(ctx, "", "")
 	if err != nil {
 		return nil, err
 	}
@@ -62,10 +62,10 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 		}
 	}
 	switch {
-	case found.Misfit != nil:
-		return refuse(found.Misfit)
-	case spec.Triggers && found.Watch.Gap != "":
-		return refuse(errors.New(found.Watch.Gap))
+	case found.QueryError != nil:
+		return refuse(found.QueryError)
+	case spec.Triggers && found.Versioning.Problem != "":
+		return refuse(errors.New(found.Versioning.Problem))
 	}
 	db.tenants.NoteTable(found, place)
 	if t.Guarded() {
@@ -153,7 +153,7 @@ func (config TableConfig[Row]) apply(t *row.Table, db *DB) (err error) {
 	if config.TenantColumn != "" {
 		if t.Tenant, err = t.Index(config.TenantColumn); err != nil {
 			return err
-		} else if c := t.Columns[t.Tenant]; c.Version || c.JSON || t.Timed(t.Tenant) {
+		} else if c := t.Columns[t.Tenant]; c.Version || c.JSON || t.IsTimeColumn(t.Tenant) {
 			return fmt.Errorf("column %q cannot be its TenantColumn, which must be text, an integer or a UUID", c.Name)
 		}
 		t.Columns[t.Tenant].Tenant = true
@@ -167,6 +167,6 @@ func (config TableConfig[Row]) apply(t *row.Table, db *DB) (err error) {
 		}
 	}
 	// SQLite cannot check a deferred foreign key before the commit, and so not for each call.
-	t.Audit, t.Shares = !config.NoAudit, config.ShareCommits && (!db.traits.OneWriter || !t.Catalog.Defers)
+	t.Audit, t.SharesCommits = !config.NoAudit, config.ShareCommits && (!db.traits.SingleWriter || !t.Catalog.HasDeferredChecks)
 	return nil
 }

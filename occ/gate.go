@@ -111,7 +111,7 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 	} else if err != nil {
 		return err
 	}
-	c.tell(ctx, id, Review{Held: true, Rules: o.Rules, Reason: u.Author.Reason})
+	c.notifyReviewers(ctx, id, Review{Held: true, Rules: o.Rules, Reason: u.Author.Reason})
 	return &HeldError{hex.EncodeToString(id), o.Rules}
 }
 
@@ -124,11 +124,11 @@ func (c *call) storeReview(ctx context.Context, u *commit.Unit, h review.Heading
 	return review.Store(ctx, c.session, u, h, c.db.config.ReviewTTL)
 }
 
-// refer hands a conflict to a person, with the last proposal if that can be stored.
-func (c *call) refer(ctx context.Context, lost *conflict, e *ConflictError) {
+// escalate hands a conflict to a person, with the last proposal if that can be stored.
+func (c *call) escalate(ctx context.Context, lost *conflict, e *ConflictError) {
 	outline, u := Review{Table: e.Table, Key: e.Key, SeenVersion: e.Expected, Version: e.Found}, lost.unit
 	if u == nil || !review.Storable(u) || !writes(u) {
-		c.tell(ctx, nil, outline)
+		c.notifyReviewers(ctx, nil, outline)
 		return
 	}
 	outline.Reason = u.Author.Reason
@@ -139,12 +139,12 @@ func (c *call) refer(ctx context.Context, lost *conflict, e *ConflictError) {
 	}
 	e.ReviewID = hex.EncodeToString(id)
 	if isNew || err != nil {
-		c.tell(ctx, id, outline)
+		c.notifyReviewers(ctx, id, outline)
 	}
 }
 
-// tell has Config.OnReview told of a review or, if that cannot be read, of its outline.
-func (c *call) tell(ctx context.Context, id []byte, r Review) {
+// notifyReviewers has Config.OnReview told of a review or, if that cannot be read, of its outline.
+func (c *call) notifyReviewers(ctx context.Context, id []byte, r Review) {
 	r.Tenant, r.Op, r.Actor, r.Attempts, r.Override = c.session.Scope.Tenant(), c.op, c.actor, c.attempts, c.override
 	if id != nil {
 		r.ID, r.State = hex.EncodeToString(id), ReviewOpen
@@ -161,7 +161,7 @@ func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ e
 	s := c.session
 	r, err := review.Replay(ctx, s, key, func(r *review.Review) error {
 		filter := c.db.visibility(s)
-		shown, err := r.Passes(ctx, s, filter)
+		shown, err := r.IsVisible(ctx, s, filter)
 		if err != nil || shown {
 			return err
 		}

@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/auditlog"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/paging"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
-	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // maxPage is the longest page.
@@ -68,14 +68,14 @@ func (t *Table[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page)
 
 func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, page Page) (History, error) {
 	t := ref.Table
-	if err := s.Admit(t); err != nil {
+	if err := s.RequireTenant(t); err != nil {
 		return History{}, err
 	}
 	current, err := s.Get(ctx, ref, driver.Statement{})
 	if err != nil {
 		return History{}, err
 	}
-	ref = ref.Found(current)
+	ref = ref.WithStoredKey(current)
 	owner := s.Owning(t, current)
 	filter := db.visibility(owner)
 	filter.Remember(ref, current)
@@ -89,7 +89,7 @@ func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, pag
 	}
 	// If the row has stood still around the read of its history, the gap is real.
 	again, err := s.Get(ctx, ref, driver.Statement{})
-	if err == nil && t.Unmoved(current, again) {
+	if err == nil && t.SameVersion(current, again) {
 		h.Entries = slices.Insert(h.Entries, 0, gap(h.Entries[0], t.Version(current)))
 	}
 	return h, err
@@ -108,12 +108,12 @@ func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
 	}
 	s, err := db.session(ctx)
 	if t := db.table(q.Table); err == nil && t != nil {
-		err = s.Admit(t)
+		err = s.RequireTenant(t)
 	}
-	if err != nil || tenancy.Plain(q.Table) != q.Table || tenancy.Plain(q.Actor) != q.Actor { // no name has a scope in it
+	if err != nil || tenancy.Unscoped(q.Table) != q.Table || tenancy.Unscoped(q.Actor) != q.Actor { // no name has a scope in it
 		return History{Entries: []Entry{}}, err
 	}
-	return listEntries(ctx, s, db.visibility(s), driver.EntryQuery{Table: q.Table, RowKey: ident.Shorten(q.Key), Actor: q.Actor}, q.Page)
+	return listEntries(ctx, s, db.visibility(s), driver.EntryQuery{Table: q.Table, RowKey: dbformat.Shorten(q.Key), Actor: q.Actor}, q.Page)
 }
 
 // reviewHistory is History for a row of a review, which knows the row's key as more than text.
@@ -129,7 +129,7 @@ func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error
 	var ref row.Ref
 	t, known := db.table(q.Table), false
 	if t != nil {
-		ref, known = t.Recall(r.Rows[n].Key, q.Key)
+		ref, known = t.RefOfRecord(r.Rows[n].Key, q.Key)
 	}
 	if !known {
 		q.Review = ""
@@ -159,23 +159,23 @@ func listEntries(ctx context.Context, s session.Session, filter *tenancy.Filter,
 	if err != nil {
 		return History{}, err
 	}
-	q.From = trail.Latest
+	q.From = auditlog.Latest
 	if page.Cursor != "" {
 		if q.From, err = strconv.ParseInt(page.Cursor, 10, 64); err != nil {
 			return History{}, errCursor
 		}
 	}
 	ofOneRow := q.Table != ""
-	read := func(size int) ([]trail.Entry, bool, error) {
+	read := func(size int) ([]auditlog.Entry, bool, error) {
 		q.Limit = size
-		entries, err := trail.Entries(ctx, s, q)
+		entries, err := auditlog.Entries(ctx, s, q)
 		if len(entries) > 0 {
 			q.From = entries[len(entries)-1].ID - 1
 		}
 		return entries, len(entries) == size, err
 	}
-	var newer *trail.Entry
-	keep := func(e *trail.Entry) (bool, error) {
+	var newer *auditlog.Entry
+	keep := func(e *auditlog.Entry) (bool, error) {
 		oldestRead := q.From + 1
 		shown, err := filter.ShowsEntry(ctx, e.ForFilter(), oldestRead)
 		if err != nil {
@@ -212,7 +212,7 @@ func listEntries(ctx context.Context, s session.Session, filter *tenancy.Filter,
 }
 
 // leadsTo reports whether an entry left the very row that a newer one, which may be nil, has written.
-func leadsTo(e, newer *trail.Entry) bool {
+func leadsTo(e, newer *auditlog.Entry) bool {
 	return newer != nil && newer.VersionBefore != 0 && e.VersionAfter == newer.VersionBefore
 }
 

@@ -34,12 +34,12 @@ func TestAServiceLinksOnlyWhatItUses(t *testing.T) {
 func TestTheInternalPackagesImportOneWay(t *testing.T) {
 	layerOf := map[string]int{}
 	for n, layer := range []string{
-		"retry driver ident value paging",
-		"failure document",
-		"plain row poll",
+		"retry driver dbformat govalue paging",
+		"failure jsondoc",
+		"apijson row poll",
 		"tenancy",
 		"session",
-		"lease trail",
+		"lease auditlog",
 		"validity",
 		"commit queue",
 		"review groupcommit",

@@ -77,7 +77,7 @@ func (db *DB) fencesOf(ctx context.Context) ([]commit.Fence, error) {
 // Renew gives a lease from [Table.Acquire] its full time again. It returns [ErrLeaseLost] if
 // that has ended or passed on, or is not of the actor and the tenant on ctx.
 func (db *DB) Renew(ctx context.Context, token string) (Lease, error) {
-	ctx = session.Urgent(ctx, claims.PoolWait)
+	ctx = session.WithPoolTimeout(ctx, claims.PoolWait)
 	s, parsed, err := db.readToken(ctx, token)
 	if err != nil {
 		return Lease{}, err
@@ -92,14 +92,14 @@ func (db *DB) Renew(ctx context.Context, token string) (Lease, error) {
 // Release ends a lease from [Table.Acquire]. Unless its work is finished, it counts as
 // [Lease.Unfinished]. For a lease that has ended or is another's, it does nothing.
 func (db *DB) Release(ctx context.Context, token string, finished bool) error {
-	ctx = session.Urgent(ctx, claims.PoolWait)
+	ctx = session.WithPoolTimeout(ctx, claims.PoolWait)
 	s, parsed, err := db.readToken(ctx, token)
 	if err != nil {
 		return err
 	}
 	table, err := claims.Release(ctx, s, ActorFrom(ctx).ID, parsed, finished)
 	if table != "" {
-		db.announce(s, row.ID{Table: db.table(table)})
+		db.notifyWaiters(s, row.ID{Table: db.table(table)})
 	}
 	return err
 }

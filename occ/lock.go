@@ -20,7 +20,7 @@ const maxLockWait = time.Hour
 // updateLocked is the life of an Update or a Delete with Lock: the read, the decision and the commit
 // share one transaction. If that fails, the write alone is sent again, without the lock.
 func (c *call) updateLocked(ctx context.Context, ch row.Change, fn decider) error {
-	if c.session.Traits.Primaries {
+	if c.session.Traits.MultiPrimary {
 		return failure.Invalid("Lock would hold %s on only one node of the cluster: use TakeTurn, which holds on all", ch.Ref)
 	}
 	if err := c.request.Check(ctx, c.session); err != nil {
@@ -63,7 +63,7 @@ func awaitLock(ctx context.Context, s session.Session, ch *row.Change, limit tim
 		if err == nil {
 			return t, nil
 		}
-		worthRetrying := failure.Passing(err) && time.Since(start) < session.RedoFor
+		worthRetrying := failure.IsTransient(err) && time.Since(start) < session.RetryFor
 		if errors.Is(err, ErrLocked) { // an engine may give up on a lock before the caller would
 			worthRetrying = time.Since(start) < limit
 		}
@@ -88,7 +88,7 @@ func tryLock(ctx context.Context, s session.Session, ch *row.Change, wait time.D
 		}
 	}()
 	how := driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0}
-	if err := t.Limit(wait, func() error { return lockWithGuards(ctx, t, ch, how) }); err != nil {
+	if err := t.WithLockTimeout(wait, func() error { return lockWithGuards(ctx, t, ch, how) }); err != nil {
 		return nil, err
 	}
 	locked = true
@@ -118,7 +118,7 @@ func lockWithGuards(ctx context.Context, t *session.Txn, ch *row.Change, how dri
 			return err
 		}
 	}
-	ch.Ref = ch.Found(ch.Seen)
+	ch.Ref = ch.WithStoredKey(ch.Seen)
 	return nil
 }
 
@@ -136,7 +136,7 @@ func lockGuard(ctx context.Context, t *session.Txn, guard row.Ref, how driver.St
 
 func lockRow(ctx context.Context, t *session.Txn, ref row.Ref, how driver.Statement) (reflect.Value, error) {
 	locked, err := t.Get(ctx, ref, how)
-	if err == nil && !locked.IsValid() && t.Traits.Skips {
+	if err == nil && !locked.IsValid() && t.Traits.MaySkipRows {
 		return t.Relock(ref, how)
 	}
 	return locked, err

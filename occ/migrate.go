@@ -16,7 +16,7 @@ import (
 // at once. If the tables are current it needs no right to change the schema.
 func (db *DB) Migrate(ctx context.Context) error {
 	db = db.pooled()
-	s, err := db.bare(ctx)
+	s, err := db.rowSession(ctx)
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (db *DB) Migrate(ctx context.Context) error {
 	}
 	// It gives way to a long transaction, so as not to hold up the writers behind it.
 	err = session.Backoff.Do(ctx, func(err error) bool { return failure.FaultOf(err) == driver.Locked }, func() error {
-		return s.Redo(ctx, time.Time{}, try(), try)
+		return s.Retry(ctx, time.Time{}, try(), try)
 	})
 	if err == nil {
 		_, err = db.writer(ctx)

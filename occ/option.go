@@ -7,9 +7,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/idempotency"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
@@ -59,13 +59,13 @@ type options struct {
 	maxAttempts int
 	limited     bool // by MaxAttempts
 
-	pinned  bool // by IfVersion
-	version int64
+	hasVersion bool // by IfVersion
+	version    int64
 
-	keyed   bool
-	idemKey string
-	asked   any // the request
-	step    string
+	keyed       bool
+	idemKey     string
+	requestBody any // the request
+	step        string
 
 	locking  bool
 	lockWait time.Duration
@@ -89,7 +89,7 @@ func MaxAttempts(n int) Option { return func(o *options) { o.maxAttempts, o.limi
 // IfVersion is for a decision that was made elsewhere, on the row at version v. The
 // call makes one attempt and never waits for a turn. If the row is at another
 // version it returns a conflict, and does not run the decision.
-func IfVersion(v int64) Option { return func(o *options) { o.pinned, o.version = true, v } }
+func IfVersion(v int64) Option { return func(o *options) { o.hasVersion, o.version = true, v } }
 
 // Idempotent applies the call once, however often it is sent with this key. The key
 // is committed with the write. A repeat runs no decision, and returns
@@ -99,7 +99,7 @@ func IfVersion(v int64) Option { return func(o *options) { o.pinned, o.version =
 // was asked for, and is compared as JSON; it is refused if JSON would lose part of
 // it. The same key with another request, actor, row or operation is [ErrKeyReused].
 func Idempotent(key string, request any) Option {
-	return func(o *options) { o.keyed, o.idemKey, o.asked = true, key, request }
+	return func(o *options) { o.keyed, o.idemKey, o.requestBody = true, key, request }
 }
 
 // Step names one of several writes inside [DB.Once], so that a second run knows
@@ -165,7 +165,7 @@ func (o *options) readOptions(ctx context.Context, op Op, joined bool, given []O
 	if tenancy.From(ctx).Operator && o.actor.ID == "" {
 		return failure.Invalid("a write across tenants needs an actor, for the audit trail")
 	}
-	if o.pinned || o.locking || joined {
+	if o.hasVersion || o.locking || joined {
 		o.maxAttempts, o.noTurn = 1, true
 	}
 	if decisionFrom(ctx) != nil { // it might be waiting for that decision's own turn
@@ -179,7 +179,7 @@ func (o *options) validate(op Op, joined bool) error {
 	one := op == OpUpdate || op == OpDelete
 	decides := one || op == OpWork
 	claims := op == OpClaim
-	neverQueues := o.pinned || o.locking || joined
+	neverQueues := o.hasVersion || o.locking || joined
 	hasWriteOption := o.override || o.noTurn || o.step != ""
 	hasClaimOption := o.leaseFor != nil || o.holdFor != nil || o.waitToClaim
 	for _, misuse := range [...]struct {
@@ -188,11 +188,11 @@ func (o *options) validate(op Op, joined bool) error {
 	}{
 		{o.maxAttempts < 1, "MaxAttempts must be at least 1"},
 		{o.lockWait < 0, "the wait of Lock must not be negative"},
-		{o.override && (o.actor.ID == "" || ident.Blank(o.reason)), "Override needs an actor and a reason, for the audit trail"},
+		{o.override && (o.actor.ID == "" || dbformat.IsBlank(o.reason)), "Override needs an actor and a reason, for the audit trail"},
 		{o.leaseFor != nil && (*o.leaseFor < 100*time.Millisecond || *o.leaseFor > time.Hour), "LeaseFor must be from 100 ms to an hour"},
 		{o.holdFor != nil && *o.holdFor <= 0, "HoldFor must be positive"},
 
-		{(o.pinned || o.locking) && !one, "IfVersion and Lock apply only to Update and Delete"},
+		{(o.hasVersion || o.locking) && !one, "IfVersion and Lock apply only to Update and Delete"},
 		{o.dependsOn != nil && (op != OpUpdate || o.locking), "DependsOn applies only to an Update without Lock; a work has Rows.DependsOn"},
 		{(o.limited || o.turnFirst) && !decides, "MaxAttempts and TakeTurn apply only to Update, Delete and Work"},
 		{o.turnFirst && neverQueues, "TakeTurn does not apply with IfVersion or Lock, or in your own transaction, which never queue"},

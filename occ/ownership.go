@@ -30,7 +30,7 @@ type Ownership[Row any] struct {
 }
 
 func (o Ownership[Row]) compile(_ *Row, t *row.Table) (r row.Rule, err error) {
-	r = row.Rule{Name: cmp.Or(o.Name, "ownership"), Personal: true}
+	r = row.Rule{Name: cmp.Or(o.Name, "ownership"), ChecksActor: true}
 	if o.Owner == nil {
 		return r, errors.New("it needs an Owner function")
 	}
@@ -48,8 +48,8 @@ func (o Ownership[Row]) compile(_ *Row, t *row.Table) (r row.Rule, err error) {
 		}
 		switch {
 		case c.Override || c.Old == nil || c.New == nil:
-		case before != after && after == c.Actor.ID && after != "" && slices.Contains(w.Lapsed, before):
-			w.TookFrom = before
+		case before != after && after == c.Actor.ID && after != "" && slices.Contains(w.PreviousHolders, before):
+			w.TookOverFrom = before
 			return nil
 		case before == after && len(owned) > 0 && !slices.ContainsFunc(t.Diff(w.Old, w.New), func(i int) bool { return slices.Contains(owned, i) }):
 			return nil

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/paging"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
@@ -170,7 +170,7 @@ func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (list ReviewList, err 
 		}
 	}
 	s, err := db.session(ctx)
-	if err != nil || ident.Prose(q.Table+q.Actor+query.State) != q.Table+q.Actor+query.State { // no column holds such text
+	if err != nil || dbformat.CleanText(q.Table+q.Actor+query.State) != q.Table+q.Actor+query.State { // no column holds such text
 		return list, err
 	}
 
@@ -187,7 +187,7 @@ func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (list ReviewList, err 
 		if r.State != query.State {
 			return false, nil
 		}
-		return r.Passes(ctx, s, filter)
+		return r.IsVisible(ctx, s, filter)
 	}
 	reviews, next, err := paging.Fill(limit, read, keep)
 	for i := range reviews {
@@ -321,14 +321,14 @@ func (db *DB) findReview(ctx context.Context, id string) (_ context.Context, s s
 		return ctx, s, nil, cmp.Or(err, missing)
 	}
 	r := &found[0]
-	if shown, err := r.Passes(ctx, s, db.visibility(s)); !shown {
+	if shown, err := r.IsVisible(ctx, s, db.visibility(s)); !shown {
 		return ctx, s, nil, cmp.Or(err, missing)
 	}
 	ctx, asTenant := tenancy.ActFor(ctx, r.Owner())
 	if asTenant {
 		s, err = db.session(ctx)
 	}
-	if r.Due && err == nil {
+	if r.NeedsClosing && err == nil {
 		_, err = r.Close(ctx, s, r.State, "", "")
 	}
 	return ctx, s, r, err

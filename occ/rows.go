@@ -24,7 +24,7 @@ func (t *Table[Row, Key, DBTX]) In(w *Work) Rows[Row, Key, DBTX] {
 	case t.db.joined:
 		w.fail(failure.Invalid("a Work joins a transaction as a whole: call WithTx on the DB, and not on table %s", t.def.Name))
 	default:
-		w.fail(w.call.session.Admit(t.def))
+		w.fail(w.call.session.RequireTenant(t.def))
 	}
 	return Rows[Row, Key, DBTX]{t, w}
 }
@@ -71,7 +71,7 @@ func (r Rows[Row, Key, DBTX]) GetMany(ctx context.Context, keys []Key) ([]*Row, 
 // adds up over several calls.
 func (r Rows[Row, Key, DBTX]) DependsOn(got *Row, columns ...string) {
 	w := r.work
-	parts, err := r.table.def.Parts(columns)
+	parts, err := r.table.def.Dependencies(columns)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.fail(err)

@@ -78,11 +78,11 @@ func NewTable[Row, Key, DBTX any](
 // Get returns a row as it is now, or [ErrNotFound].
 func (t *Table[Row, Key, DBTX]) Get(ctx context.Context, key Key) (Row, error) {
 	var none Row
-	s, err := t.db.bare(ctx)
+	s, err := t.db.rowSession(ctx)
 	if err != nil {
 		return none, err
 	}
-	if err := s.Admit(t.def); err != nil {
+	if err := s.RequireTenant(t.def); err != nil {
 		return none, err
 	}
 	ref := t.def.Ref(key)
@@ -97,21 +97,21 @@ func (t *Table[Row, Key, DBTX]) Get(ctx context.Context, key Key) (Row, error) {
 // another tenant's. The query runs again after a passing failure, so it should only read.
 // A connection may be held while it runs, so it must use tx, and not the pool.
 func (t *Table[Row, Key, DBTX]) Find(ctx context.Context, query func(ctx context.Context, tx DBTX) ([]Row, error)) (rows []Row, _ error) {
-	s, err := t.db.bare(ctx)
+	s, err := t.db.rowSession(ctx)
 	if err == nil {
-		err = s.Admit(t.def)
+		err = s.RequireTenant(t.def)
 	}
 	if err == nil {
 		err = s.Do(ctx, driver.Read, func(txn *session.Txn) error {
 			txn.Use(t.def)
-			return txn.Run(nil, func(tx any) (err error) {
+			return txn.RunUserCode(nil, func(tx any) (err error) {
 				rows, err = query(ctx, tx.(DBTX))
 				return err
 			})
 		})
 	}
 	if err != nil {
-		return nil, failure.Own(err)
+		return nil, failure.UnwrapUserError(err)
 	}
 	return slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return !s.Sees(t.def, reflect.ValueOf(&r).Elem()) }), nil
 }

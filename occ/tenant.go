@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
-	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // WithTenant returns a context whose calls are a tenant's. Their keys, answers, history,
@@ -37,8 +37,8 @@ func IsAcrossTenants(ctx context.Context) bool {
 	return id.Operator || id.ByOperator
 }
 
-// bare returns the session of a call that touches no occ_ table.
-func (db *DB) bare(ctx context.Context) (session.Session, error) {
+// rowSession returns the session of a call that touches no occ_ table.
+func (db *DB) rowSession(ctx context.Context) (session.Session, error) {
 	caller, err := db.tenants.Identify(ctx, db.joined)
 	s := session.Session{Dialect: db.dialect, Traits: db.traits, Reporting: db.reporting, Joined: db.joined, Tx: db.tx}
 	return s.As(caller), err
@@ -46,7 +46,7 @@ func (db *DB) bare(ctx context.Context) (session.Session, error) {
 
 // session returns the session of a call.
 func (db *DB) session(ctx context.Context) (session.Session, error) {
-	s, err := db.bare(ctx)
+	s, err := db.rowSession(ctx)
 	if err != nil {
 		return s, err
 	}
@@ -66,7 +66,7 @@ func (db *DB) locate(ctx context.Context, s session.Session) (_ session.Session,
 func (db *DB) visibility(s session.Session) *tenancy.Filter {
 	return db.tenants.NewFilter(s.Caller, tenancy.Sources{
 		Database: func(c tenancy.Caller) tenancy.Database { return s.As(c) },
-		Log:      trail.Log{Session: s},
+		Log:      auditlog.Log{Session: s},
 		Table:    db.table,
 	})
 }

@@ -53,9 +53,9 @@ func (c *call) loneChange() (ch row.Change, err error) {
 		return ch, cannotDelete(ch.Table)
 	}
 	if c.dependsOn != nil {
-		ch.Depends, err = ch.Table.Parts(c.dependsOn)
+		ch.Depends, err = ch.Table.Dependencies(c.dependsOn)
 	}
-	if c.pinned { // its decision was made elsewhere, on the whole row
+	if c.hasVersion { // its decision was made elsewhere, on the whole row
 		ch.Depends = nil
 	}
 	return ch, err
@@ -100,7 +100,7 @@ func (c *call) propose(ctx context.Context, ch *row.Change, previous *conflict, 
 
 // checkVersion says what has become of a row since the version of IfVersion, if the call has that.
 func (c *call) checkVersion(ctx context.Context, ch *row.Change) (validity.Answer, error) {
-	if !c.pinned {
+	if !c.hasVersion {
 		return validity.Answer{Verdict: validity.Unchanged}, nil
 	}
 	log := c.session.Inside()
@@ -126,7 +126,7 @@ func (c *call) confirmRead(ctx context.Context, ch *row.Change, refusal error) e
 	}
 	// One read is one state. But if the row is a guard, the decision may have listed the rows that
 	// it guards as well, and those go with it only if it has not been touched meanwhile.
-	mayBeGuard := c.db.hasGuards.Load() && !c.pinned && !c.session.Joined
+	mayBeGuard := c.db.hasGuards.Load() && !c.hasVersion && !c.session.Joined
 	if !mayBeGuard {
 		return refusal
 	}

@@ -20,22 +20,22 @@ const pollEvery = 200 * time.Millisecond
 
 // watches is what a DB's waiters share.
 type watches struct {
-	bells    poll.Bells[bell]
-	moves    poll.Topic[watchedRow, bool]
-	closings poll.Topic[review.Watched, bool]
+	notifier    poll.Notifier[notificationKey]
+	rowPolls    poll.Batcher[watchedRow, bool]
+	reviewPolls poll.Batcher[review.Watched, bool]
 }
 
-// A bell is rung for a row, for a table with no name, and for a review with no table.
-type bell struct {
+// A notificationKey is rung for a row, for a table with no name, and for a review with no table.
+type notificationKey struct {
 	table *row.Table
 	name  string
 }
 
-// announce wakes those in this process who wait on a row, or for something to claim.
-func (db *DB) announce(s session.Session, id row.ID) {
+// notifyWaiters wakes those in this process who wait on a row, or for something to claim.
+func (db *DB) notifyWaiters(s session.Session, id row.ID) {
 	if !s.Joined { // or it may not commit
-		db.bells.Ring(bell{id.Table, id.Text})
-		db.bells.Ring(bell{table: id.Table})
+		db.notifier.Notify(notificationKey{id.Table, id.Text})
+		db.notifier.Notify(notificationKey{table: id.Table})
 	}
 }
 
@@ -45,7 +45,7 @@ func (db *DB) announce(s session.Session, id row.ID) {
 func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Row) bool) (Row, error) {
 	var found reflect.Value
 	ref := t.def.Ref(key)
-	err := t.db.wait(ctx, ref, func() bell { return bell{ref.Table, ref.Text} }, func(ctx, woken context.Context, s session.Session) (done bool, err error) {
+	err := t.db.wait(ctx, ref, func() notificationKey { return notificationKey{ref.Table, ref.Text} }, func(ctx, woken context.Context, s session.Session) (done bool, err error) {
 		if found, err = s.Get(ctx, ref, driver.Statement{}); err != nil {
 			return true, err
 		} else if !found.IsValid() {
@@ -56,14 +56,14 @@ func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Ro
 			return true, nil
 		}
 		given := ref.Text
-		if ref = ref.Found(found); ref.Text != given { // its bell goes by the key as it is stored
+		if ref = ref.WithStoredKey(found); ref.Text != given { // its bell goes by the key as it is stored
 			return false, nil
 		}
-		return false, await(woken, &t.db.moves, poll.Question[watchedRow, bool]{
-			Circle: pollKey(s, t.def),
-			About:  watch(s, ref, seen),
-			Within: pollEvery,
-			Query:  func(ctx context.Context, rows []watchedRow) ([]bool, error) { return moved(ctx, s, rows) },
+		return false, await(woken, &t.db.rowPolls, poll.Request[watchedRow, bool]{
+			BatchKey: pollKey(s, t.def),
+			Item:     watch(s, ref, seen),
+			Within:   pollEvery,
+			Query:    func(ctx context.Context, rows []watchedRow) ([]bool, error) { return moved(ctx, s, rows) },
 		})
 	})
 	if err != nil {
@@ -76,7 +76,7 @@ func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Ro
 // otherwise within a quarter of a second.
 func (db *DB) WaitForReview(ctx context.Context, id string) (r Review, err error) {
 	var stored *review.Review
-	err = db.wait(ctx, row.Ref{}, func() bell { return bell{name: strings.ToLower(id)} }, func(ctx, woken context.Context, s session.Session) (bool, error) {
+	err = db.wait(ctx, row.Ref{}, func() notificationKey { return notificationKey{name: strings.ToLower(id)} }, func(ctx, woken context.Context, s session.Session) (bool, error) {
 		if _, _, stored, err = db.findReview(ctx, id); err != nil || stored.State != review.Open {
 			return true, err
 		}
@@ -84,11 +84,11 @@ func (db *DB) WaitForReview(ctx context.Context, id string) (r Review, err error
 		if s.ReadsForOthers() {
 			key = anySettings
 		}
-		return false, await(woken, &db.closings, poll.Question[review.Watched, bool]{
-			Circle: key,
-			About:  review.Watched{Caller: s.Caller, ID: stored.ID},
-			Within: pollEvery,
-			Query:  func(ctx context.Context, all []review.Watched) ([]bool, error) { return review.Closed(ctx, s, all) },
+		return false, await(woken, &db.reviewPolls, poll.Request[review.Watched, bool]{
+			BatchKey: key,
+			Item:     review.Watched{Caller: s.Caller, ID: stored.ID},
+			Within:   pollEvery,
+			Query:    func(ctx context.Context, all []review.Watched) ([]bool, error) { return review.Closed(ctx, s, all) },
 		})
 	})
 	if err == nil {
@@ -99,7 +99,7 @@ func (db *DB) WaitForReview(ctx context.Context, id string) (r Review, err error
 
 // wait calls look until it is done. The second context that look gets ends when the bell rings.
 func (db *DB) wait(
-	ctx context.Context, ref row.Ref, bell func() bell, look func(ctx, woken context.Context, s session.Session) (done bool, _ error),
+	ctx context.Context, ref row.Ref, bell func() notificationKey, look func(ctx, woken context.Context, s session.Session) (done bool, _ error),
 ) (err error) {
 	c := &call{db: db, op: OpWait, ref: ref}
 	ctx, end := c.trace(ctx, SpanCall)
@@ -109,7 +109,7 @@ func (db *DB) wait(
 	}
 	s, err := db.session(ctx)
 	if err == nil && ref.Table != nil {
-		err = s.Admit(ref.Table)
+		err = s.RequireTenant(ref.Table)
 	}
 	for done := false; !done && err == nil; {
 		err = db.listening(ctx, bell(), func(woken context.Context) (err error) {
@@ -124,18 +124,18 @@ func (db *DB) wait(
 }
 
 // listening calls fn with a context that ends when a bell rings.
-func (db *DB) listening(ctx context.Context, b bell, fn func(woken context.Context) error) error {
+func (db *DB) listening(ctx context.Context, b notificationKey, fn func(woken context.Context) error) error {
 	woken, wake := context.WithCancel(ctx)
 	defer wake()
-	defer db.bells.Listen(b, wake)()
+	defer db.notifier.Listen(b, wake)()
 	return fn(woken)
 }
 
 // await polls until the answer is that something has changed, or ctx ends. A poll that fails counts
 // as a change, so that the waiter looks for itself, and meets any failure that lasts.
-func await[Q any](ctx context.Context, topic *poll.Topic[Q, bool], q poll.Question[Q, bool]) error {
+func await[Q any](ctx context.Context, topic *poll.Batcher[Q, bool], q poll.Request[Q, bool]) error {
 	for {
-		if changed, err := topic.Ask(ctx, q); errors.Is(err, failure.ErrClosed) {
+		if changed, err := topic.Do(ctx, q); errors.Is(err, failure.ErrClosed) {
 			return err
 		} else if err != nil || changed {
 			return nil //nolint:nilerr // the waiter looks for itself

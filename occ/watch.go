@@ -56,7 +56,7 @@ func moved(ctx context.Context, s session.Session, watched []watchedRow) ([]bool
 	)
 	err := s.As(rows[0].Caller).Do(ctx, driver.Read, func(txn *session.Txn) (err error) {
 		if versionTells(t) {
-			versions, err = txn.PeekForEach(t.Spec.Version, rows)
+			versions, err = txn.ReadTextForEach(t.Spec.Version, rows)
 			return err
 		}
 		for i, r := range rows {
@@ -74,7 +74,7 @@ func moved(ctx context.Context, s session.Session, watched []watchedRow) ([]bool
 		if versionTells(t) {
 			moved[i] = string(versions[at]) != strconv.FormatInt(t.Version(w.seen), 10)
 		} else {
-			moved[i] = !t.Unwritten(w.seen, current[at])
+			moved[i] = !t.IsUnchanged(w.seen, current[at])
 		}
 	}
 	return moved, nil

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/occkit/occkit/internal/adopt"
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/internal/project"
 )
 
@@ -64,7 +64,7 @@ func runAdopt(cmd *cobra.Command, o adoptFlags, tables []string) error {
 		return err
 	}
 	if cmd.Flags().Changed("db") {
-		if o.DB, err = live.Open(ctx, o.url); err != nil {
+		if o.DB, err = livedb.Open(ctx, o.url); err != nil {
 			return err
 		}
 		defer o.DB.Close()

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/occkit/occkit/internal/check"
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/internal/project"
 )
 
@@ -40,9 +40,9 @@ func runCheck(cmd *cobra.Command, o checkFlags) error {
 	if err != nil {
 		return err
 	}
-	var db *live.DB
+	var db *livedb.DB
 	if cmd.Flags().Changed("db") { // even if it is empty: an unset variable in CI must not pass
-		if db, err = live.Open(ctx, o.url); err != nil {
+		if db, err = livedb.Open(ctx, o.url); err != nil {
 			return err
 		}
 		defer db.Close()
@@ -81,7 +81,7 @@ func judge(report check.Report, strict bool) error {
 
 // adoptedTables returns the tables of occ.yaml. An output directory limits them to
 // those of its entry, and a database to those of its engine. Both are optional.
-func adoptedTables(p *project.Project, out string, db *live.DB) ([]project.Located, error) {
+func adoptedTables(p *project.Project, out string, db *livedb.DB) ([]project.Located, error) {
 	tables, err := p.LocateAll()
 	if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/occ"
 )
 
@@ -45,7 +45,7 @@ func historyCommand() *cobra.Command {
 
 func runHistory(cmd *cobra.Command, o historyFlags, table, key string) error {
 	ctx, w := cmd.Context(), cmd.OutOrStdout()
-	conn, err := live.Open(ctx, o.url)
+	conn, err := livedb.Open(ctx, o.url)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/occkit/occkit/internal/adopt"
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/internal/sqlscan"
 )
@@ -44,9 +44,9 @@ func runUpgrade(cmd *cobra.Command, o upgradeFlags, names []string) error {
 	if err != nil {
 		return err
 	}
-	var db *live.DB
+	var db *livedb.DB
 	if cmd.Flags().Changed("db") {
-		if db, err = live.Open(ctx, o.url); err != nil {
+		if db, err = livedb.Open(ctx, o.url); err != nil {
 			return err
 		}
 		defer db.Close()

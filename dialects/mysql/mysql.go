@@ -38,7 +38,7 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		}
 	}
 	d = sqldb.New(pool, sqldb.Engine{
-		Traits:     driver.Traits{Snapshots: true, Primaries: galera, NoHooks: sqldb.Unhooked(ctx, pool, "github.com/go-sql-driver/mysql")},
+		Traits:     driver.Traits{LocksPastSnapshot: true, MultiPrimary: galera, NoHooks: sqldb.Unhooked(ctx, pool, "github.com/go-sql-driver/mysql")},
 		Syntax:     syntax,
 		Catalog:    catalog.MySQL,
 		Store:      func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },

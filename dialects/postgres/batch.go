@@ -127,7 +127,7 @@ func (c *conn) send(ctx context.Context, steps []*driver.Step, last bool) error 
 
 // needsTransaction reports whether a batch of reads must begin a transaction, and not be one by itself.
 func needsTransaction(steps []*driver.Step, last bool) bool {
-	if slices.ContainsFunc(steps, func(s *driver.Step) bool { return s.Afresh }) {
+	if slices.ContainsFunc(steps, func(s *driver.Step) bool { return s.ResetSettings }) {
 		return true
 	}
 	if last || len(steps) == 0 {
@@ -160,7 +160,7 @@ func (c *conn) queueFirst(b *batch, steps []*driver.Step) int {
 	case s.CheckPath != nil:
 		q = checkPath(c.Settings, s.CheckPath)
 	case s.Set != nil:
-		if s.Afresh {
+		if s.ResetSettings {
 			b.add(statement.Query{SQL: "COMMIT AND CHAIN"})
 		}
 		q = local(s.Set, false, false)
@@ -210,7 +210,7 @@ func (c *conn) run(s *driver.Step, db gen.DBTX, rewrite bool) error {
 	return s.Err
 }
 
-func (c *conn) Peek(ctx context.Context, column int, gets ...*driver.Step) ([][]byte, error) {
+func (c *conn) ReadText(ctx context.Context, column int, gets ...*driver.Step) ([][]byte, error) {
 	texts := make([][]byte, len(gets))
 	err := c.pipeline(ctx, false, needsTransaction(gets, false), func(b *batch) {
 		for at := 0; at < len(gets); {

@@ -45,7 +45,7 @@ func newDialect(pool *pgxpool.Pool) *dialect {
 }
 
 func (d *dialect) Traits() driver.Traits {
-	return driver.Traits{Pipelines: true, Records: true, Settings: true, Skips: true, Standby: &d.standby, Hooks: d.hooks, NoHooks: !d.hooks}
+	return driver.Traits{Pipelines: true, WritableCTEs: true, Settings: true, MaySkipRows: true, Standby: &d.standby, Hooks: d.hooks, NoHooks: !d.hooks}
 }
 
 func (d *dialect) Diagnose(err error) (driver.Fault, string) { return diagnose(err) }
@@ -72,10 +72,10 @@ type conn struct {
 	wire *pgx.Conn
 	own  *pgxpool.Conn // nil in the caller's transaction
 
-	begun    bool            // a transaction or a savepoint of ours is open
-	tag      string          // from schemaTypes
-	restore  statement.Query // the caller's settings
-	place    *driver.Place   // if joinAndLocate has found it
+	begun    bool             // a transaction or a savepoint of ours is open
+	tag      string           // from schemaTypes
+	restore  statement.Query  // the caller's settings
+	place    *driver.Location // if joinAndLocate has found it
 	finished bool
 	checked  checkedDB
 }
@@ -203,7 +203,7 @@ func (c *conn) rollback(ctx context.Context) {
 	_, _ = c.db.Exec(ctx, query)
 }
 
-func (c *conn) Lend(ctx context.Context, insertion *driver.Insertion, fn func(handle any)) error {
+func (c *conn) RunUserCode(ctx context.Context, insertion *driver.Insertion, fn func(handle any)) error {
 	if err := c.open(ctx); err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 )
 
-// Place takes one round trip, with the work's settings, or none after joinAndLocate.
-func (c *conn) Place(ctx context.Context, schema, name string) (driver.Place, error) {
+// Location takes one round trip, with the work's settings, or none after joinAndLocate.
+func (c *conn) Location(ctx context.Context, schema, name string) (driver.Location, error) {
 	if c.place != nil && name == "" {
 		return *c.place, nil
 	}
@@ -19,7 +19,7 @@ func (c *conn) Place(ctx context.Context, schema, name string) (driver.Place, er
 		err := c.pipeline(ctx, false, false, func(b *batch) { b.queueText(statement.Query{SQL: sql, Args: args}, &rows) })
 		return rows, err
 	}
-	return catalog.Postgres.Place(ctx, query, schema, name)
+	return catalog.Postgres.Location(ctx, query, schema, name)
 }
 
 // joinAndLocate is join, and in the same round trip finds the first schema on the search path. Its
@@ -45,9 +45,9 @@ func (c *conn) joinAndLocate(ctx context.Context, _ pgx.Tx) error {
 		}
 		return rows, err
 	}
-	place, err := catalog.Postgres.Place(ctx, query, "", "")
+	place, err := catalog.Postgres.Location(ctx, query, "", "")
 	c.place = &place
-	c.Callers += place.Schema
+	c.CallerKey += place.Schema
 	c.tag = c.types.tag(c.Access)
 	return err
 }

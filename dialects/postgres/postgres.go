@@ -86,7 +86,7 @@ var syntax = &statement.Syntax{
 const immediate = "SET CONSTRAINTS ALL IMMEDIATE"
 
 var engine = sqldb.Engine{
-	Traits:    driver.Traits{Records: true, Settings: true, Skips: true},
+	Traits:    driver.Traits{WritableCTEs: true, Settings: true, MaySkipRows: true},
 	Syntax:    syntax,
 	Catalog:   catalog.Postgres,
 	Store:     func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },

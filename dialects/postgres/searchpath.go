@@ -92,7 +92,7 @@ WHERE pg_type.oid >= `+firstUserOID+` AND (typtype IN ('e', 'r') OR relkind = 'c
 	if len(rows) > 0 {
 		s.defined.Store(true)
 	}
-	if table.Namesakes {
+	if table.NameInOtherSchemas {
 		s.tablesRepeat.Store(true)
 	}
 	return err
@@ -106,7 +106,7 @@ func (s *schemaTypes) tag(access driver.Access) string {
 	}
 	path := access.Settings["search_path"]
 	if path == "" && s.tablesRepeat.Load() {
-		path = access.Callers // a hook, or the caller's transaction, may have set one
+		path = access.CallerKey // a hook, or the caller's transaction, may have set one
 	}
 	if path == "" {
 		return ""

@@ -66,7 +66,7 @@ var syntax = &statement.Syntax{
 }
 
 var engine = sqldb.Engine{
-	Traits: driver.Traits{OneWriter: true, Skips: true},
+	Traits: driver.Traits{SingleWriter: true, MaySkipRows: true},
 	// With _txlock, the driver's own BEGIN would wait for as long as the connection does.
 	BeginLocking: "BEGIN",
 	Syntax:       syntax,

@@ -22,7 +22,7 @@ import (
 
 	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/internal/generate"
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/internal/migration"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/internal/sqlscan"
@@ -32,9 +32,9 @@ import (
 type Options struct {
 	project.Table // the settings for occ.yaml; Prepare fills in each table's name
 
-	Migrations string   // the directory for the migration; empty to find it
-	DB         *live.DB // a database to read keys and generated columns from, or nil
-	NoGenerate bool     // do not run sqlc, or write any Go
+	Migrations string     // the directory for the migration; empty to find it
+	DB         *livedb.DB // a database to read keys and generated columns from, or nil
+	NoGenerate bool       // do not run sqlc, or write any Go
 }
 
 // A Plan is an adoption that is ready in the project's Files.

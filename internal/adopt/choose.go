@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/internal/dburl"
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/internal/sqlscan"
 )
 
 // chooseSettings fills in and checks the key and the version column. db may be nil.
-func (t *Table) chooseSettings(ctx context.Context, db *live.DB) error {
+func (t *Table) chooseSettings(ctx context.Context, db *livedb.DB) error {
 	if db != nil {
 		if err := learnFrom(ctx, db, &t.Located); err != nil {
 			return err
@@ -39,14 +39,14 @@ func (t *Table) chooseSettings(ctx context.Context, db *live.DB) error {
 
 // learnFrom replaces the unique keys that t has from the files with those in a
 // database, and adds the generated columns that the files do not show as such.
-func learnFrom(ctx context.Context, db *live.DB, t *project.Located) error {
+func learnFrom(ctx context.Context, db *livedb.DB, t *project.Located) error {
 	table, err := db.Describe(ctx, t.Schema, t.Name)
 	switch {
 	case err != nil:
 		return err
 	case len(table.Columns) == 0:
 		return errors.New("it is not in the database of --db: apply your migrations there, or leave --db out")
-	case !table.Rollback:
+	case !table.Transactional:
 		return errors.New("its storage engine cannot roll back: convert it to InnoDB")
 	}
 	t.Def.Unique = table.Unique
@@ -65,7 +65,7 @@ func learnFrom(ctx context.Context, db *live.DB, t *project.Located) error {
 }
 
 // learnTriggers adds the triggers that a SQLite database has, and the files do not show.
-func learnTriggers(ctx context.Context, db *live.DB, t project.Located) error {
+func learnTriggers(ctx context.Context, db *livedb.DB, t project.Located) error {
 	if db.Engine != dburl.SQLite {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (t *Table) chooseKey() error {
 	def := t.Def
 	if len(t.Key) == 0 {
 		t.Key = []string{"id"}
-		if !live.IsUnique(def.Unique, t.Key) && def.PrimaryKey != nil {
+		if !livedb.IsUnique(def.Unique, t.Key) && def.PrimaryKey != nil {
 			t.Key = slices.Clone(def.PrimaryKey)
 		}
 	}
@@ -99,7 +99,7 @@ func (t *Table) chooseKey() error {
 		}
 		t.Key[i] = c.Name
 	}
-	if len(def.Columns) > 0 && !live.IsUnique(def.Unique, t.Key) {
+	if len(def.Columns) > 0 && !livedb.IsUnique(def.Unique, t.Key) {
 		return fmt.Errorf("the schema does not make (%s) unique: add a unique index, choose another --key, or pass --db URL if the database has one",
 			strings.Join(t.Key, ", "))
 	}
@@ -118,8 +118,8 @@ func (t *Table) chooseColumn() error {
 	}
 	for _, unique := range t.Def.Unique {
 		// If the index has the whole key too, no raised version can meet another row's.
-		hasWholeKey := live.ContainsAll(unique, t.Key)
-		if live.Contains(unique, c.Name) && !live.Contains(t.Key, c.Name) && !hasWholeKey {
+		hasWholeKey := livedb.ContainsAll(unique, t.Key)
+		if livedb.Contains(unique, c.Name) && !livedb.Contains(t.Key, c.Name) && !hasWholeKey {
 			return fmt.Errorf("%s is part of UNIQUE (%s), so it numbers a history and raising it would collide: "+
 				"leave out --existing and have occ add a column, as with --column occ_version", c.Name, strings.Join(unique, ", "))
 		}

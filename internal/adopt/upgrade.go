@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/internal/check"
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/internal/migration"
 	"github.com/occkit/occkit/internal/project"
 )
 
 // Upgrade plans the migrations that bring the triggers of adopted tables up to
 // date. With a db, it leaves out the tables whose triggers are as they should be.
-func Upgrade(ctx context.Context, p *project.Project, tables []project.Located, dir string, db *live.DB) (all []migration.Placed, _ error) {
+func Upgrade(ctx context.Context, p *project.Project, tables []project.Located, dir string, db *livedb.DB) (all []migration.Placed, _ error) {
 	for i, t := range tables {
 		if slices.ContainsFunc(tables[:i], t.SharesSchema) {
 			continue // the migration for another entry serves this one too
@@ -31,7 +31,7 @@ func Upgrade(ctx context.Context, p *project.Project, tables []project.Located, 
 }
 
 // upgrade plans the migration for one table. The result has no Path if the table needs none.
-func upgrade(ctx context.Context, p *project.Project, table project.Table, dir string, db *live.DB) (migration.Placed, error) {
+func upgrade(ctx context.Context, p *project.Project, table project.Table, dir string, db *livedb.DB) (migration.Placed, error) {
 	p.Rescan() // the table before may have changed a schema file
 	t, err := p.Locate(table, "")
 	if err != nil {

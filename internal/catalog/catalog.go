@@ -43,7 +43,7 @@ func (e Engine) Describe(ctx context.Context, query Query, schema, name string) 
 		return t, err
 	}
 	t.ID, t.Schema = rows[0][0], rows[0][1]
-	for i, fact := range []*bool{&t.Rollback, &t.Returning, &t.Triggers, &t.Absorbs, &t.Defers, &t.Secured, &t.Namesakes} {
+	for i, fact := range []*bool{&t.Transactional, &t.ReturningIsFinal, &t.HasTriggers, &t.IgnoresConflicts, &t.HasDeferredChecks, &t.HasRowSecurity, &t.NameInOtherSchemas} {
 		*fact = rows[0][i+2] == "1"
 	}
 
@@ -89,30 +89,30 @@ func (e Engine) Inspect(ctx context.Context, query Query, spec driver.Spec) (dri
 		e.prober = nil // there is nothing to test
 	}
 	guards, err := e.Guards(ctx, query, spec.Schema, spec.Name, key, spec.Columns[spec.Version])
-	t.Watch = guards.Watch
+	t.Versioning = guards.Versioning
 
 	// Describe goes by names, and has passed over a trigger of the user's that is named like occ's.
 	for _, trigger := range guards.Triggers {
 		if strings.HasPrefix(trigger.Name, "occ_") && !trigger.IsOurs() {
-			t.Triggers = true
-			t.Returning = false
-			t.Absorbs = t.Absorbs || strings.HasSuffix(trigger.Event, "insert") && trigger.Event != "after insert"
+			t.HasTriggers = true
+			t.ReturningIsFinal = false
+			t.IgnoresConflicts = t.IgnoresConflicts || strings.HasSuffix(trigger.Event, "insert") && trigger.Event != "after insert"
 		}
 	}
 	return t, err
 }
 
-// Place says where a connection finds a table.
-func (e Engine) Place(ctx context.Context, query Query, schema, name string) (driver.Place, error) {
+// Location says where a connection finds a table.
+func (e Engine) Location(ctx context.Context, query Query, schema, name string) (driver.Location, error) {
 	if e.place == "" {
-		return driver.Place{}, nil
+		return driver.Location{}, nil
 	}
 	rows, err := query(ctx, e.place, schema, name)
 	if err != nil {
-		return driver.Place{}, err
+		return driver.Location{}, err
 	}
 	found := rows[0]
-	return driver.Place{Schema: found[0], Shares: found[1] == "1", Hides: found[2] == "1", Lacks: found[3] == "1"}, nil
+	return driver.Location{Schema: found[0], SharesOwnTables: found[1] == "1", RowSecurityApplies: found[2] == "1", TableMissing: found[3] == "1"}, nil
 }
 
 // A Querier is a pool, a connection or a transaction of database/sql.

@@ -49,9 +49,9 @@ type Trigger struct {
 func (t Trigger) IsOurs() bool { return t.Role != "" && !t.Altered }
 
 // Guards is what the database has in place to keep a table's version rising: the
-// conclusion, which is its [driver.Watch], and the evidence for that.
+// conclusion, which is its [driver.Versioning], and the evidence for that.
 type Guards struct {
-	driver.Watch
+	driver.Versioning
 	// Triggers are in the order in which they fire, where the engine has one.
 	Triggers []Trigger
 	// Stem is the [Stem] in the names of what occ has made for the table. It differs
@@ -96,7 +96,7 @@ type watcher struct {
 
 // reportGap records why a write could go unseen. Only the first reason is kept.
 func (w *watcher) reportGap(format string, args ...any) {
-	w.Gap = cmp.Or(w.Gap, fmt.Sprintf(format, args...))
+	w.Problem = cmp.Or(w.Problem, fmt.Sprintf(format, args...))
 }
 
 // reportOutdated records a gap that `occ upgrade` closes.
@@ -262,7 +262,7 @@ func (w *watcher) readDefault(ctx context.Context, query string) error {
 	isMySQLClock := strings.Contains(expression, "microsecond") && strings.Contains(expression, "utc_timestamp(6)")
 	w.ClockDefault = isPostgresClock || isMySQLClock
 	// Triggers that remember deleted rows show that the column is the user's own.
-	w.Clock = w.ClockDefault && w.find("delete") < 0
+	w.StartsAtClock = w.ClockDefault && w.find("delete") < 0
 	return err
 }
 

@@ -167,7 +167,7 @@ func (w *watcher) checkMySQLVisible(ctx context.Context) error {
 		w.checkFit(t, raises && keyFits)
 		w.checkMySQLOrder(t)
 	}
-	if w.Clock {
+	if w.StartsAtClock {
 		w.checkMySQLClock()
 	} else if err := w.checkMySQLLeap(ctx); err != nil {
 		return err
@@ -182,7 +182,7 @@ func (w *watcher) checkMySQLClock() {
 		return // the default alone does it
 	}
 	t := w.Triggers[i]
-	w.Clock = w.checkFit(t, usesColumns(t.Body, w.version)) && w.checkMySQLOrder(t)
+	w.StartsAtClock = w.checkFit(t, usesColumns(t.Body, w.version)) && w.checkMySQLOrder(t)
 }
 
 // checkMySQLLeap checks the triggers that remember deleted rows, and sets Leap.
@@ -220,9 +220,9 @@ func (w *watcher) checkMySQLLeap(ctx context.Context) error {
 		w.reportNoDeletedTable()
 		return nil
 	}
-	w.Leap = leapOf(replace)
+	w.RecreationGap = leapOf(replace)
 	if !w.has("move") {
-		w.Leap = min(w.Leap, 1) // a change of key makes no leap
+		w.RecreationGap = min(w.RecreationGap, 1) // a change of key makes no leap
 	}
 	return err
 }
@@ -275,6 +275,6 @@ func (w *watcher) readCascades(ctx context.Context) error {
 			w.Cascades = append(w.Cascades, Cascade{name, "ON UPDATE " + onUpdate})
 		}
 	}
-	w.Silent = w.Silent || len(w.Cascades) > 0
+	w.MayMissWrites = w.MayMissWrites || len(w.Cascades) > 0
 	return err
 }

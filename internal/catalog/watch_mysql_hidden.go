@@ -26,7 +26,7 @@ const (
 // checkMySQLHidden judges triggers that this user may not read. Whatever stays unproven makes the
 // table Silent, so that occ compares rows and does not rely on the version alone.
 func (w *watcher) checkMySQLHidden(ctx context.Context) error {
-	if err := w.checkMySQLLastStep(ctx); err != nil || w.Gap != "" {
+	if err := w.checkMySQLLastStep(ctx); err != nil || w.Problem != "" {
 		return err
 	}
 	result, err := w.tryUpdate(ctx)
@@ -44,18 +44,18 @@ func (w *watcher) checkMySQLHidden(ctx context.Context) error {
 		w.reportOutdated("an update did not raise its version, so its triggers are missing, as after a dump without them")
 	case result == untested && !hasUsualNames:
 		w.reportOutdated("this user sees no triggers, and there is none called %s (if it has another name, grant TRIGGER)", OwnName(w.name, "update"))
-	case !w.Clock && hasUsualNames:
+	case !w.StartsAtClock && hasUsualNames:
 		err = w.checkMySQLHiddenLeap(ctx)
 	}
-	remembersDeleted := w.Clock || hasUsualNames
-	w.Silent = w.Gap == "" && (result != raised || !remembersDeleted)
+	remembersDeleted := w.StartsAtClock || hasUsualNames
+	w.MayMissWrites = w.Problem == "" && (result != raised || !remembersDeleted)
 	return err
 }
 
 // checkMySQLLastStep reads what the migration does after it has made the triggers: it sets the
 // clock default, or the comment of the table of deleted rows, which holds the leap.
 func (w *watcher) checkMySQLLastStep(ctx context.Context) error {
-	if w.Clock {
+	if w.StartsAtClock {
 		return nil
 	}
 	deleted := OwnName(w.name, "deleted")
@@ -65,10 +65,10 @@ func (w *watcher) checkMySQLLastStep(ctx context.Context) error {
 	}
 	comment := strings.Join(slices.Concat(rows...), "")
 	if len(rows) > 0 && comment == "" { // from before that step existed
-		w.Leap = 1
+		w.RecreationGap = 1
 		return nil
 	}
-	if _, err := fmt.Sscanf(comment, "occ: leap %d", &w.Leap); err != nil {
+	if _, err := fmt.Sscanf(comment, "occ: leap %d", &w.RecreationGap); err != nil {
 		w.reportOutdated("this user sees no triggers, and no sign that their migration came to its end (the clock default, or a table %s that it may read)", deleted)
 	}
 	return nil
@@ -82,7 +82,7 @@ func (w *watcher) checkMySQLHiddenLeap(ctx context.Context) error {
 		case err != nil:
 			return err
 		case !exists && role == "move":
-			w.Leap = min(w.Leap, 1)
+			w.RecreationGap = min(w.RecreationGap, 1)
 		case !exists:
 			w.reportMissing(role)
 		}

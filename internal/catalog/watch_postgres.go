@@ -83,7 +83,7 @@ func (w *watcher) postgres(ctx context.Context) error {
 	for _, row := range statements {
 		w.EnableAlways = append(w.EnableAlways, row[0])
 	}
-	if w.Clock {
+	if w.StartsAtClock {
 		w.checkPostgresClock()
 		return nil
 	}
@@ -175,7 +175,7 @@ func (w *watcher) checkPostgresClock() {
 	}
 	t := w.Triggers[i]
 	w.checkFit(t, usesColumns(t.Body, w.version))
-	w.Clock = w.checkPostgresOrder(t)
+	w.StartsAtClock = w.checkPostgresOrder(t)
 }
 
 // checkPostgresLeap checks the triggers that remember deleted rows, and sets Leap.
@@ -200,9 +200,9 @@ func (w *watcher) checkPostgresLeap(ctx context.Context) error {
 	if !reaches {
 		return err
 	}
-	w.Leap = leapOf(insert)
+	w.RecreationGap = leapOf(insert)
 	if !w.has("move") || !w.has("truncate") || w.Truncated != "" {
-		w.Leap = min(w.Leap, 1) // a row can get its key in a way that makes no leap
+		w.RecreationGap = min(w.RecreationGap, 1) // a row can get its key in a way that makes no leap
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func (w *watcher) sqlite(ctx context.Context) error {
 		w.reportNoDeletedTable()
 		return nil
 	}
-	w.Leap = leap
+	w.RecreationGap = leap
 	return nil
 }
 
@@ -112,7 +112,7 @@ func (w *watcher) checkSQLiteUpdate() {
 	if covered == nil {
 		return
 	}
-	w.Silent = true // a write that only sets the time keeps the version
+	w.MayMissWrites = true // a write that only sets the time keeps the version
 	if w.has("stamp") {
 		covered = append(covered, w.updateOf(w.Triggers[w.find("stamp")])...)
 	}

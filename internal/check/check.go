@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/occ/driver"
 )
@@ -57,7 +57,7 @@ type Writer struct {
 }
 
 // Run checks tables. With a nil db it only lists their writers.
-func Run(ctx context.Context, p *project.Project, tables []project.Located, db *live.DB) (Report, error) {
+func Run(ctx context.Context, p *project.Project, tables []project.Located, db *livedb.DB) (Report, error) {
 	// The lists are not nil, so that JSON has [] for an empty one.
 	r := Report{Database: db != nil, Tables: []string{}, Errors: []Problem{}, Warnings: []Problem{}, Writers: []Writer{}}
 	for _, t := range tables {
@@ -106,7 +106,7 @@ func appendNew[T comparable](list []T, item T) []T {
 // A tableCheck compares one table with a database, and adds what it finds to a report.
 type tableCheck struct {
 	project.Located
-	db     *live.DB
+	db     *livedb.DB
 	report *Report
 }
 
@@ -132,10 +132,10 @@ func (c tableCheck) run(ctx context.Context) error {
 		c.fail("table", "it is not in the database: apply your migrations, or choose this database's entry with --out")
 		return nil
 	}
-	if !table.Rollback {
+	if !table.Transactional {
 		c.fail("engine", "its storage engine cannot roll back: convert it to InnoDB")
 	}
-	if !live.IsUnique(table.Unique, c.Key) {
+	if !livedb.IsUnique(table.Unique, c.Key) {
 		c.fail("key", "no primary key or plain unique index makes (%s) unique: add one", strings.Join(c.Key, ", "))
 	}
 	var version driver.Column
@@ -163,5 +163,5 @@ func (c tableCheck) updateAssigns(name string) bool {
 	if !inFiles || def.Generated {
 		return false
 	}
-	return !live.Contains(c.Key, name) && !live.Contains(c.Generated, name)
+	return !livedb.Contains(c.Key, name) && !livedb.Contains(c.Generated, name)
 }

@@ -6,12 +6,12 @@ import (
 
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/occ/driver"
 )
 
 // checkOwnTables checks the occ_ tables.
-func (r *Report) checkOwnTables(ctx context.Context, db *live.DB) error {
+func (r *Report) checkOwnTables(ctx context.Context, db *livedb.DB) error {
 	fail := func(format string, args ...any) {
 		r.Errors = append(r.Errors, Problem{Code: "occ_tables", Message: fmt.Sprintf(format, args...)})
 	}
@@ -47,7 +47,7 @@ func (r *Report) checkOwnTables(ctx context.Context, db *live.DB) error {
 }
 
 // checkAuditSequence finds a sequence that stayed behind when the entries were copied, as by logical replication.
-func (r *Report) checkAuditSequence(ctx context.Context, db *live.DB) error {
+func (r *Report) checkAuditSequence(ctx context.Context, db *livedb.DB) error {
 	sequence, err := db.AuditSequence(ctx)
 	switch {
 	case err != nil:

@@ -7,7 +7,7 @@ import (
 
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
-	"github.com/occkit/occkit/internal/live"
+	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/internal/migration"
 	"github.com/occkit/occkit/internal/project"
 	"github.com/occkit/occkit/occ/driver"
@@ -24,7 +24,7 @@ type Triggers struct {
 
 // Current reports whether an upgrade would change nothing.
 func (t Triggers) Current() bool {
-	protects := t.Gap == "" && !t.NoClock && t.Truncated == ""
+	protects := t.Problem == "" && !t.NoClock && t.Truncated == ""
 	if t.Hidden || !protects {
 		return false
 	}
@@ -35,7 +35,7 @@ func (t Triggers) Current() bool {
 
 // CompareTriggers reads a table's triggers, and compares them with today's. On SQLite, what occ
 // writes depends on the user's triggers, so it replaces those in t.Def with the database's.
-func CompareTriggers(ctx context.Context, t project.Located, db *live.DB) (found Triggers, err error) {
+func CompareTriggers(ctx context.Context, t project.Located, db *livedb.DB) (found Triggers, err error) {
 	var key []string
 	for _, name := range t.Key {
 		c, _ := t.Def.Column(name)
@@ -93,7 +93,7 @@ func strays(wanted map[string]catalog.Trigger, installed []catalog.Trigger) (nam
 }
 
 // retypedKeys compares the types of a key with those of its copy in the table of deleted rows.
-func retypedKeys(ctx context.Context, t project.Located, db *live.DB, key []string, stem string) (retyped []string, _ error) {
+func retypedKeys(ctx context.Context, t project.Located, db *livedb.DB, key []string, stem string) (retyped []string, _ error) {
 	if !t.Existing || db.Engine == dburl.SQLite { // where a column holds any value
 		return nil, nil
 	}
@@ -151,8 +151,8 @@ func (c tableCheck) checkProtection(found Triggers, version string) {
 	switch {
 	case c.NoTrigger:
 		c.warn("trigger", "it has no_trigger, so a write from outside occkit goes unseen unless it raises %s", version)
-	case found.Gap != "":
-		c.fail("trigger", "%s", found.Gap)
+	case found.Problem != "":
+		c.fail("trigger", "%s", found.Problem)
 	case found.Hidden:
 		c.warn("trigger", "this user may not see its triggers, so they were not compared: check as one with the TRIGGER privilege")
 	case len(found.Strays) > 0:

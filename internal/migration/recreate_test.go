@@ -13,8 +13,8 @@ import (
 // leap above the row before or, where the clock rules, at the clock.
 func (a adopted) leaps(statements ...string) {
 	a.Helper()
-	least := a.version() + a.whole().Leap
-	if a.whole().Clock {
+	least := a.version() + a.whole().RecreationGap
+	if a.whole().StartsAtClock {
 		least = a.number(map[dburl.Engine]string{
 			dburl.Postgres: "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint",
 			dburl.MySQL:    "SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
@@ -77,7 +77,7 @@ func TestTheLeapSuitsTheColumnsWidth(t *testing.T) {
 			ddl := "CREATE TABLE items (id INTEGER PRIMARY KEY, code INTEGER, n INTEGER, version " + kind + " NOT NULL DEFAULT 1)"
 			a.exec(ddl)
 			a.exec(script(t, s.Engine, ddl, project.Table{Name: "items", Key: []string{"id"}, Column: "version", Existing: true}, false).Guards...)
-			if a.exec(insert, remove, insert); a.version() != 1+leap || a.watch().Leap != leap {
+			if a.exec(insert, remove, insert); a.version() != 1+leap || a.watch().RecreationGap != leap {
 				t.Errorf("a %s is at %d, with %+v; want a leap of %d", kind, a.version(), a.watch(), leap)
 			}
 		}

@@ -74,7 +74,7 @@ func TestEveryOtherWriteToAStampedRowStillRaisesTheVersion(t *testing.T) {
 
 			// A write that only sets the time is just like the trigger's, so occ must compare rows.
 			want := a.whole()
-			want.Silent = true
+			want.MayMissWrites = true
 			a.sees(a.watch(), want)
 		})
 	}
@@ -88,7 +88,7 @@ func TestAColumnThatIsAddedToAStampedTableIsAGapUntilTheUpgrade(t *testing.T) {
 
 	a.ddl += addColumn
 	upgrade := a.upgrade(a.table, "")
-	if gap := a.watch().Gap; gap != "" {
+	if gap := a.watch().Problem; gap != "" {
 		t.Error(gap)
 	}
 	a.rises("UPDATE items SET note = 'x'")
@@ -104,7 +104,7 @@ func TestAColumnThatIsAddedToAStampedTableIsAGapUntilTheUpgrade(t *testing.T) {
 func TestAStampedTableThatLacksTheTriggerForItsStampsIsAGap(t *testing.T) {
 	a := stamped(t, usualStamp)
 	a.exec("DROP TRIGGER IF EXISTS occ_items_stamp")
-	if gap := a.watch().Gap; !strings.Contains(gap, "column updated_at") {
+	if gap := a.watch().Problem; !strings.Contains(gap, "column updated_at") {
 		t.Errorf("the gap is %q", gap)
 	}
 }

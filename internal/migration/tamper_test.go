@@ -57,9 +57,9 @@ CREATE TRIGGER occ_log_update AFTER UPDATE ON items FOR EACH ROW EXECUTE FUNCTIO
 		a.exec(triggers[a.engine])
 		spec := driver.Spec{Name: "items", Columns: []string{"id", "version"}, Key: []int{0}, Version: 1}
 		table, err := catalogs[a.engine].Inspect(a.Context(), catalog.SQL(a.db), spec)
-		if err != nil || !table.Triggers || table.Returning {
-			a.Errorf("got Triggers %t, Returning %t and %v", table.Triggers, table.Returning, err)
+		if err != nil || !table.HasTriggers || table.ReturningIsFinal {
+			a.Errorf("got Triggers %t, Returning %t and %v", table.HasTriggers, table.ReturningIsFinal, err)
 		}
-		a.sees(table.Watch, a.whole())
+		a.sees(table.Versioning, a.whole())
 	})
 }

@@ -16,41 +16,41 @@ import (
 
 var catalogs = map[dburl.Engine]catalog.Engine{dburl.Postgres: catalog.Postgres, dburl.MySQL: catalog.MySQL, dburl.SQLite: catalog.SQLite}
 
-func (a adopted) watchOf(table, key, version string) driver.Watch {
+func (a adopted) watchOf(table, key, version string) driver.Versioning {
 	a.Helper()
 	guards, err := catalogs[a.engine].Probing(a.db).Guards(a.Context(), catalog.SQL(a.db), "", table, []string{key}, version)
 	if err != nil {
 		a.Fatal(err)
 	}
-	return guards.Watch
+	return guards.Versioning
 }
 
-func (a adopted) watch() driver.Watch {
+func (a adopted) watch() driver.Versioning {
 	a.Helper()
 	return a.watchOf("items", "id", "version")
 }
 
 // whole is the Watch of a table that has all of today's triggers.
-func (a adopted) whole() driver.Watch {
+func (a adopted) whole() driver.Versioning {
 	switch {
 	case a.existing:
-		return driver.Watch{Leap: 4096}
+		return driver.Versioning{RecreationGap: 4096}
 	case a.engine == dburl.SQLite:
-		return driver.Watch{Leap: 1_000_000}
+		return driver.Versioning{RecreationGap: 1_000_000}
 	}
-	return driver.Watch{Clock: true}
+	return driver.Versioning{StartsAtClock: true}
 }
 
-func (a adopted) sees(got, want driver.Watch) {
+func (a adopted) sees(got, want driver.Versioning) {
 	a.Helper()
 	if got != want {
 		a.Errorf("got %+v, want %+v", got, want)
 	}
 }
 
-func (a adopted) gap(got driver.Watch, text string) {
+func (a adopted) gap(got driver.Versioning, text string) {
 	a.Helper()
-	if !strings.Contains(got.Gap, text) {
+	if !strings.Contains(got.Problem, text) {
 		a.Errorf("got %+v, want a gap with %q", got, text)
 	}
 }
@@ -73,7 +73,7 @@ func TestWatchKnowsTodaysTriggersAndTheFirstReleases(t *testing.T) {
 		want := a.whole()
 		a.sees(a.watch(), want)
 		if a.released(); a.existing {
-			want.Leap = 1
+			want.RecreationGap = 1
 		}
 		a.sees(a.watch(), want)
 	})
@@ -102,7 +102,7 @@ func TestAMigrationThatStoppedIsAGapEvenWherePrivilegesHideTriggers(t *testing.T
 		a.exec(slices.Concat(a.script.Down, a.script.Column)...)
 		for _, statement := range a.script.Guards {
 			// A step that is left may only add to a guard which is whole without it.
-			if w := writer.watch(); w.Gap == "" {
+			if w := writer.watch(); w.Problem == "" {
 				a.rises(update)
 				a.rises(remove, insert)
 			} else {
@@ -115,8 +115,8 @@ func TestAMigrationThatStoppedIsAGapEvenWherePrivilegesHideTriggers(t *testing.T
 		}
 		a.sees(writer.watch(), a.whole())
 		a.released()
-		if w := writer.watch(); w.Gap != "" {
-			a.Errorf("the first release's table has the gap %q", w.Gap)
+		if w := writer.watch(); w.Problem != "" {
+			a.Errorf("the first release's table has the gap %q", w.Problem)
 		}
 	})
 }
@@ -195,7 +195,7 @@ func TestAnUpgradeMendsARenameAndKeepsTheVersionsOfDeletedRows(t *testing.T) {
 			for i, rename := range renames {
 				a.exec(rename)
 				*[]*string{&key, &version, &table}[i] = []string{"number", "rev", "things"}[i]
-				if w := a.watchOf(table, key, version); w.Gap == "" { // then writes still work
+				if w := a.watchOf(table, key, version); w.Problem == "" { // then writes still work
 					a.exec("INSERT INTO "+table+" ("+key+") VALUES (7)", "UPDATE "+table+" SET n = 1", "DELETE FROM "+table)
 				}
 				a.ddl += ";\n" + rename
@@ -205,7 +205,7 @@ func TestAnUpgradeMendsARenameAndKeepsTheVersionsOfDeletedRows(t *testing.T) {
 				a.sees(a.watchOf(table, key, version), a.whole())
 			}
 			a.exec("INSERT INTO things (number) VALUES (1)")
-			if v := a.number("SELECT rev FROM things"); v <= last || v-last < a.whole().Leap {
+			if v := a.number("SELECT rev FROM things"); v <= last || v-last < a.whole().RecreationGap {
 				a.Errorf("the key was at %d, and starts again at %d", last, v)
 			}
 		})

@@ -35,23 +35,23 @@ type Table struct {
 	Indexes []string
 	// HasPrimaryKey reports whether Unique[0] is the primary key.
 	HasPrimaryKey bool
-	// Rollback reports whether the table's storage engine can roll back.
-	Rollback bool
-	// Returning reports whether UPDATE … RETURNING gives the row as stored: the
+	// Transactional reports whether the table's storage engine can roll back.
+	Transactional bool
+	// ReturningIsFinal reports whether UPDATE … RETURNING gives the row as stored: the
 	// engine has it, and no trigger runs but before the row is written.
-	Returning bool
-	// Triggers reports whether the table may have triggers or rules other than occ's.
-	Triggers bool
-	// Absorbs reports whether a plain INSERT may meet an existing row without an error.
-	Absorbs bool
-	// Defers reports whether the database has triggers, or on SQLite foreign keys,
+	ReturningIsFinal bool
+	// HasTriggers reports whether the table may have triggers or rules other than occ's.
+	HasTriggers bool
+	// IgnoresConflicts reports whether a plain INSERT may meet an existing row without an error.
+	IgnoresConflicts bool
+	// HasDeferredChecks reports whether the database has triggers, or on SQLite foreign keys,
 	// that run only when a transaction commits.
-	Defers bool
-	// Secured reports whether the table has row security.
-	Secured bool
-	// Namesakes reports whether another schema has a table of the same name.
-	Namesakes bool
-	Watch     Watch
+	HasDeferredChecks bool
+	// HasRowSecurity reports whether the table has row security.
+	HasRowSecurity bool
+	// NameInOtherSchemas reports whether another schema has a table of the same name.
+	NameInOtherSchemas bool
+	Versioning         Versioning
 	// Privileges may be set where there are no columns, since MySQL hides a table from a
 	// user who has none.
 	Privileges Privileges
@@ -64,8 +64,8 @@ type Table struct {
 	// queries are sent by Send, with the arguments that generated ones would have.
 	Direct *Layout
 	Send   func(ctx context.Context, tx any, args ...any) error
-	// Misfit says why the table's queries cannot be used, with the way out.
-	Misfit error
+	// QueryError says why the table's queries cannot be used, with the way out.
+	QueryError error
 }
 
 // Column finds a column. sqlc folds the case of names that only PostgreSQL tells apart.
@@ -128,15 +128,15 @@ type Layout struct {
 	Returns  bool     // the update has RETURNING
 }
 
-// A Place is where a connection finds tables. It is zero on an engine where a pool
+// A Location is where a connection finds tables. It is zero on an engine where a pool
 // has one schema and sees every row.
-type Place struct {
+type Location struct {
 	// Schema is the first on the search path, and Shares reports that the occ_ tables
 	// lie further along it, where other schemas may use them too.
-	Schema string
-	Shares bool
-	// Hides reports whether row security applies to the table, for this role.
-	Hides bool
-	// Lacks reports that the search path does not lead to the table.
-	Lacks bool
+	Schema          string
+	SharesOwnTables bool
+	// RowSecurityApplies reports whether row security applies to the table, for this role.
+	RowSecurityApplies bool
+	// TableMissing reports that the search path does not lead to the table.
+	TableMissing bool
 }

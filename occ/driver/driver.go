@@ -34,19 +34,19 @@ type Dialect interface {
 type Traits struct {
 	// Pipelines: the steps of a batch all travel in one round trip.
 	Pipelines bool
-	// Records: an update can carry its records, as in [Statement.With].
-	Records bool
-	// OneWriter: a transaction that writes locks the whole database.
-	OneWriter bool
+	// WritableCTEs: an update can carry its records, as in [Statement.With].
+	WritableCTEs bool
+	// SingleWriter: a transaction that writes locks the whole database.
+	SingleWriter bool
 	// Settings: [Access.Settings] is supported.
 	Settings bool
-	// Skips: a trigger or a policy can make a write or a lock pass over its row.
-	Skips bool
-	// Snapshots: a transaction may lock a row's present and still read its past.
-	Snapshots bool
-	// Primaries: several nodes take writes. A lock holds on one of them, and two commits
+	// MaySkipRows: a trigger or a policy can make a write or a lock pass over its row.
+	MaySkipRows bool
+	// LocksPastSnapshot: a transaction may lock a row's present and still read its past.
+	LocksPastSnapshot bool
+	// MultiPrimary: several nodes take writes. A lock holds on one of them, and two commits
 	// meet only on a row that both wrote, even if one then undid that, as by [Step.RollbackTo].
-	Primaries bool
+	MultiPrimary bool
 	// Standby is nil unless a commit may wait for a synchronous standby.
 	Standby *Standby
 	// Hooks: the pool is known to prepare a connection for each context. NoHooks: it is
@@ -74,9 +74,9 @@ type Access struct {
 	Mode Mode
 	// Settings hold for the work's statements, and for no others.
 	Settings map[string]string
-	// Callers is the same for all work whose connections a hook of the pool, or the caller's
+	// CallerKey is the same for all work whose connections a hook of the pool, or the caller's
 	// own transaction, sets up alike.
-	Callers string
+	CallerKey string
 	// Joined has the work run in a savepoint of Tx, which the caller owns.
 	Joined bool
 	Tx     any
@@ -121,19 +121,19 @@ type Conn interface {
 	// gives the connection up. A second call does nothing.
 	Close(ctx context.Context)
 
-	// Peek returns one column, as text, of each row that the steps would get. It is
+	// ReadText returns one column, as text, of each row that the steps would get. It is
 	// nil for a NULL, and where there is no row.
-	Peek(ctx context.Context, column int, gets ...*Step) ([][]byte, error)
-	// Lend calls the user's code with a sqlc DBTX on the connection. Once a statement
-	// has failed no other runs, and Lend fails. Insertion may be nil.
-	Lend(ctx context.Context, insertion *Insertion, fn func(handle any)) error
+	ReadText(ctx context.Context, column int, gets ...*Step) ([][]byte, error)
+	// RunUserCode calls the user's code with a sqlc DBTX on the connection. Once a statement
+	// has failed no other runs, and RunUserCode fails. Insertion may be nil.
+	RunUserCode(ctx context.Context, insertion *Insertion, fn func(handle any)) error
 	// Lock calls fn so that each of its locking reads waits at most for the given time.
 	Lock(ctx context.Context, wait time.Duration, fn func() error) error
 
 	// Describe reads a table from the catalog, and takes its generated queries apart.
 	Describe(ctx context.Context, spec Spec) (Table, error)
-	// Place says where the connection finds a table, whose name may be empty.
-	Place(ctx context.Context, schema, name string) (Place, error)
+	// Location says where the connection finds a table, whose name may be empty.
+	Location(ctx context.Context, schema, name string) (Location, error)
 }
 
 // A Step is one statement of a batch: one call of a method that sqlc wrote. A dialect
@@ -148,8 +148,8 @@ type Step struct {
 	// Record marks a Store step as an INSERT … VALUES with no result, which may be
 	// sent as one statement with its like beside it.
 	Record bool
-	// Immediate, instead of either, has deferred constraints and triggers run from now on.
-	Immediate bool
+	// CheckDeferred, instead of either, has deferred constraints and triggers run from now on.
+	CheckDeferred bool
 	// Savepoint, instead of those, sets the savepoint of this name, and RollbackTo undoes all
 	// that has been done since one. The savepoint stays until the work ends.
 	Savepoint, RollbackTo string
@@ -159,8 +159,8 @@ type Step struct {
 	// Set, instead of those, applies settings for the rest of the work. With Afresh, all earlier
 	// settings end first. That is only for reads on the pool of a dialect that pipelines, where such
 	// a step may also stand among those of Conn.Peek.
-	Set    map[string]string
-	Afresh bool
+	Set           map[string]string
+	ResetSettings bool
 
 	// Ran reports whether the step was reached, and Err is what it returned.
 	Ran bool

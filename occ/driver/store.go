@@ -21,7 +21,7 @@ type Store interface {
 
 	InsertEntry(ctx context.Context, entry Entry) error
 	RowEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
-	RowStubs(ctx context.Context, q EntryQuery) ([]Stub, error)
+	RowStubs(ctx context.Context, q EntryQuery) ([]EntrySummary, error)
 	ActorEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
 
 	InsertReview(ctx context.Context, review Review, proposal []byte, ttl int64) error
@@ -139,8 +139,8 @@ type (
 		Changed, ChangedValues, Reason string
 		CreatedAt                      int64
 	}
-	// A Stub is an Entry without what can be large.
-	Stub = struct {
+	// A EntrySummary is an Entry without what can be large.
+	EntrySummary = struct {
 		ID                          int64
 		OpID                        []byte
 		Operation                   string

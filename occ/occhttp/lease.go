@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 const leaseHeader = "Occ-Lease"
@@ -78,7 +78,7 @@ func (s *resource[Row, Key, DBTX]) release(w http.ResponseWriter, r *http.Reques
 		return err
 	}
 	if finished != "true" && finished != "false" {
-		return view.Refuse("say whether the work is done, with ?finished=true or ?finished=false")
+		return projection.Refuse("say whether the work is done, with ?finished=true or ?finished=false")
 	}
 	if err := s.desk.Release(r.Context(), token, finished == "true"); err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
@@ -139,7 +139,7 @@ func (s *resource[Row, Key, DBTX]) find(w http.ResponseWriter, r *http.Request) 
 		}
 		return writeJSON(w, list)
 	}
-	return view.Refuse(`"find" must be one of %q`, names)
+	return projection.Refuse(`"find" must be one of %q`, names)
 }
 
 func (s *resource[Row, Key, DBTX]) create(op *offer.Operation[Row, Key, DBTX]) endpoint {

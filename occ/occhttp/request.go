@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // readObject reads a body that is a JSON object, of a media type or of plain JSON's. A
 // POST may have no body, but from a browser it still needs the type: any site's form
 // could send it without, along with the user's cookies.
-func (m *Middleware) readObject(w http.ResponseWriter, r *http.Request, media string) (view.Members, error) {
+func (m *Middleware) readObject(w http.ResponseWriter, r *http.Request, media string) (projection.Members, error) {
 	body, err := m.readBody(w, r)
 	if err != nil {
 		return nil, err
@@ -30,9 +30,9 @@ func (m *Middleware) readObject(w http.ResponseWriter, r *http.Request, media st
 		return nil, newProblem(http.StatusUnsupportedMediaType, "unsupported_media_type", "Send the body with Content-Type: "+media+".")
 	}
 	if empty {
-		return view.Members{}, nil
+		return projection.Members{}, nil
 	}
-	members, err := view.Object(body)
+	members, err := projection.Object(body)
 	if err != nil {
 		return nil, newProblem(http.StatusBadRequest, "bad_body", "The body cannot be read: "+err.Error()+".")
 	}
@@ -61,7 +61,7 @@ type query struct {
 func queryOf(r *http.Request) *query {
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		err = view.Refuse("the URL's query cannot be read: percent-encode its values")
+		err = projection.Refuse("the URL's query cannot be read: percent-encode its values")
 	}
 	return &query{Values: values, err: err}
 }
@@ -69,7 +69,7 @@ func queryOf(r *http.Request) *query {
 func (q *query) text(name string) string {
 	q.known = append(q.known, name)
 	if len(q.Values[name]) > 1 {
-		q.err = cmp.Or(q.err, view.Refuse("%q may be given only once", name))
+		q.err = cmp.Or(q.err, projection.Refuse("%q may be given only once", name))
 	}
 	defer q.Del(name)
 	return q.Get(name)
@@ -78,7 +78,7 @@ func (q *query) text(name string) string {
 func (q *query) integer(name string) int64 {
 	n, err := strconv.ParseInt(q.text(name), 10, 64)
 	if err != nil {
-		q.err = cmp.Or(q.err, view.Refuse("%q must be an integer", name))
+		q.err = cmp.Or(q.err, projection.Refuse("%q must be an integer", name))
 	}
 	return n
 }
@@ -108,7 +108,7 @@ func (q *query) patience(check func(string, float64) (time.Duration, error), oth
 // end refuses a parameter that nobody took, since it may be a slip for one that matters.
 func (q *query) end() error {
 	if names := slices.Sorted(maps.Keys(q.Values)); q.err == nil && len(names) > 0 {
-		return view.Refuse("there is no parameter %.64q in this URL's query: those are %q", names[0], q.known)
+		return projection.Refuse("there is no parameter %.64q in this URL's query: those are %q", names[0], q.known)
 	}
 	return q.err
 }

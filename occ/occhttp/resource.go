@@ -8,7 +8,7 @@ import (
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
@@ -35,7 +35,7 @@ func NewResource[Row, Key, DBTX any](m *Middleware, table *occ.Table[Row, Key, D
 	if err != nil {
 		return nil, fmt.Errorf("occhttp: %w", err)
 	}
-	s := &resource[Row, Key, DBTX]{middleware: m, desk: desk, columns: table.Columns(), wildcards: view.Names(desk.Key)}
+	s := &resource[Row, Key, DBTX]{middleware: m, desk: desk, columns: table.Columns(), wildcards: projection.Names(desk.Key)}
 	return s.handler(s.rowMethods()), nil
 }
 

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/plain"
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
@@ -42,7 +42,7 @@ func writeRow(w http.ResponseWriter, r *http.Request, status int, state offer.St
 }
 
 func writeJSON(w http.ResponseWriter, v any) error {
-	body, err := plain.Encode(v)
+	body, err := apijson.Encode(v)
 	if err == nil {
 		writeBody(w, http.StatusOK, body)
 	}

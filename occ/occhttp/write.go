@@ -9,7 +9,7 @@ import (
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // Update is [occ.Table.Update] under a request's If-Match: the write commits only on
@@ -53,7 +53,7 @@ func conditionally[Row, Key any](
 	var refused error // by the decision, perhaps with a conflict on some other row
 	checked := func(ctx context.Context, row *Row) error {
 		refused = errPrecondition
-		if !noneMatch.matchesWeakly(view.Version(columns, row)) {
+		if !noneMatch.matchesWeakly(projection.Version(columns, row)) {
 			refused = decide(ctx, row)
 		}
 		return refused

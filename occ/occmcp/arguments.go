@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/plain"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // arguments are not decoded by the SDK, which would pass integers through floats.
 // Reading one takes it out of the members, and the first error is kept.
 type arguments struct {
-	members view.Members
+	members projection.Members
 	err     error
 }
 
@@ -32,12 +32,12 @@ type arguments struct {
 // send it for what they leave out.
 func parse(data json.RawMessage, properties []property) (*arguments, error) {
 	if len(data) > maxArguments {
-		return nil, view.Refuse("the arguments may have at most %d bytes", maxArguments)
+		return nil, projection.Refuse("the arguments may have at most %d bytes", maxArguments)
 	}
-	if len(data) == 0 || view.IsNull(data) {
+	if len(data) == 0 || projection.IsNull(data) {
 		data = []byte("{}")
 	}
-	members, err := view.Object(data)
+	members, err := projection.Object(data)
 	if err != nil {
 		return nil, err
 	}
@@ -47,15 +47,15 @@ func parse(data json.RawMessage, properties []property) (*arguments, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if !slices.Contains(names, name) {
-			return nil, view.Refuse("there is no argument %.64q: the tool takes %q", name, names)
+			return nil, projection.Refuse("there is no argument %.64q: the tool takes %q", name, names)
 		}
-		if view.IsNull(members[name]) {
+		if projection.IsNull(members[name]) {
 			delete(members, name)
 		}
 	}
 	for _, p := range properties {
 		if p.required && members[p.name] == nil {
-			return nil, view.Refuse("%q is required. %s", p.name, p.schema.Description)
+			return nil, projection.Refuse("%q is required. %s", p.name, p.schema.Description)
 		}
 	}
 	return &arguments{members: members}, nil
@@ -74,22 +74,22 @@ func take[T any](a *arguments, name string, otherwise T) T {
 	if data == nil {
 		return otherwise
 	}
-	v, err := plain.Unmarshal(data, reflect.TypeFor[T](), false)
+	v, err := apijson.Unmarshal(data, reflect.TypeFor[T](), false)
 	if err != nil {
-		a.fail(view.Refuse("%q %v", name, err))
+		a.fail(projection.Refuse("%q %v", name, err))
 	}
 	return v.Interface().(T)
 }
 
 // object returns an argument that has some of the named members.
-func (a *arguments) object(name string, names []string) view.Members {
+func (a *arguments) object(name string, names []string) projection.Members {
 	data := a.raw(name)
 	if data == nil {
-		return view.Members{}
+		return projection.Members{}
 	}
-	members, err := view.Object(data)
+	members, err := projection.Object(data)
 	if err != nil {
-		a.fail(view.Refuse("%q must be an object, with no quotes around it, whose members are among %q", name, names))
+		a.fail(projection.Refuse("%q must be an object, with no quotes around it, whose members are among %q", name, names))
 	}
 	return members
 }
@@ -103,11 +103,11 @@ func (a *arguments) idempotencyKey(ctx context.Context, required bool) string {
 	key := take(a, "idempotency_key", "")
 	switch {
 	case len(key) > maxKey:
-		a.fail(view.Refuse(`"idempotency_key" may have at most %d bytes`, maxKey))
+		a.fail(projection.Refuse(`"idempotency_key" may have at most %d bytes`, maxKey))
 	case key != "":
 		return offer.CallersKey(ctx, "mcp", key)
 	case required:
-		a.fail(view.Refuse(`"idempotency_key" must not be empty: send a unique text, such as a UUID`))
+		a.fail(projection.Refuse(`"idempotency_key" must not be empty: send a unique text, such as a UUID`))
 	}
 	return ""
 }

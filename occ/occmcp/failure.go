@@ -9,7 +9,7 @@ import (
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // A failure is a tool error, with what a model needs for its next step.
@@ -18,9 +18,9 @@ type failure struct {
 	Message string `json:"message"`
 	offer.Facts
 
-	Changed []string     `json:"changed,omitempty"`
-	Writes  []view.Entry `json:"writes,omitempty"`
-	More    bool         `json:"more_writes,omitempty"`
+	Changed []string           `json:"changed,omitempty"`
+	Writes  []projection.Entry `json:"writes,omitempty"`
+	More    bool               `json:"more_writes,omitempty"`
 	offer.State
 }
 

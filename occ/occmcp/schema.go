@@ -8,7 +8,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 type property struct {
@@ -46,7 +46,7 @@ func (t *tools[Row, Key, DBTX]) keyProperty() property {
 	for _, f := range t.desk.Key {
 		parts = append(parts, required(f.Name, inputSchema(f, false)))
 	}
-	return required("key", object("The row's key, as an object with "+strings.Join(view.Names(t.desk.Key), " and ")+".", parts...))
+	return required("key", object("The row's key, as an object with "+strings.Join(projection.Names(t.desk.Key), " and ")+".", parts...))
 }
 
 func (t *tools[Row, Key, DBTX]) versionProperty() property {
@@ -84,7 +84,7 @@ func replayedProperty() property {
 	return optional("replayed", scalar("boolean", "An earlier call did this. A row is as it is now, or absent if it is gone."))
 }
 
-func parameters(params *view.Params) (properties []property) {
+func parameters(params *projection.Params) (properties []property) {
 	for _, p := range params.Given {
 		s := inputSchema(p.Field, false)
 		s.Description = strings.TrimSpace(p.Description + " " + s.Description)

@@ -21,8 +21,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/plain"
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
@@ -205,7 +205,7 @@ func (t *tools[Row, Key, DBTX]) serve(server *mcp.Server, spec tool) {
 // result gives a failure as text alone, since clients hold structured content to the
 // tool's output schema.
 func result(out any, failed bool) (*mcp.CallToolResult, error) {
-	data, err := plain.Encode(out)
+	data, err := apijson.Encode(out)
 	if err != nil {
 		return nil, errors.New("occmcp: the result has no JSON form")
 	}

@@ -10,21 +10,21 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/occkit/occkit/occ/internal/plain"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/apijson"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // inputSchema describes a value that a model writes. Each part of it has exactly one
 // type, since Gemini refuses a list of types, and a part with none. The tools take more
 // than it says: null, an integer in quotes, a document of another kind.
-func inputSchema(f view.Field, merged bool) *jsonschema.Schema {
-	s := plain.Writes(f.Type, f.JSON)
+func inputSchema(f projection.Field, merged bool) *jsonschema.Schema {
+	s := apijson.Writes(f.Type, f.JSON)
 	if s.Types == nil {
 		return documentSchema(f.Type, f.JSON, merged)
 	}
 	out := scalar(s.Types[0], s.Description)
 	if s.Items != nil && f.Type.Kind() != reflect.Struct {
-		out.Items = inputSchema(view.Field{Type: deref(f.Type).Elem()}, false)
+		out.Items = inputSchema(projection.Field{Type: deref(f.Type).Elem()}, false)
 	} else if s.Items != nil {
 		out.Items = scalar(append(s.Items.Types, "string")[0], s.Items.Description)
 	}
@@ -44,8 +44,8 @@ func documentSchema(t reflect.Type, column, merged bool) *jsonschema.Schema {
 		return scalar("string", "Text, a number or a boolean.")
 	}
 	zero := reflect.Zero(t).Interface()
-	shown, _ := plain.Marshal(zero, column)
-	spelled, err := plain.Encode(zero)
+	shown, _ := apijson.Marshal(zero, column)
+	spelled, err := apijson.Encode(zero)
 	if err != nil || !bytes.Equal(shown, spelled) || t.Kind() == reflect.String || isBytes(t) {
 		return anyDocument()
 	}
@@ -117,9 +117,11 @@ func simplify(s *jsonschema.Schema, merged bool) {
 
 // outputSchema describes a value that is shown. Clients hold results to it, so it
 // allows all that can come.
-func outputSchema(f view.Field) *jsonschema.Schema { return choices(plain.Reads(f.Type, f.JSON)) }
+func outputSchema(f projection.Field) *jsonschema.Schema {
+	return choices(apijson.Reads(f.Type, f.JSON))
+}
 
-func choices(s plain.Schema) *jsonschema.Schema {
+func choices(s apijson.Schema) *jsonschema.Schema {
 	var each []*jsonschema.Schema
 	for _, kind := range s.Types {
 		choice := scalar(kind, "")

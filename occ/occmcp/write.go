@@ -9,7 +9,7 @@ import (
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 func (t *tools[Row, Key, DBTX]) update() tool {
@@ -30,10 +30,10 @@ func (t *tools[Row, Key, DBTX]) update() tool {
 		},
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			if a.members["changes"] == nil && a.members["clear"] == nil {
-				return nil, view.Refuse(`"changes" or "clear" is required`)
+				return nil, projection.Refuse(`"changes" or "clear" is required`)
 			}
 			cleared := take[[]string](a, "clear", nil)
-			patch, err := t.desk.WaryPatch(a.object("changes", view.Names(t.desk.Write)), cleared)
+			patch, err := t.desk.WaryPatch(a.object("changes", projection.Names(t.desk.Write)), cleared)
 			a.fail(err)
 			request := map[string]any{"changes": patch.Changes}
 			if len(cleared) > 0 {
@@ -101,9 +101,9 @@ func (t *tools[Row, Key, DBTX]) create(op *offer.Operation[Row, Key, DBTX]) tool
 }
 
 // given leaves nulls out of a request, so that it is the same from any client.
-func given(members view.Members) view.Members {
+func given(members projection.Members) projection.Members {
 	members = maps.Clone(members)
-	maps.DeleteFunc(members, func(_ string, value json.RawMessage) bool { return view.IsNull(value) })
+	maps.DeleteFunc(members, func(_ string, value json.RawMessage) bool { return projection.IsNull(value) })
 	return members
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // An Offer says what callers may do with a table. Table and Read are required. Finish it,
@@ -100,7 +100,7 @@ func AddClaim[Params, Row, Key, DBTX any](
 
 // Refuse returns an error whose text goes to the caller, with the code "invalid". The
 // text of any other error is kept from it.
-func Refuse(format string, args ...any) error { return view.Refuse(format, args...) }
+func Refuse(format string, args ...any) error { return projection.Refuse(format, args...) }
 
 func (o *Offer[Row, Key, DBTX]) add(d offer.Declared[Row, Key, DBTX]) {
 	if o.desk != nil {

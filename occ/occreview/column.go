@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/plain"
+	"github.com/occkit/occkit/occ/internal/apijson"
 )
 
 // A column is an [occ.ReviewColumn] as the page shows it.
@@ -95,7 +95,7 @@ func (m mask) read(c occ.Column, field any) value {
 	if s := reflect.Indirect(reflect.ValueOf(field)); s.Kind() == reflect.String && !c.JSON && s.Type().NumMethod() == 0 {
 		return fromText(s.String())
 	}
-	data, err := plain.Marshal(field, c.JSON)
+	data, err := apijson.Marshal(field, c.JSON)
 	switch {
 	case err != nil:
 		return value{Label: labelUnreadable}

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 )
 
 const (
@@ -97,13 +97,13 @@ func (x *exchange) approve(id string, form url.Values, m *memo) refusal {
 }
 
 func (x *exchange) reject(id, reason string) refusal {
-	if !ident.Blank(reason) && len(reason) <= maxNote {
+	if !dbformat.IsBlank(reason) && len(reason) <= maxNote {
 		return x.explain(x.db.Reject(x.r.Context(), id, x.reviewer, reason))
 	}
 	switch r, _ := x.db.Review(x.r.Context(), id); {
 	case r.ID != "" && r.State != occ.ReviewOpen:
 		return alreadyClosed
-	case ident.Blank(reason):
+	case dbformat.IsBlank(reason):
 		return noReason
 	}
 	return longReason

@@ -52,19 +52,19 @@ var mutants = []mutant{
 	},
 	{
 		name:   "no rules",
-		edits:  []edit{{"occ/internal/commit/judge.go", "len(x.violations) > 0", "len(x.violations) < 0"}},
+		edits:  []edit{{"occ/internal/commit/rules.go", "len(x.violations) > 0", "len(x.violations) < 0"}},
 		breaks: []history.Property{history.Rules, history.Linearizable},
 	},
 	{
 		name:   "no audit entry for a guard",
-		edits:  []edit{{"occ/internal/commit/record.go", "if !r.Writes() {", "if !r.Governed() {"}},
+		edits:  []edit{{"occ/internal/commit/record.go", "if !r.Writes() {", "if !r.SubjectToRules() {"}},
 		breaks: []history.Property{history.Audit},
 	},
 	{
 		name: "no triggers",
 		edits: []edit{
 			{"internal/migration/*.sql.tmpl", "{{if not .NoTrigger}}", "{{if false}}"},
-			{"occ/define.go", `case spec.Triggers && found.Watch.Gap != "":`, "case false:"}, // or start-up would refuse
+			{"occ/define.go", `case spec.Triggers && found.Versioning.Problem != "":`, "case false:"}, // or start-up would refuse
 		},
 		breaks: []history.Property{history.Versions, history.Linearizable},
 	},
@@ -89,7 +89,7 @@ var mutants = []mutant{
 	},
 	{
 		name:   "no check of the stored row for a foreseen decision",
-		edits:  []edit{{"occ/internal/validity/validity.go", "return t.Unmoved(ch.Seen, current) && !slices", "return t.Unmoved(ch.Seen, current) || !slices"}},
+		edits:  []edit{{"occ/internal/validity/validity.go", "return t.SameVersion(ch.Seen, current) && !slices", "return t.SameVersion(ch.Seen, current) || !slices"}},
 		breaks: []history.Property{history.Linearizable},
 		engine: "postgres",
 	},
@@ -100,7 +100,7 @@ var mutants = []mutant{
 	},
 	{
 		name:   "no gate",
-		edits:  []edit{{"occ/internal/commit/judge.go", "case needsApproval && !x.Approved:", "case needsApproval && false:"}},
+		edits:  []edit{{"occ/internal/commit/rules.go", "case needsApproval && !x.Approved:", "case needsApproval && false:"}},
 		breaks: []history.Property{history.Gates},
 	},
 	{
@@ -130,7 +130,7 @@ var mutants = []mutant{
 	},
 	{
 		name:   "keys that tenants share",
-		edits:  []edit{{"occ/internal/tenancy/scope.go", "return append([]byte{ident.ScopedKey}, s.Name(string(key))...)", "return key"}},
+		edits:  []edit{{"occ/internal/tenancy/scope.go", "return append([]byte{dbformat.ScopedKey}, s.Name(string(key))...)", "return key"}},
 		breaks: []history.Property{history.Keys},
 	},
 	{
@@ -155,17 +155,17 @@ var mutants = []mutant{
 	},
 	{
 		name:    "no pin of a row that was read",
-		edits:   []edit{{"occ/internal/commit/transaction.go", "x.pinReads(t)", ""}},
+		edits:   []edit{{"occ/internal/commit/transaction.go", "x.addReadsToWriteSet(t)", ""}},
 		cluster: "TestGalera/of_two_works",
 	},
 	{
 		name:    "no pin of a lease",
-		edits:   []edit{{"occ/internal/commit/unit.go", "if f.Pin != nil {", "if false {"}},
+		edits:   []edit{{"occ/internal/commit/unit.go", "if f.Write != nil {", "if false {"}},
 		cluster: "TestGalera/a_write_under_a_lease",
 	},
 	{
 		name:    "a savepoint before the first write",
-		edits:   []edit{{"dialects/internal/sqldb/conn.go", "if c.engine.Traits.Primaries &&", "if false &&"}},
+		edits:   []edit{{"dialects/internal/sqldb/conn.go", "if c.engine.Traits.MultiPrimary &&", "if false &&"}},
 		cluster: "TestGalera/a_write_that_is_refused",
 	},
 	{

@@ -155,7 +155,7 @@ func (c *conn) beginLocking(ctx context.Context) error {
 // await calls a function that takes no context. Across a network its reply may never come, so
 // there it is waited for only as long as ctx allows.
 func (c *conn) await(ctx context.Context, fn func() error) error {
-	if c.engine.Traits.OneWriter {
+	if c.engine.Traits.SingleWriter {
 		return fn()
 	}
 	return deadline.Await(ctx, fn)
@@ -253,7 +253,7 @@ func (c *conn) savepoint(name string) string { return "SAVEPOINT " + name + c.sa
 // setSavepoint writes first on a cluster: a key that has expired. If a savepoint is older than its
 // connection's first write, MariaDB sends the other nodes what was rolled back to it.
 func (c *conn) setSavepoint(ctx context.Context, query string) error {
-	if c.engine.Traits.Primaries && c.Mode != driver.Read {
+	if c.engine.Traits.MultiPrimary && c.Mode != driver.Read {
 		id := []byte(rand.Text())[:16]
 		if err := c.engine.Store(c.raw).InsertKey(ctx, driver.Key{IdemKey: id, OpID: id}, 0); err != nil {
 			return err
@@ -381,8 +381,8 @@ func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, er
 		return err
 	}
 	c.engine.Syntax.TakeApart(&t, spec, c.capture)
-	if t.Misfit == nil && c.engine.Misfit != nil {
-		t.Misfit = c.engine.Misfit(spec)
+	if t.QueryError == nil && c.engine.Misfit != nil {
+		t.QueryError = c.engine.Misfit(spec)
 	}
 	if err == nil && c.engine.Described != nil {
 		err = c.engine.Described(ctx, catalog.SQL(c.raw), t)
@@ -390,6 +390,6 @@ func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, er
 	return t, err
 }
 
-func (c *conn) Place(ctx context.Context, schema, name string) (driver.Place, error) {
-	return c.engine.Catalog.Place(ctx, catalog.SQL(c.raw), schema, name)
+func (c *conn) Location(ctx context.Context, schema, name string) (driver.Location, error) {
+	return c.engine.Catalog.Location(ctx, catalog.SQL(c.raw), schema, name)
 }

@@ -43,7 +43,7 @@ func (c *conn) send(ctx context.Context, steps []*driver.Step) error {
 
 // sendFirst runs one statement, and says how many steps that served.
 func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) (n int) {
-	s, remote := steps[0], !c.engine.Traits.OneWriter
+	s, remote := steps[0], !c.engine.Traits.SingleWriter
 	for n < min(len(steps), statement.MaxRows) && remote && c.wait == 0 && joins(steps[n], s) {
 		n++
 	}
@@ -142,7 +142,7 @@ func scanRows(rows *sql.Rows, lead []any, each func(cells []any)) error {
 	return errors.Join(err, rows.Err())
 }
 
-func (c *conn) Peek(ctx context.Context, column int, gets ...*driver.Step) (texts [][]byte, _ error) {
+func (c *conn) ReadText(ctx context.Context, column int, gets ...*driver.Step) (texts [][]byte, _ error) {
 	for gets := range slices.Chunk(gets, statement.MaxRows) {
 		rows, err := c.many(ctx, column, gets)
 		if err != nil {

@@ -17,7 +17,7 @@ var (
 	errReturned = errors.New("occ: this transaction was lent to a function that has returned")
 )
 
-func (c *conn) Lend(ctx context.Context, insertion *driver.Insertion, fn func(handle any)) error {
+func (c *conn) RunUserCode(ctx context.Context, insertion *driver.Insertion, fn func(handle any)) error {
 	tx := &userTx{conn: c}
 	if insertion != nil {
 		tx.watcher = &statement.Watcher{

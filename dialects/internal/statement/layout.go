@@ -36,7 +36,7 @@ func (x *Syntax) TakeApart(t *driver.Table, spec driver.Spec, capture func(func(
 		read(r)
 		r.skip(";")
 		if r.failed || len(r.rest) > 0 || r.parameters != len(q.Args) {
-			t.Misfit = fmt.Errorf("its generated %s does not match it: run `occ generate`, and keep occ's queries as that writes them",
+			t.QueryError = fmt.Errorf("its generated %s does not match it: run `occ generate`, and keep occ's queries as that writes them",
 				[]string{"get", "update", "delete"}[verb])
 			return
 		}

@@ -51,8 +51,8 @@ func takeApart(x *Syntax, queries [3]string) driver.Table {
 func layout(t *testing.T, x *Syntax) *driver.Layout {
 	t.Helper()
 	table := takeApart(x, [3]string{spelled(x, generated[0]), spelled(x, generated[1]), spelled(x, generated[2])})
-	if table.Misfit != nil {
-		t.Fatal(table.Misfit)
+	if table.QueryError != nil {
+		t.Fatal(table.QueryError)
 	}
 	return table.Layout
 }
@@ -77,8 +77,8 @@ func TestAQueryThatDiffersFromWhatIsGeneratedIsAMisfit(t *testing.T) {
 	} {
 		queries := generated
 		queries[edit.verb] = strings.Replace(queries[edit.verb], edit.old, edit.new, 1)
-		if table := takeApart(postgres, queries); table.Layout != nil || !strings.Contains(fmt.Sprint(table.Misfit), "occ generate") {
-			t.Errorf("%s: got %v", queries[edit.verb], table.Misfit)
+		if table := takeApart(postgres, queries); table.Layout != nil || !strings.Contains(fmt.Sprint(table.QueryError), "occ generate") {
+			t.Errorf("%s: got %v", queries[edit.verb], table.QueryError)
 		}
 	}
 }

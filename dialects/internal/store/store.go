@@ -47,13 +47,13 @@ type Queries[K, KR, E, S, R1, R2, R3, T, Q, C, N, L any] interface {
 }
 
 // New wraps sqlc's Queries.
-func New[K ~driver.Key, KR ~driver.KeyToReplay, E ~driver.Entry, S ~driver.Stub, R1, R2, R3 ~driver.Review,
+func New[K ~driver.Key, KR ~driver.KeyToReplay, E ~driver.Entry, S ~driver.EntrySummary, R1, R2, R3 ~driver.Review,
 	T ~driver.Ticket, Q ~driver.Request, C ~driver.Lease, N int32 | int64, L string | [][]byte,
 ](q Queries[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) driver.Store {
 	return store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]{q}
 }
 
-type store[K ~driver.Key, KR ~driver.KeyToReplay, E ~driver.Entry, S ~driver.Stub, R1, R2, R3 ~driver.Review,
+type store[K ~driver.Key, KR ~driver.KeyToReplay, E ~driver.Entry, S ~driver.EntrySummary, R1, R2, R3 ~driver.Review,
 	T ~driver.Ticket, Q ~driver.Request, C ~driver.Lease, N int32 | int64, L string | [][]byte,
 ] struct {
 	Queries[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]
@@ -94,9 +94,9 @@ func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) RowEntries(ctx context.Co
 	return convert(rows, func(e E) driver.Entry { return e }), err
 }
 
-func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) RowStubs(ctx context.Context, q driver.EntryQuery) ([]driver.Stub, error) {
+func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) RowStubs(ctx context.Context, q driver.EntryQuery) ([]driver.EntrySummary, error) {
 	rows, err := s.Queries.RowStubs(ctx, q.Table, q.RowKey, q.From, N(q.Limit))
-	return convert(rows, func(e S) driver.Stub { return e }), err
+	return convert(rows, func(e S) driver.EntrySummary { return e }), err
 }
 
 func (s store[K, KR, E, S, R1, R2, R3, T, Q, C, N, L]) ActorEntries(ctx context.Context, q driver.EntryQuery) ([]driver.Entry, error) {

@@ -24,8 +24,8 @@ import (
 
 // A Service holds what the claims of one DB share.
 type Service struct {
-	poller *poll.Poller
-	keeper *lease.Keeper
+	poller  *poll.Poller
+	renewer *lease.Renewer
 
 	// taking holds the names of the leases that a search in this process is trying for.
 	taking sync.Map
@@ -34,8 +34,8 @@ type Service struct {
 }
 
 // NewService returns a Service.
-func NewService(p *poll.Poller, keeper *lease.Keeper) *Service {
-	return &Service{poller: p, keeper: keeper}
+func NewService(p *poll.Poller, keeper *lease.Renewer) *Service {
+	return &Service{poller: p, renewer: keeper}
 }
 
 // A Claim is a lease on a row, in the hands of its holder.
@@ -83,14 +83,14 @@ func (c *Claim) Run(ctx context.Context, s session.Session, maxHold time.Duratio
 	defer cancel(nil)
 	c.lose = func() { cancel(lease.ErrLost) }
 	c.outer = From(ctx)
-	stopRenewing := c.service.keeper.Keep(ctx, s, c.lease, maxHold, c.lose)
+	stopRenewing := c.service.renewer.KeepAlive(ctx, s, c.lease, maxHold, c.lose)
 
 	end := c.lease.Fail // if fn panics
 	defer func() {
 		stopRenewing()
 		ended := end(ctx, s)
 		if !errors.Is(ended, failure.ErrLeaseLost) {
-			c.service.keeper.Warn(ctx, "release a claim", ended)
+			c.service.renewer.Warn(ctx, "release a claim", ended)
 		} else if !c.released.Load() {
 			err = ended
 		}
@@ -126,5 +126,5 @@ func cancelledByLoss(ctx context.Context, err error) bool {
 
 // withdraw ends a claim whose work has not begun.
 func (c *Claim) withdraw(ctx context.Context, s session.Session) {
-	c.service.keeper.Warn(ctx, "release a claim", c.lease.Withdraw(ctx, s, c.first))
+	c.service.renewer.Warn(ctx, "release a claim", c.lease.Withdraw(ctx, s, c.first))
 }

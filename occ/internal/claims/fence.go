@@ -44,7 +44,7 @@ func (e lostError) Unwrap() error { return lease.ErrLost }
 // Fences returns the fences that keep a commit from going through once a claim has passed on.
 func (h Held) Fences() (fences []commit.Fence) {
 	for _, c := range h {
-		fences = append(fences, commit.Fence{Query: c.lease.Hold, Pin: c.lease.Drop, Lost: lostError{c}})
+		fences = append(fences, commit.Fence{Query: c.lease.Fence, Write: c.lease.Drop, Lost: lostError{c}})
 	}
 	return fences
 }
@@ -63,14 +63,14 @@ func (h Held) Attach(ctx context.Context, s session.Session, u *commit.Unit) err
 			if err != nil {
 				return err
 			}
-			ch.Lapsed = lease.Lapsed(stored)
+			ch.PreviousHolders = lease.PreviousHolders(stored)
 		}
 	}
 	return nil
 }
 
 func asksWhoWrites(ch *row.Change) bool {
-	return ch.Op == row.Update && slices.ContainsFunc(ch.Table.Rules, func(r row.Rule) bool { return r.Personal })
+	return ch.Op == row.Update && slices.ContainsFunc(ch.Table.Rules, func(r row.Rule) bool { return r.ChecksActor })
 }
 
 // stored returns the claim's lease, which has to be read if this process did not take it.

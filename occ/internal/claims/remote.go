@@ -25,7 +25,7 @@ func Renew(ctx context.Context, s session.Session, actor string, token lease.Tok
 	if err != nil {
 		return driver.Lease{}, err
 	}
-	l.Life = time.Duration(stored.Life) * time.Microsecond
+	l.TTL = time.Duration(stored.Life) * time.Microsecond
 	if _, err := l.Renew(ctx, s); err != nil {
 		return driver.Lease{}, err
 	}
@@ -91,7 +91,7 @@ func (s *Search) remember(ctx context.Context, c *Claim) (stored bool, _ error) 
 	if err != nil {
 		return false, err
 	}
-	key, err := c.Ref.Encode()
+	key, err := c.Ref.EncodeKey()
 	if err != nil {
 		return false, err
 	}
@@ -109,7 +109,7 @@ func (s *Search) recall(ctx context.Context) (*Claim, error) {
 	if c.Stored, err = token.Lease(s.Session.Scope, s.Actor).Stored(ctx, s.Session); err != nil {
 		return nil, err
 	}
-	if c.Ref, err = s.Table.Decode(remembered[len(token):]); err != nil {
+	if c.Ref, err = s.Table.DecodeKey(remembered[len(token):]); err != nil {
 		return nil, err
 	}
 	if c.Row, err = s.Session.Get(ctx, c.Ref, driver.Statement{}); err != nil {

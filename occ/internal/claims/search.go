@@ -40,8 +40,8 @@ type Search struct {
 	Session session.Session
 	Table   *row.Table
 	Actor   string
-	// Life is how long the lease lasts without renewal.
-	Life time.Duration
+	// TTL is how long the lease lasts without renewal.
+	TTL time.Duration
 	// Request is the idempotency key, or nil.
 	Request *idempotency.Request
 
@@ -108,7 +108,7 @@ func (s *Search) take(ctx context.Context) (*Claim, error) {
 // look runs queries that may well find nothing.
 func (s *Search) look(ctx context.Context, queries func() error) error {
 	if s.Idle {
-		return s.Service.poller.Visit(ctx, queries)
+		return s.Service.poller.RunUserQuery(ctx, queries)
 	}
 	return queries()
 }
@@ -120,12 +120,12 @@ func (s *Search) list(ctx context.Context) (refs []row.Ref, err error) {
 	}
 	err = s.Session.Do(ctx, driver.Read, func(t *session.Txn) error {
 		t.Use(s.Table)
-		return t.Run(nil, func(tx any) (err error) {
+		return t.RunUserCode(nil, func(tx any) (err error) {
 			refs, err = s.List(ctx, tx, s.limit)
 			return err
 		})
 	})
-	return refs, failure.Own(err)
+	return refs, failure.UnwrapUserError(err)
 }
 
 // findFree returns the candidates that nobody holds, and reports whether the query may have more.
@@ -223,7 +223,7 @@ func (s *Search) try(ctx context.Context, c candidate) (_ *Claim, stillListed ma
 func (s *Search) newClaim(c candidate) *Claim {
 	token := lease.NewToken(c.name)
 	l := token.Lease(s.Session.Scope, s.Actor)
-	l.Life = s.Life
+	l.TTL = s.TTL
 	return &Claim{
 		Token:  token.String(),
 		Tenant: s.Session.Scope.Tenant(),
@@ -234,8 +234,8 @@ func (s *Search) newClaim(c candidate) *Claim {
 			TableName: c.Table.Name,
 			RowKey:    c.Text,
 			Actor:     s.Actor,
-			Life:      l.Life.Microseconds(),
-			HeldUntil: c.now + l.Life.Microseconds(),
+			Life:      l.TTL.Microseconds(),
+			HeldUntil: c.now + l.TTL.Microseconds(),
 		},
 		service: s.Service,
 		lease:   l,
@@ -259,9 +259,9 @@ func (s *Search) confirm(ctx context.Context, c *Claim, taken time.Time) (usable
 	case err != nil, !c.Row.IsValid():
 		s.readsFirst = true
 		return false, map[row.ID]bool{}, err
-	case c.Ref.Found(c.Row).Text != c.Ref.Text:
+	case c.Ref.WithStoredKey(c.Row).Text != c.Ref.Text:
 		return false, nil, failure.Invalid("the candidates of %s must give each key as it is stored: select the key's own columns", s.Table.Name)
-	case time.Since(taken) > s.Life/4: // too much of the lease is gone to count on it
+	case time.Since(taken) > s.TTL/4: // too much of the lease is gone to count on it
 		usable, err = c.lease.Renew(ctx, s.Session)
 		return usable, stillListed, err
 	}

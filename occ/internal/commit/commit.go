@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/validity"
@@ -66,7 +66,7 @@ func newJob(ctx context.Context, s session.Session, u *Unit) *job {
 		j.ensureKey()
 	}
 	for _, ch := range u.Changes {
-		if ch.Governed() {
+		if ch.SubjectToRules() {
 			j.known.guards = append(j.known.guards, ch.Table.Guards(ch.Seen, ch.Proposed)...)
 		}
 	}
@@ -76,7 +76,7 @@ func newJob(ctx context.Context, s session.Session, u *Unit) *job {
 // ensureKey gives the job a key of its own, if its caller gave none.
 func (j *job) ensureKey() {
 	if j.key == nil {
-		name := append([]byte{ident.OwnKey}, ident.NewID()...)
+		name := append([]byte{dbformat.OwnKey}, dbformat.NewID()...)
 		j.key = &Key{Stored: j.session.Scope.Key(name)}
 	}
 }
@@ -93,7 +93,7 @@ func (j *job) pendingChanges() []row.Change {
 	changes := slices.Clone(j.Changes)
 	for i := range j.known.noOps {
 		changes[i].Proposed = changes[i].Seen
-		changes[i].Keep(nil)
+		changes[i].SetColumns(nil)
 	}
 	return changes
 }
@@ -142,7 +142,7 @@ func (j *job) sendOnce(restarts *int) error {
 // finish turns the result of a send, which came at the given time or just now, into an outcome. It sends again
 // after a deadlock or the like, and finds out about a commit whose reply was lost.
 func (j *job) finish(err error, since time.Time) Outcome {
-	err = j.session.Redo(j.ctx, since, err, j.send)
+	err = j.session.Retry(j.ctx, since, err, j.send)
 	if failure.InDoubt(err) {
 		err = j.resolve(err)
 	}
@@ -160,5 +160,5 @@ func outcomeOf(err error) Outcome {
 	if o := outcomeIn(err); o != nil {
 		return *o
 	}
-	return Outcome{Verdict: Refused, Err: failure.Own(err)}
+	return Outcome{Verdict: Refused, Err: failure.UnwrapUserError(err)}
 }

@@ -103,7 +103,7 @@ func TestAChangeMovesOntoARowWhoseOtherColumnsHaveChanged(t *testing.T) {
 	test(t, func(r *rig) {
 		for want, depends := range map[Verdict]int{Committed: fake.Balance, Stale: fake.Status} {
 			u := r.pay(1, 5, "")
-			u.Changes[0].Depends = []row.Part{{Column: depends}}
+			u.Changes[0].Depends = []row.Dependency{{Column: depends}}
 			r.db.Write(1, func(a *fake.Account) { a.Status += "!" })
 			r.commit(u, want)
 		}
@@ -166,7 +166,7 @@ func TestALostReplyIsUnknownIfNothingCanTell(t *testing.T) {
 		u.Fences = []Fence{{Query: func(context.Context, driver.Store) error { r.db.Down.Store(true); return nil }}}
 		r.db.Fail(fake.Unanswered)
 		r.commit(u, Unknown)
-		fake.Equal(r, "how long it tried to find out", time.Since(began), session.RedoFor)
+		fake.Equal(r, "how long it tried to find out", time.Since(began), session.RetryFor)
 		r.holds(110, 100, 0)
 	})
 }

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/document"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/govalue"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // mergeDocuments applies each change to a document to the stored text, where that has
@@ -18,11 +18,11 @@ func (x *transaction) mergeDocuments(t *session.Txn) error {
 	for n := range x.Changes {
 		decided, ch := &x.Changes[n], &x.results[n]
 		for _, i := range ch.Columns {
-			moved := ch.Table.Columns[i].JSON && !value.Same(decided.Seen.Field(i), ch.Seen.Field(i))
-			if !decided.Decodes(i) && !moved {
+			moved := ch.Table.Columns[i].JSON && !govalue.Same(decided.Seen.Field(i), ch.Seen.Field(i))
+			if !decided.NeedsStoredText(i) && !moved {
 				continue
 			}
-			stored, err := t.Peek(i, ch.Ref)
+			stored, err := t.ReadText(i, ch.Ref)
 			if err != nil {
 				return err
 			}
@@ -37,23 +37,23 @@ func (x *transaction) mergeDocuments(t *session.Txn) error {
 // mergeDocument works out the text to store in one column. Decided is the change as the
 // decision made it, and ch is the same change on the row as it is now.
 func mergeDocument(decided *row.Change, ch *Result, i int, stored []byte) error {
-	own, _, err := document.Text(ch.Proposed.Field(i))
+	own, _, err := jsondoc.Text(ch.Proposed.Field(i))
 	if err != nil {
 		return err
 	}
 	var merged []byte
 	switch {
 	case slices.Contains(ch.Replaces, i):
-		if !document.Same(stored, own, nil) {
+		if !jsondoc.Same(stored, own, nil) {
 			ch.edited = append(ch.edited, i)
 		}
 		return nil
 	case ch.Table.Catalog.Columns[i].HoldsDocuments():
-		return document.CheckElements(stored, ch.Table.Spec.Types[i])
+		return jsondoc.CheckElements(stored, ch.Table.Spec.Types[i])
 	case ch.Table.Columns[i].JSON:
-		merged, err = document.Merge(stored, ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i))
+		merged, err = jsondoc.Merge(stored, ch.Seen.Field(i), decided.Seen.Field(i), decided.Proposed.Field(i))
 	default: // a text column stays as its type spells it, unless that would lose something
-		merged, err = document.Restore(stored, own, ch.Table.Spec.Types[i])
+		merged, err = jsondoc.Restore(stored, own, ch.Table.Spec.Types[i])
 		if merged == nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func mergeDocument(decided *row.Change, ch *Result, i int, stored []byte) error 
 		ch.documents = map[int][]byte{}
 	}
 	ch.documents[i] = merged
-	if !document.Same(stored, merged, nil) {
+	if !jsondoc.Same(stored, merged, nil) {
 		ch.edited = append(ch.edited, i)
 	}
 	return nil
@@ -74,41 +74,41 @@ func mergeDocument(decided *row.Change, ch *Result, i int, stored []byte) error 
 // unmergeable is the error of a change that cannot be merged into a column's document.
 func unmergeable(ref row.Ref, i int, cause error) error {
 	column := ref.Table.Columns[i].Name
-	if !errors.Is(cause, document.ErrAmbiguous) {
+	if !errors.Is(cause, jsondoc.ErrAmbiguous) {
 		return failure.Invalid("column %q of %s: %v", column, ref, cause)
 	}
 	toKeep := `add them to the type, or give each element of an array an "id"`
 	if ref.Table.Catalog.Columns[i].HoldsDocuments() {
 		toKeep = "add them to the type"
 	}
-	return &document.AmbiguousError{Table: ref.Table.Name, Column: column, Err: failure.Invalid(
+	return &jsondoc.AmbiguousError{Table: ref.Table.Name, Column: column, Err: failure.Invalid(
 		"column %q of %s: %v. To keep them, %s. To store the document without them, call occ.ReplaceDocument in the decision",
 		column, ref, cause, toKeep)}
 }
 
-// A text is a document as it is stored.
-type text struct {
+// A storedDocument is a document as it is stored.
+type storedDocument struct {
 	column int
 	json   []byte
 }
 
-// endangered returns the documents that an update which is wired by hand is about to write as
+// documentsAtRisk returns the documents that an update which is wired by hand is about to write as
 // their Go types have them, whether or not the decision changed them.
-func endangered(t *session.Txn, ch *row.Change) (documents []text, _ error) {
+func documentsAtRisk(t *session.Txn, ch *row.Change) (documents []storedDocument, _ error) {
 	if ch.Table.Generated() || ch.Op == row.Delete {
 		return nil, nil
 	}
 	for _, i := range ch.Table.Spec.Writes {
-		if !ch.Table.Partial(ch.Seen, i) || slices.Contains(ch.Replaces, i) {
+		if !ch.Table.IsPartialDocument(ch.Seen, i) || slices.Contains(ch.Replaces, i) {
 			continue
 		}
-		stored, err := t.Peek(i, ch.Ref)
+		stored, err := t.ReadText(i, ch.Ref)
 		if err != nil {
 			return nil, err
 		}
 		if !ch.Table.Catalog.Columns[i].HoldsDocuments() {
-			documents = append(documents, text{i, stored[0]})
-		} else if err := document.CheckElements(stored[0], ch.Table.Spec.Types[i]); err != nil {
+			documents = append(documents, storedDocument{i, stored[0]})
+		} else if err := jsondoc.CheckElements(stored[0], ch.Table.Spec.Types[i]); err != nil {
 			return nil, unmergeable(ch.Ref, i, err)
 		}
 	}
@@ -116,14 +116,14 @@ func endangered(t *session.Txn, ch *row.Change) (documents []text, _ error) {
 }
 
 // restore puts back what such an update has dropped from them.
-func (x *transaction) restore(t *session.Txn, ref row.Ref, documents []text) error {
+func (x *transaction) restore(t *session.Txn, ref row.Ref, documents []storedDocument) error {
 	for _, was := range documents {
 		i := was.column
-		written, err := t.Peek(i, ref)
+		written, err := t.ReadText(i, ref)
 		if err != nil {
 			return err
 		}
-		whole, err := document.Restore(was.json, written[0], ref.Table.Spec.Types[i])
+		whole, err := jsondoc.Restore(was.json, written[0], ref.Table.Spec.Types[i])
 		if err != nil {
 			return unmergeable(ref, i, err)
 		}
@@ -134,7 +134,7 @@ func (x *transaction) restore(t *session.Txn, ref row.Ref, documents []text) err
 		if err != nil || !meant.IsValid() {
 			return err
 		}
-		t.Put(ref, meant, i, whole)
+		t.WriteDocument(ref, meant, i, whole)
 		if err := t.Flush(); err != nil {
 			return err
 		}
@@ -143,8 +143,8 @@ func (x *transaction) restore(t *session.Txn, ref row.Ref, documents []text) err
 		if err != nil || !got.IsValid() {
 			return err
 		}
-		if !document.Alike(got.Field(i), meant.Field(i)) {
-			t.Put(ref, got, i, written[0])
+		if !jsondoc.Alike(got.Field(i), meant.Field(i)) {
+			t.WriteDocument(ref, got, i, written[0])
 		}
 	}
 	return nil

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // resolve finds out what became of a transaction whose reply was lost. It keeps at that for as long
@@ -18,7 +18,7 @@ import (
 // sent again. At most one of the tries can commit, and once another has, or the row has moved on,
 // the key or the audit trail says which.
 func (j *job) resolve(cause error) error {
-	ctx, cancel := session.Detached(j.ctx, session.RedoFor)
+	ctx, cancel := session.Detached(j.ctx, session.RetryFor)
 	defer cancel()
 	hurried := *j.Unit
 	hurried.RespectsQueues = false
@@ -47,7 +47,7 @@ func (j *job) resolve(cause error) error {
 				return nil
 			case failure.InDoubt(err):
 				unanswered = append(unanswered, j.last)
-			case !failure.Passing(err):
+			case !failure.IsTransient(err):
 				refusal = err
 				continue
 			}
@@ -70,7 +70,7 @@ func (j *job) leavesTrace() bool { return j.key != nil || j.Changes[0].Table.Aud
 
 // findCommitted returns the one of some tries that has committed, if any, and its row's version.
 func (j *job) findCommitted(tries []*transaction) (committed *transaction, version int64, err error) {
-	err = j.session.Durably(j.ctx, func(s session.Session) (err error) {
+	err = j.session.ReadDurably(j.ctx, func(s session.Session) (err error) {
 		if j.key != nil {
 			committed, version, err = j.findByKey(s, tries)
 		} else {
@@ -110,7 +110,7 @@ func (j *job) findInAuditTrail(s session.Session, tries []*transaction) (*transa
 	ch := &j.Changes[0]
 	seenVersion := ch.Table.Version(ch.Seen)
 	var tooOld int64 // by the database's clock, for which the newest entry stands
-	for e, err := range trail.Backward(j.ctx, s.Owning(ch.Table, ch.Seen), ch.Ref) {
+	for e, err := range auditlog.Backward(j.ctx, s.Owning(ch.Table, ch.Seen), ch.Ref) {
 		if err != nil {
 			return nil, 0, err
 		}
@@ -136,6 +136,6 @@ func (x *transaction) recoverStoredRow(version int64) {
 	r := &x.results[0]
 	r.Stored, _ = x.session.Get(x.ctx, r.Ref, driver.Statement{}) // on failure too, the proposal will do
 	if r.Table.Version(r.Stored) != version {
-		r.Stored = r.Table.At(r.Proposed, version)
+		r.Stored = r.Table.WithVersion(r.Proposed, version)
 	}
 }

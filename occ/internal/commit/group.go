@@ -72,7 +72,7 @@ func sendTogether(ctx context.Context, s session.Session, members []Member) ([]*
 		units[i] = jobs[i].begin(at)
 	}
 	return jobs, s.Try(ctx, groupMode(units), func(t *session.Txn) error {
-		t.Add(&driver.Step{Immediate: true}, nil) // so that a deferred constraint judges each unit
+		t.Add(&driver.Step{CheckDeferred: true}, nil) // so that a deferred constraint judges each unit
 		return run(t, units...)
 	})
 }

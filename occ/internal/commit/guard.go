@@ -15,8 +15,8 @@ import (
 // Each write to one of those raises it, which is called a touch. Two writes that a rule judges
 // together thus wait for each other, and a decision that has read the guard conflicts with both.
 
-// A guarding is a guard, and one of the transaction's rows that it guards.
-type guarding struct {
+// A guardedRow is a guard, and one of the transaction's rows that it guards.
+type guardedRow struct {
 	guard, guarded row.Ref
 	// current is the guard after the transaction's writes, if that has been read.
 	current reflect.Value
@@ -62,7 +62,7 @@ func (x *transaction) touchGuards(t *session.Txn) error {
 }
 
 // findGuards returns the guards that are yet to be seen to.
-func (x *transaction) findGuards() (guardings []guarding) {
+func (x *transaction) findGuards() (guardings []guardedRow) {
 	known := map[row.ID]bool{}
 	for _, guard := range x.known.guards {
 		known[guard.ID] = true
@@ -73,14 +73,14 @@ func (x *transaction) findGuards() (guardings []guarding) {
 		}
 	}
 	for _, r := range x.results {
-		if !r.Governed() {
+		if !r.SubjectToRules() {
 			continue
 		}
 		for _, guard := range r.Table.Guards(r.Seen, r.Stored) {
 			if x.guardsDone[guard.ID] {
 				continue
 			}
-			guardings = append(guardings, guarding{guard: guard, guarded: r.Ref})
+			guardings = append(guardings, guardedRow{guard: guard, guarded: r.Ref})
 			if known[guard.ID] || x.locks[guard.ID] != nil {
 				continue
 			}
@@ -88,7 +88,7 @@ func (x *transaction) findGuards() (guardings []guarding) {
 			// transaction locks it in its place.
 			known[guard.ID] = true
 			x.known.guards = append(x.known.guards, guard)
-			if r.Table.Catalog.Triggers && len(guard.Table.Rules) > 0 && guard.ID != r.ID {
+			if r.Table.Catalog.HasTriggers && len(guard.Table.Rules) > 0 && guard.ID != r.ID {
 				x.pending = lateGuard
 			}
 		}
@@ -100,7 +100,7 @@ func (x *transaction) findGuards() (guardings []guarding) {
 func (x *transaction) writtenRows() map[row.ID]bool {
 	written := map[row.ID]bool{}
 	for _, r := range x.results {
-		keptVersion := r.indirect && r.Table.Unmoved(r.Seen, r.Stored)
+		keptVersion := r.indirect && r.Table.SameVersion(r.Seen, r.Stored)
 		if r.Writes() && !keptVersion {
 			written[r.ID] = true
 		}
@@ -110,7 +110,7 @@ func (x *transaction) writtenRows() map[row.ID]bool {
 
 // lockGuards locks the guards that have not been written. One that was locked before the writes
 // is read again, since a trigger may have changed it.
-func (x *transaction) lockGuards(t *session.Txn, guardings []guarding, written map[row.ID]bool) error {
+func (x *transaction) lockGuards(t *session.Txn, guardings []guardedRow, written map[row.ID]bool) error {
 	var unwritten []row.Ref
 	for _, g := range guardings {
 		if !written[g.guard.ID] {
@@ -132,7 +132,7 @@ func (x *transaction) lockGuards(t *session.Txn, guardings []guarding, written m
 }
 
 // touchesOf returns one touch for each guard that needs it. A guard that does not exist is a violation.
-func (x *transaction) touchesOf(t *session.Txn, guardings []guarding, written map[row.ID]bool) (touches []Result, _ error) {
+func (x *transaction) touchesOf(t *session.Txn, guardings []guardedRow, written map[row.ID]bool) (touches []Result, _ error) {
 	if x.guardsDone == nil {
 		x.guardsDone = map[row.ID]bool{}
 	}
@@ -148,7 +148,7 @@ func (x *transaction) touchesOf(t *session.Txn, guardings []guarding, written ma
 				x.violations = append(x.violations, Violation{g.guarded, "guard", fmt.Errorf("its guard, %s, does not exist", guard)})
 				continue
 			}
-			guard = guard.Found(locked) // under its key as it is stored, it may be a row that is written
+			guard = guard.WithStoredKey(locked) // under its key as it is stored, it may be a row that is written
 			x.guardsDone[guard.ID] = true
 			if !written[guard.ID] {
 				written[guard.ID] = true

@@ -39,7 +39,7 @@ func (x *transaction) insert(t *session.Txn, n int) error {
 		}
 	}
 
-	insertion := x.watch(t, table)
+	insertion := x.newInsertion(t, table)
 	key, err := x.runUsersCode(t, r, insertion)
 	x.hasSavepoint = x.hasSavepoint || insertion.SavepointSet
 	if err != nil {
@@ -47,7 +47,7 @@ func (x *transaction) insert(t *session.Txn, n int) error {
 	}
 	r.Ref = table.Ref(key)
 
-	shown := !table.Catalog.Absorbs && r.HasKey(insertion.NewKey)
+	shown := !table.Catalog.IgnoresConflicts && r.HasKey(insertion.NewKey)
 	passedProbe := probing && !earlierKeyTaken
 	switch {
 	case insertion.Rows > 1:
@@ -86,8 +86,8 @@ func (x *transaction) exists(t *session.Txn, key row.Ref) (bool, error) {
 	return found.IsValid(), err
 }
 
-// watch returns what the dialect needs to watch the statements of an insert.
-func (x *transaction) watch(t *session.Txn, table *row.Table) *driver.Insertion {
+// newInsertion returns what the dialect needs to watch the statements of an insert.
+func (x *transaction) newInsertion(t *session.Txn, table *row.Table) *driver.Insertion {
 	insertion := &driver.Insertion{
 		Schema: table.Spec.Schema,
 		Name:   table.Spec.Name,
@@ -114,7 +114,7 @@ func (x *transaction) readNewRow(t *session.Txn, r *Result) {
 			return failure.Invalid("an insert into %s gave a key that no row has, or that of a row which is not the tenant's own: "+
 				"have it insert one row, and return that row's key", r.Table.Name)
 		}
-		r.Ref = r.Found(stored)
+		r.Ref = r.WithStoredKey(stored)
 		r.Stored, r.Proposed = stored, stored
 		if r.Inserted != nil {
 			r.Inserted(stored)

@@ -64,7 +64,7 @@ func (x *transaction) wantRows(t *session.Txn) {
 	readLock := driver.Shared
 	// On a cluster, a row that was read gets pinned. And any row may turn out to be a new row's guard.
 	insertsGuardedRow := x.any(func(r *Result) bool { return r.Op == row.Insert && r.Table.Guarded() })
-	if t.Traits.Primaries || insertsGuardedRow {
+	if t.Traits.MultiPrimary || insertsGuardedRow {
 		readLock = driver.Exclusive
 	}
 	for i := range x.results {
@@ -136,7 +136,7 @@ func (x *transaction) queueLocks(t *session.Txn) (locks []*lock) {
 func (x *transaction) awaitLocks(t *session.Txn, locks []*lock) (err error) {
 	// At InnoDB's REPEATABLE READ a lock sees the present, but all else that the caller
 	// reads is a snapshot. That may be trusted only if the row is the same in both.
-	readsSnapshot := t.Joined && t.Traits.Snapshots
+	readsSnapshot := t.Joined && t.Traits.LocksPastSnapshot
 	var snapshots []reflect.Value
 	if readsSnapshot {
 		snapshots = make([]reflect.Value, len(locks))
@@ -148,10 +148,10 @@ func (x *transaction) awaitLocks(t *session.Txn, locks []*lock) (err error) {
 		return err
 	}
 	for i, l := range locks {
-		if readsSnapshot && !l.Table.Unwritten(snapshots[i], l.found) {
+		if readsSnapshot && !l.Table.IsUnchanged(snapshots[i], l.found) {
 			return stale(Conflict{row.Change{Ref: l.Ref, Seen: snapshots[i]}, l.found})
 		}
-		mayHaveMissedRow := !l.found.IsValid() && l.how.Lock != driver.NoLock && t.Traits.Skips
+		mayHaveMissedRow := !l.found.IsValid() && l.how.Lock != driver.NoLock && t.Traits.MaySkipRows
 		if mayHaveMissedRow {
 			if l.found, err = t.Relock(l.Ref, l.how); err != nil {
 				return err

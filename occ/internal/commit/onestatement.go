@@ -33,7 +33,7 @@ func (x *transaction) sendOneStatement() error {
 		return x.known.restartInSequence(statementFailed)
 	case err != nil, r.Stored.IsValid():
 		return err
-	case r.Merges(), r.Table.Catalog.Secured:
+	case r.MayMerge(), r.Table.Catalog.HasRowSecurity:
 		return x.known.restartInSequence(rowMoved)
 	}
 	return stale(Conflict{Change: r.Change})
@@ -43,7 +43,7 @@ func (x *transaction) sendOneStatement() error {
 // decision proposed it. The statement fails unless it does raise the version by one.
 func (x *transaction) recordsInAdvance() ([]record, error) {
 	r := &x.results[0]
-	r.Stored = r.Table.At(r.Proposed, r.Table.Version(r.Seen)+1)
+	r.Stored = r.Table.WithVersion(r.Proposed, r.Table.Version(r.Seen)+1)
 	defer func() { r.Stored = reflect.Value{} }()
 	keys, err := x.keyRecords()
 	records := slices.Concat(x.auditRecords(), keys)

@@ -83,7 +83,7 @@ func needsLocksFirst(u *Unit, changes []row.Change, at situation, known *finding
 	switch {
 	case at.holdsLocks, known.needsSequence, u.Approved:
 		return true
-	case u.ReadUnderLock && at.inCallersTx && at.traits.Snapshots:
+	case u.ReadUnderLock && at.inCallersTx && at.traits.LocksPastSnapshot:
 		return true // its version is current, though all else that the decision has read may be old
 	case slices.ContainsFunc(changes, versionIsNoCheck):
 		return true
@@ -116,11 +116,13 @@ func needsLockedRow(t *row.Table) bool {
 	case t.Guarded(): // its guards must be locked in order with it
 		return true
 	}
-	return t.VersionMayMislead() || t.MayChangeHands()
+	return t.VersionMayMislead() || t.MayChangeTenant()
 }
 
 // writesTypedDocument reports whether a change must be applied to the stored text of a document.
-func writesTypedDocument(ch row.Change) bool { return slices.ContainsFunc(ch.Columns, ch.Decodes) }
+func writesTypedDocument(ch row.Change) bool {
+	return slices.ContainsFunc(ch.Columns, ch.NeedsStoredText)
+}
 
 // writesAreLocks reports whether a work's writes by themselves lock all its rows, in the order in
 // which every commit does, and none of them can have to be undone.
@@ -137,14 +139,14 @@ func writesAreLocks(changes []row.Change) bool {
 // mayBeNoOp reports whether the database may store an update as no change at all, by rounding or
 // padding its values.
 func mayBeNoOp(ch row.Change) bool {
-	return ch.Op == row.Update && !slices.ContainsFunc(ch.Columns, ch.Apart)
+	return ch.Op == row.Update && !slices.ContainsFunc(ch.Columns, ch.SurelyChanges)
 }
 
 // fitsOneStatement reports whether a lone update needs its stored row for nothing but the result.
 func fitsOneStatement(u *Unit, ch *row.Change, at situation) bool {
 	t := ch.Table
 	switch {
-	case !at.traits.Records, at.inGroup, t.NeedsTransaction.Load():
+	case !at.traits.WritableCTEs, at.inGroup, t.NeedsTransaction.Load():
 		return false
 	case u.AsksForApproval, len(u.Fences) > 0:
 		return false
@@ -152,17 +154,17 @@ func fitsOneStatement(u *Unit, ch *row.Change, at situation) bool {
 		return false
 	}
 	// The audit entry goes with the update, so it must not depend on what is stored.
-	entryListsTriggers := len(t.Ignore) > 0 && t.Catalog.Triggers
+	entryListsTriggers := len(t.Ignore) > 0 && t.Catalog.HasTriggers
 	if entryListsTriggers || len(t.AuditValues) > 0 {
 		return false
 	}
-	return !slices.ContainsFunc(ch.Columns, func(column int) bool { return !ch.Apart(column) })
+	return !slices.ContainsFunc(ch.Columns, func(column int) bool { return !ch.SurelyChanges(column) })
 }
 
 // trustsReturning reports whether what an update returns will do for the stored row. The
 // catalog may have changed since start-up, so a rule is never judged on it.
 func trustsReturning(t *row.Table) bool {
-	returnsStoredRow := t.Catalog.Returning && t.Generated() && t.Catalog.Layout.Returns
+	returnsStoredRow := t.Catalog.ReturningIsFinal && t.Generated() && t.Catalog.Layout.Returns
 	return returnsStoredRow && len(t.Rules) == 0 && len(t.Effects) == 0
 }
 
@@ -181,7 +183,7 @@ func mayUndoWrites(changes []row.Change, at situation, known *findings) bool {
 		switch {
 		case ch.Op == row.Insert:
 			// A lone insert leaves this to its first statement, which usually shows that it needs none.
-			return len(changes) > 1 || ch.Table.Catalog.Absorbs || len(known.unproven) > 0
+			return len(changes) > 1 || ch.Table.Catalog.IgnoresConflicts || len(known.unproven) > 0
 		case mayBeNoOp(ch):
 			return true
 		}
@@ -190,4 +192,4 @@ func mayUndoWrites(changes []row.Change, at situation, known *findings) bool {
 }
 
 // mayFindGuardLate reports whether a trigger may give a row another guard than its decision did.
-func mayFindGuardLate(t *row.Table) bool { return t.Guarded() && t.Catalog.Triggers }
+func mayFindGuardLate(t *row.Table) bool { return t.Guarded() && t.Catalog.HasTriggers }

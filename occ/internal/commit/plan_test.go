@@ -23,7 +23,7 @@ type scene struct {
 func newScene() *scene {
 	s := &scene{table: fake.Table()}
 	s.table.Catalog.Layout = &driver.Layout{Returns: true}
-	s.table.Catalog.Returning = true
+	s.table.Catalog.ReturningIsFinal = true
 	s.update(1)
 	return s
 }
@@ -40,7 +40,7 @@ func (s *scene) insert() {
 
 // The facts that the cases are made of.
 var facts = map[string]func(*scene){
-	"PostgreSQL":     func(s *scene) { s.at.traits.Records = true },
+	"PostgreSQL":     func(s *scene) { s.at.traits.WritableCTEs = true },
 	"a rule":         func(s *scene) { s.table.Rules = []row.Rule{{}} },
 	"audited values": func(s *scene) { s.table.AuditValues = []int{fake.Balance} },
 	"a key":          func(s *scene) { s.unit.Key = new(Key) },
@@ -48,17 +48,17 @@ var facts = map[string]func(*scene){
 	"a group":        func(s *scene) { s.at.inGroup = true },
 	"Lock":           func(s *scene) { s.at.holdsLocks = true },
 	"WithTx":         func(s *scene) { s.at.inCallersTx = true },
-	"InnoDB":         func(s *scene) { s.at.traits.Snapshots = true },
+	"InnoDB":         func(s *scene) { s.at.traits.LocksPastSnapshot = true },
 	"a locking read": func(s *scene) { s.unit.ReadUnderLock = true },
 	"approved":       func(s *scene) { s.unit.Approved = true },
 	"by hand":        func(s *scene) { s.table.Catalog.Layout = nil },
-	"silent writes":  func(s *scene) { s.table.Catalog.Watch.Silent = true },
+	"silent writes":  func(s *scene) { s.table.Catalog.Versioning.MayMissWrites = true },
 	"speculative":    func(s *scene) { s.unit.Changes[0].Basis = row.Speculative },
 	"restarted":      func(s *scene) { s.known.needsSequence = true },
-	"no change":      func(s *scene) { s.unit.Changes[0].Keep(nil) },
+	"no change":      func(s *scene) { s.unit.Changes[0].SetColumns(nil) },
 	"a delete":       func(s *scene) { s.unit.Changes[0].Op = row.Delete },
 	"an insert":      func(s *scene) { s.unit.Changes = nil; s.insert() },
-	"absorbing":      func(s *scene) { s.table.Catalog.Absorbs = true },
+	"absorbing":      func(s *scene) { s.table.Catalog.IgnoresConflicts = true },
 	"a work":         func(s *scene) { s.unit.IsWork = true; s.update(2) },
 	"with an insert": func(s *scene) { s.insert() },
 	"out of order":   func(s *scene) { slices.Reverse(s.unit.Changes) },
@@ -70,7 +70,7 @@ var facts = map[string]func(*scene){
 		s.table.Catalog.Columns[fake.Status].Type = "character(4)"
 		ch := &s.unit.Changes[0]
 		ch.Proposed.Field(fake.Status).SetString("new ")
-		ch.Keep([]int{fake.Status})
+		ch.SetColumns([]int{fake.Status})
 	},
 }
 

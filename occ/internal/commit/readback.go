@@ -7,9 +7,9 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/govalue"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // readBack reads each row that the writes so far may have left otherwise than they were told to.
@@ -39,7 +39,7 @@ func needsReadBack(t *session.Txn, r *Result) bool {
 	case row.Read: // its rules judge what other writes have done to it
 		return r.Seen.IsValid() && len(r.Table.Rules) > 0
 	case row.Delete: // a trigger may put it back
-		return t.Traits.Skips && r.Table.Catalog.Triggers
+		return t.Traits.MaySkipRows && r.Table.Catalog.HasTriggers
 	}
 	return true
 }
@@ -50,7 +50,7 @@ func (x *transaction) returnedRowsAreFinal() bool {
 		if r.Op != row.Update || !trustsReturning(r.Table) {
 			return true
 		}
-		mayWriteOthers := r.Table.Catalog.Triggers && len(x.results) > 1
+		mayWriteOthers := r.Table.Catalog.HasTriggers && len(x.results) > 1
 		return mayWriteOthers
 	})
 }
@@ -111,7 +111,7 @@ func (x *transaction) noteVanished(n int) error {
 // writes have changed it. A touch may itself set a time of last change.
 func noteIndirectUpdate(r *Result, stored reflect.Value) {
 	changed := r.Table.Diff(r.Seen, stored)
-	byOtherWrite := func(column int) bool { return r.Op != row.Touch || !r.Table.Timed(column) }
+	byOtherWrite := func(column int) bool { return r.Op != row.Touch || !r.Table.IsTimeColumn(column) }
 	if slices.ContainsFunc(changed, byOtherWrite) {
 		r.Op, r.Columns, r.indirect = row.Update, changed, true
 	}
@@ -122,8 +122,8 @@ func noteIndirectUpdate(r *Result, stored reflect.Value) {
 func (x *transaction) dropUnchangedColumns(n int) {
 	r := &x.results[n]
 	r.Columns = slices.DeleteFunc(slices.Clone(r.Columns), func(column int) bool {
-		readsTheSame := value.Same(r.Seen.Field(column), r.Stored.Field(column))
-		return readsTheSame && !r.Apart(column) && !slices.Contains(r.edited, column)
+		readsTheSame := govalue.Same(r.Seen.Field(column), r.Stored.Field(column))
+		return readsTheSame && !r.SurelyChanges(column) && !slices.Contains(r.edited, column)
 	})
 	if len(r.Columns) == 0 {
 		x.known.noteNoOp(n)

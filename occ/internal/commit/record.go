@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
-	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // A record is the query that inserts one row into an occ_ table: a key or an audit entry.
@@ -93,7 +93,7 @@ func (x *transaction) keyRecords() (records []record, err error) {
 		r := &x.results[0]
 		own.Version = r.Version()
 		if x.Key != nil && r.Op == row.Insert { // any other replay is told its row by its caller
-			if own.RowKey, err = r.Encode(); err != nil {
+			if own.RowKey, err = r.EncodeKey(); err != nil {
 				return nil, err
 			}
 		}
@@ -101,7 +101,7 @@ func (x *transaction) keyRecords() (records []record, err error) {
 	ctx, ttl := x.ctx, x.KeyTTL.Microseconds()
 	if x.Key == nil {
 		// The commit's own key must be there for as long as a lost reply is looked into.
-		ttl = max(ttl, (2 * session.RedoFor).Microseconds())
+		ttl = max(ttl, (2 * session.RetryFor).Microseconds())
 	}
 	for _, key := range x.key.Rows(own) {
 		records = append(records, func(store driver.Store) error { return store.InsertKey(ctx, key, ttl) })
@@ -115,7 +115,7 @@ func (x *transaction) auditRecords() (records []record) {
 	add := func(e driver.Entry) {
 		records = append(records, func(store driver.Store) error { return store.InsertEntry(ctx, e) })
 	}
-	mayQuote := x.session.MayQuote(x.rows())
+	mayQuote := x.session.MayShowReason(x.rows())
 	for n := range x.results {
 		r := &x.results[n]
 		r.GuardsOthers = r.Touches || r.Op == row.Touch || x.guardsAnotherRow(r)
@@ -125,13 +125,13 @@ func (x *transaction) auditRecords() (records []record) {
 		}
 		author := x.Author
 		author.Reason = x.reasonFor(r, mayQuote(r.row()))
-		entry := trail.Record(x.session, &author, &r.Change, r.Stored)
+		entry := auditlog.Record(x.session, &author, &r.Change, r.Stored)
 		entry.OpID = x.id
 		if x.key != nil {
 			entry.IdemKey = []byte(x.key.Given)
 		}
 		add(entry)
-		if notice, ok := trail.TouchNotice(x.session, &r.Change, r.Stored); ok {
+		if notice, ok := auditlog.TouchNotice(x.session, &r.Change, r.Stored); ok {
 			add(notice)
 		}
 	}
@@ -140,7 +140,7 @@ func (x *transaction) auditRecords() (records []record) {
 
 // guardsAnotherRow reports whether a row is a guard in a transaction that writes another guarded row.
 func (x *transaction) guardsAnotherRow(guard *Result) bool {
-	return x.guardsDone[guard.ID] && x.any(func(r *Result) bool { return r != guard && r.Governed() && r.Table.Guarded() })
+	return x.guardsDone[guard.ID] && x.any(func(r *Result) bool { return r != guard && r.SubjectToRules() && r.Table.Guarded() })
 }
 
 func (x *transaction) isAudited(r *Result) bool {

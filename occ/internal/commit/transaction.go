@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -42,7 +42,7 @@ func (j *job) begin(at situation) *transaction {
 	j.last = &transaction{
 		job:     j,
 		plan:    choosePlan(j.Unit, changes, at, &j.known),
-		id:      ident.NewOp(),
+		id:      dbformat.NewOpID(),
 		began:   time.Now(),
 		reason:  j.Author.Reason,
 		results: make([]Result, len(changes)),
@@ -62,7 +62,7 @@ func run(t *session.Txn, units ...*transaction) error {
 		if err := x.lock(t, previous); err != nil {
 			return err
 		}
-		x.pinReads(t)
+		x.addReadsToWriteSet(t)
 		x.setSavepoint(t)
 		if err := x.writeRows(t); err != nil {
 			return err
@@ -76,7 +76,7 @@ func run(t *session.Txn, units ...*transaction) error {
 		for _, fence := range x.Fences {
 			fence.Queue(x.ctx, t)
 		}
-		if err := x.judge(t); err != nil {
+		if err := x.checkRules(t); err != nil {
 			return err
 		}
 		previous = x

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -38,7 +38,7 @@ type Unit struct {
 	// RespectsQueues keeps the unit from writing a guard on which other calls queue, unless that
 	// queue is one of Turns, in which the caller is first.
 	RespectsQueues bool
-	Turns          []ident.Queue
+	Turns          []dbformat.QueueID
 }
 
 // A Key is an idempotency key, with what it is being used for.
@@ -52,18 +52,18 @@ type Key struct {
 	Alias []byte
 	// Replaces is the fingerprint with which a held request has reserved the key. A fence deletes that row.
 	Replaces []byte
-	// Twins are the key's names in the scopes that the caller's inherits from. Replicas that
+	// Copies are the key's names in the scopes that the caller's inherits from. Replicas that
 	// still use those scopes look for it there.
-	Twins [][]byte
+	Copies [][]byte
 }
 
 // Rows returns what occ_keys is to hold: the key's own row, and its twins.
 func (k *Key) Rows(own driver.Key) []driver.Key {
 	rows := []driver.Key{own}
-	for _, name := range k.Twins {
+	for _, name := range k.Copies {
 		twin := own
 		twin.IdemKey = name
-		twin.OpID = []byte(ident.Copy)
+		twin.OpID = []byte(dbformat.CopyOpID)
 		rows = append(rows, twin)
 	}
 	return rows
@@ -75,15 +75,15 @@ type Fence struct {
 	Query func(context.Context, driver.Store) error
 	// Lost is the unit's error if Query finds no row.
 	Lost error
-	// Pin writes the row that Query only locks, for a cluster. It is nil if Query writes it.
-	Pin func(context.Context, driver.Store) error
+	// Write writes the row that Query only locks, for a cluster. It is nil if Query writes it.
+	Write func(context.Context, driver.Store) error
 }
 
 // Queue makes the rest of a transaction depend on the fence.
 func (f Fence) Queue(ctx context.Context, t *session.Txn) {
-	if f.Pin != nil {
-		pin(t, func() {
-			t.Store(func(store driver.Store) error { return f.Pin(ctx, store) }, nil)
+	if f.Write != nil {
+		addToWriteSet(t, func() {
+			t.Store(func(store driver.Store) error { return f.Write(ctx, store) }, nil)
 		})
 	}
 	t.Store(func(store driver.Store) error { return f.Query(ctx, store) }, func(found bool) error {

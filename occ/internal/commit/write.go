@@ -7,9 +7,9 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/govalue"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // writeRows makes the changes in the decision's order, and reads what they came to.
@@ -37,7 +37,7 @@ func (x *transaction) writeRows(t *session.Txn) error {
 
 // runUsersCode runs the function of an insert or of an exec, and returns the key that it gave.
 func (x *transaction) runUsersCode(t *session.Txn, r *Result, insertion *driver.Insertion) (key any, _ error) {
-	err := t.Run(insertion, func(tx any) error {
+	err := t.RunUserCode(insertion, func(tx any) error {
 		output, err := r.Run(x.ctx, tx)
 		key = output.Key
 		if output.Reason != "" {
@@ -63,7 +63,7 @@ func (x *transaction) write(t *session.Txn, r *Result) error {
 
 // queueWrite queues the versioned update or delete of one row. Missed is called if that finds none.
 func (x *transaction) queueWrite(t *session.Txn, r *Result, missed func(*session.Txn, *Result) error) error {
-	documents, err := endangered(t, &r.Change)
+	documents, err := documentsAtRisk(t, &r.Change)
 	if err != nil {
 		return err
 	}
@@ -86,10 +86,10 @@ func (x *transaction) queueWrite(t *session.Txn, r *Result, missed func(*session
 
 // keepsKey reports whether the row that an update has returned is still under the change's key.
 func keepsKey(r *Result, returned reflect.Value) bool {
-	if !r.Table.Exact() {
-		return r.Found(returned).ID == r.ID
+	if !r.Table.HasIntegerKey() {
+		return r.WithStoredKey(returned).ID == r.ID
 	}
-	differs := func(column int) bool { return !value.Same(r.Seen.Field(column), returned.Field(column)) }
+	differs := func(column int) bool { return !govalue.Same(r.Seen.Field(column), returned.Field(column)) }
 	return !slices.ContainsFunc(r.Table.Spec.Key, differs)
 }
 
@@ -119,12 +119,12 @@ func (x *transaction) explainMiss(t *session.Txn, r *Result) error {
 		return x.rewriteLockedRow(t, r)
 	}
 	catalog := &r.Table.Catalog
-	mayBeSkipped := t.Traits.Skips && (catalog.Triggers || catalog.Secured)
+	mayBeSkipped := t.Traits.MaySkipRows && (catalog.HasTriggers || catalog.HasRowSecurity)
 	mayBeOwnDoing := x.plan.path == generalPath || x.IsWork
-	if mayBeSkipped || mayBeOwnDoing || r.Merges() {
+	if mayBeSkipped || mayBeOwnDoing || r.MayMerge() {
 		return x.known.restartInSequence(rowMoved)
 	}
-	if !t.Traits.Skips && !t.Traits.Primaries {
+	if !t.Traits.MaySkipRows && !t.Traits.MultiPrimary {
 		return stale(Conflict{Change: r.Change})
 	}
 	// A trigger that is newer than the table's definition may have skipped it, or see explainSkip.
@@ -133,7 +133,7 @@ func (x *transaction) explainMiss(t *session.Txn, r *Result) error {
 		return err
 	}
 	survivedDelete := r.Op == row.Delete && current.IsValid()
-	if r.Table.Unmoved(r.Seen, current) || survivedDelete {
+	if r.Table.SameVersion(r.Seen, current) || survivedDelete {
 		return x.known.restartInSequence(rowMoved)
 	}
 	return stale(Conflict{r.Change, current})
@@ -149,7 +149,7 @@ func (x *transaction) rewriteLockedRow(t *session.Txn, r *Result) error {
 	changed := r.Table.Diff(r.Seen, current)
 	writtenTwice := slices.ContainsFunc(r.Columns, func(column int) bool { return slices.Contains(changed, column) })
 	switch {
-	case len(x.results) == 1 || r.Table.Unmoved(r.Seen, current):
+	case len(x.results) == 1 || r.Table.SameVersion(r.Seen, current):
 		return errSkipped(r.Ref)
 	case !current.IsValid() && r.Op == row.Update:
 		return failure.Invalid("%s is updated by the same commit that deletes it", r.Ref)

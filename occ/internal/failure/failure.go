@@ -116,8 +116,8 @@ func FaultOf(err error) driver.Fault {
 	return driver.Unrelated
 }
 
-// Passing reports whether the same work may succeed a moment later.
-func Passing(err error) bool {
+// IsTransient reports whether the same work may succeed a moment later.
+func IsTransient(err error) bool {
 	fault := FaultOf(err)
 	return fault == driver.Transient || fault == driver.Busy || fault == driver.Broken
 }
@@ -128,15 +128,15 @@ func InDoubt(err error) bool {
 	return ok && e.Doubt
 }
 
-// A UsersError carries an error of the user's code through a transaction, unread: it
+// A UserCodeError carries an error of the user's code through a transaction, unread: it
 // may look like one that is worth another try.
-type UsersError struct{ Err error }
+type UserCodeError struct{ Err error }
 
-func (e *UsersError) Error() string { return e.Err.Error() }
+func (e *UserCodeError) Error() string { return e.Err.Error() }
 
-// Own returns the user's error that err carries, or else err.
-func Own(err error) error {
-	if e, ok := errors.AsType[*UsersError](err); ok {
+// UnwrapUserError returns the user's error that err carries, or else err.
+func UnwrapUserError(err error) error {
+	if e, ok := errors.AsType[*UserCodeError](err); ok {
 		return e.Err
 	}
 	return err

@@ -23,8 +23,8 @@ func TestAnErrorMatchesItsKindAndItsCauseButShowsOnlyItsOwnText(t *testing.T) {
 
 func TestAnErrorOfTheUsersNeverPassesForOneToTryAgain(t *testing.T) {
 	inner := &DBError{Fault: driver.Broken, Doubt: true}
-	carried := &UsersError{inner}
-	if !Passing(inner) || !InDoubt(inner) || Passing(carried) || InDoubt(carried) || !errors.Is(Own(carried), inner) {
+	carried := &UserCodeError{inner}
+	if !IsTransient(inner) || !InDoubt(inner) || IsTransient(carried) || InDoubt(carried) || !errors.Is(UnwrapUserError(carried), inner) {
 		t.Error("the carrier does not hide its error, or does not give it back")
 	}
 }

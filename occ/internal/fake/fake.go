@@ -169,8 +169,8 @@ func (c *conn) Close(context.Context) {
 	}
 }
 
-// Lend gives the user's code the *Data.
-func (c *conn) Lend(_ context.Context, _ *driver.Insertion, fn func(any)) error {
+// RunUserCode gives the user's code the *Data.
+func (c *conn) RunUserCode(_ context.Context, _ *driver.Insertion, fn func(any)) error {
 	fn(c.data)
 	return nil
 }
@@ -194,7 +194,7 @@ func Table() *row.Table {
 		},
 	}
 	columns := []string{"id", "owner", "status", "balance", "version"}
-	if err := t.Map(columns, []string{"id"}, "version", columns[Owner:Version]); err != nil {
+	if err := t.MapColumns(columns, []string{"id"}, "version", columns[Owner:Version]); err != nil {
 		panic(err)
 	}
 	t.Catalog.Columns = []driver.Column{{Type: "bigint"}, {Type: "text"}, {Type: "text"}, {Type: "bigint"}, {Type: "bigint"}}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
@@ -15,7 +15,7 @@ func History(entries ...string) session.Session {
 	db, s := New()
 	db.With(func(d *Data) {
 		for _, text := range entries {
-			e := driver.Entry{ID: int64(len(d.Entries) + 1), OpID: ident.NewOp(), TableName: "accounts", RowKey: "1", CreatedAt: time.Now().UnixMicro()}
+			e := driver.Entry{ID: int64(len(d.Entries) + 1), OpID: dbformat.NewOpID(), TableName: "accounts", RowKey: "1", CreatedAt: time.Now().UnixMicro()}
 			if n, _ := fmt.Sscan(text, &e.Operation, &e.VersionBefore, &e.VersionAfter, &e.Changed); n == 4 {
 				e.Changed = `["` + strings.ReplaceAll(e.Changed, ",", `","`) + `"]`
 			}

@@ -78,10 +78,10 @@ func (s store) RowEntries(_ context.Context, q driver.EntryQuery) (entries []dri
 	return entries, nil
 }
 
-func (s store) RowStubs(ctx context.Context, q driver.EntryQuery) (stubs []driver.Stub, _ error) {
+func (s store) RowStubs(ctx context.Context, q driver.EntryQuery) (stubs []driver.EntrySummary, _ error) {
 	entries, err := s.RowEntries(ctx, q)
 	for _, e := range entries {
-		stubs = append(stubs, driver.Stub{
+		stubs = append(stubs, driver.EntrySummary{
 			ID: e.ID, OpID: e.OpID, Operation: e.Operation, VersionBefore: e.VersionBefore, VersionAfter: e.VersionAfter,
 			Changed: e.Changed, CreatedAt: e.CreatedAt,
 		})

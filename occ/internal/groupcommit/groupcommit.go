@@ -25,18 +25,18 @@ type Groups struct {
 	Commit      func(context.Context, session.Session, *commit.Unit) commit.Outcome
 	CommitGroup func(context.Context, session.Session, []commit.Member) []commit.Outcome
 
-	mu    sync.Mutex
-	lanes map[Lane]*lane
+	mu     sync.Mutex
+	queues map[BatchKey]*batchQueue
 }
 
-// A Lane is what commits one group at a time: a row or, with a zero Row, a database.
-type Lane struct {
-	Circle string
-	Row    row.ID
+// A BatchKey is what commits one group at a time: a row or, with a zero Row, a database.
+type BatchKey struct {
+	CallerKey string
+	Row       row.ID
 }
 
-type lane struct {
-	Lane
+type batchQueue struct {
+	BatchKey
 	session session.Session
 	waiting []*Entry // guarded by Groups.mu
 }
@@ -45,12 +45,12 @@ type lane struct {
 type Entry struct {
 	commit.Member
 
-	groups  *Groups
-	lane    *lane
-	leads   bool
-	chain   *atomic.Bool // whether an entry that this one rests on has gone wrong
-	done    chan struct{}
-	outcome commit.Outcome
+	groups      *Groups
+	queue       *batchQueue
+	leads       bool
+	chainBroken *atomic.Bool // whether an entry that this one rests on has gone wrong
+	done        chan struct{}
+	outcome     commit.Outcome
 }
 
 // Done is closed once the unit has its outcome.
@@ -62,7 +62,7 @@ func (l *Entry) MayCommit() bool {
 	case <-l.done:
 		return false
 	default:
-		return !l.chain.Load()
+		return !l.chainBroken.Load()
 	}
 }
 
@@ -80,22 +80,22 @@ func (l *Entry) Stored() (stored reflect.Value) {
 
 // Add puts an update in its lane. On is the entry that it rests on, or nil. The caller must
 // then call Wait.
-func (g *Groups) Add(ctx context.Context, s session.Session, in Lane, u *commit.Unit, on *Entry) *Entry {
-	l := &Entry{Member: commit.Member{Context: ctx, Unit: u}, groups: g, chain: new(atomic.Bool), done: make(chan struct{})}
+func (g *Groups) Add(ctx context.Context, s session.Session, in BatchKey, u *commit.Unit, on *Entry) *Entry {
+	l := &Entry{Member: commit.Member{Context: ctx, Unit: u}, groups: g, chainBroken: new(atomic.Bool), done: make(chan struct{})}
 	if on != nil {
-		l.chain = on.chain
+		l.chainBroken = on.chainBroken
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if l.lane = g.lanes[in]; l.lane != nil {
-		l.lane.waiting = append(l.lane.waiting, l)
+	if l.queue = g.queues[in]; l.queue != nil {
+		l.queue.waiting = append(l.queue.waiting, l)
 		return l
 	}
-	if g.lanes == nil {
-		g.lanes = map[Lane]*lane{}
+	if g.queues == nil {
+		g.queues = map[BatchKey]*batchQueue{}
 	}
-	l.lane, l.leads = &lane{Lane: in, session: s}, true
-	g.lanes[in] = l.lane
+	l.queue, l.leads = &batchQueue{BatchKey: in, session: s}, true
+	g.queues[in] = l.queue
 	return l
 }
 
@@ -107,11 +107,11 @@ func (l *Entry) Wait() commit.Outcome {
 		outcome := commit.Outcome{Verdict: commit.Panicked}
 		defer func() {
 			l.finish(outcome)
-			if g.more(l.lane) {
-				go g.drain(l.lane)
+			if g.more(l.queue) {
+				go g.drain(l.queue)
 			}
 		}()
-		outcome = g.Commit(ctx, l.lane.session, l.Unit)
+		outcome = g.Commit(ctx, l.queue.session, l.Unit)
 		return outcome
 	}
 	select {
@@ -120,9 +120,9 @@ func (l *Entry) Wait() commit.Outcome {
 	case <-ctx.Done():
 	}
 	g.mu.Lock()
-	at := slices.Index(l.lane.waiting, l)
+	at := slices.Index(l.queue.waiting, l)
 	if at >= 0 {
-		l.lane.waiting = slices.Delete(l.lane.waiting, at, at+1)
+		l.queue.waiting = slices.Delete(l.queue.waiting, at, at+1)
 		l.finish(commit.Outcome{Verdict: commit.Refused, Err: ctx.Err()})
 	}
 	g.mu.Unlock()
@@ -138,22 +138,22 @@ func (l *Entry) Wait() commit.Outcome {
 func (l *Entry) finish(o commit.Outcome) {
 	l.outcome = o
 	if o.Verdict != commit.Committed || !o.Results[0].Stored.IsValid() {
-		l.chain.Store(true)
+		l.chainBroken.Store(true)
 	}
 	close(l.done)
 }
 
 // more reports whether units are waiting, and otherwise frees the lane.
-func (g *Groups) more(ln *lane) bool {
+func (g *Groups) more(ln *batchQueue) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(ln.waiting) == 0 {
-		delete(g.lanes, ln.Lane)
+		delete(g.queues, ln.BatchKey)
 	}
 	return len(ln.waiting) > 0
 }
 
-func (g *Groups) drain(ln *lane) {
+func (g *Groups) drain(ln *batchQueue) {
 	for more := true; more; more = g.more(ln) {
 		g.mu.Lock()
 		n := min(len(ln.waiting), maxGroup)

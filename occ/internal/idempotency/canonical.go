@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"unicode/utf8"
 
-	"github.com/occkit/occkit/occ/internal/document"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
 )
 
 // Canonical returns a request as JSON with sorted keys, so that neither the order of
@@ -19,8 +19,8 @@ func Canonical(request any) ([]byte, error) {
 	if err != nil || !utf8.Valid(data) {
 		return nil, fmt.Errorf("the request of an idempotency key must be encodable as JSON, and this %T is not", request)
 	}
-	if part := lost(reflect.ValueOf(request)); part != "" {
-		return nil, unfaithful(part)
+	if part := findLoss(reflect.ValueOf(request)); part != "" {
+		return nil, errLossy(part)
 	}
 	if !bytes.ContainsAny(data, `{\`) {
 		return data, nil // it has no other spelling
@@ -34,14 +34,14 @@ func Canonical(request any) ([]byte, error) {
 	sorted, err := json.Marshal(tree)
 	switch {
 	case members(sorted) != members(data):
-		return nil, unfaithful("an object with two members of one name, or a map with two keys that marshal alike")
-	case !document.IsUnicode(data):
-		return nil, unfaithful("a JSON string with half of a surrogate pair")
+		return nil, errLossy("an object with two members of one name, or a map with two keys that marshal alike")
+	case !jsondoc.IsUnicode(data):
+		return nil, errLossy("a JSON string with half of a surrogate pair")
 	}
 	return sorted, err
 }
 
-func unfaithful(part string) error {
+func errLossy(part string) error {
 	return errors.New("JSON would lose part of the request, so two requests could pass for one: it has " + part)
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -75,11 +75,11 @@ func (r *Request) CheckInBatch(ctx context.Context, s session.Session, within ti
 	case s.Inherited != nil:
 		return r.Check(ctx, s)
 	}
-	stored, err := r.service.lookups.Ask(ctx, poll.Question[[]byte, *driver.Key]{
-		Circle: s.BatchKey,
-		About:  s.Scope.Key(r.key),
-		Within: within,
-		Query:  func(ctx context.Context, keys [][]byte) ([]*driver.Key, error) { return findAll(ctx, s, keys) },
+	stored, err := r.service.lookups.Do(ctx, poll.Request[[]byte, *driver.Key]{
+		BatchKey: s.BatchKey,
+		Item:     s.Scope.Key(r.key),
+		Within:   within,
+		Query:    func(ctx context.Context, keys [][]byte) ([]*driver.Key, error) { return findAll(ctx, s, keys) },
 	})
 	r.seenNew = true
 	switch {
@@ -113,7 +113,7 @@ func findAll(ctx context.Context, s session.Session, keys [][]byte) ([]*driver.K
 // Remember stores the key with a result, for a call that commits no unit. It reports false if
 // another call has been quicker.
 func (r *Request) Remember(ctx context.Context, s session.Session, result []byte) (stored bool, _ error) {
-	key := driver.Key{IdemKey: s.Scope.Key(r.key), Fingerprint: r.fingerprint, OpID: ident.NewOp(), RowKey: result}
+	key := driver.Key{IdemKey: s.Scope.Key(r.key), Fingerprint: r.fingerprint, OpID: dbformat.NewOpID(), RowKey: result}
 	_, err := session.Resend(ctx, func() error {
 		return s.Exec(ctx, driver.Write, func(store driver.Store) error {
 			return store.InsertKey(ctx, key, r.service.config.KeyTTL.Microseconds())

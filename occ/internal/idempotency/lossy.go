@@ -15,21 +15,21 @@ import (
 
 const notUTF8 = "a string that is not UTF-8; use []byte"
 
-// lost describes a part of v that encoding/json drops silently, if there is one.
+// findLoss describes a part of v that encoding/json drops silently, if there is one.
 // It goes only where json.Marshal has been, so it meets no cycle.
-func lost(v reflect.Value) string {
+func findLoss(v reflect.Value) string {
 	switch v.Kind() {
 	case reflect.Invalid:
 		return ""
 	case reflect.Pointer, reflect.Interface:
-		return lost(v.Elem())
+		return findLoss(v.Elem())
 	}
 	s := shapeOf(v.Type(), v.CanAddr())
 	switch {
 	case s.lost != "", s.whole:
 		return s.lost
 	case s.text:
-		return lostText(v)
+		return findTextLoss(v)
 	}
 	switch v.Kind() {
 	case reflect.String:
@@ -38,14 +38,14 @@ func lost(v reflect.Value) string {
 		}
 	case reflect.Slice, reflect.Array, reflect.Map:
 		for key, elem := range v.Seq2() {
-			if part := cmp.Or(lostText(key), lost(elem)); part != "" {
+			if part := cmp.Or(findTextLoss(key), findLoss(elem)); part != "" {
 				return part
 			}
 		}
 	case reflect.Struct:
 		for _, index := range s.fields {
 			field, _ := v.FieldByIndexErr(index) // none behind an embedded nil
-			if part := lost(field); part != "" {
+			if part := findLoss(field); part != "" {
 				return part
 			}
 		}
@@ -53,8 +53,8 @@ func lost(v reflect.Value) string {
 	return ""
 }
 
-// lostText checks a map's key, or a value that marshals to text.
-func lostText(v reflect.Value) string {
+// findTextLoss checks a map's key, or a value that marshals to text.
+func findTextLoss(v reflect.Value) string {
 	if v.CanAddr() {
 		v = v.Addr()
 	}
@@ -98,7 +98,7 @@ func shapeOf(t reflect.Type, addressable bool) *shape {
 	}
 	switch kind := t.Kind(); {
 	case marshals(methods):
-		s.lost, s.whole = usurped(t, map[reflect.Type]bool{}), methods.Implements(jsonMarshaler)
+		s.lost, s.whole = embeddedMarshaler(t, map[reflect.Type]bool{}), methods.Implements(jsonMarshaler)
 		s.text = true
 	case kind == reflect.Struct:
 		s.lost = s.collect(t, nil, map[string]bool{}, map[reflect.Type]bool{})
@@ -125,9 +125,9 @@ func indirect(t reflect.Type) reflect.Type {
 	return t
 }
 
-// usurped describes a struct that has several fields, one of which lends it a
+// embeddedMarshaler describes a struct that has several fields, one of which lends it a
 // marshaling method, as time.Time does.
-func usurped(t reflect.Type, entered map[reflect.Type]bool) string {
+func embeddedMarshaler(t reflect.Type, entered map[reflect.Type]bool) string {
 	if t.Kind() != reflect.Struct || entered[t] {
 		return ""
 	}
@@ -137,7 +137,7 @@ func usurped(t reflect.Type, entered map[reflect.Type]bool) string {
 			continue
 		}
 		if t.NumField() == 1 {
-			return usurped(indirect(f.Type), entered)
+			return embeddedMarshaler(indirect(f.Type), entered)
 		}
 		return fmt.Sprintf("%s, whose embedded field marshals in place of all the others; name that field", t)
 	}

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -20,7 +20,7 @@ type Handler = func(context.Context) ([]byte, error)
 func (sv *Service) Once(
 	ctx context.Context, s session.Session, actor, key string, body []byte, handle Handler,
 ) (answer []byte, replayed bool, _ error) {
-	r := &run{service: sv, session: s, key: key, name: ident.Digest(actor, key), fingerprint: ident.Digest("occ 1", string(body))}
+	r := &run{service: sv, session: s, key: key, name: dbformat.Digest(actor, key), fingerprint: dbformat.Digest("occ 1", string(body))}
 	outer := sv.runOf(ctx)
 	if outer != nil {
 		r.retention = outer.retention
@@ -77,7 +77,7 @@ func (sv *Service) Without(ctx context.Context) context.Context {
 // earlier runs have left, or nil.
 func (r *run) handle(ctx context.Context, before *driver.Request, handle Handler) ([]byte, error) {
 	config := &r.service.config
-	stop := config.Keeper.Keep(ctx, r.session, r.lease, config.MaxHold, nil)
+	stop := config.Renewer.KeepAlive(ctx, r.session, r.lease, config.MaxHold, nil)
 	defer stop()
 	answered := false
 	defer func() { r.end(ctx, answered) }() // also if the handler panics
@@ -102,7 +102,7 @@ func (r *run) handle(ctx context.Context, before *driver.Request, handle Handler
 		answered = false
 		return nil, err
 	}
-	config.Keeper.Warn(ctx, "store the answer to a request", err)
+	config.Renewer.Warn(ctx, "store the answer to a request", err)
 	return nil, failure.New(failure.ErrUnknownOutcome,
 		"the request has run, but its answer may not be stored: send it again with the same key (%v)", err)
 }
@@ -124,7 +124,7 @@ func (r *run) end(ctx context.Context, answered bool) {
 	if answered && !r.retention.Outdated() {
 		return
 	}
-	err := session.Tidy(ctx, func(ctx context.Context) (err error) {
+	err := session.Cleanup(ctx, func(ctx context.Context) (err error) {
 		if r.retention.Outdated() {
 			err = r.retention.Extend(ctx)
 		}
@@ -133,5 +133,5 @@ func (r *run) end(ctx context.Context, answered bool) {
 		}
 		return err
 	})
-	r.service.config.Keeper.Warn(ctx, "finish a request", err)
+	r.service.config.Renewer.Warn(ctx, "finish a request", err)
 }

@@ -8,8 +8,8 @@ import (
 	"reflect"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
@@ -79,7 +79,7 @@ var errOnlyAsking = errors.New("occ: the key was inserted only to see whether it
 // isHiddenBySnapshot reports whether the key has been committed since the caller's transaction began
 // to read. No read shows that on every engine, but an insert does, which is then rolled back.
 func (r *Request) isHiddenBySnapshot(ctx context.Context, s session.Session) bool {
-	key := driver.Key{IdemKey: s.Scope.Key(r.key), OpID: ident.NewOp()}
+	key := driver.Key{IdemKey: s.Scope.Key(r.key), OpID: dbformat.NewOpID()}
 	err := s.Try(ctx, driver.Isolated, func(t *session.Txn) error {
 		t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, 0) }, nil)
 		return cmp.Or(t.Flush(), errOnlyAsking)
@@ -89,7 +89,7 @@ func (r *Request) isHiddenBySnapshot(ctx context.Context, s session.Session) boo
 
 // findDurably is Find for a key that no failover can undo.
 func (r *Request) findDurably(ctx context.Context, s session.Session) (stored *driver.Key, err error) {
-	err = s.Durably(ctx, func(s session.Session) (err error) {
+	err = s.ReadDurably(ctx, func(s session.Session) (err error) {
 		stored, err = r.Find(ctx, s)
 		return err
 	})
@@ -97,7 +97,7 @@ func (r *Request) findDurably(ctx context.Context, s session.Session) (stored *d
 }
 
 func (r *Request) isReservedBy(stored *driver.Key) bool {
-	return bytes.Equal(stored.Fingerprint, review.HeldPrint(r.fingerprint)) && string(stored.OpID) != ident.Copy
+	return bytes.Equal(stored.Fingerprint, review.ReservationFingerprint(r.fingerprint)) && string(stored.OpID) != dbformat.CopyOpID
 }
 
 func (r *Request) replay(ctx context.Context, s session.Session, stored *driver.Key) (*Replay, error) {
@@ -122,7 +122,7 @@ func (r *Request) readRow(ctx context.Context, s session.Session, stored *driver
 		current, err = s.Get(ctx, ref, driver.Statement{})
 		return current, r.wroteSameRow(stored, current), err
 	case r.use.Op == row.Insert && sameSpelling:
-		if ref, err = ref.Table.Decode(stored.RowKey); err == nil {
+		if ref, err = ref.Table.DecodeKey(stored.RowKey); err == nil {
 			current, err = s.Get(ctx, ref, driver.Statement{})
 		}
 	}
@@ -140,8 +140,8 @@ func (r *Request) wroteSameRow(stored *driver.Key, current reflect.Value) bool {
 	switch {
 	case !current.IsValid():
 		return sameSpelling || bytes.Equal(underStoredKey, r.fingerprint)
-	case sameSpelling && ident.FirstFormat(stored.OpID): // which kept only the caller's spelling
+	case sameSpelling && dbformat.IsFormat1(stored.OpID): // which kept only the caller's spelling
 		return true
 	}
-	return bytes.Equal(underStoredKey, r.fingerprintFor(r.use.Ref.Found(current).Text))
+	return bytes.Equal(underStoredKey, r.fingerprintFor(r.use.Ref.WithStoredKey(current).Text))
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/review"
@@ -30,7 +30,7 @@ func ValidKey(key string) bool { return len(key) >= 1 && len(key) <= 255 }
 // A Service holds what the requests of one DB share.
 type Service struct {
 	config  Config
-	lookups poll.Topic[[]byte, *driver.Key]
+	lookups poll.Batcher[[]byte, *driver.Key]
 }
 
 // Config holds the settings of a Service.
@@ -41,8 +41,8 @@ type Config struct {
 	// MaxHold is the longest that a run of Once keeps its key from others.
 	MaxHold time.Duration
 
-	Poller *poll.Poller
-	Keeper *lease.Keeper
+	Poller  *poll.Poller
+	Renewer *lease.Renewer
 }
 
 // NewService returns a Service.
@@ -109,7 +109,7 @@ func (sv *Service) WithKey(ctx context.Context, s session.Session, use Use, key 
 	if err != nil {
 		return nil, failure.Invalid("%v", err)
 	}
-	r := &Request{key: append([]byte{ident.CallersKey}, key...), given: key, body: body, run: sv.runOf(ctx)}
+	r := &Request{key: append([]byte{dbformat.CallersKey}, key...), given: key, body: body, run: sv.runOf(ctx)}
 	sv.register(r, s, use)
 	return r, nil
 }
@@ -121,7 +121,7 @@ func (sv *Service) AsStep(ctx context.Context, s session.Session, use Use, step 
 	if run == nil {
 		return nil, nil
 	}
-	key := append([]byte{ident.StepKey}, ident.Digest(string(run.name), step)...)
+	key := append([]byte{dbformat.StepKey}, dbformat.Digest(string(run.name), step)...)
 	r := &Request{key: key, given: run.key, body: run.fingerprint, run: run, step: step}
 	if err := run.steps.start(r); err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func (r *Request) fingerprintFor(rowKey string) []byte {
 	if r.use.Ref.Table != nil {
 		table = r.use.Ref.Table.Name
 	}
-	return ident.Digest("occ 1", string(r.use.Op), table, rowKey, r.use.Actor, string(r.body))
+	return dbformat.Digest("occ 1", string(r.use.Op), table, rowKey, r.use.Actor, string(r.body))
 }
 
 // Attach has a unit store the request's key, and commit only while its run still holds on.
@@ -159,14 +159,14 @@ func (r *Request) Attach(s session.Session, u *commit.Unit) {
 	u.Key = &commit.Key{Stored: s.Scope.Key(r.key), Given: r.given, Fingerprint: r.fingerprint}
 	for _, scope := range s.Inherited {
 		if !slices.Contains(r.usedByOthers, scope) {
-			u.Key.Twins = append(u.Key.Twins, scope.Key(r.key))
+			u.Key.Copies = append(u.Key.Copies, scope.Key(r.key))
 		}
 	}
 	if r.use.namesRow() && u.Changes[0].Text != r.use.Ref.Text {
 		u.Key.Alias = r.fingerprintFor(u.Changes[0].Text)
 	}
 	if r.run != nil {
-		u.Fences = append(u.Fences, commit.Fence{Query: r.run.lease.Hold, Pin: r.run.lease.Drop, Lost: lease.ErrTakenOver})
+		u.Fences = append(u.Fences, commit.Fence{Query: r.run.lease.Fence, Write: r.run.lease.Drop, Lost: lease.ErrTakenOver})
 		u.KeyTTL = r.run.retention.KeyTTL()
 	}
 }
@@ -205,7 +205,7 @@ func (r *Request) Finish(ending Ending) {
 
 // matches reports whether a stored fingerprint is the request's, committed or held.
 func (r *Request) matches(fingerprint []byte) bool {
-	return bytes.Equal(fingerprint, r.fingerprint) || bytes.Equal(fingerprint, review.HeldPrint(r.fingerprint))
+	return bytes.Equal(fingerprint, r.fingerprint) || bytes.Equal(fingerprint, review.ReservationFingerprint(r.fingerprint))
 }
 
 // ErrReused returns the error of a key that was given to another request before.

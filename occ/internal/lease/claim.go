@@ -10,17 +10,17 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 const (
-	// remembered is how long the count of a row's unfinished claims outlives the last.
-	remembered = 30 * 24 * time.Hour
-	// maxLapsed is how many actors of those are remembered.
-	maxLapsed = 32
+	// claimRetention is how long the count of a row's unfinished claims outlives the last.
+	claimRetention = 30 * 24 * time.Hour
+	// maxPreviousHolders is how many actors of those are remembered.
+	maxPreviousHolders = 32
 )
 
 // ErrLost is the error of a claim that has passed on.
@@ -31,7 +31,7 @@ var ErrLost = failure.New(failure.ErrLeaseLost, "the lease has ended or passed t
 type Token [48]byte
 
 // NewToken returns a token for a name.
-func NewToken(name []byte) Token { return Token(slices.Concat(name, ident.NewID())) }
+func NewToken(name []byte) Token { return Token(slices.Concat(name, dbformat.NewID())) }
 
 // ParseToken undoes Token.String.
 func ParseToken(text string) (t Token, err error) {
@@ -47,7 +47,7 @@ func (t Token) String() string { return base64.RawURLEncoding.EncodeToString(t[:
 
 // Lease returns the claim that a token stands for, in the hands of an actor in a scope.
 func (t Token) Lease(scope tenancy.Scope, actor string) Lease {
-	return Lease{Kind: Claim, Name: t[:32], Holder: ident.Digest(string(t[32:]), string(scope), actor)[:16]}
+	return Lease{Kind: Claim, Name: t[:32], Holder: dbformat.Digest(string(t[32:]), string(scope), actor)[:16]}
 }
 
 // Claims returns what is stored under each name, or nil, and the database's time.
@@ -99,8 +99,8 @@ func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (
 	claim.Claims = 1
 	if before != nil {
 		take, claim.Claims = driver.Store.TakeLease, before.Claims+1
-		actors := append(slices.DeleteFunc(Lapsed(*before), func(a string) bool { return a == before.Actor }), before.Actor)
-		text, _ := json.Marshal(actors[max(len(actors)-maxLapsed, 0):]) // strings always marshal
+		actors := append(slices.DeleteFunc(PreviousHolders(*before), func(a string) bool { return a == before.Actor }), before.Actor)
+		text, _ := json.Marshal(actors[max(len(actors)-maxPreviousHolders, 0):]) // strings always marshal
 		claim.Lapsed = string(text)
 	}
 	// A holder that has stopped in the middle of a commit must not stop those who want its row.
@@ -111,8 +111,8 @@ func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (
 			return false, err
 		}
 	}
-	taken, resent, err := count(ctx, s, func(store driver.Store) (int64, error) {
-		return take(store, ctx, *claim, remembered.Microseconds())
+	taken, resent, err := sendCounted(ctx, s, func(store driver.Store) (int64, error) {
+		return take(store, ctx, *claim, claimRetention.Microseconds())
 	})
 	if err != nil || taken || !resent {
 		return taken, err
@@ -126,18 +126,18 @@ func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (
 }
 
 // TakenAt returns when a claim was taken, by the database's clock.
-func TakenAt(claim driver.Lease) int64 { return claim.ExpiresAt - remembered.Microseconds() }
+func TakenAt(claim driver.Lease) int64 { return claim.ExpiresAt - claimRetention.Microseconds() }
 
-// Lapsed returns the actors whose claims on a row ended unfinished before this one.
-func Lapsed(claim driver.Lease) (actors []string) {
+// PreviousHolders returns the actors whose claims on a row ended unfinished before this one.
+func PreviousHolders(claim driver.Lease) (actors []string) {
 	_ = json.Unmarshal([]byte(claim.Lapsed), &actors) // it is empty for a first claim
 	return actors
 }
 
 // Finish ends a claim whose work is done. It returns ErrLost if the claim had already passed on.
 func (l Lease) Finish(ctx context.Context, s session.Session) error {
-	return session.Tidy(ctx, func(ctx context.Context) error {
-		held, resent, err := count(ctx, s, func(store driver.Store) (int64, error) {
+	return session.Cleanup(ctx, func(ctx context.Context) error {
+		held, resent, err := sendCounted(ctx, s, func(store driver.Store) (int64, error) {
 			return store.DeleteLease(ctx, l.Name, l.Holder)
 		})
 		// After a lost reply, it is the first send that is likely to have deleted it.
@@ -150,7 +150,7 @@ func (l Lease) Finish(ctx context.Context, s session.Session) error {
 
 // Fail ends a claim, and counts it against its row.
 func (l Lease) Fail(ctx context.Context, s session.Session) error {
-	return settle(ctx, s, func(ctx context.Context, store driver.Store) error {
+	return sendRelease(ctx, s, func(ctx context.Context, store driver.Store) error {
 		return store.ReleaseLease(ctx, 0, l.Name, l.Holder)
 	})
 }
@@ -158,7 +158,7 @@ func (l Lease) Fail(ctx context.Context, s session.Session) error {
 // Stop ends a claim without counting it. Its actor is remembered all the same, so that the next
 // holder can take over a row that it had made its own.
 func (l Lease) Stop(ctx context.Context, s session.Session) error {
-	return settle(ctx, s, func(ctx context.Context, store driver.Store) error {
+	return sendRelease(ctx, s, func(ctx context.Context, store driver.Store) error {
 		return store.ReleaseLease(ctx, 1, l.Name, l.Holder)
 	})
 }
@@ -167,7 +167,7 @@ func (l Lease) Stop(ctx context.Context, s session.Session) error {
 // nothing was stored of its row before.
 func (l Lease) Withdraw(ctx context.Context, s session.Session, first bool) error {
 	if first {
-		return settle(ctx, s, l.Drop)
+		return sendRelease(ctx, s, l.Drop)
 	}
 	return l.Stop(ctx, s)
 }

@@ -22,20 +22,20 @@ const (
 	Claim
 )
 
-// Brief is the life of a ticket and of a request's key, so that the dead are passed over
+// ShortTTL is the life of a ticket and of a request's key, so that the dead are passed over
 // within seconds.
-const Brief = 5 * time.Second
+const ShortTTL = 5 * time.Second
 
 // A Lease is one holder's hold on a name. It lasts for Life after each renewal.
 type Lease struct {
 	Kind         Kind
 	Name, Holder []byte
-	Life         time.Duration
+	TTL          time.Duration
 }
 
-// Hold is the fence of a request or a claim. In a commit it fails with sql.ErrNoRows if the
+// Fence is the fence of a request or a claim. In a commit it fails with sql.ErrNoRows if the
 // lease has passed on, and otherwise keeps it from doing so until the commit has ended.
-func (l Lease) Hold(ctx context.Context, store driver.Store) error {
+func (l Lease) Fence(ctx context.Context, store driver.Store) error {
 	if l.Kind == Claim {
 		_, err := store.HoldLease(ctx, l.Name, l.Holder)
 		return err
@@ -70,9 +70,9 @@ func renew(ctx context.Context, s session.Session, leases []Lease) (held []bool,
 			Ticket: driver.Store.RenewTickets, Request: driver.Store.RenewRequests, Claim: driver.Store.RenewLeases,
 		}[leases[0].Kind]
 		names, holders := Lists(leases)
-		ctx := session.Urgent(ctx, min(leases[0].Life/10, session.UrgentWait))
+		ctx := session.WithPoolTimeout(ctx, min(leases[0].TTL/10, session.LeasePoolTimeout))
 		n, err := session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
-			return query(store, ctx, leases[0].Life.Microseconds(), names, holders)
+			return query(store, ctx, leases[0].TTL.Microseconds(), names, holders)
 		})
 		if err != nil || n == 0 || n == int64(len(leases)) {
 			return slices.Repeat([]bool{n > 0}, len(leases)), err
@@ -96,10 +96,10 @@ func Lists(leases []Lease) (names, holders [][]byte) {
 	return names, holders
 }
 
-// settle sends a write that ends a lease, and is safe to repeat, until it is known to have been
+// sendRelease sends a write that ends a lease, and is safe to repeat, until it is known to have been
 // made. If that fails for good, the lease runs out.
-func settle(ctx context.Context, s session.Session, write func(context.Context, driver.Store) error) error {
-	return session.Tidy(ctx, func(ctx context.Context) error {
+func sendRelease(ctx context.Context, s session.Session, write func(context.Context, driver.Store) error) error {
+	return session.Cleanup(ctx, func(ctx context.Context) error {
 		_, err := session.Resend(ctx, func() error {
 			return s.Exec(ctx, driver.Write, func(store driver.Store) error { return write(ctx, store) })
 		})
@@ -107,9 +107,9 @@ func settle(ctx context.Context, s session.Session, write func(context.Context, 
 	})
 }
 
-// count sends a write that is safe to repeat until its outcome is known, and reports whether it
+// sendCounted sends a write that is safe to repeat until its outcome is known, and reports whether it
 // found its row. Resent is as for session.Resend.
-func count(ctx context.Context, s session.Session, write func(driver.Store) (int64, error)) (found, resent bool, err error) {
+func sendCounted(ctx context.Context, s session.Session, write func(driver.Store) (int64, error)) (found, resent bool, err error) {
 	var rows int64
 	resent, err = session.Resend(ctx, func() (err error) {
 		rows, err = session.Query(ctx, s, driver.Write, write)

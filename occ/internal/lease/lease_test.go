@@ -20,7 +20,7 @@ const life = 30 * time.Second
 
 type rig struct {
 	*testing.T
-	*Keeper
+	*Renewer
 	db     *fake.DB
 	s      session.Session
 	poller *poll.Poller
@@ -31,7 +31,7 @@ func test(t *testing.T, fn func(r rig)) {
 		r := rig{T: t, poller: poll.New()}
 		defer r.poller.Close()
 		r.db, r.s = fake.New()
-		r.Keeper = NewKeeper(r.poller, func(context.Context, string, error) {})
+		r.Renewer = NewRenewer(r.poller, func(context.Context, string, error) {})
 		fn(r)
 	})
 }
@@ -40,7 +40,7 @@ func test(t *testing.T, fn func(r rig)) {
 func (r rig) take(row, actor string) (Lease, driver.Lease, bool) {
 	r.Helper()
 	l := NewToken(r.s.Scope.Name(row)).Lease(r.s.Scope, actor)
-	l.Life = life
+	l.TTL = life
 	before, _, err := Claims(r.Context(), r.s, l.Name)
 	fake.Is(r, err, nil)
 	stored := driver.Lease{Name: l.Name, Holder: l.Holder, Actor: actor, Life: life.Microseconds()}
@@ -53,7 +53,7 @@ func (r rig) take(row, actor string) (Lease, driver.Lease, bool) {
 func (r rig) keep(row string, bound time.Duration) (l Lease, lost chan time.Duration, stop func()) {
 	l, _, _ = r.take(row, "")
 	lost, began := make(chan time.Duration, 1), time.Now()
-	return l, lost, r.Keep(r.Context(), r.s, l, bound, func() { lost <- time.Since(began) })
+	return l, lost, r.KeepAlive(r.Context(), r.s, l, bound, func() { lost <- time.Since(began) })
 }
 
 func (r rig) free(row string) bool {
@@ -70,15 +70,15 @@ func TestAClaimIsTakenOnlyOnceItHasRunOutAndRemembersWhoLetIt(t *testing.T) {
 			time.Sleep(life + time.Microsecond)
 			_, stored, taken = r.take("row", actor)
 		}
-		fake.Equal(r, "the last", []any{taken, stored.Claims, Lapsed(stored)}, []any{true, int64(4), []string{"b", "a"}})
+		fake.Equal(r, "the last", []any{taken, stored.Claims, PreviousHolders(stored)}, []any{true, int64(4), []string{"b", "a"}})
 		_, err := first.Stored(r.Context(), r.s)
 		fake.Is(r, err, failure.ErrLeaseLost)
 
-		for n := range 2 * maxLapsed {
+		for n := range 2 * maxPreviousHolders {
 			time.Sleep(life + time.Microsecond)
 			_, stored, _ = r.take("row", fmt.Sprint(n))
 		}
-		fake.Equal(r, "actors that are remembered", len(Lapsed(stored)), maxLapsed)
+		fake.Equal(r, "actors that are remembered", len(PreviousHolders(stored)), maxPreviousHolders)
 	})
 }
 
@@ -152,7 +152,7 @@ func TestALeaseOutlastsAShortOutageButNotOneAsLongAsItself(t *testing.T) {
 func TestALeaseOutlastsAPollerThatIsHeldUpButNotOneThatIsClosed(t *testing.T) {
 	test(t, func(r rig) {
 		_, lost, _ := r.keep("row", time.Hour)
-		_ = r.poller.Alone(r.Context(), 10*life, func(ctx context.Context) error {
+		_ = r.poller.RunExclusively(r.Context(), 10*life, func(ctx context.Context) error {
 			<-ctx.Done()
 			fake.Equal(r, "it is lost or free", len(lost) > 0 || r.free("row"), false)
 			return nil

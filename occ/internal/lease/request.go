@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
@@ -26,13 +26,13 @@ var (
 func TakeRequest(
 	ctx context.Context, s session.Session, name, fingerprint []byte, ttl time.Duration,
 ) (l Lease, before *driver.Request, err error) {
-	l = Lease{Kind: Request, Holder: ident.NewOp(), Life: Brief}
+	l = Lease{Kind: Request, Holder: dbformat.NewOpID(), TTL: ShortTTL}
 	if l.Name, err = storedName(ctx, s, name, fingerprint); err != nil {
 		return l, nil, err
 	}
 	resent, err := session.Resend(ctx, func() error {
 		return s.Exec(ctx, driver.Write, func(store driver.Store) error {
-			return store.InsertRequest(ctx, l.Name, fingerprint, l.Holder, Brief.Microseconds(), ttl.Microseconds())
+			return store.InsertRequest(ctx, l.Name, fingerprint, l.Holder, ShortTTL.Microseconds(), ttl.Microseconds())
 		})
 	})
 	if failure.FaultOf(err) == driver.Duplicate {
@@ -80,7 +80,7 @@ func (l Lease) retake(ctx context.Context, s session.Session, fingerprint []byte
 		return before, nil
 	}
 	held, err := l.writeRequest(ctx, s, func(store driver.Store) (int64, error) {
-		return store.TakeRequest(ctx, l.Holder, Brief.Microseconds(), l.Name)
+		return store.TakeRequest(ctx, l.Holder, ShortTTL.Microseconds(), l.Name)
 	})
 	if err == nil && !held {
 		err = errInFlight
@@ -91,7 +91,7 @@ func (l Lease) retake(ctx context.Context, s session.Session, fingerprint []byte
 // writeRequest sends a write that finds its row only if the lease is to be had, and reports
 // whether the lease is then held.
 func (l Lease) writeRequest(ctx context.Context, s session.Session, write func(driver.Store) (int64, error)) (held bool, _ error) {
-	found, resent, err := count(ctx, s, write)
+	found, resent, err := sendCounted(ctx, s, write)
 	if err != nil || found || !resent {
 		return found, err
 	}
@@ -103,7 +103,7 @@ func (l Lease) writeRequest(ctx context.Context, s session.Session, write func(d
 // Answer stores a request's answer, for at least ttl. It returns ErrTakenOver if the key has passed on.
 func (l Lease) Answer(ctx context.Context, s session.Session, answer []byte, ttl time.Duration) error {
 	answer = append([]byte{}, answer...) // a nil would be NULL, and the caller may change its own
-	return session.Tidy(ctx, func(ctx context.Context) error {
+	return session.Cleanup(ctx, func(ctx context.Context) error {
 		held, err := l.writeRequest(ctx, s, func(store driver.Store) (int64, error) {
 			return store.AnswerRequest(ctx, answer, ttl.Microseconds(), l.Name, l.Holder)
 		})
@@ -116,5 +116,5 @@ func (l Lease) Answer(ctx context.Context, s session.Session, answer []byte, ttl
 
 // Abandon frees a request's key for another run.
 func (l Lease) Abandon(ctx context.Context, s session.Session) error {
-	return settle(ctx, s, l.Drop)
+	return sendRelease(ctx, s, l.Drop)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/lease"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // A Lease is a caller's hold on a row.
@@ -30,7 +30,7 @@ type Claimed struct {
 // Claim leases the first row of the service's query that is free, and that the caller
 // sees. The key, if it is not empty, makes that safe to send again.
 func (d *Desk[Row, Key, DBTX]) Claim(
-	ctx context.Context, op *Operation[Row, Key, DBTX], given view.Members, key string, patience time.Duration,
+	ctx context.Context, op *Operation[Row, Key, DBTX], given projection.Members, key string, patience time.Duration,
 ) (Claimed, error) {
 	params, err := op.decode(ctx, given)
 	if err != nil {
@@ -107,7 +107,7 @@ func (d *Desk[Row, Key, DBTX]) lease(l occ.Lease) Lease {
 	return Lease{l.Token, l.Expires, d.LeaseFor.Seconds()}
 }
 
-var errToken = view.Refuse("a lease must be the token that a claim returned, unchanged, which has %d characters", len(lease.Token{}.String()))
+var errToken = projection.Refuse("a lease must be the token that a claim returned, unchanged, which has %d characters", len(lease.Token{}.String()))
 
 // WithLease returns a context whose writes commit only while a lease is held.
 func WithLease(ctx context.Context, token string) (context.Context, error) {

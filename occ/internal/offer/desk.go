@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // A Desk is an offer that has been checked. No row leaves it but through [Desk.Show].
@@ -22,7 +22,7 @@ type Desk[Row, Key, DBTX any] struct {
 	Deletes           bool
 	LeaseFor, MaxWait time.Duration
 
-	*view.View[Row, Key]
+	*projection.View[Row, Key]
 	Name       string // the table's
 	Operations []*Operation[Row, Key, DBTX]
 
@@ -49,7 +49,7 @@ func (d *Desk[Row, Key, DBTX]) Check(read, write []string, maxWaiters int, opera
 			d.tenant = c.Name
 		}
 	}
-	if d.View, err = view.New[Row, Key](d.columns, read, write); err != nil {
+	if d.View, err = projection.New[Row, Key](d.columns, read, write); err != nil {
 		return err
 	}
 	for _, declared := range operations {
@@ -89,7 +89,7 @@ func (d *Desk[Row, Key, DBTX]) addOperation(declared Declared[Row, Key, DBTX]) e
 	case slices.ContainsFunc(d.Operations, hasSameName):
 		return errors.New("it was added twice")
 	case declared.kind != Action && !d.ListsKey():
-		return fmt.Errorf("callers could not tell which row they got: list the key, %q, in Read", view.Names(d.Key))
+		return fmt.Errorf("callers could not tell which row they got: list the key, %q, in Read", projection.Names(d.Key))
 	}
 	op, err := d.operation(declared)
 	if err == nil {
@@ -111,7 +111,7 @@ type State struct {
 }
 
 // Version returns a row's version.
-func (d *Desk[Row, Key, DBTX]) Version(row *Row) int64 { return view.Version(d.columns, row) }
+func (d *Desk[Row, Key, DBTX]) Version(row *Row) int64 { return projection.Version(d.columns, row) }
 
 func (d *Desk[Row, Key, DBTX]) sees(ctx context.Context, row *Row) bool {
 	return d.Visible == nil || d.Visible(ctx, *row)

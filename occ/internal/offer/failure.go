@@ -6,7 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // A Failure is all that a caller may know of an error. An error's own words stay
@@ -76,7 +76,7 @@ func LogLevel(err error, servicesFault bool) (slog.Level, bool) {
 
 // Explain returns what to tell a caller of an error.
 func Explain(err error) Failure {
-	if refusal, ok := errors.AsType[view.InputError](err); ok {
+	if refusal, ok := errors.AsType[projection.InputError](err); ok {
 		return Failure{Code: "invalid", Message: string(refusal)}
 	}
 	f := Failure{Code: Internal}

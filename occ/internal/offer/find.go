@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/paging"
-	"github.com/occkit/occkit/occ/internal/plain"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 const (
@@ -33,11 +33,11 @@ type Page struct {
 	Limit  int64
 }
 
-var errCursor = view.Refuse(`"cursor" must be the next_cursor of the page before`)
+var errCursor = projection.Refuse(`"cursor" must be the next_cursor of the page before`)
 
 func (p Page) check() error {
 	if p.Limit < 1 || p.Limit > MaxPage {
-		return view.Refuse(`"limit" must be from 1 to %d: follow next_cursor for more`, MaxPage)
+		return projection.Refuse(`"limit" must be from 1 to %d: follow next_cursor for more`, MaxPage)
 	}
 	if len(p.Cursor) > maxCursor {
 		return errCursor
@@ -54,7 +54,7 @@ type List struct {
 // Find lists rows by the service's query. It reads on past those that the caller may
 // not see, so that a page is short only at the end, and a cursor holds no key but one
 // that was shown.
-func (d *Desk[Row, Key, DBTX]) Find(ctx context.Context, op *Operation[Row, Key, DBTX], given view.Members, page Page) (List, error) {
+func (d *Desk[Row, Key, DBTX]) Find(ctx context.Context, op *Operation[Row, Key, DBTX], given projection.Members, page Page) (List, error) {
 	list := List{Rows: []State{}}
 	if err := page.check(); err != nil {
 		return list, err
@@ -164,7 +164,7 @@ func (d *Desk[Row, Key, DBTX]) cursor(last *Row) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	data, err := plain.Encode(parts)
+	data, err := apijson.Encode(parts)
 	return base64.RawURLEncoding.EncodeToString(data), err
 }
 
@@ -173,7 +173,7 @@ func (d *Desk[Row, Key, DBTX]) readCursor(cursor string) (parts []json.RawMessag
 		return nil, nil
 	}
 	data, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil || json.Unmarshal(data, &parts) != nil || len(parts) != len(d.Key) || slices.ContainsFunc(parts, view.IsNull) {
+	if err != nil || json.Unmarshal(data, &parts) != nil || len(parts) != len(d.Key) || slices.ContainsFunc(parts, projection.IsNull) {
 		return nil, errCursor
 	}
 	if _, err := d.KeyFromParts(parts); err != nil {

@@ -7,18 +7,18 @@ import (
 	"strconv"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // A History is one page of the writes to a row, newest first.
 type History struct {
-	Entries []view.Entry `json:"entries"`
-	Next    string       `json:"next_cursor,omitempty"`
+	Entries []projection.Entry `json:"entries"`
+	Next    string             `json:"next_cursor,omitempty"`
 }
 
 // History lists the writes to a row.
 func (d *Desk[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page) (History, error) {
-	out := History{Entries: []view.Entry{}}
+	out := History{Entries: []projection.Entry{}}
 	if err := page.check(); err != nil {
 		return out, err
 	}
@@ -91,5 +91,5 @@ func (d *Desk[Row, Key, DBTX]) visibleHistory(ctx context.Context, key Key, page
 			return out, nil
 		}
 	}
-	return out, view.Refuse("only the last %d writes to a row can be listed", maxScan)
+	return out, projection.Refuse("only the last %d writes to a row can be listed", maxScan)
 }

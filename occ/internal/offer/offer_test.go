@@ -15,13 +15,13 @@ import (
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/fixture"
 	"github.com/occkit/occkit/occ/internal/offer"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
 type desk = offer.Desk[fixture.Order, int64, fixture.DBTX]
 
-var pending = view.Members{"status": []byte(`"pending"`)}
+var pending = projection.Members{"status": []byte(`"pending"`)}
 
 func open(t *testing.T, o *fixture.Offer) *desk {
 	t.Helper()
@@ -123,7 +123,7 @@ func TestHistoryEndsWhereAVisibleRowBegan(t *testing.T) {
 		if _, err := d.History(ctx, 101, offer.Page{Limit: 9}); !errors.Is(err, occ.ErrNotFound) {
 			t.Errorf("the history of a deleted row gives %v", err)
 		}
-		_, err = d.Create(ctx, d.Of(offer.Create)[0], view.Members{"id": []byte("101"), "cents": []byte("1")}, "")
+		_, err = d.Create(ctx, d.Of(offer.Create)[0], projection.Members{"id": []byte("101"), "cents": []byte("1")}, "")
 		fixture.Must(t, err)
 		for range 2 {
 			shop.Change(t, func(o *fixture.Order) { o.Cents++ })

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // An Operation is a query or a decision of the service's own, which callers give
@@ -19,12 +19,12 @@ import (
 type Operation[Row, Key, DBTX any] struct {
 	Kind              Kind
 	Name, Description string
-	Params            *view.Params
+	Params            *projection.Params
 
 	Declared[Row, Key, DBTX]
 	// The parameters that are never the caller's. Each may be nil.
-	tenant, limit *view.Param
-	after         []*view.Param // one for each column of the key
+	tenant, limit *projection.Param
+	after         []*projection.Param // one for each column of the key
 }
 
 // reserved has the names that the front ends put beside a query's parameters.
@@ -66,7 +66,7 @@ func (d *Desk[Row, Key, DBTX]) operation(decl Declared[Row, Key, DBTX]) (*Operat
 }
 
 // decode returns the operation's parameters, with the caller's tenant among them.
-func (op *Operation[Row, Key, DBTX]) decode(ctx context.Context, given view.Members) (reflect.Value, error) {
+func (op *Operation[Row, Key, DBTX]) decode(ctx context.Context, given projection.Members) (reflect.Value, error) {
 	params, err := op.Params.Decode(given)
 	if err == nil && op.tenant != nil {
 		if err = op.tenant.Set(params, spellTenant(occ.TenantFrom(ctx), op.tenant.Type)); err != nil {
@@ -90,7 +90,7 @@ func spellTenant(tenant string, t reflect.Type) (data json.RawMessage) {
 }
 
 // Decision returns an action's decision for a caller's input.
-func (op *Operation[Row, Key, DBTX]) Decision(ctx context.Context, input view.Members) (func(context.Context, *Row) error, error) {
+func (op *Operation[Row, Key, DBTX]) Decision(ctx context.Context, input projection.Members) (func(context.Context, *Row) error, error) {
 	_, err := op.decode(ctx, input)
 	return func(ctx context.Context, row *Row) error {
 		// Afresh for each attempt, since the one before may have kept or changed a part.
@@ -104,7 +104,7 @@ func (op *Operation[Row, Key, DBTX]) Decision(ctx context.Context, input view.Me
 
 // Create inserts a row by the service's query.
 func (d *Desk[Row, Key, DBTX]) Create(
-	ctx context.Context, op *Operation[Row, Key, DBTX], given view.Members, reason string, options ...occ.Option,
+	ctx context.Context, op *Operation[Row, Key, DBTX], given projection.Members, reason string, options ...occ.Option,
 ) (occ.Result[Row], error) {
 	params, err := op.decode(ctx, given)
 	if err != nil {

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/document"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // A columnError is a refusal, with words that name the listed columns which it is about.
@@ -24,7 +24,7 @@ func (e *columnError) Unwrap() error { return e.error }
 // nameColumns tells a caller which column a write was refused for. It leaves an error alone if
 // that is about a column which the caller cannot see, or about another table.
 func (d *Desk[Row, Key, DBTX]) nameColumns(err error) error {
-	if e, ok := errors.AsType[*document.AmbiguousError](err); ok && d.lists(e.Table, e.Column) {
+	if e, ok := errors.AsType[*jsondoc.AmbiguousError](err); ok && d.lists(e.Table, e.Column) {
 		return &columnError{err, fmt.Sprintf("%q holds more than a read shows, and it is not clear where that belongs after this change. "+
 			"Remove the element that you meant to replace, and add the new one in a second change", e.Column)}
 	}
@@ -44,7 +44,7 @@ func (d *Desk[Row, Key, DBTX]) nameColumns(err error) error {
 
 // lists reports whether some columns are of the desk's table, and all of them listed.
 func (d *Desk[Row, Key, DBTX]) lists(table string, columns ...string) bool {
-	listed := view.Names(d.Read)
+	listed := projection.Names(d.Read)
 	hidden := func(column string) bool { return !slices.Contains(listed, column) }
 	return table == d.Name && len(columns) > 0 && !slices.ContainsFunc(columns, hidden)
 }

@@ -5,14 +5,14 @@ import (
 	"testing"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/document"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 func TestARefusalNamesOnlyColumnsThatTheCallerSees(t *testing.T) {
 	type order struct{ Total, Margin int64 }
-	listed, err := view.New[order, int64]([]occ.Column{{Name: "total"}, {Name: "margin"}}, []string{"total"}, nil)
+	listed, err := projection.New[order, int64]([]occ.Column{{Name: "total"}, {Name: "margin"}}, []string{"total"}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func TestARefusalNamesOnlyColumnsThatTheCallerSees(t *testing.T) {
 		"a duplicate":         {refusal(occ.ErrDuplicate, "orders", "total"), "duplicate", true},
 		"beside a hidden one": {refusal(occ.ErrInvalid, "orders", "total", "margin"), "invalid", false},
 		"of another table":    {refusal(occ.ErrInvalid, "outbox", "total"), "invalid", false},
-		"a hidden document":   {&document.AmbiguousError{Table: "orders", Column: "margin", Err: occ.ErrInvalid}, "invalid", false},
+		"a hidden document":   {&jsondoc.AmbiguousError{Table: "orders", Column: "margin", Err: occ.ErrInvalid}, "invalid", false},
 	} {
 		f := Explain(desk.nameColumns(c.err))
 		if f.Code != c.code || strings.Contains(f.Message, `"total"`) != c.named || strings.Contains(f.Message, "margin") {

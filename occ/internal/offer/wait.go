@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 var errTooManyWaiters = errors.New("occ: too many requests wait")
@@ -47,7 +47,7 @@ func (w *waiters) leave(c caller) {
 // Patience returns how long a caller has asked to wait.
 func (d *Desk[Row, Key, DBTX]) Patience(name string, seconds float64) (time.Duration, error) {
 	if !(seconds >= 0 && seconds <= d.MaxWait.Seconds()) {
-		return 0, view.Refuse("%q must be from 0 to %g seconds: ask again to wait longer", name, d.MaxWait.Seconds())
+		return 0, projection.Refuse("%q must be from 0 to %g seconds: ask again to wait longer", name, d.MaxWait.Seconds())
 	}
 	return time.Duration(seconds * float64(time.Second)), nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ"
-	"github.com/occkit/occkit/occ/internal/view"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // Update is [occ.Table.Update] on the rows that the caller sees.
@@ -77,7 +77,7 @@ func (d *Desk[Row, Key, DBTX]) next(row *Row) (states []string) {
 // Written returns the row of a write that succeeded. There is none if it has been
 // deleted since, or if the write has taken it out of the caller's sight.
 func (d *Desk[Row, Key, DBTX]) Written(ctx context.Context, res occ.Result[Row]) (State, error) {
-	if view.Gone(res) {
+	if projection.Gone(res) {
 		return State{}, nil
 	}
 	state, err := d.Show(ctx, &res.Row)

@@ -84,8 +84,8 @@ func (p *Poller) run(ctx context.Context, fn func(context.Context)) {
 	fn(ctx)
 }
 
-// Alone runs a query when no other of the Poller's does, and for a limited time.
-func (p *Poller) Alone(ctx context.Context, limit time.Duration, query func(context.Context) error) error {
+// RunExclusively runs a query when no other of the Poller's does, and for a limited time.
+func (p *Poller) RunExclusively(ctx context.Context, limit time.Duration, query func(context.Context) error) error {
 	if !fill(ctx, p.slot) {
 		return ctx.Err()
 	}
@@ -95,9 +95,9 @@ func (p *Poller) Alone(ctx context.Context, limit time.Duration, query func(cont
 	return query(ctx)
 }
 
-// Visit is Alone for a query of the user's, which no other can share. However many visitors
+// RunUserQuery is Alone for a query of the user's, which no other can share. However many visitors
 // wait, a topic waits for one, and for a second at most: a slower query then goes on beside it.
-func (p *Poller) Visit(ctx context.Context, query func() error) error {
+func (p *Poller) RunUserQuery(ctx context.Context, query func() error) error {
 	if !fill(ctx, p.door) {
 		return ctx.Err()
 	}
@@ -120,8 +120,8 @@ func fill(ctx context.Context, slot chan<- struct{}) bool {
 	}
 }
 
-// A Topic is a kind of question Q with answers A. Its zero value needs a Poller.
-type Topic[Q, A any] struct {
+// A Batcher is a kind of question Q with answers A. Its zero value needs a Poller.
+type Batcher[Q, A any] struct {
 	*Poller
 	// Pause, if set, is the least time between two queries for so many questions.
 	Pause func(questions []Q) time.Duration
@@ -134,14 +134,14 @@ type Topic[Q, A any] struct {
 	Linger time.Duration
 
 	mu      sync.Mutex
-	circles map[string]*circle[Q, A]
+	batches map[string]*batch[Q, A]
 }
 
-// A Question is one waiter's.
-type Question[Q, A any] struct {
-	// Circle is the same for questions that one query can answer.
-	Circle string
-	About  Q
+// A Request is one waiter's.
+type Request[Q, A any] struct {
+	// BatchKey is the same for questions that one query can answer.
+	BatchKey string
+	Item     Q
 	// Within is how soon the answer is due. It comes sooner if another's is.
 	Within time.Duration
 	// Query answers the circle's questions, in order. That of any one of them is used,
@@ -149,23 +149,23 @@ type Question[Q, A any] struct {
 	Query func(context.Context, []Q) ([]A, error)
 }
 
-type asked[Q, A any] struct {
-	Question[Q, A]
+type pending[Q, A any] struct {
+	Request[Q, A]
 	ctx    context.Context
 	answer A
 	err    error
 	done   chan struct{}
 }
 
-type circle[Q, A any] struct {
-	waiting map[*asked[Q, A]]struct{}
+type batch[Q, A any] struct {
+	waiting map[*pending[Q, A]]struct{}
 	due     time.Time
 	changed chan struct{} // the due time, or that nobody waits
 }
 
-// Ask returns the answer to a question, from a query that starts after it was asked.
-func (t *Topic[Q, A]) Ask(ctx context.Context, q Question[Q, A]) (answer A, _ error) {
-	a := &asked[Q, A]{Question: q, ctx: ctx, done: make(chan struct{})}
+// Do returns the answer to a question, from a query that starts after it was asked.
+func (t *Batcher[Q, A]) Do(ctx context.Context, q Request[Q, A]) (answer A, _ error) {
+	a := &pending[Q, A]{Request: q, ctx: ctx, done: make(chan struct{})}
 	c := t.join(ctx, a)
 	select {
 	case <-a.done:
@@ -182,7 +182,7 @@ func (t *Topic[Q, A]) Ask(ctx context.Context, q Question[Q, A]) (answer A, _ er
 }
 
 // withdraw takes a question back, and reports false if a query has already taken it up.
-func (t *Topic[Q, A]) withdraw(c *circle[Q, A], a *asked[Q, A]) bool {
+func (t *Batcher[Q, A]) withdraw(c *batch[Q, A], a *pending[Q, A]) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	_, waiting := c.waiting[a]
@@ -193,24 +193,24 @@ func (t *Topic[Q, A]) withdraw(c *circle[Q, A], a *asked[Q, A]) bool {
 	return waiting
 }
 
-func (c *circle[Q, A]) signal() {
+func (c *batch[Q, A]) signal() {
 	select {
 	case c.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (t *Topic[Q, A]) join(ctx context.Context, a *asked[Q, A]) *circle[Q, A] {
+func (t *Batcher[Q, A]) join(ctx context.Context, a *pending[Q, A]) *batch[Q, A] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c := t.circles[a.Circle]
+	c := t.batches[a.BatchKey]
 	if c == nil {
-		if t.circles == nil {
-			t.circles = map[string]*circle[Q, A]{}
+		if t.batches == nil {
+			t.batches = map[string]*batch[Q, A]{}
 		}
-		c = &circle[Q, A]{waiting: map[*asked[Q, A]]struct{}{}, changed: make(chan struct{}, 1)}
-		t.circles[a.Circle] = c
-		t.Go(ctx, func(ctx context.Context) { t.serve(ctx, a.Circle, c) })
+		c = &batch[Q, A]{waiting: map[*pending[Q, A]]struct{}{}, changed: make(chan struct{}, 1)}
+		t.batches[a.BatchKey] = c
+		t.Go(ctx, func(ctx context.Context) { t.serve(ctx, a.BatchKey, c) })
 	}
 	if due := time.Now().Add(a.Within); len(c.waiting) == 0 || due.Before(c.due) {
 		c.due = due
@@ -221,11 +221,11 @@ func (t *Topic[Q, A]) join(ctx context.Context, a *asked[Q, A]) *circle[Q, A] {
 }
 
 // serve answers a circle for as long as anyone asks.
-func (t *Topic[Q, A]) serve(ctx context.Context, name string, c *circle[Q, A]) {
+func (t *Batcher[Q, A]) serve(ctx context.Context, name string, c *batch[Q, A]) {
 	for ctx.Err() == nil {
 		t.mu.Lock()
 		if len(c.waiting) == 0 {
-			delete(t.circles, name)
+			delete(t.batches, name)
 			t.mu.Unlock()
 			return
 		}
@@ -235,11 +235,11 @@ func (t *Topic[Q, A]) serve(ctx context.Context, name string, c *circle[Q, A]) {
 			continue
 		}
 		var (
-			round     []*asked[Q, A]
+			round     []*pending[Q, A]
 			questions []Q
 		)
 		for a := range c.waiting {
-			round, questions = append(round, a), append(questions, a.About)
+			round, questions = append(round, a), append(questions, a.Item)
 		}
 		clear(c.waiting)
 		t.mu.Unlock()
@@ -254,7 +254,7 @@ func (t *Topic[Q, A]) serve(ctx context.Context, name string, c *circle[Q, A]) {
 
 var errPanicked = errors.New("occ: a query in the background has panicked")
 
-func (t *Topic[Q, A]) answer(alive context.Context, round []*asked[Q, A], questions []Q) {
+func (t *Batcher[Q, A]) answer(alive context.Context, round []*pending[Q, A], questions []Q) {
 	// Not under a waiter's own context: to cancel a statement costs its connection.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(round[0].ctx))
 	defer cancel()
@@ -273,7 +273,7 @@ func (t *Topic[Q, A]) answer(alive context.Context, round []*asked[Q, A], questi
 	if t.Eager {
 		err = query(ctx)
 	} else {
-		err = t.Alone(ctx, cmp.Or(t.Limit, 5*time.Second), query)
+		err = t.RunExclusively(ctx, cmp.Or(t.Limit, 5*time.Second), query)
 	}
 	for i, a := range round {
 		a.err = err

@@ -16,11 +16,11 @@ import (
 // A doubler answers a number with its double, in a millisecond. Synctest fails a test that
 // leaves a goroutine behind, so each shows too that an idle poller has none.
 type doubler struct {
-	Topic[int, int]
+	Batcher[int, int]
 	queries, running, overlaps atomic.Int64
 }
 
-func newDoubler() *doubler { return &doubler{Topic: Topic[int, int]{Poller: New()}} }
+func newDoubler() *doubler { return &doubler{Batcher: Batcher[int, int]{Poller: New()}} }
 
 func (d *doubler) work(ctx context.Context, took time.Duration) error {
 	if d.queries.Add(1); d.running.Add(1) > 1 {
@@ -32,7 +32,7 @@ func (d *doubler) work(ctx context.Context, took time.Duration) error {
 }
 
 func (d *doubler) ask(ctx context.Context, circle string, n int, within time.Duration) (int, error) {
-	return d.Ask(ctx, Question[int, int]{circle, n, within, func(ctx context.Context, ns []int) (doubles []int, _ error) {
+	return d.Do(ctx, Request[int, int]{circle, n, within, func(ctx context.Context, ns []int) (doubles []int, _ error) {
 		for _, n := range ns {
 			doubles = append(doubles, 2*n)
 		}
@@ -66,7 +66,7 @@ func TestCirclesAndVisitorsTakeTurnsUnlessATopicIsEager(t *testing.T) {
 			var wg sync.WaitGroup
 			for _, circle := range []string{"a", "b", "c"} {
 				wg.Go(func() { _, _ = d.ask(t.Context(), circle, 1, 0) })
-				wg.Go(func() { _ = d.Visit(t.Context(), func() error { return d.work(t.Context(), time.Millisecond) }) })
+				wg.Go(func() { _ = d.RunUserQuery(t.Context(), func() error { return d.work(t.Context(), time.Millisecond) }) })
 			}
 			wg.Wait()
 			fake.Equal(t, "queries", d.queries.Load(), 6)
@@ -103,7 +103,7 @@ func TestAWaiterThatLeavesNeitherCancelsAQueryNorCausesOne(t *testing.T) {
 		_, err := d.ask(brief, "", 1, time.Minute)
 		fake.Is(t, err, context.DeadlineExceeded)
 		synctest.Wait()
-		fake.Equal(t, "circles", len(d.circles), 0)
+		fake.Equal(t, "circles", len(d.batches), 0)
 		fake.Equal(t, "queries", d.queries.Load(), 20)
 	})
 }
@@ -115,7 +115,7 @@ func TestAQueryThatHangsOrPanicsFailsOnlyItsOwnRound(t *testing.T) {
 			context.DeadlineExceeded: func(ctx context.Context, _ []int) ([]int, error) { return nil, d.work(ctx, time.Hour) },
 			errPanicked:              func(context.Context, []int) ([]int, error) { panic("a scanner") },
 		} {
-			_, err := d.Ask(t.Context(), Question[int, int]{Query: query})
+			_, err := d.Do(t.Context(), Request[int, int]{Query: query})
 			fake.Is(t, err, want)
 			_, err = d.ask(t.Context(), "", 1, 0)
 			fake.Is(t, err, nil)
@@ -129,7 +129,7 @@ func TestATopicWaitsForOneVisitorAndASecondAtMost(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		for range 50 {
-			go func() { _ = d.Visit(ctx, func() error { return d.work(ctx, time.Hour) }) }()
+			go func() { _ = d.RunUserQuery(ctx, func() error { return d.work(ctx, time.Hour) }) }()
 		}
 		synctest.Wait()
 		_, err := d.ask(t.Context(), "", 1, 0)
@@ -162,7 +162,7 @@ func TestCloseEndsAllWorkAndWaitsForIt(t *testing.T) {
 
 func TestABellRingsForItsOwnListenersUntilTheyStop(t *testing.T) {
 	var (
-		b     Bells[string]
+		b     Notifier[string]
 		heard [3]int
 		stops []func()
 	)
@@ -170,7 +170,7 @@ func TestABellRingsForItsOwnListenersUntilTheyStop(t *testing.T) {
 		stops = append(stops, b.Listen(key, func() { heard[i]++ }))
 	}
 	for _, stop := range stops {
-		b.Ring("a")
+		b.Notify("a")
 		stop()
 	}
 	fake.Equal(t, "rings", heard, [3]int{1, 2, 0})

@@ -11,8 +11,8 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// Max is the most turns that one call holds.
-const Max = 1024
+// MaxTurns is the most turns that one call holds.
+const MaxTurns = 1024
 
 // A Holder is the turns of one call. It is not safe for concurrent use.
 type Holder struct {
@@ -23,9 +23,9 @@ type Holder struct {
 
 type turn struct {
 	*line
-	casual bool
-	given  Write       // by the call before, or nil
-	timer  *time.Timer // ends the turn of a holder that hangs
+	local bool
+	given Write       // by the call before, or nil
+	timer *time.Timer // ends the turn of a holder that hangs
 
 	mu           sync.Mutex
 	passed, left bool
@@ -34,13 +34,13 @@ type turn struct {
 // Has reports whether the call has a queue's turn, against other processes too.
 func (h *Holder) Has(q Queue) bool {
 	at, found := h.find(q)
-	return found && !h.turns[at].casual
+	return found && !h.turns[at].local
 }
 
 // Queues returns those for which Has is true.
 func (h *Holder) Queues() (queues []Queue) {
 	for _, t := range h.turns {
-		if !t.casual {
+		if !t.local {
 			queues = append(queues, t.Queue)
 		}
 	}
@@ -84,7 +84,7 @@ func (h *Holder) Take(ctx context.Context, casual bool, queues ...Queue) bool {
 
 // TakeFree takes a casual turn if that needs no wait, for a call that has no other.
 func (h *Holder) TakeFree(ctx context.Context, q Queue) bool {
-	l := h.Lines.open(place{q, h.Session.BatchKey})
+	l := h.Lines.open(lineKey{q, h.Session.BatchKey})
 	if l != nil {
 		h.turns = append(h.turns, &turn{line: l})
 		h.begin(ctx, h.turns[0], true)
@@ -99,7 +99,7 @@ func (h *Holder) take(ctx context.Context, q Queue, casual bool) bool {
 			return false
 		}
 	} else {
-		t = &turn{line: h.Lines.join(place{q, h.Session.BatchKey})}
+		t = &turn{line: h.Lines.join(lineKey{q, h.Session.BatchKey})}
 		h.turns = append(h.turns, t)
 		select {
 		case t.head <- struct{}{}:
@@ -109,7 +109,7 @@ func (h *Holder) take(ctx context.Context, q Queue, casual bool) bool {
 		}
 	}
 	// If the database's queue fails, the line in memory is still worth having.
-	h.Lines.keeper.Warn(ctx, "take a turn", h.Lines.await(ctx, h.Session, t.line, casual))
+	h.Lines.renewer.Warn(ctx, "take a turn", h.Lines.await(ctx, h.Session, t.line, casual))
 	h.begin(ctx, t, casual)
 	return ctx.Err() == nil
 }
@@ -117,7 +117,7 @@ func (h *Holder) take(ctx context.Context, q Queue, casual bool) bool {
 func (h *Holder) begin(ctx context.Context, t *turn, casual bool) {
 	lines, s := h.Lines, h.Session
 	t.since.Store(time.Now().UnixNano())
-	t.casual = t.ticket == nil && casual
+	t.local = t.ticket == nil && casual
 	t.given = lines.takeLastWrite(t.line)
 	t.timer = time.AfterFunc(lines.maxHold, func() { _ = drop(context.WithoutCancel(ctx), s, t.leave(lines, nil)) })
 }
@@ -188,7 +188,7 @@ func (t *turn) leave(lines *Lines, over []lease.Lease) []lease.Lease {
 	if !t.left {
 		t.left = true
 		if wasLast := lines.leave(t.line); wasLast {
-			over = t.surrender(over)
+			over = t.giveUpTicket(over)
 		}
 	}
 	return over
@@ -205,6 +205,6 @@ func (h *Holder) Leave(ctx context.Context) {
 	}
 	h.turns = nil
 	if over != nil {
-		h.Lines.keeper.Warn(ctx, "end a turn", drop(ctx, h.Session, over))
+		h.Lines.renewer.Warn(ctx, "end a turn", drop(ctx, h.Session, over))
 	}
 }

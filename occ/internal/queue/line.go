@@ -11,27 +11,27 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 )
 
 // A Queue identifies a row's queue.
-type Queue = ident.Queue
+type Queue = dbformat.QueueID
 
 // Lines holds a DB's lines that have members, so it does not grow with the rows touched.
 type Lines struct {
-	keeper  *lease.Keeper
-	tickets poll.Topic[Queue, []driver.Ticket]
+	renewer *lease.Renewer
+	tickets poll.Batcher[Queue, []driver.Ticket]
 	maxHold time.Duration
 
 	mu  sync.RWMutex
-	all map[place]*line
+	all map[lineKey]*line
 }
 
 // NewLines returns lines whose first may keep the others waiting for maxHold at most.
-func NewLines(p *poll.Poller, keeper *lease.Keeper, maxHold time.Duration) *Lines {
-	return &Lines{keeper: keeper, maxHold: maxHold, all: map[place]*line{}, tickets: poll.Topic[Queue, []driver.Ticket]{
+func NewLines(p *poll.Poller, keeper *lease.Renewer, maxHold time.Duration) *Lines {
+	return &Lines{renewer: keeper, maxHold: maxHold, all: map[lineKey]*line{}, tickets: poll.Batcher[Queue, []driver.Ticket]{
 		Poller: p,
 		// A few rows are worth a quick handover. Many share 80 queries a second.
 		Pause: func(queues []Queue) time.Duration {
@@ -40,14 +40,14 @@ func NewLines(p *poll.Poller, keeper *lease.Keeper, maxHold time.Duration) *Line
 	}}
 }
 
-type place struct {
+type lineKey struct {
 	Queue
-	circle string
+	batchKey string
 }
 
 // A line is the calls of this process that hold or await one row's turn.
 type line struct {
-	place
+	lineKey
 	head    chan struct{} // full while a call is first; its senders wait in order
 	members int           // guarded by Lines.mu, as is lastWrite
 	// lastWrite is what the last writer has handed over to those behind it, or nil.
@@ -81,7 +81,7 @@ func hasEnded(w Write) bool {
 func (ls *Lines) Visible(q Queue, circle string) bool {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
-	l := ls.all[place{q, circle}]
+	l := ls.all[lineKey{q, circle}]
 	return l != nil && l.visible.Load()
 }
 
@@ -89,7 +89,7 @@ func (ls *Lines) Visible(q Queue, circle string) bool {
 func (ls *Lines) Length(q Queue, circle string) int {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
-	if l := ls.all[place{q, circle}]; l != nil {
+	if l := ls.all[lineKey{q, circle}]; l != nil {
 		return l.members
 	}
 	return 0
@@ -99,11 +99,11 @@ func (ls *Lines) Length(q Queue, circle string) int {
 func (ls *Lines) Slow(q Queue, circle string, d time.Duration) bool {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
-	l := ls.all[place{q, circle}]
+	l := ls.all[lineKey{q, circle}]
 	return l != nil && l.since.Load() != 0 && time.Since(time.Unix(0, l.since.Load())) > d
 }
 
-func (ls *Lines) join(p place) *line {
+func (ls *Lines) join(p lineKey) *line {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	l := ls.all[p]
@@ -115,7 +115,7 @@ func (ls *Lines) join(p place) *line {
 }
 
 // open starts a line with the caller at its head, unless there is one.
-func (ls *Lines) open(p place) *line {
+func (ls *Lines) open(p lineKey) *line {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	if ls.all[p] != nil {
@@ -127,8 +127,8 @@ func (ls *Lines) open(p place) *line {
 	return l
 }
 
-func (ls *Lines) add(p place) *line {
-	ls.all[p] = &line{place: p, head: make(chan struct{}, 1), looked: time.Now()}
+func (ls *Lines) add(p lineKey) *line {
+	ls.all[p] = &line{lineKey: p, head: make(chan struct{}, 1), looked: time.Now()}
 	return ls.all[p]
 }
 
@@ -137,7 +137,7 @@ func (ls *Lines) leave(l *line) (last bool) {
 	defer ls.mu.Unlock()
 	l.members--
 	if l.members == 0 {
-		delete(ls.all, l.place)
+		delete(ls.all, l.lineKey)
 	}
 	return l.members == 0
 }

@@ -28,7 +28,7 @@ type process struct {
 func newProcess(t *testing.T, s session.Session) process {
 	p := poll.New()
 	t.Cleanup(p.Close)
-	return process{NewLines(p, lease.NewKeeper(p, func(context.Context, string, error) {}), maxHold), t, s, p}
+	return process{NewLines(p, lease.NewRenewer(p, func(context.Context, string, error) {}), maxHold), t, s, p}
 }
 
 func (p process) take(queues ...Queue) *Holder {
@@ -88,7 +88,7 @@ func TestProcessesTakeARowInRotation(t *testing.T) {
 }
 
 func TestATurnPassesOnFromAHolderThatHasDiedOrHangs(t *testing.T) {
-	for want, fate := range map[time.Duration]func(process){lease.Brief: func(p process) { p.poller.Close() }, maxHold: func(process) {}} {
+	for want, fate := range map[time.Duration]func(process){lease.ShortTTL: func(p process) { p.poller.Close() }, maxHold: func(process) {}} {
 		synctest.Test(t, func(t *testing.T) {
 			_, s := fake.New()
 			p, began := newProcess(t, s), time.Now()

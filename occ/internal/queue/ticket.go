@@ -8,17 +8,17 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
 const (
-	// slice is how long a line passes the turn from call to call before it looks
+	// timeSlice is how long a line passes the turn from call to call before it looks
 	// whether another process waits. Quick decisions thus cost the queue nothing.
-	slice = 25 * time.Millisecond
+	timeSlice = 25 * time.Millisecond
 
 	minPoll, maxPoll = time.Millisecond, 250 * time.Millisecond
 )
@@ -36,7 +36,7 @@ type ticket struct {
 func (ls *Lines) await(ctx context.Context, s session.Session, l *line, casual bool) error {
 	wasFirst := l.ticket != nil && l.ticket.granted
 	neededNoTicket := l.ticket == nil && casual
-	if time.Since(l.looked) < slice && (wasFirst || neededNoTicket) {
+	if time.Since(l.looked) < timeSlice && (wasFirst || neededNoTicket) {
 		return nil
 	}
 	list := func(ctx context.Context, queues []Queue) ([][]driver.Ticket, error) { return List(ctx, s, queues) }
@@ -59,7 +59,7 @@ func (ls *Lines) await(ctx context.Context, s session.Session, l *line, casual b
 			l.ticket.granted, l.looked = true, time.Now()
 			return drop(ctx, s, expired(all))
 		case at <= 0: // it has none, or has had its slice while others wait
-			if err = ls.draw(ctx, s, l, all); err == nil {
+			if err = ls.takeTicket(ctx, s, l, all); err == nil {
 				all, err = look()
 			}
 			continue
@@ -68,8 +68,8 @@ func (ls *Lines) await(ctx context.Context, s session.Session, l *line, casual b
 		}
 		// The next in the queue polls at a small part of the time that it has waited,
 		// and so starts soon after a slow holder and a fast one alike.
-		all, err = ls.tickets.Ask(ctx, poll.Question[Queue, []driver.Ticket]{
-			Circle: s.BatchKey, About: l.Queue, Query: list,
+		all, err = ls.tickets.Do(ctx, poll.Request[Queue, []driver.Ticket]{
+			BatchKey: s.BatchKey, Item: l.Queue, Query: list,
 			Within: min(max(time.Since(since)/32, minPoll)*time.Duration(ahead*ahead), maxPoll),
 		})
 	}
@@ -79,13 +79,13 @@ func (ls *Lines) await(ctx context.Context, s session.Session, l *line, casual b
 func List(ctx context.Context, s session.Session, queues []Queue) ([][]driver.Ticket, error) {
 	lists := make([][]driver.Ticket, len(queues))
 	return lists, s.Do(ctx, driver.Read, func(t *session.Txn) error {
-		Look(ctx, t, queues, lists)
+		QueueList(ctx, t, queues, lists)
 		return nil
 	})
 }
 
-// Look is List as part of other work.
-func Look(ctx context.Context, t *session.Txn, queues []Queue, into [][]driver.Ticket) {
+// QueueList is List as part of other work.
+func QueueList(ctx context.Context, t *session.Txn, queues []Queue, into [][]driver.Ticket) {
 	for from := 0; from < len(queues); from += driver.MaxList {
 		var (
 			names   [][]byte
@@ -110,36 +110,36 @@ func Look(ctx context.Context, t *session.Txn, queues []Queue, into [][]driver.T
 	}
 }
 
-// Live reports whether any of a queue's tickets has not expired.
-func Live(tickets []driver.Ticket) bool {
+// AnyLive reports whether any of a queue's tickets has not expired.
+func AnyLive(tickets []driver.Ticket) bool {
 	return slices.ContainsFunc(tickets, func(t driver.Ticket) bool { return t.Remaining >= 0 })
 }
 
-// draw gives up the line's ticket and any that have expired, and tries for the last
+// takeTicket gives up the line's ticket and any that have expired, and tries for the last
 // place. Of two that want the same, one gets it and the other sees that and tries the
 // next, so the order of places is that of commits.
-func (ls *Lines) draw(ctx context.Context, s session.Session, l *line, queue []driver.Ticket) error {
+func (ls *Lines) takeTicket(ctx context.Context, s session.Session, l *line, queue []driver.Ticket) error {
 	// Another process may come between. Its first call would lose to a write that is still on its
 	// way, and the row of that write is then no use to this line.
 	if w := ls.lastWriteOf(l); w != nil {
-		poll.Sleep(ctx, lease.Brief, w.Done())
+		poll.Sleep(ctx, lease.ShortTTL, w.Done())
 		ls.takeLastWrite(l)
 	}
-	if err := drop(ctx, s, l.surrender(expired(queue))); err != nil {
+	if err := drop(ctx, s, l.giveUpTicket(expired(queue))); err != nil {
 		return err
 	}
 	place := int64(1)
 	if n := len(queue); n > 0 {
 		place = queue[n-1].Place + 1
 	}
-	mine := lease.Lease{Kind: lease.Ticket, Name: l.Queue[:], Holder: ident.NewID(), Life: lease.Brief}
+	mine := lease.Lease{Kind: lease.Ticket, Name: l.Queue[:], Holder: dbformat.NewID(), TTL: lease.ShortTTL}
 	err := s.Exec(ctx, driver.Write, func(store driver.Store) error {
-		return store.InsertTicket(ctx, mine.Name, place, mine.Holder, mine.Life.Microseconds())
+		return store.InsertTicket(ctx, mine.Name, place, mine.Holder, mine.TTL.Microseconds())
 	})
 	if failure.FaultOf(err) == driver.Duplicate {
 		return nil
 	}
-	l.ticket = &ticket{Lease: mine, stop: ls.keeper.Keep(ctx, s, mine, math.MaxInt64/2, nil)} // even a failed insert may land
+	l.ticket = &ticket{Lease: mine, stop: ls.renewer.KeepAlive(ctx, s, mine, math.MaxInt64/2, nil)} // even a failed insert may land
 	return err
 }
 
@@ -152,8 +152,8 @@ func expired(queue []driver.Ticket) (over []lease.Lease) {
 	return over
 }
 
-// surrender appends the line's ticket, if it has one, to those that are to be dropped.
-func (l *line) surrender(over []lease.Lease) []lease.Lease {
+// giveUpTicket appends the line's ticket, if it has one, to those that are to be dropped.
+func (l *line) giveUpTicket(over []lease.Lease) []lease.Lease {
 	if l.ticket != nil {
 		l.ticket.stop()
 		over, l.ticket = append(over, l.ticket.Lease), nil
@@ -165,7 +165,7 @@ func drop(ctx context.Context, s session.Session, tickets []lease.Lease) error {
 	if len(tickets) == 0 {
 		return nil
 	}
-	return session.Tidy(ctx, func(ctx context.Context) error {
+	return session.Cleanup(ctx, func(ctx context.Context) error {
 		// A call waits for this, and a ticket that is left behind soon runs out.
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()

@@ -141,13 +141,13 @@ func (p *Proposal) Attach(s session.Session, u *commit.Unit) {
 	if p.key == nil {
 		return
 	}
-	isReserved := bytes.Equal(r.Fingerprint, HeldPrint(p.key.Fingerprint))
+	isReserved := bytes.Equal(r.Fingerprint, ReservationFingerprint(p.key.Fingerprint))
 	if r.Fingerprint != nil && !isReserved { // another request has taken the key meanwhile, and keeps it
 		return
 	}
 
 	key := *p.key
-	key.Stored, key.Twins = s.KeyOfApproval(r.Owner(), key.Stored)
+	key.Stored, key.Copies = s.KeyOfApproval(r.Owner(), key.Stored)
 	u.Key = &key
 	if isReserved {
 		key.Replaces = r.Fingerprint

@@ -6,20 +6,20 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/occkit/occkit/occ/internal/govalue"
 	"github.com/occkit/occkit/occ/internal/row"
-	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // A review may wait for days, and meanwhile a migration may add, rename or drop a column, or change
 // whether it can be NULL. This file fits a review's stored values to the table as it is now.
 
 // storedColumns holds the encoded values of a row, by the names of their columns.
-type storedColumns = map[string]*value.Encoded
+type storedColumns = map[string]*govalue.Encoded
 
 func encodeColumns(t *row.Table, r reflect.Value, columns []int) (storedColumns, error) {
 	encoded := storedColumns{}
 	for _, i := range columns {
-		e, err := value.Encode(r.Field(i))
+		e, err := govalue.Encode(r.Field(i))
 		if err != nil {
 			return nil, fmt.Errorf("occ: column %q of %s: %w", t.Columns[i].Name, t.Name, err)
 		}
@@ -81,7 +81,7 @@ func pairRenamed(t *row.Table, stored storedColumns, current reflect.Value, seen
 			}
 			for n, name := range gone {
 				v, err := decodeValue(stored[name], t.Spec.Types[i])
-				if err == nil && (!mustBeSame || value.Same(v, current.Field(i))) {
+				if err == nil && (!mustBeSame || govalue.Same(v, current.Field(i))) {
 					seen[i] = v
 					gone = slices.Delete(gone, n, n+1)
 					break
@@ -91,16 +91,16 @@ func pairRenamed(t *row.Table, stored storedColumns, current reflect.Value, seen
 	}
 }
 
-// decodeValue is value.Decode for a column that may have become nullable, or ceased to be.
-func decodeValue(e *value.Encoded, t reflect.Type) (reflect.Value, error) {
-	v, err := value.Decode(e, t)
+// decodeValue is govalue.Decode for a column that may have become nullable, or ceased to be.
+func decodeValue(e *govalue.Encoded, t reflect.Type) (reflect.Value, error) {
+	v, err := govalue.Decode(e, t)
 	// An empty string is encoded as nothing at all, which a struct would take for its NULL.
-	isEmptyString := reflect.DeepEqual(e, &value.Encoded{})
+	isEmptyString := reflect.DeepEqual(e, &govalue.Encoded{})
 	if e == nil || err == nil && !isEmptyString {
 		return v, err
 	}
 	if inner, ok := nullableOf(t); ok {
-		if content, err := value.Decode(e, inner); err == nil {
+		if content, err := govalue.Decode(e, inner); err == nil {
 			return present(t, content), nil
 		}
 	}

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/commit"
-	"github.com/occkit/occkit/occ/internal/document"
+	"github.com/occkit/occkit/occ/internal/govalue"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/trail"
 	"github.com/occkit/occkit/occ/internal/validity"
-	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // A Proposal is an open review's values, beside its rows as they are now.
@@ -87,7 +87,7 @@ func (r *Review) Load(ctx context.Context, s session.Session, tables Tables) (*P
 	usesGuards := tables.haveGuardedRule()
 	for n := range p.Items {
 		it := &p.Items[n]
-		*it = Item{Ref: refs[n].Found(rows[n]), Current: rows[n], readAt: readAt}
+		*it = Item{Ref: refs[n].WithStoredKey(rows[n]), Current: rows[n], readAt: readAt}
 		if err := it.restore(r, r.Rows[n], stored.Rows[n]); err != nil {
 			return nil, fmt.Errorf("occ: review %x: %w: reject the review", r.ID, err)
 		}
@@ -98,7 +98,7 @@ func (r *Review) Load(ctx context.Context, s session.Session, tables Tables) (*P
 		mayBeUnmarkedTouch := writes.Updated && !stored.MarksTouches
 		mayBeUnloggedTouch := writes.Unexplained && usesGuards
 		it.touched = writes.Touched || mayBeUnmarkedTouch || mayBeUnloggedTouch
-		if it.decided.Seen.IsValid() && it.answer.Kin == trail.OtherRow {
+		if it.decided.Seen.IsValid() && it.answer.Identity == auditlog.OtherRow {
 			it.Current = reflect.Value{}
 		}
 		it.apply()
@@ -116,7 +116,7 @@ func (r *Review) refs(stored storedProposal, tables Tables) ([]row.Ref, error) {
 			return nil, fmt.Errorf("occ: review %x is of table %s, which this DB does not define: construct the table first", r.ID, heading.Table)
 		}
 		var err error
-		if refs[n], err = t.Decode(stored.Rows[n].Key); err != nil {
+		if refs[n], err = t.DecodeKey(stored.Rows[n].Key); err != nil {
 			return nil, err
 		}
 	}
@@ -128,7 +128,7 @@ func (it *Item) restore(r *Review, heading Row, stored storedRow) error {
 	t := it.Table
 	ch := &it.decided
 	*ch = row.Change{
-		Ref: it.Ref, Op: heading.Op, Basis: row.Reviewed, Lapsed: heading.Lapsed,
+		Ref: it.Ref, Op: heading.Op, Basis: row.Reviewed, PreviousHolders: heading.Lapsed,
 		Touches: stored.Touches || heading.Op == row.Touch,
 		ReadAt:  time.UnixMicro(r.CreatedAt - heading.Age),
 	}
@@ -157,7 +157,7 @@ func (it *Item) restore(r *Review, heading Row, stored storedRow) error {
 	if !unseen.IsValid() || ch.Op == row.Delete && !unwritten {
 		unseen = reflect.New(t.RowType).Elem()
 	}
-	ch.Seen = withColumns(t.At(unseen, heading.Version), it.seen)
+	ch.Seen = withColumns(t.WithVersion(unseen, heading.Version), it.seen)
 	if ch.Op != row.Delete {
 		ch.Proposed = withColumns(ch.Seen, proposed)
 		ch.Columns = slices.Sorted(maps.Keys(proposed))
@@ -173,7 +173,7 @@ func (it *Item) restore(r *Review, heading Row, stored storedRow) error {
 
 // withColumns returns a shallow copy of a row, with other values in some columns.
 func withColumns(r reflect.Value, values map[int]reflect.Value) reflect.Value {
-	r = value.Addressable(r)
+	r = govalue.Addressable(r)
 	for i, v := range values {
 		r.Field(i).Set(v)
 	}
@@ -205,7 +205,7 @@ func (it *Item) isValid() bool { return it.answer.Valid() && !it.touched }
 
 // numbersWritten returns where approval would write a number in a column: one that the agent
 // changed, or one that it would put back.
-func (it *Item) numbersWritten(i int) []document.Path {
+func (it *Item) numbersWritten(i int) []jsondoc.Path {
 	ch := &it.decided
 	if !slices.Contains(ch.Columns, i) {
 		return nil
@@ -244,7 +244,7 @@ func (it *Item) change() (row.Change, error) {
 	decided := &it.decided
 	ch := row.Change{
 		Ref: it.Ref, Op: decided.Op, Seen: it.Current, ReadAt: it.readAt, Proposed: it.Table.Clone(it.result),
-		Touches: decided.Touches, Depends: decided.Depends, Replaces: decided.Replaces, Lapsed: decided.Lapsed,
+		Touches: decided.Touches, Depends: decided.Depends, Replaces: decided.Replaces, PreviousHolders: decided.PreviousHolders,
 	}
 	return ch, ch.Compare()
 }
@@ -262,7 +262,7 @@ func (it *Item) gates(author row.Author) (names []string) {
 }
 
 func gatesOf(ch *row.Change, author row.Author) (names []string) {
-	if !ch.Governed() {
+	if !ch.SubjectToRules() {
 		return nil
 	}
 	write := &row.Write{Author: &author, Table: ch.Table, Old: ch.Seen, New: ch.Proposed}
@@ -291,7 +291,7 @@ func (p *Proposal) Gates() []string {
 func (it *Item) isAlreadySet(i int) bool {
 	result, current := it.result.Field(i), it.Current.Field(i)
 	if it.Table.Columns[i].JSON {
-		return document.Alike(result, current)
+		return jsondoc.Alike(result, current)
 	}
-	return value.Same(result, current)
+	return govalue.Same(result, current)
 }

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/row"
-	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // A review holds values, which its agent worked out from rows that have moved on since. Package
@@ -63,7 +63,7 @@ func (it *Item) obstacle(ofSeveralRows bool) Obstacle {
 	switch {
 	case it.isValid():
 		return ""
-	case it.answer.Kin != trail.SameRow:
+	case it.answer.Identity != auditlog.SameRow:
 		return RowReplaced
 	case ofSeveralRows:
 		return RowsChanged

@@ -70,7 +70,7 @@ func expiredBefore(ctx context.Context, s session.Session) (before []byte, _ err
 	}
 	reviews, err := Get(ctx, s, ids...)
 	for _, r := range reviews {
-		if r.Due && bytes.Compare(r.ID, before) >= 0 {
+		if r.NeedsClosing && bytes.Compare(r.ID, before) >= 0 {
 			before = append(slices.Clip(r.ID), 0)
 		}
 	}

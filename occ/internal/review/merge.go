@@ -6,9 +6,9 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/occkit/occkit/occ/internal/document"
-	"github.com/occkit/occkit/occ/internal/plain"
-	"github.com/occkit/occkit/occ/internal/value"
+	"github.com/occkit/occkit/occ/internal/apijson"
+	"github.com/occkit/occkit/occ/internal/govalue"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
 )
 
 // mergeMembers applies the change from seen to proposed to a document that others have changed
@@ -18,13 +18,13 @@ func mergeMembers(seen, proposed, current reflect.Value) (merged reflect.Value, 
 	var texts [3][]byte
 	for n, v := range []reflect.Value{seen, proposed, current} {
 		var err error
-		if texts[n], _, err = document.Text(v); err != nil {
+		if texts[n], _, err = jsondoc.Text(v); err != nil {
 			return proposed, true
 		}
 	}
 	base, ours, theirs := texts[0], texts[1], texts[2]
 
-	overwrites = document.Collide(base, ours, theirs)
+	overwrites = jsondoc.Collide(base, ours, theirs)
 	if overwrites {
 		if !isContainer(base) || !isContainer(ours) || !isContainer(theirs) {
 			return proposed, true
@@ -35,7 +35,7 @@ func mergeMembers(seen, proposed, current reflect.Value) (merged reflect.Value, 
 		}
 		base, ours = theirs, overlaid
 	}
-	text, err := document.Apply(theirs, base, ours)
+	text, err := jsondoc.Apply(theirs, base, ours)
 	if err != nil {
 		return proposed, true
 	}
@@ -88,12 +88,12 @@ func documentValue(text []byte, t reflect.Type) (_ reflect.Value, ok bool) {
 		return reflect.New(t).Elem(), true
 	}
 	isWrittenAsText := func(v reflect.Value) bool {
-		written, _, err := document.Text(v)
-		return err == nil && document.Same(written, text, nil)
+		written, _, err := jsondoc.Text(v)
+		return err == nil && jsondoc.Same(written, text, nil)
 	}
-	if v, err := plain.Unmarshal(text, t, true); err == nil && isWrittenAsText(v) {
+	if v, err := apijson.Unmarshal(text, t, true); err == nil && isWrittenAsText(v) {
 		return v, true
 	}
-	v, err := value.FromJSON(text, t)
+	v, err := govalue.FromJSON(text, t)
 	return v, err == nil && isWrittenAsText(v)
 }

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/document"
+	"github.com/occkit/occkit/occ/internal/govalue"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
 	"github.com/occkit/occkit/occ/internal/row"
-	"github.com/occkit/occkit/occ/internal/value"
 )
 
 // A number is usually worked out from other numbers, and often moved by an amount. To write a stale
@@ -74,14 +74,14 @@ func classOf(c driver.Column) typeClass {
 
 // changedNumbers returns where two values of a column differ in a number. The empty path is the
 // column as a whole, and a path into an array ends at the array.
-func changedNumbers(t *row.Table, column int, a, b reflect.Value) []document.Path {
+func changedNumbers(t *row.Table, column int, a, b reflect.Value) []jsondoc.Path {
 	c := t.Columns[column]
-	if c.Key > 0 || c.Version || value.Same(a, b) {
+	if c.Key > 0 || c.Version || govalue.Same(a, b) {
 		return nil
 	}
-	whole := []document.Path{nil}
-	textA, errA := value.JSON(a)
-	textB, errB := value.JSON(b)
+	whole := []jsondoc.Path{nil}
+	textA, errA := govalue.JSON(a)
+	textB, errB := govalue.JSON(b)
 	class := classOf(t.Catalog.Columns[column])
 	switch {
 	case class == numeric && isFlag(a.Type()): // MySQL's BOOLEAN is a TINYINT
@@ -139,7 +139,7 @@ func parseJSON(text []byte) (tree any) {
 }
 
 // changedInTrees is changedNumbers for two values at a path of their documents.
-func changedInTrees(a, b any, at document.Path) (changed []document.Path) {
+func changedInTrees(a, b any, at jsondoc.Path) (changed []jsondoc.Path) {
 	objectA, _ := a.(map[string]any)
 	objectB, _ := b.(map[string]any)
 	for name, member := range objectA {
@@ -150,7 +150,7 @@ func changedInTrees(a, b any, at document.Path) (changed []document.Path) {
 			changed = append(changed, changedInTrees(nil, member, append(at, name))...)
 		}
 	}
-	if elementsDiffer(a, b) || !document.Same(numberIn(a), numberIn(b), nil) {
+	if elementsDiffer(a, b) || !jsondoc.Same(numberIn(a), numberIn(b), nil) {
 		changed = append(changed, slices.Clone(at))
 	}
 	return changed
@@ -190,7 +190,7 @@ func numberIn(v any) []byte {
 }
 
 // overlap reports whether a path in one list leads to, or into, a path in the other.
-func overlap(some, others []document.Path) bool {
+func overlap(some, others []jsondoc.Path) bool {
 	for _, a := range some {
 		for _, b := range others {
 			common := min(len(a), len(b))

@@ -9,9 +9,9 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/commit"
-	"github.com/occkit/occkit/occ/internal/document"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -32,7 +32,7 @@ type storedProposal struct {
 	Alias       []byte `json:"alias,omitempty"`
 	// OperatorReason is as in row.Author.
 	OperatorReason string `json:"operator_reason,omitempty"`
-	// MarksTouches reports that the release which stored this sets trail.Details.Touch.
+	// MarksTouches reports that the release which stored this sets auditlog.Details.Touch.
 	MarksTouches bool `json:"marks_touches,omitempty"`
 }
 
@@ -53,11 +53,11 @@ type storedRow struct {
 type storedParts []storedPart
 
 type storedPart struct {
-	Column string        `json:"column"`
-	Path   document.Path `json:"path,omitempty"`
+	Column string       `json:"column"`
+	Path   jsondoc.Path `json:"path,omitempty"`
 }
 
-func encodeParts(t *row.Table, parts []row.Part) storedParts {
+func encodeParts(t *row.Table, parts []row.Dependency) storedParts {
 	if parts == nil {
 		return nil
 	}
@@ -70,17 +70,17 @@ func encodeParts(t *row.Table, parts []row.Part) storedParts {
 
 // parts undoes encodeParts. If a column has gone, it may be any other under a new name, so the
 // decision then depends on all of them.
-func (stored storedParts) parts(t *row.Table) []row.Part {
+func (stored storedParts) parts(t *row.Table) []row.Dependency {
 	if stored == nil {
 		return nil
 	}
-	parts := make([]row.Part, len(stored))
+	parts := make([]row.Dependency, len(stored))
 	for n, part := range stored {
 		i, err := t.Index(part.Column)
 		if err != nil {
 			return nil
 		}
-		parts[n] = row.Part{Column: i, Path: part.Path}
+		parts[n] = row.Dependency{Column: i, Path: part.Path}
 	}
 	return parts
 }
@@ -91,7 +91,7 @@ func encodeRow(ch *row.Change) (r storedRow, err error) {
 	if !ch.WrittenAfter.IsZero() {
 		r.WrittenAge = time.Since(ch.WrittenAfter).Microseconds()
 	}
-	if r.Key, err = ch.Encode(); err != nil {
+	if r.Key, err = ch.EncodeKey(); err != nil {
 		return r, err
 	}
 	if ch.Seen.IsValid() {
@@ -111,9 +111,9 @@ func Storable(u *commit.Unit) bool {
 
 // encode returns a unit's proposal, and fills in its heading and its row.
 func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review) (_ []byte, err error) {
-	h.Reason, h.Override, h.Roles = ident.Prose(u.Author.Reason), u.Author.Override, u.Author.Roles
+	h.Reason, h.Override, h.Roles = dbformat.CleanText(u.Author.Reason), u.Author.Override, u.Author.Roles
 	h.Operator, h.SettingsHash = s.Operator, s.SettingsHash()
-	p := storedProposal{Reason: h.Reason, OperatorReason: ident.Prose(u.Author.OperatorReason), Override: h.Override, MarksTouches: true}
+	p := storedProposal{Reason: h.Reason, OperatorReason: dbformat.CleanText(u.Author.OperatorReason), Override: h.Override, MarksTouches: true}
 	if u.Key != nil {
 		p.GivenKey, p.Fingerprint, p.Alias = []byte(u.Key.Given), u.Key.Fingerprint, u.Key.Alias
 	}
@@ -126,7 +126,7 @@ func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review
 		p.Rows = append(p.Rows, r)
 		h.Rows = append(h.Rows, Row{
 			Table: t.Name, Text: ch.Text, Key: r.Key, Op: ch.Op, Version: t.Version(ch.Seen),
-			Proposed: t.Names(ch.Columns), Age: time.Since(ch.ReadAt).Microseconds(), Lapsed: ch.Lapsed,
+			Proposed: t.Names(ch.Columns), Age: time.Since(ch.ReadAt).Microseconds(), Lapsed: ch.PreviousHolders,
 		})
 	}
 	first := h.Rows[max(slices.IndexFunc(h.Rows, func(r Row) bool { return r.Op != row.Read }), 0)]
@@ -140,8 +140,8 @@ func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review
 	return json.Marshal(p)
 }
 
-// Complete reads what format 1 keeps only with an open review's values into its heading.
-func (r *Review) Complete(ctx context.Context, s session.Session) error {
+// LoadFormat1Heading reads what format 1 keeps only with an open review's values into its heading.
+func (r *Review) LoadFormat1Heading(ctx context.Context, s session.Session) error {
 	if r.Review.Heading != nil || r.State != Open {
 		return nil
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
@@ -33,8 +33,8 @@ const (
 type Review struct {
 	driver.Review
 	Heading
-	// Due reports that it is stored as open, though its State is no longer that.
-	Due bool
+	// NeedsClosing reports that it is stored as open, though its State is no longer that.
+	NeedsClosing bool
 
 	// operatorReason is as in row.Author. It is known once the proposal has been read.
 	operatorReason string
@@ -56,8 +56,8 @@ type Heading struct {
 	Tenants  tenancy.Marks `json:"tenants,omitempty"`
 	// SettingsHash is that of its author.
 	SettingsHash []byte `json:"audience,omitempty"`
-	// Claim is the fingerprint of the request, if that had a key.
-	Claim []byte `json:"fingerprint,omitempty"`
+	// RequestFingerprint is the fingerprint of the request, if that had a key.
+	RequestFingerprint []byte `json:"fingerprint,omitempty"`
 }
 
 // A Row is one row of a review.
@@ -83,10 +83,10 @@ func parse(stored driver.Review, now int64) Review {
 	// Its key may have been committed for another request, which settles nothing.
 	switch taken := r.Fingerprint; {
 	case r.State != Open:
-	case taken != nil && (bytes.Equal(taken, r.Claim) || bytes.Equal(r.Request, request(r.IdemKey, taken))):
-		r.State, r.Due = Superseded, true
+	case taken != nil && (bytes.Equal(taken, r.RequestFingerprint) || bytes.Equal(r.Request, requestName(r.IdemKey, taken))):
+		r.State, r.NeedsClosing = Superseded, true
 	case r.ExpiresAt < now:
-		r.State, r.Due, r.ClosedAt = Expired, true, r.ExpiresAt
+		r.State, r.NeedsClosing, r.ClosedAt = Expired, true, r.ExpiresAt
 	}
 	if r.State != Open {
 		r.Reason = ""
@@ -112,12 +112,16 @@ func (r *Review) ApproveAcrossTenants(reason string) {
 	}
 }
 
-// request names the one open review of a request whose attempts ran out.
-func request(key, fingerprint []byte) []byte { return ident.Digest(string(key), string(fingerprint)) }
+// requestName names the one open review of a request whose attempts ran out.
+func requestName(key, fingerprint []byte) []byte {
+	return dbformat.Digest(string(key), string(fingerprint))
+}
 
-// HeldPrint returns the fingerprint under which a held request keeps its key. The key's
+// ReservationFingerprint returns the fingerprint under which a held request keeps its key. The key's
 // commit is then the review's id.
-func HeldPrint(fingerprint []byte) []byte { return ident.Digest("held", string(fingerprint)) }
+func ReservationFingerprint(fingerprint []byte) []byte {
+	return dbformat.Digest("held", string(fingerprint))
+}
 
 // read runs a query for reviews.
 func read(ctx context.Context, s session.Session, query func(driver.Store) ([]driver.Review, error)) (reviews []Review, _ error) {
@@ -164,7 +168,7 @@ func (r *Review) Closing(state, reviewer, note string) func(context.Context, dri
 		heading, _ = json.Marshal(h) // it has been marshalled before
 	}
 	return func(ctx context.Context, store driver.Store) error {
-		n, err := store.CloseReview(ctx, state, reviewer, ident.Prose(note), heading, r.ID)
+		n, err := store.CloseReview(ctx, state, reviewer, dbformat.CleanText(note), heading, r.ID)
 		if err == nil && n == 0 {
 			err = sql.ErrNoRows
 		}
@@ -209,7 +213,7 @@ func Replay(ctx context.Context, s session.Session, key *driver.Key, admit func(
 		if r.State == Open || r.State == Rejected {
 			return r, nil
 		}
-		if r.Due {
+		if r.NeedsClosing {
 			if _, err := r.Close(ctx, s, r.State, "", ""); err != nil {
 				return nil, err
 			}
@@ -223,27 +227,27 @@ func Replay(ctx context.Context, s session.Session, key *driver.Key, admit func(
 // finds the review. Of the others, a request with a key has one open review, and Store
 // reports whether that is new. It fails with failure.ErrDuplicate if a held unit's key is taken.
 func Store(ctx context.Context, s session.Session, u *commit.Unit, h Heading, ttl time.Duration) (id []byte, isNew bool, err error) {
-	id = ident.NewID()
+	id = dbformat.NewID()
 	owner, marks := s.OwnerOfReview(u.Changes)
 	h.Tenants = marks
 	stored := driver.Review{ID: id, Request: id, Tenant: []byte(owner), Actor: u.Author.Actor, Model: u.Author.Model, Attempts: int64(u.Author.Attempts)}
 	if u.Key != nil {
-		stored.IdemKey, h.Claim = u.Key.Stored, u.Key.Fingerprint
+		stored.IdemKey, h.RequestFingerprint = u.Key.Stored, u.Key.Fingerprint
 		if !h.Held {
-			stored.Request = request(u.Key.Stored, u.Key.Fingerprint)
+			stored.Request = requestName(u.Key.Stored, u.Key.Fingerprint)
 		}
 	}
 	proposal, err := encode(s, u, &h, &stored)
 	if err != nil {
 		return nil, false, err
 	}
-	ctx, cancel := session.Detached(ctx, session.RedoFor)
+	ctx, cancel := session.Detached(ctx, session.RetryFor)
 	defer cancel()
 	insert := func(t *session.Txn) error {
 		t.Store(func(store driver.Store) error { return store.InsertReview(ctx, stored, proposal, ttl.Microseconds()) }, nil)
 		if h.Held && u.Key != nil {
 			keyTTL := ttl.Microseconds() + u.KeyTTL.Microseconds()
-			for _, key := range u.Key.Rows(driver.Key{IdemKey: u.Key.Stored, Fingerprint: HeldPrint(h.Claim), OpID: id}) {
+			for _, key := range u.Key.Rows(driver.Key{IdemKey: u.Key.Stored, Fingerprint: ReservationFingerprint(h.RequestFingerprint), OpID: id}) {
 				t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, keyTTL) }, nil)
 			}
 		}
@@ -260,7 +264,7 @@ func Store(ctx context.Context, s session.Session, u *commit.Unit, h Heading, tt
 			return nil, false, cmp.Or(failed, err)
 		}
 		reviews, err := Get(ctx, s, *open)
-		if err != nil || len(reviews) == 0 || !reviews[0].Due {
+		if err != nil || len(reviews) == 0 || !reviews[0].NeedsClosing {
 			return *open, bytes.Equal(*open, id), err
 		}
 		if _, err := reviews[0].Close(ctx, s, reviews[0].State, "", ""); err != nil {

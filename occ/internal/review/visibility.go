@@ -11,12 +11,12 @@ import (
 // Owner returns the scope that the review belongs to.
 func (r *Review) Owner() tenancy.Scope { return tenancy.Scope(r.Tenant) }
 
-// Passes reports whether a session's visibility filter lets the review through.
-func (r *Review) Passes(ctx context.Context, s session.Session, filter *tenancy.Filter) (bool, error) {
+// IsVisible reports whether a session's visibility filter lets the review through.
+func (r *Review) IsVisible(ctx context.Context, s session.Session, filter *tenancy.Filter) (bool, error) {
 	if !s.HasReview(r.Owner(), r.Review.Heading == nil) {
 		return false, nil
 	}
-	if err := r.Complete(ctx, s); err != nil {
+	if err := r.LoadFormat1Heading(ctx, s); err != nil {
 		r.Reason = "" // it is shown without, and can still be rejected
 	}
 	return filter.ShowsReview(ctx, r.ForFilter())

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/occkit/occkit/occ/internal/document"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/value"
+	"github.com/occkit/occkit/occ/internal/govalue"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
 )
 
 // An Op is what is done to a row. The names are stored.
@@ -38,11 +38,11 @@ type Change struct {
 	// GuardsOthers is set by the commit if the write also stands for a change to other rows.
 	GuardsOthers bool
 	// Depends lists what the decision looked at. Nil is all that the table does not ignore.
-	Depends []Part
+	Depends []Dependency
 	// Replaces lists the columns whose documents are stored as proposed, with nothing kept of the old ones.
 	Replaces []int
-	// Lapsed lists the actors whose leases on the row ran out before the writer's began.
-	Lapsed []string
+	// PreviousHolders lists the actors whose leases on the row ran out before the writer's began.
+	PreviousHolders []string
 
 	// Basis says where Seen came from. With VersionOnly there is none, but a SeenVersion.
 	Basis       Basis
@@ -83,21 +83,21 @@ type Output struct {
 	Reason string
 }
 
-// A Part is a column, or a member of the document in one.
-type Part struct {
+// A Dependency is a column, or a member of the document in one.
+type Dependency struct {
 	Column int
-	Path   document.Path // nil for the column as a whole
+	Path   jsondoc.Path // nil for the column as a whole
 }
 
-// Parts reads names such as "status" and "doc/summary". The result is not nil.
-func (t *Table) Parts(names []string) ([]Part, error) {
-	parts := make([]Part, len(names))
+// Dependencies reads names such as "status" and "doc/summary". The result is not nil.
+func (t *Table) Dependencies(names []string) ([]Dependency, error) {
+	parts := make([]Dependency, len(names))
 	for n, name := range names {
 		column, pointer := name, ""
 		if at := strings.IndexByte(name, '/'); at >= 0 && !slices.Contains(t.Spec.Columns, name) {
 			column, pointer = name[:at], name[at:]
 		}
-		part, err := t.part(column, pointer)
+		part, err := t.dependency(column, pointer)
 		if err != nil {
 			return nil, failure.Invalid("DependsOn, on %s: %v", t.Name, err)
 		}
@@ -106,25 +106,25 @@ func (t *Table) Parts(names []string) ([]Part, error) {
 	return parts, nil
 }
 
-// part returns a column, or the member at a JSON Pointer in its document.
-func (t *Table) part(column, pointer string) (Part, error) {
+// dependency returns a column, or the member at a JSON Pointer in its document.
+func (t *Table) dependency(column, pointer string) (Dependency, error) {
 	i, err := t.Index(column)
 	if err != nil || pointer == "" {
-		return Part{Column: i}, err
+		return Dependency{Column: i}, err
 	}
 	if !t.Columns[i].JSON {
-		return Part{}, fmt.Errorf("column %q is not of a JSON type, so it can be named only as a whole", column)
+		return Dependency{}, fmt.Errorf("column %q is not of a JSON type, so it can be named only as a whole", column)
 	}
-	path, err := document.ParsePath(pointer)
+	path, err := jsondoc.ParsePath(pointer)
 	if err != nil {
-		return Part{}, err
+		return Dependency{}, err
 	}
-	path, err = document.Follow(t.Spec.Types[i], path)
+	path, err = jsondoc.Follow(t.Spec.Types[i], path)
 	if err != nil {
-		return Part{}, fmt.Errorf("column %q has the type %s, which has no member %q: "+
+		return Dependency{}, fmt.Errorf("column %q has the type %s, which has no member %q: "+
 			"name one as its JSON spells it", column, t.Spec.Types[i], pointer)
 	}
-	return Part{i, path}, nil
+	return Dependency{i, path}, nil
 }
 
 // Replace makes the change store a column's document as proposed. That does away with all of
@@ -132,7 +132,7 @@ func (t *Table) part(column, pointer string) (Part, error) {
 func (ch *Change) Replace(i int) {
 	ch.Replaces = append(slices.Clip(ch.Replaces), i)
 	if ch.Depends != nil {
-		ch.Depends = append(slices.Clip(ch.Depends), Part{Column: i})
+		ch.Depends = append(slices.Clip(ch.Depends), Dependency{Column: i})
 	}
 }
 
@@ -147,11 +147,11 @@ func (ch *Change) Compare() error {
 	for _, i := range ch.Replaces {
 		// The stored document may differ from the proposed one in what the Go type does not show.
 		at, listed := slices.BinarySearch(ch.Columns, i)
-		if !listed && t.Partial(ch.Seen, i) {
+		if !listed && t.IsPartialDocument(ch.Seen, i) {
 			ch.Columns = slices.Insert(ch.Columns, at, i)
 		}
 	}
-	if !t.Unmoved(ch.Seen, ch.Proposed) {
+	if !t.SameVersion(ch.Seen, ch.Proposed) {
 		ch.Columns = append(ch.Columns, t.Spec.Version)
 	}
 	for _, i := range ch.Columns {
@@ -162,12 +162,12 @@ func (ch *Change) Compare() error {
 			return failure.Invalid("the decision changed %q of %s, which the table's update does not write", c.Name, ch.Ref)
 		}
 	}
-	ch.Keep(ch.Columns)
+	ch.SetColumns(ch.Columns)
 	return nil
 }
 
-// Keep makes the change an update of some columns, or what it would be without any.
-func (ch *Change) Keep(columns []int) {
+// SetColumns makes the change an update of some columns, or what it would be without any.
+func (ch *Change) SetColumns(columns []int) {
 	ch.Columns = columns
 	switch {
 	case len(columns) > 0:
@@ -182,21 +182,21 @@ func (ch *Change) Keep(columns []int) {
 // Writes reports whether the change writes its row.
 func (ch *Change) Writes() bool { return ch.Op != Read && ch.Op != Exec }
 
-// Governed reports whether rules apply. A touch changes no value.
-func (ch *Change) Governed() bool { return ch.Writes() && ch.Op != Touch }
+// SubjectToRules reports whether rules apply. A touch changes no value.
+func (ch *Change) SubjectToRules() bool { return ch.Writes() && ch.Op != Touch }
 
-// Apart reports whether the database will surely store another value in a column.
-func (ch *Change) Apart(i int) bool {
-	return value.Apart(ch.Seen.Field(i), ch.Proposed.Field(i), ch.Table.Catalog.Columns[i].Type)
+// SurelyChanges reports whether the database will surely store another value in a column.
+func (ch *Change) SurelyChanges(i int) bool {
+	return govalue.SurelyDiffer(ch.Seen.Field(i), ch.Proposed.Field(i), ch.Table.Catalog.Columns[i].Type)
 }
 
-// Merges reports whether the change may outlive a write by somebody else.
-func (ch *Change) Merges() bool { return ch.Depends != nil || len(ch.Table.Ignore) > 0 }
+// MayMerge reports whether the change may outlive a write by somebody else.
+func (ch *Change) MayMerge() bool { return ch.Depends != nil || len(ch.Table.Ignore) > 0 }
 
-// Decodes reports whether the commit has to read a column's stored text before it writes: to keep
+// NeedsStoredText reports whether the commit has to read a column's stored text before it writes: to keep
 // what the Go type lacks of it, or to find out whether replacing it changes anything.
-func (ch *Change) Decodes(i int) bool {
-	return (ch.Table.Generated() || slices.Contains(ch.Replaces, i)) && ch.Table.Partial(ch.Seen, i)
+func (ch *Change) NeedsStoredText(i int) bool {
+	return (ch.Table.Generated() || slices.Contains(ch.Replaces, i)) && ch.Table.IsPartialDocument(ch.Seen, i)
 }
 
 // Rebase moves the change onto a later state of its row.
@@ -205,7 +205,7 @@ func (ch *Change) Rebase(fresh reflect.Value) {
 	if ch.Op == Delete {
 		return
 	}
-	proposed := value.Addressable(fresh)
+	proposed := govalue.Addressable(fresh)
 	for _, i := range ch.Columns {
 		proposed.Field(i).Set(ch.Proposed.Field(i))
 	}

@@ -48,10 +48,10 @@ func TestAChangeThatIsRebasedKeepsItsOwnColumnsAndTakesTheRest(t *testing.T) {
 func TestOnlyAColumnOrAMemberOfADocumentCanBeDependedOn(t *testing.T) {
 	table := fake.Table()
 	table.Columns[fake.Status].JSON = true
-	parts, err := table.Parts([]string{"balance", "status/a/b"})
-	fake.Equal(t, "the parts", []any{parts[0], parts[1].Column, len(parts[1].Path), err}, []any{row.Part{Column: fake.Balance}, fake.Status, 2, nil})
+	parts, err := table.Dependencies([]string{"balance", "status/a/b"})
+	fake.Equal(t, "the parts", []any{parts[0], parts[1].Column, len(parts[1].Path), err}, []any{row.Dependency{Column: fake.Balance}, fake.Status, 2, nil})
 	for _, name := range []string{"Balance", "balance/cents", "status/~2", ""} {
-		_, err := table.Parts([]string{name})
+		_, err := table.Dependencies([]string{name})
 		fake.Is(t, err, failure.ErrInvalid)
 	}
 }
@@ -59,13 +59,13 @@ func TestOnlyAColumnOrAMemberOfADocumentCanBeDependedOn(t *testing.T) {
 func TestATableIsRefusedIfTheCatalogLacksWhatSafetyRestsOn(t *testing.T) {
 	for want, spoil := range map[string]func(*driver.Table){
 		"no such table":     func(c *driver.Table) { c.Columns = nil },
-		"cannot roll back":  func(c *driver.Table) { c.Rollback = false },
+		"cannot roll back":  func(c *driver.Table) { c.Transactional = false },
 		`no column "owner"`: func(c *driver.Table) { c.Columns[fake.Owner].Name = "other" },
 		"can be NULL":       func(c *driver.Table) { c.Columns[fake.Version].Nullable = true },
 		"computes column":   func(c *driver.Table) { c.Columns[fake.Balance].Generated = true },
 		"is not unique":     func(c *driver.Table) { c.Unique = [][]string{{"id", "owner"}} },
 	} {
-		table, found := fake.Table(), driver.Table{Rollback: true, Unique: [][]string{{"id"}}}
+		table, found := fake.Table(), driver.Table{Transactional: true, Unique: [][]string{{"id"}}}
 		for _, name := range table.Spec.Columns {
 			found.Columns = append(found.Columns, driver.Column{Name: name})
 		}

@@ -10,7 +10,7 @@ import (
 
 // HasSerialKey reports whether the key is a primary key of one integer, which an engine may generate.
 func (t *Table) HasSerialKey() bool {
-	if len(t.Spec.Key) != 1 || !t.Exact() || !t.Catalog.HasPrimaryKey {
+	if len(t.Spec.Key) != 1 || !t.HasIntegerKey() || !t.Catalog.HasPrimaryKey {
 		return false
 	}
 	return slices.Equal(t.Catalog.Unique[0], []string{t.Catalog.Columns[t.Spec.Key[0]].Name})

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
-	"github.com/occkit/occkit/occ/internal/value"
+	"github.com/occkit/occkit/occ/internal/govalue"
 )
 
 // A Ref refers to a row. Only the database knows which keys are one row's, so a row's
@@ -26,9 +26,9 @@ type Ref struct {
 
 // An ID is a key's spelling. It can be a map's key.
 type ID struct {
-	Table *Table
-	Text  string // as the occ_ tables have it
-	gloss string // what Text leaves out, though a database may not: zones and dynamic types
+	Table   *Table
+	Text    string // as the occ_ tables have it
+	variant string // what Text leaves out, though a database may not: zones and dynamic types
 }
 
 // Ref returns a reference by a key of the table's KeyType.
@@ -65,10 +65,10 @@ func (r Ref) Parts() []any {
 	return parts
 }
 
-// Found returns the reference under the name of the row that it found, if it found one.
-func (r Ref) Found(row reflect.Value) Ref {
+// WithStoredKey returns the reference under the name of the row that it found, if it found one.
+func (r Ref) WithStoredKey(row reflect.Value) Ref {
 	t := r.Table
-	if !row.IsValid() || t.Exact() {
+	if !row.IsValid() || t.HasIntegerKey() {
 		return r
 	}
 	parts, separator := make([]reflect.Value, len(t.Spec.Key)), ","
@@ -82,18 +82,18 @@ func (r Ref) Found(row reflect.Value) Ref {
 	return r
 }
 
-// Exact reports whether a key has only one spelling.
-func (t *Table) Exact() bool {
+// HasIntegerKey reports whether a key has only one spelling.
+func (t *Table) HasIntegerKey() bool {
 	return !slices.ContainsFunc(t.Spec.Key, func(i int) bool { return !integer(t.Spec.Types[i]) })
 }
 
-// Keyed returns a shallow copy of row with the key that found it. The stored one may
+// RowWithKey returns a shallow copy of row with the key that found it. The stored one may
 // not find it again, once Go and the driver have respelled it.
-func (r Ref) Keyed(row reflect.Value) reflect.Value {
-	if r.Table.Exact() || r.Key == nil {
+func (r Ref) RowWithKey(row reflect.Value) reflect.Value {
+	if r.Table.HasIntegerKey() || r.Key == nil {
 		return row
 	}
-	row = value.Addressable(row)
+	row = govalue.Addressable(row)
 	for place, i := range r.Table.Spec.Key {
 		row.Field(i).Set(r.part(place))
 	}
@@ -104,11 +104,11 @@ func (r Ref) Keyed(row reflect.Value) reflect.Value {
 // if it could be misread.
 func (id *ID) spell(separator string, parts ...reflect.Value) {
 	texts := make([]string, len(parts))
-	id.gloss = ""
+	id.variant = ""
 	for place, part := range parts {
 		v := scalar(part)
 		if id.Table.Spec.Types[id.Table.Spec.Key[place]].Kind() == reflect.Interface {
-			id.gloss += v.Kind().String()
+			id.variant += v.Kind().String()
 		}
 		switch {
 		case !v.IsValid():
@@ -119,14 +119,14 @@ func (id *ID) spell(separator string, parts ...reflect.Value) {
 			texts[place] = strconv.FormatUint(v.Uint(), 10)
 		case v.Type() == reflect.TypeFor[time.Time]():
 			at, _ := reflect.TypeAssert[time.Time](v)
-			texts[place], id.gloss = at.UTC().Format(time.RFC3339Nano), id.gloss+at.Format("-070000")
-		case value.IsBytes(v.Type()):
+			texts[place], id.variant = at.UTC().Format(time.RFC3339Nano), id.variant+at.Format("-070000")
+		case govalue.IsBytes(v.Type()):
 			texts[place] = hex.EncodeToString(v.Bytes())
 		default:
 			texts[place] = quote(v, separator)
 		}
 	}
-	id.Text = ident.Shorten(strings.Join(texts, separator))
+	id.Text = dbformat.Shorten(strings.Join(texts, separator))
 }
 
 func quote(v reflect.Value, separator string) string {
@@ -148,7 +148,7 @@ func scalar(v reflect.Value) reflect.Value {
 	if !v.IsValid() || v.CanInt() || v.CanUint() || v.Kind() == reflect.String {
 		return v
 	}
-	v = value.Addressable(v)
+	v = govalue.Addressable(v)
 	switch x := v.Addr().Interface().(type) {
 	case *time.Time:
 	case sqldriver.Valuer:
@@ -169,10 +169,10 @@ func (id ID) Compare(other ID) int {
 	}
 	a, errA := strconv.ParseInt(id.Text, 10, 64)
 	b, errB := strconv.ParseInt(other.Text, 10, 64)
-	if errA == nil && errB == nil && len(id.Table.Spec.Key) == 1 && id.Table.Exact() {
+	if errA == nil && errB == nil && len(id.Table.Spec.Key) == 1 && id.Table.HasIntegerKey() {
 		return cmp.Compare(a, b)
 	}
-	return cmp.Or(strings.Compare(id.Text, other.Text), strings.Compare(id.gloss, other.gloss))
+	return cmp.Or(strings.Compare(id.Text, other.Text), strings.Compare(id.variant, other.variant))
 }
 
 // String names the row. It shows the key only if that is made of integers, since
@@ -181,7 +181,7 @@ func (r Ref) String() string {
 	switch {
 	case r.Table == nil:
 		return "no row"
-	case r.Key == nil || !r.Table.Exact():
+	case r.Key == nil || !r.Table.HasIntegerKey():
 		return "a row of " + r.Table.Name
 	}
 	return r.Table.Name + " " + r.Text
@@ -190,36 +190,36 @@ func (r Ref) String() string {
 // NotFound returns the error for a row that is not there.
 func (r Ref) NotFound() error { return failure.New(failure.ErrNotFound, "%s was not found", r) }
 
-// Encode stores the key so that Decode can find the row again.
-func (r Ref) Encode() ([]byte, error) {
+// EncodeKey stores the key so that Decode can find the row again.
+func (r Ref) EncodeKey() ([]byte, error) {
 	key := reflect.New(r.Table.KeyType).Elem() // which may be an interface
 	if r.Key != nil {
 		key.Set(reflect.ValueOf(r.Key))
 	}
-	e, err := value.Encode(key)
+	e, err := govalue.Encode(key)
 	if err != nil {
 		return nil, fmt.Errorf("occ: the key of %s: %w", r, err)
 	}
 	return json.Marshal(e)
 }
 
-// Decode undoes Ref.Encode.
-func (t *Table) Decode(data []byte) (Ref, error) {
-	var e *value.Encoded
+// DecodeKey undoes Ref.EncodeKey.
+func (t *Table) DecodeKey(data []byte) (Ref, error) {
+	var e *govalue.Encoded
 	if err := json.Unmarshal(data, &e); err != nil {
 		return Ref{}, fmt.Errorf("occ: a stored key of %s is damaged", t.Name)
 	}
-	key, err := value.Decode(e, t.KeyType)
+	key, err := govalue.Decode(e, t.KeyType)
 	if err != nil {
 		return Ref{}, fmt.Errorf("occ: the key of %s: %w", t.Name, err)
 	}
 	return t.Ref(key.Interface()), nil
 }
 
-// Recall finds the row of a record again: by its encoded key or, if it has none, by its text.
-func (t *Table) Recall(encoded []byte, text string) (Ref, bool) {
+// RefOfRecord finds the row of a record again: by its encoded key or, if it has none, by its text.
+func (t *Table) RefOfRecord(encoded []byte, text string) (Ref, bool) {
 	if encoded != nil {
-		r, err := t.Decode(encoded)
+		r, err := t.DecodeKey(encoded)
 		r.Text = text
 		return r, err == nil
 	}
@@ -272,7 +272,7 @@ func unspell(text string, into reflect.Value) {
 		case into.CanUint():
 			into.SetUint(u)
 		default:
-			value.Scan(into, text, raw)
+			govalue.Scan(into, text, raw)
 		}
 	}
 }

@@ -55,20 +55,20 @@ func TestIntegerKeysAreLockedInTheOrderOfTheirIndex(t *testing.T) {
 
 func TestAKeyIsFoundAgainFromWhatIsStored(t *testing.T) {
 	table := single[string]()
-	encoded, err := table.Ref("a\nb").Encode()
+	encoded, err := table.Ref("a\nb").EncodeKey()
 	if err != nil {
 		t.Fatal(err)
 	}
-	if ref, ok := table.Recall(encoded, `"a\nb"`); !ok || ref.Key != "a\nb" {
+	if ref, ok := table.RefOfRecord(encoded, `"a\nb"`); !ok || ref.Key != "a\nb" {
 		t.Errorf("from its encoding: got %q, %v", ref.Key, ok)
 	}
-	if ref, ok := table.Recall(nil, "plain"); !ok || ref.Key != "plain" {
+	if ref, ok := table.RefOfRecord(nil, "plain"); !ok || ref.Key != "plain" {
 		t.Errorf("from plain text: got %q, %v", ref.Key, ok)
 	}
-	if ref, ok := table.Recall(nil, `"a\nb"`); !ok || ref.Key != "a\nb" {
+	if ref, ok := table.RefOfRecord(nil, `"a\nb"`); !ok || ref.Key != "a\nb" {
 		t.Errorf("from quoted text: got %q, %v", ref.Key, ok)
 	}
-	if _, ok := table.Recall(nil, table.Ref(strings.Repeat("long", 100)).Text); ok {
+	if _, ok := table.RefOfRecord(nil, table.Ref(strings.Repeat("long", 100)).Text); ok {
 		t.Error("shortened text was taken for the key")
 	}
 }

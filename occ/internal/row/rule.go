@@ -21,11 +21,11 @@ type Author struct {
 // A Write is a change as rules and effects see it.
 type Write struct {
 	*Author
-	Table    *Table
-	Old, New reflect.Value
-	Lapsed   []string // as in Change
-	// TookFrom is set by a rule that lets the write take the row from a lapsed owner.
-	TookFrom string
+	Table           *Table
+	Old, New        reflect.Value
+	PreviousHolders []string // as in Change
+	// TookOverFrom is set by a rule that lets the write take the row from a lapsed owner.
+	TookOverFrom string
 }
 
 // A Rule judges writes. It has a Guard exactly if it queries.
@@ -35,8 +35,8 @@ type Rule struct {
 	Check func(ctx context.Context, tx any, w *Write) error
 	// Gate, instead of Check, reports whether a write needs a person.
 	Gate func(*Write) bool
-	// Personal marks a rule about who may write, which a trigger's doing does not concern.
-	Personal bool
+	// ChecksActor marks a rule about who may write, which a trigger's doing does not concern.
+	ChecksActor bool
 	// Next, if set, lists the states that the rule lets a row go to.
 	Next func(row reflect.Value) []string
 }

@@ -17,8 +17,8 @@ import (
 	"sync/atomic"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/document"
-	"github.com/occkit/occkit/occ/internal/value"
+	"github.com/occkit/occkit/occ/internal/govalue"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
 )
 
 // A Table is a table's definition, without its types.
@@ -34,13 +34,13 @@ type Table struct {
 	Update           func(ctx context.Context, tx any, row reflect.Value) (reflect.Value, error)
 	Delete           func(ctx context.Context, tx any, row reflect.Value) error // may be nil
 
-	Rules       []Rule
-	Effects     []Effect
-	Audit       bool
-	AuditValues []int
-	Ignore      []int
-	Tenant      int // the column, or -1
-	Shares      bool
+	Rules         []Rule
+	Effects       []Effect
+	Audit         bool
+	AuditValues   []int
+	Ignore        []int
+	Tenant        int // the column, or -1
+	SharesCommits bool
 
 	// NeedsTransaction is set once a trigger has been seen to do more than an update that carries
 	// its own records allows.
@@ -65,8 +65,8 @@ type Column struct {
 	SQLType  string
 }
 
-// Map pairs the names of a Spec with the row's fields.
-func (t *Table) Map(columns, key []string, version string, writes []string) (err error) {
+// MapColumns pairs the names of a Spec with the row's fields.
+func (t *Table) MapColumns(columns, key []string, version string, writes []string) (err error) {
 	if t.RowType.Kind() != reflect.Struct || t.RowType.NumField() != len(columns) {
 		return fmt.Errorf("%s does not have one field for each of the %d columns that occ knows: "+
 			"run `occ generate`, or bring a hand-written Spec up to date", t.RowType, len(columns))
@@ -78,7 +78,7 @@ func (t *Table) Map(columns, key []string, version string, writes []string) (err
 		if !field.IsExported() {
 			return fmt.Errorf("field %s of %s is not exported", field.Name, t.RowType)
 		}
-		if !value.Flat(field.Type) {
+		if !govalue.CopiesByAssignment(field.Type) {
 			t.deep = append(t.deep, i)
 		}
 		t.Columns, s.Types = append(t.Columns, Column{Name: name}), append(s.Types, field.Type)
@@ -135,7 +135,7 @@ func (t *Table) Verify(found driver.Table) error {
 	if len(found.Columns) == 0 {
 		return errors.New("the database has no such table: apply your migrations first")
 	}
-	if !found.Rollback {
+	if !found.Transactional {
 		return errors.New("its storage engine cannot roll back: run ALTER TABLE … ENGINE = InnoDB")
 	}
 	var key []string
@@ -156,7 +156,7 @@ func (t *Table) Verify(found driver.Table) error {
 		case c.Key > 0:
 			key = append(key, f.Name)
 		}
-		if textual.MatchString(f.Type) && document.Decodes(t.Spec.Types[i]) {
+		if textual.MatchString(f.Type) && jsondoc.Decodes(t.Spec.Types[i]) {
 			t.encoded = append(t.encoded, i)
 		}
 	}
@@ -211,9 +211,9 @@ func (t *Table) Version(row reflect.Value) int64 {
 	return v.Int()
 }
 
-// At returns a shallow copy of a row with another version.
-func (t *Table) At(row reflect.Value, version int64) reflect.Value {
-	row = value.Addressable(row)
+// WithVersion returns a shallow copy of a row with another version.
+func (t *Table) WithVersion(row reflect.Value, version int64) reflect.Value {
+	row = govalue.Addressable(row)
 	if field := row.Field(t.Spec.Version); field.CanUint() {
 		field.SetUint(uint64(version)) //nolint:gosec // versions are positive
 	} else {
@@ -222,28 +222,30 @@ func (t *Table) At(row reflect.Value, version int64) reflect.Value {
 	return row
 }
 
-// Unmoved reports whether two reads found the same version of a row, or both none.
-func (t *Table) Unmoved(a, b reflect.Value) bool {
+// SameVersion reports whether two reads found the same version of a row, or both none.
+func (t *Table) SameVersion(a, b reflect.Value) bool {
 	return a.IsValid() == b.IsValid() && t.Version(a) == t.Version(b)
 }
 
-// Unwritten is Unmoved, and also compares the columns where a write can leave the version.
-func (t *Table) Unwritten(a, b reflect.Value) bool {
-	return t.Unmoved(a, b) && (!t.VersionMayMislead() || len(t.Diff(a, b)) == 0)
+// IsUnchanged is Unmoved, and also compares the columns where a write can leave the version.
+func (t *Table) IsUnchanged(a, b reflect.Value) bool {
+	return t.SameVersion(a, b) && (!t.VersionMayMislead() || len(t.Diff(a, b)) == 0)
 }
 
 // VersionMayMislead reports whether one version of a row may stand for two states of it: a write
 // can leave the version as it is, or a failover can undo a write, whose version another then takes.
-func (t *Table) VersionMayMislead() bool { return t.Catalog.Watch.Silent || t.Standby.Seen() }
+func (t *Table) VersionMayMislead() bool {
+	return t.Catalog.Versioning.MayMissWrites || t.Standby.Seen()
+}
 
 // Clone returns a copy that shares nothing with row.
 func (t *Table) Clone(row reflect.Value) reflect.Value {
 	if !row.IsValid() {
 		return row
 	}
-	c := value.Addressable(row)
+	c := govalue.Addressable(row)
 	for _, i := range t.deep {
-		value.Detach(c.Field(i))
+		govalue.Unshare(c.Field(i))
 	}
 	return c
 }
@@ -254,22 +256,22 @@ func (t *Table) Diff(a, b reflect.Value) (columns []int) {
 		return nil
 	}
 	for i := range t.Columns {
-		if i != t.Spec.Version && !value.Same(a.Field(i), b.Field(i)) {
+		if i != t.Spec.Version && !govalue.Same(a.Field(i), b.Field(i)) {
 			columns = append(columns, i)
 		}
 	}
 	return columns
 }
 
-// Partial reports whether a column of a row is a document whose Go type may know only a part of it.
-func (t *Table) Partial(row reflect.Value, i int) bool {
+// IsPartialDocument reports whether a column of a row is a document whose Go type may know only a part of it.
+func (t *Table) IsPartialDocument(row reflect.Value, i int) bool {
 	if t.Columns[i].JSON {
-		return document.Typed(row.Field(i))
+		return jsondoc.Typed(row.Field(i))
 	}
 	if t.Catalog.Columns[i].HoldsDocuments() {
-		return document.DecodesElements(t.Spec.Types[i]) && !row.Field(i).IsZero()
+		return jsondoc.DecodesElements(t.Spec.Types[i]) && !row.Field(i).IsZero()
 	}
-	return slices.Contains(t.encoded, i) && document.Structured(row.Field(i))
+	return slices.Contains(t.encoded, i) && jsondoc.Structured(row.Field(i))
 }
 
 // Ignores reports whether the table ignores all of some columns.
@@ -277,8 +279,8 @@ func (t *Table) Ignores(columns ...int) bool {
 	return len(t.Ignore) > 0 && !slices.ContainsFunc(columns, func(i int) bool { return !slices.Contains(t.Ignore, i) })
 }
 
-// Timed reports whether a column holds a time.
-func (t *Table) Timed(i int) bool { return strings.Contains(t.Catalog.Columns[i].Type, "time") }
+// IsTimeColumn reports whether a column holds a time.
+func (t *Table) IsTimeColumn(i int) bool { return strings.Contains(t.Catalog.Columns[i].Type, "time") }
 
 // TenantOf returns what a row has in the tenant column, as text. Sixteen bytes are a UUID,
 // unless the column is one for text.
@@ -295,10 +297,10 @@ func (t *Table) TenantOf(row reflect.Value) string {
 		return strings.TrimRight(v.String(), " ")
 	case v.Kind() == reflect.String:
 		return v.String()
-	case !value.IsBytes(v.Type()):
+	case !govalue.IsBytes(v.Type()):
 		return fmt.Sprint(v)
 	}
-	b := value.Addressable(v).Bytes()
+	b := govalue.Addressable(v).Bytes()
 	holdsText := strings.Contains(kind, "char") || strings.Contains(kind, "text")
 	holdsOtherLengths := strings.HasPrefix(kind, "varbinary") && kind != "varbinary(16)"
 	if len(b) != 16 || holdsText || holdsOtherLengths {
@@ -307,7 +309,7 @@ func (t *Table) TenantOf(row reflect.Value) string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// MayChangeHands reports whether a key and a version could come to be another tenant's row's.
-func (t *Table) MayChangeHands() bool {
-	return t.Tenant >= 0 && t.Columns[t.Tenant].Key == 0 && t.Catalog.Watch.Gap != ""
+// MayChangeTenant reports whether a key and a version could come to be another tenant's row's.
+func (t *Table) MayChangeTenant() bool {
+	return t.Tenant >= 0 && t.Columns[t.Tenant].Key == 0 && t.Catalog.Versioning.Problem != ""
 }

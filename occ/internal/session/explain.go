@@ -188,7 +188,7 @@ func locate(err error, t *row.Table) error {
 		return err
 	}
 	remedy := "change the value, or give the column an override in sqlc's config"
-	if t.Timed(i) && strings.Contains(e.Cause.Error(), "driver.Value type string into type *time.Time") {
+	if t.IsTimeColumn(i) && strings.Contains(e.Cause.Error(), "driver.Value type string into type *time.Time") {
 		remedy = "the driver cannot read its text as a time, so store it again as YYYY-MM-DD HH:MM:SS+HH:MM. " +
 			"With modernc.org/sqlite, add _time_format=sqlite to the DSN, so that your own queries write that"
 	}

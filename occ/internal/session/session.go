@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/tenancy"
 	"github.com/occkit/occkit/retry"
@@ -31,15 +31,15 @@ type Session struct {
 
 	tenancy.Caller
 
-	inside *Txn // that all work is part of
-	held   *Txn // that the next work takes over
-	early  *Savepoint
+	inside    *Txn // that all work is part of
+	held      *Txn // that the next work takes over
+	savepoint *Savepoint
 }
 
 // Pooled returns the session outside any transaction.
 func (s Session) Pooled() Session {
 	s.Joined, s.Tx = false, nil
-	s.inside, s.held, s.early = nil, nil, nil
+	s.inside, s.held, s.savepoint = nil, nil, nil
 	return s
 }
 
@@ -86,7 +86,7 @@ func (s Session) Begin(ctx context.Context, mode driver.Mode) (*Txn, error) {
 }
 
 func (s Session) connect(ctx context.Context, mode driver.Mode) (driver.Conn, error) {
-	if conn := s.early.take(); conn != nil {
+	if conn := s.savepoint.take(); conn != nil {
 		return conn, nil
 	}
 	return s.Dialect.Begin(ctx, s.access(ctx, mode))
@@ -94,7 +94,7 @@ func (s Session) connect(ctx context.Context, mode driver.Mode) (driver.Conn, er
 
 func (s Session) access(ctx context.Context, mode driver.Mode) driver.Access {
 	return driver.Access{
-		Mode: mode, Settings: s.OwnSettings(), Callers: s.BatchKey, Joined: s.Joined, Tx: s.Tx, PoolWait: poolWait(ctx),
+		Mode: mode, Settings: s.OwnSettings(), CallerKey: s.BatchKey, Joined: s.Joined, Tx: s.Tx, PoolWait: poolWait(ctx),
 	}
 }
 
@@ -121,12 +121,12 @@ func (s Session) Try(ctx context.Context, mode driver.Mode, fn func(*Txn) error)
 // Do is Try, until it gives an answer that a moment's wait will not change.
 func (s Session) Do(ctx context.Context, mode driver.Mode, fn func(*Txn) error) error {
 	try := func() error { return s.Try(ctx, mode, fn) }
-	return s.Redo(ctx, time.Time{}, try(), try)
+	return s.Retry(ctx, time.Time{}, try(), try)
 }
 
-// Durably calls look, and succeeds only if no failover can undo what that has read. The standby
+// ReadDurably calls look, and succeeds only if no failover can undo what that has read. The standby
 // gets commits in order, so it is enough that it confirms a later one: of a key that has expired.
-func (s Session) Durably(ctx context.Context, look func(Session) error) error {
+func (s Session) ReadDurably(ctx context.Context, look func(Session) error) error {
 	if err := s.CheckStandby(ctx); err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (s Session) Durably(ctx context.Context, look func(Session) error) error {
 	}
 	return s.Do(ctx, driver.Isolated, func(t *Txn) error {
 		err := look(t.Session)
-		key := driver.Key{IdemKey: s.Scope.Key(append([]byte{ident.OwnKey}, ident.NewID()...)), OpID: ident.NewOp()}
+		key := driver.Key{IdemKey: s.Scope.Key(append([]byte{dbformat.OwnKey}, dbformat.NewID()...)), OpID: dbformat.NewOpID()}
 		t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, 0) }, nil)
 		return err
 	})
@@ -153,22 +153,22 @@ func (s Session) CheckStandby(ctx context.Context) error {
 	return err
 }
 
-// RedoFor bounds the redoing of work that fails in passing.
-const RedoFor = 30 * time.Second
+// RetryFor bounds the redoing of work that fails in passing.
+const RetryFor = 30 * time.Second
 
 // Backoff spaces the tries of such work.
 var Backoff = retry.Policy{Attempts: math.MaxInt, Base: 2 * time.Millisecond, Cap: 200 * time.Millisecond}
 
-// Redo tries work again that has ended in err, at the given time or just now. It never
+// Retry tries work again that has ended in err, at the given time or just now. It never
 // repeats a write that may have landed, nor a part of a transaction.
-func (s Session) Redo(ctx context.Context, since time.Time, err error, try func() error) error {
+func (s Session) Retry(ctx context.Context, since time.Time, err error, try func() error) error {
 	if err == nil || s.Joined || s.inside != nil {
 		return err
 	}
 	if since.IsZero() {
 		since = time.Now()
 	}
-	for failures := 1; failure.Passing(err) && !failure.InDoubt(err) && time.Since(since) < RedoFor; failures++ {
+	for failures := 1; failure.IsTransient(err) && !failure.InDoubt(err) && time.Since(since) < RetryFor; failures++ {
 		if ended := Backoff.Wait(ctx, failures); ended != nil {
 			return errors.Join(ended, err)
 		}

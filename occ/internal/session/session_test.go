@@ -48,12 +48,12 @@ func TestRedoingEndsAtItsBoundOrWithTheContext(t *testing.T) {
 		db.Down.Store(true)
 		began := time.Now()
 		fake.Equal(t, "the fault", failure.FaultOf(record(t.Context(), s)), driver.Broken)
-		fake.Equal(t, "the time", time.Since(began).Round(time.Second), session.RedoFor)
+		fake.Equal(t, "the time", time.Since(began).Round(time.Second), session.RetryFor)
 
 		brief, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		fake.Is(t, record(brief, s), context.DeadlineExceeded)
-		fake.Equal(t, "the time", time.Since(began).Round(time.Second), session.RedoFor+time.Second)
+		fake.Equal(t, "the time", time.Since(began).Round(time.Second), session.RetryFor+time.Second)
 	})
 }
 
@@ -76,12 +76,12 @@ func TestTheUsersErrorEndsTheWorkUnreadAndRollsItBack(t *testing.T) {
 	err := s.Do(t.Context(), driver.Isolated, func(txn *session.Txn) error {
 		fake.Is(t, record(t.Context(), txn.Session), nil)
 		txn.Then(func() error { return nil })
-		return txn.Run(nil, func(tx any) error {
+		return txn.RunUserCode(nil, func(tx any) error {
 			fake.Equal(t, "entries inside the work", len(tx.(*fake.Data).Entries), 1)
 			return own
 		})
 	})
-	fake.Equal(t, "the error, tries and entries", []any{failure.Own(err), int(db.Begun.Load()), len(db.Data().Entries)}, []any{own, 1, 0})
+	fake.Equal(t, "the error, tries and entries", []any{failure.UnwrapUserError(err), int(db.Begun.Load()), len(db.Data().Entries)}, []any{own, 1, 0})
 }
 
 func TestQueuedCallsRunInOrderUpToTheFirstFailure(t *testing.T) {
@@ -109,7 +109,7 @@ func TestASessionReadsOnlyItsOwnTenantsRows(t *testing.T) {
 			fake.Equal(t, "the row and the error", []any{found.IsValid(), err}, []any{sees, nil})
 		}
 	}
-	fake.Is(t, nobody.Admit(table), failure.ErrInvalid)
+	fake.Is(t, nobody.RequireTenant(table), failure.ErrInvalid)
 }
 
 func TestTidyingUpGoesOnForASecondAfterItsCaller(t *testing.T) {
@@ -131,7 +131,7 @@ func TestTidyOutlastsItsCallerWithoutHoldingThatUp(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		began, finished := time.Now(), make(chan error)
-		err := session.Tidy(ctx, func(ctx context.Context) error {
+		err := session.Cleanup(ctx, func(ctx context.Context) error {
 			time.Sleep(10 * time.Second)
 			finished <- ctx.Err()
 			return nil

@@ -54,7 +54,7 @@ func (t *Txn) switchTo(c tenancy.Caller) *driver.Step {
 	changed, suffices := overwrites(before, settings)
 	switch {
 	case !suffices:
-		return &driver.Step{Set: settings, Afresh: true}
+		return &driver.Step{Set: settings, ResetSettings: true}
 	case len(changed) > 0:
 		return &driver.Step{Set: changed}
 	}
@@ -84,8 +84,8 @@ type CallersRow struct {
 	row.Ref
 }
 
-// PeekForEach is Peek for the rows of several callers, as by SwitchTo.
-func (t *Txn) PeekForEach(column int, rows []CallersRow) ([][]byte, error) {
+// ReadTextForEach is Peek for the rows of several callers, as by SwitchTo.
+func (t *Txn) ReadTextForEach(column int, rows []CallersRow) ([][]byte, error) {
 	var steps []*driver.Step
 	places := make([]int, len(rows))
 	for i, r := range rows {
@@ -93,9 +93,9 @@ func (t *Txn) PeekForEach(column int, rows []CallersRow) ([][]byte, error) {
 			steps = append(steps, step)
 		}
 		places[i] = len(steps)
-		steps = append(steps, t.peekAt(r.Ref))
+		steps = append(steps, t.textStep(r.Ref))
 	}
-	byStep, err := t.peek(column, steps)
+	byStep, err := t.readText(column, steps)
 	if err != nil {
 		return nil, err
 	}

@@ -81,10 +81,10 @@ func (t *Txn) Write(ch *row.Change, how driver.Statement, then func(returned ref
 	how.Layout, how.Verb, how.Assign = table.Catalog.Layout, driver.Update, ch.Columns
 	step := &driver.Step{Statement: how}
 	if ch.Op == row.Delete {
-		keyed := ch.Keyed(ch.Seen)
+		keyed := ch.RowWithKey(ch.Seen)
 		step.Verb, step.Table = driver.Delete, func(tx any) error { return table.Delete(t.ctx, tx, keyed) }
 	} else {
-		keyed := ch.Keyed(ch.Proposed)
+		keyed := ch.RowWithKey(ch.Proposed)
 		step.Table = func(tx any) (err error) {
 			returned, err = table.Update(t.ctx, tx, keyed)
 			return err
@@ -155,33 +155,33 @@ func (t *Txn) send(send func(context.Context, ...*driver.Step) error) error {
 	return failed
 }
 
-// Peek returns one column of some rows of a table, as text.
-func (t *Txn) Peek(column int, refs ...row.Ref) ([][]byte, error) {
+// ReadText returns one column of some rows of a table, as text.
+func (t *Txn) ReadText(column int, refs ...row.Ref) ([][]byte, error) {
 	gets := make([]*driver.Step, len(refs))
 	for i, ref := range refs {
-		gets[i] = t.peekAt(ref)
+		gets[i] = t.textStep(ref)
 	}
-	return t.peek(column, gets)
+	return t.readText(column, gets)
 }
 
-func (t *Txn) peekAt(ref row.Ref) *driver.Step {
+func (t *Txn) textStep(ref row.Ref) *driver.Step {
 	if ref.Table.Generated() {
 		return t.get(ref, driver.Statement{}, new(reflect.Value))
 	}
 	return t.direct(ref.Table, driver.Statement{}, ref.Parts())
 }
 
-func (t *Txn) peek(column int, gets []*driver.Step) ([][]byte, error) {
+func (t *Txn) readText(column int, gets []*driver.Step) ([][]byte, error) {
 	if err := t.Flush(); err != nil {
 		return nil, err
 	}
-	texts, err := t.conn.Peek(t.ctx, column, gets...)
+	texts, err := t.conn.ReadText(t.ctx, column, gets...)
 	return texts, t.conceal(t.ctx, err)
 }
 
-// Put queues a write of one document, past the update of a table that is wired by hand.
+// WriteDocument queues a write of one document, past the update of a table that is wired by hand.
 // Current is the row, which must be locked.
-func (t *Txn) Put(ref row.Ref, current reflect.Value, column int, document []byte) {
+func (t *Txn) WriteDocument(ref row.Ref, current reflect.Value, column int, document []byte) {
 	spec := &ref.Table.Spec
 	args := make([]any, len(spec.Writes))
 	args[slices.Index(spec.Writes, column)] = current.Field(column).Interface()
@@ -194,14 +194,14 @@ func (t *Txn) direct(table *row.Table, how driver.Statement, args []any) *driver
 	return &driver.Step{Statement: how, Table: func(tx any) error { return table.Catalog.Send(t.ctx, tx, args...) }}
 }
 
-// Lend runs the user's code in the transaction. It tells an error of that code's own
+// TryUserCode runs the user's code in the transaction. It tells an error of that code's own
 // from a failure of the database, whether or not the code passed that on.
-func (t *Txn) Lend(insertion *driver.Insertion, run func(tx any) error) (own, failed error) {
+func (t *Txn) TryUserCode(insertion *driver.Insertion, run func(tx any) error) (own, failed error) {
 	t.Use(nil)
 	if err := t.flushInUsersRole(); err != nil {
 		return nil, err
 	}
-	failed = t.conn.Lend(t.ctx, insertion, func(tx any) { own = run(tx) })
+	failed = t.conn.RunUserCode(t.ctx, insertion, func(tx any) { own = run(tx) })
 	if fault, _ := t.Dialect.Diagnose(own); fault != driver.Unrelated {
 		failed = own
 	}
@@ -211,17 +211,17 @@ func (t *Txn) Lend(insertion *driver.Insertion, run func(tx any) error) (own, fa
 	return own, nil
 }
 
-// Run is Lend for code whose own error ends the work.
-func (t *Txn) Run(insertion *driver.Insertion, run func(tx any) error) error {
-	own, failed := t.Lend(insertion, run)
+// RunUserCode is Lend for code whose own error ends the work.
+func (t *Txn) RunUserCode(insertion *driver.Insertion, run func(tx any) error) error {
+	own, failed := t.TryUserCode(insertion, run)
 	if own != nil {
-		return &failure.UsersError{Err: own}
+		return &failure.UserCodeError{Err: own}
 	}
 	return failed
 }
 
-// Limit calls fn so that each of its locking reads waits at most for the given time.
-func (t *Txn) Limit(wait time.Duration, fn func() error) error {
+// WithLockTimeout calls fn so that each of its locking reads waits at most for the given time.
+func (t *Txn) WithLockTimeout(wait time.Duration, fn func() error) error {
 	return t.Explain(t.ctx, t.conn.Lock(t.ctx, wait, fn))
 }
 
@@ -237,7 +237,7 @@ func (t *Txn) Relock(ref row.Ref, how driver.Statement) (found reflect.Value, er
 			return found, err
 		}
 	}
-	if place, err := t.Place(t.ctx, ref.Table.Spec.Schema, ref.Table.Spec.Name); err != nil || !place.Hides {
+	if place, err := t.Location(t.ctx, ref.Table.Spec.Schema, ref.Table.Spec.Name); err != nil || !place.RowSecurityApplies {
 		return found, err // it comes and goes, or only a caller's snapshot still has it
 	}
 	return found, failure.Invalid("row security lets %s be read, but not locked or written: "+

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"reflect"
 
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
@@ -54,7 +54,7 @@ func (c Caller) MayRead(scope Scope, op []byte) bool {
 	if scope == c.Scope {
 		return true
 	}
-	return string(op) != ident.Copy && c.inherits(scope, ident.FirstFormat(op))
+	return string(op) != dbformat.CopyOpID && c.inherits(scope, dbformat.IsFormat1(op))
 }
 
 // inherits reports whether a record in one of the caller's inherited scopes may be its own.
@@ -62,8 +62,8 @@ func (c Caller) inherits(scope Scope, firstFormat bool) bool {
 	return scope != "" || !c.inheritsFormat1Only || firstFormat
 }
 
-// Admit refuses a table that needs a tenant, if the caller has none.
-func (c Caller) Admit(t *row.Table) error {
+// RequireTenant refuses a table that needs a tenant, if the caller has none.
+func (c Caller) RequireTenant(t *row.Table) error {
 	if t.Tenant >= 0 && c.Scope.Tenant() == "" && !c.Operator {
 		return failure.Invalid("the rows of %s belong to tenants, and the call names none: use occ.WithTenant", t.Name)
 	}
@@ -80,11 +80,11 @@ func (c Caller) Sees(t *row.Table, r reflect.Value) bool {
 
 // MayHide reports whether a table may have rows that the caller cannot see.
 func (c Caller) MayHide(t *row.Table) bool {
-	return t.Tenant >= 0 && !c.Operator || t.Catalog.Secured
+	return t.Tenant >= 0 && !c.Operator || t.Catalog.HasRowSecurity
 }
 
 // SettingsHash is stored with a record, so that its author can be known once its row is gone.
-func (c Caller) SettingsHash() []byte { return ident.Digest(fmt.Sprintf("%q", c.Settings))[:16] }
+func (c Caller) SettingsHash() []byte { return dbformat.Digest(fmt.Sprintf("%q", c.Settings))[:16] }
 
 // OwnSettings returns the settings under which occ sends its own statements.
 func (c Caller) OwnSettings() map[string]string {
@@ -120,26 +120,26 @@ func (c Caller) withPath(path string) Caller {
 
 // SchemaMayVary reports whether the caller may find a table in another schema than its definition did.
 func (c Caller) SchemaMayVary(t *row.Table) bool {
-	return c.SetsSearchPath() || c.schemaChosenOutside || t.Catalog.Namesakes
+	return c.SetsSearchPath() || c.schemaChosenOutside || t.Catalog.NameInOtherSchemas
 }
 
-// SharesQueuesWithStrangers reports whether the caller's queue for a key may be that of a row which
+// MayQueueOnHiddenRow reports whether the caller's queue for a key may be that of a row which
 // it cannot read. It must then read the row before it waits.
-func (c Caller) SharesQueuesWithStrangers(t *row.Table) bool {
-	return t.Catalog.Secured && c.Scope.Tenant() == ""
+func (c Caller) MayQueueOnHiddenRow(t *row.Table) bool {
+	return t.Catalog.HasRowSecurity && c.Scope.Tenant() == ""
 }
 
 // BatchSeesSameRows reports whether a row that another caller with the same BatchKey has read may be
 // handed to this one.
 func (c Caller) BatchSeesSameRows(t *row.Table) bool {
-	return !t.Catalog.Secured || c.Scope.Tenant() != "" || c.Settings != nil
+	return !t.Catalog.HasRowSecurity || c.Scope.Tenant() != "" || c.Settings != nil
 }
 
 // AnyCallerFinds reports whether a table's rows are found alike on every caller's connection, so
 // that only occ keeps its tenants apart.
 func (c Caller) AnyCallerFinds(t *row.Table) bool {
 	connectionsAreAlike := c.Settings == nil && !c.hooked
-	return connectionsAreAlike && t.Tenant >= 0 && !t.Catalog.Secured
+	return connectionsAreAlike && t.Tenant >= 0 && !t.Catalog.HasRowSecurity
 }
 
 // OnlySettingsDiffer reports whether another caller's connection serves this one too, once this

@@ -15,7 +15,7 @@ import (
 // the entries in the scopes of the caller that it is given.
 type Log interface {
 	// Latest returns a key's newest entries, newest first.
-	Latest(ctx context.Context, c Caller, ref row.Ref, limit int) ([]driver.Stub, error)
+	Latest(ctx context.Context, c Caller, ref row.Ref, limit int) ([]driver.EntrySummary, error)
 	// FirstEntry returns the id of the oldest entry, down to a floor, of the row that has a version.
 	FirstEntry(ctx context.Context, c Caller, ref row.Ref, version, floor int64) (int64, error)
 	// SameRow reports whether two versions are known to be of one row. The first was read at a time.
@@ -35,8 +35,8 @@ type Filter struct {
 	sources  Sources
 	db       Database
 
-	places map[string]driver.Place // by table
-	rows   map[rowName]*cachedRow
+	locations map[string]driver.Location // by table
+	rows      map[rowName]*cachedRow
 	// bySchema has an operator's filter for each tenant whose review it has come to.
 	bySchema map[Scope]*Filter
 }
@@ -68,7 +68,7 @@ func (r *cachedRow) version() int64 { return r.Table.Version(r.current) }
 func (r *Resolver) NewFilter(c Caller, sources Sources) *Filter {
 	return &Filter{
 		caller: c, resolver: r, sources: sources, db: sources.Database(c),
-		places: map[string]driver.Place{}, rows: map[rowName]*cachedRow{}, bySchema: map[Scope]*Filter{},
+		locations: map[string]driver.Location{}, rows: map[rowName]*cachedRow{}, bySchema: map[Scope]*Filter{},
 	}
 }
 
@@ -114,13 +114,13 @@ type record struct {
 func (f *Filter) shows(ctx context.Context, r record) (bool, error) {
 	t := f.sources.Table(r.table)
 	inOwnScope := f.scopeVouchesFor(t, r.inherited)
-	place, err := f.placeOf(ctx, r.table)
+	place, err := f.locationOf(ctx, r.table)
 	switch {
 	case err != nil:
 		return false, err
-	case place.Lacks && f.isDefinedSecured(r.table): // so its row security cannot be asked
+	case place.TableMissing && f.isDefinedSecured(r.table): // so its row security cannot be asked
 		return false, nil
-	case inOwnScope && !place.Hides:
+	case inOwnScope && !place.RowSecurityApplies:
 		return true, nil
 	case t == nil:
 		return false, nil
@@ -161,9 +161,9 @@ func (f *Filter) isOwn(settingsHash []byte) bool {
 	return f.caller.OnlySettingsDiffer() && bytes.Equal(settingsHash, f.caller.SettingsHash())
 }
 
-// placeOf says whether the caller finds a table, and whether row security applies to it there.
-func (f *Filter) placeOf(ctx context.Context, table string) (driver.Place, error) {
-	if place, known := f.places[table]; known {
+// locationOf says whether the caller finds a table, and whether row security applies to it there.
+func (f *Filter) locationOf(ctx context.Context, table string) (driver.Location, error) {
+	if place, known := f.locations[table]; known {
 		return place, nil
 	}
 	schema, name, qualified := strings.Cut(table, ".")
@@ -172,9 +172,9 @@ func (f *Filter) placeOf(ctx context.Context, table string) (driver.Place, error
 	} else if !qualified {
 		schema, name = "", table
 	}
-	place, err := f.db.Place(ctx, schema, name)
+	place, err := f.db.Location(ctx, schema, name)
 	if err == nil {
-		f.places[table] = place
+		f.locations[table] = place
 	}
 	return place, err
 }
@@ -184,7 +184,7 @@ func (f *Filter) find(ctx context.Context, t *row.Table, r record) (*cachedRow, 
 	if found := f.rows[r.rowName]; found != nil {
 		return found, nil
 	}
-	ref, ok := t.Recall(r.encodedKey, r.key)
+	ref, ok := t.RefOfRecord(r.encodedKey, r.key)
 	if !ok {
 		return nil, nil
 	}
@@ -209,14 +209,14 @@ func (f *Filter) CheckReplay(ctx context.Context, tables ...string) error {
 		return nil
 	}
 	for _, name := range tables {
-		if !f.sources.Table(name).Catalog.Secured {
+		if !f.sources.Table(name).Catalog.HasRowSecurity {
 			continue
 		}
-		place, err := f.placeOf(ctx, name)
+		place, err := f.locationOf(ctx, name)
 		if err != nil {
 			return err
 		}
-		if place.Hides {
+		if place.RowSecurityApplies {
 			return failure.Invalid("this idempotency key has been used, and under the row security of %s occ cannot tell "+
 				"whether by the same tenant: name the tenant with occ.WithTenant", name)
 		}

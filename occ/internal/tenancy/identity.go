@@ -3,8 +3,8 @@ package tenancy
 import (
 	"context"
 
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 )
 
 // maxTenant is the length of the longest tenant, in bytes.
@@ -46,7 +46,7 @@ func (id Identity) validate() error {
 	switch {
 	case len(id.Tenant) > maxTenant:
 		return failure.Invalid("a tenant is at most %d bytes long", maxTenant)
-	case id.Operator && ident.Blank(id.Reason):
+	case id.Operator && dbformat.IsBlank(id.Reason):
 		return failure.Invalid("AcrossTenants needs a reason, for the audit trail")
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 )
 
 // This file says where in the occ_ tables a caller's records are to be looked for.
@@ -75,7 +75,7 @@ func (l EntryList[E]) inScope(c Caller, scope Scope, q driver.EntryQuery) (found
 		for _, e := range entries {
 			id, op := l.IDs(e)
 			q.From = id - 1
-			wanted := l.WithNotices || string(op) != ident.Copy
+			wanted := l.WithNotices || string(op) != dbformat.CopyOpID
 			if wanted && c.MayRead(scope, op) {
 				found = append(found, e)
 			}

@@ -4,7 +4,7 @@ import (
 	"encoding/hex"
 	"reflect"
 
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
@@ -22,21 +22,21 @@ func (c Caller) Owning(t *row.Table, found reflect.Value) Caller {
 // All who can write a row share its queue, its tenant and an operator alike. Since neither knows
 // whose the row is before reading it, the name has a tenant in it only where each has a table of
 // their own.
-func (c Caller) QueueOf(ref row.Ref, kind string) ident.Queue {
+func (c Caller) QueueOf(ref row.Ref, kind string) dbformat.QueueID {
 	var scope Scope
 	if c.mayHaveOwnTable(ref.Table) {
 		scope = c.Scope
 	}
-	return ident.Queue(ident.Digest(scope.Text(ref.Table.Name), ref.Text, kind))
+	return dbformat.QueueID(dbformat.Digest(scope.Text(ref.Table.Name), ref.Text, kind))
 }
 
 // mayHaveOwnTable reports whether a key may stand for another row for another caller.
 func (c Caller) mayHaveOwnTable(t *row.Table) bool {
 	isSchemas := c.Scope != "" && c.Scope.Tenant() == ""
 	switch {
-	case isSchemas, t.Catalog.Namesakes:
+	case isSchemas, t.Catalog.NameInOtherSchemas:
 		return true
-	case t.Tenant >= 0, t.Catalog.Secured: // its rows are kept apart in another way
+	case t.Tenant >= 0, t.Catalog.HasRowSecurity: // its rows are kept apart in another way
 		return false
 	}
 	return c.SetsSearchPath() || c.mayBeHooked
@@ -61,10 +61,10 @@ func (r Row) tenant() string {
 	return r.Table.TenantOf(r.State)
 }
 
-// MayQuote returns a function that says whether the audit entry of one of a decision's rows may
+// MayShowReason returns a function that says whether the audit entry of one of a decision's rows may
 // have the decision's reason. That may quote any of the rows, so an operator's goes only to those
 // who are known to be able to read them all.
-func (c Caller) MayQuote(rows []Row) func(Row) bool {
+func (c Caller) MayShowReason(rows []Row) func(Row) bool {
 	if !c.Operator {
 		return func(Row) bool { return true }
 	}
@@ -73,13 +73,13 @@ func (c Caller) MayQuote(rows []Row) func(Row) bool {
 		if tenant := r.tenant(); tenant != "" {
 			byTenant[tenant]++
 		}
-		if r.Table.Catalog.Secured && r.State.IsValid() {
+		if r.Table.Catalog.HasRowSecurity && r.State.IsValid() {
 			secured++
 		}
 	}
 	return func(r Row) bool {
 		othersHaveOtherTenant := len(byTenant) > 1 || len(byTenant) == 1 && byTenant[r.tenant()] == 0
-		othersMayBeHidden := secured > 1 || secured == 1 && !r.Table.Catalog.Secured
+		othersMayBeHidden := secured > 1 || secured == 1 && !r.Table.Catalog.HasRowSecurity
 		return !othersHaveOtherTenant && !othersMayBeHidden
 	}
 }

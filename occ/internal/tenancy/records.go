@@ -102,7 +102,7 @@ func (f *Filter) ShowsReview(ctx context.Context, r Review) (bool, error) {
 // isDefinedSecured reports whether a table had row security where it was defined.
 func (f *Filter) isDefinedSecured(table string) bool {
 	t := f.sources.Table(table)
-	return t != nil && t.Catalog.Secured
+	return t != nil && t.Catalog.HasRowSecurity
 }
 
 func (f *Filter) showsRowsOf(ctx context.Context, r Review) (bool, error) {
@@ -135,7 +135,7 @@ func (f *Filter) reviewIsOf(ctx context.Context, owner Caller, of ReviewRow, sto
 	if found.version() != of.Version {
 		return f.sources.Log.SameRow(ctx, owner, found.Ref, of.Version, found.version(), of.ReadAt)
 	}
-	if found.Table.Catalog.Watch.Clock { // so no other row gets that version
+	if found.Table.Catalog.Versioning.StartsAtClock { // so no other row gets that version
 		return true, nil
 	}
 	last, err := f.sources.Log.Latest(ctx, owner, found.Ref, 1)
@@ -157,7 +157,7 @@ const recentEntries = 100
 // at a time.
 func (f *Filter) ShowsLease(ctx context.Context, l driver.Lease, takenAt int64) (bool, error) {
 	// Its name does not give its tenant back, so nothing says in which schema to ask row security.
-	inUnknownSchema := !f.caller.Scope.Has(l.Name) && f.isDefinedSecured(l.TableName) && f.sources.Table(l.TableName).Catalog.Namesakes
+	inUnknownSchema := !f.caller.Scope.Has(l.Name) && f.isDefinedSecured(l.TableName) && f.sources.Table(l.TableName).Catalog.NameInOtherSchemas
 	if inUnknownSchema {
 		return false, nil
 	}
@@ -170,11 +170,11 @@ func (f *Filter) ShowsLease(ctx context.Context, l driver.Lease, takenAt int64) 
 
 // isOlder reports whether a row was there at a time.
 func (f *Filter) isOlder(ctx context.Context, found *cachedRow, than int64) (bool, error) {
-	if found.Table.Catalog.Watch.Clock { // its versions began at the time of its insert, and fall behind the clock
+	if found.Table.Catalog.Versioning.StartsAtClock { // its versions began at the time of its insert, and fall behind the clock
 		return found.version() <= than, nil
 	}
 	entries, err := f.sources.Log.Latest(ctx, f.caller.Owning(found.Table, found.current), found.Ref, recentEntries)
-	madeSince := slices.ContainsFunc(entries, func(e driver.Stub) bool {
+	madeSince := slices.ContainsFunc(entries, func(e driver.EntrySummary) bool {
 		return e.CreatedAt > than && (e.Operation == string(row.Insert) || e.Operation == string(row.Delete))
 	})
 	return err == nil && !madeSince, err

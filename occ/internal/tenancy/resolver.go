@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
@@ -22,15 +22,15 @@ const (
 	ownRoleSetting = "occ.role"
 )
 
-// maxKnownPlaces bounds the memory of a service with very many roles or search paths.
-const maxKnownPlaces = 4096
+// maxKnownLocations bounds the memory of a service with very many roles or search paths.
+const maxKnownLocations = 4096
 
 // A Database is the database as one caller finds it.
 type Database interface {
 	// Get reads a row. No row is no error.
 	Get(ctx context.Context, ref row.Ref, how driver.Statement) (reflect.Value, error)
-	// Place says where a table is found. Its name may be empty.
-	Place(ctx context.Context, schema, name string) (driver.Place, error)
+	// Location says where a table is found. Its name may be empty.
+	Location(ctx context.Context, schema, name string) (driver.Location, error)
 	// FindKey returns a row of occ_keys, or nil.
 	FindKey(ctx context.Context, name []byte) (*driver.Key, error)
 }
@@ -45,8 +45,8 @@ type Resolver struct {
 	// severalSchemas is set once a table's name has been found in two schemas, or a schema that
 	// shares the occ_ tables with others.
 	severalSchemas atomic.Bool
-	places         sync.Map // a driver.Place for each role and search path
-	placeCount     atomic.Int64
+	locations      sync.Map // a driver.Location for each role and search path
+	locationCount  atomic.Int64
 	schemaMarks    sync.Map // for each schema that shares the occ_ tables, the *driver.Key that the migration left
 }
 
@@ -89,8 +89,8 @@ func (r *Resolver) Identify(ctx context.Context, joined bool) (Caller, error) {
 }
 
 // NoteTable tells the resolver of a table that is being defined, and of where that happens.
-func (r *Resolver) NoteTable(t driver.Table, place driver.Place) {
-	if t.Namesakes || place.Shares {
+func (r *Resolver) NoteTable(t driver.Table, place driver.Location) {
+	if t.NameInOtherSchemas || place.SharesOwnTables {
 		r.severalSchemas.Store(true)
 	}
 }
@@ -118,12 +118,12 @@ func (r *Resolver) Locate(ctx context.Context, c Caller, db Database) (Caller, e
 
 // inSchema gives a caller the scope of its schema, if that has one.
 func (r *Resolver) inSchema(ctx context.Context, c Caller, db Database) (Caller, error) {
-	place, err := r.placeOf(ctx, c, db)
+	place, err := r.locationOf(ctx, c, db)
 	if err != nil {
 		return c, err
 	}
 	c.BatchKey += place.Schema
-	if !place.Shares {
+	if !place.SharesOwnTables {
 		return c, nil
 	}
 	mark, err := r.markOf(ctx, place.Schema, db)
@@ -139,27 +139,27 @@ func (r *Resolver) inSchema(ctx context.Context, c Caller, db Database) (Caller,
 	return c, nil
 }
 
-// placeOf asks where the caller finds its tables, unless that follows from its settings.
-func (r *Resolver) placeOf(ctx context.Context, c Caller, db Database) (driver.Place, error) {
+// locationOf asks where the caller finds its tables, unless that follows from its settings.
+func (r *Resolver) locationOf(ctx context.Context, c Caller, db Database) (driver.Location, error) {
 	mayHaveHiddenHook := c.mayBeHooked && r.severalSchemas.Load()
 	followsFromSettings := !c.schemaChosenOutside && !mayHaveHiddenHook
 
 	path := c.Settings[pathSetting]
 	key := [3]string{c.Settings[roleSetting], c.ownRole, path}
-	if known, ok := r.places.Load(key); ok && followsFromSettings {
-		return known.(driver.Place), nil
+	if known, ok := r.locations.Load(key); ok && followsFromSettings {
+		return known.(driver.Location), nil
 	}
-	place, err := db.Place(ctx, "", "")
+	place, err := db.Location(ctx, "", "")
 	if err != nil {
 		return place, err
 	}
-	if place.Shares && path == "" {
+	if place.SharesOwnTables && path == "" {
 		r.severalSchemas.Store(true)
 	}
 	first, _, _ := strings.Cut(path, ",")
 	firstExists := path == "" || strings.Trim(first, `" `) == place.Schema // or it may be made later
-	if followsFromSettings && firstExists && r.placeCount.Add(1) <= maxKnownPlaces {
-		r.places.Store(key, place)
+	if followsFromSettings && firstExists && r.locationCount.Add(1) <= maxKnownLocations {
+		r.locations.Store(key, place)
 	}
 	return place, nil
 }
@@ -169,7 +169,7 @@ func (r *Resolver) markOf(ctx context.Context, schema string, db Database) (*dri
 	if known, ok := r.schemaMarks.Load(schema); ok {
 		return known.(*driver.Key), nil
 	}
-	mark, err := db.FindKey(ctx, append([]byte{ident.SchemaKey}, schema...))
+	mark, err := db.FindKey(ctx, append([]byte{dbformat.SchemaKey}, schema...))
 	if err == nil {
 		r.schemaMarks.Store(schema, mark)
 	}

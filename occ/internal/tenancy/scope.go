@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 )
 
 // A Scope is whose records these are: a tenant's, or a schema's that shares the occ_
@@ -46,11 +46,11 @@ func (s Scope) Text(text string) string {
 	if len(mark) > 64 {
 		mark = fmt.Sprintf("#%x", s.prefix())
 	}
-	return ident.Shorten(Separator + mark + Separator + text)
+	return dbformat.Shorten(Separator + mark + Separator + text)
 }
 
-// Plain undoes Text, but for its shortening.
-func Plain(text string) string {
+// Unscoped undoes Text, but for its shortening.
+func Unscoped(text string) string {
 	if rest, ok := strings.CutPrefix(text, Separator); ok {
 		_, text, _ = strings.Cut(rest, Separator)
 	}
@@ -63,11 +63,11 @@ func (s Scope) Texts() (low, high string) {
 	return low, strings.TrimSuffix(low, Separator) + " "
 }
 
-func (s Scope) prefix() []byte { return ident.Digest("scope", string(s))[:16] }
+func (s Scope) prefix() []byte { return dbformat.Digest("scope", string(s))[:16] }
 
 // Name returns a name of 32 bytes that begins with the scope.
 func (s Scope) Name(parts ...string) []byte {
-	return append(s.prefix(), ident.Digest(parts...)[:16]...)
+	return append(s.prefix(), dbformat.Digest(parts...)[:16]...)
 }
 
 // Names returns the bounds of what Name gives, which lies strictly between them.
@@ -91,11 +91,11 @@ func (s Scope) Key(key []byte) []byte {
 	if s == "" {
 		return key
 	}
-	return append([]byte{ident.ScopedKey}, s.Name(string(key))...)
+	return append([]byte{dbformat.ScopedKey}, s.Name(string(key))...)
 }
 
 // Keys is Names for Key.
 func (s Scope) Keys() (low, high []byte) {
 	low, high = s.Names()
-	return slices.Insert(low, 0, ident.ScopedKey), slices.Insert(high, 0, ident.ScopedKey)
+	return slices.Insert(low, 0, dbformat.ScopedKey), slices.Insert(high, 0, dbformat.ScopedKey)
 }

@@ -65,7 +65,9 @@ func (c *Call) commitAlone(ctx context.Context, s session.Session, u *commit.Uni
 // With shared commits, the calls in a row's line decide one after another, each on the row as the
 // one before will leave it, and pass the turn on without waiting for their commit.
 
-func (c *Call) sharesCommit(t *row.Table) bool { return t.Shares && c.Op == row.Update && !c.Never }
+func (c *Call) sharesCommit(t *row.Table) bool {
+	return t.SharesCommits && c.Op == row.Update && !c.Never
+}
 
 // lineUp takes the row's turn in this process. If the write before is still on its way, it gives
 // the change the speculative row.
@@ -100,8 +102,8 @@ func (c *Call) commitInGroup(ctx context.Context, u *commit.Unit) commit.Outcome
 	t := ch.Table
 	ch.Proposed = t.Clone(ch.Proposed) // the next decisions read it, whatever this one has kept
 
-	lane := groupcommit.Lane{Circle: c.session.BatchKey, Row: ch.ID}
-	if c.session.Traits.OneWriter {
+	lane := groupcommit.BatchKey{CallerKey: c.session.BatchKey, Row: ch.ID}
+	if c.session.Traits.SingleWriter {
 		lane.Row = row.ID{}
 	}
 	var restsOn *groupcommit.Entry
@@ -109,7 +111,7 @@ func (c *Call) commitInGroup(ctx context.Context, u *commit.Unit) commit.Outcome
 		restsOn = c.pending.entry
 	}
 	entry := c.service.groups.Add(ctx, c.session, lane, u, restsOn)
-	expected := t.At(ch.Proposed, t.Version(ch.Seen)+1)
+	expected := t.WithVersion(ch.Proposed, t.Version(ch.Seen)+1)
 	c.holder.HandOver(&handover{given: c.given, id: ch.ID, row: expected, readAt: ch.ReadAt, entry: entry})
 	c.holder.Pass()
 

@@ -91,8 +91,8 @@ func (c *Call) handOverCommitted(r *commit.Result, sent time.Time) {
 // isSameForAllCallers reports whether the next caller would read a row of a table just as a commit
 // has stored it.
 func (c *Call) isSameForAllCallers(t *row.Table) bool {
-	mayBeHidden := !c.session.Traits.NoHooks || t.Catalog.Secured
-	mayHaveChanged := t.Catalog.Defers || len(t.Ignore) > 0 // by a deferred trigger, or a heartbeat that does not queue
+	mayBeHidden := !c.session.Traits.NoHooks || t.Catalog.HasRowSecurity
+	mayHaveChanged := t.Catalog.HasDeferredChecks || len(t.Ignore) > 0 // by a deferred trigger, or a heartbeat that does not queue
 	return !mayBeHidden && !mayHaveChanged && t.Generated()
 }
 

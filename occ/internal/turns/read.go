@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/queue"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
@@ -61,27 +61,27 @@ func (c *Call) read(ctx context.Context, ch row.Change) (row.Change, error) {
 }
 
 // queuesBeforeRead reports whether the call knows without a read that it has to take its turn.
-func (c *Call) queuesBeforeRead(ch *row.Change, q ident.Queue) bool {
+func (c *Call) queuesBeforeRead(ch *row.Change, q dbformat.QueueID) bool {
 	if !c.First && !c.busyHere(q) {
 		return false
 	}
-	return ch.Table.Exact() && c.knowsRowIsVisible(ch, q) && !c.mayBeHeartbeat(ch)
+	return ch.Table.HasIntegerKey() && c.knowsRowIsVisible(ch, q) && !c.mayBeHeartbeat(ch)
 }
 
 // knowsRowIsVisible reports whether the call may wait for a row that it has not read. Nobody waits
 // for a row that they cannot see.
-func (c *Call) knowsRowIsVisible(ch *row.Change, q ident.Queue) bool {
+func (c *Call) knowsRowIsVisible(ch *row.Change, q dbformat.QueueID) bool {
 	switch {
 	case ch.Seen.IsValid(), !c.session.MayHide(ch.Table):
 		return true
-	case c.session.SharesQueuesWithStrangers(ch.Table):
+	case c.session.MayQueueOnHiddenRow(ch.Table):
 		return false
 	}
 	return c.service.lines.Visible(q, c.session.BatchKey)
 }
 
 // noteVisible tells those who line up behind the call that it has found the row.
-func (c *Call) noteVisible(q ident.Queue) {
+func (c *Call) noteVisible(q dbformat.QueueID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.holder.NoteVisible(q)
@@ -89,7 +89,7 @@ func (c *Call) noteVisible(q ident.Queue) {
 
 // getUnlessContested reads a change's row, unless the call's key is taken. It reports whether the
 // row's queue is known to be empty, if the call would join that.
-func (c *Call) getUnlessContested(ctx context.Context, ch *row.Change, q ident.Queue, joins bool) (quiet bool, _ error) {
+func (c *Call) getUnlessContested(ctx context.Context, ch *row.Change, q dbformat.QueueID, joins bool) (quiet bool, _ error) {
 	request := c.Request
 	if c.isWork() { // which has looked already
 		request = nil
@@ -116,7 +116,7 @@ func (c *Call) getUnlessContested(ctx context.Context, ch *row.Change, q ident.Q
 func (c *Call) get(ctx context.Context, ch *row.Change, how driver.Statement) (err error) {
 	ch.ReadAt = time.Now()
 	ch.Seen, err = c.session.Get(ctx, ch.Ref, how)
-	ch.Ref = ch.Found(ch.Seen)
+	ch.Ref = ch.WithStoredKey(ch.Seen)
 	return err
 }
 
@@ -152,7 +152,7 @@ func (c *Call) ReadMany(ctx context.Context, changes []row.Change) (err error) {
 // getMany reads the rows of some changes, and returns those for which the call has to queue.
 func (c *Call) getMany(ctx context.Context, changes []row.Change) (contested []row.Change, _ error) {
 	var (
-		queues []ident.Queue
+		queues []dbformat.QueueID
 		places []int // of their changes
 	)
 	for i := range min(len(changes), driver.MaxList) {
@@ -167,7 +167,7 @@ func (c *Call) getMany(ctx context.Context, changes []row.Change) (contested []r
 		for i := range changes {
 			t.Read(changes[i].Ref, driver.Statement{}, &found[i])
 		}
-		queue.Look(ctx, t, queues, tickets)
+		queue.QueueList(ctx, t, queues, tickets)
 		return nil
 	})
 	if err != nil {
@@ -175,7 +175,7 @@ func (c *Call) getMany(ctx context.Context, changes []row.Change) (contested []r
 	}
 	for i := range changes {
 		ch := &changes[i]
-		ch.Seen, ch.ReadAt, ch.Ref = found[i], began, ch.Found(found[i])
+		ch.Seen, ch.ReadAt, ch.Ref = found[i], began, ch.WithStoredKey(found[i])
 	}
 	for n, q := range queues {
 		ch := &changes[places[n]]
@@ -184,7 +184,7 @@ func (c *Call) getMany(ctx context.Context, changes []row.Change) (contested []r
 			continue
 		}
 		takesSpare := c.First && n < SpareTurns
-		if takesSpare || queue.Live(tickets[n]) || c.busyHere(q) {
+		if takesSpare || queue.AnyLive(tickets[n]) || c.busyHere(q) {
 			contested = append(contested, *ch)
 		}
 	}

@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/groupcommit"
 	"github.com/occkit/occkit/occ/internal/idempotency"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/queue"
@@ -51,7 +51,7 @@ type Service struct {
 }
 
 // NewService returns a Service. MaxHold is the longest that a call which hangs keeps its turn.
-func NewService(p *poll.Poller, keeper *lease.Keeper, maxWait, maxHold time.Duration) *Service {
+func NewService(p *poll.Poller, keeper *lease.Renewer, maxWait, maxHold time.Duration) *Service {
 	sv := &Service{lines: queue.NewLines(p, keeper, maxHold), maxWait: maxWait, warn: keeper.Warn}
 	sv.groups.Commit, sv.groups.CommitGroup = commit.Commit, commit.Group
 	return sv
@@ -128,7 +128,7 @@ func (c *Call) isWork() bool { return c.Op == idempotency.Work }
 
 // queueOf returns the queue that a change waits in. Those that cannot cost each other a decision
 // wait apart: by what they depend on, and as writers of ignored columns.
-func (c *Call) queueOf(ch *row.Change) ident.Queue {
+func (c *Call) queueOf(ch *row.Change) dbformat.QueueID {
 	var kind string
 	switch {
 	case ch.Depends != nil && !c.isWork():
@@ -140,7 +140,7 @@ func (c *Call) queueOf(ch *row.Change) ident.Queue {
 }
 
 // queueToJoin returns a change's queue, and reports whether the call would join it.
-func (c *Call) queueToJoin(ch *row.Change) (q ident.Queue, joins bool) {
+func (c *Call) queueToJoin(ch *row.Change) (q dbformat.QueueID, joins bool) {
 	if c.Never {
 		return q, false
 	}
@@ -153,21 +153,21 @@ func (c *Call) queueToJoin(ch *row.Change) (q ident.Queue, joins bool) {
 }
 
 // joinsMore reports whether the call would take another turn. The caller holds the mutex.
-func (c *Call) joinsMore() bool { return !c.Never && !c.gaveUp && c.holder.Count() < queue.Max }
+func (c *Call) joinsMore() bool { return !c.Never && !c.gaveUp && c.holder.Count() < queue.MaxTurns }
 
 // busyHere reports whether other calls of this process hold or await a turn.
-func (c *Call) busyHere(q ident.Queue) bool {
+func (c *Call) busyHere(q dbformat.QueueID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.holder.Busy(q)
 }
 
 // busyAnywhere reports whether the calls of any process do.
-func (c *Call) busyAnywhere(ctx context.Context, q ident.Queue) bool {
+func (c *Call) busyAnywhere(ctx context.Context, q dbformat.QueueID) bool {
 	if c.busyHere(q) {
 		return true
 	}
-	tickets, err := queue.List(ctx, c.session, []ident.Queue{q})
+	tickets, err := queue.List(ctx, c.session, []dbformat.QueueID{q})
 	c.service.warn(ctx, "read a queue", err)
-	return queue.Live(tickets[0])
+	return queue.AnyLive(tickets[0])
 }

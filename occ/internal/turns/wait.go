@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/queue"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/retry"
@@ -35,10 +35,10 @@ func (c *Call) takeTurns(ctx context.Context, local bool, changes ...row.Change)
 
 // awaitTurns is takeTurns without the wait for the writes ahead. The caller holds the mutex.
 func (c *Call) awaitTurns(ctx context.Context, local bool, changes ...row.Change) error {
-	var wanted []ident.Queue
+	var wanted []dbformat.QueueID
 	for i := range changes {
 		q := c.queueOf(&changes[i])
-		if !c.holder.Has(q) && c.holder.Count()+len(wanted) < queue.Max {
+		if !c.holder.Has(q) && c.holder.Count()+len(wanted) < queue.MaxTurns {
 			wanted = append(wanted, q)
 		}
 	}
@@ -67,12 +67,12 @@ func (c *Call) awaitTurns(ctx context.Context, local bool, changes ...row.Change
 }
 
 // checkKeyBeforeWait spares a repeat the wait. Calls that come in numbers look together.
-func (c *Call) checkKeyBeforeWait(ctx context.Context, t *row.Table, q ident.Queue) error {
+func (c *Call) checkKeyBeforeWait(ctx context.Context, t *row.Table, q dbformat.QueueID) error {
 	switch {
 	case c.Request == nil:
 		return nil
 	case c.isWork(), c.decisions > 0, c.Op == row.Insert:
-	case t.Shares:
+	case t.SharesCommits:
 		return c.Request.CheckInBatch(ctx, c.session, 0)
 	case c.session.Traits.NoHooks && c.service.lines.Length(q, c.session.BatchKey) >= longLine:
 		return c.Request.CheckInBatch(ctx, c.session, quickDecision) // each of those ahead has a commit to make

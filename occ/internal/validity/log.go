@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/auditlog"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/ident"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
-	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // This file asks the audit log what the values of a row do not show.
@@ -24,9 +24,9 @@ func isUndisturbed(ctx context.Context, s session.Session, ch *row.Change, versi
 		_, onlyIgnored, err := loggedChanges(ctx, s, ch.Ref, seen, version)
 		return onlyIgnored, err
 	}
-	since := trail.NewSpan(s, ch.Ref, seen, version)
-	kin, err := since.Kin(ctx, trail.ReadBy(ch))
-	if err != nil || kin != trail.SameRow {
+	since := auditlog.NewSpan(s, ch.Ref, seen, version)
+	kin, err := since.Identity(ctx, auditlog.ReadBy(ch))
+	if err != nil || kin != auditlog.SameRow {
 		return false, err
 	}
 	if ch.Depends != nil { // it has named all that it reads
@@ -39,8 +39,8 @@ func isUndisturbed(ctx context.Context, s session.Session, ch *row.Change, versi
 // mayHaveBeenTouched reports whether the log has a write in a span of versions that did more than
 // change ignored columns. The row need not show that. A write of plain SQL is not in the log, and
 // is taken for what the values say.
-func mayHaveBeenTouched(ctx context.Context, span *trail.Span) (bool, error) {
-	for _, read := range []func(context.Context) (trail.Window, error){span.Entries, span.OthersTouches} {
+func mayHaveBeenTouched(ctx context.Context, span *auditlog.Span) (bool, error) {
+	for _, read := range []func(context.Context) (auditlog.Window, error){span.Entries, span.OthersTouches} {
 		window, err := read(ctx)
 		if err != nil {
 			return false, err
@@ -63,7 +63,7 @@ func loggedChanges(ctx context.Context, s session.Session, ref row.Ref, from, to
 	if len(ref.Table.Ignore) == 0 {
 		return nil, false, nil
 	}
-	writes, unbroken, err := trail.NewSpan(s, ref, from, to).Chain(ctx)
+	writes, unbroken, err := auditlog.NewSpan(s, ref, from, to).Chain(ctx)
 	if !unbroken {
 		return nil, false, err
 	}
@@ -78,9 +78,9 @@ func loggedChanges(ctx context.Context, s session.Session, ref row.Ref, from, to
 }
 
 // ignoredColumns reports whether a write changed only what its table ignores, and returns that.
-func ignoredColumns(t *row.Table, e driver.Stub) (columns []int, onlyIgnored bool) {
+func ignoredColumns(t *row.Table, e driver.EntrySummary) (columns []int, onlyIgnored bool) {
 	// In format 1, an update's entry does not say whether it was a touch as well.
-	if e.Operation != string(row.Update) || ident.FirstFormat(e.OpID) {
+	if e.Operation != string(row.Update) || dbformat.IsFormat1(e.OpID) {
 		return nil, false
 	}
 	var names []string
@@ -95,7 +95,7 @@ func ignoredColumns(t *row.Table, e driver.Stub) (columns []int, onlyIgnored boo
 // stands for. The guard's version does not tell: on InnoDB, a transaction that has written a row
 // sees its present, and still the past of all others. The guard's audit entries do.
 func CheckSnapshot(ctx context.Context, s session.Session, guard row.Ref) error {
-	if !s.Joined || !s.Traits.Snapshots {
+	if !s.Joined || !s.Traits.LocksPastSnapshot {
 		return nil
 	}
 	if !guard.Table.Audit {
@@ -108,7 +108,7 @@ func CheckSnapshot(ctx context.Context, s session.Session, guard row.Ref) error 
 		}
 		s = s.Owning(guard.Table, found)
 	}
-	for _, scope := range trail.TouchScopes(s, guard.Table) {
+	for _, scope := range auditlog.TouchScopes(s, guard.Table) {
 		current, err := snapshotIsCurrent(ctx, s, guard, scope)
 		if err != nil {
 			return err
@@ -122,15 +122,15 @@ func CheckSnapshot(ctx context.Context, s session.Session, guard row.Ref) error 
 
 // snapshotIsCurrent compares the latest entries of a guard with those in the transaction's snapshot.
 func snapshotIsCurrent(ctx context.Context, s session.Session, guard row.Ref, scope tenancy.Scope) (bool, error) {
-	q := driver.EntryQuery{Table: scope.Text(guard.Table.Name), RowKey: guard.Text, From: trail.Latest, Limit: 100}
+	q := driver.EntryQuery{Table: scope.Text(guard.Table.Name), RowKey: guard.Text, From: auditlog.Latest, Limit: 100}
 	current, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]int64, error) {
 		return store.CurrentRowEntries(ctx, q.Table, q.RowKey)
 	})
 	if err != nil {
 		return false, err
 	}
-	seen, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.Stub, error) {
+	seen, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.EntrySummary, error) {
 		return store.RowStubs(ctx, q)
 	})
-	return slices.EqualFunc(seen, current, func(e driver.Stub, id int64) bool { return e.ID == id }), err
+	return slices.EqualFunc(seen, current, func(e driver.EntrySummary, id int64) bool { return e.ID == id }), err
 }

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/ident"
+	"github.com/occkit/occkit/occ/internal/auditlog"
+	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // A commit stops at the first sign that its decision is stale, since it can decide again. A
@@ -36,22 +36,22 @@ type Writes struct {
 // checkReviewed is Check for a decision that has waited for a person.
 func checkReviewed(ctx context.Context, log *session.Session, ch *row.Change, current reflect.Value) (Answer, error) {
 	if ch.Seen.IsValid() != current.IsValid() {
-		return Answer{Verdict: Stale, Kin: trail.OtherRow}, nil
+		return Answer{Verdict: Stale, Identity: auditlog.OtherRow}, nil
 	}
 	// The values are compared even at the same version. Over days, a table with no triggers may
 	// well have had a write that left the version alone.
 	answer := compareValues(ch, current)
-	if ch.Table.Unmoved(ch.Seen, current) && len(answer.Changed) == 0 {
-		return Answer{Verdict: Unchanged, Kin: trail.SameRow}, nil
+	if ch.Table.SameVersion(ch.Seen, current) && len(answer.Changed) == 0 {
+		return Answer{Verdict: Unchanged, Identity: auditlog.SameRow}, nil
 	}
 	if log == nil {
 		answer.Verdict = NeedsLog
 		return answer, nil
 	}
 
-	span := trail.NewSpan(log.Owning(ch.Table, current), ch.Ref, ch.Table.Version(ch.Seen), ch.Table.Version(current))
+	span := auditlog.NewSpan(log.Owning(ch.Table, current), ch.Ref, ch.Table.Version(ch.Seen), ch.Table.Version(current))
 	var err error
-	if answer.Kin, err = reviewedKin(ctx, span, ch); err != nil || answer.Kin != trail.SameRow {
+	if answer.Identity, err = reviewedIdentity(ctx, span, ch); err != nil || answer.Identity != auditlog.SameRow {
 		return answer, err
 	}
 	touchesMatter := ch.Depends == nil || ch.Touches
@@ -66,29 +66,29 @@ func checkReviewed(ctx context.Context, log *session.Session, ch *row.Change, cu
 	return answer, nil
 }
 
-// reviewedKin says whether the row at the end of a span is the one that the decision saw.
-func reviewedKin(ctx context.Context, span *trail.Span, ch *row.Change) (trail.Kinship, error) {
-	reading := trail.Reading{Began: ch.ReadAt.UnixMicro()}
+// reviewedIdentity says whether the row at the end of a span is the one that the decision saw.
+func reviewedIdentity(ctx context.Context, span *auditlog.Span, ch *row.Change) (auditlog.Identity, error) {
+	reading := auditlog.Reading{Began: ch.ReadAt.UnixMicro()}
 	if !ch.WrittenAfter.IsZero() {
 		reading.WrittenAfter = ch.WrittenAfter.UnixMicro()
 	}
 	if span.To != span.From {
-		return span.Kin(ctx, func(int64) trail.Reading { return reading })
+		return span.Identity(ctx, func(int64) auditlog.Reading { return reading })
 	}
 
 	// Where no trigger keeps versions rising, a new row may have come to the old one's version.
 	window, err := span.Entries(ctx)
 	if err != nil {
-		return trail.Unsure, err
+		return auditlog.Unknown, err
 	}
 	if window.DeletedAfter(reading.Began) {
-		return trail.OtherRow, nil
+		return auditlog.OtherRow, nil
 	}
-	return trail.SameRow, nil
+	return auditlog.SameRow, nil
 }
 
 // writesSince reads the entries of a span, across which some columns have changed.
-func writesSince(ctx context.Context, span *trail.Span, ch *row.Change, changed []int) (Writes, error) {
+func writesSince(ctx context.Context, span *auditlog.Span, ch *row.Change, changed []int) (Writes, error) {
 	t := span.Table
 	logsTouches := t.Audit || len(t.Ignore) > 0
 	if !logsTouches {
@@ -114,7 +114,7 @@ func writesSince(ctx context.Context, span *trail.Span, ch *row.Change, changed 
 
 	var writes Writes
 	for _, e := range slices.Concat(own.Within(), others.Within()) {
-		if e.Operation != string(row.Update) || ident.FirstFormat(e.OpID) {
+		if e.Operation != string(row.Update) || dbformat.IsFormat1(e.OpID) {
 			return Writes{Touched: true}, nil
 		}
 		_, onlyIgnored := ignoredColumns(t, e)
@@ -131,7 +131,7 @@ func writesSince(ctx context.Context, span *trail.Span, ch *row.Change, changed 
 }
 
 // allAreLogged reports whether each of some columns is named by one of the entries.
-func allAreLogged(columns []string, entries []driver.Stub) bool {
+func allAreLogged(columns []string, entries []driver.EntrySummary) bool {
 	for _, e := range entries {
 		var logged []string
 		if json.Unmarshal([]byte(e.Changed), &logged) == nil {

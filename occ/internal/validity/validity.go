@@ -17,9 +17,9 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/trail"
 )
 
 // A Verdict says whether a decision is still valid.
@@ -45,10 +45,10 @@ type Answer struct {
 	// Conflicting lists those of them whose change the decision would have had to know of.
 	Conflicting []int
 
-	// Kin says whether the row is still the one that was seen, and Writes what else the audit log
+	// Identity says whether the row is still the one that was seen, and Writes what else the audit log
 	// tells. They are set only for a decision whose basis is row.Reviewed.
-	Kin    trail.Kinship
-	Writes Writes
+	Identity auditlog.Identity
+	Writes   Writes
 }
 
 // Valid reports whether the decision stands.
@@ -78,7 +78,7 @@ func Check(ctx context.Context, log *session.Session, ch *row.Change, current re
 	}
 
 	answer := compareValues(ch, current)
-	if !ch.Merges() || len(answer.Conflicting) > 0 {
+	if !ch.MayMerge() || len(answer.Conflicting) > 0 {
 		return answer, nil
 	}
 	if log == nil {
@@ -96,13 +96,13 @@ func Check(ctx context.Context, log *session.Session, ch *row.Change, current re
 func isUnchanged(ch *row.Change, current reflect.Value) bool {
 	t := ch.Table
 	if ch.Basis != row.Speculative {
-		return t.Unwritten(ch.Seen, current)
+		return t.IsUnchanged(ch.Seen, current)
 	}
 	// The version was a forecast, which another write may have met, so the values have to show it.
 	matters := func(column int) bool {
 		return !t.Ignores(column) || reliesOn(ch, column, current) || slices.Contains(ch.Columns, column)
 	}
-	return t.Unmoved(ch.Seen, current) && !slices.ContainsFunc(t.Diff(ch.Seen, current), matters)
+	return t.SameVersion(ch.Seen, current) && !slices.ContainsFunc(t.Diff(ch.Seen, current), matters)
 }
 
 // checkVersion is Check for a decision that was made elsewhere, of which only the version that it

@@ -34,7 +34,7 @@ func TestADecisionIsValidWhileWhatItReadsAndWritesIsAsItWasSeen(t *testing.T) {
 		table.Ignore = c.ignore
 		ch := db.Decide(table, 1, func(a *fake.Account) { a.Balance = 7 })
 		if c.depends != nil {
-			ch.Depends, _ = table.Parts(c.depends)
+			ch.Depends, _ = table.Dependencies(c.depends)
 		}
 		db.Write(1, c.rival)
 		log := fake.History(c.logged...)

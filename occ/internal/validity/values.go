@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/occkit/occkit/occ/internal/document"
+	"github.com/occkit/occkit/occ/internal/jsondoc"
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
@@ -32,7 +32,7 @@ func reliesOn(ch *row.Change, column int, current reflect.Value) bool {
 			return true
 		}
 		texts, err := documentsIn(column, ch.Seen, current)
-		if err != nil || !document.Same(texts[0], texts[1], part.Path) {
+		if err != nil || !jsondoc.Same(texts[0], texts[1], part.Path) {
 			return true
 		}
 	}
@@ -50,14 +50,14 @@ func overwrites(ch *row.Change, column int, current reflect.Value) bool {
 		return true
 	}
 	texts, err := documentsIn(column, ch.Seen, ch.Proposed, current)
-	return err != nil || document.Collide(texts[0], texts[1], texts[2])
+	return err != nil || jsondoc.Collide(texts[0], texts[1], texts[2])
 }
 
 // documentsIn returns the JSON that some rows have in a column.
 func documentsIn(column int, rows ...reflect.Value) (texts [][]byte, err error) {
 	texts = make([][]byte, len(rows))
 	for n, r := range rows {
-		if texts[n], _, err = document.Text(r.Field(column)); err != nil {
+		if texts[n], _, err = jsondoc.Text(r.Field(column)); err != nil {
 			return nil, err
 		}
 	}

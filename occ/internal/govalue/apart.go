@@ -1,0 +1,239 @@
+package govalue
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"math/big"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// SurelyDiffer reports whether the database would surely store two addressable values of a
+// column differently. sqlType is as the engine's catalog has it, in lower case. False
+// means only that the database must be asked: it may round, pad or respell them alike.
+func SurelyDiffer(a, b reflect.Value, sqlType string) bool {
+	if elem, ok := strings.CutSuffix(sqlType, "[]"); ok && a.Kind() == reflect.Slice && !IsBytes(a.Type()) {
+		return arraysApart(a, b, elem)
+	}
+	c := columnOf(sqlType)
+	x, err1 := sent(a)
+	y, err2 := sent(b)
+	switch {
+	case err1 != nil || err2 != nil:
+		return false
+	case !x.IsValid() || !y.IsValid():
+		return present(x) || present(y)
+	case c.family == document:
+		return documentsApart(x, y)
+	case x.Type() != y.Type():
+		return false
+	case x.Type() == timeType:
+		return c.timesApart(x.Interface().(time.Time), y.Interface().(time.Time))
+	case x.Kind() == reflect.Bool:
+		return !x.Equal(y)
+	case x.CanInt() || x.CanUint():
+		if c.family == integer || c.family == text || c.family == unknown {
+			return !x.Equal(y)
+		}
+	case IsBytes(x.Type()) && (c.family == binary || x.Kind() == reflect.Array):
+		return !bytes.Equal(bytes.TrimRight(x.Bytes(), "\x00"), bytes.TrimRight(y.Bytes(), "\x00")) // BINARY pads
+	}
+	s, ok := spell(x)
+	t, _ := spell(y)
+	return ok && c.textsApart(s, t)
+}
+
+// present reports whether a value is surely not NULL. Some drivers take no bytes, or
+// the zero value of a struct, for NULL.
+func present(v reflect.Value) bool {
+	switch {
+	case !v.IsValid():
+		return false
+	case v.Kind() == reflect.Struct:
+		valid := v.FieldByName("Valid")
+		return !v.IsZero() && (!valid.IsValid() || !valid.IsZero())
+	}
+	return !IsBytes(v.Type()) || v.Len() > 0
+}
+
+func spell(v reflect.Value) (string, bool) {
+	switch {
+	case v.Kind() == reflect.String:
+		return v.String(), true
+	case IsBytes(v.Type()):
+		return string(v.Bytes()), true
+	case v.CanInt():
+		return strconv.FormatInt(v.Int(), 10), true
+	case v.CanUint():
+		return strconv.FormatUint(v.Uint(), 10), true
+	case v.CanFloat():
+		return strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits()), true
+	}
+	return "", false
+}
+
+func arraysApart(a, b reflect.Value, elem string) bool {
+	if a.Len() != b.Len() {
+		t := a.Type().Elem()
+		return t.Kind() != reflect.Slice || IsBytes(t) // an array of empty arrays is empty
+	}
+	for i := range a.Len() {
+		if SurelyDiffer(a.Index(i), b.Index(i), elem) {
+			return true
+		}
+	}
+	return false
+}
+
+// documentsApart reads as little into JSON as any engine does: MySQL's numbers are floats.
+func documentsApart(a, b reflect.Value) bool {
+	var trees [2]any
+	for i, v := range []reflect.Value{a, b} {
+		if data, err := JSON(v); err != nil || json.Unmarshal(data, &trees[i]) != nil {
+			return false
+		}
+	}
+	return !reflect.DeepEqual(trees[0], trees[1])
+}
+
+// A family is a set of SQL types that keep the same of a value.
+type family int
+
+const (
+	unknown family = iota // such as a domain or an enum
+	opaque                // with spellings that only the database knows
+	integer
+	decimal
+	single // a float that may have 32 bits
+	text
+	binary
+	document
+	uuid
+	moment
+	clock
+)
+
+var families = func() map[string]family {
+	all := map[string]family{"": text} // SQLite converts nothing in a column with no type
+	for f, names := range map[family]string{
+		opaque:   "year bit interval money",
+		integer:  "tinyint smallint mediumint int integer bigint int2 int4 int8",
+		decimal:  "numeric decimal double",
+		single:   "real float",
+		text:     "char character nchar varchar nvarchar bpchar tinytext text mediumtext longtext citext clob",
+		binary:   "bytea binary varbinary tinyblob blob mediumblob longblob",
+		document: "json jsonb",
+		uuid:     "uuid",
+		moment:   "timestamp timestamptz datetime",
+		clock:    "time",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			all[name] = f
+		}
+	}
+	return all
+}()
+
+type column struct {
+	family
+	size string // what stands in parentheses
+}
+
+func columnOf(sqlType string) column {
+	name, size, _ := strings.Cut(sqlType, "(")
+	name, _, _ = strings.Cut(name, " ")
+	size, _, _ = strings.Cut(size, ")")
+	if strings.HasSuffix(sqlType, "[]") {
+		return column{family: opaque}
+	}
+	return column{families[name], size}
+}
+
+// timesApart allows for a column that keeps the instant, the wall clock as given, or
+// the wall clock in the driver's zone, which is that of the time that was read.
+func (c column) timesApart(a, b time.Time) bool {
+	for _, pair := range [][2]time.Time{{a.UTC(), b.UTC()}, {a, b}, {a, b.In(a.Location())}, {a.In(b.Location()), b}} {
+		x, y := wall(pair[0]), wall(pair[1])
+		const day = 24 * time.Hour
+		gap := x.Sub(y).Abs()
+		switch c.family {
+		case moment, text:
+		case clock:
+			gap = min(gap%day, day-gap%day)
+		default: // it may be a date
+			gap = min(gap, x.Truncate(day).Sub(y.Truncate(day)).Abs())
+		}
+		if gap < time.Second {
+			return false
+		}
+	}
+	return c.family != opaque
+}
+
+func wall(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.UTC().Add(time.Duration(offset) * time.Second)
+}
+
+var (
+	numberSyntax = regexp.MustCompile(`^-?[0-9]{1,300}(\.[0-9]{1,300})?$`)
+	labelSyntax  = regexp.MustCompile(`^[A-Za-z][A-Za-z_ -]*[0-9]*$`)
+	separators   = strings.NewReplacer("-", "", "_", "", " ", "", "{", "", "}", "", "urn:uuid:", "")
+	// A domain may be over a type that takes several of these for one value.
+	keywords = strings.Fields("true false yes no on off infinity now today")
+)
+
+func (c column) textsApart(a, b string) bool {
+	switch {
+	case c.family == text: // CHAR pads, and VARCHAR cuts spaces that do not fit
+		return strings.TrimRight(a, " \t\r\n") != strings.TrimRight(b, " \t\r\n")
+	case c.family == uuid:
+		return bare(a) != bare(b)
+	case numberSyntax.MatchString(a) && numberSyntax.MatchString(b):
+		return c.numbersApart(a, b)
+	case c.family == unknown && labelSyntax.MatchString(a) && labelSyntax.MatchString(b):
+		a, b = bare(a), bare(b)
+		return a != b && (!keyword(a) || !keyword(b))
+	}
+	return false
+}
+
+func bare(s string) string { return separators.Replace(strings.ToLower(s)) }
+
+func keyword(s string) bool {
+	return slices.ContainsFunc(keywords, func(word string) bool { return strings.HasPrefix(word, s) })
+}
+
+func (c column) numbersApart(a, b string) bool {
+	x, _ := strconv.ParseFloat(a, 64)
+	y, _ := strconv.ParseFloat(b, 64)
+	gap, size := math.Abs(x-y), max(math.Abs(x), math.Abs(y))
+	switch {
+	case gap <= size*1e-14: // SQLite keeps a decimal in a float
+		return false
+	case c.family == integer, c.family == unknown:
+		return gap > 1 && gap > size*1e-6
+	case c.family != decimal && (c.family != single || float32(x) == float32(y)):
+		return false
+	case c.size == "":
+		return true
+	}
+	_, digits, _ := strings.Cut(c.size, ",")
+	scale, _ := strconv.Atoi(strings.TrimSpace(digits))
+	return scale >= 0 && rounded(a, scale) != rounded(b, scale)
+}
+
+// rounded rounds halves away from zero, as the engines do.
+func rounded(number string, scale int) string {
+	exact, _ := new(big.Rat).SetString(number)
+	s := exact.FloatString(scale)
+	if strings.Trim(s, "-0.") == "" {
+		return "0"
+	}
+	return s
+}
