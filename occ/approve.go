@@ -5,13 +5,10 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/occkit/occkit/occ/internal/claims"
 	"github.com/occkit/occkit/occ/internal/commit"
-	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
-	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
@@ -105,41 +102,4 @@ func (c *call) approve(ctx context.Context, p *review.Proposal, a Approval, fenc
 		c.version = lost.rows[0].Table.Version(lost.rows[0].Seen)
 	}
 	return err
-}
-
-// Reject closes a review, and writes nothing else. The reason is required.
-func (db *DB) Reject(ctx context.Context, id, reviewer, reason string) error {
-	if dbformat.IsBlank(reason) {
-		return failure.Invalid("a rejection needs a reason")
-	}
-	fences, err := db.fencesOf(ctx)
-	if err != nil {
-		return err
-	}
-	ctx, s, r, err := db.openReview(ctx, id, reviewer)
-	if err != nil {
-		return claims.NoteLoss(ctx, err)
-	}
-	switch closed, err := r.Close(ctx, s, review.Rejected, reviewer, reason, fences...); {
-	case failure.InDoubt(err):
-		return failure.New(ErrUnknownOutcome, "review %x may or may not be rejected: reject it again (%v)", r.ID, err)
-	case err != nil:
-		return claims.NoteLoss(ctx, err)
-	case !closed:
-		return review.JustClosed(r.ID)
-	}
-	db.notifier.Notify(notificationKey{name: strings.ToLower(id)})
-	return nil
-}
-
-// openReview is findReview for one that a reviewer can settle.
-func (db *DB) openReview(ctx context.Context, id, reviewer string) (context.Context, session.Session, *review.Review, error) {
-	if reviewer == "" || (Actor{ID: reviewer}).validate() != nil {
-		return ctx, session.Session{}, nil, failure.Invalid("a reviewer's ID must be 1 to 255 bytes of UTF-8, with no NUL")
-	}
-	ctx, s, r, err := db.findReview(ctx, id)
-	if err == nil && r.State != review.Open {
-		err = failure.New(ErrReviewClosed, "review %x is closed: it is %s", r.ID, r.State)
-	}
-	return ctx, s, r, err
 }

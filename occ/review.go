@@ -1,7 +1,6 @@
 package occ
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -10,14 +9,9 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/dbformat"
-	"github.com/occkit/occkit/occ/internal/failure"
-	"github.com/occkit/occkit/occ/internal/paging"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // A Review is a write that waits for a person: it was held for one, or has used up its
@@ -140,67 +134,6 @@ const (
 	ReviewSuperseded ReviewState = "superseded"
 )
 
-// A ReviewQuery selects reviews. An empty Table or Actor matches all.
-type ReviewQuery struct {
-	State ReviewState // the default is ReviewOpen
-	Table string
-	Actor string // an [Actor.ID]
-	Page
-}
-
-// A ReviewList is one page of reviews, newest first.
-type ReviewList struct {
-	Reviews []Review
-	// Next is the cursor of the next page. It is empty on the last.
-	Next string
-}
-
-// Reviews lists the reviews of the tenant on ctx, without their values.
-func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (list ReviewList, err error) {
-	limit, err := q.limit()
-	if err != nil {
-		return list, err
-	}
-	query := driver.ReviewQuery{
-		State: string(cmp.Or(q.State, ReviewOpen)), Table: q.Table, Actor: q.Actor, Before: review.AfterAll(),
-	}
-	if q.Cursor != "" {
-		if query.Before, err = hex.DecodeString(q.Cursor); err != nil {
-			return list, errCursor
-		}
-	}
-	s, err := db.session(ctx)
-	if err != nil || dbformat.CleanText(q.Table+q.Actor+query.State) != q.Table+q.Actor+query.State { // no column holds such text
-		return list, err
-	}
-
-	read := func(size int) ([]review.Review, bool, error) {
-		query.Limit = size
-		found, err := review.List(ctx, s, query)
-		if len(found) > 0 {
-			query.Before = found[len(found)-1].ID
-		}
-		return found, len(found) == size, err
-	}
-	filter := db.visibility(s)
-	keep := func(r *review.Review) (bool, error) {
-		if r.State != query.State {
-			return false, nil
-		}
-		return r.IsVisible(ctx, s, filter)
-	}
-	reviews, next, err := paging.Fill(limit, read, keep)
-	for i := range reviews {
-		heading, first := reviewOf(&reviews[i])
-		heading.Rows = []ReviewRow{heading.Rows[first]}
-		list.Reviews = append(list.Reviews, heading)
-	}
-	if next != nil {
-		list.Next = list.Reviews[limit-1].ID
-	}
-	return list, err
-}
-
 // Review returns one review. The values of an open one need its tables to be defined
 // on this DB, with columns that still fit. If they do not, the error comes with the
 // rest of the review, which can still be rejected.
@@ -303,33 +236,4 @@ func reviewOf(stored *review.Review) (r Review, first int) {
 		}
 	}
 	return r, first
-}
-
-// findReview returns a review that the caller may see, with the context and the session of
-// its tenant. It closes one that is due.
-func (db *DB) findReview(ctx context.Context, id string) (_ context.Context, s session.Session, _ *review.Review, err error) {
-	missing := failure.New(ErrNotFound, "there is no review with this id")
-	raw, err := hex.DecodeString(id)
-	if err != nil || len(raw) != 16 {
-		return ctx, s, nil, missing
-	}
-	if s, err = db.session(ctx); err != nil {
-		return ctx, s, nil, err
-	}
-	found, err := review.Get(ctx, s, raw)
-	if len(found) == 0 {
-		return ctx, s, nil, cmp.Or(err, missing)
-	}
-	r := &found[0]
-	if shown, err := r.IsVisible(ctx, s, db.visibility(s)); !shown {
-		return ctx, s, nil, cmp.Or(err, missing)
-	}
-	ctx, asTenant := tenancy.ActFor(ctx, r.Owner())
-	if asTenant {
-		s, err = db.session(ctx)
-	}
-	if r.NeedsClosing && err == nil {
-		_, err = r.Close(ctx, s, r.State, "", "")
-	}
-	return ctx, s, r, err
 }

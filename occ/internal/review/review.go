@@ -46,6 +46,10 @@ type Heading struct {
 	Rows  []Row    `json:"rows"`
 	Held  bool     `json:"held,omitempty"`
 	Rules []string `json:"rules,omitempty"`
+	// Action names the action whose input the review holds, in place of values.
+	Action string `json:"action,omitempty"`
+	// Edits lists what the reviewer changed in that input. It is set when the review is approved.
+	Edits []row.Edit `json:"edits,omitempty"`
 
 	Reason   string   `json:"reason,omitempty"` // erased when the review closes
 	Override bool     `json:"override,omitempty"`

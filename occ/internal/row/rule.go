@@ -2,6 +2,7 @@ package row
 
 import (
 	"context"
+	"encoding/json"
 	"reflect"
 	"slices"
 )
@@ -16,6 +17,17 @@ type Author struct {
 	Attempts     int
 	// OperatorReason is the part of Reason that an operator gave for working across tenants.
 	OperatorReason string
+	// Action names the action that makes the write, if one does, and Edits lists what the reviewer
+	// changed in its input.
+	Action string
+	Edits  []Edit
+}
+
+// An Edit is a reviewer's change to one field of an action's input. It is a stored format.
+type Edit struct {
+	Field string          `json:"field"`
+	From  json.RawMessage `json:"from"`
+	To    json.RawMessage `json:"to"`
 }
 
 // A Write is a change as rules and effects see it.
