@@ -76,7 +76,7 @@ var mutants = []mutant{
 	{
 		name: "a turn renewed for ever",
 		edits: []edit{
-			{"occ/internal/queue/holder.go", "over = t.surrender(over)", "_ = t"},
+			{"occ/internal/queue/holder.go", "over = t.giveUpTicket(over)", "_ = t"},
 			{"test/torture/client_test.go", "patience = 2 * time.Minute", "patience = 15 * time.Second"},
 		},
 		breaks: []history.Property{history.Leaks},
