@@ -94,6 +94,8 @@ type shared struct {
 
 	mu     sync.Mutex
 	tables map[string]*row.Table
+	// actions holds an *action.Definition for each name.
+	actions sync.Map
 	// hasGuards reports that one of the tables has a Guarded rule.
 	hasGuards atomic.Bool
 

@@ -130,6 +130,8 @@ const (
 	ReviewApproved ReviewState = "approved"
 	ReviewRejected ReviewState = "rejected"
 	ReviewExpired  ReviewState = "expired"
+	// ReviewSentBack means that a person has asked for the request to be decided again.
+	ReviewSentBack ReviewState = "sent_back"
 	// ReviewSuperseded means that the request was sent again with its key, and committed.
 	ReviewSuperseded ReviewState = "superseded"
 )

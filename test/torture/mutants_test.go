@@ -140,7 +140,7 @@ var mutants = []mutant{
 	},
 	{
 		name:   "no merge of a document",
-		edits:  []edit{{"occ/internal/commit/document.go", "if !decided.Decodes(i) &&", "if true || !decided.Decodes(i) &&"}},
+		edits:  []edit{{"occ/internal/commit/document.go", "if !decided.NeedsStoredText(i) &&", "if true || !decided.NeedsStoredText(i) &&"}},
 		breaks: []history.Property{history.Linearizable},
 	},
 	{

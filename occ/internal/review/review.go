@@ -26,6 +26,7 @@ const (
 	Approved   = "approved"
 	Rejected   = "rejected"
 	Expired    = "expired"
+	SentBack   = "sent_back"
 	Superseded = "superseded"
 )
 
