@@ -51,14 +51,15 @@ type Table struct {
 	HasRowSecurity bool
 	// NameInOtherSchemas reports whether another schema has a table of the same name.
 	NameInOtherSchemas bool
-	Versioning         Versioning
+	// Versioning is what keeps the version rising when plain SQL writes.
+	Versioning Versioning
 	// Privileges may be set where there are no columns, since MySQL hides a table from a
 	// user who has none.
 	Privileges Privileges
 
 	// Handle is a sample of the sqlc DBTX that the dialect supplies.
 	Handle any
-	// Layout is nil for a table that is wired by hand, and where Misfit is set.
+	// Layout is nil for a table that is wired by hand, and where QueryError is set.
 	Layout *Layout
 	// Direct is a layout for a table that is wired by hand, spelled from the catalog. Its
 	// queries are sent by Send, with the arguments that generated ones would have.
@@ -113,7 +114,7 @@ type ColumnRights struct {
 }
 
 // HoldsDocuments reports whether the column is one of PostgreSQL's arrays of JSON documents.
-// [Conn.Peek] gives such a column as one JSON array.
+// [Conn.ReadText] gives such a column as one JSON array.
 func (c Column) HoldsDocuments() bool { return c.Type == "json[]" || c.Type == "jsonb[]" }
 
 // A Layout is a table's generated queries, taken apart and checked. Names are
@@ -131,9 +132,10 @@ type Layout struct {
 // A Location is where a connection finds tables. It is zero on an engine where a pool
 // has one schema and sees every row.
 type Location struct {
-	// Schema is the first on the search path, and Shares reports that the occ_ tables
-	// lie further along it, where other schemas may use them too.
-	Schema          string
+	// Schema is the first on the search path.
+	Schema string
+	// SharesOwnTables reports that the occ_ tables lie further along the path, where other
+	// schemas may use them too.
 	SharesOwnTables bool
 	// RowSecurityApplies reports whether row security applies to the table, for this role.
 	RowSecurityApplies bool

@@ -1,6 +1,15 @@
 // Package driver is the seam between package occ, which holds all policy, and a
 // dialect, which holds what differs between engines.
 //
+// occ asks a [Dialect] for a [Conn], which stands for one transaction, and sends it batches of
+// [Step]s. A step is one call of a query that sqlc wrote, with a [Statement] that says how to
+// alter it. An update of one row, for example, is:
+//
+//	conn := dialect.Begin(Access{Mode: Atomic})
+//	conn.Send(update, get)   // the versioned UPDATE, and a read of what it stored
+//	conn.Commit(key, entry)  // the idempotency key and the audit entry
+//	conn.Close()
+//
 // Services do not import it. It changes whenever occ needs something new of the
 // engines, so it is outside the promise that programs keep working.
 package driver
@@ -14,7 +23,7 @@ import (
 // SchemaVersion is the format of the occ_ tables that this release uses.
 const SchemaVersion = 2
 
-// A Dialect runs occ's work on one pool. It retries nothing.
+// A Dialect runs occ's statements on one pool. It retries nothing.
 type Dialect interface {
 	// Begin returns a connection, which the caller must close.
 	Begin(ctx context.Context, access Access) (Conn, error)
@@ -32,25 +41,26 @@ type Dialect interface {
 
 // Traits are the differences between engines that policy has to know of.
 type Traits struct {
-	// Pipelines: the steps of a batch all travel in one round trip.
+	// Pipelines says that the steps of a batch all travel in one round trip.
 	Pipelines bool
-	// WritableCTEs: an update can carry its records, as in [Statement.With].
+	// WritableCTEs says that an update can insert its key and audit entry too: see [Statement.With].
 	WritableCTEs bool
-	// SingleWriter: a transaction that writes locks the whole database.
+	// SingleWriter says that a transaction that writes locks the whole database.
 	SingleWriter bool
-	// Settings: [Access.Settings] is supported.
+	// Settings says that [Access.Settings] is supported.
 	Settings bool
-	// MaySkipRows: a trigger or a policy can make a write or a lock pass over its row.
+	// MaySkipRows says that a trigger or a policy can make a write or a lock pass over its row.
 	MaySkipRows bool
-	// LocksPastSnapshot: a transaction may lock a row's present and still read its past.
+	// LocksPastSnapshot says that a locking read returns a row as it is now, while the plain reads
+	// of the same transaction still return it as it was in their snapshot. InnoDB does so.
 	LocksPastSnapshot bool
-	// MultiPrimary: several nodes take writes. A lock holds on one of them, and two commits
-	// meet only on a row that both wrote, even if one then undid that, as by [Step.RollbackTo].
+	// MultiPrimary says that several nodes take writes. A lock holds on one of them, and two commits
+	// conflict only on a row that both wrote, even if one then undid that, as by [Step.RollbackTo].
 	MultiPrimary bool
 	// Standby is nil unless a commit may wait for a synchronous standby.
 	Standby *Standby
-	// Hooks: the pool is known to prepare a connection for each context. NoHooks: it is
-	// known not to.
+	// Hooks says that the pool is known to set a connection up for each context, as with a tenant's
+	// search path. NoHooks says that it is known not to. If neither is set, nobody knows.
 	Hooks, NoHooks bool
 }
 
@@ -69,22 +79,22 @@ func (s *Standby) Note(has bool) {
 // Seen reports whether the server is known to have had one.
 func (s *Standby) Seen() bool { return s != nil && s.seen.Load() }
 
-// An Access says what a piece of work needs of its connection.
+// An Access says what a [Conn] is needed for.
 type Access struct {
 	Mode Mode
-	// Settings hold for the work's statements, and for no others.
+	// Settings hold for the Conn's statements, and for no others.
 	Settings map[string]string
-	// CallerKey is the same for all work whose connections a hook of the pool, or the caller's
+	// CallerKey is the same for all callers whose connections a hook of the pool, or the caller's
 	// own transaction, sets up alike.
 	CallerKey string
-	// Joined has the work run in a savepoint of Tx, which the caller owns.
+	// Joined has the statements run in a savepoint of Tx, which the caller owns.
 	Joined bool
 	Tx     any
-	// Locate says that the work begins by asking for the Place of no table. A dialect may then
-	// find that out as it sets the savepoint.
+	// Locate says that the first call will be Conn.Location, for no table. A dialect may then
+	// find its answer as it sets the savepoint.
 	Locate bool
-	// PoolWait, if it is not zero, is the longest that the work waits for a pool that is full.
-	// It then runs on a spare connection, which the dialect opens as the pool opens its own.
+	// PoolWait, if it is not zero, is the longest that Begin waits for a pool that is full.
+	// It then takes a spare connection, which the dialect opens as the pool opens its own.
 	// It is for the few short statements that keep a lease alive or end one.
 	PoolWait time.Duration
 }
@@ -97,7 +107,7 @@ const (
 	SpareIdleTime = 30 * time.Second
 )
 
-// A Mode is the least isolation that a piece of work needs.
+// A Mode is the least isolation that a [Conn] needs.
 type Mode int
 
 // The modes, from the cheapest.
@@ -109,7 +119,8 @@ const (
 	Locking              // the same, but it starts with Conn.Lock and waits for nothing before
 )
 
-// A Conn is one piece of work on the database. It is not safe for concurrent use.
+// A Conn is one transaction or, in the modes that need none, a few statements.
+// It is not safe for concurrent use.
 type Conn interface {
 	// Send runs steps in order, in as few round trips as it can. It stops at the
 	// first failure, and returns it. To find no row is not a failure.
@@ -151,14 +162,14 @@ type Step struct {
 	// CheckDeferred, instead of either, has deferred constraints and triggers run from now on.
 	CheckDeferred bool
 	// Savepoint, instead of those, sets the savepoint of this name, and RollbackTo undoes all
-	// that has been done since one. The savepoint stays until the work ends.
+	// that has been done since one. The savepoint stays until the transaction ends.
 	Savepoint, RollbackTo string
-	// CheckPath, instead of those, fails as Rejected if the search path in the work's settings
-	// leads past its first schema. It is only for work that has such a setting.
+	// CheckPath, instead of those, fails as Rejected if the search path in Access.Settings
+	// leads past its first schema. It is only for a Conn that has such a setting.
 	CheckPath *PathCheck
-	// Set, instead of those, applies settings for the rest of the work. With Afresh, all earlier
-	// settings end first. That is only for reads on the pool of a dialect that pipelines, where such
-	// a step may also stand among those of Conn.Peek.
+	// Set, instead of those, applies settings for the rest of the transaction. With ResetSettings,
+	// all earlier settings end first. That is only for reads on the pool of a dialect that pipelines,
+	// where such a step may also stand among those of Conn.ReadText.
 	Set           map[string]string
 	ResetSettings bool
 
@@ -183,7 +194,7 @@ type Statement struct {
 	Assign []int
 	// Documents holds JSON to store instead of the row's own value, by column.
 	Documents map[int][]byte
-	// With lists records to insert in the update's own statement, if it finds its row.
+	// With lists rows of the occ_ tables to insert in the update's own statement, if it finds its row.
 	// That statement is rejected unless it raises the version by one and keeps the key.
 	With []func(Store) error
 }
@@ -215,7 +226,7 @@ type PathCheck struct {
 	Table string
 }
 
-// A Fault is a kind of error.
+// A Fault is a kind of error, as [Dialect.Diagnose] finds it.
 type Fault int
 
 // The faults. After those from Refused to Locked, a commit is known not to have happened.
@@ -232,7 +243,8 @@ const (
 	Broken                 // the connection failed
 )
 
-// A DoubtError is a failure of the message that commits.
+// A DoubtError is a failure of the message that commits. Unless its [Fault] says otherwise, the
+// commit may have happened.
 type DoubtError struct{ Err error }
 
 func (e *DoubtError) Error() string { return e.Err.Error() }

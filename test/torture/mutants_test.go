@@ -170,12 +170,12 @@ var mutants = []mutant{
 	},
 	{
 		name:    "no wait for the standby after a lookup",
-		edits:   []edit{{"occ/internal/session/session.go", "if !s.Traits.Standby.Seen() {", "if true {"}},
+		edits:   []edit{{"occ/internal/session/standby.go", "if !s.Traits.Standby.Seen() {", "if true {"}},
 		cluster: "TestNothingRests",
 	},
 	{
 		name:    "a cancelled wait for the standby taken for a commit",
-		edits:   []edit{{"occ/internal/session/txn.go", "err == nil && t.Traits.Standby", "false && t.Traits.Standby"}},
+		edits:   []edit{{"occ/internal/session/txn.go", "if mayWaitForStandby &&", "if false && mayWaitForStandby &&"}},
 		cluster: "TestNothingRests",
 	},
 	{

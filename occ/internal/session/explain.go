@@ -35,25 +35,27 @@ func (s Session) Explain(ctx context.Context, err error) error {
 	return s.conceal(ctx, err)
 }
 
-const unconverted = "errors.Unwrap has the driver's message, which may quote the value"
+// seeDriversMessage ends an error whose cause occ cannot put in its own words.
+const seeDriversMessage = "errors.Unwrap has the driver's message, which may quote the value"
 
-// conceal is Explain for an error that can only have come from the driver.
+// conceal is Explain for an error that can only have come from the driver. It hides the driver's
+// message, which may quote a column's value, behind a text that does not.
 func (s Session) conceal(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
 	e := &failure.DBError{Cause: err, ShowCause: s.Reporting != nil && s.Reporting.ShowDriverMessages}
-	if doubt, ok := errors.AsType[*driver.DoubtError](err); ok {
-		e.Cause, e.Doubt = doubt.Err, true
-	}
 	e.Fault, e.Text = s.diagnose(err)
-	// Whatever a proxy may answer, a commit is in doubt unless it is known to have failed.
-	e.Doubt = e.Doubt && (e.Fault < driver.Refused || e.Fault == driver.Broken)
+	if doubt, ok := errors.AsType[*driver.DoubtError](err); ok {
+		e.Cause = doubt.Err
+		// Whatever a proxy may answer, a commit is in doubt unless it is known to have failed.
+		e.Doubt = !provesRollback(e.Fault)
+	}
 	switch {
 	case ctx.Err() != nil:
 		e.Fault, e.Kind, e.Text = driver.Failed, ctx.Err(), ctx.Err().Error()
 	case e.Fault == driver.Unrelated:
-		e.Fault, e.Text = driver.Failed, "the driver failed, perhaps to convert a value: "+unconverted
+		e.Fault, e.Text = driver.Failed, "the driver failed, perhaps to convert a value: "+seeDriversMessage
 	case e.Fault == driver.Rejected:
 		e.Kind = failure.ErrInvalid
 	case e.Fault == driver.Duplicate:
@@ -66,6 +68,12 @@ func (s Session) conceal(ctx context.Context, err error) error {
 	return e
 }
 
+// provesRollback reports whether a commit that failed with a fault is known not to have happened.
+func provesRollback(fault driver.Fault) bool {
+	return fault >= driver.Refused && fault <= driver.Locked
+}
+
+// diagnose is Dialect.Diagnose, which also knows the errors that all drivers have in common.
 func (s Session) diagnose(err error) (driver.Fault, string) {
 	if unfit, ok := errors.AsType[*driver.UnfitError](err); ok {
 		return driver.Rejected, unfit.Reason
@@ -125,13 +133,21 @@ func (t *Txn) blame(ctx context.Context, err error) error {
 		return err
 	}
 	refusal := conn.Blame(ctx, e.Cause, t.Reporting.Tables)
+	addRefusal(e, refusal, t.Reporting.Tables)
+	describeOwnColumn(e)
+	return err
+}
+
+// addRefusal puts the names and the reason of a refusal into its error.
+func addRefusal(e *failure.DBError, refusal driver.Refusal, tables driver.Tables) {
 	e.Table, e.Constraint = refusal.Table, refusal.Constraint
 	columns := refusal.Columns
 	if columns == nil && refusal.Constraint != "" { // a check, whose columns no engine names
-		columns, e.OnlySuspected = refusal.Written, true
+		columns = refusal.Written
+		e.OnlySuspected = true
 	}
 	for _, name := range columns {
-		if column, ok := t.Reporting.Tables(e.Table).Column(name); ok {
+		if column, ok := tables(e.Table).Column(name); ok {
 			name = column.Name // the statement may spell it in another case
 		}
 		e.Columns = append(e.Columns, name)
@@ -143,8 +159,6 @@ func (t *Txn) blame(ctx context.Context, err error) error {
 	if refusal.Reason != "" && e.Kind == nil {
 		e.Fault, e.Kind = driver.Rejected, failure.ErrInvalid
 	}
-	describeOwnColumn(e)
-	return err
 }
 
 // ownColumns says what the columns of the occ_ tables hold that have no bound on their size.
@@ -167,9 +181,9 @@ func describeOwnColumn(e *failure.DBError) {
 // scanned matches how database/sql and pgx begin to say that a column did not fit its field.
 var scanned = regexp.MustCompile(`(?:sql: Scan error on column index |can't scan into dest\[)(\d+)`)
 
-// locate names the table of a failure that occ does not know, and the column if a value
-// did not fit its field.
-func locate(err error, t *row.Table) error {
+// nameTableAndColumn adds the table to a failure that occ does not know, and the column if a
+// stored value did not fit its field.
+func nameTableAndColumn(err error, t *row.Table) error {
 	e, ok := errors.AsType[*failure.DBError](err)
 	if !ok || t == nil {
 		return err
@@ -193,6 +207,6 @@ func locate(err error, t *row.Table) error {
 			"With modernc.org/sqlite, add _time_format=sqlite to the DSN, so that your own queries write that"
 	}
 	e.Columns = []string{t.Columns[i].Name}
-	e.Text = fmt.Sprintf("a stored value does not fit the Go type %s: %s; %s", t.Spec.Types[i], remedy, unconverted)
+	e.Text = fmt.Sprintf("a stored value does not fit the Go type %s: %s; %s", t.Spec.Types[i], remedy, seeDriversMessage)
 	return err
 }

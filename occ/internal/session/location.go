@@ -7,29 +7,30 @@ import (
 )
 
 // Location says where the session finds a table. With no name, it says only which schema comes first.
-func (s Session) Location(ctx context.Context, schema, name string) (place driver.Location, err error) {
+func (s Session) Location(ctx context.Context, schema, name string) (location driver.Location, err error) {
 	if !s.Traits.Settings {
-		return place, nil
+		return location, nil
 	}
 	if name == "" && s.savepoint.isUnused() {
 		return s.locateAndKeepSavepoint(ctx)
 	}
 	err = s.Do(ctx, driver.Read, func(t *Txn) (err error) {
-		place, err = t.conn.Location(ctx, schema, name)
+		location, err = t.conn.Location(ctx, schema, name)
 		return s.conceal(ctx, err)
 	})
-	return place, err
+	return location, err
 }
 
-// A Savepoint lets a call in the caller's transaction learn its schema at no cost. The question goes
-// with the savepoint that the call's first work needs anyway, and that work then takes it over. So
-// none of the caller's statements may come between the two. Its methods take nil.
+// A Savepoint lets a call in the caller's transaction learn its schema with no round trip of its
+// own. The query goes with the savepoint that the call's first Txn needs anyway, and that Txn then
+// takes the savepoint over. So none of the caller's statements may come between the two.
+// Its methods accept a nil receiver.
 type Savepoint struct {
 	conn  driver.Conn
 	begun bool
 }
 
-// WithSavepoint returns a session that keeps the savepoint of its first Place in sp, where that saves
+// WithSavepoint returns a session that keeps the savepoint of its first Location in sp, where that saves
 // round trips. The caller must close sp.
 func (s Session) WithSavepoint(sp *Savepoint) Session {
 	if s.Joined && s.Traits.Pipelines {
@@ -58,7 +59,7 @@ func (sp *Savepoint) take() (conn driver.Conn) {
 	return conn
 }
 
-// Close gives the savepoint up, unless some work has taken it over.
+// Close gives the savepoint up, unless a Txn has taken it over.
 func (sp *Savepoint) Close(ctx context.Context) {
 	if conn := sp.take(); conn != nil {
 		conn.Close(ctx)

@@ -5,16 +5,17 @@ import (
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
-// Use says that the work is about to use a table, or with nil, any of the user's. If the session
+// Use says that the Txn is about to use a table, or with nil, any of the user's. If the session
 // sets a search path, it queues the check that the path does not lead to another tenant's rows.
 func (t *Txn) Use(table *row.Table) {
 	if !t.SetsSearchPath() {
 		return
 	}
 	var name string
-	if table != nil && table.Spec.Schema != "" {
-		return
-	} else if table != nil {
+	if table != nil {
+		if table.Spec.Schema != "" { // its queries name the schema, and do not use the path
+			return
+		}
 		name = table.Spec.Name
 	}
 	root := t.inside
@@ -24,6 +25,7 @@ func (t *Txn) Use(table *row.Table) {
 	if root.pathChecked == nil {
 		root.pathChecked = map[string]bool{}
 	}
-	root.pathChecked[name], root.pathChecked[""] = true, true
+	root.pathChecked[name] = true
+	root.pathChecked[""] = true // the check of any table includes that of the schema
 	t.Add(&driver.Step{CheckPath: &driver.PathCheck{Table: name}}, nil)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
-// This file changes the settings in the middle of a piece of work.
+// This file changes PostgreSQL's settings, such as the role or the tenant, in the middle of a Txn.
 
 // flushInUsersRole is Flush before the user's code runs. If occ has a role of its own, which can use
 // the occ_ tables, it then changes to the role for the user's queries, which need not.
@@ -48,8 +48,10 @@ func (t *Txn) SwitchTo(c tenancy.Caller) {
 	}
 }
 
+// switchTo changes the caller, and returns the step that changes the settings, or nil if they stay.
 func (t *Txn) switchTo(c tenancy.Caller) *driver.Step {
-	before, settings := t.OwnSettings(), c.OwnSettings()
+	before := t.OwnSettings()
+	settings := c.OwnSettings()
 	t.Caller = c
 	changed, suffices := overwrites(before, settings)
 	switch {
@@ -84,15 +86,15 @@ type CallersRow struct {
 	row.Ref
 }
 
-// ReadTextForEach is Peek for the rows of several callers, as by SwitchTo.
+// ReadTextForEach is ReadText for the rows of several callers, each read under its own settings.
 func (t *Txn) ReadTextForEach(column int, rows []CallersRow) ([][]byte, error) {
 	var steps []*driver.Step
-	places := make([]int, len(rows))
+	stepOfRow := make([]int, len(rows))
 	for i, r := range rows {
 		if step := t.switchTo(r.Caller); step != nil {
 			steps = append(steps, step)
 		}
-		places[i] = len(steps)
+		stepOfRow[i] = len(steps)
 		steps = append(steps, t.textStep(r.Ref))
 	}
 	byStep, err := t.readText(column, steps)
@@ -100,7 +102,7 @@ func (t *Txn) ReadTextForEach(column int, rows []CallersRow) ([][]byte, error) {
 		return nil, err
 	}
 	texts := make([][]byte, len(rows))
-	for i, at := range places {
+	for i, at := range stepOfRow {
 		texts[i] = byStep[at]
 	}
 	return texts, nil

@@ -4,30 +4,12 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/occkit/occkit/occ/internal/failure"
 )
-
-// Resend calls send, and calls it again for as long as its reply is lost. The write must be
-// safe to repeat. Resent says that an earlier send may have been applied, whatever the last one
-// returned: a duplicate, or a count of no rows, may then be the write meeting itself.
-func Resend(ctx context.Context, send func() error) (resent bool, err error) {
-	began := time.Now()
-	for failures := 1; ; failures++ {
-		err = send()
-		if !failure.InDoubt(err) || time.Since(began) >= RetryFor {
-			return failures > 1, err
-		}
-		if ended := Backoff.Wait(ctx, failures); ended != nil {
-			return failures > 1, errors.Join(ended, err)
-		}
-	}
-}
 
 type poolWaitKey struct{}
 
-// WithPoolTimeout returns a context whose work does not queue behind the service's own. If the pool stays
-// full for the given time, it runs on a spare connection: see driver.Access.PoolWait.
+// WithPoolTimeout returns a context whose statements do not queue behind the service's own. If the pool
+// stays full for the given time, they run on a spare connection: see driver.Access.PoolWait.
 func WithPoolTimeout(ctx context.Context, poolWait time.Duration) context.Context {
 	return context.WithValue(ctx, poolWaitKey{}, poolWait)
 }
@@ -38,24 +20,26 @@ func poolWait(ctx context.Context) time.Duration {
 }
 
 const (
-	// LeasePoolTimeout is the longest that work on a lease waits for a pool that is full.
+	// LeasePoolTimeout is the longest that a statement about a lease waits for a pool that is full.
 	LeasePoolTimeout = 500 * time.Millisecond
 
-	// cleanupTimeout bounds the work of Tidy. If that fails for good, a lease runs out by itself.
+	// cleanupTimeout is the longest that Cleanup tries. If it fails for good, a lease runs out by itself.
 	cleanupTimeout = 15 * time.Second
-	// A caller with a deadline wants it kept. One that has cancelled is often about to exit, which
-	// would cut the work short.
-	graceAfterDeadline, graceAfterCancel = 250 * time.Millisecond, time.Second
+	// graceAfterDeadline is how long Cleanup still waits once the caller's deadline has passed.
+	graceAfterDeadline = 250 * time.Millisecond
+	// graceAfterCancel is the same for a caller that has cancelled. It is longer, since such a
+	// process is often about to exit, which would cut the cleanup short.
+	graceAfterCancel = time.Second
 )
 
-// Cleanup runs work that gives up what a call has held, and so must be done even if ctx has ended.
-// In that case Cleanup waits for it only briefly, and then returns the error of ctx while the work
-// goes on in the background. So work must share no variable with the caller.
-func Cleanup(ctx context.Context, work func(context.Context) error) error {
+// Cleanup calls release, which gives up something that a call has held, and so must run even if
+// ctx has ended. In that case Cleanup waits for it only briefly, and then returns the error of ctx
+// while release goes on in the background. So release must share no variable with the caller.
+func Cleanup(ctx context.Context, release func(context.Context) error) error {
 	run := func() error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
-		return work(WithPoolTimeout(ctx, LeasePoolTimeout))
+		return release(WithPoolTimeout(ctx, LeasePoolTimeout))
 	}
 	if ctx.Done() == nil {
 		return run()
@@ -79,7 +63,7 @@ func Cleanup(ctx context.Context, work func(context.Context) error) error {
 	}
 }
 
-// Detached returns a context for work whose result the caller needs even if ctx has ended, such
+// Detached returns a context for a query whose result the caller needs even if ctx has ended, such
 // as finding out whether a commit was applied. It ends a second after ctx, or at the limit.
 func Detached(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)

@@ -13,34 +13,53 @@ import (
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
-// A Txn is one piece of work. Its statements are queued, and go together on Flush or
-// Commit. Then what was queued with them is called, in order, up to the first error.
-// Its Session runs statements inside it at once.
+// A Txn is one use of a connection: a transaction, a savepoint in the caller's transaction, or
+// statements that need neither.
+//
+// Statements are queued, each with a callback, and are sent together by Flush or Commit. The
+// callbacks then run in order, up to the first error. The methods of the embedded Session, such as
+// Get, send their statement at once, inside the same transaction.
 type Txn struct {
 	Session
-	ctx    context.Context
-	conn   driver.Conn
-	queue  []queued
-	writes bool // and its Commit is the database's
-	ended  bool
+	ctx   context.Context
+	conn  driver.Conn
+	queue []queued
+	// commitsWrites says that Commit makes writes durable, and does not just release a savepoint.
+	commitsWrites bool
+	ended         bool
 	// pathChecked holds the tables for which Use has queued its check.
 	pathChecked map[string]bool
 	// inUsersRole says that the role may be that of the user's queries, and not occ's own.
 	inUsersRole bool
 }
 
+// queued is a statement that has not been sent yet, with its callback.
 type queued struct {
-	step  *driver.Step // nil for a call alone
+	// step is nil for a callback alone.
+	step *driver.Step
+	// table is the one to name if the step fails. It may be nil.
 	table *row.Table
-	then  func(found bool) error
+	// then may be nil.
+	then func(found bool) error
 }
 
-// Then queues a call.
+// failed reports whether the statement failed, or was not reached. To find no row is not a failure.
+func (q queued) failed() bool {
+	if q.step == nil {
+		return false
+	}
+	if !q.step.Ran {
+		return true
+	}
+	return q.step.Err != nil && !errors.Is(q.step.Err, sql.ErrNoRows)
+}
+
+// Then queues a callback, which runs once the statements before it have been answered.
 func (t *Txn) Then(fn func() error) {
 	t.queue = append(t.queue, queued{then: func(bool) error { return fn() }})
 }
 
-// Add queues a step. Then may be nil.
+// Add queues a step. Its callback, which may be nil, is told whether the step found a row.
 func (t *Txn) Add(step *driver.Step, then func(found bool) error) {
 	t.queue = append(t.queue, queued{step: step, then: then})
 }
@@ -50,7 +69,16 @@ func (t *Txn) Store(query func(driver.Store) error, then func(found bool) error)
 	t.Add(&driver.Step{Store: query}, then)
 }
 
-func (t *Txn) get(ref row.Ref, how driver.Statement, into *reflect.Value) *driver.Step {
+// Now queues a read of the database's clock, as [driver.Commands.Now] gives it.
+func (t *Txn) Now(into *int64) {
+	t.Store(func(store driver.Store) (err error) {
+		*into, err = store.Now(t.ctx)
+		return err
+	}, nil)
+}
+
+// getStep returns the step that runs a table's own get.
+func (t *Txn) getStep(ref row.Ref, how driver.Statement, into *reflect.Value) *driver.Step {
 	how.Layout = ref.Table.Catalog.Layout
 	return &driver.Step{Statement: how, Table: func(tx any) (err error) {
 		*into, err = ref.Table.Get(t.ctx, tx, ref.Key)
@@ -58,58 +86,71 @@ func (t *Txn) get(ref row.Ref, how driver.Statement, into *reflect.Value) *drive
 	}}
 }
 
-// Read queues a get. A row that is not there, or is another tenant's, is no row.
+// Read queues the read of a row. If the row is not there, or is another tenant's, into gets the
+// zero Value.
 func (t *Txn) Read(ref row.Ref, how driver.Statement, into *reflect.Value) {
 	t.Use(ref.Table)
 	var got reflect.Value
-	reader := t.Caller
-	t.queue = append(t.queue, queued{t.get(ref, how, &got), ref.Table, func(found bool) error {
-		*into = got
-		if !found || !reader.Sees(ref.Table, got) {
-			*into = reflect.Value{}
+	reader := t.Caller // as it is now: SwitchTo may change it before the answer comes
+	deliver := func(found bool) error {
+		*into = reflect.Value{}
+		if found && reader.Sees(ref.Table, got) {
+			*into = got
 		}
 		return nil
-	}})
+	}
+	t.queue = append(t.queue, queued{step: t.getStep(ref, how, &got), table: ref.Table, then: deliver})
 }
 
-// Write queues the versioned update or delete of a change. Then gets what an update's
-// query returned.
+// Write queues the update or delete of a change, which finds its row only at the version that was
+// read. The callback gets the row that an update returned, if its query returns one.
 func (t *Txn) Write(ch *row.Change, how driver.Statement, then func(returned reflect.Value, found bool) error) {
-	var returned reflect.Value
 	table := ch.Table
 	t.Use(table)
-	how.Layout, how.Verb, how.Assign = table.Catalog.Layout, driver.Update, ch.Columns
 	step := &driver.Step{Statement: how}
+	step.Layout = table.Catalog.Layout
+	step.Assign = ch.Columns
+
+	var returned reflect.Value
 	if ch.Op == row.Delete {
 		keyed := ch.RowWithKey(ch.Seen)
-		step.Verb, step.Table = driver.Delete, func(tx any) error { return table.Delete(t.ctx, tx, keyed) }
+		step.Verb = driver.Delete
+		step.Table = func(tx any) error { return table.Delete(t.ctx, tx, keyed) }
 	} else {
 		keyed := ch.RowWithKey(ch.Proposed)
+		step.Verb = driver.Update
 		step.Table = func(tx any) (err error) {
 			returned, err = table.Update(t.ctx, tx, keyed)
 			return err
 		}
 	}
-	t.queue = append(t.queue, queued{step, table, func(found bool) error { return then(returned, found) }})
+	deliver := func(found bool) error { return then(returned, found) }
+	t.queue = append(t.queue, queued{step: step, table: table, then: deliver})
 }
 
 // Flush sends what is queued.
 func (t *Txn) Flush() error { return t.send(t.conn.Send) }
 
-// Commit is Flush, and ends the work. The calls that are queued come too late to stop it.
-// A second call does nothing.
+// Commit sends what is queued, and commits. The callbacks run only afterwards, so they cannot
+// stop it. A second call does nothing.
 func (t *Txn) Commit() error {
 	if t.ended {
 		return nil
 	}
 	t.ended = true
-	return t.send(func(ctx context.Context, steps ...*driver.Step) error {
-		err := t.conn.Commit(ctx, steps...)
-		if err == nil && t.Traits.Standby != nil && t.writes && ctx.Err() != nil { // which may have ended the wait for the standby
-			return &driver.DoubtError{Err: ctx.Err()}
-		}
+	return t.send(t.sendAndCommit)
+}
+
+func (t *Txn) sendAndCommit(ctx context.Context, steps ...*driver.Step) error {
+	if err := t.conn.Commit(ctx, steps...); err != nil {
 		return err
-	})
+	}
+	// If a commit is cancelled while it waits for a standby, it succeeds, and a failover may yet undo it.
+	mayWaitForStandby := t.Traits.Standby != nil && t.commitsWrites
+	if mayWaitForStandby && ctx.Err() != nil {
+		return &driver.DoubtError{Err: ctx.Err()}
+	}
+	return nil
 }
 
 // RollBackTo drops what is queued, and undoes all that has been done since a savepoint.
@@ -129,30 +170,35 @@ func (t *Txn) Close() {
 	t.conn.Close(t.ctx)
 }
 
+// send empties the queue through Conn.Send or Conn.Commit, and runs the callbacks.
 func (t *Txn) send(send func(context.Context, ...*driver.Step) error) error {
 	t.resumeOwnRole()
-	queue, steps := t.queue, make([]*driver.Step, 0, len(t.queue))
-	t.queue = nil
+	queue := t.queue
+	t.queue = nil // a callback may queue more
+	steps := make([]*driver.Step, 0, len(queue))
 	for _, q := range queue {
 		if q.step != nil {
 			steps = append(steps, q.step)
 		}
 	}
-	failed := t.conceal(t.ctx, send(t.ctx, steps...))
-	if failure.InDoubt(failed) {
-		return failed
+	sendErr := t.conceal(t.ctx, send(t.ctx, steps...))
+	if failure.InDoubt(sendErr) {
+		return sendErr
 	}
+	// The callbacks before a failed statement still run. One may find a conflict, which explains it.
 	for _, q := range queue {
-		switch s := q.step; {
-		case s != nil && (!s.Ran || s.Err != nil && !errors.Is(s.Err, sql.ErrNoRows)):
-			return locate(failed, q.table)
-		case q.then != nil:
-			if err := q.then(s != nil && s.Err == nil); err != nil {
-				return err
-			}
+		if q.failed() {
+			return nameTableAndColumn(sendErr, q.table)
+		}
+		if q.then == nil {
+			continue
+		}
+		found := q.step != nil && q.step.Err == nil
+		if err := q.then(found); err != nil {
+			return err
 		}
 	}
-	return failed
+	return sendErr
 }
 
 // ReadText returns one column of some rows of a table, as text.
@@ -166,9 +212,9 @@ func (t *Txn) ReadText(column int, refs ...row.Ref) ([][]byte, error) {
 
 func (t *Txn) textStep(ref row.Ref) *driver.Step {
 	if ref.Table.Generated() {
-		return t.get(ref, driver.Statement{}, new(reflect.Value))
+		return t.getStep(ref, driver.Statement{}, new(reflect.Value))
 	}
-	return t.direct(ref.Table, driver.Statement{}, ref.Parts())
+	return t.directStep(ref.Table, driver.Statement{}, ref.Parts())
 }
 
 func (t *Txn) readText(column int, gets []*driver.Step) ([][]byte, error) {
@@ -179,45 +225,48 @@ func (t *Txn) readText(column int, gets []*driver.Step) ([][]byte, error) {
 	return texts, t.conceal(t.ctx, err)
 }
 
-// WriteDocument queues a write of one document, past the update of a table that is wired by hand.
-// Current is the row, which must be locked.
+// WriteDocument queues a write of one JSON column's text. It is for a table that is wired by hand,
+// whose own update could only write the Go value. Current is the row, which must be locked.
 func (t *Txn) WriteDocument(ref row.Ref, current reflect.Value, column int, document []byte) {
 	spec := &ref.Table.Spec
-	args := make([]any, len(spec.Writes))
-	args[slices.Index(spec.Writes, column)] = current.Field(column).Interface()
+	// The arguments are those of a generated update: the writable columns, the key and the version.
+	values := make([]any, len(spec.Writes))
+	values[slices.Index(spec.Writes, column)] = current.Field(column).Interface()
+	args := slices.Concat(values, ref.Parts(), []any{ref.Table.Version(current)})
 	how := driver.Statement{Verb: driver.Update, Assign: []int{column}, Documents: map[int][]byte{column: document}}
-	t.Add(t.direct(ref.Table, how, slices.Concat(args, ref.Parts(), []any{ref.Table.Version(current)})), nil)
+	t.Add(t.directStep(ref.Table, how, args), nil)
 }
 
-func (t *Txn) direct(table *row.Table, how driver.Statement, args []any) *driver.Step {
+// directStep returns a step whose SQL is spelled from the catalog, for a table that is wired by hand.
+func (t *Txn) directStep(table *row.Table, how driver.Statement, args []any) *driver.Step {
 	how.Layout = table.Catalog.Direct
 	return &driver.Step{Statement: how, Table: func(tx any) error { return table.Catalog.Send(t.ctx, tx, args...) }}
 }
 
-// TryUserCode runs the user's code in the transaction. It tells an error of that code's own
-// from a failure of the database, whether or not the code passed that on.
-func (t *Txn) TryUserCode(insertion *driver.Insertion, run func(tx any) error) (own, failed error) {
+// TryUserCode runs the user's code in the transaction. If one of its statements has failed, that
+// is returned as dbErr, whether or not the code passed it on. Any other error of the code is userErr.
+func (t *Txn) TryUserCode(insertion *driver.Insertion, run func(tx any) error) (userErr, dbErr error) {
 	t.Use(nil)
 	if err := t.flushInUsersRole(); err != nil {
 		return nil, err
 	}
-	failed = t.conn.RunUserCode(t.ctx, insertion, func(tx any) { own = run(tx) })
-	if fault, _ := t.Dialect.Diagnose(own); fault != driver.Unrelated {
-		failed = own
+	dbErr = t.conn.RunUserCode(t.ctx, insertion, func(tx any) { userErr = run(tx) })
+	if fault, _ := t.Dialect.Diagnose(userErr); fault != driver.Unrelated {
+		dbErr = userErr
 	}
-	if failed != nil {
-		return nil, t.Explain(t.ctx, failed)
+	if dbErr != nil {
+		return nil, t.Explain(t.ctx, dbErr)
 	}
-	return own, nil
+	return userErr, nil
 }
 
-// RunUserCode is Lend for code whose own error ends the work.
+// RunUserCode is TryUserCode for code whose own error ends the transaction.
 func (t *Txn) RunUserCode(insertion *driver.Insertion, run func(tx any) error) error {
-	own, failed := t.TryUserCode(insertion, run)
-	if own != nil {
-		return &failure.UserCodeError{Err: own}
+	userErr, dbErr := t.TryUserCode(insertion, run)
+	if userErr != nil {
+		return &failure.UserCodeError{Err: userErr}
 	}
-	return failed
+	return dbErr
 }
 
 // WithLockTimeout calls fn so that each of its locking reads waits at most for the given time.
@@ -225,21 +274,30 @@ func (t *Txn) WithLockTimeout(wait time.Duration, fn func() error) error {
 	return t.Explain(t.ctx, t.conn.Lock(t.ctx, wait, fn))
 }
 
-// Relock looks again for a row that a locking read did not find. On PostgreSQL, one that
-// waited for a row to be deleted and inserted again finds neither, and a policy may let
-// a row be read but not locked.
-func (t *Txn) Relock(ref row.Ref, how driver.Statement) (found reflect.Value, err error) {
-	for range 5 {
-		if found, err = t.Get(t.ctx, ref, driver.Statement{}); err != nil || !found.IsValid() {
-			return found, err
+// maxRelocks is how often Relock tries to lock a row that a plain read finds.
+const maxRelocks = 5
+
+// Relock looks again for a row that a locking read did not find, since on PostgreSQL that does not
+// prove it absent. A read that waited while the row was deleted and inserted again finds neither
+// of the two, and a policy may let a row be read but not locked.
+func (t *Txn) Relock(ref row.Ref, how driver.Statement) (reflect.Value, error) {
+	for range maxRelocks {
+		visible, err := t.Get(t.ctx, ref, driver.Statement{})
+		if err != nil || !visible.IsValid() {
+			return visible, err
 		}
-		if found, err = t.Get(t.ctx, ref, how); err != nil || found.IsValid() {
-			return found, err
+		locked, err := t.Get(t.ctx, ref, how)
+		if err != nil || locked.IsValid() {
+			return locked, err
 		}
 	}
-	if place, err := t.Location(t.ctx, ref.Table.Spec.Schema, ref.Table.Spec.Name); err != nil || !place.RowSecurityApplies {
-		return found, err // it comes and goes, or only a caller's snapshot still has it
+	location, err := t.Location(t.ctx, ref.Table.Spec.Schema, ref.Table.Spec.Name)
+	if err != nil {
+		return reflect.Value{}, err
 	}
-	return found, failure.Invalid("row security lets %s be read, but not locked or written: "+
-		"give the role an UPDATE policy for it, which a row that a work only reads needs too", ref)
+	if !location.RowSecurityApplies { // the row comes and goes, or only the caller's snapshot still has it
+		return reflect.Value{}, nil
+	}
+	return reflect.Value{}, failure.Invalid("row security lets %s be read, but not locked or written: "+
+		"give the role an UPDATE policy for it, which is needed even where a unit of work only reads the row", ref)
 }
