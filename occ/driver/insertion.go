@@ -25,4 +25,7 @@ type Insertion struct {
 	Rows int
 	// NewKey is the key of such a row, with a value for each of Key, or nil if no statement showed it.
 	NewKey []any
+	// KeyGiven reports that the INSERT itself supplied every column of NewKey, as an argument or a
+	// literal. It is false if the database generated one, and if the statement does not show which.
+	KeyGiven bool
 }

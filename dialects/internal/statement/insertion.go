@@ -2,6 +2,7 @@ package statement
 
 import (
 	"context"
+	sqldriver "database/sql/driver"
 	"reflect"
 	"slices"
 	"strconv"
@@ -42,6 +43,7 @@ type Watched struct {
 	// insertion is nil if the result is of no interest.
 	insertion *driver.Insertion
 	key       []keySource
+	keyGiven  bool
 }
 
 // WantsResult reports whether Report must be called once the statement has succeeded.
@@ -67,6 +69,7 @@ func (s *Watched) Report(r Result) {
 		key[i] = source(r)
 	}
 	s.insertion.NewKey = key
+	s.insertion.KeyGiven = s.keyGiven
 }
 
 // A keySource gives one column of the new row's key, once the result is there.
@@ -170,6 +173,7 @@ func (w *Watcher) isTable(ctx context.Context, schema, name string) (bool, error
 func (w *Watcher) watchInsert(q Query, script *script, in *insert, method Method) Watched {
 	x := w.Syntax
 	watched := Watched{insertion: w.Insertion, key: w.keySources(in, q.Args, method)}
+	watched.keyGiven = w.givesKey(in, q.Args)
 
 	// PostgreSQL tells a generated key only to a statement that asks for it.
 	var returning string
@@ -220,14 +224,10 @@ func (w *Watcher) keySource(in *insert, column string, args []any, method Method
 	}
 	hasLastInsertID := !x.postgres() && method == Exec && in.returning == nil
 	generates := w.Insertion.Serial && hasLastInsertID
-	place := slices.IndexFunc(in.columns, func(t token) bool { return x.namesColumn(t, column) })
-	if place < 0 && generates {
+	if x.placeInColumns(in, column) < 0 && generates {
 		return func(r Result) any { return r.LastInsertID }
 	}
-	if place < 0 || place >= len(in.values) {
-		return nil
-	}
-	given, ok := x.constant(in.values[place], args)
+	given, ok := x.givenValue(in, column, args)
 	if !ok {
 		return nil
 	}
@@ -237,6 +237,39 @@ func (w *Watcher) keySource(in *insert, column string, args []any, method Method
 		}
 		return given
 	}
+}
+
+// givesKey reports whether an insert supplies every column of the key, and leaves none to the engine.
+func (w *Watcher) givesKey(in *insert, args []any) bool {
+	zeroGenerates := w.Insertion.Serial && w.Syntax.mysql()
+	for _, column := range w.Insertion.Key {
+		given, ok := w.Syntax.givenValue(in, column, args)
+		if !ok {
+			return false
+		}
+		// This unwraps pointers and the likes of sql.NullInt64. A type that it does not know stays.
+		if plain, err := sqldriver.DefaultParameterConverter.ConvertValue(given); err == nil {
+			given = plain
+		}
+		if given == nil || zeroGenerates && asksForKey(given) {
+			return false
+		}
+	}
+	return true
+}
+
+// placeInColumns returns the place of a column in the insert's list of them, or -1.
+func (x *Syntax) placeInColumns(in *insert, column string) int {
+	return slices.IndexFunc(in.columns, func(t token) bool { return x.namesColumn(t, column) })
+}
+
+// givenValue returns what an insert gives a column in its first row, if that is a constant.
+func (x *Syntax) givenValue(in *insert, column string, args []any) (value any, ok bool) {
+	place := x.placeInColumns(in, column)
+	if place < 0 || place >= len(in.values) {
+		return nil, false
+	}
+	return x.constant(in.values[place], args)
 }
 
 // asksForKey reports whether a value may have the engine generate a key: it is NULL, or 0.

@@ -3,6 +3,7 @@ package statement
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"slices"
 	"strings"
 	"testing"
@@ -101,6 +102,34 @@ func TestAKeyThatTheEngineGeneratesIsTakenFromTheResult(t *testing.T) {
 		sends(t, q, cmp.Or(c.sent, c.given))
 		if in.SavepointSet != (c.key == nil) || c.key != nil && !slices.Equal(in.NewKey, []any{c.key}) {
 			t.Errorf("%s: got %+v", c.given, in)
+		}
+	}
+}
+
+func TestAKeyThatTheInsertSuppliesIsToldFromOneThatTheEngineGenerates(t *testing.T) {
+	const withKey = "INSERT INTO orders (id) VALUES (?)"
+	for _, c := range []struct {
+		*Syntax
+		method Method
+		query  string
+		args   []any
+		given  bool
+	}{
+		{postgres, Exec, plainInsert, nil, true},
+		{postgres, QueryRow, "INSERT INTO orders (id) VALUES ($1) RETURNING id", []any{0}, true},
+		{postgres, QueryRow, "INSERT INTO orders (id) VALUES (DEFAULT) RETURNING id", nil, false},
+		{postgres, QueryRow, "INSERT INTO orders (id) VALUES (nextval('s')) RETURNING id", nil, false},
+		{postgres, Exec, "INSERT INTO orders (n) VALUES (1)", nil, false},
+		{mysql, Exec, withKey, []any{7}, true},
+		{mysql, Exec, withKey, []any{0}, false},
+		{mysql, Exec, withKey, []any{sql.NullInt64{Valid: true}}, false},
+		{sqlite, Exec, withKey, []any{0}, true},
+		{sqlite, Exec, withKey, []any{sql.NullInt64{}}, false},
+		{sqlite, Exec, withKey, []any{(*int64)(nil)}, false},
+		{sqlite, Exec, "INSERT INTO orders (id) VALUES (NULL)", nil, false},
+	} {
+		if _, in := watch(c.Syntax, c.method, c.query, c.args...); in.KeyGiven != c.given {
+			t.Errorf("%s with %v: KeyGiven is %t", c.query, c.args, in.KeyGiven)
 		}
 	}
 }
