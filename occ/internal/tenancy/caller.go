@@ -26,9 +26,12 @@ type Caller struct {
 
 	// ownRole, if it is set, takes the place of the role in Settings for occ's own statements.
 	ownRole string
-	// hooked says that the pool prepares each connection for its context, in ways that occ cannot
-	// see. With mayBeHooked alone it is a PostgreSQL pool on which that cannot be ruled out.
-	hooked, mayBeHooked bool
+	// A hook is the service's own code that prepares a connection for a call's context, for example
+	// by setting a role. Occ cannot see what it does.
+	//
+	// hooked says that the pool is known to have a hook, and knownUnhooked that it is known to have
+	// none. mayBeHooked is for a PostgreSQL pool on which a hook cannot be ruled out.
+	hooked, knownUnhooked, mayBeHooked bool
 	// schemaChosenOutside says that such a hook, or the caller's transaction, may set a search path.
 	schemaChosenOutside bool
 	// inheritsFormat1Only is for a schema that shares the occ_ tables with others. In format 1 its

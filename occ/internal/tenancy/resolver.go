@@ -63,6 +63,7 @@ func (r *Resolver) Identify(ctx context.Context, joined bool) (Caller, error) {
 		Operator:            id.Operator,
 		BatchKey:            string(OfTenant(id.Tenant)),
 		hooked:              r.Traits.Hooks,
+		knownUnhooked:       r.Traits.NoHooks,
 		mayBeHooked:         r.Traits.Settings && !r.Traits.NoHooks,
 		schemaChosenOutside: r.Traits.Settings && (joined || r.Traits.Hooks),
 	}

@@ -83,17 +83,18 @@ func (c *Call) handOverCommitted(r *commit.Result, sent time.Time) {
 	if c.holder.Count() != 1 || c.took >= quickDecision {
 		return
 	}
-	if r.Op == row.Update && r.Depends == nil && c.isSameForAllCallers(r.Table) {
-		c.holder.HandOver(&handover{given: c.given, id: r.ID, row: r.Table.Clone(r.Stored), readAt: sent, committed: time.Now()})
+	isPlainUpdate := r.Op == row.Update && r.Depends == nil
+	if !isPlainUpdate || !staysAsStored(r.Table) || !c.session.MayHandOverRows(r.Table) {
+		return
 	}
+	c.holder.HandOver(&handover{given: c.given, id: r.ID, row: r.Table.Clone(r.Stored), readAt: sent, committed: time.Now()})
 }
 
-// isSameForAllCallers reports whether the next caller would read a row of a table just as a commit
-// has stored it.
-func (c *Call) isSameForAllCallers(t *row.Table) bool {
-	mayBeHidden := !c.session.Traits.NoHooks || t.Catalog.HasRowSecurity
-	mayHaveChanged := t.Catalog.HasDeferredChecks || len(t.Ignore) > 0 // by a deferred trigger, or a heartbeat that does not queue
-	return !mayBeHidden && !mayHaveChanged && t.Generated()
+// staysAsStored reports whether the row that a commit has read back is still the table's row just
+// after that commit. A deferred trigger may change it later, and so may a write of ignored columns,
+// which does not queue.
+func staysAsStored(t *row.Table) bool {
+	return t.Generated() && !t.Catalog.HasDeferredChecks && len(t.Ignore) == 0
 }
 
 // Confirm is for a decision that has refused, or has changed nothing. If its row was speculative,

@@ -3,15 +3,12 @@ package validity
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/dbformat"
-	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // This file asks the audit log what the values of a row do not show.
@@ -89,48 +86,4 @@ func ignoredColumns(t *row.Table, e driver.EntrySummary) (columns []int, onlyIgn
 	}
 	columns, err := t.Indexes(names)
 	return columns, err == nil && t.Ignores(columns...)
-}
-
-// CheckSnapshot makes sure that a caller's transaction can see every write that a locked guard
-// stands for. The guard's version does not tell: on InnoDB, a transaction that has written a row
-// sees its present, and still the past of all others. The guard's audit entries do.
-func CheckSnapshot(ctx context.Context, s session.Session, guard row.Ref) error {
-	if !s.Joined || !s.Traits.LocksPastSnapshot {
-		return nil
-	}
-	if !guard.Table.Audit {
-		return failure.Invalid("%s can be a guard inside your own transaction only with its audit trail: drop NoAudit", guard.Table.Name)
-	}
-	if s.Operator && guard.Table.Tenant >= 0 {
-		found, err := s.Get(ctx, guard, driver.Statement{Lock: driver.Shared})
-		if err != nil {
-			return err
-		}
-		s = s.Owning(guard.Table, found)
-	}
-	for _, scope := range auditlog.TouchScopes(s, guard.Table) {
-		current, err := snapshotIsCurrent(ctx, s, guard, scope)
-		if err != nil {
-			return err
-		}
-		if !current {
-			return failure.New(failure.ErrConflict, "%s has changed since your transaction began to read: roll it back and start it again", guard)
-		}
-	}
-	return nil
-}
-
-// snapshotIsCurrent compares the latest entries of a guard with those in the transaction's snapshot.
-func snapshotIsCurrent(ctx context.Context, s session.Session, guard row.Ref, scope tenancy.Scope) (bool, error) {
-	q := driver.EntryQuery{Table: scope.Text(guard.Table.Name), RowKey: guard.Text, From: auditlog.Latest, Limit: 100}
-	current, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]int64, error) {
-		return store.CurrentRowEntries(ctx, q.Table, q.RowKey)
-	})
-	if err != nil {
-		return false, err
-	}
-	seen, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.EntrySummary, error) {
-		return store.RowStubs(ctx, q)
-	})
-	return slices.EqualFunc(seen, current, func(e driver.EntrySummary, id int64) bool { return e.ID == id }), err
 }
