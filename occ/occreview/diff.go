@@ -14,10 +14,10 @@ import (
 type span struct{ start, end int }
 
 const (
-	// maxDiffed bounds the text that is compared word by word. More is marked whole.
-	maxDiffed = 64 << 10
-	// margin is how much shared text goes into that comparison, so that it sees whole words.
-	margin = 64
+	// maxDiffBytes bounds the text that is compared word by word. More is marked whole.
+	maxDiffBytes = 64 << 10
+	// diffContextBytes is how much shared text goes into that comparison, so that it sees whole words.
+	diffContextBytes = 64
 )
 
 // A token is a word, a number with its point, or any one character.
@@ -29,20 +29,22 @@ func diff(a, b string) (inA, inB []span) {
 		return nil, nil
 	}
 	head, tail := sharedEnds(a, b)
-	a, b = a[head:len(a)-tail], b[head:len(b)-tail]
-	if len(a)+len(b) > maxDiffed {
+	a = a[head : len(a)-tail]
+	b = b[head : len(b)-tail]
+	if len(a)+len(b) > maxDiffBytes {
 		return []span{{head, head + len(a)}}, []span{{head, head + len(b)}}
 	}
-	tokensA, atA := tokenize(a, head)
-	tokensB, atB := tokenize(b, head)
+	tokensA, offsetsA := tokenize(a, head)
+	tokensB, offsetsB := tokenize(b, head)
 	for _, d := range lcs.DiffLines(tokensA, tokensB) {
-		inA = append(inA, span{atA[d.Start], atA[d.End]})
-		inB = append(inB, span{atB[d.ReplStart], atB[d.ReplEnd]})
+		inA = append(inA, span{offsetsA[d.Start], offsetsA[d.End]})
+		inB = append(inB, span{offsetsB[d.ReplStart], offsetsB[d.ReplEnd]})
 	}
 	return union(inA), union(inB)
 }
 
-// sharedEnds returns how many bytes at each end need no comparing.
+// sharedEnds returns how many bytes at each end need no comparing. They are the same in a and b,
+// but stop diffContextBytes short of the first and the last difference.
 func sharedEnds(a, b string) (head, tail int) {
 	n := min(len(a), len(b))
 	for head < n && a[head] == b[head] {
@@ -51,31 +53,36 @@ func sharedEnds(a, b string) (head, tail int) {
 	for tail < n-head && a[len(a)-1-tail] == b[len(b)-1-tail] {
 		tail++
 	}
-	head = runeStart(a, max(head-margin, 0))
-	if tail <= margin {
+	head = runeStart(a, max(head-diffContextBytes, 0))
+	if tail <= diffContextBytes {
 		return head, 0
 	}
-	return head, len(a) - runeStart(a, len(a)-tail+margin)
+	return head, len(a) - runeStart(a, len(a)-tail+diffContextBytes)
 }
 
-// runeStart moves an offset back to the start of its character.
+// runeStart moves an offset back to the start of its character. It leaves one that is in
+// invalid UTF-8, or at the end of s.
 func runeStart(s string, i int) int {
-	for back := 0; back < utf8.UTFMax && back <= i && i < len(s); back++ {
-		if utf8.RuneStart(s[i-back]) {
-			return i - back
+	if i >= len(s) {
+		return i
+	}
+	earliest := max(i-utf8.UTFMax+1, 0)
+	for start := i; start >= earliest; start-- {
+		if utf8.RuneStart(s[start]) {
+			return start
 		}
 	}
 	return i
 }
 
 // tokenize returns the tokens of s, and the offset of each and of the end.
-func tokenize(s string, offset int) (tokens []string, at []int) {
+func tokenize(s string, offset int) (tokens []string, offsets []int) {
 	tokens = token.FindAllString(s, -1)
 	for _, t := range tokens {
-		at = append(at, offset)
+		offsets = append(offsets, offset)
 		offset += len(t)
 	}
-	return tokens, append(at, offset)
+	return tokens, append(offsets, offset)
 }
 
 // union merges spans that overlap or are a byte apart, so that a phrase is one mark.
@@ -83,8 +90,9 @@ func union(lists ...[]span) (merged []span) {
 	spans := slices.Concat(lists...)
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	for _, s := range spans {
-		if n := len(merged); n > 0 && s.start <= merged[n-1].end+1 {
-			merged[n-1].end = max(merged[n-1].end, s.end)
+		last := len(merged) - 1
+		if last >= 0 && s.start <= merged[last].end+1 {
+			merged[last].end = max(merged[last].end, s.end)
 		} else {
 			merged = append(merged, s)
 		}

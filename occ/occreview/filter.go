@@ -10,17 +10,26 @@ import (
 type filter struct{ State, Table, Actor, Cursor string }
 
 func filterOf(query url.Values) filter {
-	return filter{query.Get("state"), strings.TrimSpace(query.Get("table")), strings.TrimSpace(query.Get("actor")), query.Get("cursor")}
+	return filter{
+		State:  query.Get("state"),
+		Table:  strings.TrimSpace(query.Get("table")),
+		Actor:  strings.TrimSpace(query.Get("actor")),
+		Cursor: query.Get("cursor"),
+	}
 }
 
-// Link returns the URL of the list, with the given names and values set in its query.
+// Link returns a URL of the page that keeps the filter. Its arguments are pairs of a
+// parameter's name and its value. An empty value removes the parameter.
 func (f filter) Link(pairs ...string) string {
+	kept := []string{"state", f.State, "table", f.Table, "actor", f.Actor, "cursor", f.Cursor}
+	pairs = append(kept, pairs...)
 	query := url.Values{}
-	pairs = append([]string{"state", f.State, "table", f.Table, "actor", f.Actor, "cursor", f.Cursor}, pairs...)
 	for i := 0; i < len(pairs); i += 2 {
-		query.Set(pairs[i], pairs[i+1])
-		if pairs[i+1] == "" {
-			query.Del(pairs[i])
+		name, value := pairs[i], pairs[i+1]
+		if value == "" {
+			query.Del(name)
+		} else {
+			query.Set(name, value)
 		}
 	}
 	return "?" + query.Encode()

@@ -13,13 +13,13 @@ import (
 // An entry is what the page shows of an [occ.Entry]. It has neither the row's key nor
 // the idempotency key, which a service may well have made from a hidden value.
 type entry struct {
-	Op               occ.Op
-	Before, After    int64
-	Time             time.Time
-	Actor            occ.Actor
-	Reviewer, Reason string
-	Override         bool
-	Changes          []change
+	Op                          occ.Op
+	VersionBefore, VersionAfter int64
+	Time                        time.Time
+	Actor                       occ.Actor
+	Reviewer, Reason            string
+	Override                    bool
+	Changes                     []change
 }
 
 // A change is one column of an entry. Its values are nil if they are not known.
@@ -30,41 +30,61 @@ type change struct {
 
 // A history is a page of the writes to one row, split at the version that the agent saw.
 type history struct {
-	name
-	Row              string // its index in a work
-	Between, Earlier []entry
-	Cursor, Next     string
-	Unreadable       bool
+	rowName
+	RowIndex       string // for links; empty unless the review is of a unit of work
+	Since, Earlier []entry
+	Cursor, Next   string
+	Unreadable     bool
 }
 
-// history reads the history of a review's row at an index, or of its own if that is -1.
-func (x *exchange) history(r occ.Review, index int, cursor string) (history, error) {
+// history reads a page of the history of a review's row. An index of -1 stands for the row
+// that the review's Table and Key name.
+func (req *request) history(r occ.Review, index int, cursor string) (history, error) {
 	row := occ.ReviewRow{Table: r.Table, Key: r.Key}
 	if index >= 0 {
 		row = r.Rows[index]
 	}
-	m := x.masks[row.Table]
-	shown := history{name: m.name(row.Table, row.Key, row.Op), Cursor: cursor}
+	shown := history{rowName: req.masks.rowName(row.Table, row.Key, row.Op), Cursor: cursor}
 	if r.Op == occ.OpWork && index >= 0 {
-		shown.Row = strconv.Itoa(index)
+		shown.RowIndex = strconv.Itoa(index)
 	}
-	h, err := x.db.History(x.r.Context(), occ.HistoryQuery{Table: row.Table, Key: row.Key, Review: r.ID, Page: occ.Page{Cursor: cursor}})
-	shown.Next = h.Next
+
+	// If this fails, the writes that came with the review can still be shown.
+	page, err := req.db.History(req.ctx(), occ.HistoryQuery{Table: row.Table, Key: row.Key, Review: r.ID, Page: occ.Page{Cursor: cursor}})
+	shown.Next = page.Next
+	m := req.masks[row.Table]
 	if len(row.Since) > 0 && cursor == "" {
-		for _, e := range row.Since {
-			shown.Between = append(shown.Between, m.entry(e))
-		}
-		h.Entries = slices.DeleteFunc(h.Entries, func(e occ.Entry) bool { return e.VersionAfter > row.SeenVersion || e.VersionBefore >= row.SeenVersion })
+		shown.Since = m.entries(row.Since)
+		page.Entries = slices.DeleteFunc(page.Entries, func(e occ.Entry) bool { return isAfter(e, row.SeenVersion) })
 	}
-	for _, e := range h.Entries {
-		shown.Earlier = append(shown.Earlier, m.entry(e))
-	}
+	shown.Earlier = m.entries(page.Entries)
 	return shown, err
 }
 
+// isAfter reports whether a write came after a version. A delete has no VersionAfter.
+func isAfter(e occ.Entry, version int64) bool {
+	return e.VersionAfter > version || e.VersionBefore >= version
+}
+
+func (m mask) entries(source []occ.Entry) []entry {
+	var shown []entry
+	for _, e := range source {
+		shown = append(shown, m.entry(e))
+	}
+	return shown
+}
+
 func (m mask) entry(e occ.Entry) entry {
-	shown := entry{Op: e.Op, Before: e.VersionBefore, After: e.VersionAfter, Time: e.Time, Actor: e.Actor, Reviewer: e.Reviewer, Override: e.Override}
-	if !m.reasons {
+	shown := entry{
+		Op:            e.Op,
+		VersionBefore: e.VersionBefore,
+		VersionAfter:  e.VersionAfter,
+		Time:          e.Time,
+		Actor:         e.Actor,
+		Reviewer:      e.Reviewer,
+		Override:      e.Override,
+	}
+	if !m.hidesReasons {
 		shown.Reason = e.Reason
 	}
 	names := e.Columns
@@ -72,22 +92,22 @@ func (m mask) entry(e occ.Entry) entry {
 		names = append(slices.Sorted(maps.Keys(e.Old)), slices.Sorted(maps.Keys(e.New))...)
 	}
 	for _, name := range names {
-		c := change{Name: name}
-		if m.hides(name) {
-			c.New = &value{Label: labelHidden}
-		} else {
-			c.Old, c.New = audited(e.Old[name]), audited(e.New[name])
+		c := change{Name: name, New: &value{Label: labelHidden}}
+		if !m.hides(name) {
+			c.Old = briefValue(e.Old[name])
+			c.New = briefValue(e.New[name])
 		}
 		shown.Changes = append(shown.Changes, c)
 	}
 	return shown
 }
 
-func audited(data json.RawMessage) *value {
+// briefValue shows the start of a value from the audit log. It returns nil if there is none.
+func briefValue(data json.RawMessage) *value {
 	if data == nil {
 		return nil
 	}
-	v := fromJSON(data)
-	v.Text = reveal(v.content, maxBrief)
+	v := valueOfJSON(data)
+	v.Text = exactText(v.content, maxBriefBytes)
 	return &v
 }

@@ -1,7 +1,6 @@
 package occreview
 
 import (
-	"net/url"
 	"slices"
 
 	"github.com/occkit/occkit/occ"
@@ -12,58 +11,61 @@ import (
 type refusal string
 
 const (
-	accepted refusal = ""
+	notRefused refusal = ""
 
-	alreadyClosed refusal = "closed"
-	rowMoved      refusal = "moved"
-	obstructed    refusal = "obstacle"
-	ownWrite      refusal = "own"
-	unticked      refusal = "unticked"
-	noReason      refusal = "no-reason"
-	longReason    refusal = "long-reason"
-	ruleBroken    refusal = "rules"
-	unstorable    refusal = "unstorable"
-	inDoubt       refusal = "doubt"
-	failed        refusal = "failed"
-	badName       refusal = "name"
-	damaged       refusal = "damaged"
-	tooLarge      refusal = "large"
-	crossSite     refusal = "site"
-	forbidden     refusal = "forbidden"
+	refusedClosed      refusal = "closed"
+	refusedRowMoved    refusal = "moved"
+	refusedObstacle    refusal = "obstacle"
+	refusedOwnWrite    refusal = "own"
+	refusedUnticked    refusal = "unticked"
+	refusedNoReason    refusal = "no-reason"
+	refusedLongReason  refusal = "long-reason"
+	refusedByRules     refusal = "rules"
+	refusedUnstorable  refusal = "unstorable"
+	refusedInDoubt     refusal = "doubt"
+	refusedFailed      refusal = "failed"
+	refusedBadName     refusal = "name"
+	refusedDamagedForm refusal = "damaged"
+	refusedLargeForm   refusal = "large"
+	refusedCrossSite   refusal = "site"
+	refusedForbidden   refusal = "forbidden"
 )
 
-// A notice is a refusal in words.
+// A notice tells the reviewer what is wrong, and what to do about it.
 type notice struct{ Title, Advice string }
 
 var notices = map[refusal]notice{
-	rowMoved:   {"The row changed while you were looking", "Nothing was written. This is its new state: look again before you decide."},
-	obstructed: {"Not approved", "Nothing was written."},
-	ownWrite:   {"Not approved", "Nobody approves their own write."},
-	unticked:   {"Not approved yet", "Tick each box under “Approve” to agree to it, or reject the proposal."},
-	noReason:   {"Not rejected yet", "A rejection needs a reason."},
-	longReason: {"Not rejected yet", "Shorten the reason. It can hold 4,096 bytes, which is about 700 words of English."},
-	ruleBroken: {"The table's rules refuse this write", "Nothing was written, and the review is still open."},
-	unstorable: {"This cannot be stored", "Nothing was written. A value may break one of the database's constraints: the service's log says which."},
-	inDoubt:    {"The database did not answer", "The review is still open, so settle it again. It cannot be applied twice."},
-	failed:     {"That did not work", "Nothing was written. Try again in a moment. The service's log says why."},
-	badName:    {"Your name cannot be recorded", "Nothing was changed. The service has to sign you in under a name of at most 255 bytes of UTF-8."},
-	damaged:    {"This form is damaged", "Nothing was changed. Settle the review again."},
-	tooLarge:   {"This form is too large", "Nothing was changed. A form holds at most 256 KiB."},
-	crossSite:  {"This form came from another site", "Nothing was changed. Open the review here, and settle it again."},
-	forbidden:  {"You may not do this", "Sign in as someone who may settle reviews."},
+	refusedRowMoved:    {"The row changed while you were looking", "Nothing was written. This is its new state: look again before you decide."},
+	refusedObstacle:    {"Not approved", "Nothing was written."},
+	refusedOwnWrite:    {"Not approved", "Nobody approves their own write."},
+	refusedUnticked:    {"Not approved yet", "Tick each box under “Approve” to agree to it, or reject the proposal."},
+	refusedNoReason:    {"Not rejected yet", "A rejection needs a reason."},
+	refusedLongReason:  {"Not rejected yet", "Shorten the reason. It can hold 4,096 bytes, which is about 700 words of English."},
+	refusedByRules:     {"The table's rules refuse this write", "Nothing was written, and the review is still open."},
+	refusedUnstorable:  {"This cannot be stored", "Nothing was written. A value may break one of the database's constraints: the service's log says which."},
+	refusedInDoubt:     {"The database did not answer", "The review is still open, so settle it again. It cannot be applied twice."},
+	refusedFailed:      {"That did not work", "Nothing was written. Try again in a moment. The service's log says why."},
+	refusedBadName:     {"Your name cannot be recorded", "Nothing was changed. The service has to sign you in under a name of at most 255 bytes of UTF-8."},
+	refusedDamagedForm: {"This form is damaged", "Nothing was changed. Settle the review again."},
+	refusedLargeForm:   {"This form is too large", "Nothing was changed. A form holds at most 256 KiB."},
+	refusedCrossSite:   {"This form came from another site", "Nothing was changed. Open the review here, and settle it again."},
+	refusedForbidden:   {"You may not do this", "Sign in as someone who may settle reviews."},
 }
 
-// notice words the refusal in a URL, unless the review has moved on since: a browser
-// comes back to such a URL by its history.
-func (x *exchange) notice(query url.Values, r occ.Review) notice {
-	switch why := refusal(query.Get("refused")); {
-	case r.State == occ.ReviewOpen && why == rowMoved && r.Op == occ.OpWork:
-		return notice{"A row changed while you were looking", "Nothing was written. These are the rows now: look again before you decide."}
-	case r.State == occ.ReviewOpen:
+// refusalNotice words the refusal that the URL names. A browser comes back to such a URL by
+// its history, so a refusal that no longer fits the review's state gives the zero notice.
+func (req *request) refusalNotice(r occ.Review) notice {
+	why := refusal(req.query.Get("refused"))
+	if r.State == occ.ReviewOpen {
+		if why == refusedRowMoved && r.Op == occ.OpWork {
+			return notice{"A row changed while you were looking", "Nothing was written. These are the rows now: look again before you decide."}
+		}
 		return notices[why]
-	case why != alreadyClosed:
+	}
+	if why != refusedClosed {
 		return notice{}
-	case r.Reviewer == x.reviewer:
+	}
+	if r.Reviewer == req.reviewer {
 		return notice{"You have already " + string(r.State) + " this", "Your first answer stands, and nothing more was done."}
 	}
 	return notice{"This review was already closed", "Your answer changed nothing."}
@@ -75,7 +77,7 @@ func obstacleNotice(r occ.Review, rows []row) *notice {
 		title  = "This can no longer be approved"
 		wayOut = " Reject it, so that the agent can decide again."
 	)
-	lapsed := slices.ContainsFunc(rows, row.Lapsed)
+	createdOrDeleted := slices.ContainsFunc(rows, row.CreatedOrDeleted)
 	effect := "writes a number"
 	if slices.ContainsFunc(rows, func(r row) bool { return r.Op == occ.OpDelete }) {
 		effect = "deletes the row"
@@ -83,9 +85,9 @@ func obstacleNotice(r occ.Review, rows []row) *notice {
 	switch {
 	case r.Obstacle == "":
 		return nil
-	case lapsed && r.Op == occ.OpWork:
+	case createdOrDeleted && r.Op == occ.OpWork:
 		return &notice{"A row has been deleted or created since", "The proposal rests on all of its rows, so it can no longer be approved."}
-	case lapsed:
+	case createdOrDeleted:
 		return &notice{"The row has been deleted", "There is nothing left to approve."}
 	case r.Obstacle == occ.ObstacleRowReplaced:
 		return &notice{title, "A row may have been deleted and made again since the agent read it." + wayOut}

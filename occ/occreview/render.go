@@ -28,22 +28,25 @@ var (
 	style     = strings.ReplaceAll(styleFile, "\r\n", "\n")
 	styleHash = sha256.Sum256([]byte(style))
 
+	// contentSecurityPolicy allows the page's own style and forms, and nothing else.
+	contentSecurityPolicy = "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(styleHash[:]) +
+		"'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
 	templates = template.Must(template.New("").Funcs(template.FuncMap{
 		"style":    func() template.CSS { return template.CSS(style) }, //nolint:gosec // our own file
-		"text":     func(s string) text { return reveal(s, maxShown) },
-		"brief":    func(s string) text { return reveal(s, maxBrief) },
-		"prose":    func(s string) text { return revealProse(s, maxShown) },
-		"gist":     func(s string) text { return revealProse(s, maxBrief) },
+		"text":     func(s string) text { return exactText(s, maxShownBytes) },
+		"brief":    func(s string) text { return exactText(s, maxBriefBytes) },
+		"prose":    func(s string) text { return proseText(s, maxShownBytes) },
+		"gist":     func(s string) text { return proseText(s, maxBriefBytes) },
 		"relative": func(t time.Time) string { return relative(time.Until(t)) },
 		"count":    count,
-		"short":    short,
+		"short":    shortVersion,
 	}).ParseFS(assets, "assets/*.html"))
 )
 
-// protect sets the headers that every response has.
-func protect(h http.Header) {
-	h.Set("Content-Security-Policy", "default-src 'none'; style-src 'sha256-"+base64.StdEncoding.EncodeToString(styleHash[:])+
-		"'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'")
+// setSecurityHeaders sets the headers that every response has.
+func setSecurityHeaders(h http.Header) {
+	h.Set("Content-Security-Policy", contentSecurityPolicy)
 	h.Set("Cache-Control", "no-store")
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
@@ -51,64 +54,69 @@ func protect(h http.Header) {
 	h.Set("Referrer-Policy", "same-origin")
 }
 
-func (x *exchange) render(status int, name, title string, page any) {
+// render answers with a template, which gets the page's data as .Page.
+func (req *request) render(status int, name, title string, page any) {
 	var body bytes.Buffer
 	err := templates.ExecuteTemplate(&body, name, struct {
 		Title, Reviewer string
 		Filter          filter
 		Page            any
-	}{title, x.reviewer, x.filter, page})
+	}{title, req.reviewer, req.filter, page})
 	if err != nil {
-		x.report(err)
-		http.Error(x.w, "The page could not be drawn. The service's log says why.", http.StatusInternalServerError)
+		req.logError(err)
+		http.Error(req.w, "The page could not be drawn. The service's log says why.", http.StatusInternalServerError)
 		return
 	}
-	x.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	x.w.WriteHeader(status)
-	_, _ = body.WriteTo(x.w) // the reader has gone
+	req.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	req.w.WriteHeader(status)
+	_, _ = body.WriteTo(req.w) // an error means that the client has gone
 }
 
-// refuse answers with a page that has only a message.
-func (x *exchange) refuse(status int, title, advice string) {
-	x.render(status, "message.html", title, advice)
+// showMessage answers with a page that has only a message.
+func (req *request) showMessage(status int, title, advice string) {
+	req.render(status, "message.html", title, advice)
 }
 
 // forbid answers 403. After a post, a browser goes on to a page that is safe to reload,
 // which takes this one's place in its history.
-func (x *exchange) forbid(id string, why refusal) {
-	if x.r.Method == http.MethodPost {
-		x.w.Header().Set("Refresh", "0; url="+x.filter.Link("review", id, "refused", string(why)))
+func (req *request) forbid(id string, why refusal) {
+	if req.http.Method == http.MethodPost {
+		req.w.Header().Set("Refresh", "0; url="+req.filter.Link("review", id, "refused", string(why)))
 	}
-	x.refuse(http.StatusForbidden, notices[why].Title, notices[why].Advice)
+	req.showMessage(http.StatusForbidden, notices[why].Title, notices[why].Advice)
 }
 
-// fail answers a read that failed. It shows no error's text, which may name a hidden key.
-func (x *exchange) fail(err error) {
+// showError answers a read that failed. It shows no error's text, which may name a hidden key.
+func (req *request) showError(err error) {
 	switch {
 	case errors.Is(err, occ.ErrNotFound):
-		x.refuse(http.StatusNotFound, "There is no such review", "The link may be cut short, or the review closed long ago.")
+		req.showMessage(http.StatusNotFound, "There is no such review", "The link may be cut short, or the review closed long ago.")
 	case errors.Is(err, occ.ErrInvalid):
-		x.badLink()
+		req.showBadLink()
 	default:
-		x.report(err)
-		x.refuse(http.StatusInternalServerError, "Reviews cannot be read just now", "Try again in a moment. The service's log says why.")
+		req.logError(err)
+		req.showMessage(http.StatusInternalServerError, "Reviews cannot be read just now", "Try again in a moment. The service's log says why.")
 	}
 }
 
-func (x *exchange) badLink() {
-	x.refuse(http.StatusBadRequest, "This link is damaged", "Start again from the list of reviews.")
+func (req *request) showBadLink() {
+	req.showMessage(http.StatusBadRequest, "This link is damaged", "Start again from the list of reviews.")
 }
 
-func (x *exchange) report(err error) {
-	if ctx := x.r.Context(); ctx.Err() == nil {
-		x.log.LogAttrs(ctx, slog.LevelError, "occreview: a request failed", slog.String("error", err.Error()))
+// logError logs an error, unless the client has gone, which would be its cause.
+func (req *request) logError(err error) {
+	ctx := req.ctx()
+	if ctx.Err() != nil {
+		return
 	}
+	req.log.LogAttrs(ctx, slog.LevelError, "occreview: a request failed", slog.String("error", err.Error()))
 }
 
 // relative spells the time until something, which is negative if it has passed.
 func relative(d time.Duration) string {
 	var span string
-	switch abs := d.Abs(); {
+	abs := d.Abs()
+	switch {
 	case abs < time.Minute && d > 0:
 		span = "under a minute"
 	case abs < time.Minute:
@@ -126,14 +134,15 @@ func relative(d time.Duration) string {
 	return span + " ago"
 }
 
-// short spells a version by its end, if it is one of the long ones that start from a clock.
-func short(version int64) string {
+// shortVersion spells a version by its end, if it is one of the long ones that start from a clock.
+func shortVersion(version int64) string {
 	if version < 1e9 {
 		return strconv.FormatInt(version, 10)
 	}
 	return fmt.Sprintf("…%06d", version%1e6)
 }
 
+// count spells a number of things, such as "1 row" or "2 rows".
 func count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun

@@ -6,62 +6,70 @@ import (
 	"github.com/occkit/occkit/occ"
 )
 
-// A name says which row is meant, and what the proposal does to it.
-type name struct {
+// A rowName says which row is meant, and what the proposal does to it.
+type rowName struct {
 	Table, Key string
 	Op         occ.Op
 	KeyHidden  bool
 }
 
-func (m mask) name(table, key string, op occ.Op) name {
-	if m.key {
-		key = ""
+func (all masks) rowName(table, key string, op occ.Op) rowName {
+	if all[table].hidesKey {
+		return rowName{Table: table, Op: op, KeyHidden: true}
 	}
-	return name{table, key, op, m.key}
+	return rowName{Table: table, Key: key, Op: op}
 }
 
 // A row is an [occ.ReviewRow] as the page shows it.
 type row struct {
-	name
-	Index                int
+	rowName
+	Index                int // in [occ.Review.Rows]; links use it, so that no URL holds a key
 	SeenVersion, Version int64
-	Proposed             []string
-	// Seen is set if the agent found the row, and Exists if it is there now. Neither goes
+	Proposed             []string // the names of the columns that the proposal changes
+	// Existed is set if the agent found the row, and Exists if it is there now. Neither goes
 	// by the version, since a row of an adopted table may be at 0.
-	Seen, Exists bool
-	// Changed has the columns that anyone has changed, and Same the others.
+	Existed, Exists bool
+	// Changed has the columns that the proposal or another writer changes, and Same the others.
 	Changed, Same []column
 }
 
-// rows returns a review's rows, with those that are only read last.
-func (h *handler) rows(r occ.Review) []row {
+// CreatedOrDeleted reports whether another writer has created or deleted the row since the
+// agent looked for it. No approval can get past that.
+func (r row) CreatedOrDeleted() bool { return r.Existed != r.Exists }
+
+// rows prepares a review's rows for the page, with those that are only read last.
+func (all masks) rows(r occ.Review) []row {
 	var written, read []row
-	for i, from := range r.Rows {
-		m := h.masks[from.Table]
-		to := row{
-			name: m.name(from.Table, from.Key, from.Op), Index: i,
-			SeenVersion: from.SeenVersion, Version: from.Version, Proposed: from.Proposed,
-			Seen:   slices.ContainsFunc(from.Columns, func(c occ.ReviewColumn) bool { return c.Key > 0 && c.Seen != nil }),
-			Exists: slices.ContainsFunc(from.Columns, func(c occ.ReviewColumn) bool { return c.Key > 0 && c.Current != nil }),
-		}
-		for _, c := range from.Columns {
-			shown := m.compare(r.ID, to, c)
-			differs := c.Writes || c.Moved || shown.Conflict
-			if differs || to.Lapsed() {
-				to.Changed = append(to.Changed, shown)
-			} else if to.Seen {
-				to.Same = append(to.Same, shown)
-			}
-		}
-		if to.Op == occ.OpRead {
-			read = append(read, to)
+	for i, source := range r.Rows {
+		shown := all.row(r.ID, i, source)
+		if shown.Op == occ.OpRead {
+			read = append(read, shown)
 		} else {
-			written = append(written, to)
+			written = append(written, shown)
 		}
 	}
 	return append(written, read...)
 }
 
-// Lapsed reports whether the row has gone or come since the agent looked, which no
-// approval can get past.
-func (r row) Lapsed() bool { return r.Seen != r.Exists }
+func (all masks) row(reviewID string, index int, source occ.ReviewRow) row {
+	r := row{
+		rowName:     all.rowName(source.Table, source.Key, source.Op),
+		Index:       index,
+		SeenVersion: source.SeenVersion,
+		Version:     source.Version,
+		Proposed:    source.Proposed,
+		Existed:     slices.ContainsFunc(source.Columns, func(c occ.ReviewColumn) bool { return c.Key > 0 && c.Seen != nil }),
+		Exists:      slices.ContainsFunc(source.Columns, func(c occ.ReviewColumn) bool { return c.Key > 0 && c.Current != nil }),
+	}
+	for _, sourceColumn := range source.Columns {
+		c := all[source.Table].column(reviewID, r, sourceColumn)
+		differs := c.Writes || c.Moved || c.Conflict
+		switch {
+		case differs || r.CreatedOrDeleted():
+			r.Changed = append(r.Changed, c)
+		case r.Existed:
+			r.Same = append(r.Same, c)
+		}
+	}
+	return r
+}

@@ -8,126 +8,147 @@ import (
 )
 
 const (
-	// maxShown is the most bytes shown of a value, and maxBrief of one in a list.
-	maxShown = 4096
-	maxBrief = 200
-	// A value longer than foldAbove keeps only so much context around its differences.
-	foldAbove = 600
-	around    = 80
+	// maxShownBytes limits how much of a value is shown, and maxBriefBytes how much of one in a list.
+	maxShownBytes = 4096
+	maxBriefBytes = 200
+	// In a value longer than foldAboveBytes, the unchanged stretches are folded away, except for
+	// contextBytes at each of their ends.
+	foldAboveBytes = 600
+	contextBytes   = 80
 )
 
-// A text is a user's string, made fit for a person to judge: bounded, with its
-// differences marked, and with a sign for each character that would not be seen.
+// A text is a user's string, made fit for a person to judge: bounded, with its differences
+// marked, and with a visible stand-in for each character that would not be seen. For example,
+// "paid\u202e " is shown as "paid", the stand-in "U+202E" and the stand-in "␣".
 type text struct {
-	Runs []run
-	// Cut is set if the end is left out, and Folded if unmarked stretches are.
-	Cut, Folded bool
-	size        int // the bytes shown
+	Runs      []run
+	Truncated bool // the end is left out
+	Folded    bool // unchanged stretches are left out
+	size      int  // the bytes shown
 }
 
+// A run is a stretch of text that is either all marked as a difference, or not at all.
 type run struct {
 	Marked bool
 	Parts  []part
 }
 
-// A part is literal text or, if it has a Class, a sign of the page's own.
+// A part is the user's literal text or, if it has a CSS Class, a stand-in of the page's own.
 type part struct{ Class, Text string }
 
-// reveal shows at most limit bytes of s.
-func reveal(s string, limit int) text {
-	r := revealer{s: s, limit: limit}
-	r.unmarked(0, len(s))
-	return r.text
+// exactText shows at most limit bytes of a value in which every character counts.
+func exactText(s string, limit int) text {
+	b := textBuilder{source: s, limit: limit}
+	b.addUnmarked(0, len(s))
+	return b.text
 }
 
-// revealMarked shows the differences in s, which are in order and apart.
-func revealMarked(s string, marks []span) text {
-	r := revealer{s: s, limit: maxShown, fold: len(s) > foldAbove}
-	at := 0
-	for _, m := range marks {
-		r.unmarked(at, m.start)
-		r.add(m.start, m.end, true)
-		at = m.end
+// markedText is exactText with marks on the given spans, which are in order and apart.
+func markedText(s string, marks []span) text {
+	b := textBuilder{source: s, limit: maxShownBytes, folds: len(s) > foldAboveBytes}
+	done := 0
+	for _, mark := range marks {
+		b.addUnmarked(done, mark.start)
+		b.add(mark.start, mark.end, true)
+		done = mark.end
 	}
-	r.unmarked(at, len(s))
-	return r.text
+	b.addUnmarked(done, len(s))
+	return b.text
 }
 
-type revealer struct {
+// A textBuilder makes a text from ranges of its source, which are given in order.
+type textBuilder struct {
 	text
-	s     string
-	limit int
-	fold  bool
+	source string
+	limit  int  // on the bytes shown
+	folds  bool // whether long unmarked ranges are folded away
 
-	prose, rightToLeft bool
+	isProse        bool // see proseText
+	hasRightToLeft bool // prose that has letters of a right-to-left script
 }
 
-func (r *revealer) unmarked(start, end int) {
-	if r.fold && end-start > 3*around {
-		from, to := runeStart(r.s, start+around), runeStart(r.s, end-around)
-		r.add(start, from, false)
-		if !r.Cut {
-			r.Folded = true
-			r.skip(from, to, "unchanged")
+// addUnmarked adds a range that has no differences, and folds its middle away if it is long.
+func (b *textBuilder) addUnmarked(start, end int) {
+	if b.folds && end-start > 3*contextBytes {
+		foldStart := runeStart(b.source, start+contextBytes)
+		foldEnd := runeStart(b.source, end-contextBytes)
+		b.add(start, foldStart, false)
+		if !b.Truncated {
+			b.Folded = true
+			b.addOmission(foldStart, foldEnd, "unchanged")
 		}
-		start = to
+		start = foldEnd
 	}
 	if start < end {
-		r.add(start, end, false)
+		b.add(start, end, false)
 	}
 }
 
-func (r *revealer) add(start, end int, marked bool) {
-	if r.Cut {
+// add adds a range as one run, or as much of it as the limit allows.
+func (b *textBuilder) add(start, end int, marked bool) {
+	if b.Truncated {
 		return
 	}
-	if left := r.limit - r.size; end-start > left {
-		r.Cut, end = true, max(runeStart(r.s, start+left), start)
+	room := b.limit - b.size
+	if end-start > room {
+		b.Truncated = true
+		end = max(runeStart(b.source, start+room), start)
 	}
-	r.size += end - start
-	shown := run{Marked: marked}
-	literal := start
+	b.size += end - start
+	b.Runs = append(b.Runs, run{Marked: marked, Parts: b.parts(start, end)})
+	if b.Truncated {
+		b.addOmission(end, len(b.source), "more")
+	}
+}
+
+// parts splits a range at each character that needs a stand-in.
+func (b *textBuilder) parts(start, end int) []part {
+	var parts []part
+	literalStart := start
 	for i := start; i < end; {
-		c, size := utf8.DecodeRuneInString(r.s[i:end])
-		if sign := r.sign(c, i, size); sign.Class != "" {
-			shown.Parts = append(shown.Parts, part{Text: r.s[literal:i]}, sign)
-			literal = i + size
+		c, size := utf8.DecodeRuneInString(b.source[i:end])
+		if standIn := b.standIn(c, i, size); standIn.Class != "" {
+			parts = append(parts, part{Text: b.source[literalStart:i]}, standIn)
+			literalStart = i + size
 		}
 		i += size
 	}
-	shown.Parts = append(shown.Parts, part{Text: r.s[literal:end]})
-	r.Runs = append(r.Runs, shown)
-	if r.Cut {
-		r.skip(end, len(r.s), "more")
+	return append(parts, part{Text: b.source[literalStart:end]})
+}
+
+// addOmission stands in for a range that is left out, as in "120 unchanged characters".
+func (b *textBuilder) addOmission(start, end int, adjective string) {
+	omitted := utf8.RuneCountInString(b.source[start:end])
+	standIn := part{Class: "skip", Text: count(omitted, adjective+" character")}
+	b.Runs = append(b.Runs, run{Parts: []part{standIn}})
+}
+
+// standIn returns what is shown for the character at offset i, or the zero part if it can
+// stand for itself.
+func (b *textBuilder) standIn(c rune, i, size int) part {
+	if c == utf8.RuneError && size == 1 { // a byte that is not UTF-8
+		return part{Class: "code", Text: fmt.Sprintf("0x%02X", b.source[i])}
 	}
-}
-
-func (r *revealer) skip(start, end int, what string) {
-	sign := part{"skip", count(utf8.RuneCountInString(r.s[start:end]), what+" character")}
-	r.Runs = append(r.Runs, run{Parts: []part{sign}})
-}
-
-// sign returns what stands for the character at offset i, if it cannot stand for itself.
-func (r *revealer) sign(c rune, i, size int) part {
-	switch {
-	case c == utf8.RuneError && size == 1:
-		return part{"code", fmt.Sprintf("0x%02X", r.s[i])}
-	case r.prose && !r.deceives(c, i, size):
+	if b.isProse && !b.canDeceive(c, i, size) {
 		return part{}
-	case c == ' ' && (i == 0 || i == len(r.s)-1):
-		return part{"blank", "␣"}
-	case c == '\n' && (i == 0 || strings.HasPrefix(r.s[i:], "\n\n") || i == len(r.s)-1):
-		return part{"blank", "↵\n"}
-	case c == '\r' && strings.HasPrefix(r.s[i:], "\r\n"):
-		return part{"blank", "␍"}
+	}
+	atEitherEnd := i == 0 || i == len(b.source)-1
+	rest := b.source[i:]
+	switch {
+	case c == ' ' && atEitherEnd:
+		return part{Class: "blank", Text: "␣"}
+	case c == '\n' && (atEitherEnd || strings.HasPrefix(rest, "\n\n")):
+		return part{Class: "blank", Text: "↵\n"}
+	case strings.HasPrefix(rest, "\r\n"):
+		return part{Class: "blank", Text: "␍"}
 	case c == '\t':
-		return part{"blank", "⇥"}
-	case c != '\n' && invisible(c):
-		return part{"code", fmt.Sprintf("U+%04X", c)}
+		return part{Class: "blank", Text: "⇥"}
+	case c != '\n' && isInvisible(c):
+		return part{Class: "code", Text: fmt.Sprintf("U+%04X", c)}
 	}
 	return part{}
 }
 
-// invisible covers controls, formatting and bidi characters, every space but the
+// isInvisible covers controls, formatting and bidi characters, every space but the
 // plain one, and the letters and marks that are drawn as nothing.
-func invisible(c rune) bool { return !unicode.IsPrint(c) || undrawn(c) }
+func isInvisible(c rune) bool { return !unicode.IsPrint(c) || hasNoGlyph(c) }

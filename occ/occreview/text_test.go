@@ -36,7 +36,7 @@ func TestDifferencesAreMarkedByWholeWords(t *testing.T) {
 		unmark := strings.NewReplacer("[", "", "]", "").Replace
 		a, b := unmark(c[0]), unmark(c[1])
 		inA, inB := diff(a, b)
-		if got := [2]string{bracket(revealMarked(a, inA)), bracket(revealMarked(b, inB))}; got != c {
+		if got := [2]string{bracket(markedText(a, inA)), bracket(markedText(b, inB))}; got != c {
 			t.Errorf("got %q, want %q", got, c)
 		}
 	}
@@ -44,7 +44,7 @@ func TestDifferencesAreMarkedByWholeWords(t *testing.T) {
 
 func TestADeeplyNestedDocumentIsNotBlownUp(t *testing.T) {
 	deep := strings.Repeat("[", 9000) + strings.Repeat("]", 9000)
-	if got := indent(deep, true); len(got) > len(deep) {
+	if got := indent(deep); len(got) > len(deep) {
 		t.Errorf("%d bytes became %d", len(deep), len(got))
 	}
 }
@@ -69,9 +69,9 @@ func FuzzEveryDifferenceIsMarkedAndNothingInvisibleGetsThrough(f *testing.F) {
 			}
 			at = m.end
 		}
-		for _, shown := range []text{revealMarked(a, inA), revealMarked(b, inB), reveal(b, 50)} {
+		for _, shown := range []text{markedText(a, inA), markedText(b, inB), exactText(b, 50)} {
 			s := bracket(shown)
-			if !utf8.ValidString(s) || strings.ContainsFunc(s, func(c rune) bool { return c != '\n' && invisible(c) }) {
+			if !utf8.ValidString(s) || strings.ContainsFunc(s, func(c rune) bool { return c != '\n' && isInvisible(c) }) {
 				t.Fatalf("shown as %q", s)
 			}
 		}
@@ -85,7 +85,7 @@ func TestProseHasSignsOnlyForWhatCanDeceive(t *testing.T) {
 		"10\u00a0€, 5\u202f%, 全角\u3000空白", " two\tlines\r\n\n", "Rück\u00adgabe", "葛\U000e0100城",
 		"می\u200cخواهم PDF\u200cها\u200f (۱۲)", "ภาษา\u200bไทย", "क्\u200dष",
 	} {
-		if got := bracket(revealProse(honest, maxShown)); got != honest {
+		if got := bracket(proseText(honest, maxShownBytes)); got != honest {
 			t.Errorf("%q is shown as %q", honest, got)
 		}
 	}
@@ -102,7 +102,7 @@ func TestProseHasSignsOnlyForWhatCanDeceive(t *testing.T) {
 		"\U000e0041" + scotland: "U+E0041" + scotland,
 		"a\x1b[2K\rb\xff\u3164": "aU+001B[2KU+000Db0xFFU+3164",
 	} {
-		if got := bracket(revealProse(deceitful, maxShown)); got != want {
+		if got := bracket(proseText(deceitful, maxShownBytes)); got != want {
 			t.Errorf("%q is shown as %q, want %q", deceitful, got, want)
 		}
 	}

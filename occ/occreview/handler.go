@@ -1,0 +1,89 @@
+package occreview
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/url"
+
+	"github.com/occkit/occkit/occ"
+)
+
+// A handler is the page. It does not change after [New].
+type handler struct {
+	db         *occ.DB
+	reviewerOf func(*http.Request) (string, error)
+	tenantOf   func(*http.Request) (string, error) // may be nil
+	masks      masks
+	origins    http.CrossOriginProtection
+	log        *slog.Logger
+}
+
+// A request is one HTTP request to the page, with its response.
+type request struct {
+	*handler
+	w        http.ResponseWriter
+	http     *http.Request
+	query    url.Values
+	filter   filter
+	reviewer string // empty until the request is authorized
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	setSecurityHeaders(w.Header())
+	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+	query := r.URL.Query()
+	req := &request{handler: h, w: w, http: r, query: query, filter: filterOf(query)}
+	id := query.Get("review")
+
+	if h.origins.Check(r) != nil {
+		req.forbid(id, refusedCrossSite)
+		return
+	}
+	if !req.authorize() {
+		req.forbid(id, refusedForbidden)
+		return
+	}
+
+	switch {
+	case r.Method == http.MethodPost && id != "":
+		req.postReview(id)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		req.refuseMethod(id)
+	case id == "":
+		req.showList()
+	case query.Has("column"):
+		req.download(id)
+	default:
+		req.showReview(id)
+	}
+}
+
+// authorize asks the service who the reviewer is, and puts their tenant on the request's
+// context. It reports whether they may use the page.
+func (req *request) authorize() bool {
+	reviewer, err := req.reviewerOf(req.http)
+	if err != nil || reviewer == "" {
+		return false
+	}
+	if req.tenantOf != nil {
+		tenant, err := req.tenantOf(req.http)
+		if err != nil || tenant == "" {
+			return false
+		}
+		req.http = req.http.WithContext(occ.WithTenant(req.ctx(), tenant))
+	}
+	req.reviewer = reviewer
+	return true
+}
+
+func (req *request) ctx() context.Context { return req.http.Context() }
+
+func (req *request) refuseMethod(id string) {
+	allowed := "GET, HEAD"
+	if id != "" {
+		allowed += ", POST"
+	}
+	req.w.Header().Set("Allow", allowed)
+	req.showMessage(http.StatusMethodNotAllowed, "This page does not take that method", "Nothing was changed.")
+}

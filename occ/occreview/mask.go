@@ -1,0 +1,86 @@
+package occreview
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/occkit/occkit/occ"
+)
+
+// A mask is what the page hides of one table. The zero value hides nothing.
+type mask struct {
+	// visible is nil if all columns are. It lists those rather than the hidden ones, since
+	// the history may have a hidden column under an older name.
+	visible map[string]bool
+	// hidesKey is set if a hidden column is part of the primary key.
+	hidesKey bool
+	// hidesReasons is set if free text about the table is withheld, because it may quote
+	// a hidden column.
+	hidesReasons bool
+}
+
+// masks holds the mask of each table that has hidden columns, by the table's name.
+type masks map[string]mask
+
+func newMasks(config Config) (masks, error) {
+	all := masks{}
+	for table, hidden := range config.Hide {
+		if table == nil {
+			return nil, errors.New("occreview: a table in Config.Hide is nil: construct it first")
+		}
+		if len(hidden) == 0 {
+			continue
+		}
+		m := all[table.Name()] // two values of Table may have one name
+		if err := m.hide(table, hidden); err != nil {
+			return nil, fmt.Errorf("occreview: Config.Hide: %w", err)
+		}
+		m.hidesReasons = !config.ShowReasons
+		all[table.Name()] = m
+	}
+	return all, nil
+}
+
+// hide adds columns to the mask.
+func (m *mask) hide(table Table, names []string) error {
+	columns := table.Columns()
+	if m.visible == nil {
+		m.visible = map[string]bool{}
+		for _, c := range columns {
+			m.visible[c.Name] = true
+		}
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(columns, func(c occ.Column) bool { return c.Name == name })
+		if i < 0 {
+			return fmt.Errorf("%s has no column %q: spell it as the database does", table.Name(), name)
+		}
+		if columns[i].Version {
+			return fmt.Errorf("%q is the version of %s, which an approval needs: leave it out", name, table.Name())
+		}
+		delete(m.visible, name)
+		if columns[i].Key > 0 {
+			m.hidesKey = true
+		}
+	}
+	return nil
+}
+
+func (m mask) hides(column string) bool { return m.visible != nil && !m.visible[column] }
+
+// hideReasonsOf reports whether free text about a review might quote a hidden column.
+// hasAllRows is false for a review from a list, which has only its first row.
+func (all masks) hideReasonsOf(r occ.Review, hasAllRows bool) bool {
+	mayHaveAnyTable := r.Op == occ.OpWork && !hasAllRows
+	for table, m := range all {
+		if m.hidesReasons && (mayHaveAnyTable || hasTable(r, table)) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasTable(r occ.Review, table string) bool {
+	return r.Table == table || slices.ContainsFunc(r.Rows, func(row occ.ReviewRow) bool { return row.Table == table })
+}
