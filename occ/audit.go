@@ -29,6 +29,10 @@ type Entry struct {
 	Attempts int       `json:"attempts,omitempty"`
 	Reason   string    `json:"reason,omitempty"` // from [Explain] or [Override]
 
+	// Action names the [Action] that made the write, and Edits lists what Reviewer changed in its input.
+	Action string `json:"action,omitempty"`
+	Edits  []Edit `json:"edits,omitempty"`
+
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
 
 	// Columns names what an update changed.
@@ -44,7 +48,7 @@ func entryOf(s session.Session, e auditlog.Entry) Entry {
 		Table: e.TableName, Key: e.RowKey, Op: Op(e.Operation), VersionBefore: e.VersionBefore, VersionAfter: e.VersionAfter,
 		Time: time.UnixMicro(e.CreatedAt).UTC(), Actor: Actor{e.Actor, e.Model}, Reviewer: e.Reviewer,
 		Override: e.Overridden, Attempts: int(e.Attempts), Reason: e.Reason, IdempotencyKey: string(e.IdemKey),
-		Columns: e.Columns, Old: e.Old, New: e.New,
+		Columns: e.Columns, Old: e.Old, New: e.New, Action: e.Action, Edits: editsOf(e.Edits),
 	}
 	if !e.Inherited {
 		entry.Tenant = s.Scope.Tenant()

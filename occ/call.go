@@ -41,6 +41,12 @@ type call struct {
 	// claims are the leases that the call is made under.
 	claims claims.Held
 	turns  turns.Call
+	// action is set if the call runs one.
+	action *actionCall
+	// approval is set if the call completes one that has waited for a person.
+	approval *approval
+	// sentBack is set if a reviewer has asked for the call's request to be decided again.
+	sentBack *SentBack
 
 	// attempts counts the decisions so far, and deciding reports that one is running.
 	attempts int
@@ -52,6 +58,8 @@ type call struct {
 		row             reflect.Value
 		version         int64
 		replayed, wrote bool
+		rows            []WrittenRow // of a unit of work
+		edited          *Edited
 		review          *Review // to tell Config.OnReview of
 	}
 }
@@ -124,11 +132,11 @@ func (c *call) resolve(ctx context.Context) (err error) {
 	if c.claims, err = c.db.claims.HeldBy(ctx, c.session, c.actor.ID); err != nil {
 		return err
 	}
-	switch {
-	case c.keyed:
-		c.request, err = c.db.requests.WithKey(ctx, c.session, c.use(), c.idemKey, c.requestBody)
-	case c.op != OpClaim:
-		c.request, err = c.db.requests.AsStep(ctx, c.session, c.use(), c.step)
+	if c.request, err = c.newRequest(ctx); err != nil {
+		return err
+	}
+	if c.request != nil && c.claims != nil {
+		c.request.PreviousHolders = func(ctx context.Context) ([]string, error) { return c.claims.PreviousHolders(ctx, c.session) }
 	}
 	c.turns.Begin(c.db.turns, c.session, turns.Options{
 		Op:          row.Op(c.op),
@@ -140,7 +148,21 @@ func (c *call) resolve(ctx context.Context) (err error) {
 		Request:     c.request,
 		Caller:      c,
 	})
-	return err
+	return nil
+}
+
+// newRequest returns the call's idempotency key, or nil if it has none.
+func (c *call) newRequest(ctx context.Context) (*idempotency.Request, error) {
+	requests := c.db.requests
+	switch {
+	case c.keyed && c.action != nil:
+		return requests.WithActionKey(ctx, c.session, c.use(), c.idemKey, c.requestBody, c.action.name, c.action.input)
+	case c.keyed:
+		return requests.WithKey(ctx, c.session, c.use(), c.idemKey, c.requestBody)
+	case c.op == OpClaim:
+		return nil, nil
+	}
+	return requests.AsStep(ctx, c.session, c.use(), c.step)
 }
 
 // use says what the call does, for its idempotency key and for its errors.
@@ -182,6 +204,7 @@ func (c *call) runOrReplay(ctx context.Context, body func(context.Context) error
 func (c *call) replay(ctx context.Context, r *idempotency.Replay) error {
 	c.result.row, c.result.version = r.Row, r.Version
 	c.result.replayed, c.result.review = true, nil
+	c.result.rows, c.result.edited = replayedRows(r.Receipt), editedOf(r.Receipt)
 	switch {
 	case !r.Unconfirmed:
 		return nil
@@ -221,7 +244,7 @@ func (c *call) decide(ctx context.Context, previous *conflict, changed []string,
 	defer func() { endSpan(outcome) }()
 
 	c.attempts++
-	d := &decision{Context: ctx, previous: previous, attempt: Attempt{c.attempts, changed}}
+	d := &decision{Context: ctx, previous: previous, attempt: Attempt{Number: c.attempts, Changed: changed, SentBack: c.sentBack}}
 	start := time.Now()
 	c.deciding = true
 	c.refusal = fn(d)

@@ -34,19 +34,29 @@ func (c *call) unit(ctx context.Context, author row.Author, changes []row.Change
 		AlwaysAudit:   c.session.Operator,
 	}
 	c.request.Attach(c.session, u)
+	c.action.attach(u)
+	c.approval.attach(c, u)
 	return u, c.claims.Attach(ctx, c.session, u)
 }
 
 // author returns who makes the call's write, with all the reasons that have been given for it.
 func (c *call) author(ctx context.Context, d *decision) row.Author {
+	if c.approval != nil {
+		return c.approval.authorOf(d)
+	}
 	a := row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Attempts: c.attempts}
 	a.Roles, _ = ctx.Value(rolesKey{}).([]string)
-	if t := tenancy.From(ctx); t.Operator {
-		a.OperatorReason = "across tenants: " + t.Reason
+	if identity := tenancy.From(ctx); identity.Operator {
+		a.OperatorReason = operatorReason(identity)
 	}
-	reasons := []string{c.reason, a.OperatorReason, d.explained()}
-	a.Reason = strings.Join(slices.DeleteFunc(reasons, func(r string) bool { return r == "" }), "; ")
+	a.Reason = joinReasons(c.reason, a.OperatorReason, d.explained())
 	return a
+}
+
+func operatorReason(operator tenancy.Identity) string { return "across tenants: " + operator.Reason }
+
+func joinReasons(reasons ...string) string {
+	return strings.Join(slices.DeleteFunc(reasons, func(r string) bool { return r == "" }), "; ")
 }
 
 // send commits a unit, and turns its outcome into the call's result or its error.
@@ -57,11 +67,18 @@ func (c *call) send(ctx context.Context, u *commit.Unit) ([]commit.Result, error
 	}
 	switch o.Verdict {
 	case commit.Committed:
-		c.noteCommitted(o.Results)
+		c.noteCommitted(u, o.Results)
 		return o.Results, nil
 	case commit.Stale:
 		return nil, &conflict{call: c, unit: u, rows: o.Conflicts}
 	case commit.Held:
+		c.action.noteHeld(u, &o)
+		switch {
+		case u.DryRun:
+			return o.Results, nil
+		case u.Approved:
+			return nil, errPreviewChanged
+		}
 		return nil, c.hold(ctx, u, o)
 	case commit.KeyTaken:
 		return nil, idempotency.ErrKeyTaken
@@ -79,7 +96,7 @@ func (c *call) send(ctx context.Context, u *commit.Unit) ([]commit.Result, error
 	return nil, o.Err
 }
 
-func (c *call) noteCommitted(results []commit.Result) {
+func (c *call) noteCommitted(u *commit.Unit, results []commit.Result) {
 	for i := range results {
 		if r := &results[i]; r.Op != row.Read {
 			c.result.wrote = true
@@ -87,6 +104,7 @@ func (c *call) noteCommitted(results []commit.Result) {
 		}
 	}
 	if c.op == OpWork {
+		c.result.rows = writtenRows(results[:len(u.Changes)])
 		return
 	}
 	r := &results[0]

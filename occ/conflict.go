@@ -164,11 +164,17 @@ func (c *call) reportConflict(ctx context.Context, last *conflict) error {
 		e.Expected = c.version
 	}
 	e.Winner = winnerOf(ctx, c.session, &first)
-	decidesOnce := c.hasVersion || c.locking || c.db.joined
-	if c.db.config.OnReview != nil && !decidesOnce {
+	if c.mayEscalate() {
 		c.escalate(ctx, last, e)
 	}
 	return e
+}
+
+// mayEscalate reports whether the call goes to a person once its attempts have run out.
+func (c *call) mayEscalate() bool {
+	decidesOnce := c.hasVersion || c.locking || c.db.joined
+	isForReviewer := c.approval != nil || c.action.isPreview()
+	return c.db.config.OnReview != nil && !decidesOnce && !isForReviewer
 }
 
 func conflictError(r *commit.Conflict) *ConflictError {
@@ -187,8 +193,7 @@ func conflictError(r *commit.Conflict) *ConflictError {
 // audit trail cannot be read, the conflict is still the right answer.
 func winnerOf(ctx context.Context, s session.Session, r *commit.Conflict) *Entry {
 	t := r.Table
-	mayBeHidden := t.Catalog.HasRowSecurity && !r.Current.IsValid()
-	if !t.Audit || mayBeHidden {
+	if !t.Audit || !s.MayShowWinner(t, r.Current) {
 		return nil
 	}
 	s = s.Owning(t, r.Current)
@@ -200,5 +205,5 @@ func winnerOf(ctx context.Context, s session.Session, r *commit.Conflict) *Entry
 }
 
 func writes(u *commit.Unit) bool {
-	return slices.ContainsFunc(u.Changes, func(ch row.Change) bool { return ch.Writes() })
+	return slices.ContainsFunc(u.Changes, func(ch row.Change) bool { return ch.Op != row.Read })
 }

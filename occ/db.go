@@ -94,7 +94,7 @@ type shared struct {
 
 	mu     sync.Mutex
 	tables map[string]*row.Table
-	// actions holds an *action.Definition for each name.
+	// actions holds an *actionDefinition for each name.
 	actions sync.Map
 	// hasGuards reports that one of the tables has a Guarded rule.
 	hasGuards atomic.Bool

@@ -15,7 +15,13 @@ type Attempt struct {
 	// before. In [DB.Work] they are those of the row that made it lose, as
 	// "table.column".
 	Changed []string
+	// SentBack is not nil if this request was held for a person, who sent it back with [DB.SendBack],
+	// and it has now come again with its idempotency key.
+	SentBack *SentBack
 }
+
+// A SentBack is a reviewer's answer that a request should be decided again.
+type SentBack struct{ ReviewID, Reviewer, Note string }
 
 // AttemptFrom returns the attempt that a decision's context belongs to, or the
 // zero Attempt.

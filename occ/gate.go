@@ -21,8 +21,8 @@ import (
 // [*HeldError]. [Override] does not lift it. The DB must have a [Config.OnReview]. Like a [Check],
 // needs runs inside the commit, and must not query.
 //
-// An insert, a work with an insert or an [Exec], and a write in your own transaction cannot be
-// stored, so they are refused with [ErrInvalid].
+// An insert, and a work with an insert or an [Exec], can wait only as part of an [Action]. A write in
+// your own transaction cannot wait at all. Those are refused with [ErrInvalid].
 func RequireApproval[Row any](name string, needs func(Change[Row]) bool) Rule[Row] {
 	return ruleFunc[Row](func(*row.Table) (row.Rule, error) {
 		r := row.Rule{Name: name, Gate: func(w *row.Write) bool { return needs(changeOf[Row](w)) }}
@@ -50,6 +50,8 @@ type HeldError struct {
 	ReviewID string
 	// Rules names the rules that asked. It is empty if only the decision did.
 	Rules []string
+	// SentBack is as in [Attempt]: the request has been held anew.
+	SentBack *SentBack
 }
 
 // Error names the review.
@@ -79,8 +81,7 @@ func (e *RejectedError) Error() string {
 // Unwrap returns ErrReviewClosed.
 func (e *RejectedError) Unwrap() error { return ErrReviewClosed }
 
-const codeCannotWait = "an Insert or an Exec cannot wait for one: insert the row in a state that needs none and gate the step after, " +
-	"and move other queries to TableConfig.Effects"
+const codeCannotWait = "an Insert or an Exec cannot wait for one, except in an action: define the decision with occ.NewAction"
 
 func (c *call) cannotHold(rules []string, why string) error {
 	return failure.Invalid("%s for %s, but %s", asking(rules), c.use(), why)
@@ -101,10 +102,7 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 		return c.cannotHold(o.Rules, why)
 	}
 	held := *u
-	held.Changes = nil
-	for _, r := range o.Results {
-		held.Changes = append(held.Changes, r.Change)
-	}
+	held.Changes = o.HeldChanges(u)
 	id, _, err := c.storeReview(ctx, &held, review.Heading{Held: true, Rules: o.Rules})
 	if errors.Is(err, ErrDuplicate) {
 		return idempotency.ErrKeyTaken
@@ -112,7 +110,7 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 		return err
 	}
 	c.notifyReviewers(ctx, id, Review{Held: true, Rules: o.Rules, Reason: u.Author.Reason})
-	return &HeldError{hex.EncodeToString(id), o.Rules}
+	return &HeldError{ReviewID: hex.EncodeToString(id), Rules: o.Rules, SentBack: c.sentBack}
 }
 
 // storeReview is review.Store for the call's unit.
@@ -148,7 +146,7 @@ func (c *call) notifyReviewers(ctx context.Context, id []byte, r Review) {
 	r.Tenant, r.Op, r.Actor, r.Attempts, r.Override = c.session.Scope.Tenant(), c.op, c.actor, c.attempts, c.override
 	if id != nil {
 		r.ID, r.State = hex.EncodeToString(id), ReviewOpen
-		if full, err := c.db.Review(ctx, r.ID); err == nil {
+		if full, err := c.db.review(ctx, r.ID, reviewOptions{storedBy: c.action}); err == nil {
 			r = full
 		}
 	}
@@ -177,7 +175,7 @@ func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ e
 	case r.State == review.Rejected:
 		return false, &RejectedError{hex.EncodeToString(r.ID), r.Reviewer, r.Note}
 	}
-	return false, cmp.Or[error](c.request.AwaitReview(ctx), &HeldError{hex.EncodeToString(r.ID), r.Rules})
+	return false, cmp.Or[error](c.request.AwaitReview(ctx), &HeldError{ReviewID: hex.EncodeToString(r.ID), Rules: r.Rules})
 }
 
 // Judge asks one rule about a change, with no database: for a test, say. It returns a

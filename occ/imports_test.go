@@ -37,14 +37,15 @@ func TestTheInternalPackagesImportOneWay(t *testing.T) {
 		"retry driver dbformat govalue paging",
 		"failure jsondoc",
 		"apijson row poll",
-		"tenancy",
+		"tenancy number",
+		"preview",
 		"session",
 		"lease auditlog",
 		"validity",
 		"commit queue",
 		"review groupcommit",
 		"idempotency",
-		"turns claims",
+		"turns claims action",
 		"occ",
 	} {
 		for _, name := range strings.Fields(layer) {

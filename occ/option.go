@@ -21,12 +21,19 @@ type Actor struct {
 }
 
 func (a Actor) validate() error {
-	for _, s := range [...]string{a.ID, a.Model} {
-		if len(s) > 255 || !utf8.ValidString(s) || strings.ContainsRune(s, 0) || strings.HasPrefix(s, tenancy.Separator) {
-			return failure.Invalid("an actor's ID and Model must each be at most 255 bytes of UTF-8, with no NUL, and not begin with U+001F")
-		}
+	if !isName(a.ID) || !isName(a.Model) {
+		return failure.Invalid("an actor's ID and Model must each be at most 255 bytes of UTF-8, with no NUL, and not begin with U+001F")
 	}
 	return nil
+}
+
+// maxName is the length in bytes of the columns that hold the names of actors, models and actions.
+const maxName = 255
+
+// isName reports whether text fits such a column, and cannot be taken for one with a tenant in front.
+func isName(text string) bool {
+	isStorable := utf8.ValidString(text) && !strings.ContainsRune(text, 0)
+	return isStorable && len(text) <= maxName && !strings.HasPrefix(text, tenancy.Separator)
 }
 
 type actorKey struct{}

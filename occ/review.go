@@ -1,21 +1,13 @@
 package occ
 
 import (
-	"context"
-	"encoding/hex"
-	"errors"
+	"encoding/json"
 	"log/slog"
-	"maps"
-	"reflect"
 	"time"
-
-	"github.com/occkit/occkit/occ/internal/review"
-	"github.com/occkit/occkit/occ/internal/row"
-	"github.com/occkit/occkit/occ/internal/session"
 )
 
 // A Review is a write that waits for a person: it was held for one, or has used up its
-// attempts. [DB.Approve] applies it, and [DB.Reject] drops it.
+// attempts. [DB.Approve] applies it, [DB.SendBack] asks its agent to decide again, and [DB.Reject] drops it.
 type Review struct {
 	// ID is empty if [Config.OnReview] is being told of a conflict with nothing to approve:
 	// that of a work with an insert or an [Exec], or one whose proposal could not be stored.
@@ -32,6 +24,23 @@ type Review struct {
 	// Obstacle, unless it is empty, says why an open review can no longer be approved.
 	// [DB.Reviews] does not set it.
 	Obstacle ReviewObstacle
+	// Refusal is the error behind [ObstacleRefused] and [ObstacleInputUnfit]. It may be your action's
+	// own, and so may quote values.
+	Refusal error
+	// Stale reports that a row has changed since the agent read it, in a way that bears on the review.
+	// For an action that is no obstacle. [DB.Reviews] does not set it.
+	Stale bool
+
+	// Action names the [Action] or [RowAction] that waits, if one does.
+	Action string
+	// Input is the action's input as JSON, and Fields has the same field by field. Both are set only
+	// for an open review, and not by [DB.Reviews].
+	Input  json.RawMessage
+	Fields []InputField
+	// Edits lists what [DB.ReviewWith] has changed in the input or, once it is approved, what its reviewer did.
+	Edits []Edit
+	// Execs is as in [Preview].
+	Execs int
 
 	// Table and Key are as in [Entry]. For a work they are those of the first row that it writes.
 	Table, Key string
@@ -46,7 +55,8 @@ type Review struct {
 	// Reviewer and Note say who closed the review, and why.
 	Reviewer, Note string
 
-	// Rows has one row for an update or a delete, and for a work all that it read or wrote.
+	// Rows has one row for an update or a delete, and for a work all that it read or wrote. For an
+	// open action, it is a preview on the rows as they are now.
 	// From [DB.Reviews] it has only the one that Table and Key name.
 	Rows []ReviewRow
 
@@ -54,12 +64,24 @@ type Review struct {
 	SeenVersion, Version int64
 	Columns              []ReviewColumn
 	Since                []Entry
+
+	// previewToken is for Approval.Preview.
+	previewToken string
+}
+
+// An InputField is one field of an action's input.
+type InputField struct {
+	// Name is its name in JSON.
+	Name  string
+	Value json.RawMessage
+	// Editable reports that it is tagged occ:"editable".
+	Editable bool
 }
 
 // A ReviewRow is one row of a [Review].
 type ReviewRow struct {
 	Table, Key string // as in [Entry]
-	Op         Op     // OpUpdate, OpDelete, OpTouch or OpRead
+	Op         Op     // OpUpdate, OpDelete, OpTouch, OpRead or, in an action, OpInsert, which has no Key
 	// SeenVersion is the version that the agent decided on, or 0 if there was no row.
 	SeenVersion int64
 	// Proposed names the columns that the write would change.
@@ -83,7 +105,8 @@ func (r Review) LogValue() slog.Value {
 
 // A ReviewColumn is one column of a [ReviewRow]. Its values have the Go type of the
 // row's field. They are nil where there is none: Proposed for a delete, Current if the
-// row is gone, and Seen for a column that is newer than the review.
+// row is gone, and Seen for a column that is newer than the review. For an action, Seen and
+// Current are both the row as it is now, and nothing needs to be confirmed.
 type ReviewColumn struct {
 	Column
 	Seen, Proposed, Current any
@@ -100,11 +123,11 @@ type ReviewColumn struct {
 	Confirm string
 }
 
-// A ReviewObstacle is a reason why a review can only be rejected. Its proposal holds values that the
-// agent worked out from rows which have moved on, and no confirmation would make them right.
+// A ReviewObstacle is a reason why a review can only be sent back or rejected.
 type ReviewObstacle string
 
-// The obstacles to an approval.
+// The obstacles to a review of values. Its agent has worked those out from rows which have moved on,
+// and no confirmation would make them right.
 const (
 	// ObstacleRowReplaced means that a row has been deleted or created, or that another may have
 	// taken its key.
@@ -118,6 +141,18 @@ const (
 	// ObstacleGuardTouched means that the proposal writes a number or deletes its row, and the row
 	// has been touched as a guard, or the audit trail cannot rule that out.
 	ObstacleGuardTouched ReviewObstacle = "guard_touched"
+)
+
+// The obstacles to the review of an action.
+const (
+	// ObstacleActionUnknown means that this DB has no such action: a deploy has removed it, or
+	// this process does not define it.
+	ObstacleActionUnknown ReviewObstacle = "action_unknown"
+	// ObstacleInputUnfit means that the stored input no longer fits the action's Go type.
+	ObstacleInputUnfit ReviewObstacle = "input_unfit"
+	// ObstacleRefused means that the action, a rule or a constraint refuses the input on the rows as they
+	// are now. It may pass with an edit, or once the rows have changed.
+	ObstacleRefused ReviewObstacle = "refused"
 )
 
 // A ReviewState says whether a review is open, or how it ended. Closing a review
@@ -135,107 +170,3 @@ const (
 	// ReviewSuperseded means that the request was sent again with its key, and committed.
 	ReviewSuperseded ReviewState = "superseded"
 )
-
-// Review returns one review. The values of an open one need its tables to be defined
-// on this DB, with columns that still fit. If they do not, the error comes with the
-// rest of the review, which can still be rejected.
-func (db *DB) Review(ctx context.Context, id string) (Review, error) {
-	ctx, s, stored, err := db.findReview(ctx, id)
-	if err != nil {
-		return Review{}, err
-	}
-	r, first := reviewOf(stored)
-	if r.State != ReviewOpen {
-		return r, nil
-	}
-	p, err := stored.Load(ctx, s, db.definitions())
-	if errors.Is(err, ErrReviewClosed) { // just now
-		if _, _, closed, _ := db.findReview(ctx, id); closed != nil && closed.State != review.Open {
-			r, _ = reviewOf(closed)
-			return r, nil
-		}
-	}
-	if err != nil {
-		return r, err
-	}
-
-	r.Obstacle, r.Rules = ReviewObstacle(p.Obstacle), p.Gates()
-	for n := 0; n < len(p.Items) && err == nil; n++ {
-		it, shown := &p.Items[n], &r.Rows[n]
-		shown.Version, shown.Columns = it.Table.Version(it.Current), columnsOf(it)
-		if shown.Version != shown.SeenVersion {
-			shown.Since, err = db.since(ctx, s, it.Ref, shown)
-		}
-	}
-	r.Version, r.Columns, r.Since = r.Rows[first].Version, r.Rows[first].Columns, r.Rows[first].Since
-	return r, err
-}
-
-// definitions returns the DB's tables.
-func (db *DB) definitions() review.Tables {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	return maps.Clone(db.tables)
-}
-
-func columnsOf(it *review.Item) []ReviewColumn {
-	side := func(v reflect.Value) any {
-		if !v.IsValid() {
-			return nil
-		}
-		return v.Interface()
-	}
-	columns := make([]ReviewColumn, len(it.Columns))
-	for n, c := range it.Columns {
-		columns[n] = ReviewColumn{
-			Column: Column(it.Table.Columns[c.Index]),
-			Seen:   side(c.Seen), Proposed: side(c.Proposed), Current: side(c.Current),
-			Writes: c.Writes, Moved: c.Moved, Conflict: c.Conflict, Confirm: c.Confirm,
-		}
-	}
-	return columns
-}
-
-// since returns the writes to a row after the version that was seen.
-func (db *DB) since(ctx context.Context, s session.Session, ref row.Ref, r *ReviewRow) (since []Entry, _ error) {
-	h, err := db.historyOf(ctx, s, ref, Page{Limit: int(min(max(r.Version-r.SeenVersion+1, 0), maxPage))})
-	for _, entry := range h.Entries {
-		if entry.VersionAfter == r.SeenVersion {
-			break
-		}
-		since = append(since, entry)
-		if entry.VersionBefore != 0 && entry.VersionBefore <= r.SeenVersion {
-			return since, err
-		}
-	}
-	// The history does not reach back to what the agent saw.
-	to := r.Version
-	if n := len(since); n > 0 {
-		to = since[n-1].VersionBefore
-	}
-	if to != r.SeenVersion && h.Next == "" && ref.Table.Audit {
-		since = append(since, gap(Entry{Tenant: s.Scope.Tenant(), Table: r.Table, Key: r.Key, VersionAfter: r.SeenVersion}, to))
-	}
-	return since, err
-}
-
-// reviewOf returns a review without its values, and the index of the row that names it.
-func reviewOf(stored *review.Review) (r Review, first int) {
-	r = Review{
-		ID: hex.EncodeToString(stored.ID), State: ReviewState(stored.State), Tenant: stored.Owner().Tenant(),
-		Held: stored.Held, Rules: stored.Rules, Table: stored.TableName, Key: stored.RowKey, Op: Op(stored.Operation),
-		Actor: Actor{stored.Actor, stored.Model}, Attempts: int(stored.Attempts), Reason: stored.Reason, Override: stored.Override,
-		SeenVersion: stored.SeenVersion, Reviewer: stored.Reviewer, Note: stored.Note,
-		Created: time.UnixMicro(stored.CreatedAt).UTC(), Expires: time.UnixMicro(stored.ExpiresAt).UTC(),
-	}
-	if stored.ClosedAt != 0 {
-		r.Closed = time.UnixMicro(stored.ClosedAt).UTC()
-	}
-	for n, of := range stored.Rows {
-		r.Rows = append(r.Rows, ReviewRow{Table: of.Table, Key: of.Text, Op: Op(of.Op), SeenVersion: of.Version, Proposed: of.Proposed})
-		if of.Table == r.Table && of.Text == r.Key {
-			first = n
-		}
-	}
-	return r, first
-}

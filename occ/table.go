@@ -59,6 +59,8 @@ type Result[Row any] struct {
 	Attempts int
 	// Replayed reports that an earlier call with the same key made the write.
 	Replayed bool
+	// Edited is set on the replay of a [RowAction] whose input a reviewer has edited.
+	Edited *Edited
 }
 
 // NewTable checks a table against the database's catalog, and defines it on db. A DB
@@ -243,5 +245,11 @@ func resultOf[Row any](c *call, err error) (Result[Row], error) {
 	if err != nil {
 		return Result[Row]{Attempts: c.attempts}, err
 	}
-	return Result[Row]{rowOf[Row](c.result.row), c.result.version, c.attempts, c.result.replayed}, nil
+	return Result[Row]{
+		Row:      rowOf[Row](c.result.row),
+		Version:  c.result.version,
+		Attempts: c.attempts,
+		Replayed: c.result.replayed,
+		Edited:   c.result.edited,
+	}, nil
 }

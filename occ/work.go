@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/occkit/occkit/occ/internal/action"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
 )
@@ -26,6 +27,8 @@ type Work struct {
 	call *call
 	// previous is the conflict of the attempt before, or nil.
 	previous *conflict
+	// visible, if it is not nil, hides rows from the decision.
+	visible action.Visible
 
 	mu    sync.Mutex
 	items []*item
@@ -53,13 +56,7 @@ type item struct {
 // A lookup is the read of one key, which others who ask for it wait for.
 type lookup struct {
 	done chan struct{}
-	item *item // nil if the work has failed
-}
-
-// A WorkResult is a committed [DB.Work].
-type WorkResult struct {
-	Attempts int  // as in [Result]
-	Replayed bool // as in [Result]
+	item *item // nil if the work has failed, or the row is hidden from it
 }
 
 // Work is [Table.Update] for any number of rows. Decide reads and changes them
@@ -73,20 +70,26 @@ type WorkResult struct {
 // commit, the rows that it wrote hold what was stored. A work may have 10,000 rows
 // and statements.
 func (db *DB) Work(ctx context.Context, decide func(ctx context.Context, w *Work) error, options ...Option) (WorkResult, error) {
-	c := &call{db: db, op: OpWork, decidesFirst: true}
-	err := c.run(ctx, options, func(ctx context.Context) error {
-		return c.retry(ctx, func(ctx context.Context, previous *conflict) error {
-			w := &Work{
-				call:        c,
-				previous:    previous,
-				byGivenKey:  map[row.ID]*lookup{},
-				byStoredKey: map[row.ID]*item{},
-				byPointer:   map[any]*item{},
-			}
-			return w.attempt(ctx, decide)
-		})
+	c := db.workCall()
+	err := c.run(ctx, options, func(ctx context.Context) error { return c.work(ctx, decide) })
+	return c.workResult(err)
+}
+
+func (db *DB) workCall() *call { return &call{db: db, op: OpWork, decidesFirst: true} }
+
+// work is the life of a unit of work: decide and commit, and after a conflict, take turns and start again.
+func (c *call) work(ctx context.Context, decide func(context.Context, *Work) error) error {
+	return c.retry(ctx, func(ctx context.Context, previous *conflict) error {
+		w := &Work{
+			call:        c,
+			previous:    previous,
+			visible:     action.VisibleFrom(ctx),
+			byGivenKey:  map[row.ID]*lookup{},
+			byStoredKey: map[row.ID]*item{},
+			byPointer:   map[any]*item{},
+		}
+		return w.attempt(ctx, decide)
 	})
-	return WorkResult{Attempts: c.attempts, Replayed: err == nil && c.result.replayed}, err
 }
 
 // attempt runs the decision once, and commits what it has done.
@@ -140,7 +143,8 @@ func (w *Work) commit(ctx context.Context, d *decision) error {
 		return err
 	}
 	onlyReads := !slices.ContainsFunc(w.items, func(it *item) bool { return it.Op != row.Read })
-	if onlyReads && c.request == nil {
+	hasMoreToDo := c.request != nil || c.approval != nil || c.action.isPreview()
+	if onlyReads && !hasMoreToDo {
 		return w.verify(ctx)
 	}
 

@@ -22,7 +22,7 @@ func (w *Work) mention(ctx context.Context, op row.Op, refs ...row.Ref) ([]refle
 	rows := make([]reflect.Value, len(refs))
 	for i, l := range lookups {
 		it := l.item
-		if !it.Seen.IsValid() || it.Op == row.Delete {
+		if it == nil || !it.Seen.IsValid() || it.Op == row.Delete {
 			continue
 		}
 		if op != row.Read {
@@ -50,13 +50,30 @@ func (w *Work) load(ctx context.Context, refs []row.Ref) []*lookup {
 	if err == nil {
 		err = w.call.turns.ReadMany(ctx, changes)
 	}
+	hidden := w.findHidden(changes)
+
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.fail(err)
 	for i, ch := range changes {
-		started[i].item = w.itemFor(ch)
+		if !hidden[i] {
+			started[i].item = w.itemFor(ch)
+		}
 	}
 	return lookups
+}
+
+// findHidden returns the indexes of the rows that the decision is not to find. Those are no part of the
+// work, so that no conflict on one can tell of it.
+func (w *Work) findHidden(read []row.Change) map[int]bool {
+	if w.visible == nil {
+		return nil
+	}
+	hidden := map[int]bool{}
+	for i, ch := range read {
+		hidden[i] = ch.Seen.IsValid() && !w.visible(ch.Table.Name, ch.Table.Clone(ch.Seen).Interface())
+	}
+	return hidden
 }
 
 // startLookups returns the lookup of each key, and those of them that are new, with the change to

@@ -35,6 +35,9 @@ type Details struct {
 	Touch bool `json:"touch,omitempty"`
 	// Author is the actor's ID, where a scope has left no room for it in its column.
 	Author string `json:"actor,omitempty"`
+	// Action names the action that made the write, and Edits lists what its reviewer changed.
+	Action string     `json:"action,omitempty"`
+	Edits  []row.Edit `json:"edits,omitempty"`
 	// Under row security, Key finds the row again, and SettingsHash says who has written it.
 	Key          json.RawMessage `json:"key,omitempty"`
 	SettingsHash []byte          `json:"audience,omitempty"`
@@ -61,7 +64,7 @@ func Record(s session.Session, a *row.Author, ch *row.Change, stored reflect.Val
 	if ch.Touches && ch.Op == row.Update && t.Ignores(columns...) { // or it would pass for a heartbeat
 		e.Operation = string(row.Touch)
 	}
-	d := Details{Old: audited(ch, columns, ch.Seen), New: audited(ch, columns, stored)}
+	d := Details{Old: audited(ch, columns, ch.Seen), New: audited(ch, columns, stored), Action: a.Action, Edits: a.Edits}
 	if tenancy.Unscoped(e.Actor) != a.Actor {
 		d.Author = a.Actor
 	}

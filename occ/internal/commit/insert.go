@@ -46,6 +46,7 @@ func (x *transaction) insert(t *session.Txn, n int) error {
 		return err
 	}
 	r.Ref = table.Ref(key)
+	r.keyIsSerial = insertion.Serial && !insertion.KeyGiven
 
 	shown := !table.Catalog.IgnoresConflicts && r.HasKey(insertion.NewKey)
 	passedProbe := probing && !earlierKeyTaken

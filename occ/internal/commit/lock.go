@@ -134,9 +134,7 @@ func (x *transaction) queueLocks(t *session.Txn) (locks []*lock) {
 
 // awaitLocks waits for locks, and makes sure of what they found.
 func (x *transaction) awaitLocks(t *session.Txn, locks []*lock) (err error) {
-	// At InnoDB's REPEATABLE READ a lock sees the present, but all else that the caller
-	// reads is a snapshot. That may be trusted only if the row is the same in both.
-	readsSnapshot := t.Joined && t.Traits.LocksPastSnapshot
+	readsSnapshot := validity.ReadsSnapshot(t.Session)
 	var snapshots []reflect.Value
 	if readsSnapshot {
 		snapshots = make([]reflect.Value, len(locks))
@@ -148,7 +146,7 @@ func (x *transaction) awaitLocks(t *session.Txn, locks []*lock) (err error) {
 		return err
 	}
 	for i, l := range locks {
-		if readsSnapshot && !l.Table.IsUnchanged(snapshots[i], l.found) {
+		if readsSnapshot && !validity.MatchesSnapshot(l.Table, snapshots[i], l.found) {
 			return stale(Conflict{row.Change{Ref: l.Ref, Seen: snapshots[i]}, l.found})
 		}
 		mayHaveMissedRow := !l.found.IsValid() && l.how.Lock != driver.NoLock && t.Traits.MaySkipRows

@@ -14,7 +14,7 @@ const (
 	Committed Verdict = iota
 	Stale             // Conflicts says which rows had changed
 	Refused           // by Violations, or else with Err
-	Held              // for a person, by Rules or by the unit itself
+	Held              // rolled back for a person to see, by Rules or by the unit itself
 	MustQueue         // other calls queue on Guards
 	KeyTaken          // another commit has the key
 	Unknown           // Err says why
@@ -53,6 +53,8 @@ type Result struct {
 
 	// indirect marks what the commit's other writes did to the row, by a trigger or a cascade.
 	indirect bool
+	// keyIsSerial marks an insert whose key the database has generated.
+	keyIsSerial bool
 	// documents holds the JSON to store instead of what is proposed, by column.
 	documents map[int][]byte
 	// edited lists those of the documents that differ from what was stored, even if their Go type

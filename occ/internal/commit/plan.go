@@ -64,7 +64,10 @@ func choosePlan(u *Unit, changes []row.Change, at situation, known *findings) pl
 
 func hasNothingToSend(u *Unit, changes []row.Change) bool {
 	storesKey := u.Key != nil || needsOwnKey(u)
-	return !storesKey && len(u.Fences) == 0 && changes[0].Op == row.Read
+	if storesKey || len(u.Fences) > 0 || u.DryRun {
+		return false
+	}
+	return changes[0].Op == row.Read
 }
 
 // needsOwnKey reports whether a unit needs a key even if its caller gave none. After a lost reply
@@ -81,7 +84,7 @@ func needsOwnKey(u *Unit) bool {
 // needsLocksFirst reports whether the unit has to take the general path.
 func needsLocksFirst(u *Unit, changes []row.Change, at situation, known *findings) bool {
 	switch {
-	case at.holdsLocks, known.needsSequence, u.Approved:
+	case at.holdsLocks, known.needsSequence, u.Approved, u.DryRun:
 		return true
 	case u.ReadUnderLock && at.inCallersTx && at.traits.LocksPastSnapshot:
 		return true // its version is current, though all else that the decision has read may be old

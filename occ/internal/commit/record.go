@@ -88,14 +88,13 @@ func (x *transaction) keyRecords() (records []record, err error) {
 	if x.key == nil {
 		return nil, nil
 	}
-	own := driver.Key{IdemKey: x.key.Stored, Fingerprint: x.key.Fingerprint, OpID: x.id, RowKey: x.key.Alias}
+	own := driver.Key{IdemKey: x.key.Stored, Fingerprint: x.key.Fingerprint, OpID: x.id}
 	if !x.IsWork {
-		r := &x.results[0]
-		own.Version = r.Version()
-		if x.Key != nil && r.Op == row.Insert { // any other replay is told its row by its caller
-			if own.RowKey, err = r.EncodeKey(); err != nil {
-				return nil, err
-			}
+		own.Version = x.results[0].Version()
+	}
+	if x.Key != nil { // nobody replays the commit's own key
+		if own.RowKey, err = x.rowKey(); err != nil {
+			return nil, err
 		}
 	}
 	ctx, ttl := x.ctx, x.KeyTTL.Microseconds()
@@ -116,15 +115,14 @@ func (x *transaction) auditRecords() (records []record) {
 		records = append(records, func(store driver.Store) error { return store.InsertEntry(ctx, e) })
 	}
 	mayQuote := x.session.MayShowReason(x.rows())
+	guardedWrites := x.countGuardedWrites()
 	for n := range x.results {
 		r := &x.results[n]
-		r.GuardsOthers = r.Touches || r.Op == row.Touch || x.guardsAnotherRow(r)
-		r.Touches = r.Touches || r.Op == row.Touch || x.guardsDone[r.ID]
+		x.markTouch(r, guardedWrites)
 		if !x.isAudited(r) {
 			continue
 		}
-		author := x.Author
-		author.Reason = x.reasonFor(r, mayQuote(r.row()))
+		author := x.authorFor(r, mayQuote(r.row()))
 		entry := auditlog.Record(x.session, &author, &r.Change, r.Stored)
 		entry.OpID = x.id
 		if x.key != nil {
@@ -138,9 +136,27 @@ func (x *transaction) auditRecords() (records []record) {
 	return records
 }
 
-// guardsAnotherRow reports whether a row is a guard in a transaction that writes another guarded row.
-func (x *transaction) guardsAnotherRow(guard *Result) bool {
-	return x.guardsDone[guard.ID] && x.any(func(r *Result) bool { return r != guard && r.SubjectToRules() && r.Table.Guarded() })
+func isGuardedWrite(r *Result) bool { return r.SubjectToRules() && r.Table.Guarded() }
+
+func (x *transaction) countGuardedWrites() (count int) {
+	for n := range x.results {
+		if isGuardedWrite(&x.results[n]) {
+			count++
+		}
+	}
+	return count
+}
+
+// markTouch notes whether a write is also a touch of its row as a guard, and whether that stands for
+// a write to another row than itself. The transaction has so many writes under a guarded rule.
+func (x *transaction) markTouch(r *Result, guardedWrites int) {
+	if isGuardedWrite(r) {
+		guardedWrites--
+	}
+	askedFor := r.Touches || r.Op == row.Touch
+	isGuard := x.guardsDone[r.ID]
+	r.Touches = askedFor || isGuard
+	r.GuardsOthers = askedFor || isGuard && guardedWrites > 0
 }
 
 func (x *transaction) isAudited(r *Result) bool {
@@ -172,15 +188,18 @@ func (r *Result) row() tenancy.Row {
 	return tenancy.Row{Table: r.Table, State: r.Seen}
 }
 
-// reasonFor returns the reason for a row's audit entry. Unless that may have the decision's own
-// words, it is the one that the operator gave for its context.
-func (x *transaction) reasonFor(r *Result, mayQuote bool) string {
-	reason := x.reason
+// authorFor returns the author as a row's audit entry has it. Unless that entry may quote the
+// decision's other rows, it has no edits, and only the reason that the operator gave for its context.
+func (x *transaction) authorFor(r *Result, mayQuote bool) row.Author {
+	author := x.Author
+	author.Reason = x.reason
 	if !mayQuote {
-		reason = x.Author.OperatorReason
+		author.Reason = x.Author.OperatorReason
+		author.Edits = nil
 	}
 	if r.tookFrom != "" {
-		reason = strings.TrimSuffix(fmt.Sprintf("took over from %q, whose lease ran out; %s", r.tookFrom, reason), "; ")
+		takeover := fmt.Sprintf("took over from %q, whose lease ran out", r.tookFrom)
+		author.Reason = strings.TrimSuffix(takeover+"; "+author.Reason, "; ")
 	}
-	return reason
+	return author
 }

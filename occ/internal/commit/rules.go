@@ -56,6 +56,9 @@ func (x *transaction) needsDeferredTriggers(t *session.Txn) bool {
 	if !t.Traits.WritableCTEs || t.Joined {
 		return false
 	}
+	if x.isPreviewed() { // a preview is rolled back before they would run
+		return true
+	}
 	return x.any(func(r *Result) bool {
 		return r.Op != row.Exec && len(r.Table.Rules) > 0 && r.Table.Catalog.HasDeferredChecks
 	})
@@ -81,14 +84,29 @@ func (x *transaction) runAllRules(t *session.Txn) error {
 		}
 		gates = append(gates, met...)
 	}
-	needsApproval := len(gates) > 0 || x.AsksForApproval && !x.onlyReads()
-	switch {
-	case len(x.violations) > 0:
+	if len(x.violations) > 0 {
 		return &Outcome{Verdict: Refused, Violations: x.violations}
-	case needsApproval && !x.Approved:
-		return x.hold(gates)
+	}
+	slices.Sort(gates)
+	gates = slices.Compact(gates)
+	if x.mustBeHeld(gates) {
+		return &Outcome{Verdict: Held, Results: x.results, Rules: gates}
 	}
 	return nil
+}
+
+// mustBeHeld reports whether a unit that meets some gates, and breaks no rule, has to be rolled back
+// and shown to a person.
+func (x *transaction) mustBeHeld(gates []string) bool {
+	switch {
+	case x.DryRun:
+		return true
+	case x.Shown != nil:
+		return !x.Shown.Matches(previewOf(x.Unit, x.results, gates))
+	case x.Approved:
+		return false
+	}
+	return len(gates) > 0 || x.AsksForApproval && !x.onlyReads()
 }
 
 // runRules notes the rules that a change breaks, and returns the gates that it meets. If t is nil,
@@ -123,23 +141,6 @@ func (x *transaction) runRules(t *session.Txn, r *Result, stored reflect.Value) 
 	}
 	r.tookFrom = w.TookOverFrom
 	return gates, nil
-}
-
-// hold ends the transaction, with the unit's changes as a person is to see them.
-func (x *transaction) hold(gates []string) error {
-	held := slices.Clone(x.results[:len(x.Changes)])
-	for n := range held {
-		r := &held[n]
-		if r.indirect { // approval will do that again
-			r.SetColumns(nil)
-		}
-		for column := range r.documents {
-			r.Proposed = r.Table.Clone(r.Proposed)
-			r.Proposed.Field(column).Set(r.Stored.Field(column))
-		}
-	}
-	slices.Sort(gates)
-	return &Outcome{Verdict: Held, Results: held, Rules: slices.Compact(gates)}
 }
 
 // preferViolation explains a write that the database rejected by the rules that it

@@ -79,6 +79,9 @@ func run(t *session.Txn, units ...*transaction) error {
 		if err := x.checkRules(t); err != nil {
 			return err
 		}
+		if err := x.runBeforeCommit(t); err != nil {
+			return err
+		}
 		previous = x
 	}
 	if err := t.Flush(); err != nil {
@@ -92,6 +95,16 @@ func (x *transaction) setSavepoint(t *session.Txn) {
 		t.Add(&driver.Step{Savepoint: writesSavepoint}, nil)
 		x.hasSavepoint = true
 	}
+}
+
+func (x *transaction) runBeforeCommit(t *session.Txn) error {
+	if x.BeforeCommit == nil {
+		return nil
+	}
+	return t.RunUserCode(nil, func(tx any) error {
+		_, err := x.BeforeCommit(x.ctx, tx)
+		return err
+	})
 }
 
 // pendingRestart returns the restart that the rows so far call for, or nil.

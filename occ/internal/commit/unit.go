@@ -6,6 +6,7 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/dbformat"
+	"github.com/occkit/occkit/occ/internal/preview"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -30,8 +31,17 @@ type Unit struct {
 
 	// AsksForApproval has the unit held for a person, as a gate would.
 	AsksForApproval bool
-	// Approved lets the unit past every gate.
+	// Approved lets the unit past every gate, unless it has a Shown.
 	Approved bool
+	// Shown is the preview of an action that a reviewer has approved, or nil. A unit that does not
+	// match it is Held.
+	Shown *preview.Shown
+	// DryRun has the unit Held whatever the gates say, to show what it would write.
+	DryRun bool
+	// Input is that of the action which Author names, for a review to store.
+	Input []byte
+	// BeforeCommit, if it is not nil, runs once the rules have passed the unit.
+	BeforeCommit row.Code
 	// AlwaysAudit has its writes recorded even for tables with no audit trail.
 	AlwaysAudit bool
 
@@ -40,6 +50,9 @@ type Unit struct {
 	RespectsQueues bool
 	Turns          []dbformat.QueueID
 }
+
+// isPreviewed reports whether the unit makes a preview, or is compared with one.
+func (u *Unit) isPreviewed() bool { return u.DryRun || u.Shown != nil }
 
 // A Key is an idempotency key, with what it is being used for.
 type Key struct {
@@ -57,14 +70,14 @@ type Key struct {
 	Copies [][]byte
 }
 
-// Rows returns what occ_keys is to hold: the key's own row, and its twins.
+// Rows returns what occ_keys is to hold: the key's own row, and its copies.
 func (k *Key) Rows(own driver.Key) []driver.Key {
 	rows := []driver.Key{own}
 	for _, name := range k.Copies {
-		twin := own
-		twin.IdemKey = name
-		twin.OpID = []byte(dbformat.CopyOpID)
-		rows = append(rows, twin)
+		copied := own
+		copied.IdemKey = name
+		copied.OpID = []byte(dbformat.CopyOpID)
+		rows = append(rows, copied)
 	}
 	return rows
 }

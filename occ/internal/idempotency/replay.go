@@ -4,27 +4,18 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
+	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/dbformat"
-	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
-
-// A Finding is what a call that has failed learns from its key. Exactly one field is set.
-type Finding struct {
-	// RunAgain reports that what stood in the call's way was another request's key, of which it
-	// now knows to keep clear.
-	RunAgain bool
-	// Reserved is the key, if an earlier send was held for a person. Its OpID is the review's id.
-	Reserved *driver.Key
-	// Replay is the answer, if an earlier send has committed.
-	Replay *Replay
-}
 
 // A Replay is the result of a write that an earlier send has made.
 type Replay struct {
@@ -32,111 +23,104 @@ type Replay struct {
 	Version int64
 	// Row is its row as that is now. There is none for a work, or if the row is gone or hidden.
 	Row reflect.Value
+	// Receipt is empty for an insert, and for a key that an earlier release has stored.
+	Receipt commit.Receipt
 	// Unconfirmed reports that it should have left rows, and that the caller has read none of them.
 	Unconfirmed bool
 }
 
-// AfterFailure looks for the key of a call that has failed. However a repeat fails on the first
-// send's result, by a conflict, a refusal, a missing row or a unique index, it ends here as a
-// replay. If the key has nothing to say, the error is failed.
-func (r *Request) AfterFailure(ctx context.Context, s session.Session, failed error) (Finding, error) {
-	if r == nil || errors.Is(failed, failure.ErrUnknownOutcome) || errors.Is(failed, failure.ErrNeedsReview) {
-		return Finding{}, failed
+// recognize says what a stored key means for the request: it is the request's own, committed or
+// reserved, or it is in use for another.
+func (r *Request) recognize(ctx context.Context, s session.Session, stored *driver.Key) (_ Finding, err error) {
+	if r.isReservedBy(stored) {
+		return Finding{Reserved: stored}, nil
 	}
-	knownOthers := len(r.usedByOthers)
-	stored, err := r.Find(ctx, s)
-	if stored != nil && s.Traits.Standby.Seen() {
-		if stored, err = r.findDurably(ctx, s); err != nil {
+	var current reflect.Value
+	if r.use.namesRow() {
+		if current, err = s.Get(ctx, r.use.Ref, driver.Statement{}); err != nil {
 			return Finding{}, err
 		}
 	}
-	failedOnKey := errors.Is(failed, ErrKeyTaken)
-	isDuplicate := errors.Is(failed, failure.ErrDuplicate)
-	mayHaveMetOthersKey := len(r.usedByOthers) > knownOthers && (failedOnKey || isDuplicate)
-	// A write sees the present even in a snapshot, so it may fail on what an unseen first send did.
-	mayRepeatUnseenSend := s.Joined && (isDuplicate || errors.Is(failed, failure.ErrNotFound))
-	switch {
-	case err != nil && failedOnKey:
-		return Finding{}, err
-	case stored == nil && mayHaveMetOthersKey:
-		return Finding{RunAgain: true}, nil
-	case stored == nil && mayRepeatUnseenSend && r.isHiddenBySnapshot(ctx, s):
-		return Finding{}, ErrKeyTaken
-	case stored == nil:
-		return Finding{}, failed
-	case r.repeatsStep:
-		return Finding{}, errSteps
-	case r.isReservedBy(stored):
-		r.seenNew = false // the key may come free, and be taken again
-		return Finding{Reserved: stored}, nil
+	if r.isCommittedBy(stored, current) {
+		return r.replay(ctx, s, stored, current)
 	}
-	replay, err := r.replay(ctx, s, stored)
-	return Finding{Replay: replay}, err
-}
 
-var errOnlyAsking = errors.New("occ: the key was inserted only to see whether it is free")
-
-// isHiddenBySnapshot reports whether the key has been committed since the caller's transaction began
-// to read. No read shows that on every engine, but an insert does, which is then rolled back.
-func (r *Request) isHiddenBySnapshot(ctx context.Context, s session.Session) bool {
-	key := driver.Key{IdemKey: s.Scope.Key(r.key), OpID: dbformat.NewOpID()}
-	err := s.Try(ctx, driver.Isolated, func(t *session.Txn) error {
-		t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, 0) }, nil)
-		return cmp.Or(t.Flush(), errOnlyAsking)
-	})
-	return errors.Is(err, failure.ErrDuplicate)
-}
-
-// findDurably is Find for a key that no failover can undo.
-func (r *Request) findDurably(ctx context.Context, s session.Session) (stored *driver.Key, err error) {
-	err = s.ReadDurably(ctx, func(s session.Session) (err error) {
-		stored, err = r.Find(ctx, s)
-		return err
-	})
-	return stored, err
-}
-
-func (r *Request) isReservedBy(stored *driver.Key) bool {
-	return bytes.Equal(stored.Fingerprint, review.ReservationFingerprint(r.fingerprint)) && string(stored.OpID) != dbformat.CopyOpID
-}
-
-func (r *Request) replay(ctx context.Context, s session.Session, stored *driver.Key) (*Replay, error) {
-	current, sameRequest, err := r.readRow(ctx, s, stored)
+	senders, err := r.possibleSenders(ctx)
 	if err != nil {
-		return nil, err
+		return Finding{}, err
 	}
-	rowIsMissing := (r.use.Op == row.Insert || r.use.Op == row.Update) && !current.IsValid()
-	mayBeAnotherTenants := rowIsMissing && r.inherited && s.Scope.Tenant() != ""
-	if !sameRequest || mayBeAnotherTenants {
-		return nil, r.ErrReused()
-	}
-	return &Replay{Version: stored.Version, Row: current, Unconfirmed: rowIsMissing || r.use.Op == Work}, nil
-}
-
-// readRow reads the row that a stored key has written, and reports whether that was this request.
-func (r *Request) readRow(ctx context.Context, s session.Session, stored *driver.Key) (current reflect.Value, sameRequest bool, err error) {
-	ref := r.use.Ref
-	sameSpelling := bytes.Equal(stored.Fingerprint, r.fingerprint)
-	switch {
-	case r.use.namesRow():
-		current, err = s.Get(ctx, ref, driver.Statement{})
-		return current, r.wroteSameRow(stored, current), err
-	case r.use.Op == row.Insert && sameSpelling:
-		if ref, err = ref.Table.DecodeKey(stored.RowKey); err == nil {
-			current, err = s.Get(ctx, ref, driver.Statement{})
+	for _, earlier := range r.variants(senders) {
+		if earlier.isReservedBy(stored) {
+			return Finding{Reserved: stored}, nil
+		}
+		if earlier.isCommittedBy(stored, current) {
+			return r.replay(ctx, s, stored, current)
 		}
 	}
-	return current, sameSpelling, err
+	sentBack, err := wasSentBack(ctx, s, stored, senders)
+	if !sentBack {
+		return Finding{}, cmp.Or(err, r.ErrReused())
+	}
+	return Finding{Reserved: stored}, nil
 }
 
-// wroteSameRow reports whether a stored key is that of this update or delete. It is the row that
-// counts, however either call spelled its key.
-func (r *Request) wroteSameRow(stored *driver.Key, current reflect.Value) bool {
-	underStoredKey := stored.Fingerprint
-	if len(stored.RowKey) > 0 {
-		underStoredKey = stored.RowKey
+// possibleSenders returns the actors who may have sent the request before: its own, and those from
+// whom the caller has taken a claim over. A worker that has died leaves its requests to the next.
+func (r *Request) possibleSenders(ctx context.Context) ([]string, error) {
+	if r.PreviousHolders == nil {
+		return []string{r.use.Actor}, nil
 	}
+	holders, err := r.PreviousHolders(ctx)
+	return append(holders, r.use.Actor), err
+}
+
+// variants returns the request as each of some actors would have sent it.
+func (r *Request) variants(actors []string) (variants []*Request) {
+	bodies := [][]byte{r.body}
+	if r.plainBody != nil {
+		bodies = append(bodies, r.plainBody)
+	}
+	for _, actor := range actors {
+		for _, body := range bodies {
+			variant := &Request{use: Use{Op: r.use.Op, Ref: r.use.Ref, Actor: actor}, body: body}
+			variant.fingerprint = variant.fingerprintFor(r.use.Ref.Text)
+			variants = append(variants, variant)
+		}
+	}
+	return variants
+}
+
+// wasSentBack reports whether a key is reserved for a review that has been sent back to one of some
+// actors. That asks them for a new decision, so the key is theirs to use for another request.
+func wasSentBack(ctx context.Context, s session.Session, stored *driver.Key, actors []string) (bool, error) {
+	mayBeReservation := len(stored.OpID) == review.IDSize && stored.Version == 0
+	if !mayBeReservation {
+		return false, nil
+	}
+	reviews, err := review.Get(ctx, s, stored.OpID)
+	if len(reviews) == 0 {
+		return false, err
+	}
+	return reviews[0].State == review.SentBack && slices.Contains(actors, reviews[0].Actor), nil
+}
+
+// isReservedBy reports whether a stored key is the request's reservation for a review.
+func (r *Request) isReservedBy(stored *driver.Key) bool {
+	isCopy := string(stored.OpID) == dbformat.CopyOpID
+	return !isCopy && bytes.Equal(stored.Fingerprint, review.ReservationFingerprint(r.fingerprint))
+}
+
+// isCommittedBy reports whether a stored key is that of the request's commit. Current is the row that
+// an update or a delete names, if that exists. It is the row that counts, however either call spelled its key.
+func (r *Request) isCommittedBy(stored *driver.Key, current reflect.Value) bool {
 	sameSpelling := bytes.Equal(stored.Fingerprint, r.fingerprint)
+	if !r.use.namesRow() {
+		return sameSpelling
+	}
+	underStoredKey, _ := commit.SplitRowKey(stored.RowKey)
+	if len(underStoredKey) == 0 {
+		underStoredKey = stored.Fingerprint
+	}
 	switch {
 	case !current.IsValid():
 		return sameSpelling || bytes.Equal(underStoredKey, r.fingerprint)
@@ -144,4 +128,39 @@ func (r *Request) wroteSameRow(stored *driver.Key, current reflect.Value) bool {
 		return true
 	}
 	return bytes.Equal(underStoredKey, r.fingerprintFor(r.use.Ref.WithStoredKey(current).Text))
+}
+
+// replay returns the result of the commit that has stored the request's key. Current is as for isCommittedBy.
+func (r *Request) replay(ctx context.Context, s session.Session, stored *driver.Key, current reflect.Value) (_ Finding, err error) {
+	replay := &Replay{Version: stored.Version, Row: current}
+	var receipt []byte
+	switch r.use.Op {
+	case row.Insert:
+		if replay.Row, err = r.readInsertedRow(ctx, s, stored); err != nil {
+			return Finding{}, err
+		}
+	case Work:
+		receipt = stored.RowKey
+	default:
+		_, receipt = commit.SplitRowKey(stored.RowKey)
+	}
+	if len(receipt) > 0 && json.Unmarshal(receipt, &replay.Receipt) != nil {
+		return Finding{}, fmt.Errorf("occ: %s was committed before, but what is stored with its idempotency key is damaged", r.use)
+	}
+
+	shouldHaveRow := r.use.Op == row.Insert || r.use.Op == row.Update
+	rowIsMissing := shouldHaveRow && !replay.Row.IsValid()
+	if rowIsMissing && !s.MayReplayWithoutRow(r.inherited) {
+		return Finding{}, r.ErrReused()
+	}
+	replay.Unconfirmed = rowIsMissing || r.use.Op == Work
+	return Finding{Replay: replay}, nil
+}
+
+func (r *Request) readInsertedRow(ctx context.Context, s session.Session, stored *driver.Key) (reflect.Value, error) {
+	ref, err := r.use.Ref.Table.DecodeKey(stored.RowKey)
+	if err != nil {
+		return reflect.Value{}, err
+	}
+	return s.Get(ctx, ref, driver.Statement{})
 }

@@ -3,6 +3,7 @@ package idempotency
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -70,7 +71,7 @@ type Use struct {
 // String names the call, for an error.
 func (u Use) String() string {
 	if u.Op == Work {
-		return "a call of DB.Work"
+		return "a unit of work"
 	}
 	return "the " + string(u.Op) + " of " + u.Ref.String()
 }
@@ -81,6 +82,9 @@ func (u Use) namesRow() bool { return u.Op == row.Update || u.Op == row.Delete }
 // A Request is a call's idempotency key, with what it is being used for. A call that has no key has
 // a nil Request, whose methods do nothing.
 type Request struct {
+	// PreviousHolders, if it is not nil, lists the actors whose claims the caller has taken over.
+	PreviousHolders func(context.Context) ([]string, error)
+
 	service *Service
 	use     Use
 	// key is as it is stored with no scope, and given is as the caller knows it.
@@ -88,6 +92,8 @@ type Request struct {
 	given string
 	// body is what was asked for, and fingerprint is a hash of that and of the use.
 	body, fingerprint []byte
+	// plainBody, if it is not nil, is the body under which an Update has stored the same request.
+	plainBody []byte
 
 	// run is the run of Once that the call is part of, or nil. The call is then its step.
 	run  *run
@@ -112,6 +118,18 @@ func (sv *Service) WithKey(ctx context.Context, s session.Session, use Use, key 
 	r := &Request{key: append([]byte{dbformat.CallersKey}, key...), given: key, body: body, run: sv.runOf(ctx)}
 	sv.register(r, s, use)
 	return r, nil
+}
+
+// WithActionKey is WithKey for the call of an action, whose name and input join what it asks for.
+func (sv *Service) WithActionKey(
+	ctx context.Context, s session.Session, use Use, key string, asked any, action string, input json.RawMessage,
+) (*Request, error) {
+	r, err := sv.WithKey(ctx, s, use, key, map[string]any{"occ action": action, "input": input, "request": asked})
+	// An offer has stored the keys of its actions of one row as those of updates.
+	if err == nil && use.namesRow() && asked != nil {
+		r.plainBody, err = Canonical(asked)
+	}
+	return r, err
 }
 
 // AsStep returns the request of a write with no key of its own. That is nil unless ctx is that of

@@ -1,13 +1,10 @@
 package review
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
 
-	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
@@ -122,38 +119,4 @@ func (p *Proposal) obstacleError() error {
 	}
 	return failure.New(kind, "review %x can no longer be approved: %s %s: reject the review, and have the agent decide again",
 		p.review.ID, it.Ref, why)
-}
-
-// Author returns the author of the approved write: the review's agent, with its reviewer.
-func (p *Proposal) Author(reviewer string) row.Author {
-	author := p.review.Author()
-	author.Reviewer = reviewer
-	return author
-}
-
-// Attach lets the unit of a verdict's changes past the gates. The unit then closes the review, and
-// commits its request's idempotency key.
-func (p *Proposal) Attach(s session.Session, u *commit.Unit) {
-	r := p.review
-	u.Approved = true
-	u.AlwaysAudit = u.AlwaysAudit || r.Operator
-	u.Fences = append(u.Fences, commit.Fence{Query: r.Closing(Approved, u.Author.Reviewer, ""), Lost: JustClosed(r.ID)})
-	if p.key == nil {
-		return
-	}
-	isReserved := bytes.Equal(r.Fingerprint, ReservationFingerprint(p.key.Fingerprint))
-	if r.Fingerprint != nil && !isReserved { // another request has taken the key meanwhile, and keeps it
-		return
-	}
-
-	key := *p.key
-	key.Stored, key.Copies = s.KeyOfApproval(r.Owner(), key.Stored)
-	u.Key = &key
-	if isReserved {
-		key.Replaces = r.Fingerprint
-		deleteReservation := func(ctx context.Context, store driver.Store) error {
-			return store.DeleteKey(ctx, key.Stored, key.Replaces)
-		}
-		u.Fences = append(u.Fences, commit.Fence{Query: deleteReservation})
-	}
 }

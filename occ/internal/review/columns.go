@@ -99,7 +99,7 @@ func decodeValue(e *govalue.Encoded, t reflect.Type) (reflect.Value, error) {
 	if e == nil || err == nil && !isEmptyString {
 		return v, err
 	}
-	if inner, ok := nullableOf(t); ok {
+	if inner, ok := govalue.NullableOf(t); ok {
 		if content, err := govalue.Decode(e, inner); err == nil {
 			return present(t, content), nil
 		}
@@ -110,17 +110,6 @@ func decodeValue(e *govalue.Encoded, t reflect.Type) (reflect.Value, error) {
 		}
 	}
 	return v, err
-}
-
-// nullableOf returns the T of a *T, or of a struct such as sql.Null[T].
-func nullableOf(t reflect.Type) (_ reflect.Type, ok bool) {
-	if t.Kind() == reflect.Pointer {
-		return t.Elem(), true
-	}
-	if t.Kind() != reflect.Struct || t.NumField() != 2 || !t.Field(0).IsExported() {
-		return nil, false
-	}
-	return t.Field(0).Type, t.Field(1).Name == "Valid" && t.Field(1).Type.Kind() == reflect.Bool
 }
 
 // present returns the value of a nullable type that holds some addressable content.

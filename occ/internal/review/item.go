@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/internal/auditlog"
-	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/govalue"
 	"github.com/occkit/occkit/occ/internal/jsondoc"
+	"github.com/occkit/occkit/occ/internal/number"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/validity"
@@ -19,12 +19,11 @@ import (
 
 // A Proposal is an open review's values, beside its rows as they are now.
 type Proposal struct {
+	Request
 	Items []Item
 	// Obstacle says why the review can no longer be approved, or is empty.
 	Obstacle Obstacle
 
-	review *Review
-	key    *commit.Key // may be nil
 	// obstructed is the row that the obstacle is about.
 	obstructed *Item
 }
@@ -80,10 +79,7 @@ func (r *Review) Load(ctx context.Context, s session.Session, tables Tables) (*P
 		return nil, err
 	}
 
-	p := &Proposal{review: r, Items: make([]Item, len(refs))}
-	if len(r.IdemKey) > 0 {
-		p.key = &commit.Key{Stored: r.IdemKey, Given: string(stored.GivenKey), Fingerprint: stored.Fingerprint, Alias: stored.Alias}
-	}
+	p := &Proposal{Request: Request{review: r, key: stored.keyOf(r)}, Items: make([]Item, len(refs))}
 	usesGuards := tables.haveGuardedRule()
 	for n := range p.Items {
 		it := &p.Items[n]
@@ -211,8 +207,8 @@ func (it *Item) numbersWritten(i int) []jsondoc.Path {
 		return nil
 	}
 	return slices.Concat(
-		changedNumbers(it.Table, i, ch.Seen.Field(i), ch.Proposed.Field(i)),
-		changedNumbers(it.Table, i, it.Current.Field(i), it.result.Field(i)),
+		number.Changed(it.Table, i, ch.Seen.Field(i), ch.Proposed.Field(i)),
+		number.Changed(it.Table, i, it.Current.Field(i), it.result.Field(i)),
 	)
 }
 
@@ -236,7 +232,7 @@ func (it *Item) numberHasChanged(i int) bool {
 			matters = append(matters, part.Path)
 		}
 	}
-	return overlap(changedNumbers(it.Table, i, ch.Seen.Field(i), it.Current.Field(i)), matters)
+	return number.Overlap(number.Changed(it.Table, i, ch.Seen.Field(i), it.Current.Field(i)), matters)
 }
 
 // change returns what approval does to the row as it is now.
@@ -285,6 +281,11 @@ func (p *Proposal) Gates() []string {
 		}
 	}
 	return names
+}
+
+// IsStale reports whether something that the decision depends on has changed.
+func (p *Proposal) IsStale() bool {
+	return slices.ContainsFunc(p.Items, func(it Item) bool { return !it.isValid() })
 }
 
 // isAlreadySet reports whether a column has the value that approval would write.

@@ -9,6 +9,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/govalue"
 	"github.com/occkit/occkit/occ/internal/jsondoc"
+	"github.com/occkit/occkit/occ/internal/number"
 )
 
 // mergeMembers applies the change from seen to proposed to a document that others have changed
@@ -26,10 +27,10 @@ func mergeMembers(seen, proposed, current reflect.Value) (merged reflect.Value, 
 
 	overwrites = jsondoc.Collide(base, ours, theirs)
 	if overwrites {
-		if !isContainer(base) || !isContainer(ours) || !isContainer(theirs) {
+		if !number.IsContainer(base) || !number.IsContainer(ours) || !number.IsContainer(theirs) {
 			return proposed, true
 		}
-		overlaid, err := json.Marshal(overlay(parseJSON(base), parseJSON(ours), parseJSON(theirs)))
+		overlaid, err := json.Marshal(overlay(number.ParseJSON(base), number.ParseJSON(ours), number.ParseJSON(theirs)))
 		if err != nil {
 			return proposed, true
 		}

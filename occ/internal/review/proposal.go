@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
+// IDSize is the length of a review's id, in bytes.
+const IDSize = 16
+
 // Work is the operation of a review of several rows.
 const Work = "work"
 
@@ -25,6 +29,13 @@ type storedProposal struct {
 	storedRow
 	Rows []storedRow `json:"rows,omitempty"`
 
+	storedRequest
+	// MarksTouches reports that the release which stored this sets auditlog.Details.Touch.
+	MarksTouches bool `json:"marks_touches,omitempty"`
+}
+
+// storedRequest is what any proposal holds of the call that made it.
+type storedRequest struct {
 	Reason      string `json:"reason,omitempty"`
 	Override    bool   `json:"override,omitempty"`
 	GivenKey    []byte `json:"idempotency_key,omitempty"`
@@ -32,8 +43,28 @@ type storedProposal struct {
 	Alias       []byte `json:"alias,omitempty"`
 	// OperatorReason is as in row.Author.
 	OperatorReason string `json:"operator_reason,omitempty"`
-	// MarksTouches reports that the release which stored this sets auditlog.Details.Touch.
-	MarksTouches bool `json:"marks_touches,omitempty"`
+}
+
+func encodeRequest(u *commit.Unit) storedRequest {
+	request := storedRequest{
+		Reason:         dbformat.CleanText(u.Author.Reason),
+		OperatorReason: dbformat.CleanText(u.Author.OperatorReason),
+		Override:       u.Author.Override,
+	}
+	if u.Key != nil {
+		request.GivenKey = []byte(u.Key.Given)
+		request.Fingerprint = u.Key.Fingerprint
+		request.Alias = u.Key.Alias
+	}
+	return request
+}
+
+// keyOf returns the idempotency key that the approval of a review commits, or nil.
+func (request storedRequest) keyOf(r *Review) *commit.Key {
+	if len(r.IdemKey) == 0 {
+		return nil
+	}
+	return &commit.Key{Stored: r.IdemKey, Given: string(request.GivenKey), Fingerprint: request.Fingerprint, Alias: request.Alias}
 }
 
 type storedRow struct {
@@ -104,38 +135,93 @@ func encodeRow(ch *row.Change) (r storedRow, err error) {
 	return r, err
 }
 
-// Storable reports whether a unit is all data, with none of the user's code in it.
+// Storable reports whether a unit can wait for a person: it is an action, which can run again, or it
+// is all data, with none of the user's code in it.
 func Storable(u *commit.Unit) bool {
-	return !slices.ContainsFunc(u.Changes, func(ch row.Change) bool { return ch.Run != nil })
+	hasCode := slices.ContainsFunc(u.Changes, func(ch row.Change) bool { return ch.Run != nil })
+	return u.Author.Action != "" || !hasCode
 }
 
-// encode returns a unit's proposal, and fills in its heading and its row.
+// encode returns a unit's proposal, and fills in its heading and its row of occ_reviews.
 func encode(s session.Session, u *commit.Unit, h *Heading, stored *driver.Review) (_ []byte, err error) {
-	h.Reason, h.Override, h.Roles = dbformat.CleanText(u.Author.Reason), u.Author.Override, u.Author.Roles
+	request := encodeRequest(u)
+	h.Reason, h.Override, h.Roles = request.Reason, request.Override, u.Author.Roles
+	h.Action = u.Author.Action
 	h.Operator, h.SettingsHash = s.Operator, s.SettingsHash()
-	p := storedProposal{Reason: h.Reason, OperatorReason: dbformat.CleanText(u.Author.OperatorReason), Override: h.Override, MarksTouches: true}
-	if u.Key != nil {
-		p.GivenKey, p.Fingerprint, p.Alias = []byte(u.Key.Given), u.Key.Fingerprint, u.Key.Alias
+	if h.Rows, err = headingRows(u.Changes); err != nil {
+		return nil, err
 	}
-	for _, ch := range u.Changes {
+	if stored.Heading, err = json.Marshal(h); err != nil {
+		return nil, err
+	}
+
+	first := firstWritten(h.Rows)
+	stored.TableName, stored.RowKey, stored.SeenVersion = first.Table, first.Text, first.Version
+	stored.Operation = string(first.Op)
+	if u.IsWork {
+		stored.Operation = Work
+	}
+	if h.Action != "" {
+		return encodeAction(u, request)
+	}
+	return encodeValues(u, request)
+}
+
+// headingRows names the rows of some changes. A new row has no key yet.
+func headingRows(changes []row.Change) (rows []Row, err error) {
+	for _, ch := range changes {
 		t := ch.Table
-		r, err := encodeRow(&ch)
+		if ch.Op == row.Insert {
+			rows = append(rows, Row{Table: t.Name, Op: row.Insert})
+		}
+		if ch.Run != nil {
+			continue
+		}
+		key, err := ch.EncodeKey()
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, Row{
+			Table:    t.Name,
+			Text:     ch.Text,
+			Key:      key,
+			Op:       ch.Op,
+			Version:  t.Version(ch.Seen),
+			Proposed: t.Names(ch.Columns),
+			Age:      time.Since(ch.ReadAt).Microseconds(),
+			Lapsed:   ch.PreviousHolders,
+		})
+	}
+	return rows, nil
+}
+
+// firstWritten returns the row under which a review is listed: the first that it changes or, failing
+// that, the first that it inserts or reads. An action may have none.
+func firstWritten(rows []Row) Row {
+	for _, wanted := range []func(Row) bool{
+		func(r Row) bool { return r.Op != row.Read && r.Op != row.Insert },
+		func(r Row) bool { return r.Op == row.Insert },
+		func(Row) bool { return true },
+	} {
+		if at := slices.IndexFunc(rows, wanted); at >= 0 {
+			return rows[at]
+		}
+	}
+	return Row{}
+}
+
+// encodeValues returns the proposal of a unit that is not an action.
+func encodeValues(u *commit.Unit, request storedRequest) ([]byte, error) {
+	p := storedProposal{storedRequest: request, MarksTouches: true}
+	for i := range u.Changes {
+		r, err := encodeRow(&u.Changes[i])
 		if err != nil {
 			return nil, err
 		}
 		p.Rows = append(p.Rows, r)
-		h.Rows = append(h.Rows, Row{
-			Table: t.Name, Text: ch.Text, Key: r.Key, Op: ch.Op, Version: t.Version(ch.Seen),
-			Proposed: t.Names(ch.Columns), Age: time.Since(ch.ReadAt).Microseconds(), Lapsed: ch.PreviousHolders,
-		})
 	}
-	first := h.Rows[max(slices.IndexFunc(h.Rows, func(r Row) bool { return r.Op != row.Read }), 0)]
-	stored.TableName, stored.RowKey, stored.SeenVersion, stored.Operation = first.Table, first.Text, first.Version, Work
 	if !u.IsWork {
-		p.storedRow, p.Rows, stored.Operation = p.Rows[0], nil, string(first.Op)
-	}
-	if stored.Heading, err = json.Marshal(h); err != nil {
-		return nil, err
+		p.storedRow, p.Rows = p.Rows[0], nil
 	}
 	return json.Marshal(p)
 }
@@ -149,30 +235,41 @@ func (r *Review) LoadFormat1Heading(ctx context.Context, s session.Session) erro
 	return err
 }
 
-func (r *Review) proposal(ctx context.Context, s session.Session) (p storedProposal, _ error) {
+// readProposal returns the column occ_reviews.proposal of an open review.
+func (r *Review) readProposal(ctx context.Context, s session.Session) ([]byte, error) {
 	data, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]byte, error) { return store.GetProposal(ctx, r.ID) })
+	if err == nil && len(data) == 0 {
+		return nil, JustClosed(r.ID)
+	}
+	return data, err
+}
+
+func (r *Review) errDamaged() error {
+	return fmt.Errorf("occ: the proposal of review %x is damaged: reject it", r.ID)
+}
+
+// proposal reads the values of a review that is not an action's.
+func (r *Review) proposal(ctx context.Context, s session.Session) (p storedProposal, _ error) {
+	data, err := r.readProposal(ctx, s)
 	if err != nil {
 		return p, err
 	}
-	if len(data) == 0 {
-		return p, JustClosed(r.ID)
+	if json.Unmarshal(data, &p) != nil {
+		return p, r.errDamaged()
 	}
-	err = json.Unmarshal(data, &p)
 	if p.Rows == nil {
 		p.Rows = []storedRow{p.storedRow}
 	}
-	unseen := func(r storedRow) bool { return r.Seen == nil && len(r.Proposed) > 0 }
-	if err != nil || len(p.Rows) != len(r.Rows) || slices.ContainsFunc(p.Rows, unseen) {
-		return p, fmt.Errorf("occ: the proposal of review %x is damaged: reject it", r.ID)
+	writesUnseenRow := func(r storedRow) bool { return r.Seen == nil && len(r.Proposed) > 0 }
+	if len(p.Rows) != len(r.Rows) || slices.ContainsFunc(p.Rows, writesUnseenRow) {
+		return p, r.errDamaged()
 	}
+
 	r.operatorReason = p.OperatorReason
-	if r.Review.Heading == nil {
-		r.Reason, r.Override, r.Rows[0].Key = p.Reason, p.Override, p.Key
-		for name := range p.Proposed {
-			r.Rows[0].Proposed = append(r.Rows[0].Proposed, name)
-		}
-		slices.Sort(r.Rows[0].Proposed)
-		r.Rows[0].Proposed = slices.Compact(r.Rows[0].Proposed)
+	if r.Review.Heading == nil { // format 1 has these only here
+		r.Reason, r.Override = p.Reason, p.Override
+		r.Rows[0].Key = p.Key
+		r.Rows[0].Proposed = slices.Sorted(maps.Keys(p.Proposed))
 	}
 	return p, nil
 }

@@ -28,7 +28,7 @@ func (r *Review) ForFilter() tenancy.Review {
 	for _, of := range r.Rows {
 		facts.Rows = append(facts.Rows, tenancy.ReviewRow{
 			Table: of.Table, Key: of.Text, EncodedKey: of.Key,
-			Version: of.Version, ReadAt: r.CreatedAt - of.Age, OnlyRead: of.Op == row.Read,
+			Version: of.Version, ReadAt: r.CreatedAt - of.Age, OnlyRead: of.Op == row.Read, IsNew: of.Op == row.Insert,
 		})
 	}
 	return facts

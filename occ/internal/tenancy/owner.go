@@ -109,7 +109,14 @@ func (c Caller) OwnerOfReview(changes []row.Change) (Scope, Marks) {
 		shared bool
 	)
 	for _, ch := range changes {
-		tenant := Row{ch.Table, ch.Seen}.tenant()
+		if ch.Op == row.Exec {
+			continue
+		}
+		state := ch.Seen
+		if ch.Op == row.Insert {
+			state = ch.Proposed
+		}
+		tenant := Row{ch.Table, state}.tenant()
 		switch {
 		case tenant != "":
 			owner = OfTenant(tenant)

@@ -68,6 +68,8 @@ type ReviewRow struct {
 	EncodedKey      []byte
 	Version, ReadAt int64
 	OnlyRead        bool
+	// IsNew marks a row that an action would insert. It has only a Table.
+	IsNew bool
 }
 
 // HasReview reports whether a review is in the caller's scopes. It must still pass ShowsReview.
@@ -111,7 +113,8 @@ func (f *Filter) showsRowsOf(ctx context.Context, r Review) (bool, error) {
 		owner = owner.inheriting(r.Owner)
 	}
 	for _, of := range r.Rows {
-		if of.Version == 0 && of.OnlyRead {
+		wasAbsent := of.Version == 0 && of.OnlyRead
+		if wasAbsent || of.IsNew {
 			continue
 		}
 		shown, err := f.shows(ctx, record{
@@ -126,6 +129,32 @@ func (f *Filter) showsRowsOf(ctx context.Context, r Review) (bool, error) {
 		})
 		if !shown {
 			return false, err
+		}
+	}
+	return f.showsNewRowsOf(ctx, r)
+}
+
+// showsNewRowsOf reports whether the caller may see the input from which an action would make rows.
+// Row security cannot be asked about a row that does not exist. So where it applies, the caller must be
+// the review's author, or have been let through to one of its other rows that is under row security.
+func (f *Filter) showsNewRowsOf(ctx context.Context, r Review) (bool, error) {
+	passedRowSecurity := slices.ContainsFunc(r.Rows, func(of ReviewRow) bool {
+		return of.Version != 0 && f.isDefinedSecured(of.Table)
+	})
+	for _, of := range r.Rows {
+		if !of.IsNew {
+			continue
+		}
+		if !f.scopeVouchesFor(f.sources.Table(of.Table), r.Owner != f.caller.Scope) {
+			return false, nil
+		}
+		location, err := f.locationOf(ctx, of.Table)
+		if err != nil {
+			return false, err
+		}
+		mayBeHidden := location.RowSecurityApplies || location.TableMissing && f.isDefinedSecured(of.Table)
+		if mayBeHidden && !passedRowSecurity && !f.isOwn(r.SettingsHash) {
+			return false, nil
 		}
 	}
 	return true, nil

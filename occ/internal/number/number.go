@@ -1,4 +1,10 @@
-package review
+// Package number says what counts as a number in a row, which approvals treat with special care.
+//
+// A number is usually worked out from other numbers, and often moved by an amount. To write a stale
+// one makes or loses money in a way that no reviewer sees. The column's type in the database decides,
+// so a NUMERIC is a number even in a Go string, and a postcode in a TEXT column is not. In a JSON
+// document, both 12.5 and "12.50" are.
+package number
 
 import (
 	"bytes"
@@ -13,9 +19,6 @@ import (
 	"github.com/occkit/occkit/occ/internal/jsondoc"
 	"github.com/occkit/occkit/occ/internal/row"
 )
-
-// A number is usually worked out from other numbers, and often moved by an amount. To write a stale
-// one makes or loses money in a way that no reviewer sees. This file says what counts as a number.
 
 // A typeClass is what a column's SQL type says about numbers.
 type typeClass int
@@ -72,9 +75,14 @@ func classOf(c driver.Column) typeClass {
 	}
 }
 
-// changedNumbers returns where two values of a column differ in a number. The empty path is the
+// IsColumn reports whether a column's type in the database is one of numbers.
+func IsColumn(t *row.Table, column int) bool {
+	return classOf(t.Catalog.Columns[column]) == numeric && !isFlag(t.Spec.Types[column])
+}
+
+// Changed returns where two values of a column differ in a number. The empty path is the
 // column as a whole, and a path into an array ends at the array.
-func changedNumbers(t *row.Table, column int, a, b reflect.Value) []jsondoc.Path {
+func Changed(t *row.Table, column int, a, b reflect.Value) []jsondoc.Path {
 	c := t.Columns[column]
 	if c.Key > 0 || c.Version || govalue.Same(a, b) {
 		return nil
@@ -92,8 +100,8 @@ func changedNumbers(t *row.Table, column int, a, b reflect.Value) []jsondoc.Path
 		return nil
 	case errA != nil || errB != nil:
 		return whole
-	case c.JSON, class == textual && (isContainer(textA) || isContainer(textB)):
-		return changedInTrees(parseJSON(textA), parseJSON(textB), nil)
+	case c.JSON, class == textual && (IsContainer(textA) || IsContainer(textB)):
+		return changedInTrees(ParseJSON(textA), ParseJSON(textB), nil)
 	case isGoNumber(a) || isGoNumber(b): // SQLite keeps a number as such even in a BLOB
 		return whole
 	case class == byValue && (numberWord.Match(textA) || numberWord.Match(textB)):
@@ -104,7 +112,7 @@ func changedNumbers(t *row.Table, column int, a, b reflect.Value) []jsondoc.Path
 
 // isFlag reports whether a Go type is a bool, which may be nullable.
 func isFlag(t reflect.Type) bool {
-	if inner, ok := nullableOf(t); ok {
+	if inner, ok := govalue.NullableOf(t); ok {
 		t = inner
 	}
 	return t.Kind() == reflect.Bool
@@ -123,13 +131,14 @@ var (
 	numberWord = regexp.MustCompile(`(^|[\s"(\[{,:])[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?($|[\s")\]},])`)
 )
 
-func isContainer(text []byte) bool {
+// IsContainer reports whether text is a JSON object or array.
+func IsContainer(text []byte) bool {
 	text = bytes.TrimSpace(text)
 	return bytes.IndexAny(text, "{[") == 0 && json.Valid(text)
 }
 
-// parseJSON returns a document as maps and slices, with exact numbers. Other text is a string.
-func parseJSON(text []byte) (tree any) {
+// ParseJSON returns a document as maps and slices, with exact numbers. Other text is a string.
+func ParseJSON(text []byte) (tree any) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	if decoder.Decode(&tree) != nil {
@@ -138,7 +147,7 @@ func parseJSON(text []byte) (tree any) {
 	return tree
 }
 
-// changedInTrees is changedNumbers for two values at a path of their documents.
+// changedInTrees is Changed for two values at a path of their documents.
 func changedInTrees(a, b any, at jsondoc.Path) (changed []jsondoc.Path) {
 	objectA, _ := a.(map[string]any)
 	objectB, _ := b.(map[string]any)
@@ -150,7 +159,7 @@ func changedInTrees(a, b any, at jsondoc.Path) (changed []jsondoc.Path) {
 			changed = append(changed, changedInTrees(nil, member, append(at, name))...)
 		}
 	}
-	if elementsDiffer(a, b) || !jsondoc.Same(numberIn(a), numberIn(b), nil) {
+	if elementsDiffer(a, b) || !jsondoc.Same(InJSON(a), InJSON(b), nil) {
 		changed = append(changed, slices.Clone(at))
 	}
 	return changed
@@ -175,9 +184,9 @@ func elementAt(array []any, i int) any {
 	return nil
 }
 
-// numberIn returns the text of a JSON value that is a number, or nil. JSON has no decimal type,
+// InJSON returns the text of a JSON value that is a number, or nil. JSON has no decimal type,
 // so money is usually kept in a string such as "12.50", and that counts.
-func numberIn(v any) []byte {
+func InJSON(v any) []byte {
 	switch v := v.(type) {
 	case json.Number:
 		return []byte(v)
@@ -189,8 +198,8 @@ func numberIn(v any) []byte {
 	return nil
 }
 
-// overlap reports whether a path in one list leads to, or into, a path in the other.
-func overlap(some, others []jsondoc.Path) bool {
+// Overlap reports whether a path in one list leads to, or into, a path in the other.
+func Overlap(some, others []jsondoc.Path) bool {
 	for _, a := range some {
 		for _, b := range others {
 			common := min(len(a), len(b))

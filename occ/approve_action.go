@@ -1,0 +1,93 @@
+package occ
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/preview"
+	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// A PreviewChangedError says that an action was not approved, since it would no longer do what its
+// reviewer was shown. Nothing is written, and the review stays open. It matches [ErrConflict].
+type PreviewChangedError struct {
+	// Review has the new preview, with the same edits.
+	Review Review
+}
+
+// Error names the review.
+func (e *PreviewChangedError) Error() string {
+	return fmt.Sprintf("occ: the action of review %s would no longer do what its preview showed: look at the new one, and approve that", e.Review.ID)
+}
+
+// Unwrap returns ErrConflict.
+func (e *PreviewChangedError) Unwrap() error { return ErrConflict }
+
+// errPreviewChanged ends the call of such an approval. The caller sees it only if there is no new preview to be had.
+var errPreviewChanged = failure.New(ErrConflict, "the action would no longer do what its preview showed: read the review again")
+
+// previewChanged returns the error of an approval that has ended in errPreviewChanged.
+func (db *DB) previewChanged(ctx context.Context, id string, a Approval) error {
+	r, err := db.review(ctx, id, reviewOptions{edited: a.Input})
+	if err != nil {
+		return errors.Join(errPreviewChanged, err)
+	}
+	return &PreviewChangedError{r}
+}
+
+// approvalAttempts is the MaxAttempts of an action's approval. An action is quick, and a person waits for it.
+const approvalAttempts = 8
+
+// approveAction runs the action of a review again, and commits it if it matches its preview.
+func (db *DB) approveAction(ctx context.Context, s session.Session, r *review.Review, consent consent) error {
+	a, err := db.loadAction(ctx, s, r)
+	if err != nil {
+		return err
+	}
+	if a.obstacle != "" {
+		return a.obstacleError()
+	}
+	if err := a.edit(consent.Input); err != nil {
+		return err
+	}
+	shown, err := a.shownIn(ctx, consent.Approval)
+	if err != nil {
+		return err
+	}
+	consent.noteOperator(r)
+
+	asAgent, c := a.newCall(ctx, consent.Reviewer)
+	c.approval.request, c.approval.consent, c.approval.shown = &a.request.Request, consent, shown
+	return c.runAction(asAgent, []Option{MaxAttempts(approvalAttempts)})
+}
+
+func (a *heldAction) obstacleError() error {
+	why := fmt.Sprintf("this DB defines no action %q of its kind", a.review.Action)
+	if a.obstacle == ObstacleInputUnfit {
+		why = "its input no longer fits: " + strings.TrimPrefix(a.unfit.Error(), "occ: ")
+	}
+	return failure.New(ErrConflict, "review %x cannot be approved: %s: send it back, or reject it", a.review.ID, why)
+}
+
+// shownIn returns the preview that an approval consents to.
+func (a *heldAction) shownIn(ctx context.Context, approval Approval) (*preview.Shown, error) {
+	token := approval.Preview
+	// The one row of a RowAction is all that it reads, so the version of that says which preview was shown.
+	if token == "" && a.def.table != nil && a.edits == nil {
+		run, err := a.preview(ctx, IfVersion(approval.Version))
+		if err != nil {
+			return nil, err
+		}
+		token = preview.Token(a.request.Secret, a.input, *run)
+	}
+	shown, ok := preview.Parse(a.request.Secret, a.input, token)
+	if !ok {
+		return nil, failure.Invalid("review %x is of an action, whose approval needs the preview that was shown: "+
+			"call DB.Review, and pass that review's Approval", a.review.ID)
+	}
+	return shown, nil
+}

@@ -1,0 +1,83 @@
+package idempotency
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// A Finding is what a call that has failed learns from its key. Exactly one field is set.
+type Finding struct {
+	// RunAgain reports that what stood in the call's way was another request's key, of which it
+	// now knows to keep clear.
+	RunAgain bool
+	// Reserved is the key, if an earlier send was held for a person. Its OpID is the review's id.
+	Reserved *driver.Key
+	// Replay is the answer, if an earlier send has committed.
+	Replay *Replay
+}
+
+// AfterFailure looks for the key of a call that has failed. However a repeat fails on the first
+// send's result, by a conflict, a refusal, a missing row or a unique index, it ends here as a
+// replay. If the key has nothing to say, the error is failed.
+func (r *Request) AfterFailure(ctx context.Context, s session.Session, failed error) (Finding, error) {
+	if r == nil || errors.Is(failed, failure.ErrUnknownOutcome) || errors.Is(failed, failure.ErrNeedsReview) {
+		return Finding{}, failed
+	}
+	knownOthers := len(r.usedByOthers)
+	stored, err := r.Find(ctx, s)
+	if stored != nil && s.Traits.Standby.Seen() {
+		if stored, err = r.findDurably(ctx, s); err != nil {
+			return Finding{}, err
+		}
+	}
+	failedOnKey := errors.Is(failed, ErrKeyTaken)
+	isDuplicate := errors.Is(failed, failure.ErrDuplicate)
+	mayHaveMetOthersKey := len(r.usedByOthers) > knownOthers && (failedOnKey || isDuplicate)
+	// A write sees the present even in a snapshot, so it may fail on what an unseen first send did.
+	mayRepeatUnseenSend := s.Joined && (isDuplicate || errors.Is(failed, failure.ErrNotFound))
+	switch {
+	case err != nil && failedOnKey:
+		return Finding{}, err
+	case stored == nil && mayHaveMetOthersKey:
+		return Finding{RunAgain: true}, nil
+	case stored == nil && mayRepeatUnseenSend && r.isHiddenBySnapshot(ctx, s):
+		return Finding{}, ErrKeyTaken
+	case stored == nil:
+		return Finding{}, failed
+	case r.repeatsStep:
+		return Finding{}, errSteps
+	}
+	found, err := r.recognize(ctx, s, stored)
+	if found.Reserved != nil {
+		r.seenNew = false // the key may come free, and be taken again
+	}
+	return found, err
+}
+
+var errOnlyAsking = errors.New("occ: the key was inserted only to see whether it is free")
+
+// isHiddenBySnapshot reports whether the key has been committed since the caller's transaction began
+// to read. No read shows that on every engine, but an insert does, which is then rolled back.
+func (r *Request) isHiddenBySnapshot(ctx context.Context, s session.Session) bool {
+	key := driver.Key{IdemKey: s.Scope.Key(r.key), OpID: dbformat.NewOpID()}
+	err := s.Try(ctx, driver.Isolated, func(t *session.Txn) error {
+		t.Store(func(store driver.Store) error { return store.InsertKey(ctx, key, 0) }, nil)
+		return cmp.Or(t.Flush(), errOnlyAsking)
+	})
+	return errors.Is(err, failure.ErrDuplicate)
+}
+
+// findDurably is Find for a key that no failover can undo.
+func (r *Request) findDurably(ctx context.Context, s session.Session) (stored *driver.Key, err error) {
+	err = s.ReadDurably(ctx, func(s session.Session) (err error) {
+		stored, err = r.Find(ctx, s)
+		return err
+	})
+	return stored, err
+}
