@@ -8,12 +8,25 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// This file polls for all who wait on the rows of a table. Its answer is only a hint, after which a
-// waiter reads its row itself. So callers may share a poll whatever they are allowed to see.
+// This file says which waiters share a poll, and what a poll costs. A poll's answer is only a hint,
+// after which a waiter reads for itself. So callers may share one whatever they are allowed to see.
+//
+// A poll that serves all callers is always sent on time. Any other is under the DB's limit on idle
+// queries, since there may be one for each tenant, row or worker.
+
+// The batch keys of the polls that serve all callers.
+const (
+	// anyCaller is for those whose connections are alike.
+	anyCaller = "any caller"
+	// anySettings is for a poll that applies each waiter's settings in turn, in one round trip.
+	anySettings = "any settings"
+)
 
 // A watchedRow is a row as a waiter last saw it.
 type watchedRow struct {
@@ -23,39 +36,105 @@ type watchedRow struct {
 	settings string
 }
 
-func watch(s session.Session, ref row.Ref, seen reflect.Value) watchedRow {
-	return watchedRow{session.CallersRow{Caller: s.Caller, Ref: ref}, seen, string(s.SettingsHash())}
-}
-
-// anySettings is the batch key of a poll that applies each waiter's settings in turn.
-const anySettings = "any settings"
-
-// pollKey is the same for the waiters that one poll can serve.
-func pollKey(s session.Session, t *row.Table) string {
-	// In each schema, whole rows may have other types, and would need a statement of their own.
-	oneStatementServes := versionTells(t) || t.Generated() && !s.SetsSearchPath()
-	switch {
-	case versionTells(t) && s.AnyCallerFinds(t):
-		return t.Name
-	case oneStatementServes && s.ReadsForOthers():
-		return t.Name + "\x00" + anySettings
+// rowPoll returns the request that asks whether a row has changed since it was seen.
+func rowPoll(s session.Session, ref row.Ref, seen reflect.Value) poll.Request[watchedRow, bool] {
+	t := ref.Table
+	request := poll.Request[watchedRow, bool]{
+		Item:   watchedRow{session.CallersRow{Caller: s.Caller, Ref: ref}, seen, string(s.SettingsHash())},
+		Within: pollEvery,
+		Query:  func(ctx context.Context, rows []watchedRow) ([]bool, error) { return haveChanged(ctx, s, rows) },
 	}
-	return t.Name + "\x00" + s.BatchKey
+	// In each schema, whole rows may have other types, and would need a statement of their own.
+	oneStatementServes := versionShowsChange(t) || !s.SetsSearchPath()
+	var sharedBy string
+	switch {
+	case !t.Generated(): // its query reads one row, and cannot be batched
+		sharedBy = s.BatchKey + "\x00" + ref.Text
+		request.Cost = poll.Cost{Group: "rows of " + t.Name, RoundTrips: userQueryTrips(s)}
+	case versionShowsChange(t) && s.AnyCallerFinds(t), s.ConnectionsAreAlike():
+		sharedBy = anyCaller
+	case oneStatementServes && s.ReadsForOthers():
+		sharedBy = anySettings
+	default:
+		sharedBy = s.BatchKey
+		request.Cost = costOfOwnPoll(s, "rows of "+t.Name, 1)
+	}
+	request.BatchKey = t.Name + "\x00" + sharedBy
+	return request
 }
 
-// versionTells reports whether a poll can make do with the version of a row.
-func versionTells(t *row.Table) bool { return t.Generated() && !t.VersionMayMislead() }
+// reviewPoll returns the request that asks whether a review is closed.
+func reviewPoll(s session.Session, id []byte) poll.Request[review.Watched, bool] {
+	request := poll.Request[review.Watched, bool]{
+		Item:   review.Watched{Caller: s.Caller, ID: id},
+		Within: pollEvery,
+		Query:  func(ctx context.Context, all []review.Watched) ([]bool, error) { return review.Closed(ctx, s, all) },
+	}
+	switch {
+	case s.ConnectionsAreAlike():
+		request.BatchKey = anyCaller
+		request.Item.BatchKey = anyCaller // so that one statement finds the reviews of all
+	case s.ReadsForOthers():
+		request.BatchKey = anySettings
+	default:
+		request.BatchKey = s.BatchKey
+		request.Cost = costOfOwnPoll(s, "reviews", 2) // the reviews, and the time
+	}
+	return request
+}
 
-// moved reports whether each of a table's rows has changed since it was seen.
-func moved(ctx context.Context, s session.Session, watched []watchedRow) ([]bool, error) {
+// costOfOwnPoll returns the cost of a poll that serves only the callers with the session's BatchKey.
+// There is one such poll for all who have neither a scope nor settings, so that one is exempt.
+func costOfOwnPoll(s session.Session, group string, statements int) poll.Cost {
+	if s.Scope == "" && s.Settings == nil {
+		return poll.Cost{}
+	}
+	return poll.Cost{Group: group, RoundTrips: ownQueryTrips(s, statements)}
+}
+
+// costOfSearch returns the cost of a search for a row to claim that finds none: the user's query, and
+// a read of the time and of the leases on the rows that it lists.
+func costOfSearch(s session.Session, t *row.Table) poll.Cost {
+	trips := userQueryTrips(s) + ownQueryTrips(s, 2)
+	if s.Operator { // it reads the rows too, to learn whose they are
+		trips += ownQueryTrips(s, 1)
+	}
+	return poll.Cost{Group: "claims on " + t.Name, RoundTrips: trips}
+}
+
+// ownQueryTrips returns the round trips that some of occ's own reads take when they are sent together.
+func ownQueryTrips(s session.Session, statements int) int {
+	switch {
+	case s.Traits.Pipelines:
+		return 1
+	case s.Settings == nil:
+		return statements
+	}
+	return statements + 3 // BEGIN, the settings and COMMIT
+}
+
+// userQueryTrips returns the round trips that a query of the user's takes, which is never pipelined.
+func userQueryTrips(s session.Session) int {
+	if s.Traits.Pipelines && s.Settings != nil {
+		return 3 // BEGIN with the settings, the query, and COMMIT
+	}
+	return ownQueryTrips(s, 1)
+}
+
+// versionShowsChange reports whether a poll need read only the version of a row.
+func versionShowsChange(t *row.Table) bool { return t.Generated() && !t.VersionMayMislead() }
+
+// haveChanged reports, for each of some rows of one table, whether it has changed since it was seen.
+func haveChanged(ctx context.Context, s session.Session, watched []watchedRow) ([]bool, error) {
 	t := watched[0].Table
-	rows, places := distinctRows(watched)
+	rows, indexOf := distinctRows(watched)
+	byVersion := versionShowsChange(t)
 	var (
 		versions [][]byte
 		current  = make([]reflect.Value, len(rows))
 	)
 	err := s.As(rows[0].Caller).Do(ctx, driver.Read, func(txn *session.Txn) (err error) {
-		if versionTells(t) {
+		if byVersion {
 			versions, err = txn.ReadTextForEach(t.Spec.Version, rows)
 			return err
 		}
@@ -68,16 +147,16 @@ func moved(ctx context.Context, s session.Session, watched []watchedRow) ([]bool
 	if err != nil {
 		return nil, err
 	}
-	moved := make([]bool, len(watched))
+	changed := make([]bool, len(watched))
 	for i, w := range watched {
-		at := places[w.name()]
-		if versionTells(t) {
-			moved[i] = string(versions[at]) != strconv.FormatInt(t.Version(w.seen), 10)
+		at := indexOf[w.name()]
+		if byVersion {
+			changed[i] = string(versions[at]) != strconv.FormatInt(t.Version(w.seen), 10)
 		} else {
-			moved[i] = !t.IsUnchanged(w.seen, current[at])
+			changed[i] = !t.IsUnchanged(w.seen, current[at])
 		}
 	}
-	return moved, nil
+	return changed, nil
 }
 
 // A watchedName tells apart the rows of a poll. Under other settings, a key may be of another row.
@@ -88,16 +167,16 @@ type watchedName struct {
 
 func (w watchedRow) name() watchedName { return watchedName{w.settings, w.ID} }
 
-// distinctRows returns each row once, with those of the same settings together, and the place of each.
-func distinctRows(watched []watchedRow) (rows []session.CallersRow, places map[watchedName]int) {
+// distinctRows returns each row once, with those of the same settings together, and the index of each.
+func distinctRows(watched []watchedRow) (rows []session.CallersRow, indexOf map[watchedName]int) {
 	sorted := slices.Clone(watched)
 	slices.SortFunc(sorted, func(a, b watchedRow) int { return strings.Compare(a.settings, b.settings) })
-	places = map[watchedName]int{}
+	indexOf = map[watchedName]int{}
 	for _, w := range sorted {
-		if _, listed := places[w.name()]; !listed {
-			places[w.name()] = len(rows)
+		if _, listed := indexOf[w.name()]; !listed {
+			indexOf[w.name()] = len(rows)
 			rows = append(rows, w.CallersRow)
 		}
 	}
-	return rows, places
+	return rows, indexOf
 }

@@ -5,45 +5,46 @@ import (
 	"sync/atomic"
 )
 
-// Notifier tell the waiters of this process of a write in it, ahead of any poll. They are
-// only a hint. The zero value is ready.
+// A Notifier tells the waiters in this process of a write in this process, ahead of any poll. A
+// notification is only a hint to look again. The zero value is ready to use.
 type Notifier[K comparable] struct {
-	listeners atomic.Int64 // so that a write costs nothing while nobody listens
+	// count is the number of listeners. While it is 0, a write does not even take the mutex.
+	count     atomic.Int64
 	mu        sync.Mutex
-	all       map[K]map[*func()]struct{}
+	listeners map[K]map[*func()]struct{}
 }
 
-// Listen has fn called on each Ring, until stop is. Fn must not block.
-func (b *Notifier[K]) Listen(key K, fn func()) (stop func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.all == nil {
-		b.all = map[K]map[*func()]struct{}{}
+// Listen has fn called on each Notify of a key, until stop is called. Fn must not block.
+func (n *Notifier[K]) Listen(key K, fn func()) (stop func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.listeners == nil {
+		n.listeners = map[K]map[*func()]struct{}{}
 	}
-	if b.all[key] == nil {
-		b.all[key] = map[*func()]struct{}{}
+	if n.listeners[key] == nil {
+		n.listeners[key] = map[*func()]struct{}{}
 	}
-	b.all[key][&fn] = struct{}{}
-	b.listeners.Add(1)
+	n.listeners[key][&fn] = struct{}{}
+	n.count.Add(1)
 	return func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.listeners.Add(-1)
-		delete(b.all[key], &fn)
-		if len(b.all[key]) == 0 {
-			delete(b.all, key)
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.count.Add(-1)
+		delete(n.listeners[key], &fn)
+		if len(n.listeners[key]) == 0 {
+			delete(n.listeners, key)
 		}
 	}
 }
 
 // Notify calls the listeners of a key.
-func (b *Notifier[K]) Notify(key K) {
-	if b.listeners.Load() == 0 {
+func (n *Notifier[K]) Notify(key K) {
+	if n.count.Load() == 0 {
 		return
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for fn := range b.all[key] {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for fn := range n.listeners[key] {
 		(*fn)()
 	}
 }

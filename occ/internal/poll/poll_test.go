@@ -31,8 +31,8 @@ func (d *doubler) work(ctx context.Context, took time.Duration) error {
 	return ctx.Err()
 }
 
-func (d *doubler) ask(ctx context.Context, circle string, n int, within time.Duration) (int, error) {
-	return d.Do(ctx, Request[int, int]{circle, n, within, func(ctx context.Context, ns []int) (doubles []int, _ error) {
+func (d *doubler) ask(ctx context.Context, batchKey string, n int, within time.Duration) (int, error) {
+	return d.Do(ctx, Request[int, int]{BatchKey: batchKey, Item: n, Within: within, Query: func(ctx context.Context, ns []int) (doubles []int, _ error) {
 		for _, n := range ns {
 			doubles = append(doubles, 2*n)
 		}
@@ -40,7 +40,7 @@ func (d *doubler) ask(ctx context.Context, circle string, n int, within time.Dur
 	}})
 }
 
-func TestOneQueryAnswersACircleAsSoonAsAnyAnswerIsDue(t *testing.T) {
+func TestOneQueryAnswersABatchAsSoonAsAnyAnswerIsDue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, began := newDoubler(), time.Now()
 		var wg sync.WaitGroup
@@ -58,14 +58,14 @@ func TestOneQueryAnswersACircleAsSoonAsAnyAnswerIsDue(t *testing.T) {
 	})
 }
 
-func TestCirclesAndVisitorsTakeTurnsUnlessATopicIsEager(t *testing.T) {
+func TestBatchesAndUserQueriesTakeTurnsUnlessABatcherIsEager(t *testing.T) {
 	for _, eager := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			d := newDoubler()
 			d.Eager = eager
 			var wg sync.WaitGroup
-			for _, circle := range []string{"a", "b", "c"} {
-				wg.Go(func() { _, _ = d.ask(t.Context(), circle, 1, 0) })
+			for _, batchKey := range []string{"a", "b", "c"} {
+				wg.Go(func() { _, _ = d.ask(t.Context(), batchKey, 1, 0) })
 				wg.Go(func() { _ = d.RunUserQuery(t.Context(), func() error { return d.work(t.Context(), time.Millisecond) }) })
 			}
 			wg.Wait()
@@ -75,7 +75,7 @@ func TestCirclesAndVisitorsTakeTurnsUnlessATopicIsEager(t *testing.T) {
 	}
 }
 
-func TestAnAnswerComesFromAQueryThatStartsAfterItsQuestionAndThePause(t *testing.T) {
+func TestAnAnswerComesFromAQueryThatStartsAfterItsRequestAndThePause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, began := newDoubler(), time.Now()
 		d.Pause = func([]int) time.Duration { return time.Second }
@@ -103,7 +103,7 @@ func TestAWaiterThatLeavesNeitherCancelsAQueryNorCausesOne(t *testing.T) {
 		_, err := d.ask(brief, "", 1, time.Minute)
 		fake.Is(t, err, context.DeadlineExceeded)
 		synctest.Wait()
-		fake.Equal(t, "circles", len(d.batches), 0)
+		fake.Equal(t, "batches", len(d.batches), 0)
 		fake.Equal(t, "queries", d.queries.Load(), 20)
 	})
 }
@@ -123,7 +123,7 @@ func TestAQueryThatHangsOrPanicsFailsOnlyItsOwnRound(t *testing.T) {
 	})
 }
 
-func TestATopicWaitsForOneVisitorAndASecondAtMost(t *testing.T) {
+func TestABatcherWaitsForOneUserQueryAndASecondAtMost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, began := newDoubler(), time.Now()
 		ctx, cancel := context.WithCancel(t.Context())
@@ -160,7 +160,7 @@ func TestCloseEndsAllWorkAndWaitsForIt(t *testing.T) {
 	})
 }
 
-func TestABellRingsForItsOwnListenersUntilTheyStop(t *testing.T) {
+func TestANotificationReachesItsOwnListenersUntilTheyStop(t *testing.T) {
 	var (
 		b     Notifier[string]
 		heard [3]int
@@ -173,6 +173,6 @@ func TestABellRingsForItsOwnListenersUntilTheyStop(t *testing.T) {
 		b.Notify("a")
 		stop()
 	}
-	fake.Equal(t, "rings", heard, [3]int{1, 2, 0})
-	fake.Equal(t, "keys that are kept", len(b.all), 0)
+	fake.Equal(t, "notifications", heard, [3]int{1, 2, 0})
+	fake.Equal(t, "keys that are kept", len(b.listeners), 0)
 }

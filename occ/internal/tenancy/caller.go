@@ -138,11 +138,15 @@ func (c Caller) BatchSeesSameRows(t *row.Table) bool {
 	return !t.Catalog.HasRowSecurity || c.Scope.Tenant() != "" || c.Settings != nil
 }
 
+// ConnectionsAreAlike reports whether the caller's connection is known to be the same as that of every
+// other caller for whom this is true: no settings and no hook prepare it.
+func (c Caller) ConnectionsAreAlike() bool { return c.Settings == nil && c.knownUnhooked }
+
 // AnyCallerFinds reports whether a table's rows are found alike on every caller's connection, so
 // that only occ keeps its tenants apart.
 func (c Caller) AnyCallerFinds(t *row.Table) bool {
-	connectionsAreAlike := c.Settings == nil && !c.hooked
-	return connectionsAreAlike && t.Tenant >= 0 && !t.Catalog.HasRowSecurity
+	seemUnprepared := c.Settings == nil && !c.hooked
+	return seemUnprepared && t.Tenant >= 0 && !t.Catalog.HasRowSecurity
 }
 
 // OnlySettingsDiffer reports whether another caller's connection serves this one too, once this
