@@ -8,6 +8,7 @@ package adopt
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -145,7 +146,7 @@ func (plan *Plan) compareTypes(ctx context.Context, p *project.Project, c *proje
 			}
 			if plan.hadOtherType(e, q.Name, newType) {
 				plan.addConcerns(fmt.Sprintf("%s will return %s; to keep its old type, add %s to its columns",
-					where(p, q), newType, plan.Tables[0].Column))
+					where(p, q), newType, plan.versionOf(plan.before.Result(e, q.Name))))
 			}
 			oldWidth := plan.before.Width(e, q.Name)
 			if oldWidth > 0 && oldWidth < after.Width(e, q.Name) {
@@ -154,6 +155,23 @@ func (plan *Plan) compareTypes(ctx context.Context, p *project.Project, c *proje
 		}
 	}
 	return nil
+}
+
+// versionOf returns the version column of the table whose model a query returned. If its type does not
+// tell which table that is, it lists the columns that the adoption adds.
+func (plan *Plan) versionOf(resultType string) string {
+	model := strings.TrimLeft(resultType, "[]*")
+	var added []string
+	for _, t := range plan.Tables {
+		if t.Code.Models[t.String()] == model {
+			return t.Column
+		}
+		addsColumn := !t.AlreadyAdopted && !t.Existing
+		if addsColumn && !slices.Contains(added, t.Column) {
+			added = append(added, t.Column)
+		}
+	}
+	return cmp.Or(strings.Join(added, " or "), "the version")
 }
 
 // hadOtherType reports whether a query is known to have returned another type before the adoption.

@@ -24,6 +24,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -153,8 +154,7 @@ func (g generator) compileQueries(ctx context.Context, c *project.Config, entrie
 	}
 
 	output, err := g.compile(ctx, c, entries)
-	if err != nil {
-		// A guess may be the cause, so try with none.
+	if err != nil && guessMayHaveCaused(err, tables) {
 		for i, t := range tables {
 			t.reset(i)
 		}
@@ -172,6 +172,24 @@ func (g generator) compileQueries(ctx context.Context, c *project.Config, entrie
 		return g.compile(ctx, c, entries)
 	}
 	return output, nil
+}
+
+// faultySQLFile matches the file at the start of each fault that sqlc finds, as in "queries/a.sql:2:8: …".
+var faultySQLFile = regexp.MustCompile(`(?m)^(.*\.sql):\d+:\d+: `)
+
+// guessMayHaveCaused reports whether a failure might go away if the tables' queries were written
+// without guesses. It would not if there are none, or if sqlc has blamed only the project's own files.
+func guessMayHaveCaused(err error, tables []*table) bool {
+	blamed := faultySQLFile.FindAllStringSubmatch(err.Error(), -1)
+	for _, t := range tables {
+		isGuessed := t.key != nil
+		queryFile := filepath.Base(t.Entry.QueryFile())
+		isQueryFile := func(match []string) bool { return filepath.Base(match[1]) == queryFile }
+		if isGuessed && (len(blamed) == 0 || slices.ContainsFunc(blamed, isQueryFile)) {
+			return true
+		}
+	}
+	return false
 }
 
 // compile writes the queries from what is known of the tables now, and runs sqlc once.
