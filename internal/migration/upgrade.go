@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -94,7 +95,7 @@ func stemIn(def *sqlscan.Table) string {
 }
 
 // currentUpgrade returns the path of an upgrade that gives t today's triggers, or "". Only
-// other upgrades may follow it, since any other migration could have changed the triggers.
+// upgrades of other tables may follow it, since any other migration could have changed the triggers.
 func (s series) currentUpgrade(p *project.Project, t project.Located, title string) string {
 	script, _ := NewScript(t, false) // an error leaves nothing to match
 	if len(script.Guards) == 0 {
@@ -114,6 +115,9 @@ func (s series) currentUpgrade(p *project.Project, t project.Located, title stri
 		}
 		if containsAll(t.Def.Engine, string(src), script.Guards) {
 			return path
+		}
+		if strings.Contains(filepath.Base(path), title) {
+			return "" // it has replaced the triggers of any upgrade before it
 		}
 	}
 	return ""
