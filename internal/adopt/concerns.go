@@ -3,6 +3,7 @@ package adopt
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/internal/dburl"
@@ -119,8 +120,8 @@ func effectOnQuery(q sqlscan.Statement, t project.Located) string {
 		return ""
 	case updates && !q.Assigns(t.Column):
 		return "does not raise " + t.Column + " today, and will"
-	case mysql && verb == "REPLACE" && migration.Leap(t) == 4096:
-		return "will raise " + t.Column + " by 4096 each time, which can fill its 32 bits; make it a BIGINT first"
+	case mysql && verb == "REPLACE" && migration.RecreationGap(t) == migration.Gap32Bits:
+		return "will raise " + t.Column + " by " + strconv.Itoa(migration.Gap32Bits) + " each time, which can fill its 32 bits; make it a BIGINT first"
 	case mysql && verb == "REPLACE":
 		return "can fail with SQLSTATE 40001 when it races with another write to its row"
 	}

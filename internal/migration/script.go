@@ -126,24 +126,24 @@ func Roles(t project.Located) []string {
 	return []string{"update", "insert", "move"}
 }
 
-// The values of [Leap].
+// The values of [RecreationGap].
 const (
-	leap64Bits = 1_000_000
-	leap32Bits = 4096
-	leapNarrow = 1
+	Gap64Bits = 1_000_000
+	Gap32Bits = 4096
+	GapNarrow = 1
 )
 
-// Leap returns the gap that the triggers leave between the last version of a deleted row and the
+// RecreationGap returns the gap that the triggers leave between the last version of a deleted row and the
 // first of a new row with its key. It is smaller for a narrow column, which must not run out of room.
-func Leap(t project.Located) int64 {
+func RecreationGap(t project.Located) int64 {
 	version, _ := t.Def.Column(t.Column)
 	switch {
 	case !t.Existing || is64Bits(version):
-		return leap64Bits
+		return Gap64Bits
 	case t.Def.Engine == dburl.SQLite || is32Bits(version):
-		return leap32Bits
+		return Gap32Bits
 	}
-	return leapNarrow
+	return GapNarrow
 }
 
 func is64Bits(c sqlscan.Column) bool {

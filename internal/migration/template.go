@@ -74,12 +74,12 @@ func (d templateData) Replaced() string {
 	return strings.Join(list, ", ")
 }
 
-// Leap is [Leap].
-func (d templateData) Leap() int64 { return Leap(d.Located) }
+// RecreationGap is [RecreationGap].
+func (d templateData) RecreationGap() int64 { return RecreationGap(d.Located) }
 
-// Bound is the highest version that row r reaches before it next crosses a multiple of the leap.
+// Bound is the highest version that row r reaches before it next crosses a multiple of the gap.
 func (d templateData) Bound(r string) string {
-	return fmt.Sprintf("%s.%s DIV %d * %[3]d + %d", r, d.V(), d.Leap(), d.Leap()-1)
+	return fmt.Sprintf("%s.%s DIV %d * %[3]d + %d", r, d.V(), d.RecreationGap(), d.RecreationGap()-1)
 }
 
 // T is the table's name.
