@@ -29,12 +29,16 @@ const (
 // A Change is what a decision wants of one row.
 type Change struct {
 	Ref
-	Op       Op
-	Seen     reflect.Value // as it was read; none if it was absent, or is being inserted
-	ReadAt   time.Time     // before that read was sent
-	Proposed reflect.Value // as the decision left it
-	Columns  []int         // in which the two differ, in the order of the table's update
-	Touches  bool          // the version rises even if they do not
+	Op Op
+	// Seen is the row as it was read. It is not valid if the row was absent, or is being inserted.
+	Seen reflect.Value
+	// ReadAt is a time just before that read was sent.
+	ReadAt time.Time
+	// Proposed is the row as the decision left it, and Columns lists those in which it differs from Seen.
+	Proposed reflect.Value
+	Columns  []int
+	// Touches makes the version rise even if no column changes.
+	Touches bool
 	// GuardsOthers is set by the commit if the write also stands for a change to other rows.
 	GuardsOthers bool
 	// Depends lists what the decision looked at. Nil is all that the table does not ignore.
@@ -91,19 +95,24 @@ type Dependency struct {
 
 // Dependencies reads names such as "status" and "doc/summary". The result is not nil.
 func (t *Table) Dependencies(names []string) ([]Dependency, error) {
-	parts := make([]Dependency, len(names))
+	dependencies := make([]Dependency, len(names))
 	for n, name := range names {
-		column, pointer := name, ""
-		if at := strings.IndexByte(name, '/'); at >= 0 && !slices.Contains(t.Spec.Columns, name) {
-			column, pointer = name[:at], name[at:]
-		}
-		part, err := t.dependency(column, pointer)
+		dependency, err := t.dependency(t.cutPointer(name))
 		if err != nil {
 			return nil, failure.Invalid("DependsOn, on %s: %v", t.Name, err)
 		}
-		parts[n] = part
+		dependencies[n] = dependency
 	}
-	return parts, nil
+	return dependencies, nil
+}
+
+// cutPointer splits "doc/summary" into a column and a JSON Pointer, unless all of it is a column's name.
+func (t *Table) cutPointer(name string) (column, pointer string) {
+	slash := strings.IndexByte(name, '/')
+	if slash < 0 || slices.Contains(t.Spec.Columns, name) {
+		return name, ""
+	}
+	return name[:slash], name[slash:]
 }
 
 // dependency returns a column, or the member at a JSON Pointer in its document.
@@ -155,7 +164,8 @@ func (ch *Change) Compare() error {
 		ch.Columns = append(ch.Columns, t.Spec.Version)
 	}
 	for _, i := range ch.Columns {
-		switch c := t.Columns[i]; {
+		c := t.Columns[i]
+		switch {
 		case c.Key > 0 || c.Version || i == t.Tenant:
 			return failure.Invalid("the decision changed %q of %s: a key, a version and a tenant must be left alone", c.Name, ch.Ref)
 		case !c.Writable:
@@ -166,7 +176,7 @@ func (ch *Change) Compare() error {
 	return nil
 }
 
-// SetColumns makes the change an update of some columns, or what it would be without any.
+// SetColumns makes the change an update of some columns. With none it is a touch or a read.
 func (ch *Change) SetColumns(columns []int) {
 	ch.Columns = columns
 	switch {
@@ -196,7 +206,8 @@ func (ch *Change) MayMerge() bool { return ch.Depends != nil || len(ch.Table.Ign
 // NeedsStoredText reports whether the commit has to read a column's stored text before it writes: to keep
 // what the Go type lacks of it, or to find out whether replacing it changes anything.
 func (ch *Change) NeedsStoredText(i int) bool {
-	return (ch.Table.Generated() || slices.Contains(ch.Replaces, i)) && ch.Table.IsPartialDocument(ch.Seen, i)
+	mergesOrReplaces := ch.Table.Generated() || slices.Contains(ch.Replaces, i)
+	return mergesOrReplaces && ch.Table.IsPartialDocument(ch.Seen, i)
 }
 
 // Rebase moves the change onto a later state of its row.

@@ -20,7 +20,8 @@ func (t *Table) HasSerialKey() bool {
 // They may be of any type that a driver takes or gives.
 func (r Ref) HasKey(values []any) bool {
 	return slices.EqualFunc(r.Parts(), values, func(part, value any) bool {
-		return part != nil && reflect.DeepEqual(part, value) || sameForDriver(part, value)
+		identical := part != nil && reflect.DeepEqual(part, value)
+		return identical || sameForDriver(part, value)
 	})
 }
 

@@ -2,55 +2,51 @@ package row
 
 import (
 	"cmp"
-	sqldriver "database/sql/driver"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/govalue"
 )
 
-// A Ref refers to a row. Only the database knows which keys are one row's, so a row's
-// name is the key that it is stored with, and Found gives that to a Ref.
+// A Ref refers to a row by a key.
+//
+// Several keys may find one row: 'Ann' and 'ann' do under a case-insensitive collation. Only the
+// database knows which, so occ names a row by the key that it is stored with. [Ref.WithStoredKey]
+// gives a Ref that name once the row has been read.
 type Ref struct {
 	ID
-	Key any // of the table's KeyType; what the row is looked for by
+	// Key is what the row is looked for by. It has the table's KeyType.
+	Key any
 }
 
-// An ID is a key's spelling. It can be a map's key.
+// An ID is a table and a key as text. It is comparable, so it can be a map's key.
 type ID struct {
-	Table   *Table
-	Text    string // as the occ_ tables have it
-	variant string // what Text leaves out, though a database may not: zones and dynamic types
+	Table *Table
+	// Text is the key as the occ_ tables have it.
+	Text string
+	// variant has what Text leaves out, although a database may tell keys apart by it: the zone of a
+	// time, and the kind of value in an interface.
+	variant string
 }
 
 // Ref returns a reference by a key of the table's KeyType.
 func (t *Table) Ref(key any) Ref {
-	r := Ref{ID{Table: t}, key}
-	if len(t.Spec.Key) == 1 {
-		r.spell("", r.part(0))
-		return r
-	}
-	parts := make([]reflect.Value, len(t.Spec.Key))
-	for place := range parts {
-		parts[place] = r.part(place)
-	}
-	r.spell(",", parts...)
+	r := Ref{ID: ID{Table: t}, Key: key}
+	r.ID = t.idOf(r.part)
 	return r
 }
 
-func (r Ref) part(place int) reflect.Value {
+// part returns the key's value for one of its columns, by the column's position in the key.
+func (r Ref) part(position int) reflect.Value {
 	if len(r.Table.Spec.Key) == 1 {
 		return reflect.ValueOf(r.Key)
 	}
-	return reflect.ValueOf(r.Key).Field(place)
+	return reflect.ValueOf(r.Key).Field(position)
 }
 
 // Parts returns the key's value for each of its columns.
@@ -59,32 +55,25 @@ func (r Ref) Parts() []any {
 		return []any{r.Key}
 	}
 	parts := make([]any, len(r.Table.Spec.Key))
-	for place := range parts {
-		parts[place] = r.part(place).Interface()
+	for position := range parts {
+		parts[position] = r.part(position).Interface()
 	}
 	return parts
 }
 
-// WithStoredKey returns the reference under the name of the row that it found, if it found one.
+// WithStoredKey returns the reference with the ID of the row that it has found, if it found one.
 func (r Ref) WithStoredKey(row reflect.Value) Ref {
 	t := r.Table
 	if !row.IsValid() || t.HasIntegerKey() {
 		return r
 	}
-	parts, separator := make([]reflect.Value, len(t.Spec.Key)), ","
-	for place, i := range t.Spec.Key {
-		parts[place] = row.Field(i)
-	}
-	if len(parts) == 1 {
-		separator = ""
-	}
-	r.spell(separator, parts...)
+	r.ID = t.idOf(func(position int) reflect.Value { return row.Field(t.Spec.Key[position]) })
 	return r
 }
 
-// HasIntegerKey reports whether a key has only one spelling.
+// HasIntegerKey reports whether all of the key's columns are integers. Such a key has only one spelling.
 func (t *Table) HasIntegerKey() bool {
-	return !slices.ContainsFunc(t.Spec.Key, func(i int) bool { return !integer(t.Spec.Types[i]) })
+	return !slices.ContainsFunc(t.Spec.Key, func(i int) bool { return !isInteger(t.Spec.Types[i]) })
 }
 
 // RowWithKey returns a shallow copy of row with the key that found it. The stored one may
@@ -94,71 +83,10 @@ func (r Ref) RowWithKey(row reflect.Value) reflect.Value {
 		return row
 	}
 	row = govalue.Addressable(row)
-	for place, i := range r.Table.Spec.Key {
-		row.Field(i).Set(r.part(place))
+	for position, i := range r.Table.Spec.Key {
+		row.Field(i).Set(r.part(position))
 	}
 	return row
-}
-
-// spell is a stored format: integers are decimal, bytes are hex, and text is quoted only
-// if it could be misread.
-func (id *ID) spell(separator string, parts ...reflect.Value) {
-	texts := make([]string, len(parts))
-	id.variant = ""
-	for place, part := range parts {
-		v := scalar(part)
-		if id.Table.Spec.Types[id.Table.Spec.Key[place]].Kind() == reflect.Interface {
-			id.variant += v.Kind().String()
-		}
-		switch {
-		case !v.IsValid():
-			texts[place] = `\N`
-		case v.CanInt():
-			texts[place] = strconv.FormatInt(v.Int(), 10)
-		case v.CanUint():
-			texts[place] = strconv.FormatUint(v.Uint(), 10)
-		case v.Type() == reflect.TypeFor[time.Time]():
-			at, _ := reflect.TypeAssert[time.Time](v)
-			texts[place], id.variant = at.UTC().Format(time.RFC3339Nano), id.variant+at.Format("-070000")
-		case govalue.IsBytes(v.Type()):
-			texts[place] = hex.EncodeToString(v.Bytes())
-		default:
-			texts[place] = quote(v, separator)
-		}
-	}
-	id.Text = dbformat.Shorten(strings.Join(texts, separator))
-}
-
-func quote(v reflect.Value, separator string) string {
-	s := v.String()
-	if v.Kind() != reflect.String {
-		s = fmt.Sprint(v)
-	}
-	if quoted := strconv.Quote(s); s == "" || len(quoted) != len(s)+2 || strings.ContainsAny(s, separator) {
-		return quoted
-	}
-	return s
-}
-
-// scalar returns what is behind pointers, a driver.Valuer or a Stringer, or no value for NULL.
-func scalar(v reflect.Value) reflect.Value {
-	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	if !v.IsValid() || v.CanInt() || v.CanUint() || v.Kind() == reflect.String {
-		return v
-	}
-	v = govalue.Addressable(v)
-	switch x := v.Addr().Interface().(type) {
-	case *time.Time:
-	case sqldriver.Valuer:
-		if inner, err := x.Value(); err == nil && reflect.TypeOf(inner) != v.Type() {
-			return scalar(reflect.ValueOf(inner))
-		}
-	case fmt.Stringer:
-		return reflect.ValueOf(x.String())
-	}
-	return v
 }
 
 // Compare is the one order in which every commit locks its rows. For integers it is that
@@ -167,10 +95,12 @@ func (id ID) Compare(other ID) int {
 	if c := strings.Compare(id.Table.Name, other.Table.Name); c != 0 {
 		return c
 	}
-	a, errA := strconv.ParseInt(id.Text, 10, 64)
-	b, errB := strconv.ParseInt(other.Text, 10, 64)
-	if errA == nil && errB == nil && len(id.Table.Spec.Key) == 1 && id.Table.HasIntegerKey() {
-		return cmp.Compare(a, b)
+	if len(id.Table.Spec.Key) == 1 && id.Table.HasIntegerKey() {
+		a, errA := strconv.ParseInt(id.Text, 10, 64)
+		b, errB := strconv.ParseInt(other.Text, 10, 64)
+		if errA == nil && errB == nil {
+			return cmp.Compare(a, b)
+		}
 	}
 	return cmp.Or(strings.Compare(id.Text, other.Text), strings.Compare(id.variant, other.variant))
 }
@@ -180,7 +110,7 @@ func (id ID) Compare(other ID) int {
 func (r Ref) String() string {
 	switch {
 	case r.Table == nil:
-		return "no row"
+		return "an unspecified row"
 	case r.Key == nil || !r.Table.HasIntegerKey():
 		return "a row of " + r.Table.Name
 	}
@@ -190,7 +120,7 @@ func (r Ref) String() string {
 // NotFound returns the error for a row that is not there.
 func (r Ref) NotFound() error { return failure.New(failure.ErrNotFound, "%s was not found", r) }
 
-// EncodeKey stores the key so that Decode can find the row again.
+// EncodeKey stores the key so that DecodeKey can find the row again.
 func (r Ref) EncodeKey() ([]byte, error) {
 	key := reflect.New(r.Table.KeyType).Elem() // which may be an interface
 	if r.Key != nil {
@@ -216,63 +146,15 @@ func (t *Table) DecodeKey(data []byte) (Ref, error) {
 	return t.Ref(key.Interface()), nil
 }
 
-// RefOfRecord finds the row of a record again: by its encoded key or, if it has none, by its text.
+// RefOfRecord returns the reference to the row that an audit entry, a lease or a review is about. It
+// uses the record's encoded key or, if that is nil, its key as text. It reports false if the key
+// cannot be made out.
 func (t *Table) RefOfRecord(encoded []byte, text string) (Ref, bool) {
 	if encoded != nil {
 		r, err := t.DecodeKey(encoded)
 		r.Text = text
 		return r, err == nil
 	}
-	key, rest := reflect.New(t.KeyType).Elem(), text
-	for place := range t.Spec.Key {
-		into, part := key, rest
-		if len(t.Spec.Key) > 1 {
-			into = key.Field(place)
-			part, _, _ = strings.Cut(rest, ",")
-		}
-		if quoted, err := strconv.QuotedPrefix(rest); err == nil && rest[0] == '"' {
-			part = quoted
-		}
-		rest = strings.TrimPrefix(rest[len(part):], ",")
-		unspell(part, into)
-	}
-	r := t.Ref(key.Interface())
+	r := t.Ref(t.parseKey(text))
 	return r, r.Text == text
-}
-
-// unspell does its best to undo spell for one part of a key. Its caller checks the result.
-func unspell(text string, into reflect.Value) {
-	if into.Kind() == reflect.Pointer {
-		into.Set(reflect.New(into.Type().Elem()))
-		into = into.Elem()
-	}
-	if plain, err := strconv.Unquote(text); err == nil && text[0] == '"' {
-		text = plain
-	}
-	n, notInteger := strconv.ParseInt(text, 10, 64)
-	raw, _ := hex.DecodeString(text)
-	switch x := into.Addr().Interface().(type) {
-	case *any:
-		*x = text
-		if notInteger == nil {
-			*x = n
-		}
-	case *[]byte:
-		*x = raw
-	case *[16]byte:
-		copy(x[:], raw)
-	case *time.Time:
-		*x, _ = time.Parse(time.RFC3339Nano, text)
-	default:
-		switch u, _ := strconv.ParseUint(text, 10, 64); {
-		case into.Kind() == reflect.String:
-			into.SetString(text)
-		case into.CanInt():
-			into.SetInt(n)
-		case into.CanUint():
-			into.SetUint(u)
-		default:
-			govalue.Scan(into, text, raw)
-		}
-	}
 }

@@ -1,16 +1,18 @@
 // Package row holds a table's definition, and the keys, copies and changes of its rows.
-// It knows nothing of the database.
+// It sends nothing to the database.
 //
-// A row is an addressable reflect.Value, and the zero Value is no row. That lets one
-// commit hold rows of many types. A column goes by its index, which is its field's too.
+// The public API is generic in the type of a row, but one commit may hold rows of many types. So
+// below that API a row is an addressable reflect.Value of sqlc's model, and the zero Value stands for
+// a row that is absent. A column goes by its index, which is also that of its field.
+//
+// A [Table] describes the rows, a [Ref] names one of them, and a [Change] says what a decision saw of
+// one and wants of it.
 package row
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,29 +36,35 @@ type Table struct {
 	Update           func(ctx context.Context, tx any, row reflect.Value) (reflect.Value, error)
 	Delete           func(ctx context.Context, tx any, row reflect.Value) error // may be nil
 
-	Rules         []Rule
-	Effects       []Effect
-	Audit         bool
-	AuditValues   []int
-	Ignore        []int
-	Tenant        int // the column, or -1
+	Rules   []Rule
+	Effects []Effect
+	// Audit says that writes are recorded in the audit log, with the values of the columns in AuditValues.
+	Audit       bool
+	AuditValues []int
+	// Ignore lists the columns whose changes do not make a decision stale.
+	Ignore []int
+	// Tenant is the column that says whose a row is, or -1.
+	Tenant int
+	// SharesCommits lets the updates of one row be committed in groups.
 	SharesCommits bool
 
-	// NeedsTransaction is set once a trigger has been seen to do more than an update that carries
-	// its own records allows.
+	// NeedsTransaction is set once a trigger has been seen to change a row in a way that an update in
+	// a single statement, with its key and audit entry, cannot record.
 	NeedsTransaction atomic.Bool
 	// NoSpeculationUntil is the time, in Unix nanoseconds, until which no decision should rest on
 	// a row that is not yet stored.
 	NoSpeculationUntil atomic.Int64
 
-	deep    []int // the columns that assignment does not copy
-	encoded []int // those for text whose Go type encodes itself, perhaps as JSON
+	// needDeepCopy lists the columns that assignment does not copy.
+	needDeepCopy []int
+	// mayHoldJSON lists the columns for text whose Go type encodes itself, perhaps as JSON.
+	mayHoldJSON []int
 }
 
 // A Column is one field of a table's row.
 type Column struct {
 	Name     string
-	Key      int // its place in the key, counted from 1, or 0
+	Key      int // its position in the key, counted from 1, or 0
 	Version  bool
 	Tenant   bool
 	Writable bool
@@ -65,110 +73,8 @@ type Column struct {
 	SQLType  string
 }
 
-// MapColumns pairs the names of a Spec with the row's fields.
-func (t *Table) MapColumns(columns, key []string, version string, writes []string) (err error) {
-	if t.RowType.Kind() != reflect.Struct || t.RowType.NumField() != len(columns) {
-		return fmt.Errorf("%s does not have one field for each of the %d columns that occ knows: "+
-			"run `occ generate`, or bring a hand-written Spec up to date", t.RowType, len(columns))
-	}
-	s := &t.Spec
-	s.Columns, t.Tenant = columns, -1
-	for i, name := range columns {
-		field := t.RowType.Field(i)
-		if !field.IsExported() {
-			return fmt.Errorf("field %s of %s is not exported", field.Name, t.RowType)
-		}
-		if !govalue.CopiesByAssignment(field.Type) {
-			t.deep = append(t.deep, i)
-		}
-		t.Columns, s.Types = append(t.Columns, Column{Name: name}), append(s.Types, field.Type)
-	}
-	if s.Version, err = t.Index(version); err != nil {
-		return err
-	}
-	if !integer(s.Types[s.Version]) {
-		return fmt.Errorf("its version has the Go type %s: make the column an integer that is NOT NULL", s.Types[s.Version])
-	}
-	t.Columns[s.Version].Version = true
-
-	if s.Key, err = t.Indexes(key); err != nil {
-		return err
-	}
-	parts := []reflect.Type{t.KeyType}
-	if len(key) > 1 && t.KeyType.Kind() == reflect.Struct {
-		parts = nil
-		for field := range t.KeyType.Fields() {
-			if field.IsExported() {
-				parts = append(parts, field.Type)
-			}
-		}
-	}
-	if !slices.EqualFunc(s.Key, parts, func(i int, part reflect.Type) bool { return s.Types[i] == part }) {
-		return fmt.Errorf("the type %s does not match the fields of its key %q", t.KeyType, key)
-	}
-	for place, i := range s.Key {
-		t.Columns[i].Key = place + 1
-	}
-
-	if s.Writes, err = t.Indexes(writes); err != nil {
-		return err
-	}
-	for _, i := range s.Writes {
-		c := &t.Columns[i]
-		c.Writable = true
-		if c.Version || c.Key > 0 {
-			return fmt.Errorf("column %q is its key or version, so Spec.Writes must not list it", c.Name)
-		}
-	}
-	return nil
-}
-
-func integer(t reflect.Type) bool {
-	zero := reflect.Zero(t)
-	return zero.CanInt() || zero.CanUint()
-}
-
-var textual = regexp.MustCompile(`text|char|[bc]lob`)
-
-// Verify checks what safety rests on against the catalog, and keeps that.
-func (t *Table) Verify(found driver.Table) error {
-	if len(found.Columns) == 0 {
-		return errors.New("the database has no such table: apply your migrations first")
-	}
-	if !found.Transactional {
-		return errors.New("its storage engine cannot roll back: run ALTER TABLE … ENGINE = InnoDB")
-	}
-	var key []string
-	columns := make([]driver.Column, len(t.Columns))
-	for i := range t.Columns {
-		c := &t.Columns[i]
-		f, ok := found.Column(c.Name)
-		c.SQLType = f.Type
-		columns[i], c.JSON, c.Nullable = f, f.JSON, f.Nullable
-		switch {
-		case !ok:
-			return fmt.Errorf("the database has no column %q: apply your migrations, the one from `occ adopt` too", c.Name)
-		case c.Version && f.Nullable:
-			return fmt.Errorf("its version column %q can be NULL: make it NOT NULL", c.Name)
-		case c.Writable && f.Generated:
-			return fmt.Errorf("the database computes column %q, so it cannot be written: "+
-				"list it under `generated` in occ.yaml and run `occ generate`", c.Name)
-		case c.Key > 0:
-			key = append(key, f.Name)
-		}
-		if textual.MatchString(f.Type) && jsondoc.Decodes(t.Spec.Types[i]) {
-			t.encoded = append(t.encoded, i)
-		}
-	}
-	outside := func(name string) bool { return !slices.Contains(key, name) }
-	if !slices.ContainsFunc(found.Unique, func(unique []string) bool { return !slices.ContainsFunc(unique, outside) }) {
-		return fmt.Errorf("its key %q is not unique: add a primary key or a plain unique index on it, or choose another key", key)
-	}
-	t.Catalog, t.Catalog.Columns = found, columns
-	return nil
-}
-
-// Generated reports whether the table's queries are occ's, and so can be altered.
+// Generated reports whether `occ generate` wrote the table's queries. Occ can then alter and batch
+// them. Those of a table that is wired by hand run as they are written.
 func (t *Table) Generated() bool { return t.Catalog.Layout != nil }
 
 // Index returns the index of a column.
@@ -191,7 +97,7 @@ func (t *Table) Indexes(names []string) (indexes []int, err error) {
 	return indexes, nil
 }
 
-// Names undoes Indexes.
+// Names returns the names of some columns.
 func (t *Table) Names(indexes []int) (names []string) {
 	for _, i := range indexes {
 		names = append(names, t.Columns[i].Name)
@@ -199,7 +105,7 @@ func (t *Table) Names(indexes []int) (names []string) {
 	return names
 }
 
-// Version returns a row's version, or 0 for no row.
+// Version returns a row's version, or 0 if the row is absent.
 func (t *Table) Version(row reflect.Value) int64 {
 	if !row.IsValid() {
 		return 0
@@ -227,9 +133,13 @@ func (t *Table) SameVersion(a, b reflect.Value) bool {
 	return a.IsValid() == b.IsValid() && t.Version(a) == t.Version(b)
 }
 
-// IsUnchanged is Unmoved, and also compares the columns where a write can leave the version.
+// IsUnchanged reports whether two reads found a row in the same state, or both found none. It compares
+// the versions and, where those may mislead, the columns too.
 func (t *Table) IsUnchanged(a, b reflect.Value) bool {
-	return t.SameVersion(a, b) && (!t.VersionMayMislead() || len(t.Diff(a, b)) == 0)
+	if !t.SameVersion(a, b) {
+		return false
+	}
+	return !t.VersionMayMislead() || len(t.Diff(a, b)) == 0
 }
 
 // VersionMayMislead reports whether one version of a row may stand for two states of it: a write
@@ -244,13 +154,14 @@ func (t *Table) Clone(row reflect.Value) reflect.Value {
 		return row
 	}
 	c := govalue.Addressable(row)
-	for _, i := range t.deep {
+	for _, i := range t.needDeepCopy {
 		govalue.Unshare(c.Field(i))
 	}
 	return c
 }
 
-// Diff returns the columns but the version in which two rows differ, if there are two.
+// Diff returns the columns, other than the version, in which two rows differ. It returns none if
+// either row is absent.
 func (t *Table) Diff(a, b reflect.Value) (columns []int) {
 	if !a.IsValid() || !b.IsValid() {
 		return nil
@@ -271,12 +182,12 @@ func (t *Table) IsPartialDocument(row reflect.Value, i int) bool {
 	if t.Catalog.Columns[i].HoldsDocuments() {
 		return jsondoc.DecodesElements(t.Spec.Types[i]) && !row.Field(i).IsZero()
 	}
-	return slices.Contains(t.encoded, i) && jsondoc.Structured(row.Field(i))
+	return slices.Contains(t.mayHoldJSON, i) && jsondoc.Structured(row.Field(i))
 }
 
 // Ignores reports whether the table ignores all of some columns.
 func (t *Table) Ignores(columns ...int) bool {
-	return len(t.Ignore) > 0 && !slices.ContainsFunc(columns, func(i int) bool { return !slices.Contains(t.Ignore, i) })
+	return len(t.Ignore) > 0 && containsAll(t.Ignore, columns)
 }
 
 // IsTimeColumn reports whether a column holds a time.
@@ -285,7 +196,8 @@ func (t *Table) IsTimeColumn(i int) bool { return strings.Contains(t.Catalog.Col
 // TenantOf returns what a row has in the tenant column, as text. Sixteen bytes are a UUID,
 // unless the column is one for text.
 func (t *Table) TenantOf(row reflect.Value) string {
-	v, kind := scalar(row.Field(t.Tenant)), t.Catalog.Columns[t.Tenant].Type
+	v := scalar(row.Field(t.Tenant))
+	sqlType := t.Catalog.Columns[t.Tenant].Type
 	switch {
 	case !v.IsValid():
 		return ""
@@ -293,7 +205,7 @@ func (t *Table) TenantOf(row reflect.Value) string {
 		return strconv.FormatInt(v.Int(), 10)
 	case v.CanUint():
 		return strconv.FormatUint(v.Uint(), 10)
-	case v.Kind() == reflect.String && strings.HasPrefix(kind, "character("): // PostgreSQL pads it
+	case v.Kind() == reflect.String && strings.HasPrefix(sqlType, "character("): // PostgreSQL pads it
 		return strings.TrimRight(v.String(), " ")
 	case v.Kind() == reflect.String:
 		return v.String()
@@ -301,15 +213,18 @@ func (t *Table) TenantOf(row reflect.Value) string {
 		return fmt.Sprint(v)
 	}
 	b := govalue.Addressable(v).Bytes()
-	holdsText := strings.Contains(kind, "char") || strings.Contains(kind, "text")
-	holdsOtherLengths := strings.HasPrefix(kind, "varbinary") && kind != "varbinary(16)"
+	holdsText := strings.Contains(sqlType, "char") || strings.Contains(sqlType, "text")
+	holdsOtherLengths := strings.HasPrefix(sqlType, "varbinary") && sqlType != "varbinary(16)"
 	if len(b) != 16 || holdsText || holdsOtherLengths {
 		return string(b)
 	}
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// MayChangeTenant reports whether a key and a version could come to be another tenant's row's.
+// MayChangeTenant reports whether a key and a version that were read of one tenant's row could later
+// match another tenant's. That takes a tenant column outside the key, and no triggers that keep
+// versions rising.
 func (t *Table) MayChangeTenant() bool {
-	return t.Tenant >= 0 && t.Columns[t.Tenant].Key == 0 && t.Catalog.Versioning.Problem != ""
+	tenantIsOutsideKey := t.Tenant >= 0 && t.Columns[t.Tenant].Key == 0
+	return tenantIsOutsideKey && t.Catalog.Versioning.Problem != ""
 }
