@@ -4,6 +4,12 @@
 // Integers are numbers, and never pass through a float. Decimals are strings, times
 // are RFC 3339 and bytes are base64. A type that talks to the driver appears as the
 // driver sees it. No error quotes a value.
+//
+//	Go value                        encoding/json                  this package
+//	sql.NullString{"a", true}       {"String":"a","Valid":true}    "a"
+//	pgtype.Numeric for 12.50        12.50                          "12.50"
+//
+// Each Go type has one form, which [Marshal], [Unmarshal] and the schemas all go by.
 package apijson
 
 import (
@@ -45,12 +51,17 @@ const (
 
 var decimalSyntax = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?$`)
 
+// formOf returns the form of a type. Document says that the column holds JSON.
 func formOf(t reflect.Type, document bool) form {
 	k := t.Kind()
+	zero := reflect.Zero(t)
 	bytes := (k == reflect.Slice || k == reflect.Array) && t.Elem().Kind() == reflect.Uint8
-	collection := !bytes && (k == reflect.Slice || k == reflect.Map)
+	stringOrByteSlice := k == reflect.String || (k == reflect.Slice && bytes)
 	textual := govalue.Has[encoding.TextMarshaler](t) && govalue.Has[encoding.TextUnmarshaler](t)
-	switch zero := reflect.Zero(t); {
+	talksToDriver := govalue.Has[driver.Valuer](t) && (govalue.Has[sql.Scanner](t) || k == reflect.Struct)
+	// Such as pq.StringArray, which is better shown as a list than as the text that it gives the driver.
+	collection := !bytes && (k == reflect.Slice || k == reflect.Map)
+	switch {
 	case k == reflect.Pointer:
 		return pointer
 	case k == reflect.Interface:
@@ -61,12 +72,11 @@ func formOf(t reflect.Type, document bool) form {
 		return mac
 	case govalue.Wraps(t):
 		return wrapper
-	case govalue.Has[driver.Valuer](t) && (govalue.Has[sql.Scanner](t) || k == reflect.Struct) && (document || !collection):
-		if document {
-			return valuer
-		}
+	case talksToDriver && document:
+		return valuer
+	case talksToDriver && !collection:
 		return valuerForm(t, textual)
-	case t == reflect.TypeFor[json.RawMessage](), document && (k == reflect.String || k == reflect.Slice && bytes):
+	case t == reflect.TypeFor[json.RawMessage](), document && stringOrByteSlice:
 		return verbatim
 	case document:
 		return other
@@ -88,6 +98,7 @@ func formOf(t reflect.Type, document bool) form {
 	return other
 }
 
+// valuerForm returns the form of a driver.Valuer, by what it gives the driver.
 func valuerForm(t reflect.Type, textual bool) form {
 	switch s := sample(t).(type) {
 	case string:
@@ -106,6 +117,7 @@ func valuerForm(t reflect.Type, textual bool) form {
 	return valuer
 }
 
+// samples caches the result of sample for each type.
 var samples sync.Map
 
 // sample returns a value such as a valuer gives the driver, or nil if its zero
@@ -115,19 +127,28 @@ func sample(t reflect.Type) driver.Value {
 		return s
 	}
 	v := reflect.New(t).Elem()
-	if t.Kind() == reflect.Struct {
-		if f, ok := t.FieldByName("Valid"); ok && f.Type.Kind() == reflect.Bool {
-			if valid, err := v.FieldByIndexErr(f.Index); err == nil && valid.CanSet() {
-				valid.SetBool(true)
-			}
-		}
-	}
+	setValid(v)
 	s, ok := govalue.Driver(v)
 	if !ok {
 		s = nil
 	}
 	samples.Store(t, s)
 	return s
+}
+
+// setValid sets a struct's field Valid, if it has one, so that it does not stand for NULL.
+func setValid(v reflect.Value) {
+	if v.Kind() != reflect.Struct {
+		return
+	}
+	f, found := v.Type().FieldByName("Valid")
+	if !found || f.Type.Kind() != reflect.Bool {
+		return
+	}
+	valid, err := v.FieldByIndexErr(f.Index)
+	if err == nil && valid.CanSet() {
+		valid.SetBool(true)
+	}
 }
 
 // as returns the methods of an addressable value, or nil.

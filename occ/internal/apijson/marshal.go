@@ -26,11 +26,23 @@ func Marshal(v any, document bool) (json.RawMessage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a value of type %T has no JSON form", v)
 	}
-	// Leave room for what holds the value: Go reads no JSON that is over 10,000 deep.
-	if room := 100; len(data) > 10_000 && !json.Valid(slices.Concat(bytes.Repeat([]byte("["), room), data, bytes.Repeat([]byte("]"), room))) {
+	if isTooDeepToEmbed(data) {
 		return Encode(string(data))
 	}
 	return bytes.ToValidUTF8(data, []byte("\uFFFD")), nil
+}
+
+// isTooDeepToEmbed reports whether JSON would be too deep for Go to read once it is inside a response.
+func isTooDeepToEmbed(data []byte) bool {
+	const (
+		maxDepth      = 10_000 // of encoding/json
+		responseDepth = 100
+	)
+	if len(data) <= maxDepth {
+		return false
+	}
+	embedded := slices.Concat(bytes.Repeat([]byte("["), responseDepth), data, bytes.Repeat([]byte("]"), responseDepth))
+	return !json.Valid(embedded)
 }
 
 // Encode is json.Marshal without the escapes for HTML, which would respell the text
@@ -49,7 +61,8 @@ func unwrap(x any, document bool) (any, error) {
 		return nil, nil
 	}
 	v := govalue.Addressable(reflect.ValueOf(x))
-	switch f := formOf(v.Type(), document); f {
+	f := formOf(v.Type(), document)
+	switch f {
 	case pointer:
 		return unwrap(v.Elem().Interface(), document)
 	case wrapper:
@@ -61,7 +74,8 @@ func unwrap(x any, document bool) (any, error) {
 		inner, ok := govalue.Driver(v)
 		if !ok {
 			return nil, errUnfit
-		} else if reflect.TypeOf(inner) == v.Type() {
+		}
+		if reflect.TypeOf(inner) == v.Type() {
 			return x, nil
 		}
 		if day, ok := inner.(time.Time); ok && f == date {
@@ -117,7 +131,7 @@ func unwrap(x any, document bool) (any, error) {
 func unwrapFields(v reflect.Value) (_ any, err error) {
 	fields := map[string]any{}
 	for f, field := range v.Fields() {
-		// A pointer may lead in a circle.
+		// A pointer may be part of a cycle.
 		if !f.IsExported() || f.Type.Kind() == reflect.Pointer {
 			return nil, errUnfit
 		}

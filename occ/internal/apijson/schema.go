@@ -40,7 +40,8 @@ func valueSchema(t reflect.Type, write bool) Schema {
 	case wrapper:
 		return valueSchema(t.Field(0).Type, write)
 	case valuer:
-		if inner := reflect.TypeOf(sample(t)); inner != nil && inner != t {
+		inner := reflect.TypeOf(sample(t))
+		if inner != nil && inner != t {
 			return valueSchema(inner, write)
 		}
 	case decimal:

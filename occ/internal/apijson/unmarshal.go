@@ -124,7 +124,8 @@ func keepsValue(number string, x float64, bits int) bool {
 	if strings.ContainsAny(number, ".eE") {
 		return true
 	}
-	exact, shortest := strconv.FormatFloat(x, 'f', 0, 64), strconv.FormatFloat(x, 'f', -1, bits)
+	exact := strconv.FormatFloat(x, 'f', 0, 64)
+	shortest := strconv.FormatFloat(x, 'f', -1, bits)
 	return number == exact || number == shortest
 }
 
@@ -156,8 +157,9 @@ func integerDigits(s string) string {
 	sign, whole, fraction, exponent := m[1], m[2], m[3], m[4]
 	shift, _ := strconv.Atoi(exponent)
 	digits := strings.TrimRight(whole+fraction, "0")
-	zeros := len(whole) + shift - len(digits)
-	if digits = strings.TrimLeft(digits, "0"); digits == "" {
+	zeros := len(whole) + shift - len(digits) // that follow the digits; below 0, it has a fraction
+	digits = strings.TrimLeft(digits, "0")
+	if digits == "" {
 		return "0"
 	}
 	if zeros < 0 {
@@ -165,7 +167,8 @@ func integerDigits(s string) string {
 	}
 	n := digits + strings.Repeat("0", zeros)
 	size, _ := strconv.ParseUint(n, 10, 64)
-	if exponent != "" && size >= 1<<53 && len(digits) > 15 {
+	mayBeRounded := size >= 1<<53 && len(digits) > 15
+	if exponent != "" && mayBeRounded {
 		return ""
 	}
 	return sign + n
@@ -191,6 +194,7 @@ func setInteger(v reflect.Value, s string) error {
 	return nil
 }
 
+// setFromString fills a value of one of the forms that JSON has as a string.
 func setFromString(v reflect.Value, f form, s string) (err error) {
 	defer govalue.RecoverPanic(&err)
 	switch f {
@@ -205,7 +209,8 @@ func setFromString(v reflect.Value, f form, s string) (err error) {
 		v.Set(reflect.ValueOf(t))
 		return err
 	case text:
-		if s == "" && v.Kind() == reflect.Struct || as[encoding.TextUnmarshaler](v).UnmarshalText([]byte(s)) != nil {
+		wouldBeNull := s == "" && v.Kind() == reflect.Struct // as the zero netip.Addr is
+		if wouldBeNull || as[encoding.TextUnmarshaler](v).UnmarshalText([]byte(s)) != nil {
 			return errUnfit
 		}
 	case mac:
@@ -292,6 +297,7 @@ func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
 	}
 }
 
+// scanString gives v a string or, if it refuses that, the time that the string spells.
 func scanString(v reflect.Value, s string) error {
 	spellings := []any{s}
 	if when, err := parseTime(s); err == nil {
@@ -301,7 +307,8 @@ func scanString(v reflect.Value, s string) error {
 		return err
 	}
 	// uuid.UUID takes "" for nothing to scan, and stays all zeros.
-	if back, _ := govalue.Driver(v); s == "" && back != "" {
+	back, _ := govalue.Driver(v)
+	if s == "" && back != "" {
 		return errUnfit
 	}
 	return nil

@@ -25,11 +25,12 @@ func RecoverPanic(err *error) {
 // error is dropped, since it may quote the value.
 func Driver(v reflect.Value) (x driver.Value, ok bool) {
 	defer func() { _ = recover() }()
-	if valuer, is := reflect.TypeAssert[driver.Valuer](v.Addr()); is {
-		x, err := valuer.Value()
-		return x, err == nil
+	valuer, isValuer := reflect.TypeAssert[driver.Valuer](v.Addr())
+	if !isValuer {
+		return nil, false
 	}
-	return nil, false
+	x, err := valuer.Value()
+	return x, err == nil
 }
 
 // Scan gives an addressable sql.Scanner the first of the values that it takes. Drivers
@@ -109,7 +110,8 @@ func Wraps(t reflect.Type) bool {
 	if !t.Field(0).IsExported() || !endsInValid {
 		return false
 	}
-	switch inner := t.Field(0); {
+	inner := t.Field(0)
+	switch {
 	case t.PkgPath() == "database/sql":
 		return true
 	case ofPgx(t):
@@ -120,11 +122,15 @@ func Wraps(t reflect.Type) bool {
 	}
 }
 
+// ofPgx reports whether a type is one of pgx's, from its package pgtype.
 func ofPgx(t reflect.Type) bool { return strings.HasSuffix(t.PkgPath(), "/pgtype") }
 
 // IsText reports whether a driver takes a type for the very text of a JSON document.
 func IsText(t reflect.Type) bool {
-	return t.Kind() == reflect.Slice && IsBytes(t) || t.Kind() == reflect.String && !Has[json.Marshaler](t)
+	if t.Kind() == reflect.String {
+		return !Has[json.Marshaler](t)
+	}
+	return t.Kind() == reflect.Slice && IsBytes(t)
 }
 
 // FromJSON returns the addressable value that a driver makes of a JSON column's text.
@@ -135,7 +141,13 @@ func FromJSON(text []byte, t reflect.Type) (_ reflect.Value, err error) {
 	for ; inner.Kind() == reflect.Pointer; inner = inner.Elem() {
 		inner.Set(reflect.New(inner.Type().Elem()))
 	}
-	if !Scan(inner, bytes.Clone(text)) && (Has[sql.Scanner](inner.Type()) || json.Unmarshal(text, inner.Addr().Interface()) != nil) {
+	var ok bool
+	if Has[sql.Scanner](inner.Type()) {
+		ok = Scan(inner, bytes.Clone(text))
+	} else {
+		ok = json.Unmarshal(text, inner.Addr().Interface()) == nil
+	}
+	if !ok {
 		return v, errMethod
 	}
 	return v, nil
@@ -145,7 +157,8 @@ func FromJSON(text []byte, t reflect.Type) (_ reflect.Value, err error) {
 // column, or nil for NULL.
 func JSON(v reflect.Value) (_ []byte, err error) {
 	defer RecoverPanic(&err)
-	switch v, err = sent(v); {
+	v, err = sent(v)
+	switch {
 	case err != nil || !v.IsValid():
 		return nil, err
 	case IsText(v.Type()):

@@ -1,6 +1,13 @@
 // Package govalue copies, compares and stores the value of a column, whatever its
 // Go type. Assignment and == will not do: pgtype.Numeric shares its big.Int, an
 // override may have unexported fields, and NaN never equals itself.
+//
+// Occ copies a row before a decision runs ([Unshare]), and compares the two afterwards to find what
+// changed ([Same]). Two values that differ in Go may still be stored alike, as "1.50" and "1.5" are in a
+// numeric column; [SurelyDiffer] says when the database need not be asked. A proposal that waits for a
+// review is stored with [Encode], so that another process gets the very same values back.
+//
+// Most functions take an addressable reflect.Value, since methods may have pointer receivers.
 package govalue
 
 import (
@@ -19,14 +26,14 @@ var (
 	bigIntType = reflect.TypeFor[big.Int]()
 )
 
-// atomic reports whether a type is immutable, and its pointers mean identity.
-func atomic(t reflect.Type) bool {
+// isImmutable reports whether a type is immutable, and its pointers mean identity.
+func isImmutable(t reflect.Type) bool {
 	return t == timeType || t == zoneType || t.PkgPath() == "unique"
 }
 
-// bookkeeping reports whether a type is a protobuf message's inner state, which
+// isProtobufState reports whether a type is a protobuf message's inner state, which
 // is shared, changes on reads, and is no part of the value.
-func bookkeeping(t reflect.Type) bool {
+func isProtobufState(t reflect.Type) bool {
 	return strings.HasPrefix(t.PkgPath(), "google.golang.org/protobuf/internal/")
 }
 
@@ -50,11 +57,11 @@ func Addressable(v reflect.Value) reflect.Value {
 func CopiesByAssignment(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface:
-		return atomic(t)
+		return isImmutable(t)
 	case reflect.Array:
 		return CopiesByAssignment(t.Elem())
 	case reflect.Struct:
-		if atomic(t) || bookkeeping(t) {
+		if isImmutable(t) || isProtobufState(t) {
 			return true
 		}
 		for i := range t.NumField() {
@@ -66,20 +73,21 @@ func CopiesByAssignment(t reflect.Type) bool {
 	return true
 }
 
-// A place is what a pointer or a map refers to. Remembering places ends cycles.
-type place struct {
+// A referent is what a pointer or a map refers to. Remembering referents ends cycles.
+type referent struct {
 	at unsafe.Pointer
 	reflect.Type
 }
 
 // Unshare replaces all that an addressable v refers to with copies.
-func Unshare(v reflect.Value) { copies{}.detach(v) }
+func Unshare(v reflect.Value) { copies{}.unshare(v) }
 
-type copies map[place]reflect.Value
+// copies has the copy that was made of each referent so far.
+type copies map[referent]reflect.Value
 
-func (done copies) detach(v reflect.Value) {
+func (seen copies) unshare(v reflect.Value) {
 	t := v.Type()
-	if atomic(t) || bookkeeping(t) || v.IsZero() {
+	if isImmutable(t) || isProtobufState(t) || v.IsZero() {
 		return
 	}
 	switch t.Kind() {
@@ -88,10 +96,10 @@ func (done copies) detach(v reflect.Value) {
 			return
 		}
 		for i := range t.NumField() {
-			done.detach(field(v, i))
+			seen.unshare(field(v, i))
 		}
 	case reflect.Interface:
-		v.Set(done.clone(v.Elem()))
+		v.Set(seen.clone(v.Elem()))
 	case reflect.Slice:
 		c := reflect.MakeSlice(t, v.Len(), v.Len())
 		reflect.Copy(c, v)
@@ -100,11 +108,11 @@ func (done copies) detach(v reflect.Value) {
 	case reflect.Array:
 		if !CopiesByAssignment(t.Elem()) {
 			for i := range v.Len() {
-				done.detach(v.Index(i))
+				seen.unshare(v.Index(i))
 			}
 		}
 	case reflect.Pointer, reflect.Map:
-		v.Set(done.referent(v))
+		v.Set(seen.copyReferent(v))
 	}
 }
 
@@ -116,34 +124,39 @@ func rescan(v reflect.Value) bool {
 	}
 	c := reflect.New(v.Type()).Elem()
 	x, ok := Driver(v)
-	if !ok || !Scan(c, copies{}.clone(reflect.ValueOf(&x).Elem()).Interface()) || !Same(v, c) {
+	if !ok {
+		return false
+	}
+	x = copies{}.clone(reflect.ValueOf(&x).Elem()).Interface() // Scan may keep what it is given
+	if !Scan(c, x) || !Same(v, c) {
 		return false
 	}
 	v.Set(c)
 	return true
 }
 
-func (done copies) referent(v reflect.Value) reflect.Value {
-	p := place{v.UnsafePointer(), v.Type()}
-	if c, ok := done[p]; ok {
+// copyReferent returns a copy of a pointer or a map, and the same copy each time that it meets one.
+func (seen copies) copyReferent(v reflect.Value) reflect.Value {
+	p := referent{v.UnsafePointer(), v.Type()}
+	if c, ok := seen[p]; ok {
 		return c
 	}
 	if v.Kind() == reflect.Pointer {
-		done[p] = Addressable(v.Elem()).Addr()
-		done.detach(done[p].Elem())
-		return done[p]
+		seen[p] = Addressable(v.Elem()).Addr()
+		seen.unshare(seen[p].Elem())
+		return seen[p]
 	}
 	c := reflect.MakeMapWithSize(v.Type(), v.Len())
-	done[p] = c
+	seen[p] = c
 	for key, elem := range v.Seq2() {
-		c.SetMapIndex(key, done.clone(elem))
+		c.SetMapIndex(key, seen.clone(elem))
 	}
 	return c
 }
 
-func (done copies) clone(v reflect.Value) reflect.Value {
+func (seen copies) clone(v reflect.Value) reflect.Value {
 	c := Addressable(v)
-	done.detach(c)
+	seen.unshare(c)
 	return c
 }
 
@@ -166,13 +179,15 @@ func Same(a, b reflect.Value) bool {
 	return x.Type() == y.Type() && new(comparison).equal(x, y)
 }
 
-type comparison struct{ entered map[[2]place]bool }
+// A comparison is a deep equality test. It remembers the pairs that it has entered, to end cycles.
+type comparison struct{ entered map[[2]referent]bool }
 
 func (c *comparison) equal(a, b reflect.Value) bool {
 	switch a.Kind() {
 	case reflect.Float32, reflect.Float64:
 		x, y := a.Float(), b.Float()
-		return math.Float64bits(x) == math.Float64bits(y) || math.IsNaN(x) && math.IsNaN(y)
+		bothNaN := math.IsNaN(x) && math.IsNaN(y)
+		return bothNaN || math.Float64bits(x) == math.Float64bits(y)
 	case reflect.Struct:
 		return c.structs(a, b)
 	case reflect.Array:
@@ -199,7 +214,8 @@ func (c *comparison) equal(a, b reflect.Value) bool {
 }
 
 func (c *comparison) structs(a, b reflect.Value) bool {
-	switch t := a.Type(); {
+	t := a.Type()
+	switch {
 	case t == timeType:
 		// The offset counts: a column without a zone stores the wall clock.
 		x, y := a.Addr().Interface().(*time.Time), b.Addr().Interface().(*time.Time)
@@ -208,7 +224,7 @@ func (c *comparison) structs(a, b reflect.Value) bool {
 		return x.Equal(*y) && xOffset == yOffset
 	case t == bigIntType:
 		return a.Addr().Interface().(*big.Int).Cmp(b.Addr().Interface().(*big.Int)) == 0
-	case bookkeeping(t):
+	case isProtobufState(t):
 		return true
 	}
 	for i := range a.NumField() {
@@ -229,15 +245,15 @@ func (c *comparison) elements(a, b reflect.Value) bool {
 }
 
 func (c *comparison) referents(a, b reflect.Value) bool {
-	pair := [2]place{{a.UnsafePointer(), a.Type()}, {b.UnsafePointer(), b.Type()}}
+	pair := [2]referent{{a.UnsafePointer(), a.Type()}, {b.UnsafePointer(), b.Type()}}
 	if pair[0] == pair[1] || c.entered[pair] {
 		return true
 	}
-	if a.IsNil() || b.IsNil() || atomic(a.Type()) {
+	if a.IsNil() || b.IsNil() || isImmutable(a.Type()) {
 		return false
 	}
 	if c.entered == nil {
-		c.entered = map[[2]place]bool{}
+		c.entered = map[[2]referent]bool{}
 	}
 	c.entered[pair] = true
 	if a.Kind() == reflect.Pointer {
@@ -247,7 +263,8 @@ func (c *comparison) referents(a, b reflect.Value) bool {
 		return false
 	}
 	for key, x := range a.Seq2() {
-		if y := b.MapIndex(key); !y.IsValid() || !c.equal(Addressable(x), Addressable(y)) {
+		y := b.MapIndex(key)
+		if !y.IsValid() || !c.equal(Addressable(x), Addressable(y)) {
 			return false
 		}
 	}

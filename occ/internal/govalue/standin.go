@@ -11,10 +11,12 @@ import (
 	"time"
 )
 
-// An interface may hold a type that another process cannot make from its name. What
-// is stored then is a stand-in: a value that the database takes for the same.
+// An interface may hold a type that another process cannot make from its name. What is stored then is
+// a stand-in: a value of a basic type that the database takes for the same. A netip.Prefix, for example,
+// is stored as the string "10.0.0.0/8".
 
-func asSent(v reflect.Value) (*Encoded, bool) {
+// encodeStandIn encodes the stand-in for the value in an empty interface.
+func encodeStandIn(v reflect.Value) (*Encoded, bool) {
 	x, err := sent(v)
 	if err != nil || v.Type() != reflect.TypeFor[any]() {
 		return nil, false
@@ -23,16 +25,18 @@ func asSent(v reflect.Value) (*Encoded, bool) {
 	if x.IsValid() {
 		stand = standIn(x).Interface()
 	}
-	return exactly(reflect.ValueOf(&stand).Elem())
+	return encodeExactly(reflect.ValueOf(&stand).Elem())
 }
 
 // standIn returns an addressable value of a basic type for one that sent returned, if
 // there is one. It knows what pgx puts in an interface, as for a column of a domain.
 func standIn(v reflect.Value) reflect.Value {
-	x, t := v.Interface(), v.Type()
-	stringer, prints := x.(fmt.Stringer)
+	x := v.Interface()
+	t := v.Type()
+	stringer, isStringer := x.(fmt.Stringer)
+	isAddress := t.PkgPath() == "net" || t.PkgPath() == "net/netip"
 	switch {
-	case prints && (ofPgx(t) || t.PkgPath() == "net" || t.PkgPath() == "net/netip"):
+	case isStringer && (ofPgx(t) || isAddress):
 		x = stringer.String()
 	case ofPgx(t) && strings.HasPrefix(t.Name(), "Range["):
 		x = rangeText(v)
@@ -58,15 +62,19 @@ func standIn(v reflect.Value) reflect.Value {
 // pgx's alone, since the array may be JSON, in which a Valuer does not count.
 func element(v reflect.Value) any {
 	x := v.Interface()
-	if t := reflect.TypeOf(x); t == nil || !ofPgx(t) && !strings.HasPrefix(t.PkgPath(), "net") {
+	t := reflect.TypeOf(x)
+	isFromPgx := t != nil && (ofPgx(t) || strings.HasPrefix(t.PkgPath(), "net"))
+	if !isFromPgx {
 		return x
 	}
-	if v, err := sent(v); err != nil {
+	inner, err := sent(v)
+	switch {
+	case err != nil:
 		return x
-	} else if v.IsValid() {
-		return standIn(v).Interface()
+	case !inner.IsValid():
+		return nil
 	}
-	return nil
+	return standIn(inner).Interface()
 }
 
 // rangeText spells a pgtype.Range as PostgreSQL reads it.
@@ -92,24 +100,51 @@ func rangeText(v reflect.Value) string {
 	return left + lower + "," + upper + right
 }
 
-// asJSON stores a decoded document as its text. It is for one that is too deep to
-// take apart, or that has types of the caller's in its interfaces.
-func asJSON(v reflect.Value) (*Encoded, bool) {
-	text, err := JSON(v)
-	if err != nil || ofPgx(v.Type()) || Has[driver.Valuer](v.Type()) || bytes.IndexAny(text, "{[") != 0 {
+// encodeAsJSON stores a decoded document as its text. It is for one that is too deep to take apart, or
+// that has types of the caller's in its interfaces.
+func encodeAsJSON(v reflect.Value) (*Encoded, bool) {
+	if ofPgx(v.Type()) || Has[driver.Valuer](v.Type()) {
 		return nil, false
 	}
-	x, _ := sent(v)
-	hides := x.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(x.Type()), func(f reflect.StructField) bool { return !f.IsExported() })
-	// The first item is there if numbers are floats, as a driver reads them. Three items
-	// fit no type, so a release that lacks this form refuses it.
-	for _, floats := range []*Encoded{{}, nil} {
-		e := &Encoded{Type: "json", Bytes: text, Items: []*Encoded{floats, nil, nil}}
-		if back, err := Decode(e, v.Type()); err == nil && (Same(v, back) || floats == nil && !hides && sameJSON(text, back)) {
-			return e, true
-		}
+	text, err := JSON(v)
+	isObjectOrArray := bytes.IndexAny(text, "{[") == 0
+	if err != nil || !isObjectOrArray {
+		return nil, false
 	}
-	return nil, false
+
+	// A driver reads the numbers in an interface as floats, so that is tried first.
+	withFloats := jsonEncoded(text, true)
+	back, err := Decode(withFloats, v.Type())
+	if err == nil && Same(v, back) {
+		return withFloats, true
+	}
+	withExactNumbers := jsonEncoded(text, false)
+	back, err = Decode(withExactNumbers, v.Type())
+	if err != nil {
+		return nil, false
+	}
+	// The same JSON is enough, unless the value has fields that JSON does not show.
+	isFaithful := Same(v, back) || (!hasUnexportedFields(v) && sameJSON(text, back))
+	return withExactNumbers, isFaithful
+}
+
+// jsonEncoded returns the stored form of a document's text. Its first item is there if numbers are to be
+// read as floats. Three items fit no type, so a release that lacks this form refuses it.
+func jsonEncoded(text []byte, floats bool) *Encoded {
+	e := &Encoded{Type: storedAsJSON, Bytes: text, Items: make([]*Encoded, 3)}
+	if floats {
+		e.Items[0] = &Encoded{}
+	}
+	return e
+}
+
+// hasUnexportedFields reports whether a driver would be given a struct that has some.
+func hasUnexportedFields(v reflect.Value) bool {
+	x, _ := sent(v)
+	if x.Kind() != reflect.Struct {
+		return false
+	}
+	return slices.ContainsFunc(reflect.VisibleFields(x.Type()), func(f reflect.StructField) bool { return !f.IsExported() })
 }
 
 func decodeJSON(e *Encoded, v reflect.Value) (err error) {
@@ -125,7 +160,14 @@ func decodeJSON(e *Encoded, v reflect.Value) (err error) {
 // sameJSON reports whether v marshals to text, in any order of members.
 func sameJSON(text []byte, v reflect.Value) bool {
 	again, err := JSON(v)
-	var x, y any
-	return err == nil && decodeJSON(&Encoded{Bytes: text}, reflect.ValueOf(&x).Elem()) == nil &&
-		decodeJSON(&Encoded{Bytes: again}, reflect.ValueOf(&y).Elem()) == nil && reflect.DeepEqual(x, y)
+	if err != nil {
+		return false
+	}
+	var trees [2]any
+	for i, data := range [][]byte{text, again} {
+		if decodeJSON(jsonEncoded(data, false), reflect.ValueOf(&trees[i]).Elem()) != nil {
+			return false
+		}
+	}
+	return reflect.DeepEqual(trees[0], trees[1])
 }

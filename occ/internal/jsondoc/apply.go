@@ -46,6 +46,7 @@ type merger struct {
 	out   []byte
 }
 
+// apply returns the merged text. It may also set m.ambiguous.
 func (m *merger) apply(storedText, baseText, ourText []byte) ([]byte, error) {
 	var p parser
 	stored, base, ours := p.parse(storedText), p.parse(baseText), p.parse(ourText)
@@ -115,6 +116,8 @@ func (m *merger) value(stored, base, ours *node) {
 	m.write(stored.after)
 }
 
+// object writes a stored object with the change from base to ours. The stored members keep their order,
+// and new ones follow them.
 func (m *merger) object(stored, base, ours *node) {
 	if !same(base.identifier(), ours.identifier()) {
 		m.suspect(stored, base)
@@ -132,8 +135,10 @@ func (m *merger) object(stored, base, ours *node) {
 	start := len(m.out)
 	for i, member := range stored.children {
 		field := fields[i]
+		unchanged := same(was[field], now[field]) // which includes the members that the type lacks
+		takesNewValue := now[field] != nil && last[field] == member
 		switch {
-		case same(was[field], now[field]), now[field] != nil && last[field] == member:
+		case unchanged, takesNewValue:
 			m.separate(start)
 			m.value(member, was[field], now[field])
 		case now[field] == nil:
@@ -178,6 +183,8 @@ func fieldNames(stored, base, ours *node) []string {
 	return names
 }
 
+// array writes the elements of ours. One that is known to be an element of base is merged into the
+// stored one, and so keeps the members that the type lacks.
 func (m *merger) array(stored, base, ours *node) {
 	pairs := pairElements(stored.children, base.children, ours.children)
 	for _, i := range pairs.gone() {

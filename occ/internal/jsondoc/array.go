@@ -2,6 +2,7 @@ package jsondoc
 
 import "slices"
 
+// none is the origin of an element that is not known to be in base.
 const none = -1
 
 // A pairing says which element of an array in base each element in ours is. An element is
@@ -34,6 +35,8 @@ func (p *pairing) pair(i, j int) {
 	p.paired[i] = true
 }
 
+// pairUnchanged pairs the elements that have the same value in base and in ours. Where several have one
+// value, it pairs them in order, unless they have kept their indexes and ours only has more.
 func (p *pairing) pairUnchanged() {
 	now := indexByValue(p.ours)
 	for value, before := range indexByValue(p.base) {
@@ -60,6 +63,7 @@ func (p *pairing) keptPlaces(indexes []int) bool {
 	return !slices.ContainsFunc(indexes, func(i int) bool { return i >= len(p.ours) || !same(p.base[i], p.ours[i]) })
 }
 
+// pairByID pairs the elements whose "id" is on exactly one element of each side.
 func (p *pairing) pairByID() {
 	now := indexByID(p.ours)
 	for id, before := range indexByID(p.base) {

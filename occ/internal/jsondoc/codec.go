@@ -191,17 +191,19 @@ func Follow(t reflect.Type, path Path) (Path, error) {
 	var at slot
 	for depth, name := range path {
 		if !c.try(at, `{}`).accepted() {
-			if !c.try(at, `[]`).accepted() && c.try(at, scalarSamples...).accepted() {
+			isScalar := !c.try(at, `[]`).accepted() && c.try(at, scalarSamples...).accepted()
+			if isScalar {
 				return nil, ErrNoMember
 			}
 			return path[:depth], nil
 		}
 		at = at.member(name)
-		switch t := c.try(at, samples...); {
-		case t.shows(path[:depth+1]):
-		case !t.noticed():
+		tried := c.try(at, samples...)
+		switch {
+		case tried.shows(path[:depth+1]): // the type writes it under this name, so go on
+		case !tried.noticed():
 			return nil, ErrNoMember
-		case t.outputsDiffer():
+		case tried.outputsDiffer(): // it writes it somewhere else in the same object
 			return path[:depth], nil
 		}
 	}

@@ -47,7 +47,7 @@ func (p Path) String() string {
 // count. A path into an array stands for the whole array. Since Go reads a member
 // into a field in any letter case, a name in the path stands for it in any case.
 func Same(a, b []byte, at Path) bool {
-	if (a == nil) == (b == nil) && bytes.Equal(a, b) {
+	if sameText(a, b) {
 		return true
 	}
 	var p parser
@@ -56,12 +56,15 @@ func Same(a, b []byte, at Path) bool {
 
 // Identical is [Same] for two whole documents, except that the spelling of a number counts.
 func Identical(a, b []byte) bool {
-	if (a == nil) == (b == nil) && bytes.Equal(a, b) {
+	if sameText(a, b) {
 		return true
 	}
 	p := parser{literalNumbers: true}
 	return same(p.parse(a), p.parse(b))
 }
+
+// sameText is bytes.Equal, except that nil, which is SQL's NULL, differs from empty text.
+func sameText(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
 
 // has reports whether a document has a value at a path, in any letter case.
 func has(text []byte, at Path) bool {
@@ -76,6 +79,8 @@ type match struct {
 	exact bool // the names have the path's letter case
 }
 
+// find appends the values that a path stands for below n. Exact says that the way to n had the path's
+// own letter case.
 func (n *node) find(path Path, exact bool, found []match) []match {
 	switch {
 	case n == nil:

@@ -110,5 +110,6 @@ func (index endpointIndex) hasOtherEnd(e endpoint) bool {
 		return index.notInPlace[value] || index.inPlace[valueUnder{e.stored.parent, value}]
 	}
 	id := e.object.identifier()
-	return index.all[value] || id != nil && index.ids[id.id]
+	hasSameID := id != nil && index.ids[id.id]
+	return index.all[value] || hasSameID
 }

@@ -21,7 +21,13 @@ type node struct {
 // notJSON is the kind of a document that cannot be parsed.
 const notJSON = 0
 
-func same(a, b *node) bool { return a == b || a != nil && b != nil && a.id == b.id }
+// same reports whether two values from one parser are equal, or both absent.
+func same(a, b *node) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.id == b.id
+}
 
 func (n *node) is(kind byte) bool { return n != nil && n.kind == kind }
 
@@ -72,7 +78,8 @@ func (n *node) identifier() *node {
 // case, if there is none in the same.
 func (n *node) childrenBeside(other *node) iter.Seq2[*node, *node] {
 	return func(yield func(child, counterpart *node) bool) {
-		exact, folded := other.members(), map[string]*node{}
+		exact := other.members()
+		folded := map[string]*node{}
 		if other.is('{') {
 			for _, m := range other.children {
 				folded[fold(m.name)] = m

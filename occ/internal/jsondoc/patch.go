@@ -31,7 +31,8 @@ func (p patcher) patch(out []byte, target, patch *node) []byte {
 	object := openObject(out)
 	if target.is('{') {
 		for _, m := range target.children {
-			switch change := changes[m.name]; {
+			change := changes[m.name]
+			switch {
 			case change == nil:
 				object.name(m)
 				object.out = append(object.out, m.text...)

@@ -44,10 +44,12 @@ func (p *parser) parse(data []byte) *node {
 	if !json.Valid(data) { // which also bounds the depth
 		return &node{id: p.id("?" + string(data)), kind: notJSON, text: data}
 	}
-	p.data, p.at = data, 0
+	p.data = data
+	p.at = 0
 	return p.value(nil)
 }
 
+// id returns the number of the value that has a canonical spelling.
 func (p *parser) id(meaning string) int {
 	id, ok := p.ids[meaning]
 	if !ok {
@@ -61,7 +63,8 @@ const space = " \t\r\n"
 
 // value reads a value with the space around it. A member has its name in front.
 func (p *parser) value(parent *node) *node {
-	n, from := &node{parent: parent}, p.at
+	n := &node{parent: parent}
+	from := p.at
 	p.skip(space)
 	if parent.is('{') {
 		n.name = p.string()
@@ -80,7 +83,9 @@ func (p *parser) value(parent *node) *node {
 	}
 	end := p.at
 	p.skip(space)
-	n.before, n.text, n.after = p.data[from:n.offset], p.data[n.offset:end], p.data[end:p.at]
+	n.before = p.data[from:n.offset]
+	n.text = p.data[n.offset:end]
+	n.after = p.data[end:p.at]
 	return n
 }
 
@@ -157,22 +162,23 @@ func (p *parser) string() string {
 // IsUnicode reports whether valid JSON has only strings that decode exactly.
 // encoding/json puts U+FFFD in the place of bad UTF-8, and of half a surrogate pair.
 func IsUnicode(data []byte) bool {
-	unit := func(at int) rune {
+	const escapeLen = len(`\u0000`)
+	unit := func(at int) rune { // the UTF-16 code unit that is escaped at an offset, or 0
 		if !bytes.HasPrefix(data[at:], []byte(`\u`)) {
 			return 0
 		}
-		n, _ := strconv.ParseInt(string(data[at+2:at+6]), 16, 32)
+		n, _ := strconv.ParseInt(string(data[at+2:at+escapeLen]), 16, 32)
 		return rune(n)
 	}
 	for i := 0; i < len(data); i++ {
 		switch {
 		case data[i] != '\\':
 		case !utf16.IsSurrogate(unit(i)):
-			i++
-		case utf16.DecodeRune(unit(i), unit(i+6)) == utf8.RuneError:
+			i++ // past the escaped character, which may be a backslash
+		case utf16.DecodeRune(unit(i), unit(i+escapeLen)) == utf8.RuneError:
 			return false
 		default:
-			i += 11
+			i += 2*escapeLen - 1 // past a whole pair
 		}
 	}
 	return utf8.Valid(data)
@@ -180,7 +186,7 @@ func IsUnicode(data []byte) bool {
 
 // scalar gives each number one spelling: its significant digits and an exponent.
 func scalar(text string) string {
-	if text[0] > '9' {
+	if text[0] > '9' { // true, false or null
 		return text
 	}
 	unsigned := strings.TrimPrefix(text, "-")

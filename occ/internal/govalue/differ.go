@@ -17,8 +17,9 @@ import (
 // column differently. sqlType is as the engine's catalog has it, in lower case. False
 // means only that the database must be asked: it may round, pad or respell them alike.
 func SurelyDiffer(a, b reflect.Value, sqlType string) bool {
-	if elem, ok := strings.CutSuffix(sqlType, "[]"); ok && a.Kind() == reflect.Slice && !IsBytes(a.Type()) {
-		return arraysApart(a, b, elem)
+	elem, isArray := strings.CutSuffix(sqlType, "[]")
+	if isArray && a.Kind() == reflect.Slice && !IsBytes(a.Type()) {
+		return arraysDiffer(a, b, elem)
 	}
 	c := columnOf(sqlType)
 	x, err1 := sent(a)
@@ -27,13 +28,13 @@ func SurelyDiffer(a, b reflect.Value, sqlType string) bool {
 	case err1 != nil || err2 != nil:
 		return false
 	case !x.IsValid() || !y.IsValid():
-		return present(x) || present(y)
+		return isSurelyNotNull(x) || isSurelyNotNull(y)
 	case c.family == document:
-		return documentsApart(x, y)
+		return documentsDiffer(x, y)
 	case x.Type() != y.Type():
 		return false
 	case x.Type() == timeType:
-		return c.timesApart(x.Interface().(time.Time), y.Interface().(time.Time))
+		return c.timesDiffer(x.Interface().(time.Time), y.Interface().(time.Time))
 	case x.Kind() == reflect.Bool:
 		return !x.Equal(y)
 	case x.CanInt() || x.CanUint():
@@ -43,14 +44,14 @@ func SurelyDiffer(a, b reflect.Value, sqlType string) bool {
 	case IsBytes(x.Type()) && (c.family == binary || x.Kind() == reflect.Array):
 		return !bytes.Equal(bytes.TrimRight(x.Bytes(), "\x00"), bytes.TrimRight(y.Bytes(), "\x00")) // BINARY pads
 	}
-	s, ok := spell(x)
-	t, _ := spell(y)
-	return ok && c.textsApart(s, t)
+	s, ok := asText(x)
+	t, _ := asText(y)
+	return ok && c.textsDiffer(s, t)
 }
 
-// present reports whether a value is surely not NULL. Some drivers take no bytes, or
+// isSurelyNotNull reports whether a value is surely not NULL. Some drivers take no bytes, or
 // the zero value of a struct, for NULL.
-func present(v reflect.Value) bool {
+func isSurelyNotNull(v reflect.Value) bool {
 	switch {
 	case !v.IsValid():
 		return false
@@ -61,7 +62,8 @@ func present(v reflect.Value) bool {
 	return !IsBytes(v.Type()) || v.Len() > 0
 }
 
-func spell(v reflect.Value) (string, bool) {
+// asText returns a string, bytes or a number as a driver would send it in text.
+func asText(v reflect.Value) (string, bool) {
 	switch {
 	case v.Kind() == reflect.String:
 		return v.String(), true
@@ -77,7 +79,8 @@ func spell(v reflect.Value) (string, bool) {
 	return "", false
 }
 
-func arraysApart(a, b reflect.Value, elem string) bool {
+// arraysDiffer is SurelyDiffer for an SQL array whose elements have the type elem.
+func arraysDiffer(a, b reflect.Value, elem string) bool {
 	if a.Len() != b.Len() {
 		t := a.Type().Elem()
 		return t.Kind() != reflect.Slice || IsBytes(t) // an array of empty arrays is empty
@@ -90,11 +93,12 @@ func arraysApart(a, b reflect.Value, elem string) bool {
 	return false
 }
 
-// documentsApart reads as little into JSON as any engine does: MySQL's numbers are floats.
-func documentsApart(a, b reflect.Value) bool {
+// documentsDiffer reads as little into JSON as any engine does: MySQL's numbers are floats.
+func documentsDiffer(a, b reflect.Value) bool {
 	var trees [2]any
 	for i, v := range []reflect.Value{a, b} {
-		if data, err := JSON(v); err != nil || json.Unmarshal(data, &trees[i]) != nil {
+		data, err := JSON(v)
+		if err != nil || json.Unmarshal(data, &trees[i]) != nil {
 			return false
 		}
 	}
@@ -114,23 +118,23 @@ const (
 	binary
 	document
 	uuid
-	moment
+	timestamp
 	clock
 )
 
 var families = func() map[string]family {
 	all := map[string]family{"": text} // SQLite converts nothing in a column with no type
 	for f, names := range map[family]string{
-		opaque:   "year bit interval money",
-		integer:  "tinyint smallint mediumint int integer bigint int2 int4 int8",
-		decimal:  "numeric decimal double",
-		single:   "real float",
-		text:     "char character nchar varchar nvarchar bpchar tinytext text mediumtext longtext citext clob",
-		binary:   "bytea binary varbinary tinyblob blob mediumblob longblob",
-		document: "json jsonb",
-		uuid:     "uuid",
-		moment:   "timestamp timestamptz datetime",
-		clock:    "time",
+		opaque:    "year bit interval money",
+		integer:   "tinyint smallint mediumint int integer bigint int2 int4 int8",
+		decimal:   "numeric decimal double",
+		single:    "real float",
+		text:      "char character nchar varchar nvarchar bpchar tinytext text mediumtext longtext citext clob",
+		binary:    "bytea binary varbinary tinyblob blob mediumblob longblob",
+		document:  "json jsonb",
+		uuid:      "uuid",
+		timestamp: "timestamp timestamptz datetime",
+		clock:     "time",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			all[name] = f
@@ -139,6 +143,7 @@ var families = func() map[string]family {
 	return all
 }()
 
+// A column is what SurelyDiffer knows of an SQL type.
 type column struct {
 	family
 	size string // what stands in parentheses
@@ -154,15 +159,15 @@ func columnOf(sqlType string) column {
 	return column{families[name], size}
 }
 
-// timesApart allows for a column that keeps the instant, the wall clock as given, or
+// timesDiffer allows for a column that keeps the instant, the wall clock as given, or
 // the wall clock in the driver's zone, which is that of the time that was read.
-func (c column) timesApart(a, b time.Time) bool {
+func (c column) timesDiffer(a, b time.Time) bool {
 	for _, pair := range [][2]time.Time{{a.UTC(), b.UTC()}, {a, b}, {a, b.In(a.Location())}, {a.In(b.Location()), b}} {
 		x, y := wall(pair[0]), wall(pair[1])
 		const day = 24 * time.Hour
 		gap := x.Sub(y).Abs()
 		switch c.family {
-		case moment, text:
+		case timestamp, text: // all of the gap counts
 		case clock:
 			gap = min(gap%day, day-gap%day)
 		default: // it may be a date
@@ -175,6 +180,7 @@ func (c column) timesApart(a, b time.Time) bool {
 	return c.family != opaque
 }
 
+// wall returns the time in UTC that shows the same wall clock as t does in its own zone.
 func wall(t time.Time) time.Time {
 	_, offset := t.Zone()
 	return t.UTC().Add(time.Duration(offset) * time.Second)
@@ -188,39 +194,45 @@ var (
 	keywords = strings.Fields("true false yes no on off infinity now today")
 )
 
-func (c column) textsApart(a, b string) bool {
+// textsDiffer is SurelyDiffer for two values that are sent as text.
+func (c column) textsDiffer(a, b string) bool {
 	switch {
 	case c.family == text: // CHAR pads, and VARCHAR cuts spaces that do not fit
 		return strings.TrimRight(a, " \t\r\n") != strings.TrimRight(b, " \t\r\n")
 	case c.family == uuid:
-		return bare(a) != bare(b)
+		return withoutSeparators(a) != withoutSeparators(b)
 	case numberSyntax.MatchString(a) && numberSyntax.MatchString(b):
-		return c.numbersApart(a, b)
+		return c.numbersDiffer(a, b)
 	case c.family == unknown && labelSyntax.MatchString(a) && labelSyntax.MatchString(b):
-		a, b = bare(a), bare(b)
-		return a != b && (!keyword(a) || !keyword(b))
+		a, b = withoutSeparators(a), withoutSeparators(b)
+		return a != b && (!mayBeKeyword(a) || !mayBeKeyword(b))
 	}
 	return false
 }
 
-func bare(s string) string { return separators.Replace(strings.ToLower(s)) }
+func withoutSeparators(s string) string { return separators.Replace(strings.ToLower(s)) }
 
-func keyword(s string) bool {
+// mayBeKeyword reports whether a word is one of the keywords, or short for one as "t" is.
+func mayBeKeyword(s string) bool {
 	return slices.ContainsFunc(keywords, func(word string) bool { return strings.HasPrefix(word, s) })
 }
 
-func (c column) numbersApart(a, b string) bool {
+// numbersDiffer reports whether two decimal numbers still differ once the column has rounded them.
+func (c column) numbersDiffer(a, b string) bool {
 	x, _ := strconv.ParseFloat(a, 64)
 	y, _ := strconv.ParseFloat(b, 64)
-	gap, size := math.Abs(x-y), max(math.Abs(x), math.Abs(y))
+	gap := math.Abs(x - y)
+	size := max(math.Abs(x), math.Abs(y))
 	switch {
 	case gap <= size*1e-14: // SQLite keeps a decimal in a float
 		return false
 	case c.family == integer, c.family == unknown:
 		return gap > 1 && gap > size*1e-6
-	case c.family != decimal && (c.family != single || float32(x) == float32(y)):
+	case c.family != decimal && c.family != single:
 		return false
-	case c.size == "":
+	case c.family == single && float32(x) == float32(y):
+		return false
+	case c.size == "": // it has no scale to round to
 		return true
 	}
 	_, digits, _ := strings.Cut(c.size, ",")
