@@ -1,5 +1,11 @@
-// Package groupcommit gathers the units of callers who come while a commit is on its way, and
-// commits them together when that has ended. No timer fills a group.
+// Package groupcommit lets the updates of a busy row share transactions.
+//
+// A row can take only one commit at a time, so its throughput is bound by the time that a commit
+// takes. Here the units that arrive while a commit is on its way wait in a queue, and are committed
+// together as soon as that one has ended. No timer fills a group, so a lone update waits for nothing:
+//
+//	units arrive   A  B  C  D        E
+//	commits        [ A      ][ B C D ][ E ]
 package groupcommit
 
 import (
@@ -16,12 +22,17 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// maxGroup bounds the units of one transaction.
-const maxGroup = 64
+const (
+	// maxGroup is the most units in one transaction.
+	maxGroup = 64
+	// outcomeWait is how long a caller whose context has ended still waits for a commit that has its unit.
+	outcomeWait = time.Second
+)
 
-// Groups holds the lanes that have a commit on its way. Its zero value needs its two functions.
+// Groups holds a queue for each batch key that has a commit on its way. Its zero value needs its two
+// functions.
 type Groups struct {
-	// Commit is commit.Commit, and CommitGroup is commit.Group.
+	// Commit is commit.Commit, and CommitGroup is commit.Group. Tests replace them.
 	Commit      func(context.Context, session.Session, *commit.Unit) commit.Outcome
 	CommitGroup func(context.Context, session.Session, []commit.Member) []commit.Outcome
 
@@ -29,145 +40,175 @@ type Groups struct {
 	queues map[BatchKey]*batchQueue
 }
 
-// A BatchKey is what commits one group at a time: a row or, with a zero Row, a database.
+// A BatchKey is the same for units that may share a transaction.
 type BatchKey struct {
+	// CallerKey is the same for callers that may run each other's queries.
 	CallerKey string
-	Row       row.ID
+	// Row is the row that the units update. It is zero on an engine with one writer, where all rows share.
+	Row row.ID
 }
 
+// A batchQueue holds the units that wait for the commit that is on its way.
 type batchQueue struct {
 	BatchKey
 	session session.Session
 	waiting []*Entry // guarded by Groups.mu
 }
 
-// An Entry is one unit in a lane. The next decision on its row may rest on it.
+// An Entry is one unit on its way to a commit. The next decision on its row may rest on it: that is,
+// be made on the row that this unit should leave. Entries that rest on one another form a chain.
 type Entry struct {
 	commit.Member
 
-	groups      *Groups
-	queue       *batchQueue
-	leads       bool
-	chainBroken *atomic.Bool // whether an entry that this one rests on has gone wrong
-	done        chan struct{}
-	outcome     commit.Outcome
+	groups *Groups
+	queue  *batchQueue
+	// isFirst says that no commit was on its way when the unit came, so it does not wait.
+	isFirst bool
+	// chainBroken is shared by a chain. It is set once one of its entries has not stored a row.
+	chainBroken *atomic.Bool
+
+	done    chan struct{} // closed once outcome is set
+	outcome commit.Outcome
 }
 
 // Done is closed once the unit has its outcome.
-func (l *Entry) Done() <-chan struct{} { return l.done }
+func (e *Entry) Done() <-chan struct{} { return e.done }
+
+func (e *Entry) isDone() bool {
+	select {
+	case <-e.done:
+		return true
+	default:
+		return false
+	}
+}
 
 // MayCommit reports whether the unit is still on its way, and none that it rests on has failed.
-func (l *Entry) MayCommit() bool {
-	select {
-	case <-l.done:
-		return false
-	default:
-		return !l.chainBroken.Load()
+func (e *Entry) MayCommit() bool { return !e.isDone() && !e.chainBroken.Load() }
+
+// Stored returns the row that the unit has stored. It is not valid unless the unit has committed.
+func (e *Entry) Stored() reflect.Value {
+	if !e.isDone() || e.outcome.Verdict != commit.Committed {
+		return reflect.Value{}
 	}
+	return e.outcome.Results[0].Stored
 }
 
-// Stored returns the row that the unit has stored, if it is done and has.
-func (l *Entry) Stored() (stored reflect.Value) {
-	select {
-	case <-l.done:
-		if l.outcome.Verdict == commit.Committed {
-			stored = l.outcome.Results[0].Stored
-		}
-	default:
+// Add queues the unit of one update. RestsOn may be nil. The caller must then call [Entry.Wait].
+func (g *Groups) Add(ctx context.Context, s session.Session, key BatchKey, u *commit.Unit, restsOn *Entry) *Entry {
+	e := &Entry{Member: commit.Member{Context: ctx, Unit: u}, groups: g, done: make(chan struct{})}
+	if restsOn != nil {
+		e.chainBroken = restsOn.chainBroken
+	} else {
+		e.chainBroken = new(atomic.Bool)
 	}
-	return stored
-}
 
-// Add puts an update in its lane. On is the entry that it rests on, or nil. The caller must
-// then call Wait.
-func (g *Groups) Add(ctx context.Context, s session.Session, in BatchKey, u *commit.Unit, on *Entry) *Entry {
-	l := &Entry{Member: commit.Member{Context: ctx, Unit: u}, groups: g, chainBroken: new(atomic.Bool), done: make(chan struct{})}
-	if on != nil {
-		l.chainBroken = on.chainBroken
-	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if l.queue = g.queues[in]; l.queue != nil {
-		l.queue.waiting = append(l.queue.waiting, l)
-		return l
+	if queue := g.queues[key]; queue != nil {
+		e.queue = queue
+		queue.waiting = append(queue.waiting, e)
+		return e
 	}
 	if g.queues == nil {
 		g.queues = map[BatchKey]*batchQueue{}
 	}
-	l.queue, l.leads = &batchQueue{BatchKey: in, session: s}, true
-	g.queues[in] = l.queue
-	return l
+	e.isFirst = true
+	e.queue = &batchQueue{BatchKey: key, session: s}
+	g.queues[key] = e.queue
+	return e
 }
 
-// Wait returns the unit's outcome. A unit that found its lane free is committed by its own
-// caller, just as if it were not shared.
-func (l *Entry) Wait() commit.Outcome {
-	g, ctx := l.groups, l.Context
-	if l.leads {
-		outcome := commit.Outcome{Verdict: commit.Panicked}
-		defer func() {
-			l.finish(outcome)
-			if g.more(l.queue) {
-				go g.drain(l.queue)
-			}
-		}()
-		outcome = g.Commit(ctx, l.queue.session, l.Unit)
-		return outcome
+// Wait returns the unit's outcome.
+func (e *Entry) Wait() commit.Outcome {
+	if e.isFirst {
+		return e.commitAlone()
 	}
 	select {
-	case <-l.done:
-		return l.outcome
-	case <-ctx.Done():
+	case <-e.done:
+		return e.outcome
+	case <-e.Context.Done():
 	}
-	g.mu.Lock()
-	at := slices.Index(l.queue.waiting, l)
-	if at >= 0 {
-		l.queue.waiting = slices.Delete(l.queue.waiting, at, at+1)
-		l.finish(commit.Outcome{Verdict: commit.Refused, Err: ctx.Err()})
+	e.withdraw()
+	// If a commit has already taken the unit, only that can say what became of it.
+	poll.Sleep(context.WithoutCancel(e.Context), outcomeWait, e.done)
+	if e.isDone() {
+		return e.outcome
 	}
-	g.mu.Unlock()
-	poll.Sleep(context.WithoutCancel(ctx), time.Second, l.done)
-	select {
-	case <-l.done:
-		return l.outcome
-	default:
-		return commit.Outcome{Verdict: commit.Unknown, Err: ctx.Err()}
-	}
+	return commit.Outcome{Verdict: commit.Unknown, Err: e.Context.Err()}
 }
 
-func (l *Entry) finish(o commit.Outcome) {
-	l.outcome = o
-	if o.Verdict != commit.Committed || !o.Results[0].Stored.IsValid() {
-		l.chainBroken.Store(true)
-	}
-	close(l.done)
+// commitAlone commits the first unit of a queue on its caller's goroutine, just as if the table did not
+// share commits. Those that have come meanwhile are left to a goroutine of their own.
+func (e *Entry) commitAlone() commit.Outcome {
+	g := e.groups
+	outcome := commit.Outcome{Verdict: commit.Panicked} // unless Commit returns
+	defer func() {
+		e.finish(outcome)
+		if !g.removeIfEmpty(e.queue) {
+			go g.drain(e.queue)
+		}
+	}()
+	outcome = g.Commit(e.Context, e.queue.session, e.Unit)
+	return outcome
 }
 
-// more reports whether units are waiting, and otherwise frees the lane.
-func (g *Groups) more(ln *batchQueue) bool {
+// withdraw ends an entry with its context's error, if no commit has taken it yet.
+func (e *Entry) withdraw() {
+	e.groups.mu.Lock()
+	defer e.groups.mu.Unlock()
+	at := slices.Index(e.queue.waiting, e)
+	if at < 0 {
+		return
+	}
+	e.queue.waiting = slices.Delete(e.queue.waiting, at, at+1)
+	e.finish(commit.Outcome{Verdict: commit.Refused, Err: e.Context.Err()})
+}
+
+func (e *Entry) finish(outcome commit.Outcome) {
+	e.outcome = outcome
+	storedRow := outcome.Verdict == commit.Committed && outcome.Results[0].Stored.IsValid()
+	if !storedRow {
+		e.chainBroken.Store(true)
+	}
+	close(e.done)
+}
+
+// removeIfEmpty removes a queue in which no unit waits, so that the next to come is committed at once.
+// It reports whether it has.
+func (g *Groups) removeIfEmpty(q *batchQueue) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(ln.waiting) == 0 {
-		delete(g.queues, ln.BatchKey)
+	if len(q.waiting) > 0 {
+		return false
 	}
-	return len(ln.waiting) > 0
+	delete(g.queues, q.BatchKey)
+	return true
 }
 
-func (g *Groups) drain(ln *batchQueue) {
-	for more := true; more; more = g.more(ln) {
-		g.mu.Lock()
-		n := min(len(ln.waiting), maxGroup)
-		group := slices.Clone(ln.waiting[:n])
-		ln.waiting = slices.Delete(ln.waiting, 0, n)
-		g.mu.Unlock()
-		if n > 0 {
-			g.commit(ln.session, group)
+// drain commits a queue's units, group by group, until none waits.
+func (g *Groups) drain(q *batchQueue) {
+	for !g.removeIfEmpty(q) {
+		group := g.takeGroup(q)
+		if len(group) > 0 { // or all have just been withdrawn
+			g.commitGroup(q.session, group)
 		}
 	}
 }
 
-// commit goes on for as long as any of the group's callers waits.
-func (g *Groups) commit(s session.Session, group []*Entry) {
+// takeGroup removes the units for one transaction from the front of a queue.
+func (g *Groups) takeGroup(q *batchQueue) []*Entry {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	n := min(len(q.waiting), maxGroup)
+	group := slices.Clone(q.waiting[:n])
+	q.waiting = slices.Delete(q.waiting, 0, n)
+	return group
+}
+
+// commitGroup commits a group, and gives each entry its outcome. It is cancelled only once the
+// contexts of all of them have ended.
+func (g *Groups) commitGroup(s session.Session, group []*Entry) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(group[0].Context))
 	defer cancel()
 	var gone atomic.Int64
@@ -177,9 +218,9 @@ func (g *Groups) commit(s session.Session, group []*Entry) {
 		}
 	}
 	members := make([]commit.Member, len(group))
-	for i, l := range group {
-		members[i] = l.Member
-		stop := context.AfterFunc(l.Context, leave)
+	for i, e := range group {
+		members[i] = e.Member
+		stop := context.AfterFunc(e.Context, leave)
 		defer stop()
 	}
 	for i, outcome := range g.CommitGroup(ctx, s, members) {

@@ -44,10 +44,10 @@ func newRig() *rig {
 }
 
 // send adds a unit, and returns once its caller waits.
-func (r *rig) send(ctx context.Context, lane string, author row.Author, on *Entry) (*Entry, <-chan commit.Outcome) {
+func (r *rig) send(ctx context.Context, batchKey string, author row.Author, on *Entry) (*Entry, <-chan commit.Outcome) {
 	db, s := fake.New()
 	ch := db.Decide(fake.Table(), 1, func(a *fake.Account) { a.Balance++ })
-	l := r.Add(ctx, s, BatchKey{CallerKey: lane}, &commit.Unit{Author: author, Changes: []row.Change{ch}}, on)
+	l := r.Add(ctx, s, BatchKey{CallerKey: batchKey}, &commit.Unit{Author: author, Changes: []row.Change{ch}}, on)
 	outcome := make(chan commit.Outcome, 1)
 	go func() {
 		defer func() {
@@ -76,7 +76,7 @@ func TestUnitsThatComeDuringACommitGoTogetherEachToItsOwnOutcome(t *testing.T) {
 		synctest.Wait()
 		fake.Equal(t, "the groups", []int{<-r.sizes, <-r.sizes, <-r.sizes, <-r.sizes}, []int{1, 1, maxGroup, 2})
 		fake.Equal(t, "the time, of which no timer took any", time.Since(began), 3*time.Minute)
-		fake.Equal(t, "lanes", len(r.queues), 0)
+		fake.Equal(t, "queues", len(r.queues), 0)
 	})
 }
 
@@ -115,7 +115,7 @@ func TestACallerThatLeavesKnowsWhetherItsUnitWasSentAndTakesNoOtherWithIt(t *tes
 	})
 }
 
-func TestAPanicGoesToItsOwnCallerAndFreesTheLane(t *testing.T) {
+func TestAPanicGoesToItsOwnCallerAndFreesTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig()
 		_, outcome := r.send(t.Context(), "", row.Author{Override: true}, nil)
@@ -123,6 +123,6 @@ func TestAPanicGoesToItsOwnCallerAndFreesTheLane(t *testing.T) {
 		o := <-outcome
 		fake.Equal(t, "the verdict of the next", (<-next).Verdict, commit.Committed)
 		synctest.Wait()
-		fake.Equal(t, "the outcome and the lanes", []any{o.Verdict, o.Panic, len(r.queues)}, []any{commit.Panicked, "a rule", 0})
+		fake.Equal(t, "the outcome and the queues", []any{o.Verdict, o.Panic, len(r.queues)}, []any{commit.Panicked, "a rule", 0})
 	})
 }

@@ -14,20 +14,25 @@ import (
 // MaxTurns is the most turns that one call holds.
 const MaxTurns = 1024
 
-// A Holder is the turns of one call. It is not safe for concurrent use.
+// A Holder holds the turns of one call. It is not safe for concurrent use.
 type Holder struct {
 	Lines   *Lines
 	Session session.Session
-	turns   []*turn // in the order of their queues
+	turns   []*turn // sorted by queue
 }
 
+// A turn is one call's membership of one line.
 type turn struct {
 	*line
+	// local says that the line has no ticket, so the turn holds only against this process's calls.
 	local bool
-	given Write       // by the call before, or nil
-	timer *time.Timer // ends the turn of a holder that hangs
+	// handedOver is the write of the call before, or nil.
+	handedOver Write
+	// timer ends the turn of a call that hangs.
+	timer *time.Timer
 
-	mu           sync.Mutex
+	mu sync.Mutex // against the timer
+	// passed says that the call is not at the line's head, and left that it is no longer a member.
 	passed, left bool
 }
 
@@ -63,11 +68,11 @@ func (h *Holder) Busy(q Queue) bool {
 }
 
 // Take waits for a turn in each queue. If ctx ends first, it reports false, and the call
-// should leave. A casual turn costs no query while no other process is known to queue.
-func (h *Holder) Take(ctx context.Context, casual bool, queues ...Queue) bool {
+// should leave. A local turn costs no query while no other process is known to queue.
+func (h *Holder) Take(ctx context.Context, local bool, queues ...Queue) bool {
 	// Every call takes its turns in one order, so none deadlock. One that finds it
 	// needs an earlier turn gives up those that it has, and starts over.
-	if n := len(h.turns); n > 0 && order(slices.MinFunc(queues, order), h.turns[n-1].Queue) < 0 {
+	if h.hasTurnAfterAny(queues) {
 		for _, t := range h.turns {
 			queues = append(queues, t.Queue)
 		}
@@ -75,51 +80,77 @@ func (h *Holder) Take(ctx context.Context, casual bool, queues ...Queue) bool {
 	}
 	slices.SortFunc(queues, order)
 	for _, q := range slices.Compact(queues) {
-		if !h.take(ctx, q, casual) {
+		if !h.take(ctx, q, local) {
 			return false
 		}
 	}
 	return true
 }
 
-// TakeFree takes a casual turn if that needs no wait, for a call that has no other.
-func (h *Holder) TakeFree(ctx context.Context, q Queue) bool {
-	l := h.Lines.open(lineKey{q, h.Session.BatchKey})
-	if l != nil {
-		h.turns = append(h.turns, &turn{line: l})
-		h.begin(ctx, h.turns[0], true)
+func (h *Holder) hasTurnAfterAny(queues []Queue) bool {
+	if len(h.turns) == 0 {
+		return false
 	}
-	return l != nil
+	lastHeld := h.turns[len(h.turns)-1].Queue
+	firstWanted := slices.MinFunc(queues, order)
+	return order(firstWanted, lastHeld) < 0
 }
 
-func (h *Holder) take(ctx context.Context, q Queue, casual bool) bool {
-	var t *turn
-	if at, found := h.find(q); found {
-		if t = h.turns[at]; !t.timer.Stop() { // it has been held for too long
-			return false
-		}
-	} else {
-		t = &turn{line: h.Lines.join(lineKey{q, h.Session.BatchKey})}
-		h.turns = append(h.turns, t)
-		select {
-		case t.head <- struct{}{}:
-		case <-ctx.Done():
-			t.passed = true
-			return false
-		}
+// TakeFree takes a local turn if that needs no wait, for a call that has no other.
+func (h *Holder) TakeFree(ctx context.Context, q Queue) bool {
+	l := h.Lines.open(lineKey{q, h.Session.BatchKey})
+	if l == nil {
+		return false
 	}
+	h.turns = append(h.turns, &turn{line: l})
+	h.begin(ctx, h.turns[0], true)
+	return true
+}
+
+// take waits for one turn: first in the line in memory, then in the queue in the database.
+func (h *Holder) take(ctx context.Context, q Queue, local bool) bool {
+	t, isFirst := h.awaitHead(ctx, q)
+	if !isFirst {
+		return false
+	}
+	err := h.Lines.awaitTicket(ctx, h.Session, t.line, local)
 	// If the database's queue fails, the line in memory is still worth having.
-	h.Lines.renewer.Warn(ctx, "take a turn", h.Lines.await(ctx, h.Session, t.line, casual))
-	h.begin(ctx, t, casual)
+	h.Lines.renewer.Warn(ctx, "take a turn", err)
+	h.begin(ctx, t, local)
 	return ctx.Err() == nil
 }
 
-func (h *Holder) begin(ctx context.Context, t *turn, casual bool) {
-	lines, s := h.Lines, h.Session
+// awaitHead waits until the call is first in a queue's line. It reports false if ctx ends before that,
+// or if the call was first already and has run out of time.
+func (h *Holder) awaitHead(ctx context.Context, q Queue) (_ *turn, isFirst bool) {
+	if at, found := h.find(q); found {
+		t := h.turns[at]
+		inTime := t.timer.Stop()
+		return t, inTime
+	}
+	t := &turn{line: h.Lines.join(lineKey{q, h.Session.BatchKey})}
+	h.turns = append(h.turns, t)
+	select {
+	case t.head <- struct{}{}:
+		return t, true
+	case <-ctx.Done():
+		t.passed = true // so that Leave does not free a head that the call never had
+		return t, false
+	}
+}
+
+// begin starts the clock of a turn that the call has got.
+func (h *Holder) begin(ctx context.Context, t *turn, local bool) {
+	// The timer may outlive the Holder's owner, so it does not refer to h.
+	lines := h.Lines
+	s := h.Session
 	t.since.Store(time.Now().UnixNano())
-	t.local = t.ticket == nil && casual
-	t.given = lines.takeLastWrite(t.line)
-	t.timer = time.AfterFunc(lines.maxHold, func() { _ = drop(context.WithoutCancel(ctx), s, t.leave(lines, nil)) })
+	t.local = local && t.ticket == nil
+	t.handedOver = lines.takeLastWrite(t.line)
+	t.timer = time.AfterFunc(lines.maxHold, func() {
+		ended := t.leave(lines, nil)
+		_ = deleteTickets(context.WithoutCancel(ctx), s, ended) // one that is left behind soon expires
+	})
 }
 
 // NoteVisible says that the call has found a queue's row, if it is in that line.
@@ -129,13 +160,14 @@ func (h *Holder) NoteVisible(q Queue) {
 	}
 }
 
-// LastWrite returns what the call before has handed over with the call's one turn, once, or nil.
+// LastWrite returns the write that the call before has handed over. It returns nil from then on, and
+// also if there is none or the call has several turns.
 func (h *Holder) LastWrite() Write {
 	if len(h.turns) != 1 {
 		return nil
 	}
-	w := h.turns[0].given
-	h.turns[0].given = nil
+	w := h.turns[0].handedOver
+	h.turns[0].handedOver = nil
 	return w
 }
 
@@ -180,31 +212,34 @@ func (t *turn) pass() {
 	}
 }
 
-// leave appends the line's ticket to over, if the call was its last member.
-func (t *turn) leave(lines *Lines, over []lease.Lease) []lease.Lease {
+// leave takes the call out of its line. If it was the last member, the line's ticket is appended to
+// those that have ended, which the caller must delete.
+func (t *turn) leave(lines *Lines, ended []lease.Lease) []lease.Lease {
 	t.pass()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.left {
-		t.left = true
-		if wasLast := lines.leave(t.line); wasLast {
-			over = t.giveUpTicket(over)
-		}
+	if t.left {
+		return ended
 	}
-	return over
+	t.left = true
+	wasLast := lines.leave(t.line)
+	if wasLast {
+		ended = t.giveUpTicket(ended)
+	}
+	return ended
 }
 
 // Leave ends all of the call's turns.
 func (h *Holder) Leave(ctx context.Context) {
-	var over []lease.Lease
+	var ended []lease.Lease
 	for _, t := range h.turns {
 		if t.timer != nil {
 			t.timer.Stop()
 		}
-		over = t.leave(h.Lines, over)
+		ended = t.leave(h.Lines, ended)
 	}
 	h.turns = nil
-	if over != nil {
-		h.Lines.renewer.Warn(ctx, "end a turn", drop(ctx, h.Session, over))
+	if ended != nil {
+		h.Lines.renewer.Warn(ctx, "end a turn", deleteTickets(ctx, h.Session, ended))
 	}
 }

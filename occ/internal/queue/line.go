@@ -3,6 +3,13 @@
 // The calls of one process wait in a line in memory. The first of them holds the line's ticket in
 // the row's queue, which is in the table occ_turns, and processes go in the order of their tickets.
 // A failure to get a turn never fails a call. Package turns says who queues.
+//
+//	queue in occ_turns:   ticket 1         ticket 2
+//	lines in memory:      process A        process B
+//	                      call, call       call
+//
+// Here A's first call has the turn. A passes it from call to call for a time slice, and then takes
+// ticket 3, so that B goes next.
 package queue
 
 import (
@@ -29,17 +36,22 @@ type Lines struct {
 	all map[lineKey]*line
 }
 
-// NewLines returns lines whose first may keep the others waiting for maxHold at most.
-func NewLines(p *poll.Poller, keeper *lease.Renewer, maxHold time.Duration) *Lines {
-	return &Lines{renewer: keeper, maxHold: maxHold, all: map[lineKey]*line{}, tickets: poll.Batcher[Queue, []driver.Ticket]{
-		Poller: p,
-		// A few rows are worth a quick handover. Many share 80 queries a second.
-		Pause: func(queues []Queue) time.Duration {
-			return min(time.Duration(len(queues))*minPoll, 12500*time.Microsecond)
-		},
-	}}
+// NewLines returns lines in which a call keeps its turn for maxHold at most.
+func NewLines(p *poll.Poller, renewer *lease.Renewer, maxHold time.Duration) *Lines {
+	ls := &Lines{renewer: renewer, maxHold: maxHold, all: map[lineKey]*line{}}
+	ls.tickets.Poller = p
+	ls.tickets.Pause = pauseAfterPoll
+	return ls
 }
 
+// pauseAfterPoll spaces the polls for tickets. A few queues are worth a quick handover. Many share 80
+// queries a second.
+func pauseAfterPoll(queues []Queue) time.Duration {
+	return min(time.Duration(len(queues))*minPoll, time.Second/80)
+}
+
+// A lineKey identifies a line. Callers with different batch keys have separate lines for one queue,
+// since they may not run each other's queries.
 type lineKey struct {
 	Queue
 	batchKey string
@@ -48,18 +60,23 @@ type lineKey struct {
 // A line is the calls of this process that hold or await one row's turn.
 type line struct {
 	lineKey
-	head    chan struct{} // full while a call is first; its senders wait in order
-	members int           // guarded by Lines.mu, as is lastWrite
+	// head is full while a call has the turn. Go serves the senders on a channel in order.
+	head chan struct{}
+	// members counts the calls in the line. Lines.mu guards it, and lastWrite too.
+	members int
 	// lastWrite is what the last writer has handed over to those behind it, or nil.
 	lastWrite Write
-	// since is when the first got its turn, in Unix nanoseconds, or 0.
+	// since is when the first call got its turn, in Unix nanoseconds, or 0.
 	since atomic.Int64
 	// visible reports that a member has found the row.
 	visible atomic.Bool
 
-	// These belong to the first call, and then to the last to leave.
+	// Only the call that has the turn uses the fields below, and then the last call to leave.
+
+	// ticket is nil while the line has none.
 	ticket *ticket
-	looked time.Time // when the line last found that it may go on
+	// checkedAt is when the line last found that no other process is ahead of it.
+	checkedAt time.Time
 }
 
 // A Write is what a call hands over to the next in its line. It may still be on its way.
@@ -78,58 +95,63 @@ func hasEnded(w Write) bool {
 }
 
 // Visible reports whether there is a line, and a member of it has found its row.
-func (ls *Lines) Visible(q Queue, circle string) bool {
+func (ls *Lines) Visible(q Queue, batchKey string) bool {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
-	l := ls.all[lineKey{q, circle}]
+	l := ls.all[lineKey{q, batchKey}]
 	return l != nil && l.visible.Load()
 }
 
 // Length returns the number of calls in a line.
-func (ls *Lines) Length(q Queue, circle string) int {
+func (ls *Lines) Length(q Queue, batchKey string) int {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
-	if l := ls.all[lineKey{q, circle}]; l != nil {
+	if l := ls.all[lineKey{q, batchKey}]; l != nil {
 		return l.members
 	}
 	return 0
 }
 
 // Slow reports whether the first of a line has had its turn for longer than some time.
-func (ls *Lines) Slow(q Queue, circle string, d time.Duration) bool {
+func (ls *Lines) Slow(q Queue, batchKey string, d time.Duration) bool {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
-	l := ls.all[lineKey{q, circle}]
-	return l != nil && l.since.Load() != 0 && time.Since(time.Unix(0, l.since.Load())) > d
+	l := ls.all[lineKey{q, batchKey}]
+	if l == nil {
+		return false
+	}
+	since := l.since.Load()
+	return since != 0 && time.Since(time.Unix(0, since)) > d
 }
 
-func (ls *Lines) join(p lineKey) *line {
+// join adds a member to a line, which it starts if there is none.
+func (ls *Lines) join(key lineKey) *line {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	l := ls.all[p]
+	l := ls.all[key]
 	if l == nil {
-		l = ls.add(p)
+		l = ls.add(key)
 	}
 	l.members++
 	return l
 }
 
 // open starts a line with the caller at its head, unless there is one.
-func (ls *Lines) open(p lineKey) *line {
+func (ls *Lines) open(key lineKey) *line {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if ls.all[p] != nil {
+	if ls.all[key] != nil {
 		return nil
 	}
-	l := ls.add(p)
+	l := ls.add(key)
 	l.members++
 	l.head <- struct{}{}
 	return l
 }
 
-func (ls *Lines) add(p lineKey) *line {
-	ls.all[p] = &line{lineKey: p, head: make(chan struct{}, 1), looked: time.Now()}
-	return ls.all[p]
+func (ls *Lines) add(key lineKey) *line {
+	ls.all[key] = &line{lineKey: key, head: make(chan struct{}, 1), checkedAt: time.Now()}
+	return ls.all[key]
 }
 
 func (ls *Lines) leave(l *line) (last bool) {

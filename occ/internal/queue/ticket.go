@@ -20,7 +20,15 @@ const (
 	// whether another process waits. Quick decisions thus cost the queue nothing.
 	timeSlice = 25 * time.Millisecond
 
-	minPoll, maxPoll = time.Millisecond, 250 * time.Millisecond
+	// minPoll and maxPoll bound the time between a line's polls while others are ahead of it.
+	minPoll = time.Millisecond
+	maxPoll = 250 * time.Millisecond
+
+	// deleteTimeout bounds the deletion of tickets. A call waits for it, and a ticket that is left
+	// behind soon expires.
+	deleteTimeout = 2 * time.Second
+	// forever is how long a ticket may be renewed: until its line gives it up.
+	forever = time.Duration(math.MaxInt64 / 2)
 )
 
 // A ticket is a line's place in a row's queue in the database. Processes take the
@@ -31,48 +39,97 @@ type ticket struct {
 	granted bool   // it has been first in the queue
 }
 
-// await returns once the line's ticket is first in the queue. A casual line draws none
-// while the queue is empty.
-func (ls *Lines) await(ctx context.Context, s session.Session, l *line, casual bool) error {
-	wasFirst := l.ticket != nil && l.ticket.granted
-	neededNoTicket := l.ticket == nil && casual
-	if time.Since(l.looked) < timeSlice && (wasFirst || neededNoTicket) {
+// awaitTicket returns once no other process is ahead of a line. Its caller is at the line's head.
+// For a local turn, the line takes no ticket as long as the queue is empty.
+func (ls *Lines) awaitTicket(ctx context.Context, s session.Session, l *line, local bool) error {
+	if l.isWithinTimeSlice(local) {
 		return nil
 	}
-	list := func(ctx context.Context, queues []Queue) ([][]driver.Ticket, error) { return List(ctx, s, queues) }
-	look := func() ([]driver.Ticket, error) {
-		lists, err := list(ctx, []Queue{l.Queue})
-		return lists[0], err
-	}
-	ahead, since := 0, time.Now()
-	for all, err := look(); ; {
-		if err != nil {
-			return err
-		}
-		live := slices.DeleteFunc(slices.Clone(all), func(t driver.Ticket) bool { return t.Remaining < 0 })
-		at := slices.IndexFunc(live, func(t driver.Ticket) bool { return l.ticket != nil && bytes.Equal(t.Holder, l.ticket.Holder) })
+	var (
+		ahead      int       // the live tickets before the line's
+		aheadSince time.Time // when that number last changed
+	)
+	tickets, err := listOne(ctx, s, l.Queue)
+	for err == nil {
+		position, live := l.positionIn(tickets)
+		needsNoTicket := local && l.ticket == nil && live == 0
+		hasHadItsSlice := position == 0 && l.ticket.granted && live > 1
 		switch {
-		case len(live) == 0 && l.ticket == nil && casual:
-			l.looked = time.Now()
+		case needsNoTicket:
+			l.checkedAt = time.Now()
 			return nil
-		case at == 0 && (!l.ticket.granted || len(live) == 1):
-			l.ticket.granted, l.looked = true, time.Now()
-			return drop(ctx, s, expired(all))
-		case at <= 0: // it has none, or has had its slice while others wait
-			if err = ls.takeTicket(ctx, s, l, all); err == nil {
-				all, err = look()
+
+		case position < 0, hasHadItsSlice:
+			if err := ls.takeTicket(ctx, s, l, tickets); err != nil {
+				return err
 			}
-			continue
-		case at != ahead:
-			ahead, since = at, time.Now()
+			tickets, err = listOne(ctx, s, l.Queue)
+
+		case position == 0:
+			l.ticket.granted = true
+			l.checkedAt = time.Now()
+			return deleteTickets(ctx, s, expired(tickets))
+
+		default:
+			if position != ahead {
+				ahead = position
+				aheadSince = time.Now()
+			}
+			tickets, err = ls.pollOne(ctx, s, l.Queue, pollDelay(ahead, time.Since(aheadSince)))
 		}
-		// The next in the queue polls at a small part of the time that it has waited,
-		// and so starts soon after a slow holder and a fast one alike.
-		all, err = ls.tickets.Do(ctx, poll.Request[Queue, []driver.Ticket]{
-			BatchKey: s.BatchKey, Item: l.Queue, Query: list,
-			Within: min(max(time.Since(since)/32, minPoll)*time.Duration(ahead*ahead), maxPoll),
-		})
 	}
+	return err
+}
+
+// isWithinTimeSlice reports whether the line may pass the turn on without a look at the queue.
+func (l *line) isWithinTimeSlice(local bool) bool {
+	if time.Since(l.checkedAt) >= timeSlice {
+		return false
+	}
+	if l.ticket == nil {
+		return local
+	}
+	return l.ticket.granted
+}
+
+// positionIn counts the live tickets of a queue, and returns the position of the line's among them.
+// That is -1 if the line has none, or it has expired.
+func (l *line) positionIn(tickets []driver.Ticket) (position, live int) {
+	position = -1
+	for _, t := range tickets {
+		if !isLive(t) {
+			continue
+		}
+		if l.ticket != nil && bytes.Equal(t.Holder, l.ticket.Holder) {
+			position = live
+		}
+		live++
+	}
+	return position, live
+}
+
+// pollDelay returns the time until a line's next poll. The next in the queue polls at a small part of
+// the time that it has waited, and so starts soon after a slow holder and a fast one alike. Those
+// further back poll much less often.
+func pollDelay(ahead int, waited time.Duration) time.Duration {
+	ifNext := max(waited/32, minPoll)
+	return min(ifNext*time.Duration(ahead*ahead), maxPoll)
+}
+
+// listOne returns the tickets of one queue, at once.
+func listOne(ctx context.Context, s session.Session, q Queue) ([]driver.Ticket, error) {
+	lists, err := List(ctx, s, []Queue{q})
+	return lists[0], err
+}
+
+// pollOne returns the tickets of one queue within some time, from a query that other lines share.
+func (ls *Lines) pollOne(ctx context.Context, s session.Session, q Queue, within time.Duration) ([]driver.Ticket, error) {
+	return ls.tickets.Do(ctx, poll.Request[Queue, []driver.Ticket]{
+		BatchKey: s.BatchKey,
+		Item:     q,
+		Within:   within,
+		Query:    func(ctx context.Context, queues []Queue) ([][]driver.Ticket, error) { return List(ctx, s, queues) },
+	})
 }
 
 // List returns the tickets of each queue, in order. Some may have expired.
@@ -84,7 +141,7 @@ func List(ctx context.Context, s session.Session, queues []Queue) ([][]driver.Ti
 	})
 }
 
-// QueueList is List as part of other work.
+// QueueList adds the queries of List to a transaction. Into has the tickets once that is flushed.
 func QueueList(ctx context.Context, t *session.Txn, queues []Queue, into [][]driver.Ticket) {
 	for from := 0; from < len(queues); from += driver.MaxList {
 		var (
@@ -111,9 +168,9 @@ func QueueList(ctx context.Context, t *session.Txn, queues []Queue, into [][]dri
 }
 
 // AnyLive reports whether any of a queue's tickets has not expired.
-func AnyLive(tickets []driver.Ticket) bool {
-	return slices.ContainsFunc(tickets, func(t driver.Ticket) bool { return t.Remaining >= 0 })
-}
+func AnyLive(tickets []driver.Ticket) bool { return slices.ContainsFunc(tickets, isLive) }
+
+func isLive(t driver.Ticket) bool { return t.Remaining >= 0 }
 
 // takeTicket gives up the line's ticket and any that have expired, and tries for the last
 // place. Of two that want the same, one gets it and the other sees that and tries the
@@ -125,7 +182,8 @@ func (ls *Lines) takeTicket(ctx context.Context, s session.Session, l *line, que
 		poll.Sleep(ctx, lease.ShortTTL, w.Done())
 		ls.takeLastWrite(l)
 	}
-	if err := drop(ctx, s, l.giveUpTicket(expired(queue))); err != nil {
+	ended := l.giveUpTicket(expired(queue))
+	if err := deleteTickets(ctx, s, ended); err != nil {
 		return err
 	}
 	place := int64(1)
@@ -139,35 +197,36 @@ func (ls *Lines) takeTicket(ctx context.Context, s session.Session, l *line, que
 	if failure.FaultOf(err) == driver.Duplicate {
 		return nil
 	}
-	l.ticket = &ticket{Lease: mine, stop: ls.renewer.KeepAlive(ctx, s, mine, math.MaxInt64/2, nil)} // even a failed insert may land
+	// An insert that has failed in another way may still have committed, so the line keeps the ticket.
+	l.ticket = &ticket{Lease: mine, stop: ls.renewer.KeepAlive(ctx, s, mine, forever, nil)}
 	return err
 }
 
-func expired(queue []driver.Ticket) (over []lease.Lease) {
+func expired(queue []driver.Ticket) (ended []lease.Lease) {
 	for _, t := range queue {
-		if t.Remaining < 0 {
-			over = append(over, lease.Lease{Name: t.Queue, Holder: t.Holder})
+		if !isLive(t) {
+			ended = append(ended, lease.Lease{Name: t.Queue, Holder: t.Holder})
 		}
 	}
-	return over
+	return ended
 }
 
-// giveUpTicket appends the line's ticket, if it has one, to those that are to be dropped.
-func (l *line) giveUpTicket(over []lease.Lease) []lease.Lease {
+// giveUpTicket appends the line's ticket, if it has one, to those that are to be deleted.
+func (l *line) giveUpTicket(ended []lease.Lease) []lease.Lease {
 	if l.ticket != nil {
 		l.ticket.stop()
-		over, l.ticket = append(over, l.ticket.Lease), nil
+		ended = append(ended, l.ticket.Lease)
+		l.ticket = nil
 	}
-	return over
+	return ended
 }
 
-func drop(ctx context.Context, s session.Session, tickets []lease.Lease) error {
+func deleteTickets(ctx context.Context, s session.Session, tickets []lease.Lease) error {
 	if len(tickets) == 0 {
 		return nil
 	}
 	return session.Cleanup(ctx, func(ctx context.Context) error {
-		// A call waits for this, and a ticket that is left behind soon runs out.
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		ctx, cancel := context.WithTimeout(ctx, deleteTimeout)
 		defer cancel()
 		for chunk := range slices.Chunk(tickets, driver.MaxList) {
 			queues, holders := lease.Lists(chunk)

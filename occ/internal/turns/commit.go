@@ -12,7 +12,8 @@ import (
 )
 
 // GiveWay is called between a lone write's decision and its commit. It joins a queue that the read
-// has passed, or that has formed meanwhile: to commit now would cost its first a second decision.
+// has passed, or that has formed meanwhile: to commit now would make the call that has the turn
+// decide again.
 func (c *Call) GiveWay(ctx context.Context, ch *row.Change) error {
 	c.noteHabit(ch)
 	worthLooking := c.took >= slowDecision || c.passedQueue
@@ -49,7 +50,8 @@ func (c *Call) Commit(ctx context.Context, s session.Session, u *commit.Unit) (c
 func (c *Call) attach(u *commit.Unit) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	u.RespectsQueues, u.Turns = c.joinsMore(), c.holder.Queues()
+	u.RespectsQueues = c.joinsMore()
+	u.Turns = c.holder.Queues()
 }
 
 func (c *Call) commitAlone(ctx context.Context, s session.Session, u *commit.Unit) commit.Outcome {
@@ -75,9 +77,10 @@ func (c *Call) lineUp(ctx context.Context, ch *row.Change) error {
 	if c.decisions > 0 || c.First {
 		return nil // the read takes a turn, if the call has none
 	}
-	q, lines := c.queueOf(ch), c.service.lines
+	q := c.queueOf(ch)
+	lines := c.service.lines
 	if c.mayBeHeartbeat(ch) && lines.Slow(q, c.session.BatchKey, 2*slowDecision) {
-		return nil
+		return nil // a heartbeat must not wait for a slow decision
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -96,21 +99,23 @@ func (c *Call) lineUp(ctx context.Context, ch *row.Change) error {
 	return nil
 }
 
+// commitInGroup queues the unit for a shared commit, and passes the turn on at once, with the row that
+// the unit should leave. It then waits for the outcome.
 func (c *Call) commitInGroup(ctx context.Context, u *commit.Unit) commit.Outcome {
 	c.attach(u)
 	ch := &u.Changes[0]
 	t := ch.Table
 	ch.Proposed = t.Clone(ch.Proposed) // the next decisions read it, whatever this one has kept
 
-	lane := groupcommit.BatchKey{CallerKey: c.session.BatchKey, Row: ch.ID}
+	key := groupcommit.BatchKey{CallerKey: c.session.BatchKey, Row: ch.ID}
 	if c.session.Traits.SingleWriter {
-		lane.Row = row.ID{}
+		key.Row = row.ID{}
 	}
 	var restsOn *groupcommit.Entry
 	if c.pending != nil {
 		restsOn = c.pending.entry
 	}
-	entry := c.service.groups.Add(ctx, c.session, lane, u, restsOn)
+	entry := c.service.groups.Add(ctx, c.session, key, u, restsOn)
 	expected := t.WithVersion(ch.Proposed, t.Version(ch.Seen)+1)
 	c.holder.HandOver(&handover{given: c.given, id: ch.ID, row: expected, readAt: ch.ReadAt, entry: entry})
 	c.holder.Pass()

@@ -62,9 +62,12 @@ func (c *Call) receiveRow(ch *row.Change, came time.Time) bool {
 		if !h.entry.MayCommit() || !c.maySpeculate(ch.Table) {
 			return false
 		}
-		ch.Basis, c.pending = row.Speculative, h
+		ch.Basis = row.Speculative
+		c.pending = h
 	}
-	ch.Seen, ch.ReadAt, ch.ID = h.row, h.readAt, h.id
+	ch.Seen = h.row
+	ch.ReadAt = h.readAt
+	ch.ID = h.id
 	return true
 }
 
@@ -113,7 +116,8 @@ func (c *Call) Confirm(ctx context.Context, ch *row.Change) (stored bool, _ erro
 	if !c.speculationHeld(ctx, ch) {
 		return false, nil
 	}
-	ch.Seen, ch.Basis = ch.Table.Clone(c.pending.entry.Stored()), row.Stored
+	ch.Seen = ch.Table.Clone(c.pending.entry.Stored())
+	ch.Basis = row.Stored
 	return true, nil
 }
 

@@ -16,10 +16,14 @@ import (
 // call has the turn that it needs. If the change's Basis is Speculative, no answer may rest on that
 // row before [Call.Commit] or [Call.Confirm] has checked it.
 func (c *Call) Read(ctx context.Context, ch row.Change) (row.Change, error) {
-	c.given, c.pending = ch.ID, nil
+	c.given = ch.ID
+	c.pending = nil
 	if c.sharesCommit(ch.Table) {
-		if err := c.lineUp(ctx, &ch); err != nil || c.pending != nil {
+		if err := c.lineUp(ctx, &ch); err != nil {
 			return ch, err
+		}
+		if c.pending != nil { // it has been handed a speculative row
+			return ch, nil
 		}
 	}
 	return c.read(ctx, ch)
@@ -48,9 +52,8 @@ func (c *Call) read(ctx context.Context, ch row.Change) (row.Change, error) {
 		c.noteVisible(q)
 		return ch, nil
 	}
-	contested := c.First || c.busyHere(q) || !quiet && c.busyAnywhere(ctx, q)
 	switch {
-	case !contested:
+	case !c.isContested(ctx, q, quiet):
 		c.noteVisible(q)
 	case c.mayBeHeartbeat(&ch):
 		c.passedQueue = true
@@ -58,6 +61,15 @@ func (c *Call) read(ctx context.Context, ch row.Change) (row.Change, error) {
 		return c.readInTurn(ctx, ch)
 	}
 	return ch, nil
+}
+
+// isContested reports whether the call should queue for a row that it has read. Quiet says that the
+// read has found the row's queue in the database empty.
+func (c *Call) isContested(ctx context.Context, q dbformat.QueueID, quiet bool) bool {
+	if c.First || c.busyHere(q) {
+		return true
+	}
+	return !quiet && c.busyAnywhere(ctx, q)
 }
 
 // queuesBeforeRead reports whether the call knows without a read that it has to take its turn.
@@ -91,7 +103,7 @@ func (c *Call) noteVisible(q dbformat.QueueID) {
 // row's queue is known to be empty, if the call would join that.
 func (c *Call) getUnlessContested(ctx context.Context, ch *row.Change, q dbformat.QueueID, joins bool) (quiet bool, _ error) {
 	request := c.Request
-	if c.isWork() { // which has looked already
+	if c.isWork() { // it has looked for its key before its first read
 		request = nil
 	}
 	if ch.Table.Generated() && !c.session.Joined {
@@ -120,6 +132,7 @@ func (c *Call) get(ctx context.Context, ch *row.Change, how driver.Statement) (e
 	return err
 }
 
+// readInTurn waits for a row's turn. It then reads the row, unless the call before has handed that over.
 func (c *Call) readInTurn(ctx context.Context, ch row.Change) (row.Change, error) {
 	came := time.Now()
 	if err := c.takeTurns(ctx, false, ch); err != nil {
@@ -132,7 +145,7 @@ func (c *Call) readInTurn(ctx context.Context, ch row.Change) (row.Change, error
 	return c.read(ctx, ch)
 }
 
-// ReadMany is Read for the rows of a work. It looks at their queues beside them.
+// ReadMany is Read for the rows of a unit of work. It reads their queues in the same batch.
 func (c *Call) ReadMany(ctx context.Context, changes []row.Change) (err error) {
 	if len(changes) == 1 {
 		changes[0], err = c.read(ctx, changes[0])
@@ -152,12 +165,13 @@ func (c *Call) ReadMany(ctx context.Context, changes []row.Change) (err error) {
 // getMany reads the rows of some changes, and returns those for which the call has to queue.
 func (c *Call) getMany(ctx context.Context, changes []row.Change) (contested []row.Change, _ error) {
 	var (
-		queues []dbformat.QueueID
-		places []int // of their changes
+		queues   []dbformat.QueueID
+		changeOf []int // for each queue, the index of its change
 	)
 	for i := range min(len(changes), driver.MaxList) {
 		if q, joins := c.queueToJoin(&changes[i]); joins {
-			queues, places = append(queues, q), append(places, i)
+			queues = append(queues, q)
+			changeOf = append(changeOf, i)
 		}
 	}
 	began := time.Now()
@@ -175,10 +189,12 @@ func (c *Call) getMany(ctx context.Context, changes []row.Change) (contested []r
 	}
 	for i := range changes {
 		ch := &changes[i]
-		ch.Seen, ch.ReadAt, ch.Ref = found[i], began, ch.WithStoredKey(found[i])
+		ch.Seen = found[i]
+		ch.ReadAt = began
+		ch.Ref = ch.WithStoredKey(found[i])
 	}
 	for n, q := range queues {
-		ch := &changes[places[n]]
+		ch := &changes[changeOf[n]]
 		_, joins := c.queueToJoin(ch)
 		if !joins || !ch.Seen.IsValid() {
 			continue

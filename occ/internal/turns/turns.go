@@ -3,7 +3,7 @@
 // Plain optimistic locking fails when decisions are slow and a row is busy: all but one are thrown
 // away, and a slow caller never beats a fast one. So a call that has had a conflict queues for the
 // row, and those that find a queue join it. They then read and decide one at a time. A turn only
-// saves work. Safety rests on the version, so a turn may expire or be ignored.
+// saves effort. Safety rests on the version, so a turn may expire or be ignored.
 //
 // This package holds the policy: who waits, in which queue, and for how long. Package queue has the
 // queues themselves. A call meets it before its read ([Call.Read]), around its commit
@@ -29,13 +29,13 @@ import (
 )
 
 const (
-	// SpareTurns is how many turns a work takes that it is not known to need.
+	// SpareTurns is the most turns that a unit of work takes on rows that are not known to be contested.
 	SpareTurns = 32
-	// slowDecision is the time beside which one more read costs nothing to speak of.
+	// slowDecision is the least time of a decision that is worth an extra query to protect.
 	slowDecision = 10 * time.Millisecond
-	// quickDecision is the time beside which a read counts.
+	// quickDecision is the time of a decision below which a saved read makes a difference.
 	quickDecision = time.Millisecond
-	// longLine is the number of calls ahead that gives the next a quickDecision to spare.
+	// longLine is the number of calls ahead from which the next is sure to wait for a quickDecision.
 	longLine = 8
 )
 
@@ -51,9 +51,10 @@ type Service struct {
 }
 
 // NewService returns a Service. MaxHold is the longest that a call which hangs keeps its turn.
-func NewService(p *poll.Poller, keeper *lease.Renewer, maxWait, maxHold time.Duration) *Service {
-	sv := &Service{lines: queue.NewLines(p, keeper, maxHold), maxWait: maxWait, warn: keeper.Warn}
-	sv.groups.Commit, sv.groups.CommitGroup = commit.Commit, commit.Group
+func NewService(p *poll.Poller, renewer *lease.Renewer, maxWait, maxHold time.Duration) *Service {
+	sv := &Service{lines: queue.NewLines(p, renewer, maxHold), maxWait: maxWait, warn: renewer.Warn}
+	sv.groups.Commit = commit.Commit
+	sv.groups.CommitGroup = commit.Group
 	return sv
 }
 
@@ -81,8 +82,8 @@ type Caller interface {
 	TraceWait(ctx context.Context) (_ context.Context, end func(gotTurn bool))
 }
 
-// A Call is one call's part in the queues of its rows. The goroutines of a work may read through
-// it side by side.
+// A Call is one call's part in the queues of its rows. The goroutines of a unit of work may read
+// through it side by side.
 type Call struct {
 	service *Service
 	Options
@@ -107,8 +108,11 @@ type Call struct {
 
 // Begin readies c for a call. Leave must be called when that ends.
 func (c *Call) Begin(sv *Service, s session.Session, options Options) {
-	c.service, c.session, c.Options = sv, s, options
-	c.holder.Lines, c.holder.Session = sv.lines, s
+	c.service = sv
+	c.session = s
+	c.Options = options
+	c.holder.Lines = sv.lines
+	c.holder.Session = s
 }
 
 // Leave ends all of the call's turns.
@@ -147,9 +151,14 @@ func (c *Call) queueToJoin(ch *row.Change) (q dbformat.QueueID, joins bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	q = c.queueOf(ch)
-	// Before it has decided again, a heartbeat that has lost looks like any other update.
-	hasTurnThatItLostIn := !c.isWork() && len(ch.Table.Ignore) > 0 && c.decisions > 0 && c.holder.Count() > 0
-	return q, c.joinsMore() && !c.holder.Has(q) && !hasTurnThatItLostIn
+	if !c.joinsMore() || c.holder.Has(q) {
+		return q, false
+	}
+	// A heartbeat that has had a conflict waits in the queue for heartbeats. Until it has decided again
+	// it looks like any other update, but it must not join their queue as well.
+	mayBeRetriedHeartbeat := !c.isWork() && len(ch.Table.Ignore) > 0 && c.decisions > 0
+	hasItsTurn := mayBeRetriedHeartbeat && c.holder.Count() > 0
+	return q, !hasItsTurn
 }
 
 // joinsMore reports whether the call would take another turn. The caller holds the mutex.

@@ -23,7 +23,7 @@ func (c *Call) AfterConflict(ctx context.Context, contested []row.Change) error 
 }
 
 // takeTurns waits for the turns of some changes, and for the writes ahead of them to end. If the
-// wait runs out, the call goes on without turns. A local turn draws no ticket in the database
+// wait runs out, the call goes on without turns. A local turn takes no ticket in the database
 // while no other process is known to queue.
 func (c *Call) takeTurns(ctx context.Context, local bool, changes ...row.Change) error {
 	c.mu.Lock()
@@ -66,12 +66,13 @@ func (c *Call) awaitTurns(ctx context.Context, local bool, changes ...row.Change
 	return ctx.Err()
 }
 
-// checkKeyBeforeWait spares a repeat the wait. Calls that come in numbers look together.
+// checkKeyBeforeWait looks for the call's idempotency key, so that a repeated request gets its replay
+// without waiting for a turn. Where many calls come at once, one query looks for all their keys.
 func (c *Call) checkKeyBeforeWait(ctx context.Context, t *row.Table, q dbformat.QueueID) error {
 	switch {
 	case c.Request == nil:
 		return nil
-	case c.isWork(), c.decisions > 0, c.Op == row.Insert:
+	case c.isWork(), c.decisions > 0, c.Op == row.Insert: // these look by themselves, below
 	case t.SharesCommits:
 		return c.Request.CheckInBatch(ctx, c.session, 0)
 	case c.session.Traits.NoHooks && c.service.lines.Length(q, c.session.BatchKey) >= longLine:
