@@ -55,7 +55,7 @@ func TestKinTellsARowFromOneThatHasTakenItsKey(t *testing.T) {
 		"a delete since the read":       {from: 1, to: 2, entries: []string{"delete 1 0", "insert 0 2"}, want: OtherRow},
 		"the row's own insert":          {from: 1, to: 2, entries: []string{"insert 0 1", "update 1 2"}, want: SameRow},
 		"a clock that is past the read": {watch: driver.Versioning{StartsAtClock: true}, from: now - 1e9, to: now, want: OtherRow},
-		"a leap as fast as the clock":   {watch: driver.Versioning{StartsAtClock: true}, from: now - 1e9, to: now - 1e9 + 90_000, want: Unknown},
+		"a gap as fast as the clock":    {watch: driver.Versioning{StartsAtClock: true}, from: now - 1e9, to: now - 1e9 + 90_000, want: Unknown},
 		"a few writes under a clock":    {watch: driver.Versioning{StartsAtClock: true}, from: now - 1e9, to: now - 1e9 + 3, want: SameRow},
 		"a new row a millisecond on":    {watch: driver.Versioning{StartsAtClock: true}, from: now - 1e9, to: now - 1e9 + 1000, want: Unknown},
 		"as many writes to an old row":  {watch: driver.Versioning{StartsAtClock: true}, from: now - 1e10, to: now - 1e10 + 1000, want: SameRow},
@@ -63,8 +63,8 @@ func TestKinTellsARowFromOneThatHasTakenItsKey(t *testing.T) {
 	} {
 		table := fake.Table()
 		table.Catalog.Versioning = c.watch
-		kin, err := IdentityOf(t.Context(), fake.History(c.entries...), table.Ref(int64(1)), c.from, c.to, now-5e6)
-		fake.Equal(t, name, []any{kin, err}, []any{c.want, nil})
+		identity, err := IdentityOf(t.Context(), fake.History(c.entries...), table.Ref(int64(1)), c.from, c.to, now-5e6)
+		fake.Equal(t, name, []any{identity, err}, []any{c.want, nil})
 	}
 }
 
@@ -76,8 +76,8 @@ func TestARowsHistoryBeginsAfterThatOfTheRowWhichHadItsKey(t *testing.T) {
 		"insert 0 1; delete 1 0; update 1 2":             3,
 		"update 4 5; update 1 2":                         2,
 	} {
-		birth, err := FirstEntry(t.Context(), fake.History(strings.Split(entries, "; ")...), ref, 2, 0)
-		fake.Equal(t, entries, []any{birth, err}, []any{want, nil})
+		first, err := FirstEntry(t.Context(), fake.History(strings.Split(entries, "; ")...), ref, 2, 0)
+		fake.Equal(t, entries, []any{first, err}, []any{want, nil})
 	}
 }
 

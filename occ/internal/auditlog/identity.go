@@ -10,10 +10,22 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// A Identity says whether two versions under one key are of one row.
+// A key does not identify a row over time: the row may be deleted, and another inserted under the same
+// key. A decision on the first must not be merged into the second, and a reader of the second must not
+// get the history of the first. This file tells the two apart.
+//
+// Writes through occ are in the audit log. Plain SQL leaves only a gap in the versions, and what a gap
+// means depends on the table's triggers, which driver.Versioning describes:
+//
+//   - With StartsAtClock, a new row's version is the database's clock in microseconds. An update adds 1,
+//     so an old row's version falls behind the clock.
+//   - With a RecreationGap, a new row's version is at least that far above the old row's.
+//   - With neither, a new row cannot be told from an old one.
+
+// An Identity says whether two versions under one key are of one row.
 type Identity int
 
-// The kinships.
+// The identities.
 const (
 	Unknown Identity = iota
 	SameRow
@@ -21,9 +33,10 @@ const (
 )
 
 const (
-	// maxVersionGap is the most versions that a row is followed across without entries for them.
+	// maxVersionGap is the most versions without entries across which a row still counts as the same.
 	maxVersionGap = 100_000
-	// fewWrites is less than the microseconds that it takes to commit a row and make it again.
+	// fewWrites is a gap in the versions that is too small for a new row that starts at the clock: it
+	// takes more microseconds than that to commit a row and insert it again.
 	fewWrites = 16
 	// firstClock is below every version that a clock has given, and above all others.
 	firstClock = 1e15
@@ -32,6 +45,10 @@ const (
 	longestTransaction = int64(time.Hour / time.Microsecond)
 	// fastestWrite is the least microseconds, on average, between two commits of one row.
 	fastestWrite = 250
+	// clockGap is the gap, a millisecond, at which a history ends if new rows start at the clock.
+	clockGap = 1000
+	// summariesPerQuery is how many entries FirstEntry reads at a time.
+	summariesPerQuery = 500
 )
 
 // A Reading says when a decision read its row, by the database's clock in microseconds.
@@ -57,11 +74,11 @@ func ReadBy(ch *row.Change) func(now int64) Reading {
 // Identity says whether the row at the end of the span is the one that was read at its start. Read is
 // given the database's time.
 func (sp *Span) Identity(ctx context.Context, read func(now int64) Reading) (Identity, error) {
-	leap := sp.To - sp.From
+	distance := sp.To - sp.From
 	switch {
-	case leap < 0:
+	case distance < 0:
 		return OtherRow, nil
-	case leap == 0, leap < sp.Table.Catalog.Versioning.RecreationGap:
+	case distance == 0, distance < sp.Table.Catalog.Versioning.RecreationGap:
 		return SameRow, nil
 	}
 	window, err := sp.Entries(ctx)
@@ -75,49 +92,61 @@ func (sp *Span) Identity(ctx context.Context, read func(now int64) Reading) (Ide
 	return window.identity(read(now), now), nil
 }
 
+// identity answers for a span whose versions alone do not.
 func (w Window) identity(read Reading, now int64) Identity {
 	from, to := w.span.From, w.span.To
-	watch, leap := w.span.Table.Catalog.Versioning, to-from
+	versioning := w.span.Table.Catalog.Versioning
 
-	recreates := func(e driver.EntrySummary) bool {
-		return beginsOrEnds(e) && e.CreatedAt > read.Began && e.VersionAfter != from
+	showsRecreation := func(e driver.EntrySummary) bool {
+		madeTheRowThatWasRead := e.VersionAfter == from
+		return beginsOrEnds(e) && e.CreatedAt > read.Began && !madeTheRowThatWasRead
 	}
-	if slices.ContainsFunc(w.entries, recreates) {
+	if slices.ContainsFunc(w.entries, showsRecreation) {
 		return OtherRow
 	}
 	if _, unbroken := w.chain(); unbroken {
 		return SameRow
 	}
-	// Plain SQL has written under this key. The versions tell what they can.
+
+	// Plain SQL has written under this key. Only a new row can have caught up with the clock, unless the
+	// old one was inserted just before the read, and a few updates took it there.
+	caughtUpWithClock := to >= read.Began && to-from > fewWrites
 	switch {
-	case watch.StartsAtClock && to >= read.Began && leap > fewWrites: // a row made just before the read may be past it
+	case versioning.StartsAtClock && caughtUpWithClock:
 		return OtherRow
-	case watch.RecreationGap > 0, leap > maxVersionGap:
+	case versioning.RecreationGap > 0: // the span is at least that wide, or the caller would not ask
 		return Unknown
-	case watch.StartsAtClock && from > firstClock && w.mayHideRecreation(read, now):
+	case to-from > maxVersionGap:
+		return Unknown
+	case versioning.StartsAtClock && from > firstClock && w.mayHideRecreation(read, now):
 		return Unknown
 	}
-	return SameRow // if nothing keeps versions rising, nothing can tell
+	return SameRow // which, on a table without triggers, nothing can disprove
 }
 
-// mayHideRecreation reports whether a gap in the versions may be a new row, whose version is the
-// clock of a transaction that was open at the read. That clock is at most the span's last version.
+// mayHideRecreation reports whether a gap in the versions may be a new row although its version is
+// behind the time of the read. A transaction may have deleted the row and inserted it again before that
+// read, and committed only afterwards.
 func (w Window) mayHideRecreation(read Reading, now int64) bool {
-	gap, newRowsClock := w.widestGap(), w.span.To
+	gap := w.widestGap()
 	if gap <= fewWrites {
 		return false
 	}
-	// A transaction that has deleted the row keeps all others from writing it.
+	// A new row's first version is the time of its insert, and versions only rise.
+	latestInsert := w.span.To
+
+	// From its delete on, that transaction would have kept all others from writing the old row. So a
+	// later write of the old row rules it out.
 	lastWrite := read.WrittenAfter
 	if at := w.start(); at >= 0 {
 		lastWrite = max(lastWrite, w.entries[at].CreatedAt)
 	}
-	if lastWrite > newRowsClock {
+	if lastWrite > latestInsert {
 		return false
 	}
-	mayStillHaveBeenOpen := read.Began-newRowsClock < longestTransaction
-	tooManyForWrites := gap > fewWrites+(now-read.Began)/fastestWrite
-	return mayStillHaveBeenOpen || tooManyForWrites
+	mayStillHaveBeenOpen := read.Began-latestInsert < longestTransaction
+	mostWritesSinceRead := fewWrites + (now-read.Began)/fastestWrite
+	return mayStillHaveBeenOpen || gap > mostWritesSinceRead
 }
 
 // IdentityOf is [Span.Identity] for a read of which only the beginning is known.
@@ -125,30 +154,43 @@ func IdentityOf(ctx context.Context, s session.Session, ref row.Ref, from, to, r
 	return NewSpan(s, ref, from, to).Identity(ctx, func(int64) Reading { return Reading{Began: readBegan} })
 }
 
-// FirstEntry returns the id of the oldest entry, down to a floor, that is of the row which now
-// has a key and a version. Older ones are of rows that had the key before.
+// FirstEntry returns the id of the oldest entry of the row that now has a key and a version. Older
+// entries are of rows that had the key before. It walks the log backwards, and stops early at the id
+// floor. If the row has no entry, it returns Latest.
 func FirstEntry(ctx context.Context, s session.Session, ref row.Ref, version, floor int64) (int64, error) {
-	leap := int64(maxVersionGap)
-	if w := ref.Table.Catalog.Versioning; w.StartsAtClock {
-		leap = 1000 // a millisecond
-	} else if w.RecreationGap > 1 {
-		leap = w.RecreationGap
-	}
-	for birth := int64(Latest); ; {
-		stubs, err := Summaries(ctx, s, ref, birth-1, 500)
-		for _, e := range stubs {
-			if birth == Latest && e.VersionAfter > version && !beginsOrEnds(e) {
-				continue // written since the row was read
+	gapOfNewRow := gapThatEndsHistory(ref.Table.Catalog.Versioning)
+	first := int64(Latest)
+	for {
+		entries, err := Summaries(ctx, s, ref, first-1, summariesPerQuery)
+		for _, e := range entries {
+			writtenSinceRead := first == Latest && e.VersionAfter > version && !beginsOrEnds(e)
+			if writtenSinceRead {
+				continue
 			}
-			if gap := version - e.VersionAfter; e.Operation == string(row.Delete) || gap < 0 || gap >= leap {
-				return birth, nil
+			gap := version - e.VersionAfter
+			isOfEarlierRow := e.Operation == string(row.Delete) || gap < 0 || gap >= gapOfNewRow
+			if isOfEarlierRow {
+				return first, nil
 			}
-			if birth, version = e.ID, e.VersionBefore; beginsOrEnds(e) || birth <= floor {
-				return birth, nil
+			first = e.ID
+			version = e.VersionBefore
+			if beginsOrEnds(e) || first <= floor {
+				return first, nil
 			}
 		}
-		if len(stubs) < 500 || birth == Latest {
-			return birth, err
+		if len(entries) < summariesPerQuery || first == Latest {
+			return first, err
 		}
 	}
+}
+
+// gapThatEndsHistory returns the least gap in the versions that is taken for the start of a new row.
+func gapThatEndsHistory(versioning driver.Versioning) int64 {
+	switch {
+	case versioning.StartsAtClock:
+		return clockGap
+	case versioning.RecreationGap > 1:
+		return versioning.RecreationGap
+	}
+	return maxVersionGap
 }

@@ -24,8 +24,8 @@ func (l Log) FirstEntry(ctx context.Context, c tenancy.Caller, ref row.Ref, vers
 
 // SameRow implements tenancy.Log.
 func (l Log) SameRow(ctx context.Context, c tenancy.Caller, ref row.Ref, from, to, readAt int64) (bool, error) {
-	kin, err := IdentityOf(ctx, l.Session.As(c), ref, from, to, readAt)
-	return kin == SameRow, err
+	identity, err := IdentityOf(ctx, l.Session.As(c), ref, from, to, readAt)
+	return identity == SameRow, err
 }
 
 // ForFilter returns what the visibility filter needs of an entry.

@@ -16,7 +16,8 @@ const (
 	spareEntries = 16
 )
 
-// A Span is the versions under one key after From, up to To. It reads their entries at most once.
+// A Span is the writes under one key that led from the version From to the version To. It reads
+// their entries when it is first asked about them, and keeps those.
 type Span struct {
 	row.Ref
 	From, To int64
@@ -36,7 +37,11 @@ type Window struct {
 	entries []driver.EntrySummary
 }
 
-func (sp *Span) limit() int { return int(min(max(sp.To-sp.From, 0), maxSpanEntries)) + spareEntries }
+// limit returns the number of entries to read.
+func (sp *Span) limit() int {
+	versions := max(sp.To-sp.From, 0)
+	return int(min(versions, maxSpanEntries)) + spareEntries
+}
 
 // Entries returns the window of the session's own entries.
 func (sp *Span) Entries(ctx context.Context) (Window, error) {
@@ -63,7 +68,7 @@ func (sp *Span) OthersTouches(ctx context.Context) (Window, error) {
 	return Window{sp, entries}, err
 }
 
-// start returns the place of the newest entry from before the span, or -1 if the window has none.
+// start returns the index of the newest entry from before the span, or -1 if the window has none.
 func (w Window) start() int {
 	return slices.IndexFunc(w.entries, func(e driver.EntrySummary) bool { return e.VersionAfter <= w.span.From })
 }
@@ -108,6 +113,7 @@ func (sp *Span) Chain(ctx context.Context) (entries []driver.EntrySummary, unbro
 	return entries, unbroken, nil
 }
 
+// chain follows the entries back from the span's last version to its first.
 func (w Window) chain() (links []driver.EntrySummary, unbroken bool) {
 	version := w.span.To
 	for _, e := range w.entries {
@@ -127,7 +133,7 @@ func (w Window) chain() (links []driver.EntrySummary, unbroken bool) {
 	return links, version == w.span.From
 }
 
-// widestGap returns the most versions on end that the span's entries do not account for.
+// widestGap returns the longest run of versions that the span's entries do not account for.
 func (w Window) widestGap() (widest int64) {
 	version := w.span.To
 	for _, e := range w.Within() {

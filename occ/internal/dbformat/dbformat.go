@@ -1,4 +1,5 @@
-// Package dbformat spells the names and ids in the occ_ tables. All of it is a stored format.
+// Package dbformat spells the names and ids in the occ_ tables. All of it is a stored format: what
+// one release has written, every later one must find under the same name, so nothing here may change.
 package dbformat
 
 import (
@@ -12,11 +13,12 @@ import (
 	"unicode/utf8"
 )
 
-// Digest hashes a list of strings.
+// Digest hashes a list of strings. Each goes with its length, so ("ab", "c") and ("a", "bc") differ.
 func Digest(parts ...string) []byte {
 	data := make([]byte, 0, 256)
 	for _, part := range parts {
-		data = append(binary.BigEndian.AppendUint64(data, uint64(len(part))), part...)
+		data = binary.BigEndian.AppendUint64(data, uint64(len(part)))
+		data = append(data, part...)
 	}
 	sum := sha256.Sum256(data)
 	return sum[:]
@@ -34,10 +36,11 @@ func NewID() []byte {
 // in format 1, so that what was written before tenants were kept apart can be told.
 func NewOpID() []byte { return NewID()[:15] }
 
-// IsFormat1 reports whether an id of NewOp's kind was written in format 1.
+// IsFormat1 reports whether the id of a commit, or of a run of a request, was written in format 1.
 func IsFormat1(op []byte) bool { return len(op) == 16 }
 
-// CopyOpID stands for the commit of a record's copy in an inherited scope. Nobody inherits the copy.
+// CopyOpID takes the place of a commit's id in a record that is only the copy of one in another scope.
+// It marks the copy, so that no third scope inherits it.
 const CopyOpID = "twin"
 
 // The first byte of a stored key says whose it is, so that no caller can name one of occ's.
@@ -52,12 +55,19 @@ const (
 // A QueueID identifies a row's queue in occ_turns, without showing its key.
 type QueueID [16]byte
 
-// Shorten fits text into an indexed column.
+const (
+	// maxIndexed is the length in bytes of the longest text in an indexed column.
+	maxIndexed = 255
+	// keptPrefix is how many bytes of a longer text are kept, in front of its hash.
+	keptPrefix = 180
+)
+
+// Shorten fits text into an indexed column. Different texts stay different.
 func Shorten(text string) string {
-	if len(text) <= 255 {
+	if len(text) <= maxIndexed {
 		return text
 	}
-	cut := 180
+	cut := keptPrefix
 	for cut > 0 && !utf8.RuneStart(text[cut]) {
 		cut--
 	}
@@ -70,8 +80,10 @@ const maxText = 4096
 
 // CleanText makes text fit every engine's text column.
 func CleanText(text string) string {
-	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
-	return strings.ToValidUTF8(text[:min(len(text), maxText)], "")
+	text = strings.ReplaceAll(text, "\x00", "\uFFFD")
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	text = text[:min(len(text), maxText)]
+	return strings.ToValidUTF8(text, "") // the cut may have split a character
 }
 
 // IsBlank reports whether text has nothing that a person would see.

@@ -1,5 +1,11 @@
-// Package failure holds the kinds of error that all of occ returns. Package occ exports
-// and documents them.
+// Package failure holds the errors that all of occ returns. Package occ exports and documents them;
+// they are here so that its internal packages can use them too.
+//
+// An error has a kind, for errors.Is, and a text that fits the case:
+//
+//	failure.New(failure.ErrNotFound, "%s was not found", ref)  // occ: accounts 7 was not found
+//
+// No text has the value of a column. A driver's message may, so a [DBError] stands in front of it.
 package failure
 
 import (
@@ -28,7 +34,7 @@ var (
 	ErrLeaseLost      = errors.New("occ: lease lost")
 )
 
-// ErrClosed is the answer to work on a DB that is closed.
+// ErrClosed is returned by a wait or a background job on a DB that is closed.
 var ErrClosed = errors.New("occ: the DB is closed")
 
 type kindError struct {
@@ -88,11 +94,12 @@ func (e *DBError) subject() string {
 	for i, column := range e.Columns {
 		quoted[i] = strconv.Quote(column)
 	}
+	faultIsJoint := e.Constraint != "" || e.Fault == driver.Duplicate
 	switch {
-	case e.OnlySuspected:
+	case e.OnlySuspected: // to name them would mislead
 	case len(quoted) == 1:
 		parts = append(parts, "column "+quoted[0])
-	case len(quoted) > 1 && (e.Constraint != "" || e.Fault == driver.Duplicate):
+	case len(quoted) > 1 && faultIsJoint:
 		parts = append(parts, "columns "+strings.Join(quoted, " and "))
 	case len(quoted) > 1:
 		parts = append(parts, "column "+strings.Join(quoted, " or "))
@@ -116,7 +123,7 @@ func FaultOf(err error) driver.Fault {
 	return driver.Unrelated
 }
 
-// IsTransient reports whether the same work may succeed a moment later.
+// IsTransient reports whether a retry of the same statements may succeed.
 func IsTransient(err error) bool {
 	fault := FaultOf(err)
 	return fault == driver.Transient || fault == driver.Busy || fault == driver.Broken
@@ -128,8 +135,8 @@ func InDoubt(err error) bool {
 	return ok && e.Doubt
 }
 
-// A UserCodeError carries an error of the user's code through a transaction, unread: it
-// may look like one that is worth another try.
+// A UserCodeError carries an error of the user's code out of a transaction. It has no Unwrap, so that
+// occ does not take the user's error for a transient one of its own, and retry.
 type UserCodeError struct{ Err error }
 
 func (e *UserCodeError) Error() string { return e.Err.Error() }

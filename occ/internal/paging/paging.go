@@ -1,4 +1,7 @@
 // Package paging fills one page of a list whose items are filtered after they have been read.
+//
+// A query's LIMIT cannot do that: if the caller may see only some of the rows, the page would come
+// back short, or empty in the middle of the list. [Fill] reads on until the page is full.
 package paging
 
 import "errors"
@@ -30,7 +33,8 @@ func Fill[T any](
 		}
 		for i := range batch {
 			item := &batch[i]
-			switch kept, err := keep(item); {
+			kept, err := keep(item)
+			switch {
 			case errors.Is(err, ErrEnd):
 				return page, nil, nil
 			case err != nil:

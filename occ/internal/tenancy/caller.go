@@ -83,7 +83,8 @@ func (c Caller) Sees(t *row.Table, r reflect.Value) bool {
 
 // MayHide reports whether a table may have rows that the caller cannot see.
 func (c Caller) MayHide(t *row.Table) bool {
-	return t.Tenant >= 0 && !c.Operator || t.Catalog.HasRowSecurity
+	hiddenByColumn := t.Tenant >= 0 && !c.Operator
+	return hiddenByColumn || t.Catalog.HasRowSecurity
 }
 
 // SettingsHash is stored with a record, so that its author can be known once its row is gone.

@@ -87,7 +87,8 @@ func (f *Filter) inSchemaOf(ctx context.Context, owner Scope) (*Filter, error) {
 		return nil, err
 	}
 	f.bySchema[owner] = f
-	if path := tenant.Settings[pathSetting]; path != "" && path != f.caller.Settings[pathSetting] {
+	path := tenant.Settings[pathSetting]
+	if path != "" && path != f.caller.Settings[pathSetting] {
 		f.bySchema[owner] = f.resolver.NewFilter(f.caller.withPath(path), f.sources)
 	}
 	return f.bySchema[owner], nil
@@ -110,17 +111,18 @@ type record struct {
 	isOf func(*cachedRow) (bool, error)
 }
 
-// shows is the one rule for all kinds of record.
+// shows reports whether the caller may see a record. It applies the cases that [Filter] lists, and
+// reads the record's row only if the first of them does not hold.
 func (f *Filter) shows(ctx context.Context, r record) (bool, error) {
 	t := f.sources.Table(r.table)
 	inOwnScope := f.scopeVouchesFor(t, r.inherited)
-	place, err := f.locationOf(ctx, r.table)
+	location, err := f.locationOf(ctx, r.table)
 	switch {
 	case err != nil:
 		return false, err
-	case place.TableMissing && f.isDefinedSecured(r.table): // so its row security cannot be asked
+	case location.TableMissing && f.isDefinedSecured(r.table): // so its row security cannot be asked
 		return false, nil
-	case inOwnScope && !place.RowSecurityApplies:
+	case inOwnScope && !location.RowSecurityApplies:
 		return true, nil
 	case t == nil:
 		return false, nil
@@ -163,20 +165,26 @@ func (f *Filter) isOwn(settingsHash []byte) bool {
 
 // locationOf says whether the caller finds a table, and whether row security applies to it there.
 func (f *Filter) locationOf(ctx context.Context, table string) (driver.Location, error) {
-	if place, known := f.locations[table]; known {
-		return place, nil
+	if location, known := f.locations[table]; known {
+		return location, nil
 	}
-	schema, name, qualified := strings.Cut(table, ".")
-	if t := f.sources.Table(table); t != nil {
-		schema, name = t.Spec.Schema, t.Spec.Name
-	} else if !qualified {
-		schema, name = "", table
-	}
-	place, err := f.db.Location(ctx, schema, name)
+	schema, name := f.splitName(table)
+	location, err := f.db.Location(ctx, schema, name)
 	if err == nil {
-		f.locations[table] = place
+		f.locations[table] = location
 	}
-	return place, err
+	return location, err
+}
+
+// splitName returns the schema, which may be empty, and the name of a table as a record has it.
+func (f *Filter) splitName(table string) (schema, name string) {
+	if t := f.sources.Table(table); t != nil {
+		return t.Spec.Schema, t.Spec.Name
+	}
+	if schema, name, qualified := strings.Cut(table, "."); qualified {
+		return schema, name
+	}
+	return "", table
 }
 
 // find returns what now has a record's key. It is nil if the key cannot be made out.
@@ -212,11 +220,11 @@ func (f *Filter) CheckReplay(ctx context.Context, tables ...string) error {
 		if !f.sources.Table(name).Catalog.HasRowSecurity {
 			continue
 		}
-		place, err := f.locationOf(ctx, name)
+		location, err := f.locationOf(ctx, name)
 		if err != nil {
 			return err
 		}
-		if place.RowSecurityApplies {
+		if location.RowSecurityApplies {
 			return failure.Invalid("this idempotency key has been used, and under the row security of %s occ cannot tell "+
 				"whether by the same tenant: name the tenant with occ.WithTenant", name)
 		}

@@ -32,9 +32,9 @@ func (c Caller) QueueOf(ref row.Ref, kind string) dbformat.QueueID {
 
 // mayHaveOwnTable reports whether a key may stand for another row for another caller.
 func (c Caller) mayHaveOwnTable(t *row.Table) bool {
-	isSchemas := c.Scope != "" && c.Scope.Tenant() == ""
+	scopeIsSchema := c.Scope != "" && c.Scope.Tenant() == ""
 	switch {
-	case isSchemas, t.Catalog.NameInOtherSchemas:
+	case scopeIsSchema, t.Catalog.NameInOtherSchemas:
 		return true
 	case t.Tenant >= 0, t.Catalog.HasRowSecurity: // its rows are kept apart in another way
 		return false
@@ -68,7 +68,8 @@ func (c Caller) MayShowReason(rows []Row) func(Row) bool {
 	if !c.Operator {
 		return func(Row) bool { return true }
 	}
-	byTenant, secured := map[string]int{}, 0
+	byTenant := map[string]int{}
+	secured := 0 // the rows under row security
 	for _, r := range rows {
 		if tenant := r.tenant(); tenant != "" {
 			byTenant[tenant]++
@@ -78,8 +79,8 @@ func (c Caller) MayShowReason(rows []Row) func(Row) bool {
 		}
 	}
 	return func(r Row) bool {
-		othersHaveOtherTenant := len(byTenant) > 1 || len(byTenant) == 1 && byTenant[r.tenant()] == 0
-		othersMayBeHidden := secured > 1 || secured == 1 && !r.Table.Catalog.HasRowSecurity
+		othersHaveOtherTenant := len(byTenant) > 1 || (len(byTenant) == 1 && byTenant[r.tenant()] == 0)
+		othersMayBeHidden := secured > 1 || (secured == 1 && !r.Table.Catalog.HasRowSecurity)
 		return !othersHaveOtherTenant && !othersMayBeHidden
 	}
 }

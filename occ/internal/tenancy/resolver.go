@@ -90,8 +90,8 @@ func (r *Resolver) Identify(ctx context.Context, joined bool) (Caller, error) {
 }
 
 // NoteTable tells the resolver of a table that is being defined, and of where that happens.
-func (r *Resolver) NoteTable(t driver.Table, place driver.Location) {
-	if t.NameInOtherSchemas || place.SharesOwnTables {
+func (r *Resolver) NoteTable(t driver.Table, location driver.Location) {
+	if t.NameInOtherSchemas || location.SharesOwnTables {
 		r.severalSchemas.Store(true)
 	}
 }
@@ -107,7 +107,8 @@ func (r *Resolver) Locate(ctx context.Context, c Caller, db Database) (Caller, e
 	c.Scope = ""
 	if r.Traits.Settings {
 		var err error
-		if c, err = r.inSchema(ctx, c, db); err != nil {
+		c, err = r.inSchema(ctx, c, db)
+		if err != nil {
 			return c, err
 		}
 	}
@@ -117,24 +118,28 @@ func (r *Resolver) Locate(ctx context.Context, c Caller, db Database) (Caller, e
 	return c, nil
 }
 
-// inSchema gives a caller the scope of its schema, if that has one.
+// inSchema gives a caller the scope of its schema, if that shares the occ_ tables with other schemas.
+//
+// Format 1 stored the records of all such schemas under no scope. The migration to format 2 left a mark
+// for each schema that it found, with Version 1 if no two schemas had an audited table of the same name,
+// and otherwise 2. With 1, the old records cannot be mixed up, so the schema goes on under no scope.
 func (r *Resolver) inSchema(ctx context.Context, c Caller, db Database) (Caller, error) {
-	place, err := r.locationOf(ctx, c, db)
+	location, err := r.locationOf(ctx, c, db)
 	if err != nil {
 		return c, err
 	}
-	c.BatchKey += place.Schema
-	if !place.SharesOwnTables {
+	c.BatchKey += location.Schema
+	if !location.SharesOwnTables {
 		return c, nil
 	}
-	mark, err := r.markOf(ctx, place.Schema, db)
+	mark, err := r.markOf(ctx, location.Schema, db)
 	switch {
 	case err != nil:
 		return c, err
-	case mark == nil: // it is newer than format 1
-		c.Scope = OfSchema(place.Schema)
-	case mark.Version > 1: // nobody's records may be any of several schemas'
-		c = c.inheriting(OfSchema(place.Schema))
+	case mark == nil: // the schema was made after the migration, so it has no older records
+		c.Scope = OfSchema(location.Schema)
+	case mark.Version > 1: // a record under no scope may be any of those schemas'
+		c = c.inheriting(OfSchema(location.Schema))
 		c.inheritsFormat1Only = true
 	}
 	return c, nil
@@ -147,22 +152,24 @@ func (r *Resolver) locationOf(ctx context.Context, c Caller, db Database) (drive
 
 	path := c.Settings[pathSetting]
 	key := [3]string{c.Settings[roleSetting], c.ownRole, path}
-	if known, ok := r.locations.Load(key); ok && followsFromSettings {
+	known, ok := r.locations.Load(key)
+	if ok && followsFromSettings {
 		return known.(driver.Location), nil
 	}
-	place, err := db.Location(ctx, "", "")
+	location, err := db.Location(ctx, "", "")
 	if err != nil {
-		return place, err
+		return location, err
 	}
-	if place.SharesOwnTables && path == "" {
+	if location.SharesOwnTables && path == "" {
 		r.severalSchemas.Store(true)
 	}
 	first, _, _ := strings.Cut(path, ",")
-	firstExists := path == "" || strings.Trim(first, `" `) == place.Schema // or it may be made later
+	// If the first schema on the path is missing, it may yet be made, and the answer would then change.
+	firstExists := path == "" || strings.Trim(first, `" `) == location.Schema
 	if followsFromSettings && firstExists && r.locationCount.Add(1) <= maxKnownLocations {
-		r.locations.Store(key, place)
+		r.locations.Store(key, location)
 	}
-	return place, nil
+	return location, nil
 }
 
 // markOf returns the key that the migration to format 2 left for a schema, or nil.

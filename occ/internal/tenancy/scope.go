@@ -10,9 +10,14 @@ import (
 	"github.com/occkit/occkit/occ/internal/dbformat"
 )
 
-// A Scope is whose records these are: a tenant's, or a schema's that shares the occ_
-// tables with others, or nobody's. It goes in front of the names that are indexed, so
-// that a scope's records stand together, and those of nobody are spelled as in format 1.
+// A Scope says whose a record in the occ_ tables is. There are three kinds:
+//
+//	"tacme"   the tenant acme
+//	"ssales"  the schema sales, which shares the occ_ tables with other schemas
+//	""        nobody, for a service without tenants
+//
+// Most of those tables have no column for it. It goes in front of the names that are indexed, so a
+// scope's records stand together, and nobody's are spelled as in format 1.
 type Scope string
 
 // OfTenant returns a tenant's scope, or nobody's for an empty name.
@@ -37,19 +42,22 @@ func (s Scope) Tenant() string {
 // Separator encloses a scope in front of a table's name or an actor's ID.
 const Separator = "\x1f"
 
+// maxScopeText is the length of the longest scope that Text spells out. A longer one is hashed.
+const maxScopeText = 64
+
 // Text returns a table's name or an actor's ID as occ_audit has it.
 func (s Scope) Text(text string) string {
 	if s == "" {
 		return text
 	}
 	mark := url.QueryEscape(string(s))
-	if len(mark) > 64 {
+	if len(mark) > maxScopeText {
 		mark = fmt.Sprintf("#%x", s.prefix())
 	}
 	return dbformat.Shorten(Separator + mark + Separator + text)
 }
 
-// Unscoped undoes Text, but for its shortening.
+// Unscoped returns the text that was given to Text, unless that had to be shortened.
 func Unscoped(text string) string {
 	if rest, ok := strings.CutPrefix(text, Separator); ok {
 		_, text, _ = strings.Cut(rest, Separator)
@@ -63,6 +71,7 @@ func (s Scope) Texts() (low, high string) {
 	return low, strings.TrimSuffix(low, Separator) + " "
 }
 
+// prefix returns the 16 bytes with which the scope's binary names begin.
 func (s Scope) prefix() []byte { return dbformat.Digest("scope", string(s))[:16] }
 
 // Name returns a name of 32 bytes that begins with the scope.
@@ -94,7 +103,7 @@ func (s Scope) Key(key []byte) []byte {
 	return append([]byte{dbformat.ScopedKey}, s.Name(string(key))...)
 }
 
-// Keys is Names for Key.
+// Keys returns the bounds of what Key gives, which lies strictly between them.
 func (s Scope) Keys() (low, high []byte) {
 	low, high = s.Names()
 	return slices.Insert(low, 0, dbformat.ScopedKey), slices.Insert(high, 0, dbformat.ScopedKey)

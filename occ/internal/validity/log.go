@@ -22,8 +22,8 @@ func isUndisturbed(ctx context.Context, s session.Session, ch *row.Change, versi
 		return onlyIgnored, err
 	}
 	since := auditlog.NewSpan(s, ch.Ref, seen, version)
-	kin, err := since.Identity(ctx, auditlog.ReadBy(ch))
-	if err != nil || kin != auditlog.SameRow {
+	identity, err := since.Identity(ctx, auditlog.ReadBy(ch))
+	if err != nil || identity != auditlog.SameRow {
 		return false, err
 	}
 	if ch.Depends != nil { // it has named all that it reads

@@ -51,12 +51,14 @@ func checkReviewed(ctx context.Context, log *session.Session, ch *row.Change, cu
 
 	span := auditlog.NewSpan(log.Owning(ch.Table, current), ch.Ref, ch.Table.Version(ch.Seen), ch.Table.Version(current))
 	var err error
-	if answer.Identity, err = reviewedIdentity(ctx, span, ch); err != nil || answer.Identity != auditlog.SameRow {
+	answer.Identity, err = reviewedIdentity(ctx, span, ch)
+	if err != nil || answer.Identity != auditlog.SameRow {
 		return answer, err
 	}
 	touchesMatter := ch.Depends == nil || ch.Touches
 	if touchesMatter && span.To != span.From {
-		if answer.Writes, err = writesSince(ctx, span, ch, answer.Changed); err != nil {
+		answer.Writes, err = writesSince(ctx, span, ch, answer.Changed)
+		if err != nil {
 			return answer, err
 		}
 	}
@@ -108,7 +110,8 @@ func writesSince(ctx context.Context, span *auditlog.Span, ch *row.Change, chang
 	}
 	tooManyToRead := !own.Complete() || !others.Complete()
 	// A decision that touches its row relies on the rows that it guards, so every write must be accounted for.
-	if tooManyToRead || ch.Touches && !unbroken {
+	hasUnloggedWrite := ch.Touches && !unbroken
+	if tooManyToRead || hasUnloggedWrite {
 		return Writes{Touched: true}, nil
 	}
 

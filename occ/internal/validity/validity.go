@@ -8,8 +8,8 @@
 //  2. The row is still the one that it saw, and not a new one under the same key.
 //  3. Nobody has touched the row as a guard, which stands for a change to other rows.
 //
-// The rows tell the first, and the audit log the others. A commit, a work that only reads, a
-// refusal, IfVersion, a speculative row and an approval all ask [Check].
+// The rows tell the first, and the audit log the others. A commit, a unit of work that only
+// reads, a refusal, IfVersion, a speculative row and an approval all ask [Check].
 package validity
 
 import (

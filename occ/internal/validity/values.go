@@ -24,15 +24,15 @@ func reliesOn(ch *row.Change, column int, current reflect.Value) bool {
 	if ch.Depends == nil {
 		return !ch.Table.Ignores(column)
 	}
-	for _, part := range ch.Depends {
-		if part.Column != column {
+	for _, dependency := range ch.Depends {
+		if dependency.Column != column {
 			continue
 		}
-		if part.Path == nil {
+		if dependency.Path == nil {
 			return true
 		}
 		texts, err := documentsIn(column, ch.Seen, current)
-		if err != nil || !jsondoc.Same(texts[0], texts[1], part.Path) {
+		if err != nil || !jsondoc.Same(texts[0], texts[1], dependency.Path) {
 			return true
 		}
 	}
