@@ -19,6 +19,8 @@ const layout = 1
 func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key, DBTX], config TableConfig[Row]) (*row.Table, error) {
 	t := untyped(spec)
 	refuse := func(err error) (*row.Table, error) { return nil, fmt.Errorf("occ: table %s: %w", t.Name, err) }
+
+	// Check the Spec against its Go types.
 	switch {
 	case spec.Get == nil || spec.Update == nil:
 		return refuse(errors.New("its Spec needs a Get and an Update"))
@@ -28,6 +30,8 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err := t.MapColumns(spec.Columns, spec.Key, spec.Version, spec.Writes); err != nil {
 		return refuse(err)
 	}
+
+	// Read the catalog.
 	s, err := db.rowSession(ctx)
 	if err != nil {
 		return nil, err
@@ -36,10 +40,12 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err != nil {
 		return nil, err
 	}
-	place, err := s.Location(ctx, "", "")
+	location, err := s.Location(ctx, "", "")
 	if err != nil {
 		return nil, err
 	}
+
+	// Check the Spec and the configuration against that.
 	if _, fits := found.Handle.(DBTX); !fits {
 		return refuse(errors.New("its queries are for another driver than this DB's: " +
 			"sqlc's pgx/v5 code needs postgres.Open, and its database/sql code a *sql.DB"))
@@ -54,25 +60,33 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err := config.apply(t, db); err != nil {
 		return refuse(err)
 	}
+	if err := db.addTable(t, found, location); err != nil {
+		return refuse(err)
+	}
+	return t, nil
+}
+
+// addTable makes the last checks of a table, and adds it to db.
+func (db *DB) addTable(t *row.Table, found driver.Table, location driver.Location) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for _, other := range db.tables {
 		if other.Catalog.ID == found.ID || other.Name == t.Name {
-			return refuse(errors.New("this DB already has a definition of it: construct a table once, and share it"))
+			return errors.New("this DB already has a definition of it: construct a table once, and share it")
 		}
 	}
 	switch {
 	case found.QueryError != nil:
-		return refuse(found.QueryError)
-	case spec.Triggers && found.Versioning.Problem != "":
-		return refuse(errors.New(found.Versioning.Problem))
+		return found.QueryError
+	case t.Spec.Triggers && found.Versioning.Problem != "":
+		return errors.New(found.Versioning.Problem)
 	}
-	db.tenants.NoteTable(found, place)
+	db.tenants.NoteTable(found, location)
 	if t.Guarded() {
 		db.hasGuards.Store(true)
 	}
 	db.tables[t.Name] = t
-	return t, nil
+	return nil
 }
 
 // untyped returns a table whose queries take and give rows of any type.
@@ -80,7 +94,8 @@ func untyped[Row, Key, DBTX any](spec Spec[Row, Key, DBTX]) *row.Table {
 	t := &row.Table{
 		Name:    strings.TrimPrefix(spec.Schema+"."+spec.Name, "."),
 		Spec:    driver.Spec{Schema: spec.Schema, Name: spec.Name, Triggers: spec.Triggers},
-		RowType: reflect.TypeFor[Row](), KeyType: reflect.TypeFor[Key](),
+		RowType: reflect.TypeFor[Row](),
+		KeyType: reflect.TypeFor[Key](),
 		Get: func(ctx context.Context, tx, key any) (reflect.Value, error) {
 			typed, _ := key.(Key) // it is nil if Key is an interface that holds nothing
 			found, err := spec.Get(ctx, tx.(DBTX), typed)
@@ -99,31 +114,60 @@ func untyped[Row, Key, DBTX any](spec Spec[Row, Key, DBTX]) *row.Table {
 	return t
 }
 
-// withQueries lets the dialect call a table's generated queries, to see what they send.
+// withQueries adds to s a way to call each of a table's generated queries with zero arguments. The
+// dialect calls them on a DBTX that only records, to learn their SQL.
 func withQueries[Row, Key, DBTX any](ctx context.Context, s driver.Spec, spec Spec[Row, Key, DBTX]) driver.Spec {
-	var (
-		key  Key
-		zero Row
-	)
-	for verb, query := range []func(DBTX) error{
-		driver.Get:    func(tx DBTX) error { _, err := spec.Get(ctx, tx, key); return err },
-		driver.Update: func(tx DBTX) error { _, err := spec.Update(ctx, tx, zero); return err },
-		driver.Delete: func(tx DBTX) error { return spec.Delete(ctx, tx, zero) },
-	} {
-		if spec.Layout != 0 && (driver.Verb(verb) != driver.Delete || spec.Delete != nil) {
-			s.Queries[verb] = func(handle any) error {
-				if tx, fits := handle.(DBTX); fits {
-					return query(tx)
-				}
+	if spec.Layout == 0 { // queries that are wired by hand may do anything
+		return s
+	}
+	add := func(verb driver.Verb, query func(DBTX) error) {
+		s.Queries[verb] = func(handle any) error {
+			tx, fits := handle.(DBTX)
+			if !fits { // define reports that
 				return nil
 			}
+			return query(tx)
 		}
+	}
+	var (
+		zeroKey Key
+		zeroRow Row
+	)
+	add(driver.Get, func(tx DBTX) error {
+		_, err := spec.Get(ctx, tx, zeroKey)
+		return err
+	})
+	add(driver.Update, func(tx DBTX) error {
+		_, err := spec.Update(ctx, tx, zeroRow)
+		return err
+	})
+	if spec.Delete != nil {
+		add(driver.Delete, func(tx DBTX) error { return spec.Delete(ctx, tx, zeroRow) })
 	}
 	return s
 }
 
-// apply gives a table its settings.
-func (config TableConfig[Row]) apply(t *row.Table, db *DB) (err error) {
+// apply checks the configuration, and gives it to a table.
+func (config TableConfig[Row]) apply(t *row.Table, db *DB) error {
+	if err := config.compileRulesAndEffects(t, db); err != nil {
+		return err
+	}
+	if err := config.applyAudit(t); err != nil {
+		return err
+	}
+	if err := config.applyTenantColumn(t); err != nil {
+		return err
+	}
+	if err := config.applyIgnore(t); err != nil {
+		return err
+	}
+	// SQLite checks a deferred foreign key only at the commit, so one call could fail a whole group.
+	checksOnlyAtCommit := db.traits.SingleWriter && t.Catalog.HasDeferredChecks
+	t.SharesCommits = config.ShareCommits && !checksOnlyAtCommit
+	return nil
+}
+
+func (config TableConfig[Row]) compileRulesAndEffects(t *row.Table, db *DB) error {
 	if slices.Contains(config.Rules, nil) || slices.Contains(config.Effects, nil) {
 		return errors.New("one of its rules or effects is nil")
 	}
@@ -144,29 +188,46 @@ func (config TableConfig[Row]) apply(t *row.Table, db *DB) (err error) {
 		}
 		t.Effects = append(t.Effects, compiled)
 	}
+	return nil
+}
+
+func (config TableConfig[Row]) applyAudit(t *row.Table) (err error) {
 	if config.NoAudit && len(config.AuditValues) > 0 {
 		return errors.New("AuditValues has no effect with NoAudit: drop one of them")
 	}
-	if t.AuditValues, err = t.Indexes(config.AuditValues); err != nil {
+	t.Audit = !config.NoAudit
+	t.AuditValues, err = t.Indexes(config.AuditValues)
+	return err
+}
+
+func (config TableConfig[Row]) applyTenantColumn(t *row.Table) error {
+	if config.TenantColumn == "" {
+		return nil
+	}
+	i, err := t.Index(config.TenantColumn)
+	if err != nil {
 		return err
 	}
-	if config.TenantColumn != "" {
-		if t.Tenant, err = t.Index(config.TenantColumn); err != nil {
-			return err
-		} else if c := t.Columns[t.Tenant]; c.Version || c.JSON || t.IsTimeColumn(t.Tenant) {
-			return fmt.Errorf("column %q cannot be its TenantColumn, which must be text, an integer or a UUID", c.Name)
-		}
-		t.Columns[t.Tenant].Tenant = true
+	c := &t.Columns[i]
+	if c.Version || c.JSON || t.IsTimeColumn(i) {
+		return fmt.Errorf("column %q cannot be its TenantColumn, which must be text, an integer or a UUID", c.Name)
 	}
-	if t.Ignore, err = t.Indexes(config.Ignore); err != nil {
+	t.Tenant = i
+	c.Tenant = true
+	return nil
+}
+
+func (config TableConfig[Row]) applyIgnore(t *row.Table) error {
+	ignored, err := t.Indexes(config.Ignore)
+	if err != nil {
 		return err
 	}
-	for _, i := range t.Ignore {
-		if c := t.Columns[i]; c.Key > 0 || c.Version || i == t.Tenant {
+	for _, i := range ignored {
+		c := t.Columns[i]
+		if c.Key > 0 || c.Version || c.Tenant {
 			return fmt.Errorf("column %q is its key, version or tenant, so Ignore must not list it", c.Name)
 		}
 	}
-	// SQLite cannot check a deferred foreign key before the commit, and so not for each call.
-	t.Audit, t.SharesCommits = !config.NoAudit, config.ShareCommits && (!db.traits.SingleWriter || !t.Catalog.HasDeferredChecks)
+	t.Ignore = ignored
 	return nil
 }

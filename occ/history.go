@@ -18,7 +18,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
-// maxPage is the longest page.
+// maxPage is the most items on a page.
 const maxPage = 100
 
 // A Page asks for part of a list. Its zero value is the first 100 items.
@@ -66,6 +66,8 @@ func (t *Table[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page)
 	return t.db.historyOf(ctx, s, t.def.Ref(key), page)
 }
 
+// historyOf returns a page of a row's history. The first page begins with any outside writes since the
+// newest entry.
 func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, page Page) (History, error) {
 	t := ref.Table
 	if err := s.RequireTenant(t); err != nil {
@@ -106,14 +108,23 @@ func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
 	if q.Review != "" {
 		return db.reviewHistory(ctx, q)
 	}
+	empty := History{Entries: []Entry{}}
 	s, err := db.session(ctx)
-	if t := db.table(q.Table); err == nil && t != nil {
-		err = s.RequireTenant(t)
+	if err != nil {
+		return empty, err
 	}
-	if err != nil || tenancy.Unscoped(q.Table) != q.Table || tenancy.Unscoped(q.Actor) != q.Actor { // no name has a scope in it
-		return History{Entries: []Entry{}}, err
+	if t := db.table(q.Table); t != nil {
+		if err := s.RequireTenant(t); err != nil {
+			return empty, err
+		}
 	}
-	return listEntries(ctx, s, db.visibility(s), driver.EntryQuery{Table: q.Table, RowKey: dbformat.Shorten(q.Key), Actor: q.Actor}, q.Page)
+	// A name that is spelled like a scoped one would find another tenant's entries.
+	looksScoped := tenancy.Unscoped(q.Table) != q.Table || tenancy.Unscoped(q.Actor) != q.Actor
+	if looksScoped {
+		return empty, nil
+	}
+	query := driver.EntryQuery{Table: q.Table, RowKey: dbformat.Shorten(q.Key), Actor: q.Actor}
+	return listEntries(ctx, s, db.visibility(s), query, q.Page)
 }
 
 // reviewHistory is History for a row of a review, which knows the row's key as more than text.
@@ -126,12 +137,15 @@ func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error
 	if n < 0 {
 		return History{}, failure.Invalid("review %s has no such row of %s", q.Review, q.Table)
 	}
-	var ref row.Ref
-	t, known := db.table(q.Table), false
+	var (
+		ref   row.Ref
+		known bool
+	)
+	t := db.table(q.Table)
 	if t != nil {
 		ref, known = t.RefOfRecord(r.Rows[n].Key, q.Key)
 	}
-	if !known {
+	if !known { // so the row cannot be read, and only its entries can be listed
 		q.Review = ""
 		return db.History(ctx, q)
 	}
@@ -141,16 +155,24 @@ func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error
 		return History{}, err
 	}
 	h, err := db.historyOf(ctx, s, ref, q.Page)
-	seen, oldest := r.Rows[n].Version, t.Version(current)
-	if last := len(h.Entries) - 1; last >= 0 {
-		oldest = h.Entries[last].VersionBefore
+	isLastPage := h.Next == ""
+	if err != nil || !isLastPage || !t.Audit {
+		return h, err
 	}
-	isWhole := err == nil && h.Next == "" && t.Audit
-	stopsShort := oldest > seen || len(h.Entries) == 0 && oldest != seen
-	if isWhole && stopsShort {
-		h.Entries = append(h.Entries, gap(Entry{Tenant: s.Scope.Tenant(), Table: q.Table, Key: q.Key, VersionAfter: seen}, oldest))
+
+	// If the entries do not reach back to the version that the agent saw, outside writes lie between.
+	seen := r.Rows[n].Version
+	oldest := t.Version(current)
+	stopsShort := oldest != seen
+	if len(h.Entries) > 0 {
+		oldest = h.Entries[len(h.Entries)-1].VersionBefore
+		stopsShort = oldest > seen
 	}
-	return h, err
+	if stopsShort {
+		asSeen := Entry{Tenant: s.Scope.Tenant(), Table: q.Table, Key: q.Key, VersionAfter: seen}
+		h.Entries = append(h.Entries, gap(asSeen, oldest))
+	}
+	return h, nil
 }
 
 // listEntries returns a page of the entries that a filter lets through.
@@ -161,7 +183,8 @@ func listEntries(ctx context.Context, s session.Session, filter *tenancy.Filter,
 	}
 	q.From = auditlog.Latest
 	if page.Cursor != "" {
-		if q.From, err = strconv.ParseInt(page.Cursor, 10, 64); err != nil {
+		q.From, err = strconv.ParseInt(page.Cursor, 10, 64)
+		if err != nil {
 			return History{}, errCursor
 		}
 	}
@@ -193,7 +216,11 @@ func listEntries(ctx context.Context, s session.Session, filter *tenancy.Filter,
 	if err != nil {
 		return History{}, err
 	}
+	return historyPage(s, entries, next, ofOneRow), nil
+}
 
+// historyPage returns some entries as a page. Next is the first entry of the next page, or nil.
+func historyPage(s session.Session, entries []auditlog.Entry, next *auditlog.Entry, ofOneRow bool) History {
 	h := History{Entries: []Entry{}}
 	for _, e := range entries {
 		entry := entryOf(s, e)
@@ -208,7 +235,7 @@ func listEntries(ctx context.Context, s session.Session, filter *tenancy.Filter,
 			h.addGapTo(entryOf(s, *next))
 		}
 	}
-	return h, nil
+	return h
 }
 
 // leadsTo reports whether an entry left the very row that a newer one, which may be nil, has written.

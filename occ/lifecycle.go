@@ -12,8 +12,8 @@ import (
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
-// A Lifecycle is a [Rule] that lists the states of a field, and the moves between
-// them. A write that leaves the state alone is not its concern, nor is a delete.
+// A Lifecycle is a [Rule] that makes a field a state machine: it lists the states, and the
+// transitions between them. A write that leaves the state alone is not its concern, nor is a delete.
 type Lifecycle[Row any, State cmp.Ordered] struct {
 	// Name names the rule in a refusal. The default is "lifecycle".
 	Name string
@@ -34,14 +34,17 @@ func (l Lifecycle[Row, State]) compile(_ *Row, t *row.Table) (row.Rule, error) {
 		return r, errors.New("it needs a State function and an Initial state")
 	}
 	for _, state := range l.states() {
-		if (len(l.Next[state]) == 0) != slices.Contains(l.Terminal, state) {
+		hasNext := len(l.Next[state]) > 0
+		isTerminal := slices.Contains(l.Terminal, state)
+		if hasNext == isTerminal {
 			return r, fmt.Errorf("state %v must either have a Next state or be Terminal", state)
 		}
 	}
 	return r, nil
 }
 
-// check names only declared states, never the row's own values.
+// check refuses a transition that is not listed. Its errors name only declared states, and never the
+// row's own, which is the value of a column.
 func (l Lifecycle[Row, State]) check(c Change[Row]) error {
 	if c.New == nil {
 		return nil
@@ -53,7 +56,8 @@ func (l Lifecycle[Row, State]) check(c Change[Row]) error {
 		}
 		return fmt.Errorf("a new row must start in %s", either(l.Initial))
 	}
-	switch from := l.State(*c.Old); {
+	from := l.State(*c.Old)
+	switch {
 	case from == to || slices.Contains(l.Next[from], to):
 		return nil
 	case slices.Contains(l.Terminal, from):
@@ -79,7 +83,8 @@ func names[State any](states []State) []string {
 func (l Lifecycle[Row, State]) states() []State {
 	all := slices.Concat(l.Initial, l.Terminal)
 	for from, next := range l.Next {
-		all = append(append(all, from), next...)
+		all = append(all, from)
+		all = append(all, next...)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
@@ -109,6 +114,7 @@ func (l Lifecycle[Row, State]) Mermaid() string {
 	return b.String()
 }
 
+// mermaidText escapes the characters that Mermaid would take for syntax.
 func mermaidText(text string) string {
 	var b strings.Builder
 	for _, r := range cmp.Or(text, " ") {

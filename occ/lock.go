@@ -17,8 +17,8 @@ import (
 // have limits of their own.
 const maxLockWait = time.Hour
 
-// updateLocked is the life of an Update or a Delete with Lock: the read, the decision and the commit
-// share one transaction. If that fails, the write alone is sent again, without the lock.
+// updateLocked runs an Update or a Delete with Lock, which is pessimistic locking: the read, the decision
+// and the commit share one transaction. If that fails, the write alone is sent again, without the lock.
 func (c *call) updateLocked(ctx context.Context, ch row.Change, fn decider) error {
 	if c.session.Traits.MultiPrimary {
 		return failure.Invalid("Lock would hold %s on only one node of the cluster: use TakeTurn, which holds on all", ch.Ref)
@@ -33,8 +33,8 @@ func (c *call) updateLocked(ctx context.Context, ch row.Change, fn decider) erro
 		}
 		defer t.Close()
 		c.session = c.session.Holding(t)
-		// In a statement of its own: a locking read that waited sees the winner's
-		// row, but its subqueries do not see the winner's key.
+		// Whoever had the lock before may have run this same request. That takes a statement of its own
+		// to find out: a locking read that has waited sees their row, but its subqueries miss their key.
 		if err := c.request.Check(ctx, c.session); err != nil {
 			return err
 		}
@@ -58,8 +58,8 @@ func (c *call) updateLocked(ctx context.Context, ch row.Change, fn decider) erro
 func awaitLock(ctx context.Context, s session.Session, ch *row.Change, limit time.Duration) (*session.Txn, error) {
 	start := time.Now()
 	for failures := 1; ; failures++ {
-		wait := min(max(limit-time.Since(start), 0), maxLockWait)
-		t, err := tryLock(ctx, s, ch, wait)
+		left := max(limit-time.Since(start), 0)
+		t, err := tryLock(ctx, s, ch, min(left, maxLockWait))
 		if err == nil {
 			return t, nil
 		}
@@ -76,6 +76,7 @@ func awaitLock(ctx context.Context, s session.Session, ch *row.Change, limit tim
 	}
 }
 
+// tryLock is one try of awaitLock, in a new transaction.
 func tryLock(ctx context.Context, s session.Session, ch *row.Change, wait time.Duration) (*session.Txn, error) {
 	t, err := s.Begin(ctx, driver.Locking)
 	if err != nil {
@@ -88,7 +89,8 @@ func tryLock(ctx context.Context, s session.Session, ch *row.Change, wait time.D
 		}
 	}()
 	how := driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0}
-	if err := t.WithLockTimeout(wait, func() error { return lockWithGuards(ctx, t, ch, how) }); err != nil {
+	err = t.WithLockTimeout(wait, func() error { return lockWithGuards(ctx, t, ch, how) })
+	if err != nil {
 		return nil, err
 	}
 	locked = true
@@ -134,6 +136,8 @@ func lockGuard(ctx context.Context, t *session.Txn, guard row.Ref, how driver.St
 	return err
 }
 
+// lockRow locks a row and returns it. On PostgreSQL a locking read may miss a row that was deleted and
+// inserted again while it waited, so there it looks again.
 func lockRow(ctx context.Context, t *session.Txn, ref row.Ref, how driver.Statement) (reflect.Value, error) {
 	locked, err := t.Get(ctx, ref, how)
 	if err == nil && !locked.IsValid() && t.Traits.MaySkipRows {

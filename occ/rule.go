@@ -35,7 +35,13 @@ type ruleFunc[Row any] func(*row.Table) (row.Rule, error)
 func (f ruleFunc[Row]) compile(_ *Row, t *row.Table) (row.Rule, error) { return f(t) }
 
 func changeOf[Row any](w *row.Write) Change[Row] {
-	return Change[Row]{Actor{w.Actor, w.Model}, w.Roles, pointer[Row](w.Old), pointer[Row](w.New), w.Override}
+	return Change[Row]{
+		Actor:    Actor{ID: w.Actor, Model: w.Model},
+		Roles:    w.Roles,
+		Old:      pointer[Row](w.Old),
+		New:      pointer[Row](w.New),
+		Override: w.Override,
+	}
 }
 
 var errNilFunc = errors.New("its function is nil")
@@ -53,8 +59,8 @@ func Check[Row any](name string, check func(Change[Row]) error) Rule[Row] {
 	})
 }
 
-// Guarded returns a rule that queries other rows. Check runs in the commit's
-// transaction, after all its writes. Any error from it is a refusal, except one from
+// Guarded returns a rule that queries other rows, and is safe from write skew. Check runs in the
+// commit's transaction, after all its writes. Any error from it is a refusal, except one from
 // the database. The commit holds a connection, so check must query through tx and never
 // through the pool, and guard must not query at all.
 //
@@ -76,12 +82,14 @@ func Guarded[Row, DBTX any](
 	})
 }
 
-// querying returns a function of the user's that takes a table's DBTX, without its types.
+// querying wraps a function of the user's that takes sqlc's DBTX, so that a commit can call it without
+// knowing its types. It checks that the DBTX is the table's.
 func querying[Row, DBTX any](t *row.Table, fn func(context.Context, DBTX, Change[Row]) error) (row.Effect, error) {
 	run := func(ctx context.Context, tx any, w *row.Write) error { return fn(ctx, tx.(DBTX), changeOf[Row](w)) }
 	if fn == nil {
 		return run, errNilFunc
-	} else if _, fits := t.Catalog.Handle.(DBTX); !fits {
+	}
+	if _, fits := t.Catalog.Handle.(DBTX); !fits {
 		return run, fmt.Errorf("its function takes a %s, where it should take sqlc's DBTX", reflect.TypeFor[DBTX]())
 	}
 	return run, nil

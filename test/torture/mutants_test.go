@@ -64,7 +64,7 @@ var mutants = []mutant{
 		name: "no triggers",
 		edits: []edit{
 			{"internal/migration/*.sql.tmpl", "{{if not .NoTrigger}}", "{{if false}}"},
-			{"occ/define.go", `case spec.Triggers && found.Versioning.Problem != "":`, "case false:"}, // or start-up would refuse
+			{"occ/define.go", `case t.Spec.Triggers && found.Versioning.Problem != "":`, "case false:"}, // or start-up would refuse
 		},
 		breaks: []history.Property{history.Versions, history.Linearizable},
 	},
@@ -76,7 +76,7 @@ var mutants = []mutant{
 	{
 		name: "a turn renewed for ever",
 		edits: []edit{
-			{"occ/internal/queue/holder.go", "over = t.giveUpTicket(over)", "_ = t"},
+			{"occ/internal/queue/holder.go", "ended = t.giveUpTicket(ended)", "_ = t"},
 			{"test/torture/client_test.go", "patience = 2 * time.Minute", "patience = 15 * time.Second"},
 		},
 		breaks: []history.Property{history.Leaks},
