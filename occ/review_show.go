@@ -58,7 +58,8 @@ func (db *DB) review(ctx context.Context, id string, options reviewOptions) (Rev
 	default:
 		err = db.showValues(asOwner, s, stored, &r)
 	}
-	if errors.Is(err, ErrReviewClosed) { // just now
+	// It may have been closed just now, and an action may then refuse to do again what its approval has done.
+	if errors.Is(err, ErrReviewClosed) || r.Obstacle == ObstacleRefused {
 		_, _, closed, _ := db.findReview(ctx, id)
 		if closed != nil && closed.State != review.Open {
 			r, _ = reviewOf(closed)
