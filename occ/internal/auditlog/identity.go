@@ -85,7 +85,7 @@ func (sp *Span) Identity(ctx context.Context, read func(now int64) Reading) (Ide
 	if err != nil {
 		return Unknown, err
 	}
-	now, err := session.Query(ctx, sp.session, driver.Read, func(store driver.Store) (int64, error) { return store.Now(ctx) })
+	now, err := sp.session.Now(ctx)
 	if err != nil {
 		return Unknown, err
 	}
