@@ -113,15 +113,16 @@ func (d Dialect) blockComment(s string) Token {
 var dollarQuote = regexp.MustCompile(`^\$(?:[a-zA-Z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
 
 func (d Dialect) parameterOrDollarString(s string) Token {
+	afterNumber := strings.TrimLeft(s[1:], "0123456789")
+	text := s[:len(s)-len(afterNumber)]
+	if text != "$" {
+		return Token{Kind: Parameter, Text: text}
+	}
+	// This comes second, since each use of the pattern takes time in proportion to all of s.
 	if quote := dollarQuote.FindString(s); quote != "" {
 		return enclosed(String, s, quote, quote)
 	}
-	afterNumber := strings.TrimLeft(s[1:], "0123456789")
-	text := s[:len(s)-len(afterNumber)]
-	if text == "$" {
-		return Token{Kind: Mark, Text: text}
-	}
-	return Token{Kind: Parameter, Text: text}
+	return Token{Kind: Mark, Text: text}
 }
 
 // quoted takes a string or a quoted name, if s begins with one.
