@@ -70,28 +70,11 @@ func (s Server) NewURL(t testing.TB) string {
 	}
 
 	name := "occ_test_" + strings.ToLower(rand.Text()[:12])
-	admin := Open(t, server)
-	admin.SetMaxIdleConns(0)
-	Exec(t, admin, "CREATE DATABASE "+name)
-	t.Cleanup(func() { s.drop(t, admin, name) })
+	admin := adminOf(t, server)
+	admin.create(t, name)
+	t.Cleanup(func() { admin.drop(t, name) })
 	u.Path = "/" + name
 	return u.String()
-}
-
-func (s Server) drop(t testing.TB, admin *sql.DB, name string) {
-	t.Helper()
-	admin.SetMaxIdleConns(1)        // to connect costs more than these statements
-	drop := "DROP DATABASE " + name //nolint:gosec // NewURL made the name, of letters and digits
-	if s.Engine == dburl.Postgres {
-		// PgBouncer keeps its connections, and may be making one. WITH (FORCE) needs PostgreSQL 13.
-		evict := "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '" + name + "'"
-		Exec(t, admin, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false", evict)
-		if _, err := admin.ExecContext(context.Background(), drop); err == nil {
-			return
-		}
-		Exec(t, admin, evict)
-	}
-	Exec(t, admin, drop)
 }
 
 // Open returns a pool for a URL, which is closed when the test ends.
