@@ -42,13 +42,19 @@ func (w *world) occupy(v *service, connections int) (release func()) {
 	return release
 }
 
-// awaitRenewal returns once a time in the database has moved on. It fails the test if that
-// takes so long that any of the leases here would have run out.
-func (w *world) awaitRenewal(query string) {
+// awaitRenewal returns once some times in the database have all moved on. It fails the test if
+// that takes so long that any of the leases here would have run out.
+func (w *world) awaitRenewal(queries ...string) {
 	w.Helper()
-	before, began := w.number(query), time.Now()
-	w.poll(query, func(now int64) bool { return now > before || time.Since(began) > 20*time.Second })
-	w.equal(query+" has moved on", w.number(query) > before, true)
+	began := time.Now()
+	before := map[string]int64{}
+	for _, query := range queries {
+		before[query] = w.number(query)
+	}
+	for query, then := range before {
+		w.poll(query, func(now int64) bool { return now > then || time.Since(began) > 20*time.Second })
+		w.equal(query+" has moved on", w.number(query) > then, true)
+	}
 }
 
 func TestALivingHolderKeepsItsLeaseThoughThePoolIsFull(t *testing.T) {
@@ -63,9 +69,11 @@ func TestALivingHolderKeepsItsLeaseThoughThePoolIsFull(t *testing.T) {
 			w.ok(failedOnce(v.Once(ctx, fmt.Sprint(size), nil, func(ctx context.Context) ([]byte, error) {
 				return nil, v.accounts.Claim(ctx, taskOne, func(ctx context.Context, _ account) error {
 					release = w.occupy(v, size)
-					w.awaitRenewal("SELECT held_until FROM occ_leases WHERE row_key = '1'")
-					w.awaitRenewal("SELECT held_until FROM occ_requests WHERE NOT answered")
-					w.awaitRenewal("SELECT max(expires_at) FROM occ_turns")
+					w.awaitRenewal(
+						"SELECT held_until FROM occ_leases WHERE row_key = '1'",
+						"SELECT held_until FROM occ_requests WHERE NOT answered",
+						"SELECT max(expires_at) FROM occ_turns",
+					)
 					w.ok(failed(v.Renew(ctx, remote.Token)))
 					w.ok(v.Release(ctx, remote.Token, true))
 					return ctx.Err()

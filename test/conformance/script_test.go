@@ -259,13 +259,16 @@ func (w *world) until(query string, want int64) {
 	w.poll(query, func(got int64) bool { return got == want })
 }
 
+// poll repeats a query until its answer is enough. The longer that takes, the less often it asks.
 func (w *world) poll(query string, enough func(int64) bool) {
 	w.Helper()
-	interval := 2 * time.Millisecond
+	shortest := 2 * time.Millisecond
 	if strings.Contains(query, "innodb") {
-		interval = 150 * time.Millisecond // InnoDB refreshes its view of transactions only after 0.1 s without a read
+		shortest = 150 * time.Millisecond // InnoDB refreshes its view of transactions only after 0.1 s without a read
 	}
+	began := time.Now()
 	for got := w.number(query); !enough(got); got = w.number(query) {
+		interval := max(shortest, min(time.Since(began)/8, 100*time.Millisecond))
 		select {
 		case <-time.After(interval):
 		case <-w.ctx.Done():

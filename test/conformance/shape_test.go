@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/occkit/occkit/internal/dbtest/adopted"
 	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/internal/migration"
 	"github.com/occkit/occkit/internal/project"
 )
 
@@ -59,7 +61,22 @@ func (w *world) shapeOf(table string) shape {
 // adopt installs the triggers of a shape on a table that has none.
 func (w *world) adopt(table string, s shape) {
 	w.Helper()
-	w.sql(adopted.Script(w, w.server.Engine, w.schemaText(w.schemaName()), s.entry(table)).Guards...)
+	w.sql(w.adoption(table, s).Guards...)
+}
+
+// adoptions holds the migration.Script for each engine, table and shape, since every world needs some.
+var adoptions sync.Map
+
+// adoption returns the migration that gives a table a shape.
+func (w *world) adoption(table string, s shape) migration.Script {
+	w.Helper()
+	key := fmt.Sprintln(w.server.Engine, table, s)
+	if known, ok := adoptions.Load(key); ok {
+		return known.(migration.Script)
+	}
+	script := adopted.Script(w, w.server.Engine, w.schemaText(w.schemaName()), s.entry(table))
+	adoptions.Store(key, script)
+	return script
 }
 
 // adoptIn gives the copy of accounts in another PostgreSQL schema the shape of the original.
@@ -75,7 +92,7 @@ func (w *world) adoptIn(schema string) {
 func (w *world) dropTriggers(table string) {
 	w.Helper()
 	from := w.shapeOf(table)
-	for _, statement := range adopted.Script(w, w.server.Engine, w.schemaText(w.schemaName()), from.entry(table)).Down {
+	for _, statement := range w.adoption(table, from).Down {
 		if !strings.Contains(statement, "DROP COLUMN") {
 			w.sql(statement)
 		}

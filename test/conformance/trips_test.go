@@ -57,13 +57,14 @@ func TestEachKindOfCallTakesFewRoundTrips(t *testing.T) {
 		} {
 			proxy := netfault.New(w, w.url)
 			v := w.open(setup{url: proxy.URL, poolSize: 1, accounts: c.config})
+			most := map[string]int64{"pgx": c.pgx, "mysql": c.mysql}[strings.Replace(w.name, "mariadb", "mysql", 1)]
 			fewest := int64(1 << 30) // the first ones prepare, and a pool may ping an idle connection
-			for range 4 {
+			for tries := 0; tries < 4 && fewest > most; tries++ {
 				serial++
 				fewest = min(fewest, proxy.Measure(func() { w.ok(c.call(v, occ.Idempotent(fmt.Sprint(serial), nil))) }).Trips)
 			}
 			w.Logf("%s: %d", c.name, fewest)
-			if most := map[string]int64{"pgx": c.pgx, "mysql": c.mysql}[strings.Replace(w.name, "mariadb", "mysql", 1)]; fewest > most {
+			if fewest > most {
 				w.Errorf("%s takes %d round trips, and should take %d at most", c.name, fewest, most)
 			}
 		}
