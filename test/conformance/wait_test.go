@@ -316,23 +316,59 @@ func TestAThousandWaitersOnSQLiteAreAllWoken(t *testing.T) {
 	}, "sqlite")
 }
 
+// holdTurns has another process add 1 to accounts 1 to n, and hold their turns until release is
+// called. The tickets need no renewal, so they last however slow the machine is.
+func (w *world) holdTurns(n int64) (release func()) {
+	w.Helper()
+	other := w.open(setup{})
+	w.sql("CREATE TABLE tickets AS SELECT * FROM occ_turns")
+	for id := range n {
+		w.ok(failed(other.accounts.Update(w.ctx, id+1, func(_ context.Context, a *account) error {
+			w.sql("INSERT INTO tickets SELECT * FROM occ_turns WHERE queue NOT IN (SELECT queue FROM tickets)")
+			a.Balance++
+			return nil
+		}, occ.TakeTurn())))
+	}
+	w.rows("tickets", n)
+
+	farOff := fmt.Sprint(time.Now().Add(time.Hour).UnixMicro())
+	w.sql("UPDATE tickets SET expires_at = "+farOff, "DELETE FROM occ_turns", "INSERT INTO occ_turns SELECT * FROM tickets")
+	return func() { w.sql("DELETE FROM occ_turns WHERE holder IN (SELECT holder FROM tickets)") }
+}
+
 func TestWaitersForTheTurnsOfTwoHundredRowsCostAHundredRoundTripsASecondAtMost(t *testing.T) {
 	each(t, func(w *world) {
 		w.addTasks(200)
 		proxy := netfault.New(w, w.url)
-		v, other := w.open(setup{url: proxy.URL}), w.open(setup{})
-		var ends []func() error
-		for id := range int64(200) {
-			ends = append(ends, w.pause(other, id+1, add(1), occ.TakeTurn()))
+		v := w.open(setup{url: proxy.URL})
+		release := w.holdTurns(200)
+
+		// A call whose look at the queue fails, or takes many seconds, goes on without its turn.
+		// Such a call starts again here, so that all 200 are waiting when the cost is measured.
+		var released atomic.Bool
+		deposit := func(_ context.Context, a *account) error {
+			if !released.Load() {
+				return errRefused
+			}
+			a.Balance++
+			return nil
 		}
-		for id := range int64(200) {
-			ends = append(ends, start(func() error { return failed(v.accounts.Update(w.ctx, id+1, add(1))) }))
-		}
+		wait := start(func() error {
+			return errors.Join(together(200, func(i int) error {
+				for {
+					_, err := v.accounts.Update(w.ctx, int64(i+1), deposit)
+					if !errors.Is(err, errRefused) {
+						return err
+					}
+				}
+			})...)
+		})
 		w.until("SELECT count(*) FROM occ_turns", 400)
 		w.staysCheap(proxy, v)
-		for _, end := range ends {
-			w.ok(end())
-		}
+
+		released.Store(true)
+		release()
+		w.ok(wait())
 		w.rows("accounts WHERE balance = 102", 200)
 	}, servers...)
 }
