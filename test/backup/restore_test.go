@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -192,14 +193,23 @@ func TestATriggerOfTheUsersThatSpoilsABackupIsNamed(t *testing.T) {
 	p.says(p.occ(1, "check", "--strict", "--db", db.url), "warning: orders: ", "trigger own", "BEGIN … END")
 }
 
+// clientAdvice matches the comment that gives a migration's flag for the mysql client.
+var clientAdvice = regexp.MustCompile(`-- To run this file with the mysql client, pass it (\S+)`)
+
 func TestTheMySQLClientRunsAMigrationAsItsCommentSays(t *testing.T) {
 	onInnoDB(t, func(t *testing.T, server dbtest.Server) {
 		p := newProject(t, server, golangMigrate, createOrders+createItems)
 		p.occ(0, "adopt", "orders", "--no-generate")
 		p.occ(0, "adopt", "items", "--existing", "--no-generate")
 		db := p.newDatabase()
-		for _, name := range []string{"001_tables", "002_occ_orders", "003_occ_items"} {
-			p.ok(db.load(p.read("migrations/"+name+".up.sql"), "--delimiter=//"))
+		p.ok(db.load(p.read("migrations/001_tables.up.sql")))
+		for _, name := range []string{"002_occ_orders", "003_occ_items"} {
+			script := p.read("migrations/" + name + ".up.sql")
+			advice := clientAdvice.FindStringSubmatch(script)
+			if advice == nil {
+				t.Fatalf("%s does not say how to run it with the mysql client", name)
+			}
+			p.ok(db.load(script, advice[1]))
 		}
 		p.ok(db.load(p.occ(0, "schema")))
 		p.passes(db.restored())
