@@ -66,7 +66,7 @@ func (r Review) Approval(reviewer string) Approval {
 //
 // An action runs again on fresh rows, and is committed only if it does what the preview showed: it
 // writes the same rows, sets each number to the same value or moves it by the same amount, and meets
-// no other gate. Otherwise the error is a [*PreviewChangedError]. The action's own error is returned as it is.
+// no other gate. Otherwise the error is a [*PreviewChangedError].
 //
 // Any other review holds values. A change to a document is merged, by member, with those that others
 // have made. The error is [ErrConflict] if the review has a [Review.Obstacle], if a row is no longer as
@@ -104,7 +104,7 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 		return closed
 	}
 	if errors.Is(err, errPreviewChanged) {
-		return db.previewChanged(ctx, id, a)
+		return db.previewChanged(ctx, id, a, err)
 	}
 	return err
 }

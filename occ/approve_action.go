@@ -1,6 +1,7 @@
 package occ
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +14,13 @@ import (
 )
 
 // A PreviewChangedError says that an action was not approved, since it would no longer do what its
-// reviewer was shown. Nothing is written, and the review stays open. It matches [ErrConflict].
+// reviewer was shown. Nothing is written, and the review stays open. It matches [ErrConflict] and, if
+// the action or a rule now refuses, their error too.
 type PreviewChangedError struct {
 	// Review has the new preview, with the same edits.
 	Review Review
+
+	cause error
 }
 
 // Error names the review.
@@ -24,19 +28,19 @@ func (e *PreviewChangedError) Error() string {
 	return fmt.Sprintf("occ: the action of review %s would no longer do what its preview showed: look at the new one, and approve that", e.Review.ID)
 }
 
-// Unwrap returns ErrConflict.
-func (e *PreviewChangedError) Unwrap() error { return ErrConflict }
+// Unwrap returns an error that matches ErrConflict and any refusal.
+func (e *PreviewChangedError) Unwrap() error { return cmp.Or(e.cause, ErrConflict) }
 
 // errPreviewChanged ends the call of such an approval. The caller sees it only if there is no new preview to be had.
 var errPreviewChanged = failure.New(ErrConflict, "the action would no longer do what its preview showed: read the review again")
 
 // previewChanged returns the error of an approval that has ended in errPreviewChanged.
-func (db *DB) previewChanged(ctx context.Context, id string, a Approval) error {
+func (db *DB) previewChanged(ctx context.Context, id string, a Approval, cause error) error {
 	r, err := db.review(ctx, id, reviewOptions{edited: a.Input})
 	if err != nil {
 		return errors.Join(errPreviewChanged, err)
 	}
-	return &PreviewChangedError{r}
+	return &PreviewChangedError{Review: r, cause: cause}
 }
 
 // approvalAttempts is the MaxAttempts of an action's approval. An action is quick, and a person waits for it.
@@ -62,7 +66,14 @@ func (db *DB) approveAction(ctx context.Context, s session.Session, r *review.Re
 
 	asAgent, c := a.newCall(ctx, consent.Reviewer)
 	c.approval.request, c.approval.consent, c.approval.shown = &a.request.Request, consent, shown
-	return c.runAction(asAgent, []Option{MaxAttempts(approvalAttempts)})
+	err = c.runAction(asAgent, []Option{MaxAttempts(approvalAttempts)})
+
+	byAction := c.refusal != nil && errors.Is(err, c.refusal)
+	byTable := errors.Is(err, ErrViolation) || errors.Is(err, ErrInvalid)
+	if (byAction || byTable) && isRefusal(err) { // and the preview did not
+		return errors.Join(errPreviewChanged, err)
+	}
+	return err
 }
 
 func (a *heldAction) obstacleError() error {

@@ -134,6 +134,10 @@ func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error
 		return History{}, err
 	}
 	n := slices.IndexFunc(r.Rows, func(of review.Row) bool { return of.Table == q.Table && of.Text == q.Key })
+	if n < 0 && r.Action != "" { // whose preview may have come to other rows than its first run
+		q.Review = ""
+		return db.History(ctx, q)
+	}
 	if n < 0 {
 		return History{}, failure.Invalid("review %s has no such row of %s", q.Review, q.Table)
 	}

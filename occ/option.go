@@ -154,7 +154,9 @@ func LeaseFor(d time.Duration) Option { return func(o *options) { o.leaseFor = &
 // [Config.MaxHold].
 func HoldFor(d time.Duration) Option { return func(o *options) { o.holdFor = &d } }
 
-// WaitToClaim makes a claim wait until there is something to claim, or its context ends.
+// WaitToClaim makes a claim wait until there is something to claim, or its context ends. A write
+// through the same DB wakes it at once. Otherwise it polls five times a second, or less often if many
+// workers are idle: they share a limit of 80 round trips a second.
 func WaitToClaim() Option { return func(o *options) { o.waitToClaim = true } }
 
 // readOptions sets the options of a call, from its context and from those that it was given.

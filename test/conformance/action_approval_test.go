@@ -92,10 +92,9 @@ func TestOfTwoRefundsThatTheCreditCoversOnceOnlyOneIsApproved(t *testing.T) {
 		r := w.refunder(setup{})
 		first, second := r.hold(w.ctx, largeRefund), r.hold(w.ctx, refund{Customer: 1, Ticket: 3, Cents: 60})
 		w.ok(r.Approve(w.ctx, first.ID, first.Approval("ann")))
-		w.is(r.Approve(w.ctx, second.ID, second.Approval("ann")), errNoCredit)
-
-		second, err := r.Review(w.ctx, second.ID)
-		w.ok(err)
+		err := r.Approve(w.ctx, second.ID, second.Approval("ann"))
+		w.is(err, errNoCredit)
+		second = w.previewChanged(err)
 		w.equal("the second", []any{second.State, second.Obstacle, second.Refusal, second.Stale, second.Version}, []any{occ.ReviewOpen, occ.ObstacleRefused, errNoCredit, true, 2})
 		w.is(r.Approve(w.ctx, second.ID, second.Approval("ann")), occ.ErrInvalid)
 

@@ -100,7 +100,7 @@ var mutants = []mutant{
 	},
 	{
 		name:   "no gate",
-		edits:  []edit{{"occ/internal/commit/rules.go", "case needsApproval && !x.Approved:", "case needsApproval && false:"}},
+		edits:  []edit{{"occ/internal/commit/rules.go", "if x.mustBeHeld(gates) {", "if x.DryRun {"}},
 		breaks: []history.Property{history.Gates},
 	},
 	{
