@@ -136,13 +136,13 @@ func (ls *Lines) pollOne(ctx context.Context, s session.Session, q Queue, within
 func List(ctx context.Context, s session.Session, queues []Queue) ([][]driver.Ticket, error) {
 	lists := make([][]driver.Ticket, len(queues))
 	return lists, s.Do(ctx, driver.Read, func(t *session.Txn) error {
-		QueueList(ctx, t, queues, lists)
+		ListInTxn(ctx, t, queues, lists)
 		return nil
 	})
 }
 
-// QueueList adds the queries of List to a transaction. Into has the tickets once that is flushed.
-func QueueList(ctx context.Context, t *session.Txn, queues []Queue, into [][]driver.Ticket) {
+// ListInTxn adds the queries of List to a transaction. Into has the tickets once that is flushed.
+func ListInTxn(ctx context.Context, t *session.Txn, queues []Queue, into [][]driver.Ticket) {
 	for from := 0; from < len(queues); from += driver.MaxList {
 		var (
 			names   [][]byte

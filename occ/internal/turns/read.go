@@ -181,7 +181,7 @@ func (c *Call) getMany(ctx context.Context, changes []row.Change) (contested []r
 		for i := range changes {
 			t.Read(changes[i].Ref, driver.Statement{}, &found[i])
 		}
-		queue.QueueList(ctx, t, queues, tickets)
+		queue.ListInTxn(ctx, t, queues, tickets)
 		return nil
 	})
 	if err != nil {
