@@ -3,6 +3,7 @@ package occhttp
 import (
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"net/http"
 	"regexp"
 	"slices"
@@ -10,41 +11,50 @@ import (
 	"strings"
 )
 
-// maxHeader is the longest header that is parsed, in bytes.
+// maxHeader is the most bytes in an If-Match, an If-None-Match or an Idempotency-Key.
 const maxHeader = 4096
 
 // ETag returns the strong entity tag of a row's version, such as "3" with its quotes. It is
 // for a body of your own that depends on the version alone. [WriteRow] adds a digest of the body.
 func ETag(version int64) string { return `"` + strconv.FormatInt(version, 10) + `"` }
 
-// rowTag names a row's version, for If-Match, and its bytes, for If-None-Match: the
-// same version looks different once the service lists another column.
+// rowTag returns the entity tag of a shown row. If-Match needs only its version. If-None-Match
+// also needs the digest, since a version looks different once the service lists another column.
 func rowTag(version int64, body []byte) string {
 	sum := sha256.Sum256(body)
 	return fmt.Sprintf(`"%d-%x"`, version, sum[:8])
 }
 
-// tagSyntax is what is between the quotes of an [ETag] or a rowTag.
+// tagSyntax matches what is between the quotes of an [ETag] or a [rowTag], and captures the version.
 var tagSyntax = regexp.MustCompile(`^(0|-?[1-9][0-9]*)(?:-[0-9a-f]{16})?$`)
 
-// A tagList is an If-Match or an If-None-Match. Tags that are not ours match no row,
-// and are left out.
+// A tagList is an If-Match or an If-None-Match header. Tags that this package did not make can
+// match no row, and are left out.
 type tagList struct {
-	given, star  bool
-	strong, weak []int64  // versions
-	tags         []string // whole, with their quotes
+	given        bool     // the header has "*" or at least one tag, ours or not
+	star         bool     // the header is "*"
+	strong, weak []int64  // the versions in the strong tags, and in those that start with W/
+	tags         []string // the tags with their quotes, and without W/
 }
 
-// matches is the strong comparison of RFC 9110, and matchesWeakly the weak one.
+// matches is the strong comparison of RFC 9110.
 func (l tagList) matches(version int64) bool { return l.star || slices.Contains(l.strong, version) }
 
+// matchesWeakly is the weak comparison of RFC 9110.
 func (l tagList) matchesWeakly(version int64) bool {
 	return l.matches(version) || slices.Contains(l.weak, version)
 }
 
-// parseTags reads "*" or a list of entity tags. It does not split at commas, which
-// a tag may contain.
-func parseTags(lines []string) (l tagList, ok bool) {
+// newest returns the highest version among the strong tags or, with none, one that no row has.
+func (l tagList) newest() int64 {
+	if len(l.strong) == 0 {
+		return math.MinInt64
+	}
+	return slices.Max(l.strong)
+}
+
+// parseTags reads the lines of a header that is "*" or a list of entity tags.
+func parseTags(lines []string) (list tagList, ok bool) {
 	rest := strings.Trim(strings.Join(lines, ","), " \t")
 	if len(rest) > maxHeader {
 		return tagList{}, false
@@ -53,48 +63,66 @@ func parseTags(lines []string) (l tagList, ok bool) {
 		return tagList{given: true, star: true}, true
 	}
 	for {
-		if rest = strings.TrimLeft(rest, ", \t"); rest == "" {
-			return l, true
+		rest = strings.TrimLeft(rest, ", \t")
+		if rest == "" {
+			return list, true
 		}
-		var (
-			opaque               string
-			weak, opened, closed bool
-		)
-		rest, weak = strings.CutPrefix(rest, "W/")
-		rest, opened = strings.CutPrefix(rest, `"`)
-		opaque, rest, closed = strings.Cut(rest, `"`)
-		rest = strings.TrimLeft(rest, " \t")
-		isQuoted := opened && closed
-		endsElement := rest == "" || rest[0] == ','
-		hasControl := strings.ContainsFunc(opaque, func(r rune) bool { return r <= ' ' || r == 0x7f })
-		if !isQuoted || !endsElement || hasControl {
+		var tag entityTag
+		tag, rest, ok = cutTag(rest)
+		if !ok {
 			return tagList{}, false
 		}
-		l.given = true
-		m := tagSyntax.FindStringSubmatch(opaque)
-		if m == nil {
-			continue
-		}
-		l.tags = append(l.tags, `"`+opaque+`"`)
-		switch version, err := strconv.ParseInt(m[1], 10, 64); {
-		case err != nil:
-		case weak:
-			l.weak = append(l.weak, version)
-		default:
-			l.strong = append(l.strong, version)
-		}
+		list.add(tag)
 	}
 }
 
-func preconditions(r *http.Request) (match, noneMatch tagList, err error) {
-	match, ok := parseTags(r.Header.Values("If-Match"))
+type entityTag struct {
+	text   string // between the quotes
+	isWeak bool
+}
+
+// cutTag reads the entity tag at the start of a list, and returns what follows it. It goes by
+// quotes and not by commas, since a tag may contain a comma.
+func cutTag(list string) (tag entityTag, rest string, ok bool) {
+	rest, isWeak := strings.CutPrefix(list, "W/")
+	rest, opened := strings.CutPrefix(rest, `"`)
+	text, rest, closed := strings.Cut(rest, `"`)
+	rest = strings.TrimLeft(rest, " \t")
+
+	isQuoted := opened && closed
+	endsElement := rest == "" || rest[0] == ','
+	hasControl := strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r == 0x7f })
+	return entityTag{text: text, isWeak: isWeak}, rest, isQuoted && endsElement && !hasControl
+}
+
+func (l *tagList) add(tag entityTag) {
+	l.given = true
+	match := tagSyntax.FindStringSubmatch(tag.text)
+	if match == nil {
+		return
+	}
+	l.tags = append(l.tags, `"`+tag.text+`"`)
+	version, err := strconv.ParseInt(match[1], 10, 64)
+	if err != nil { // too large for a version
+		return
+	}
+	if tag.isWeak {
+		l.weak = append(l.weak, version)
+	} else {
+		l.strong = append(l.strong, version)
+	}
+}
+
+func parsePreconditions(r *http.Request) (ifMatch, ifNoneMatch tagList, err error) {
+	ifMatch, ok := parseTags(r.Header.Values("If-Match"))
 	if !ok {
-		return match, noneMatch, badTags("If-Match")
+		return tagList{}, tagList{}, badTags("If-Match")
 	}
-	if noneMatch, ok = parseTags(r.Header.Values("If-None-Match")); !ok {
-		return match, noneMatch, badTags("If-None-Match")
+	ifNoneMatch, ok = parseTags(r.Header.Values("If-None-Match"))
+	if !ok {
+		return tagList{}, tagList{}, badTags("If-None-Match")
 	}
-	return match, noneMatch, nil
+	return ifMatch, ifNoneMatch, nil
 }
 
 // NotModified sets the ETag of a GET or HEAD response, and reports whether the
@@ -102,22 +130,24 @@ func preconditions(r *http.Request) (match, noneMatch tagList, err error) {
 // version, 412 if If-Match does not, or 400 if either is malformed. It is for a body
 // that depends on the version alone. [WriteRow] needs no such promise.
 func NotModified(w http.ResponseWriter, r *http.Request, version int64) bool {
-	return notModified(w, r, version, ETag(version))
+	return answerByPreconditions(w, r, version, ETag(version))
 }
 
-func notModified(w http.ResponseWriter, r *http.Request, version int64, tag string) bool {
-	match, noneMatch, err := preconditions(r)
-	if err == nil && match.given && !match.matches(version) {
-		err = errPrecondition
-	}
+// answerByPreconditions is [NotModified] for a response with any entity tag.
+func answerByPreconditions(w http.ResponseWriter, r *http.Request, version int64, tag string) (answered bool) {
+	ifMatch, ifNoneMatch, err := parsePreconditions(r)
 	if err != nil {
 		WriteError(w, r, err)
 		return true
 	}
-	w.Header().Set("ETag", tag)
-	if !noneMatch.star && !slices.Contains(noneMatch.tags, tag) {
-		return false
+	if ifMatch.given && !ifMatch.matches(version) {
+		WriteError(w, r, errPreconditionFailed)
+		return true
 	}
-	w.WriteHeader(http.StatusNotModified)
-	return true
+	w.Header().Set("ETag", tag)
+	clientHasIt := ifNoneMatch.star || slices.Contains(ifNoneMatch.tags, tag)
+	if clientHasIt {
+		w.WriteHeader(http.StatusNotModified)
+	}
+	return clientHasIt
 }

@@ -11,24 +11,29 @@ import (
 	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/occkit/occkit/occ"
 )
 
-const replayedHeader = "Idempotent-Replayed"
+const (
+	replayedHeader = "Idempotent-Replayed"
+	// maxKeyLength is the most characters in an Idempotency-Key, less its quotes and escapes.
+	maxKeyLength = 255
+)
 
-// contentHeaders are always replayed. Any other may be a credential, or be about
-// one exchange only.
+// contentHeaders are the response headers that are always stored and replayed. Any other may
+// hold a credential, or be about one exchange only.
 var contentHeaders = []string{
 	"Accept-Patch", "Allow", "Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language",
 	"Content-Location", "Content-Security-Policy", "Content-Type", "ETag", "Expires", "Last-Modified",
 	"Link", "Location", "Preference-Applied", "Vary", "X-Content-Type-Options",
 }
 
-// The draft makes the header an Item of RFC 8941 whose value is a String. An Item
-// may have parameters, which mean nothing here.
+// The IETF's draft of Idempotency-Key makes it a structured field (RFC 8941): a string in quotes,
+// which may be followed by parameters. Those mean nothing here, and are skipped.
 const (
 	sfString    = `"((?:[ !#-\[\]-~]|\\["\\])*)"`
 	sfParameter = `; *[a-z*][a-z0-9_.*-]*(?:=(?:` + sfString + `|[!#-+\--:<-~]+))?`
@@ -47,12 +52,14 @@ func parseKey(lines []string) (key string, err error) {
 		return "", errBadKey
 	}
 	line := strings.Trim(lines[0], " \t")
-	if m := quotedKey.FindStringSubmatch(line); m != nil {
-		key = unescape.Replace(m[1])
-	} else if bareKey.MatchString(line) {
+	quoted := quotedKey.FindStringSubmatch(line)
+	switch {
+	case quoted != nil:
+		key = unescape.Replace(quoted[1])
+	case bareKey.MatchString(line):
 		key = line
 	}
-	if key == "" || len(key) > 255 {
+	if key == "" || len(key) > maxKeyLength {
 		return "", errBadKey
 	}
 	return key, nil
@@ -61,52 +68,68 @@ func parseKey(lines []string) (key string, err error) {
 // fingerprint returns what makes two requests the same. It is a stored format. It
 // has no host, since a retry may reach another replica.
 func fingerprint(r *http.Request, body []byte) [][]byte {
-	sum := sha256.Sum256(body)
-	// http.StripPrefix cuts the URL, and leaves RequestURI whole.
-	parts := [][]byte{[]byte(r.Method), []byte(cmp.Or(r.RequestURI, r.URL.RequestURI())), sum[:]}
+	bodyDigest := sha256.Sum256(body)
+	uri := cmp.Or(r.RequestURI, r.URL.RequestURI()) // http.StripPrefix cuts the URL, and leaves RequestURI whole
+	parts := [][]byte{[]byte(r.Method), []byte(uri), bodyDigest[:]}
 	for _, name := range []string{"Content-Type", "If-Match", "If-None-Match"} {
 		parts = append(parts, []byte(strings.Join(r.Header.Values(name), ", ")))
 	}
 	return parts
 }
 
-var errMayChange = errors.New("the answer may change")
+// errNotFinal tells [occ.DB.Once] to store no response, so that a repeat runs the handler again.
+var errNotFinal = errors.New("occhttp: the response is not final")
 
-// once answers a request that has a key.
-func (m *Middleware) once(w http.ResponseWriter, r *http.Request, key string, next http.Handler) {
+// serveOnce answers a request that has an idempotency key. It runs the handler and stores the
+// response, unless a response is stored already, which it then replays.
+func (m *Middleware) serveOnce(w http.ResponseWriter, r *http.Request, key string, next http.Handler) {
 	body, err := m.readBody(w, r)
 	if err != nil {
 		WriteError(w, r, err)
 		return
 	}
-	var rec *recorder
+	var rec *recorder // nil unless the handler runs
 	stored, _, err := m.db.Once(r.Context(), key, fingerprint(r, body), func(ctx context.Context) ([]byte, error) {
 		rec = newRecorder(w, m.config.MaxStored)
 		inner := r.WithContext(ctx)
 		inner.Body = io.NopCloser(bytes.NewReader(body))
-		next.ServeHTTP(rec, inner)
-
-		// A handler that was cancelled may have given up with any error, or with no
-		// answer at all, which would pass for 200.
-		gaveUp := ctx.Err() != nil && (rec.status == 0 || rec.status >= http.StatusBadRequest)
-		rec.WriteHeader(http.StatusOK)
-		if gaveUp || *passageOf(r).unstored || mayChange(rec.status) {
-			return nil, errMayChange
-		}
-		return rec.response(m.replayed).encode()
+		return m.record(rec, inner, next)
 	})
-	switch {
-	case rec != nil && !rec.released && errors.Is(err, occ.ErrInFlight):
-		WriteError(w, r, err) // another run has taken over, and its answer is the one that counts
-	case rec != nil:
-		rec.finish() // only now, so that a client which has the answer finds it stored
-	case err != nil:
-		WriteError(w, r, err)
-	default:
+
+	if rec == nil {
+		if err != nil {
+			WriteError(w, r, err)
+			return
+		}
 		replay(w, r, stored)
+		return
 	}
+	// If another run has taken the key over, its response is the one that counts.
+	wasTakenOver := errors.Is(err, occ.ErrInFlight)
+	if wasTakenOver && !rec.streaming {
+		WriteError(w, r, err)
+		return
+	}
+	// The response is sent only now, so that a client which has it can rely on its being stored.
+	rec.finish()
 }
 
+// record runs the handler, and returns its response as it is to be stored, or [errNotFinal].
+func (m *Middleware) record(rec *recorder, r *http.Request, next http.Handler) ([]byte, error) {
+	next.ServeHTTP(rec, r)
+
+	// A handler that was cancelled may have given up with any error, or with no answer at all,
+	// which would pass for 200.
+	succeeded := rec.status != 0 && rec.status < http.StatusBadRequest
+	gaveUp := r.Context().Err() != nil && !succeeded
+	rec.WriteHeader(http.StatusOK) // as net/http does for a handler that wrote nothing
+	if gaveUp || *stateOf(r).skipStore || mayChange(rec.status) {
+		return nil, errNotFinal
+	}
+	return rec.storedResponse(m.replayedHeaders).encode()
+}
+
+// mayChange reports whether the same request could get another status later.
 func mayChange(status int) bool {
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestTimeout,
@@ -116,39 +139,59 @@ func mayChange(status int) bool {
 	return status >= http.StatusInternalServerError
 }
 
-// A response is a stored format: one line of JSON, and then the body.
-type response struct {
+// A storedResponse is kept under an idempotency key. Its encoding is a stored format: the exported
+// fields as one line of JSON, and then the body.
+type storedResponse struct {
 	Status   int         `json:"status"`
 	Header   http.Header `json:"header,omitempty"`
 	TooLarge bool        `json:"too_large,omitempty"` // the body was not kept
 	body     []byte
 }
 
-func (res response) encode() ([]byte, error) {
+func (res storedResponse) encode() ([]byte, error) {
 	head, err := json.Marshal(res)
-	return append(append(head, '\n'), res.body...), err
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(head, []byte("\n"), res.body), nil
 }
 
-func replay(w http.ResponseWriter, r *http.Request, stored []byte) {
-	var res response
+func decodeResponse(stored []byte) (storedResponse, error) {
 	head, body, _ := bytes.Cut(stored, []byte("\n"))
-	if json.Unmarshal(head, &res) != nil || res.Status < http.StatusOK {
-		WriteError(w, r, errors.New("occhttp: the stored response of an idempotency key is damaged"))
+	res := storedResponse{body: body}
+	err := json.Unmarshal(head, &res)
+	if err != nil || res.Status < http.StatusOK {
+		return storedResponse{}, errors.New("occhttp: the stored response of an idempotency key is damaged: see the table occ_requests")
+	}
+	return res, nil
+}
+
+// replay answers a request with the response that an earlier run of it stored.
+func replay(w http.ResponseWriter, r *http.Request, stored []byte) {
+	res, err := decodeResponse(stored)
+	if err != nil {
+		WriteError(w, r, err)
 		return
 	}
 	w.Header().Set(replayedHeader, "true")
 	if res.TooLarge {
-		if location := res.Header.Get("Location"); location != "" {
-			w.Header().Set("Location", location)
-		}
-		WriteError(w, r, &problem{
-			Status: http.StatusGone, Code: "response_not_stored", OriginalStatus: res.Status,
-			Detail: "This request was carried out, and answered with " + strconv.Itoa(res.Status) +
-				", but the response was too large to keep. Read the resource for the result.",
-		})
+		replayWithoutBody(w, r, res)
 		return
 	}
 	maps.Copy(w.Header(), res.Header)
 	w.WriteHeader(res.Status)
-	_, _ = w.Write(body) //nolint:gosec // the handler's own bytes, under its own Content-Type
+	_, _ = w.Write(res.body) //nolint:gosec // the handler's own bytes, under its own Content-Type
+}
+
+func replayWithoutBody(w http.ResponseWriter, r *http.Request, res storedResponse) {
+	if location := res.Header.Get("Location"); location != "" {
+		w.Header().Set("Location", location)
+	}
+	WriteError(w, r, &problem{
+		Status:         http.StatusGone,
+		Code:           "response_not_stored",
+		OriginalStatus: res.Status,
+		Detail: "This request was carried out, and answered with " + strconv.Itoa(res.Status) +
+			", but the response was too large to keep. Read the resource for the result.",
+	})
 }

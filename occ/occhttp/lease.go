@@ -3,7 +3,7 @@ package occhttp
 import (
 	"context"
 	"crypto/sha256"
-	"fmt"
+	"encoding/hex"
 	"net/http"
 
 	"github.com/occkit/occkit/occ/internal/offer"
@@ -14,7 +14,8 @@ const leaseHeader = "Occ-Lease"
 
 var errLeaseHeader = newProblem(http.StatusBadRequest, "bad_header", "Send one "+leaseHeader+" header, with the token that a claim returned, unchanged.")
 
-// withLease refuses an empty header, whose sender believes that its write is fenced.
+// withLease returns a context whose writes are fenced by the lease in a request's header, if it
+// has one. An empty header is refused, since its sender believes that the write is fenced.
 func withLease(ctx context.Context, r *http.Request) (context.Context, error) {
 	tokens := r.Header.Values(leaseHeader)
 	if len(tokens) == 0 {
@@ -27,30 +28,26 @@ func withLease(ctx context.Context, r *http.Request) (context.Context, error) {
 	return ctx, nil
 }
 
-// fleeting keeps an answer about a lease out of the idempotency store and of caches,
-// where it would outlive the lease.
-func fleeting(w http.ResponseWriter, r *http.Request) {
-	*passageOf(r).unstored = true
+// doNotStore keeps an answer out of the idempotency store and out of caches. It is for an answer
+// that holds only for a time, such as one about a lease.
+func doNotStore(w http.ResponseWriter, r *http.Request) {
+	*stateOf(r).skipStore = true
 	w.Header().Set("Cache-Control", "no-store")
 }
 
-func (s *resource[Row, Key, DBTX]) claim(op *offer.Operation[Row, Key, DBTX]) endpoint {
+func (res *resource[Row, Key, DBTX]) claim(op *offer.Operation[Row, Key, DBTX]) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		fleeting(w, r)
-		q := queryOf(r)
-		patience := q.patience(s.desk.Patience, 0)
-		if err := q.end(); err != nil {
+		doNotStore(w, r)
+		q := parseQuery(r)
+		timeout := q.takeTimeout(res.table.Waits, 0)
+		if err := q.finish(); err != nil {
 			return err
 		}
-		given, err := s.middleware.readObject(w, r, jsonType)
+		params, err := res.middleware.readObject(w, r, jsonType)
 		if err != nil {
 			return err
 		}
-		key := passageOf(r).key
-		if key != "" {
-			key = offer.CallersKey(r.Context(), "http", fmt.Sprintf("%x", sha256.Sum256([]byte(key))))
-		}
-		claimed, err := s.desk.Claim(r.Context(), op, given, key, patience)
+		claimed, err := res.table.Claim(r.Context(), op, params, claimKey(r), timeout)
 		if err != nil {
 			return err
 		}
@@ -58,41 +55,49 @@ func (s *resource[Row, Key, DBTX]) claim(op *offer.Operation[Row, Key, DBTX]) en
 	}
 }
 
-func (s *resource[Row, Key, DBTX]) renew(w http.ResponseWriter, r *http.Request) error {
-	token, err := leaseOf(w, r, queryOf(r))
-	if err != nil {
+// claimKey returns the idempotency key under which a request's claim is stored, or "". The
+// header's value is hashed, so that it fits beside the caller's name. The result is a stored format.
+func claimKey(r *http.Request) string {
+	key := stateOf(r).idempotencyKey
+	if key == "" {
+		return ""
+	}
+	digest := sha256.Sum256([]byte(key))
+	return offer.ScopedKey(r.Context(), "http", hex.EncodeToString(digest[:]))
+}
+
+func (res *resource[Row, Key, DBTX]) renew(w http.ResponseWriter, r *http.Request) error {
+	doNotStore(w, r)
+	token := r.Header.Get(leaseHeader)
+	if token == "" {
+		return errLeaseHeader
+	}
+	if err := parseQuery(r).finish(); err != nil {
 		return err
 	}
-	lease, err := s.desk.Renew(r.Context(), token)
+	lease, err := res.table.Renew(r.Context(), token)
 	if err != nil {
 		return err
 	}
 	return writeJSON(w, lease)
 }
 
-func (s *resource[Row, Key, DBTX]) release(w http.ResponseWriter, r *http.Request) error {
-	q := queryOf(r)
-	finished := q.text("finished")
-	token, err := leaseOf(w, r, q)
-	if err != nil {
+func (res *resource[Row, Key, DBTX]) release(w http.ResponseWriter, r *http.Request) error {
+	doNotStore(w, r)
+	token := r.Header.Get(leaseHeader)
+	if token == "" {
+		return errLeaseHeader
+	}
+	q := parseQuery(r)
+	finished := q.takeText("finished")
+	if err := q.finish(); err != nil {
 		return err
 	}
 	if finished != "true" && finished != "false" {
 		return projection.Refuse("say whether the work is done, with ?finished=true or ?finished=false")
 	}
-	if err := s.desk.Release(r.Context(), token, finished == "true"); err != nil {
+	if err := res.table.Release(r.Context(), token, finished == "true"); err != nil {
 		return err
 	}
-	w.WriteHeader(http.StatusNoContent)
-	return nil
-}
-
-// leaseOf returns the token of a request that is about a lease, and has read its query.
-func leaseOf(w http.ResponseWriter, r *http.Request, q *query) (string, error) {
-	fleeting(w, r)
-	token := r.Header.Get(leaseHeader)
-	if token == "" {
-		return "", errLeaseHeader
-	}
-	return token, q.end()
+	return noContent(w, r)
 }

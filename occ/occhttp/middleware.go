@@ -1,4 +1,7 @@
-// Package occhttp brings occ to HTTP, with net/http alone, so any router will do.
+// Package occhttp brings optimistic locking to HTTP, where a client reads in one request and
+// writes in another, and repeats a request whose answer it missed. A row's version becomes its
+// ETag, a write needs If-Match, and an Idempotency-Key makes a repeat harmless. It uses net/http
+// alone, so any router will do.
 //
 // A [Middleware] says who the caller is, and answers a repeated Idempotency-Key with
 // the first response. [Mount] serves an [occoffer.Offer]: a table's rows, to find, create,
@@ -12,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -49,14 +51,19 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// mostStored is half of the 16 MiB that MariaDB lets a statement have by default.
-const mostStored = 8 << 20
+const (
+	defaultMaxBody   = 1 << 20
+	defaultMaxStored = 1 << 20
+	// maxStoredLimit is the highest that Config.MaxStored may be set: half of the 16 MiB that
+	// MariaDB allows a statement by default.
+	maxStoredLimit = 8 << 20
+)
 
 // A Middleware identifies callers, and makes their requests safe to repeat.
 type Middleware struct {
-	db       *occ.DB
-	config   Config
-	replayed []string // canonical header names
+	db              *occ.DB
+	config          Config
+	replayedHeaders []string // in their canonical form
 }
 
 // New returns a middleware that keeps its keys and responses in db.
@@ -68,34 +75,38 @@ func New(db *occ.DB, config Config) (*Middleware, error) {
 		return nil, errors.New("occhttp: set Config.Caller, to say who sent a request: there is no anonymous default")
 	case config.MaxBody < 0:
 		return nil, errors.New("occhttp: Config.MaxBody must not be negative")
-	case config.MaxStored < 0 || config.MaxStored > mostStored:
-		return nil, fmt.Errorf("occhttp: Config.MaxStored must be from 0 to %d, to fit a statement on every engine", mostStored)
+	case config.MaxStored < 0 || config.MaxStored > maxStoredLimit:
+		return nil, fmt.Errorf("occhttp: Config.MaxStored must be from 0 to %d, to fit a statement on every engine", maxStoredLimit)
 	}
-	config.MaxBody = cmp.Or(config.MaxBody, 1<<20)
-	config.MaxStored = cmp.Or(config.MaxStored, 1<<20)
+	config.MaxBody = cmp.Or(config.MaxBody, defaultMaxBody)
+	config.MaxStored = cmp.Or(config.MaxStored, defaultMaxStored)
 	m := &Middleware{db: db, config: config}
 	for _, name := range slices.Concat(contentHeaders, config.ReplayHeaders) {
-		m.replayed = append(m.replayed, http.CanonicalHeaderKey(name))
+		m.replayedHeaders = append(m.replayedHeaders, http.CanonicalHeaderKey(name))
 	}
-	if slices.Contains(m.replayed, "Set-Cookie") {
+	if slices.Contains(m.replayedHeaders, "Set-Cookie") {
 		return nil, errors.New("occhttp: a cookie is never replayed: take Set-Cookie out of Config.ReplayHeaders")
 	}
 	return m, nil
 }
 
-// A passage is what the middlewares that a request has passed have done with it.
-type passage struct {
+// A requestState is what the middleware leaves on a request's context for the handlers inside it.
+// A request can pass through several middlewares, as when a resource is inside a wrapped router.
+type requestState struct {
 	logger *slog.Logger
-	key    string // the Idempotency-Key, which the outermost of them holds
-	// unstored is set by a handler whose answer holds only for a time.
-	unstored *bool
+	// idempotencyKey is the request's, or empty. Only the outermost middleware holds it.
+	idempotencyKey string
+	// skipStore is shared by all the middlewares. A handler sets it to keep its response from
+	// being stored under the key.
+	skipStore *bool
 }
 
-type passageKey struct{}
+type requestStateKey struct{}
 
-func passageOf(r *http.Request) passage {
-	p, _ := r.Context().Value(passageKey{}).(passage)
-	return p
+// stateOf returns the zero state for a request that has passed through no middleware.
+func stateOf(r *http.Request) requestState {
+	state, _ := r.Context().Value(requestStateKey{}).(requestState)
+	return state
 }
 
 // Handler wraps next, which finds the caller in [occ.ActorFrom] and [occ.TenantFrom].
@@ -112,7 +123,7 @@ func passageOf(r *http.Request) passage {
 // it names each with [occ.Step]. Anything else that it does may be done twice.
 func (m *Middleware) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, err := m.identity(r).Admit(r.Context())
+		ctx, err := m.credentials(r).Authenticate(r.Context())
 		if err != nil {
 			if w.Header().Get("WWW-Authenticate") == "" {
 				w.Header().Set("WWW-Authenticate", "Bearer")
@@ -120,38 +131,47 @@ func (m *Middleware) Handler(next http.Handler) http.Handler {
 			WriteError(w, r, err)
 			return
 		}
-		key, err := m.keyOf(r)
-		if err == nil {
-			ctx, err = withLease(ctx, r)
-		}
+		key, err := m.idempotencyKey(r)
 		if err != nil {
 			WriteError(w, r, err)
 			return
 		}
-		outer := passageOf(r)
-		r = r.WithContext(context.WithValue(ctx, passageKey{}, passage{m.config.Logger, cmp.Or(outer.key, key), cmp.Or(outer.unstored, new(bool))}))
-		// A resource inside a wrapped router would find its own key in flight.
-		if key == "" || outer.key != "" {
-			next.ServeHTTP(w, r)
-		} else {
-			m.once(w, r, key, next)
+		ctx, err = withLease(ctx, r)
+		if err != nil {
+			WriteError(w, r, err)
+			return
 		}
+
+		outer := stateOf(r)
+		state := requestState{
+			logger:         m.config.Logger,
+			idempotencyKey: cmp.Or(outer.idempotencyKey, key),
+			skipStore:      cmp.Or(outer.skipStore, new(bool)),
+		}
+		r = r.WithContext(context.WithValue(ctx, requestStateKey{}, state))
+
+		// If an outer middleware holds the key, this one would find it in flight.
+		if key == "" || outer.idempotencyKey != "" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		m.serveOnce(w, r, key, next)
 	})
 }
 
-func (m *Middleware) identity(r *http.Request) offer.Identity {
-	id := offer.Identity{Caller: func() (occ.Actor, error) { return m.config.Caller(r) }}
+func (m *Middleware) credentials(r *http.Request) offer.Credentials {
+	credentials := offer.Credentials{Caller: func() (occ.Actor, error) { return m.config.Caller(r) }}
 	if m.config.Tenant != nil {
-		id.Tenant = func() (string, error) { return m.config.Tenant(r) }
+		credentials.Tenant = func() (string, error) { return m.config.Tenant(r) }
 	}
 	if m.config.Roles != nil {
-		id.Roles = func() []string { return m.config.Roles(r) }
+		credentials.Roles = func() []string { return m.config.Roles(r) }
 	}
-	return id
+	return credentials
 }
 
-// keyOf returns a request's idempotency key, if one applies.
-func (m *Middleware) keyOf(r *http.Request) (string, error) {
+// idempotencyKey returns a request's key, or "" if it has none or its method changes nothing.
+func (m *Middleware) idempotencyKey(r *http.Request) (string, error) {
 	switch r.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
 		return "", nil
@@ -159,22 +179,9 @@ func (m *Middleware) keyOf(r *http.Request) (string, error) {
 	if lines := r.Header.Values("Idempotency-Key"); len(lines) > 0 {
 		return parseKey(lines)
 	}
-	if m.config.RequireKey && (r.Method == http.MethodPost || r.Method == http.MethodPatch) {
+	isUnsafeToRepeat := r.Method == http.MethodPost || r.Method == http.MethodPatch
+	if m.config.RequireKey && isUnsafeToRepeat {
 		return "", errKeyRequired
 	}
 	return "", nil
-}
-
-func (m *Middleware) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.ContentLength > m.config.MaxBody {
-		return nil, &http.MaxBytesError{Limit: m.config.MaxBody}
-	}
-	if r.Body == nil {
-		return nil, nil
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, m.config.MaxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); err != nil && !tooLarge {
-		return nil, errBodyCut
-	}
-	return body, err
 }

@@ -20,8 +20,8 @@ type problem struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
 
-	Version *int64 `json:"version,omitempty"` // of the row that was met
-	offer.Facts
+	Version *int64 `json:"version,omitempty"` // of the row that a conflict or a violation is about
+	offer.Details
 	ReviewURL      string `json:"review_url,omitempty"`
 	OriginalStatus int    `json:"original_status,omitempty"`
 }
@@ -33,12 +33,12 @@ func newProblem(status int, code, detail string) *problem {
 func (p *problem) Error() string { return "occhttp: " + p.Code }
 
 var (
-	errKeyRequired = newProblem(http.StatusBadRequest, "key_required", "Send an Idempotency-Key, such as a random UUID, and the same one with each retry.")
-	errBadKey      = newProblem(http.StatusBadRequest, "bad_header", "Send one Idempotency-Key of 1 to 255 printable ASCII characters, quoted or bare.")
-	errBodyCut     = newProblem(http.StatusBadRequest, "bad_body", "The body did not arrive whole. Send the request again.")
+	errKeyRequired    = newProblem(http.StatusBadRequest, "key_required", "Send an Idempotency-Key, such as a random UUID, and the same one with each retry.")
+	errBadKey         = newProblem(http.StatusBadRequest, "bad_header", "Send one Idempotency-Key of 1 to 255 printable ASCII characters, quoted or bare.")
+	errBodyIncomplete = newProblem(http.StatusBadRequest, "bad_body", "The body did not arrive whole. Send the request again.")
 
-	errNoPrecondition = newProblem(http.StatusPreconditionRequired, "precondition_required", "Send If-Match with the ETag of the version that you read.")
-	errPrecondition   = newProblem(http.StatusPreconditionFailed, "precondition_failed",
+	errNoPrecondition     = newProblem(http.StatusPreconditionRequired, "precondition_required", "Send If-Match with the ETag of the version that you read.")
+	errPreconditionFailed = newProblem(http.StatusPreconditionFailed, "precondition_failed",
 		"The resource is not at a version that the request allows. Read it and decide again. A weak tag never satisfies If-Match.")
 )
 
@@ -47,44 +47,54 @@ func badTags(header string) error {
 		fmt.Sprintf(`%s must be * or a list of entity tags in double quotes, such as "3", of at most %d bytes.`, header, maxHeader))
 }
 
-// answers has the status and the words for each code of [offer.Failure].
-var answers = map[string]struct {
+// standardProblems has the status and the standard message for each code of [offer.Failure].
+var standardProblems = map[string]struct {
 	status int
 	detail string
 }{
-	"unauthorized":     {http.StatusUnauthorized, "The service does not know who you are. Send credentials that it accepts."},
-	"not_found":        {http.StatusNotFound, "There is no such resource."},
-	"conflict":         {http.StatusConflict, "The resource changed meanwhile. Read it and decide again."},
-	"duplicate":        {http.StatusConflict, "A resource with this key, or with one of these unique values, exists already."},
-	"in_flight":        {http.StatusConflict, "Another request holds this Idempotency-Key. Send it again in a moment."},
-	"locked":           {http.StatusConflict, "The resource is locked. Send the request again in a moment."},
-	"lease_lost":       {http.StatusConflict, "The lease has ended, or is not yours, so nothing was written. Stop this work, and claim again with a new key."},
-	"nothing_to_claim": {http.StatusConflict, "There is nothing to claim. Ask again, with wait to be answered as soon as there is."},
-	"needs_review":     {http.StatusConflict, "Nothing has been written yet: the change waits for a person to approve it."},
-	"rejected":         {http.StatusConflict, "A person has rejected this change, and nothing was written."},
-	"review_closed":    {http.StatusConflict, "The review has been settled, or has expired."},
-	"violation":        {http.StatusUnprocessableEntity, "The change breaks a rule, and was not made."},
-	"invalid":          {http.StatusUnprocessableEntity, "A value is out of bounds, does not fit its column, or breaks a constraint."},
-	"key_reused": {http.StatusUnprocessableEntity,
+	offer.CodeUnauthorized:   {http.StatusUnauthorized, "The service does not know who you are. Send credentials that it accepts."},
+	offer.CodeNotFound:       {http.StatusNotFound, "There is no such resource."},
+	offer.CodeConflict:       {http.StatusConflict, "The resource changed meanwhile. Read it and decide again."},
+	offer.CodeDuplicate:      {http.StatusConflict, "A resource with this key, or with one of these unique values, exists already."},
+	offer.CodeInFlight:       {http.StatusConflict, "Another request holds this Idempotency-Key. Send it again in a moment."},
+	offer.CodeLocked:         {http.StatusConflict, "The resource is locked. Send the request again in a moment."},
+	offer.CodeLeaseLost:      {http.StatusConflict, "The lease has ended, or is not yours, so nothing was written. Stop this work, and claim again with a new key."},
+	offer.CodeNothingToClaim: {http.StatusConflict, "There is nothing to claim. Ask again, with wait to be answered as soon as there is."},
+	offer.CodeNeedsReview:    {http.StatusConflict, "Nothing has been written yet: the change waits for a person to approve it."},
+	offer.CodeRejected:       {http.StatusConflict, "A person has rejected this change, and nothing was written."},
+	offer.CodeReviewClosed:   {http.StatusConflict, "The review has been settled, or has expired."},
+	offer.CodeViolation:      {http.StatusUnprocessableEntity, "The change breaks a rule, and was not made."},
+	offer.CodeInvalid:        {http.StatusUnprocessableEntity, "A value is out of bounds, does not fit its column, or breaks a constraint."},
+	offer.CodeKeyReused: {http.StatusUnprocessableEntity,
 		"This Idempotency-Key came before with another method, URL, body, Content-Type or precondition. Give each request a key of its own."},
-	"too_many_waiters": {http.StatusTooManyRequests, "Too many requests are waiting, of yours or in all. Send this one again in a moment."},
-	offer.Internal:     {http.StatusInternalServerError, "The service failed. Its log says why."},
-	"unknown_outcome": {http.StatusInternalServerError,
+	offer.CodeTooManyWaiters: {http.StatusTooManyRequests, "Too many requests are waiting, of yours or in all. Send this one again in a moment."},
+	offer.CodeInternal:       {http.StatusInternalServerError, "The service failed. Its log says why."},
+	offer.CodeUnknownOutcome: {http.StatusInternalServerError,
 		"The write may or may not have been made. Send it again with the same Idempotency-Key, or read the resource to find out."},
-	"timeout":   {http.StatusServiceUnavailable, "The request ran out of time. Send it again."},
-	"cancelled": {http.StatusServiceUnavailable, "The request was cancelled. Send it again."},
+	offer.CodeTimeout:   {http.StatusServiceUnavailable, "The request ran out of time. Send it again."},
+	offer.CodeCancelled: {http.StatusServiceUnavailable, "The request was cancelled. Send it again."},
 }
 
+// problemOf returns the body of the answer to an error.
 func problemOf(err error) problem {
-	f := offer.Explain(err)
-	p := *newProblem(answers[f.Code].status, f.Code, cmp.Or(f.Message, answers[f.Code].detail))
-	if own, ok := errors.AsType[*problem](err); ok {
-		p = *own
-	} else if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		p = *newProblem(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("The body may have at most %d bytes.", e.Limit))
-	}
-	p.Type, p.Title, p.Facts, p.Version = "about:blank", http.StatusText(p.Status), f.Facts, f.State.Version
+	failure := offer.FailureOf(err)
+	p := statusAndMessageOf(err, failure)
+	p.Type = "about:blank"
+	p.Title = http.StatusText(p.Status)
+	p.Details = failure.Details
+	p.Version = failure.Row.Version
 	return p
+}
+
+func statusAndMessageOf(err error, failure offer.Failure) problem {
+	if own, ok := errors.AsType[*problem](err); ok {
+		return *own
+	}
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return *newProblem(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("The body may have at most %d bytes.", tooLarge.Limit))
+	}
+	standard := standardProblems[failure.Code]
+	return *newProblem(standard.status, failure.Code, cmp.Or(failure.Message, standard.detail))
 }
 
 // WriteError answers a request with the problem details (RFC 9457) of an error from
@@ -92,22 +102,13 @@ func problemOf(err error) problem {
 // own words, only what a rule or [occoffer.Refuse] said goes to the client.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) { writeError(w, r, err, "") }
 
-// writeError is told the path under which the request's reviews are served, if they are.
-func writeError(w http.ResponseWriter, r *http.Request, err error, reviews string) {
+// writeError is [WriteError] for a route that serves its reviews under reviewsPath, if that is not empty.
+func writeError(w http.ResponseWriter, r *http.Request, err error, reviewsPath string) {
 	p := problemOf(err)
-	switch {
-	case p.Code != "needs_review" || p.ReviewID == "":
-	case reviews != "":
-		p.ReviewURL = reviews + p.ReviewID
-		p.Detail += " GET review_url, which waits for the answer."
-	case passageOf(r).key != "":
-		p.Detail += " Send the same request later, with the same Idempotency-Key, for the answer."
+	if p.Code == offer.CodeNeedsReview && p.ReviewID != "" {
+		p.addHowToWait(r, reviewsPath)
 	}
-	if level, ok := offer.LogLevel(err, p.Status >= http.StatusInternalServerError && p.Code != "cancelled"); ok {
-		// The pattern and not the path, which holds a row's key.
-		cmp.Or(passageOf(r).logger, slog.Default()).Log(r.Context(), level, "occhttp: request failed",
-			"method", r.Method, "pattern", r.Pattern, "error", err)
-	}
+	logError(r, err, p)
 
 	h := w.Header()
 	h.Del("Content-Length")
@@ -115,9 +116,32 @@ func writeError(w http.ResponseWriter, r *http.Request, err error, reviews strin
 	h.Set("Content-Type", "application/problem+json")
 	h.Set("Cache-Control", "no-store")
 	h.Set("X-Content-Type-Options", "nosniff")
-	if p.Code == "in_flight" || p.Code == "locked" || p.Status == http.StatusTooManyRequests {
+	switch p.Code {
+	case offer.CodeInFlight, offer.CodeLocked, offer.CodeTooManyWaiters:
 		h.Set("Retry-After", "1")
 	}
 	w.WriteHeader(p.Status)
 	_ = json.NewEncoder(w).Encode(p) // it fails only if the client has left
+}
+
+// addHowToWait tells the client of a held write how to learn the reviewer's answer.
+func (p *problem) addHowToWait(r *http.Request, reviewsPath string) {
+	switch {
+	case reviewsPath != "":
+		p.ReviewURL = reviewsPath + p.ReviewID
+		p.Detail += " GET review_url, which waits for the answer."
+	case stateOf(r).idempotencyKey != "":
+		p.Detail += " Send the same request later, with the same Idempotency-Key, for the answer."
+	}
+}
+
+func logError(r *http.Request, err error, p problem) {
+	serviceFailed := p.Status >= http.StatusInternalServerError && p.Code != offer.CodeCancelled
+	level, shouldLog := offer.LogLevel(err, serviceFailed)
+	if !shouldLog {
+		return
+	}
+	logger := cmp.Or(stateOf(r).logger, slog.Default())
+	// The pattern is logged in the place of the path, which holds a row's key.
+	logger.Log(r.Context(), level, "occhttp: request failed", "method", r.Method, "pattern", r.Pattern, "error", err)
 }

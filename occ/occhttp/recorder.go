@@ -8,43 +8,45 @@ import (
 	"slices"
 )
 
-// A recorder keeps a handler's response. It holds it back from the client too,
-// until the handler flushes or the body outgrows the limit.
+// A recorder keeps a handler's response, so that it can be stored. It also holds the response
+// back from the client, until the handler flushes or the body outgrows the limit.
 type recorder struct {
-	client http.ResponseWriter
-	limit  int64
+	client  http.ResponseWriter
+	maxBody int64 // the most bytes to keep
 
-	outer  http.Header // as outer middleware had set it
-	header http.Header // the handler's to change
-	final  http.Header // as it was when the status was written
+	outerHeader http.Header // as outer middleware had set it
+	header      http.Header // the handler's to change
+	sentHeader  http.Header // as it was when the handler wrote the status
 
-	status   int
-	body     []byte
-	tooLarge bool
-	released bool
+	status    int // 0 until the handler writes one
+	body      []byte
+	tooLarge  bool // the body has outgrown maxBody, and is no longer kept
+	streaming bool // the client has been sent the status, and gets each write at once
 }
 
-func newRecorder(w http.ResponseWriter, limit int64) *recorder {
-	return &recorder{client: w, limit: limit, outer: w.Header().Clone(), header: w.Header().Clone()}
+func newRecorder(w http.ResponseWriter, maxBody int64) *recorder {
+	return &recorder{client: w, maxBody: maxBody, outerHeader: w.Header().Clone(), header: w.Header().Clone()}
 }
 
 func (rec *recorder) Header() http.Header { return rec.header }
 
 func (rec *recorder) WriteHeader(status int) {
 	if rec.status == 0 && status >= http.StatusOK { // a 1xx is not the answer
-		rec.status, rec.final = status, rec.header.Clone()
+		rec.status = status
+		rec.sentHeader = rec.header.Clone()
 	}
 }
 
 func (rec *recorder) Write(p []byte) (int, error) {
 	rec.WriteHeader(http.StatusOK)
-	if rec.tooLarge || int64(len(rec.body)+len(p)) > rec.limit {
-		rec.release()
-		rec.tooLarge, rec.body = true, nil
+	if rec.tooLarge || int64(len(rec.body)+len(p)) > rec.maxBody {
+		rec.startStreaming()
+		rec.tooLarge = true
+		rec.body = nil
 		return rec.client.Write(p)
 	}
 	rec.body = append(rec.body, p...)
-	if rec.released {
+	if rec.streaming {
 		// The handler must write on if the client has left: its retry wants the whole body.
 		_, _ = rec.client.Write(p)
 	}
@@ -53,7 +55,7 @@ func (rec *recorder) Write(p []byte) (int, error) {
 
 func (rec *recorder) Flush() {
 	rec.WriteHeader(http.StatusOK)
-	rec.release()
+	rec.startStreaming()
 	_ = http.NewResponseController(rec.client).Flush()
 }
 
@@ -65,31 +67,34 @@ func (rec *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 // Unwrap lets an [http.ResponseController] set deadlines.
 func (rec *recorder) Unwrap() http.ResponseWriter { return rec.client }
 
-// release sends the client what has been held back.
-func (rec *recorder) release() {
-	if rec.released {
+// startStreaming sends the client what has been held back.
+func (rec *recorder) startStreaming() {
+	if rec.streaming {
 		return
 	}
-	rec.released = true
+	rec.streaming = true
 	clear(rec.client.Header())
-	maps.Copy(rec.client.Header(), rec.final)
+	maps.Copy(rec.client.Header(), rec.sentHeader)
 	rec.client.WriteHeader(rec.status)
 	if len(rec.body) > 0 {
 		_, _ = rec.client.Write(rec.body) //nolint:gosec // the handler's own bytes, under its own Content-Type
 	}
 }
 
+// finish sends the client the rest of the response, once the handler has returned.
 func (rec *recorder) finish() {
-	rec.release()
+	rec.startStreaming()
 	maps.Copy(rec.client.Header(), rec.header) // for trailers
 }
 
-// response returns what to store. It leaves out the headers of outer middleware,
-// such as a compressor's, which will set them afresh for a replay.
-func (rec *recorder) response(replayed []string) response {
-	res := response{Status: rec.status, Header: http.Header{}, TooLarge: rec.tooLarge, body: rec.body}
-	for name, values := range rec.final {
-		if slices.Contains(replayed, http.CanonicalHeaderKey(name)) && !slices.Equal(values, rec.outer[name]) {
+// storedResponse returns the response with only the named headers. It leaves out those that outer
+// middleware set, such as a compressor, which will set them afresh for a replay.
+func (rec *recorder) storedResponse(headers []string) storedResponse {
+	res := storedResponse{Status: rec.status, Header: http.Header{}, TooLarge: rec.tooLarge, body: rec.body}
+	for name, values := range rec.sentHeader {
+		isWanted := slices.Contains(headers, http.CanonicalHeaderKey(name))
+		isFromOuter := slices.Equal(values, rec.outerHeader[name])
+		if isWanted && !isFromOuter {
 			res.Header[name] = values
 		}
 	}

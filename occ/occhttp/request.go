@@ -2,6 +2,8 @@ package occhttp
 
 import (
 	"cmp"
+	"errors"
+	"io"
 	"maps"
 	"mime"
 	"net/http"
@@ -15,100 +17,132 @@ import (
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-// readObject reads a body that is a JSON object, of a media type or of plain JSON's. A
-// POST may have no body, but from a browser it still needs the type: any site's form
-// could send it without, along with the user's cookies.
-func (m *Middleware) readObject(w http.ResponseWriter, r *http.Request, media string) (projection.Members, error) {
+// readBody reads a request's whole body, up to [Config.MaxBody].
+func (m *Middleware) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength > m.config.MaxBody {
+		return nil, &http.MaxBytesError{Limit: m.config.MaxBody}
+	}
+	if r.Body == nil {
+		return nil, nil
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, m.config.MaxBody))
+	_, isTooLarge := errors.AsType[*http.MaxBytesError](err)
+	if err != nil && !isTooLarge {
+		return nil, errBodyIncomplete
+	}
+	return body, err
+}
+
+// readObject reads a body that is a JSON object, of the given media type or of application/json.
+//
+// A POST may have no body, which counts as an empty object. From a browser it still needs the
+// Content-Type: any site's form could send it without one, along with the user's cookies.
+func (m *Middleware) readObject(w http.ResponseWriter, r *http.Request, mediaType string) (projection.Members, error) {
 	body, err := m.readBody(w, r)
 	if err != nil {
 		return nil, err
 	}
-	empty := len(body) == 0 && r.Method == http.MethodPost
-	sent, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	needsType := !empty || r.Header["Origin"] != nil
-	if needsType && sent != media && sent != jsonType {
-		return nil, newProblem(http.StatusUnsupportedMediaType, "unsupported_media_type", "Send the body with Content-Type: "+media+".")
+	isEmptyPost := len(body) == 0 && r.Method == http.MethodPost
+	isFromBrowser := r.Header["Origin"] != nil
+	needsType := !isEmptyPost || isFromBrowser
+
+	sentType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	hasType := sentType == mediaType || sentType == jsonType
+	if needsType && !hasType {
+		return nil, newProblem(http.StatusUnsupportedMediaType, "unsupported_media_type", "Send the body with Content-Type: "+mediaType+".")
 	}
-	if empty {
+	if isEmptyPost {
 		return projection.Members{}, nil
 	}
-	members, err := projection.Object(body)
+	members, err := projection.ParseObject(body)
 	if err != nil {
 		return nil, newProblem(http.StatusBadRequest, "bad_body", "The body cannot be read: "+err.Error()+".")
 	}
 	return members, nil
 }
 
-// pathOf returns the path that the client asked for, less its last few segments.
-func pathOf(r *http.Request, less int) string {
+// requestPath returns the path that the client asked for, less its last trim segments.
+func requestPath(r *http.Request, trim int) string {
 	path := r.URL.EscapedPath()
 	// http.StripPrefix cuts the URL, and leaves RequestURI whole.
-	if u, err := url.ParseRequestURI(r.RequestURI); err == nil {
-		path = u.EscapedPath()
+	if original, err := url.ParseRequestURI(r.RequestURI); err == nil {
+		path = original.EscapedPath()
 	}
 	segments := strings.Split(strings.TrimLeft(path, "/"), "/")
-	return "/" + strings.Join(segments[:max(0, len(segments)-less)], "/")
+	kept := max(0, len(segments)-trim)
+	return "/" + strings.Join(segments[:kept], "/")
 }
 
-// A query is what is left of a URL's query. Its methods each take a parameter out, and
-// the first error is kept.
+// A query reads the parameters of a URL. Each take method removes one. They return no errors: the
+// first is kept, for [query.finish] to return.
 type query struct {
-	url.Values
-	known []string
-	err   error
+	remaining url.Values
+	known     []string // the names that have been asked for
+	err       error
 }
 
-func queryOf(r *http.Request) *query {
+func parseQuery(r *http.Request) *query {
 	values, err := url.ParseQuery(r.URL.RawQuery)
+	q := &query{remaining: values}
 	if err != nil {
-		err = projection.Refuse("the URL's query cannot be read: percent-encode its values")
+		q.fail(projection.Refuse("the URL's query cannot be read: percent-encode its values"))
 	}
-	return &query{Values: values, err: err}
+	return q
 }
 
-func (q *query) text(name string) string {
+func (q *query) fail(err error) { q.err = cmp.Or(q.err, err) }
+
+func (q *query) has(name string) bool { return q.remaining.Has(name) }
+
+// takeText returns a parameter, or "" if it is absent.
+func (q *query) takeText(name string) string {
 	q.known = append(q.known, name)
-	if len(q.Values[name]) > 1 {
-		q.err = cmp.Or(q.err, projection.Refuse("%q may be given only once", name))
+	if len(q.remaining[name]) > 1 {
+		q.fail(projection.Refuse("%q may be given only once", name))
 	}
-	defer q.Del(name)
-	return q.Get(name)
+	text := q.remaining.Get(name)
+	q.remaining.Del(name)
+	return text
 }
 
-func (q *query) integer(name string) int64 {
-	n, err := strconv.ParseInt(q.text(name), 10, 64)
+// takeInteger returns a parameter that is required.
+func (q *query) takeInteger(name string) int64 {
+	n, err := strconv.ParseInt(q.takeText(name), 10, 64)
 	if err != nil {
-		q.err = cmp.Or(q.err, projection.Refuse("%q must be an integer", name))
+		q.fail(projection.Refuse("%q must be an integer", name))
 	}
 	return n
 }
 
-func (q *query) page() offer.Page {
-	if !q.Has("limit") {
-		q.Set("limit", strconv.Itoa(offer.DefaultPage))
+// takePage reads "cursor" and "limit".
+func (q *query) takePage() offer.Page {
+	if !q.has("limit") {
+		q.remaining.Set("limit", strconv.Itoa(offer.DefaultPageSize))
 	}
-	return offer.Page{Cursor: q.text("cursor"), Limit: q.integer("limit")}
+	return offer.Page{Cursor: q.takeText("cursor"), Limit: q.takeInteger("limit")}
 }
 
-// patience reads "wait", in seconds.
-func (q *query) patience(check func(string, float64) (time.Duration, error), otherwise time.Duration) time.Duration {
-	text := q.text("wait")
+// takeTimeout reads "wait", which is in seconds.
+func (q *query) takeTimeout(limits *offer.WaitLimiter, byDefault time.Duration) time.Duration {
+	text := q.takeText("wait")
 	if text == "" {
-		return otherwise
+		return byDefault
 	}
 	seconds, err := strconv.ParseFloat(text, 64)
 	if err != nil {
-		seconds = -1
+		seconds = -1 // out of range, so that the error says what is allowed
 	}
-	patience, err := check("wait", seconds)
-	q.err = cmp.Or(q.err, err)
-	return patience
+	timeout, err := limits.Timeout("wait", seconds)
+	q.fail(err)
+	return timeout
 }
 
-// end refuses a parameter that nobody took, since it may be a slip for one that matters.
-func (q *query) end() error {
-	if names := slices.Sorted(maps.Keys(q.Values)); q.err == nil && len(names) > 0 {
-		return projection.Refuse("there is no parameter %.64q in this URL's query: those are %q", names[0], q.known)
+// finish returns the first error. It also refuses a parameter that nobody took, since that may
+// be a misspelling of one that matters.
+func (q *query) finish() error {
+	if q.err != nil || len(q.remaining) == 0 {
+		return q.err
 	}
-	return q.err
+	unknown := slices.Sorted(maps.Keys(q.remaining))
+	return projection.Refuse("there is no parameter %.64q in this URL's query: those are %q", unknown[0], q.known)
 }

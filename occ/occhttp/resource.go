@@ -1,7 +1,6 @@
 package occhttp
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -31,105 +30,115 @@ func NewResource[Row, Key, DBTX any](m *Middleware, table *occ.Table[Row, Key, D
 	if m == nil {
 		return nil, errors.New("occhttp: NewResource needs a Middleware")
 	}
-	desk, err := offer.Open[Row, Key, DBTX](&occoffer.Offer[Row, Key, DBTX]{Table: table, Read: config.Read, Write: config.Write})
+	offered, err := offer.Open[Row, Key, DBTX](&occoffer.Offer[Row, Key, DBTX]{Table: table, Read: config.Read, Write: config.Write})
 	if err != nil {
 		return nil, fmt.Errorf("occhttp: %w", err)
 	}
-	s := &resource[Row, Key, DBTX]{middleware: m, desk: desk, columns: table.Columns(), wildcards: projection.Names(desk.Key)}
-	return s.handler(s.rowMethods()), nil
+	res := &resource[Row, Key, DBTX]{middleware: m, table: offered, wildcards: projection.Names(offered.View.Key)}
+	endpoints := route{http.MethodGet: res.withKey(res.get)}
+	if len(offered.View.Write) > 0 {
+		endpoints[http.MethodPatch] = res.withKey(res.patch)
+	}
+	return m.routeHandler(endpoints, offered.CheckTenant), nil
 }
 
-// A resource is a desk over HTTP.
+// A resource has the endpoints of an offered table.
 type resource[Row, Key, DBTX any] struct {
 	middleware *Middleware
-	desk       *offer.Desk[Row, Key, DBTX]
-	columns    []occ.Column
-	wildcards  []string // one for each column of the key
-	mounted    bool     // it has all its routes, and not only a row's
+	table      *offer.Table[Row, Key, DBTX]
+	wildcards  []string // the names of the path values, one for each column of the key
 }
 
-func (s *resource[Row, Key, DBTX]) rowMethods() methods {
-	m := methods{http.MethodGet: s.keyed(0, s.get)}
-	if len(s.desk.Write) > 0 {
-		m[http.MethodPatch] = s.keyed(0, s.patch)
-	}
-	if s.desk.Deletes {
-		m[http.MethodDelete] = s.keyed(0, s.delete)
-	}
-	return m
-}
-
-// keyed returns the endpoint of a path that goes on for depth segments after a row's.
-func (s *resource[Row, Key, DBTX]) keyed(depth int, serve func(http.ResponseWriter, *http.Request, Key) error) endpoint {
+// withKey returns an endpoint that reads a row's key from the path, and passes it to serve.
+func (res *resource[Row, Key, DBTX]) withKey(serve func(http.ResponseWriter, *http.Request, Key) error) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		segments := make([]string, len(s.wildcards))
-		for i, name := range s.wildcards {
-			if segments[i] = r.PathValue(name); segments[i] == "" {
-				return fmt.Errorf("occhttp: the route of resource %s gives no path value %q: add the wildcard {%[2]s}", s.desk.Name, name)
+		var segments []string
+		for _, name := range res.wildcards {
+			segment := r.PathValue(name)
+			if segment == "" {
+				return fmt.Errorf("occhttp: the route of resource %s gives no path value %q: add the wildcard {%[2]s}", res.table.Name, name)
 			}
+			segments = append(segments, segment)
 		}
-		key, err := s.desk.KeyFromText(segments)
+		key, err := res.table.View.KeyFromText(segments)
 		if err != nil {
-			return newProblem(http.StatusNotFound, "not_found", "There is no such resource: "+err.Error()+".")
+			return newProblem(http.StatusNotFound, offer.CodeNotFound, "There is no such resource: "+err.Error()+".")
 		}
-		if err = serve(w, r, key); errors.Is(err, occ.ErrNeedsReview) && s.mounted {
-			writeError(w, r, err, pathOf(r, depth)+"/reviews/")
-			return nil
-		}
-		return err
+		return serve(w, r, key)
 	}
 }
 
-func (s *resource[Row, Key, DBTX]) get(w http.ResponseWriter, r *http.Request, key Key) error {
-	read := s.desk.Get
-	if s.mounted {
-		q := queryOf(r)
-		if q.Has("after") || q.Has("wait") {
-			after, patience := q.integer("after"), q.patience(s.desk.Patience, s.desk.MaxWait)
-			if err := q.end(); err != nil {
-				return err
-			}
-			read = func(ctx context.Context, key Key) (offer.State, error) { return s.desk.Wait(ctx, key, after, patience) }
-		}
-	}
-	state, err := read(r.Context(), key)
-	if err == nil {
-		writeRow(w, r, http.StatusOK, state)
-	}
-	return err
-}
-
-const mergePatch = "application/merge-patch+json"
-
-func (s *resource[Row, Key, DBTX]) patch(w http.ResponseWriter, r *http.Request, key Key) error {
-	changes, err := s.middleware.readObject(w, r, mergePatch)
+func (res *resource[Row, Key, DBTX]) get(w http.ResponseWriter, r *http.Request, key Key) error {
+	shown, err := res.table.Get(r.Context(), key)
 	if err != nil {
 		return err
 	}
-	patch, err := s.desk.MergePatch(changes)
+	writeRow(w, r, http.StatusOK, shown)
+	return nil
+}
+
+// getOrWait is get, unless the URL's query names a version for the row to pass.
+func (res *resource[Row, Key, DBTX]) getOrWait(w http.ResponseWriter, r *http.Request, key Key) error {
+	q := parseQuery(r)
+	if !q.has("after") && !q.has("wait") {
+		return res.get(w, r, key)
+	}
+	version := q.takeInteger("after")
+	timeout := q.takeTimeout(res.table.Waits, res.table.Waits.MaxWait)
+	if err := q.finish(); err != nil {
+		return err
+	}
+	shown, err := res.table.Wait(r.Context(), key, version, timeout)
 	if err != nil {
 		return err
 	}
-	res, err := conditionally(r, s.columns, s.desk.Update, key, func(_ context.Context, row *Row) error { return s.desk.Apply(patch, row) }, nil)
+	writeRow(w, r, http.StatusOK, shown)
+	return nil
+}
+
+func (res *resource[Row, Key, DBTX]) history(w http.ResponseWriter, r *http.Request, key Key) error {
+	q := parseQuery(r)
+	page := q.takePage()
+	if err := q.finish(); err != nil {
+		return err
+	}
+	history, err := res.table.History(r.Context(), key, page)
 	if err != nil {
 		return err
 	}
-	return s.written(w, r, http.StatusOK, res)
+	return writeJSON(w, history)
 }
 
-func (s *resource[Row, Key, DBTX]) delete(w http.ResponseWriter, r *http.Request, key Key) error {
-	res, err := conditionally(r, s.columns, s.desk.Delete, key, func(context.Context, *Row) error { return nil }, nil)
-	if err == nil {
-		markReplay(w, res.Replayed)
-		w.WriteHeader(http.StatusNoContent)
+func (res *resource[Row, Key, DBTX]) patch(w http.ResponseWriter, r *http.Request, key Key) error {
+	changes, err := res.middleware.readObject(w, r, mergePatchType)
+	if err != nil {
+		return err
 	}
-	return err
+	patch, err := res.table.View.MergePatch(changes)
+	if err != nil {
+		return err
+	}
+	result, err := writeIfMatch(r, res.table.Version, res.table.Update, key, res.table.View.Decision(patch), nil)
+	if err != nil {
+		return err
+	}
+	return res.writeResult(w, r, http.StatusOK, result)
 }
 
-// act needs no If-Match, since its decision is made here, on the row as it is.
-func (s *resource[Row, Key, DBTX]) act(op *offer.Operation[Row, Key, DBTX]) endpoint {
-	return s.keyed(1, func(w http.ResponseWriter, r *http.Request, key Key) error {
-		input, err := s.middleware.readObject(w, r, jsonType)
+func (res *resource[Row, Key, DBTX]) delete(w http.ResponseWriter, r *http.Request, key Key) error {
+	result, err := writeIfMatch(r, res.table.Version, res.table.Delete, key, nil, nil)
+	if err != nil {
+		return err
+	}
+	markReplay(w, result.Replayed)
+	return noContent(w, r)
+}
+
+// action returns the endpoint of an action. If-Match is optional there, since the decision is made
+// by the service, on the row as it is.
+func (res *resource[Row, Key, DBTX]) action(op *offer.Operation[Row, Key, DBTX]) endpoint {
+	return res.withKey(func(w http.ResponseWriter, r *http.Request, key Key) error {
+		input, err := res.middleware.readObject(w, r, jsonType)
 		if err != nil {
 			return err
 		}
@@ -141,33 +150,33 @@ func (s *resource[Row, Key, DBTX]) act(op *offer.Operation[Row, Key, DBTX]) endp
 			r = r.Clone(r.Context())
 			r.Header.Set("If-Match", "*")
 		}
-		res, err := conditionally(r, s.columns, s.desk.Update, key, decide, nil)
+		result, err := writeIfMatch(r, res.table.Version, res.table.Update, key, decide, nil)
 		if err != nil {
 			return err
 		}
-		return s.written(w, r, http.StatusOK, res)
+		return res.writeResult(w, r, http.StatusOK, result)
 	})
 }
 
-// written tags a row with its own version. On a replay that may be later than the write's.
-func (s *resource[Row, Key, DBTX]) written(w http.ResponseWriter, r *http.Request, status int, res occ.Result[Row]) error {
-	state, err := s.desk.Written(r.Context(), res)
+// writeResult answers a write with its row, or with 204 if there is none to show. The ETag has the
+// row's own version, which on a replay may be later than the one that the write committed.
+func (res *resource[Row, Key, DBTX]) writeResult(w http.ResponseWriter, r *http.Request, status int, result occ.Result[Row]) error {
+	shown, err := res.table.ShowResult(r.Context(), result)
 	if err != nil {
 		return err
 	}
-	markReplay(w, res.Replayed)
-	if state.Row == nil {
-		w.WriteHeader(http.StatusNoContent)
-		return nil
+	markReplay(w, result.Replayed)
+	if shown.Row == nil {
+		return noContent(w, r)
 	}
 	if status == http.StatusCreated {
-		location, err := s.location(r, &res.Row)
+		location, err := res.locationOf(r, &result.Row)
 		if err != nil {
 			return err
 		}
 		w.Header().Set("Location", location)
 	}
-	writeRow(w, r, status, state)
+	writeRow(w, r, status, shown)
 	return nil
 }
 

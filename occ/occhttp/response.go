@@ -10,43 +10,49 @@ import (
 )
 
 const (
-	jsonType = "application/json"
-	// revalidate is for what a caller sees: it is its own, and is current only if the ETag says so.
-	revalidate = "private, no-cache"
+	jsonType       = "application/json"
+	mergePatchType = "application/merge-patch+json"
+
+	// privateRevalidate is the Cache-Control of a row. What one caller sees is not for another,
+	// and a copy is current only if its ETag still matches.
+	privateRevalidate = "private, no-cache"
 )
 
 // WriteRow answers a request of your own with a row, as [Mount] would: its listed
 // columns and its ETag, 304 or 412 if a GET's preconditions say so, and 404 if the
 // caller may not see it.
 func WriteRow[Row, Key, DBTX any](w http.ResponseWriter, r *http.Request, o *occoffer.Offer[Row, Key, DBTX], row Row) {
-	var state offer.State
-	desk, err := offer.Open[Row, Key, DBTX](o)
-	if err == nil {
-		state, err = desk.Show(r.Context(), &row)
-	}
+	table, err := offer.Open[Row, Key, DBTX](o)
 	if err != nil {
 		WriteError(w, r, err)
 		return
 	}
-	w.Header().Set("Cache-Control", revalidate)
-	writeRow(w, r, http.StatusOK, state)
+	shown, err := table.Show(r.Context(), &row)
+	if err != nil {
+		WriteError(w, r, err)
+		return
+	}
+	w.Header().Set("Cache-Control", privateRevalidate)
+	writeRow(w, r, http.StatusOK, shown)
 }
 
-func writeRow(w http.ResponseWriter, r *http.Request, status int, state offer.State) {
-	tag := rowTag(*state.Version, state.Row)
-	if (r.Method == http.MethodGet || r.Method == http.MethodHead) && notModified(w, r, *state.Version, tag) {
+func writeRow(w http.ResponseWriter, r *http.Request, status int, shown offer.ShownRow) {
+	tag := rowTag(*shown.Version, shown.Row)
+	isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
+	if isRead && answerByPreconditions(w, r, *shown.Version, tag) {
 		return
 	}
 	w.Header().Set("ETag", tag)
-	writeBody(w, status, state.Row)
+	writeBody(w, status, shown.Row)
 }
 
-func writeJSON(w http.ResponseWriter, v any) error {
-	body, err := apijson.Encode(v)
-	if err == nil {
-		writeBody(w, http.StatusOK, body)
+func writeJSON(w http.ResponseWriter, value any) error {
+	body, err := apijson.Encode(value)
+	if err != nil {
+		return err
 	}
-	return err
+	writeBody(w, http.StatusOK, body)
+	return nil
 }
 
 func writeBody(w http.ResponseWriter, status int, body []byte) {

@@ -20,7 +20,7 @@ func Update[Row, Key, DBTX any](
 	r *http.Request, table *occ.Table[Row, Key, DBTX], key Key,
 	decide func(ctx context.Context, row *Row) error, options ...occ.Option,
 ) (occ.Result[Row], error) {
-	return conditionally(r, table.Columns(), table.Update, key, decide, options)
+	return writeIfMatch(r, versionIn(table), table.Update, key, decide, options)
 }
 
 // Delete is like [Update], for [occ.Table.Delete].
@@ -28,50 +28,59 @@ func Delete[Row, Key, DBTX any](
 	r *http.Request, table *occ.Table[Row, Key, DBTX], key Key,
 	decide func(ctx context.Context, row *Row) error, options ...occ.Option,
 ) (occ.Result[Row], error) {
-	if decide == nil {
-		decide = func(context.Context, *Row) error { return nil }
-	}
-	return conditionally(r, table.Columns(), table.Delete, key, decide, options)
+	return writeIfMatch(r, versionIn(table), table.Delete, key, decide, options)
 }
 
-// noVersion is one that no row has.
-const noVersion = -1 << 63
+func versionIn[Row, Key, DBTX any](table *occ.Table[Row, Key, DBTX]) func(*Row) int64 {
+	return func(row *Row) int64 { return projection.Version(table.Columns(), row) }
+}
 
-// conditionally never refuses a version by itself. It leaves that to the table,
-// which first looks whether an earlier run of the request has made the write.
-func conditionally[Row, Key any](
-	r *http.Request, columns []occ.Column, write offer.Writer[Row, Key],
+// writeIfMatch makes a write under a request's If-Match and If-None-Match. Decide may be nil.
+//
+// It never compares If-Match with the row by itself, but passes a version to [occ.IfVersion].
+// The table first looks whether an earlier run of the request has made the write, and so a
+// repeat gets its replay, and not 412 for the version that its own write has moved.
+func writeIfMatch[Row, Key any](
+	r *http.Request, versionOf func(*Row) int64, write offer.WriteFunc[Row, Key],
 	key Key, decide func(context.Context, *Row) error, options []occ.Option,
-) (res occ.Result[Row], err error) {
-	match, noneMatch, err := preconditions(r)
+) (occ.Result[Row], error) {
+	ifMatch, ifNoneMatch, err := parsePreconditions(r)
 	if err != nil {
-		return res, err
+		return occ.Result[Row]{}, err
 	}
-	if !match.given {
-		return res, errNoPrecondition
-	}
-	var refused error // by the decision, perhaps with a conflict on some other row
-	checked := func(ctx context.Context, row *Row) error {
-		refused = errPrecondition
-		if !noneMatch.matchesWeakly(projection.Version(columns, row)) {
-			refused = decide(ctx, row)
-		}
-		return refused
-	}
-	if match.star {
-		return write(r.Context(), key, checked, options...)
+	if !ifMatch.given {
+		return occ.Result[Row]{}, errNoPrecondition
 	}
 
-	// Try the newest version in the list, and then any other that the row turns out to have.
-	version := slices.Max(append([]int64{noVersion}, match.strong...))
-	for tries := 0; ; tries++ {
-		res, err = write(r.Context(), key, checked, append(slices.Clip(options), occ.IfVersion(version))...)
-		conflict, ok := errors.AsType[*occ.ConflictError](err)
-		if !ok || refused != nil {
-			return res, err
+	// A conflict that the decision returns is about some other row, and no failed precondition.
+	var decisionErr error
+	decideUnlessNoneMatch := func(ctx context.Context, row *Row) error {
+		decisionErr = nil
+		switch {
+		case ifNoneMatch.matchesWeakly(versionOf(row)):
+			decisionErr = errPreconditionFailed
+		case decide != nil:
+			decisionErr = decide(ctx, row)
 		}
-		if !match.matches(conflict.Found) || conflict.Found == version || tries == len(match.strong) {
-			return res, fmt.Errorf("%w: %w", errPrecondition, err)
+		return decisionErr
+	}
+	if ifMatch.star {
+		return write(r.Context(), key, decideUnlessNoneMatch, options...)
+	}
+
+	// IfVersion takes one version, and If-Match may list several. Try the newest, and then any
+	// other of them that the row turns out to have.
+	version := ifMatch.newest()
+	for retries := 0; ; retries++ {
+		onVersion := append(slices.Clip(options), occ.IfVersion(version))
+		result, err := write(r.Context(), key, decideUnlessNoneMatch, onVersion...)
+		conflict, isConflict := errors.AsType[*occ.ConflictError](err)
+		if !isConflict || decisionErr != nil {
+			return result, err
+		}
+		foundAnotherListed := conflict.Found != version && ifMatch.matches(conflict.Found)
+		if !foundAnotherListed || retries == len(ifMatch.strong) {
+			return result, fmt.Errorf("%w: %w", errPreconditionFailed, err)
 		}
 		version = conflict.Found
 	}

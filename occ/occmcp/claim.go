@@ -2,10 +2,12 @@ package occmcp
 
 import (
 	"context"
+	"slices"
 
 	"github.com/occkit/occkit/occ/internal/offer"
 )
 
+// leaseProperties describe an [offer.Lease].
 func leaseProperties() []property {
 	return []property{
 		required("lease", scalar("string", "Pass it with each change that is part of this work, and to renew and release.")),
@@ -14,54 +16,63 @@ func leaseProperties() []property {
 	}
 }
 
-func leaseProperty() property { return required("lease", scalar("string", "From the claim.")) }
+func tokenProperty() property { return required("lease", scalar("string", "From the claim.")) }
 
-func (t *tools[Row, Key, DBTX]) claim(op *offer.Operation[Row, Key, DBTX]) tool {
+func (t *tableTools[Row, Key, DBTX]) claimTool(op *offer.Operation[Row, Key, DBTX]) tool {
 	return tool{
-		verb: "claim", writes: true,
-		description: op.Description + " Gives you one row of " + t.config.Name + " that nobody else has claimed, with a lease for " + t.desk.LeaseFor.String() +
-			". Call " + t.name("renew") + " before that ends, and " + t.name("release") + " when you stop.",
-		input: append(parameters(op.Params), keyOfCall(true), t.patienceProperty(0)),
-		output: append(append(t.stateProperties(true), leaseProperties()...),
-			required("unfinished", scalar("integer", "How many earlier claims of this row did not finish."))),
+		name:   t.toolName("claim"),
+		writes: true,
+		description: op.Description + " Gives you one row of " + t.config.Name + " that nobody else has claimed, with a lease for " + t.table.LeaseFor.String() +
+			". Call " + t.toolName("renew") + " before that ends, and " + t.toolName("release") + " when you stop.",
+		input: append(paramProperties(op.Params), idempotencyKeyProperty(true), timeoutProperty(t.table.Waits, 0)),
+		output: slices.Concat(t.rowProperties(true), leaseProperties(), []property{
+			required("unfinished", scalar("integer", "How many earlier claims of this row did not finish.")),
+		}),
 		run: func(ctx context.Context, a *arguments) (any, error) {
-			key, patience := a.idempotencyKey(ctx, true), t.patience(a, 0)
+			idempotencyKey := a.takeIdempotencyKey(ctx, true)
+			timeout := a.takeTimeout(t.table.Waits, 0)
 			if a.err != nil {
 				return nil, a.err
 			}
-			return t.desk.Claim(ctx, op, a.members, key, patience)
+			return t.table.Claim(ctx, op, a.remaining, idempotencyKey, timeout)
 		},
 	}
 }
 
-func (t *tools[Row, Key, DBTX]) renew() tool {
+func (t *tableTools[Row, Key, DBTX]) renewTool() tool {
 	return tool{
-		verb: "renew", writes: true,
-		description: "Keep a claim on a row of " + t.config.Name + " for another " + t.desk.LeaseFor.String() + ".",
-		input:       []property{leaseProperty()},
+		name:        t.toolName("renew"),
+		writes:      true,
+		description: "Keep a claim on a row of " + t.config.Name + " for another " + t.table.LeaseFor.String() + ".",
+		input:       []property{tokenProperty()},
 		output:      leaseProperties(),
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			token := take(a, "lease", "")
 			if a.err != nil {
 				return nil, a.err
 			}
-			return t.desk.Renew(ctx, token)
+			return t.table.Renew(ctx, token)
 		},
 	}
 }
 
-func (t *tools[Row, Key, DBTX]) release() tool {
+func (t *tableTools[Row, Key, DBTX]) releaseTool() tool {
 	return tool{
-		verb: "release", writes: true,
+		name:        t.toolName("release"),
+		writes:      true,
 		description: "End a claim on a row of " + t.config.Name + ". If the row still needs work, anyone can claim it again.",
-		input:       []property{leaseProperty(), required("finished", scalar("boolean", "True if you did the work, and false if you give up."))},
+		input:       []property{tokenProperty(), required("finished", scalar("boolean", "True if you did the work, and false if you give up."))},
 		output:      []property{required("released", scalar("boolean", ""))},
 		run: func(ctx context.Context, a *arguments) (any, error) {
-			token, finished := take(a, "lease", ""), take(a, "finished", false)
+			token := take(a, "lease", "")
+			finished := take(a, "finished", false)
 			if a.err != nil {
 				return nil, a.err
 			}
-			return map[string]bool{"released": true}, t.desk.Release(ctx, token, finished)
+			if err := t.table.Release(ctx, token, finished); err != nil {
+				return nil, err
+			}
+			return map[string]bool{"released": true}, nil
 		},
 	}
 }

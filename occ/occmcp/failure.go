@@ -16,82 +16,117 @@ import (
 type failure struct {
 	Code    string `json:"error"`
 	Message string `json:"message"`
-	offer.Facts
+	offer.Details
 
+	// For a conflict: the columns that others have changed, their writes, whether there were more
+	// than those, and the row as it is now.
 	Changed []string           `json:"changed,omitempty"`
 	Writes  []projection.Entry `json:"writes,omitempty"`
 	More    bool               `json:"more_writes,omitempty"`
-	offer.State
+	offer.ShownRow
 }
 
 func (f *failure) Error() string { return "occmcp: " + f.Code }
 
-// messages has the words for each code of [offer.Failure].
-var messages = map[string]string{
-	"unauthorized":     "The service does not accept this connection's credentials. No argument can change that.",
-	"not_found":        "There is no such row or review.",
-	"conflict":         "Nothing was written: the row changed meanwhile. Read it and decide again.",
-	"duplicate":        "Nothing was written: a row with this key, or with one of these unique values, exists already.",
-	"violation":        "Nothing was written: the change breaks a rule. Choose one that the rule allows, or leave the row as it is.",
-	"invalid":          "Nothing was written: a value does not fit its column, or breaks a constraint.",
-	"key_reused":       "Nothing was written: you used this idempotency_key before, for another call. Choose a new one.",
-	"needs_review":     "Nothing has been written yet: a person must approve this change. Do not look for a way round that.",
-	"rejected":         "Nothing was written: a person has rejected this change.",
-	"review_closed":    "Nothing was written: the review of this change has closed. Read the row and decide again, with a new idempotency_key.",
-	"lease_lost":       "Nothing was written: the lease has ended, or is not yours. Stop this work, and claim again with a new idempotency_key.",
-	"nothing_to_claim": "There is nothing to claim. Call again, with wait_seconds to be answered as soon as there is.",
-	"too_many_waiters": "Too many calls are waiting, of yours or in all. Send the same call again in a moment.",
-	"in_flight":        "Nothing was written: another run of this request has not ended. Send the same call again in a moment.",
-	"locked":           "Nothing was written: the row is locked. Send the same call again in a moment.",
-	"timeout":          "Nothing was written: the call ran out of time. Send it again.",
-	"cancelled":        "Nothing was written: the call was cancelled.",
-	"unknown_outcome":  "The write may or may not have been made. Send the same call again: its version or its key keeps it from being applied twice.",
-	offer.Internal:     "The service failed. Its log says why.",
+// standardMessages has the message for each code of [offer.Failure].
+var standardMessages = map[string]string{
+	offer.CodeUnauthorized:   "The service does not accept this connection's credentials. No argument can change that.",
+	offer.CodeNotFound:       "There is no such row or review.",
+	offer.CodeConflict:       "Nothing was written: the row changed meanwhile. Read it and decide again.",
+	offer.CodeDuplicate:      "Nothing was written: a row with this key, or with one of these unique values, exists already.",
+	offer.CodeViolation:      "Nothing was written: the change breaks a rule. Choose one that the rule allows, or leave the row as it is.",
+	offer.CodeInvalid:        "Nothing was written: a value does not fit its column, or breaks a constraint.",
+	offer.CodeKeyReused:      "Nothing was written: you used this idempotency_key before, for another call. Choose a new one.",
+	offer.CodeNeedsReview:    "Nothing has been written yet: a person must approve this change. Do not look for a way round that.",
+	offer.CodeRejected:       "Nothing was written: a person has rejected this change.",
+	offer.CodeReviewClosed:   "Nothing was written: the review of this change has closed. Read the row and decide again, with a new idempotency_key.",
+	offer.CodeLeaseLost:      "Nothing was written: the lease has ended, or is not yours. Stop this work, and claim again with a new idempotency_key.",
+	offer.CodeNothingToClaim: "There is nothing to claim. Call again, with wait_seconds to be answered as soon as there is.",
+	offer.CodeTooManyWaiters: "Too many calls are waiting, of yours or in all. Send the same call again in a moment.",
+	offer.CodeInFlight:       "Nothing was written: another run of this request has not ended. Send the same call again in a moment.",
+	offer.CodeLocked:         "Nothing was written: the row is locked. Send the same call again in a moment.",
+	offer.CodeTimeout:        "Nothing was written: the call ran out of time. Send it again.",
+	offer.CodeCancelled:      "Nothing was written: the call was cancelled.",
+	offer.CodeUnknownOutcome: "The write may or may not have been made. Send the same call again: its version or its key keeps it from being applied twice.",
+	offer.CodeInternal:       "The service failed. Its log says why.",
 }
 
-func (t *tools[Row, Key, DBTX]) failureOf(err error) *failure {
-	if f, ok := errors.AsType[*failure](err); ok {
-		return f
+// failureOf returns what to tell a model about an error.
+func (s toolSet) failureOf(err error) *failure {
+	if ready, ok := errors.AsType[*failure](err); ok {
+		return ready
 	}
-	e := offer.Explain(err)
-	f := &failure{Code: e.Code, Message: cmp.Or(e.Message, messages[e.Code]), Facts: e.Facts, State: e.State}
-	switch {
-	case f.Code != "needs_review":
-	case t.whole:
-		f.Message += " Call " + t.name("review") + " with review_id to wait for the answer."
-	default:
-		f.Message += " If the call had an idempotency_key, send it again later for the answer. Otherwise read the row later."
+	known := offer.FailureOf(err)
+	f := &failure{
+		Code:     known.Code,
+		Message:  cmp.Or(known.Message, standardMessages[known.Code]),
+		Details:  known.Details,
+		ShownRow: known.Row,
+	}
+	if f.Code == offer.CodeNeedsReview {
+		f.Message += " " + s.howToWait()
 	}
 	return f
 }
 
-// conflict tells an agent what has become of a row since the version that it read.
-func (t *tools[Row, Key, DBTX]) conflict(ctx context.Context, key Key, read int64, err error) error {
+// howToWait tells the author of a held write how to learn the reviewer's answer.
+func (s toolSet) howToWait() string {
+	if s.reviewTool == "" {
+		return "If the call had an idempotency_key, send it again later for the answer. Otherwise read the row later."
+	}
+	return "Call " + s.reviewTool + " with review_id to wait for the answer."
+}
+
+// explainConflict tells an agent what has become of a row since the version that it read.
+func (t *tableTools[Row, Key, DBTX]) explainConflict(ctx context.Context, key Key, readVersion int64, err error) error {
 	f := t.failureOf(err)
-	if f.Version == nil {
+	if f.Version == nil { // the conflict is about another row
 		return err
 	}
 	f.Message = fmt.Sprintf("Nothing was written: you decided on version %d, but the row is at version %d. "+
-		"Look at the row as it is now and decide again. If a change is still right, send it with version %[2]d.", read, *f.Version)
-	// Without the history, the conflict is still the right answer.
-	h, _ := t.desk.History(ctx, key, offer.Page{Limit: offer.DefaultPage})
-	for _, e := range h.Entries {
-		if e.After <= read && e.Op != occ.OpDelete {
-			return f
+		"Look at the row as it is now and decide again. If a change is still right, send it with version %[2]d.", readVersion, *f.Version)
+
+	// If the history cannot be read, the conflict is still the right answer.
+	history, _ := t.table.History(ctx, key, offer.Page{Limit: offer.DefaultPageSize})
+	writes, isComplete := writesBetween(history.Entries, readVersion, *f.Version)
+	f.Writes = writes
+	f.Changed = columnsOf(writes)
+	f.More = !isComplete && history.Next != ""
+	return f
+}
+
+// writesBetween picks from a row's history, which is newest first, the writes that took it from
+// the version that was read to the current one. It reports whether the history reached that far.
+//
+// A row that was deleted and inserted again may have started over at a low version. So a delete
+// is listed whatever its version, and an insert does not end the list.
+func writesBetween(history []projection.Entry, readVersion, currentVersion int64) (writes []projection.Entry, isComplete bool) {
+	for _, entry := range history {
+		wasSeenByAgent := entry.After <= readVersion && entry.Op != occ.OpDelete
+		if wasSeenByAgent {
+			return writes, true
 		}
-		if e.After > *f.Version { // since the row was read
+		if entry.After > currentVersion { // it came after the conflict
 			continue
 		}
-		f.Writes = append(f.Writes, e)
-		for _, name := range e.Columns {
-			if !slices.Contains(f.Changed, name) {
-				f.Changed = append(f.Changed, name)
-			}
-		}
-		if e.Before <= read && e.Op != occ.OpInsert {
-			return f
+		writes = append(writes, entry)
+		isFirstAfterRead := entry.Before <= readVersion && entry.Op != occ.OpInsert
+		if isFirstAfterRead {
+			return writes, true
 		}
 	}
-	f.More = h.Next != ""
-	return f
+	return writes, false
+}
+
+// columnsOf returns the columns that some writes changed, each once.
+func columnsOf(writes []projection.Entry) []string {
+	var columns []string
+	for _, entry := range writes {
+		for _, column := range entry.Columns {
+			if !slices.Contains(columns, column) {
+				columns = append(columns, column)
+			}
+		}
+	}
+	return columns
 }

@@ -6,42 +6,42 @@ import (
 	"github.com/occkit/occkit/occ/internal/offer"
 )
 
-func (t *tools[Row, Key, DBTX]) get() tool {
+func (t *tableTools[Row, Key, DBTX]) getTool() tool {
 	return tool{
-		verb:        "get",
+		name:        t.toolName("get"),
 		description: "Read one row of " + t.config.Name + ", with its version.",
 		input:       []property{t.keyProperty()},
-		output:      t.stateProperties(true),
+		output:      t.rowProperties(true),
 		run: func(ctx context.Context, a *arguments) (any, error) {
-			key := t.key(a)
+			key := t.takeKey(a)
 			if a.err != nil {
 				return nil, a.err
 			}
-			return t.desk.Get(ctx, key)
+			return t.table.Get(ctx, key)
 		},
 	}
 }
 
-func (t *tools[Row, Key, DBTX]) find(op *offer.Operation[Row, Key, DBTX]) tool {
+func (t *tableTools[Row, Key, DBTX]) findTool(op *offer.Operation[Row, Key, DBTX]) tool {
 	return tool{
-		verb:        op.Name,
+		name:        t.toolName(op.Name),
 		description: op.Description + " Gives a page of the rows of " + t.config.Name + ", each with its version.",
-		input:       append(parameters(op.Params), pageProperties()...),
+		input:       append(paramProperties(op.Params), pageProperties()...),
 		output: []property{
-			required("rows", array("", object("", t.stateProperties(true)...))),
+			required("rows", array("", object("", t.rowProperties(true)...))),
 			optional("next_cursor", scalar("string", "Present if there are more rows.")),
 		},
 		run: func(ctx context.Context, a *arguments) (any, error) {
-			page := a.page()
+			page := a.takePage()
 			if a.err != nil {
 				return nil, a.err
 			}
-			return t.desk.Find(ctx, op, a.members, page)
+			return t.table.Find(ctx, op, a.remaining, page)
 		},
 	}
 }
 
-func (t *tools[Row, Key, DBTX]) history() tool {
+func (t *tableTools[Row, Key, DBTX]) historyTool() tool {
 	entry := object("",
 		required("op", scalar("string", `"insert", "update", "delete", "touch" (only the version moved) or "outside" (an unrecorded write).`)),
 		required("version_before", scalar("integer", "")),
@@ -54,64 +54,48 @@ func (t *tools[Row, Key, DBTX]) history() tool {
 		optional("new", scalar("object", "The values after.")),
 	)
 	return tool{
-		verb:        "history",
+		name:        t.toolName("history"),
 		description: "List the writes to one row of " + t.config.Name + ", newest first: who changed which columns, and when.",
 		input:       append([]property{t.keyProperty()}, pageProperties()...),
 		output:      []property{required("entries", array("", entry)), optional("next_cursor", scalar("string", "Present if there are older writes."))},
 		run: func(ctx context.Context, a *arguments) (any, error) {
-			key, page := t.key(a), a.page()
+			key := t.takeKey(a)
+			page := a.takePage()
 			if a.err != nil {
 				return nil, a.err
 			}
-			return t.desk.History(ctx, key, page)
+			return t.table.History(ctx, key, page)
 		},
 	}
 }
 
-func (t *tools[Row, Key, DBTX]) wait() tool {
-	type waited struct {
+func (t *tableTools[Row, Key, DBTX]) waitTool() tool {
+	type answer struct {
 		Changed bool `json:"changed"`
-		offer.State
+		offer.ShownRow
 	}
+	waits := t.table.Waits
 	return tool{
-		verb:        "wait",
+		name:        t.toolName("wait"),
 		description: "Wait until one row of " + t.config.Name + " is past a version, and read it. Use this in place of reading it again and again.",
 		input: []property{
-			t.keyProperty(), required("version", scalar("integer", "The version that you have seen.")), t.patienceProperty(t.desk.MaxWait),
+			t.keyProperty(),
+			required("version", scalar("integer", "The version that you have seen.")),
+			timeoutProperty(waits, waits.MaxWait),
 		},
-		output: append(t.stateProperties(true), required("changed", scalar("boolean", "False if the time ran out first. Call again to wait longer."))),
+		output: append(t.rowProperties(true), required("changed", scalar("boolean", "False if the time ran out first. Call again to wait longer."))),
 		run: func(ctx context.Context, a *arguments) (any, error) {
-			key, version, patience := t.key(a), take[int64](a, "version", 0), t.patience(a, t.desk.MaxWait)
+			key := t.takeKey(a)
+			version := take[int64](a, "version", 0)
+			timeout := a.takeTimeout(waits, waits.MaxWait)
 			if a.err != nil {
 				return nil, a.err
 			}
-			state, err := t.desk.Wait(ctx, key, version, patience)
-			return waited{err == nil && *state.Version > version, state}, err
-		},
-	}
-}
-
-func (t *tools[Row, Key, DBTX]) review() tool {
-	return tool{
-		verb:        "review",
-		description: "Wait for a person's answer to a change of yours that was held for approval. An approved change has been made: do not send it anew.",
-		input: []property{
-			required("review_id", scalar("string", "From the error needs_review.")), t.patienceProperty(t.desk.MaxWait),
-		},
-		output: []property{
-			required("review_id", scalar("string", "")),
-			required("state", scalar("string", `"approved", "rejected", "expired", "superseded" (the call was sent again, and went through), `+
-				`or "open" if the time ran out first: call again to wait longer.`)),
-			optional("rules", array("The rules that asked for a person.", scalar("string", ""))),
-			optional("reviewer", scalar("string", "")),
-			optional("reason", scalar("string", "What the reviewer said.")),
-		},
-		run: func(ctx context.Context, a *arguments) (any, error) {
-			id, patience := take(a, "review_id", ""), t.patience(a, t.desk.MaxWait)
-			if a.err != nil {
-				return nil, a.err
+			shown, err := t.table.Wait(ctx, key, version, timeout)
+			if err != nil {
+				return nil, err
 			}
-			return t.desk.Review(ctx, id, patience)
+			return answer{Changed: *shown.Version > version, ShownRow: shown}, nil
 		},
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
+// A property is a member of an object in a JSON Schema.
 type property struct {
 	name     string
 	schema   *jsonschema.Schema
@@ -23,9 +24,11 @@ func optional(name string, schema *jsonschema.Schema) property { return property
 // object describes an object that has no other properties.
 func object(description string, properties ...property) *jsonschema.Schema {
 	s := scalar("object", description)
-	s.Properties, s.AdditionalProperties = map[string]*jsonschema.Schema{}, &jsonschema.Schema{Not: &jsonschema.Schema{}}
+	s.Properties = map[string]*jsonschema.Schema{}
+	s.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}} // sent as false
 	for _, p := range properties {
-		s.Properties[p.name], s.PropertyOrder = p.schema, append(s.PropertyOrder, p.name)
+		s.Properties[p.name] = p.schema
+		s.PropertyOrder = append(s.PropertyOrder, p.name)
 		if p.required {
 			s.Required = append(s.Required, p.name)
 		}
@@ -41,54 +44,84 @@ func scalar(kind, description string) *jsonschema.Schema {
 	return &jsonschema.Schema{Type: kind, Description: description}
 }
 
-func (t *tools[Row, Key, DBTX]) keyProperty() property {
-	var parts []property
-	for _, f := range t.desk.Key {
-		parts = append(parts, required(f.Name, inputSchema(f, false)))
-	}
-	return required("key", object("The row's key, as an object with "+strings.Join(projection.Names(t.desk.Key), " and ")+".", parts...))
-}
-
-func (t *tools[Row, Key, DBTX]) versionProperty() property {
-	return required("version", scalar("integer", "The version that you read with "+t.name("get")+", and decided on."))
-}
-
-// stateProperties describe an [offer.State].
-func (t *tools[Row, Key, DBTX]) stateProperties(always bool) []property {
+func (t *tableTools[Row, Key, DBTX]) keyProperty() property {
 	var columns []property
-	for _, f := range t.desk.Read {
-		columns = append(columns, required(f.Name, outputSchema(f)))
+	for _, column := range t.table.View.Key {
+		columns = append(columns, required(column.Name, inputSchema(column, false)))
 	}
-	return []property{{"version", scalar("integer", "The version of the row as it is shown."), always}, {"row", object("", columns...), always}}
+	names := strings.Join(projection.Names(t.table.View.Key), " and ")
+	return required("key", object("The row's key, as an object with "+names+".", columns...))
 }
 
-func (t *tools[Row, Key, DBTX]) patienceProperty(otherwise time.Duration) property {
-	s := scalar("number", fmt.Sprintf("The longest to wait. The default is %g.", otherwise.Seconds()))
-	s.Minimum, s.Maximum = new(0.0), new(t.desk.MaxWait.Seconds())
+func (t *tableTools[Row, Key, DBTX]) versionProperty() property {
+	return required("version", scalar("integer", "The version that you read with "+t.toolName("get")+", and decided on."))
+}
+
+// rowProperties describe an [offer.ShownRow], which may be absent unless it is required.
+func (t *tableTools[Row, Key, DBTX]) rowProperties(isRequired bool) []property {
+	var columns []property
+	for _, column := range t.table.View.Read {
+		columns = append(columns, required(column.Name, outputSchema(column)))
+	}
+	return []property{
+		{"version", scalar("integer", "The version of the row as it is shown."), isRequired},
+		{"row", object("", columns...), isRequired},
+	}
+}
+
+func timeoutProperty(limits *offer.WaitLimiter, byDefault time.Duration) property {
+	s := scalar("number", fmt.Sprintf("The longest to wait. The default is %g.", byDefault.Seconds()))
+	s.Minimum = new(0.0)
+	s.Maximum = new(limits.MaxWait.Seconds())
 	return optional("wait_seconds", s)
 }
 
 func pageProperties() []property {
-	limit := scalar("integer", fmt.Sprintf("The most to list. The default is %d.", offer.DefaultPage))
-	limit.Minimum, limit.Maximum = new(1.0), new(float64(offer.MaxPage))
-	return []property{optional("cursor", scalar("string", "The next_cursor of the page before.")), optional("limit", limit)}
+	limit := scalar("integer", fmt.Sprintf("The most to list. The default is %d.", offer.DefaultPageSize))
+	limit.Minimum = new(1.0)
+	limit.Maximum = new(float64(offer.MaxPageSize))
+	return []property{
+		optional("cursor", scalar("string", "The next_cursor of the page before.")),
+		optional("limit", limit),
+	}
 }
 
-func keyOfCall(needed bool) property {
+func idempotencyKeyProperty(isRequired bool) property {
 	s := scalar("string", "A unique text for this call, such as a UUID. If a call is sent twice with the same one, the second reports the result of the first.")
-	s.MaxLength = new(maxKey)
-	return property{"idempotency_key", s, needed}
+	s.MaxLength = new(maxKeyBytes)
+	return property{"idempotency_key", s, isRequired}
+}
+
+func reasonProperty() property {
+	return optional("reason", scalar("string", "Why you do this, for the audit trail and for anyone who must approve it."))
+}
+
+// fenceProperty is the lease that a write is made under.
+func fenceProperty() property {
+	return optional("lease", scalar("string", "If this is work that you have claimed, the claim's lease. Then nothing is written if you have lost it."))
 }
 
 func replayedProperty() property {
 	return optional("replayed", scalar("boolean", "An earlier call did this. A row is as it is now, or absent if it is gone."))
 }
 
-func parameters(params *projection.Params) (properties []property) {
-	for _, p := range params.Given {
-		s := inputSchema(p.Field, false)
-		s.Description = strings.TrimSpace(p.Description + " " + s.Description)
-		properties = append(properties, property{p.Name, s, p.Required})
+// paramProperties describe the parameters that a caller gives to a query or an action.
+func paramProperties(params *projection.Params) []property {
+	var properties []property
+	for _, param := range params.Fields {
+		s := inputSchema(param.Field, false)
+		s.Description = strings.TrimSpace(param.Description + " " + s.Description)
+		properties = append(properties, property{param.Name, s, param.Required})
 	}
 	return properties
+}
+
+// actionInputProperties describe the argument "input" of an action. An action with no parameters
+// has no such argument, since Gemini refuses an object with no properties.
+func actionInputProperties(params *projection.Params) []property {
+	if len(params.Fields) == 0 {
+		return nil
+	}
+	s := object("", paramProperties(params)...)
+	return []property{{"input", s, len(s.Required) > 0}}
 }

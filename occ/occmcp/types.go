@@ -14,21 +14,33 @@ import (
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-// inputSchema describes a value that a model writes. Each part of it has exactly one
-// type, since Gemini refuses a list of types, and a part with none. The tools take more
-// than it says: null, an integer in quotes, a document of another kind.
-func inputSchema(f projection.Field, merged bool) *jsonschema.Schema {
-	s := apijson.Writes(f.Type, f.JSON)
-	if s.Types == nil {
-		return documentSchema(f.Type, f.JSON, merged)
+// inputSchema describes a value that a model writes. If it is a patch, the members of its objects
+// are all optional.
+//
+// Each part of the schema has exactly one type, since Gemini refuses a list of types, and a part
+// with none. So the tools take more than it says: null, an integer in quotes, a document of
+// another kind.
+func inputSchema(f projection.Field, isPatch bool) *jsonschema.Schema {
+	accepted := apijson.Writes(f.Type, f.JSON)
+	acceptsAnyJSON := accepted.Types == nil
+	if acceptsAnyJSON {
+		return documentSchema(f.Type, f.JSON, isPatch)
 	}
-	out := scalar(s.Types[0], s.Description)
-	if s.Items != nil && f.Type.Kind() != reflect.Struct {
-		out.Items = inputSchema(projection.Field{Type: deref(f.Type).Elem()}, false)
-	} else if s.Items != nil {
-		out.Items = scalar(append(s.Items.Types, "string")[0], s.Items.Description)
+	s := scalar(accepted.Types[0], accepted.Description)
+	if accepted.Items == nil {
+		return s
 	}
-	return out
+	if f.Type.Kind() != reflect.Struct {
+		s.Items = inputSchema(projection.Field{Type: deref(f.Type).Elem()}, false)
+		return s
+	}
+	// A struct that is sent as an array, such as pgtype.Array, has no element type to describe.
+	itemType := "string"
+	if len(accepted.Items.Types) > 0 {
+		itemType = accepted.Items.Types[0]
+	}
+	s.Items = scalar(itemType, accepted.Items.Description)
+	return s
 }
 
 func deref(t reflect.Type) reflect.Type {
@@ -38,25 +50,36 @@ func deref(t reflect.Type) reflect.Type {
 	return t
 }
 
-// documentSchema describes a value by its Go type, if that is what spells it.
-func documentSchema(t reflect.Type, column, merged bool) *jsonschema.Schema {
-	if t = deref(t); t.Kind() == reflect.Interface && !column {
+// documentSchema describes a value that may be any JSON, as closely as its Go type tells.
+func documentSchema(t reflect.Type, isJSONColumn, isPatch bool) *jsonschema.Schema {
+	t = deref(t)
+	if t.Kind() == reflect.Interface && !isJSONColumn {
 		return scalar("string", "Text, a number or a boolean.")
 	}
-	zero := reflect.Zero(t).Interface()
-	shown, _ := apijson.Marshal(zero, column)
-	spelled, err := apijson.Encode(zero)
-	if err != nil || !bytes.Equal(shown, spelled) || t.Kind() == reflect.String || isBytes(t) {
+	if !describesDocument(t, isJSONColumn) {
 		return anyDocument()
 	}
-	own := map[reflect.Type]*jsonschema.Schema{}
-	ownSpellings(t, own, map[reflect.Type]bool{})
-	s, err := jsonschema.ForType(t, &jsonschema.ForOptions{IgnoreInvalidTypes: true, TypeSchemas: own})
-	if err != nil || s == nil { // a type that holds itself, say
+	overrides := map[reflect.Type]*jsonschema.Schema{}
+	findCustomEncodings(t, overrides, map[reflect.Type]bool{})
+	s, err := jsonschema.ForType(t, &jsonschema.ForOptions{IgnoreInvalidTypes: true, TypeSchemas: overrides})
+	if err != nil || s == nil { // as for a recursive type
 		return anyDocument()
 	}
-	simplify(s, merged)
+	simplify(s, isPatch)
 	return s
+}
+
+// describesDocument reports whether a type has the structure of its document. A type that only
+// holds the document's text, such as a string or an sql.NullString, does not. The test for those
+// is that callers see their zero value otherwise than encoding/json writes it.
+func describesDocument(t reflect.Type, isJSONColumn bool) bool {
+	if t.Kind() == reflect.String || isBytes(t) {
+		return false
+	}
+	zero := reflect.Zero(t).Interface()
+	shown, _ := apijson.Marshal(zero, isJSONColumn)
+	encoded, err := apijson.Encode(zero)
+	return err == nil && bytes.Equal(shown, encoded)
 }
 
 func anyDocument() *jsonschema.Schema {
@@ -67,76 +90,95 @@ func isBytes(t reflect.Type) bool {
 	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
 }
 
-// ownSpellings finds the types in t whose JSON is not that of their fields or items.
-func ownSpellings(t reflect.Type, own map[reflect.Type]*jsonschema.Schema, seen map[reflect.Type]bool) {
-	if t = deref(t); seen[t] {
+// findCustomEncodings adds to schemas each type within t whose JSON does not follow from its fields
+// or elements.
+func findCustomEncodings(t reflect.Type, schemas map[reflect.Type]*jsonschema.Schema, seen map[reflect.Type]bool) {
+	t = deref(t)
+	if seen[t] {
 		return
 	}
 	seen[t] = true
-	switch p := reflect.PointerTo(t); {
-	case p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
-		own[t] = scalar("string", "")
-	case p.Implements(reflect.TypeFor[json.Unmarshaler]()):
-		own[t] = anyDocument()
+	pointer := reflect.PointerTo(t)
+	switch {
+	case pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		schemas[t] = scalar("string", "")
+	case pointer.Implements(reflect.TypeFor[json.Unmarshaler]()):
+		schemas[t] = anyDocument()
 	case isBytes(t):
-		own[t] = scalar("string", "Bytes in base64.")
+		schemas[t] = scalar("string", "Bytes in base64.")
 	case t.Kind() == reflect.Struct:
-		for f := range t.Fields() {
-			ownSpellings(f.Type, own, seen)
+		for field := range t.Fields() {
+			findCustomEncodings(field.Type, schemas, seen)
 		}
 	case t.Kind() == reflect.Slice, t.Kind() == reflect.Array, t.Kind() == reflect.Map:
-		ownSpellings(t.Elem(), own, seen)
+		findCustomEncodings(t.Elem(), schemas, seen)
 	}
 }
 
-// simplify leaves each part of a schema one type. A merge needs no member but those
-// that change, whereas an array is sent whole.
-func simplify(s *jsonschema.Schema, merged bool) {
-	types := slices.DeleteFunc(append(s.Types, s.Type), func(t string) bool { return t == "null" || t == "" })
-	if len(types) == 0 {
-		types, s.Description = []string{"object"}, cmp.Or(s.Description, "Any JSON value.")
-	}
-	s.Type, s.Types = types[0], nil
-	if merged {
+// simplify leaves each part of a schema with exactly one type. In a patch no member is required,
+// except inside an array, which is sent whole.
+func simplify(s *jsonschema.Schema, isPatch bool) {
+	keepOneType(s)
+	if isPatch {
 		s.Required = nil
 	}
 	for _, member := range s.Properties {
-		simplify(member, merged)
+		simplify(member, isPatch)
 	}
 	if s.Items != nil {
 		simplify(s.Items, false)
 	}
-	if rest := s.AdditionalProperties; rest != nil && rest.Not == nil {
-		if rest.Type == "" && rest.Types == nil {
-			s.AdditionalProperties = nil
-		} else {
-			simplify(rest, merged)
+
+	// These are the values of a map. A struct has "not anything" here, to forbid other members.
+	mapValues := s.AdditionalProperties
+	if mapValues == nil || mapValues.Not != nil {
+		return
+	}
+	allowsAnything := mapValues.Type == "" && mapValues.Types == nil
+	if allowsAnything {
+		s.AdditionalProperties = nil
+		return
+	}
+	simplify(mapValues, isPatch)
+}
+
+// keepOneType keeps a schema's first type other than null. With none, it is called an object.
+func keepOneType(s *jsonschema.Schema) {
+	types := append(slices.Clone(s.Types), s.Type)
+	s.Types = nil
+	for _, name := range types {
+		if name != "null" && name != "" {
+			s.Type = name
+			return
 		}
 	}
+	s.Type = "object"
+	s.Description = cmp.Or(s.Description, "Any JSON value.")
 }
 
 // outputSchema describes a value that is shown. Clients hold results to it, so it
 // allows all that can come.
 func outputSchema(f projection.Field) *jsonschema.Schema {
-	return choices(apijson.Reads(f.Type, f.JSON))
+	return anyOfTypes(apijson.Reads(f.Type, f.JSON))
 }
 
-func choices(s apijson.Schema) *jsonschema.Schema {
-	var each []*jsonschema.Schema
+// anyOfTypes returns a schema that allows each of the types in s.
+func anyOfTypes(s apijson.Schema) *jsonschema.Schema {
+	var choices []*jsonschema.Schema
 	for _, kind := range s.Types {
 		choice := scalar(kind, "")
 		if kind == "array" {
-			choice.Items = choices(*s.Items)
+			choice.Items = anyOfTypes(*s.Items)
 		}
-		each = append(each, choice)
+		choices = append(choices, choice)
 	}
-	switch len(each) {
+	switch len(choices) {
 	case 0:
 		// An empty schema would be sent as true, which some clients refuse.
 		return &jsonschema.Schema{Description: cmp.Or(s.Description, "A JSON value.")}
 	case 1:
-		each[0].Description = s.Description
-		return each[0]
+		choices[0].Description = s.Description
+		return choices[0]
 	}
-	return &jsonschema.Schema{Description: s.Description, AnyOf: each}
+	return &jsonschema.Schema{Description: s.Description, AnyOf: choices}
 }

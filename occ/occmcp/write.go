@@ -2,9 +2,7 @@ package occmcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/occkit/occkit/occ"
@@ -12,169 +10,191 @@ import (
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-func (t *tools[Row, Key, DBTX]) update() tool {
-	var changes []property
-	for _, f := range t.desk.Write {
-		changes = append(changes, optional(f.Name, inputSchema(f, true)))
+func (t *tableTools[Row, Key, DBTX]) updateTool() tool {
+	var columns []property
+	for _, column := range t.table.View.Write {
+		columns = append(columns, optional(column.Name, inputSchema(column, true)))
 	}
-	return t.writing(tool{
-		verb: "update",
-		description: "Change one row of " + t.config.Name + ". Read it first with " + t.name("get") + ", and pass the version that you read. " +
+	return tool{
+		name: t.toolName("update"),
+		description: "Change one row of " + t.config.Name + ". Read it first with " + t.toolName("get") + ", and pass the version that you read. " +
 			"If the row has changed since, nothing is written, and the error shows the row as it is now: decide again from that.",
-		input: []property{
-			t.keyProperty(), t.versionProperty(),
+		input: t.writeInput(
+			t.keyProperty(),
+			t.versionProperty(),
 			optional("changes", object("The new values of the columns to change. One that is null or left out stays as it is. "+
-				"An object is merged into a JSON document, member by member.", changes...)),
+				"An object is merged into a JSON document, member by member.", columns...)),
 			optional("clear", array(`The columns to set to NULL, and the members to remove from a JSON document, as "column/member".`, scalar("string", ""))),
-			keyOfCall(false),
-		},
-		run: func(ctx context.Context, a *arguments) (any, error) {
-			if a.members["changes"] == nil && a.members["clear"] == nil {
-				return nil, projection.Refuse(`"changes" or "clear" is required`)
-			}
-			cleared := take[[]string](a, "clear", nil)
-			patch, err := t.desk.WaryPatch(a.object("changes", projection.Names(t.desk.Write)), cleared)
-			a.fail(err)
-			request := map[string]any{"changes": patch.Changes}
-			if len(cleared) > 0 {
-				request["clear"] = slices.Sorted(slices.Values(cleared))
-			}
-			return t.write(ctx, a, t.desk.Update, request, func(ctx context.Context, row *Row) error { return t.desk.Decide(ctx, patch, row) })
-		},
-	})
-}
-
-func (t *tools[Row, Key, DBTX]) delete() tool {
-	return t.writing(tool{
-		verb:        "delete",
-		description: "Delete one row of " + t.config.Name + ", if it is still at the version that you read with " + t.name("get") + ".",
-		input:       []property{t.keyProperty(), t.versionProperty(), keyOfCall(false)},
-		run: func(ctx context.Context, a *arguments) (any, error) {
-			out, err := t.write(ctx, a, t.desk.Delete, map[string]any{}, func(context.Context, *Row) error { return nil })
-			return written{Deleted: true, Replayed: out.Replayed}, err
-		},
-		output: []property{required("deleted", scalar("boolean", "")), replayedProperty()},
-	})
-}
-
-func (t *tools[Row, Key, DBTX]) action(op *offer.Operation[Row, Key, DBTX]) tool {
-	input := []property{t.keyProperty()}
-	if len(op.Params.Given) > 0 { // Gemini refuses an object with no properties
-		schema := object("", parameters(op.Params)...)
-		input = append(input, property{"input", schema, len(schema.Required) > 0})
+			idempotencyKeyProperty(false),
+		),
+		output: t.writeOutput(),
+		writes: true,
+		run:    t.update,
 	}
-	return t.writing(tool{
-		verb: op.Name, description: op.Description,
-		input: append(input, keyOfCall(true),
-			optional("version", scalar("integer", "If you give the version that you read, nothing is written unless the row is still at it."))),
+}
+
+func (t *tableTools[Row, Key, DBTX]) update(ctx context.Context, a *arguments) (any, error) {
+	if !a.has("changes") && !a.has("clear") {
+		return nil, projection.Refuse(`"changes" or "clear" is required`)
+	}
+	view := t.table.View
+	toClear := take[[]string](a, "clear", nil)
+	changes := a.takeObject("changes", projection.Names(view.Write))
+	patch, err := view.ModelPatch(changes, toClear)
+	a.fail(err)
+
+	request := writeRequest{"changes": patch.Changes}
+	if len(toClear) > 0 {
+		request["clear"] = slices.Sorted(slices.Values(toClear))
+	}
+	return t.writeRow(ctx, a, request, t.table.Update, view.Decision(patch))
+}
+
+func (t *tableTools[Row, Key, DBTX]) deleteTool() tool {
+	return tool{
+		name:        t.toolName("delete"),
+		description: "Delete one row of " + t.config.Name + ", if it is still at the version that you read with " + t.toolName("get") + ".",
+		input:       t.writeInput(t.keyProperty(), t.versionProperty(), idempotencyKeyProperty(false)),
+		output:      []property{required("deleted", scalar("boolean", "")), replayedProperty()},
+		writes:      true,
 		run: func(ctx context.Context, a *arguments) (any, error) {
-			input := a.object("input", op.Params.Names())
+			answer, err := t.writeRow(ctx, a, writeRequest{}, t.table.Delete, nil)
+			return writeAnswer{Deleted: true, Replayed: answer.Replayed}, err
+		},
+	}
+}
+
+func (t *tableTools[Row, Key, DBTX]) actionTool(op *offer.Operation[Row, Key, DBTX]) tool {
+	input := []property{t.keyProperty()}
+	input = append(input, actionInputProperties(op.Params)...)
+	input = append(input,
+		idempotencyKeyProperty(true),
+		optional("version", scalar("integer", "If you give the version that you read, nothing is written unless the row is still at it.")),
+	)
+	return tool{
+		name:        t.toolName(op.Name),
+		description: op.Description,
+		input:       t.writeInput(input...),
+		output:      t.writeOutput(),
+		writes:      true,
+		run: func(ctx context.Context, a *arguments) (any, error) {
+			input := a.takeObject("input", op.Params.Names())
 			decide, err := op.Decision(ctx, input)
 			a.fail(err)
-			return t.write(ctx, a, t.desk.Update, map[string]any{"action": op.Name, "input": given(input)}, decide)
+			request := writeRequest{"action": op.Name, "input": withoutNulls(input)}
+			return t.writeRow(ctx, a, request, t.table.Update, decide)
 		},
-	})
+	}
 }
 
-func (t *tools[Row, Key, DBTX]) create(op *offer.Operation[Row, Key, DBTX]) tool {
+func (t *tableTools[Row, Key, DBTX]) createTool(op *offer.Operation[Row, Key, DBTX]) tool {
 	var input []property
-	if len(op.Params.Given) > 0 {
-		input = append(input, required("values", object("", parameters(op.Params)...)))
+	if len(op.Params.Fields) > 0 {
+		input = append(input, required("values", object("", paramProperties(op.Params)...)))
 	}
-	return t.writing(tool{
-		verb:        "create",
+	input = append(input, idempotencyKeyProperty(true))
+	return tool{
+		name:        t.toolName("create"),
 		description: op.Description + " Makes one row of " + t.config.Name + ", and gives it with its version.",
-		input:       append(input, keyOfCall(true)),
+		input:       t.writeInput(input...),
+		output:      t.writeOutput(),
+		writes:      true,
 		run: func(ctx context.Context, a *arguments) (any, error) {
-			values, reason, key := a.object("values", op.Params.Names()), take(a, "reason", ""), a.idempotencyKey(ctx, true)
-			ctx = fenced(ctx, a)
+			values := a.takeObject("values", op.Params.Names())
+			reason := take(a, "reason", "")
+			idempotencyKey := a.takeIdempotencyKey(ctx, true)
+			ctx = a.takeLease(ctx)
 			if a.err != nil {
 				return nil, a.err
 			}
-			res, err := t.desk.Create(ctx, op, values, reason, occ.Idempotent(key, given(values)))
+			result, err := t.table.Create(ctx, op, values, reason, occ.Idempotent(idempotencyKey, withoutNulls(values)))
 			if err != nil {
 				return nil, err
 			}
-			return t.written(ctx, res)
+			return t.answerWrite(ctx, result)
 		},
-	})
-}
-
-// given leaves nulls out of a request, so that it is the same from any client.
-func given(members projection.Members) projection.Members {
-	members = maps.Clone(members)
-	maps.DeleteFunc(members, func(_ string, value json.RawMessage) bool { return projection.IsNull(value) })
-	return members
-}
-
-// writing gives a tool what all have that write a row.
-func (t *tools[Row, Key, DBTX]) writing(spec tool) tool {
-	spec.writes = true
-	spec.input = append(spec.input, optional("reason", scalar("string", "Why you do this, for the audit trail and for anyone who must approve it.")))
-	if t.whole { // the claim may be of another table's row
-		spec.input = append(spec.input, optional("lease", scalar("string",
-			"If this is work that you have claimed, the claim's lease. Then nothing is written if you have lost it.")))
 	}
-	if spec.output == nil {
-		spec.output = append(t.stateProperties(false), replayedProperty(),
-			optional("committed_version", scalar("integer", "The version that the write committed, on a replay, or if the row can no longer be shown.")))
-	}
-	return spec
 }
 
-// fenced takes an empty lease for none, as a model sends it when it has none.
-func fenced(ctx context.Context, a *arguments) context.Context {
-	token := take(a, "lease", "")
-	if token == "" {
-		return ctx
+// writeInput returns a tool's own arguments, followed by those that every write takes.
+func (t *tableTools[Row, Key, DBTX]) writeInput(own ...property) []property {
+	input := append(slices.Clip(own), reasonProperty())
+	// The offer itself need have no claim, since the lease may be on a row of another table.
+	if t.servesOffer {
+		input = append(input, fenceProperty())
 	}
-	ctx, err := offer.WithLease(ctx, token)
-	a.fail(err)
-	return ctx
+	return input
 }
 
-type written struct {
-	offer.State
+// A writeAnswer is the result of a tool that writes one row.
+type writeAnswer struct {
+	offer.ShownRow
 	Deleted          bool  `json:"deleted,omitempty"`
 	Replayed         bool  `json:"replayed,omitempty"`
 	CommittedVersion int64 `json:"committed_version,omitempty"`
 }
 
-// write makes a change to the row that the arguments name. The request says what the
-// change is. The reason is no part of it, since a model may reword that.
-func (t *tools[Row, Key, DBTX]) write(
-	ctx context.Context, a *arguments, write offer.Writer[Row, Key], request map[string]any, decide func(context.Context, *Row) error,
-) (written, error) {
-	var options []occ.Option
-	key, reason, version := t.key(a), take(a, "reason", ""), take[*int64](a, "version", nil)
-	if version != nil {
-		options, request["version"] = append(options, occ.IfVersion(*version)), *version
+// writeOutput describes a [writeAnswer].
+func (t *tableTools[Row, Key, DBTX]) writeOutput() []property {
+	return append(t.rowProperties(false),
+		replayedProperty(),
+		optional("committed_version", scalar("integer", "The version that the write committed, on a replay, or if the row can no longer be shown.")),
+	)
+}
+
+// A writeRequest is what makes two calls with one idempotency key the same. Its JSON goes into the
+// key's fingerprint, and so is a stored format. The reason is no part of it, since a model that
+// repeats a call may reword that.
+type writeRequest = map[string]any
+
+// writeRow takes the arguments that all writes of an existing row have, and makes the write.
+// Decide may be nil.
+func (t *tableTools[Row, Key, DBTX]) writeRow(
+	ctx context.Context, a *arguments, request writeRequest, write offer.WriteFunc[Row, Key], decide func(context.Context, *Row) error,
+) (writeAnswer, error) {
+	key := t.takeKey(a)
+	reason := take(a, "reason", "")
+	version := take[*int64](a, "version", nil)
+	// A write needs a version or a key, or a repeat of it would be applied again.
+	idempotencyKey := a.takeIdempotencyKey(ctx, version == nil)
+	ctx = a.takeLease(ctx)
+	if a.err != nil {
+		return writeAnswer{}, a.err
 	}
-	if idempotencyKey := a.idempotencyKey(ctx, version == nil); idempotencyKey != "" {
+
+	var options []occ.Option
+	if version != nil {
+		options = append(options, occ.IfVersion(*version))
+		request["version"] = *version
+	}
+	if idempotencyKey != "" {
 		options = append(options, occ.Idempotent(idempotencyKey, request))
 	}
-	ctx = fenced(ctx, a)
-	if a.err != nil {
-		return written{}, a.err
-	}
-	res, err := write(ctx, key, func(ctx context.Context, row *Row) error {
+	result, err := write(ctx, key, func(ctx context.Context, row *Row) error {
 		occ.Explain(ctx, reason)
+		if decide == nil {
+			return nil
+		}
 		return decide(ctx, row)
 	}, options...)
 	if errors.Is(err, occ.ErrConflict) && version != nil {
-		err = t.conflict(ctx, key, *version, err)
+		return writeAnswer{}, t.explainConflict(ctx, key, *version, err)
 	}
 	if err != nil {
-		return written{}, err
+		return writeAnswer{}, err
 	}
-	return t.written(ctx, res)
+	return t.answerWrite(ctx, result)
 }
 
-func (t *tools[Row, Key, DBTX]) written(ctx context.Context, res occ.Result[Row]) (written, error) {
-	state, err := t.desk.Written(ctx, res)
-	out := written{State: state, Replayed: res.Replayed}
-	if res.Replayed || state.Row == nil {
-		out.CommittedVersion = res.Version
+func (t *tableTools[Row, Key, DBTX]) answerWrite(ctx context.Context, result occ.Result[Row]) (writeAnswer, error) {
+	shown, err := t.table.ShowResult(ctx, result)
+	if err != nil {
+		return writeAnswer{}, err
 	}
-	return out, err
+	answer := writeAnswer{ShownRow: shown, Replayed: result.Replayed}
+	// Otherwise the shown row has the version that the write committed.
+	if result.Replayed || shown.Row == nil {
+		answer.CommittedVersion = result.Version
+	}
+	return answer, nil
 }

@@ -42,21 +42,23 @@ type Offer[Row, Key, DBTX any] struct {
 	// may have a tenth of them. The default is 1,000.
 	MaxWaiters int
 
-	declared []offer.Declared[Row, Key, DBTX]
-	opening  sync.Once
-	desk     *offer.Desk[Row, Key, DBTX]
-	err      error
+	operations []offer.Declaration[Row, Key, DBTX]
+
+	// The offer is checked when it is first used. These hold the result.
+	openOnce sync.Once
+	opened   *offer.Table[Row, Key, DBTX]
+	openErr  error
 }
 
 // Encode returns a row's listed columns as a JSON object, for a handler or a tool of
 // your own. A row that the caller on ctx may not see is [occ.ErrNotFound].
 func (o *Offer[Row, Key, DBTX]) Encode(ctx context.Context, row Row) (json.RawMessage, error) {
-	d, err := offer.Open[Row, Key, DBTX](o)
+	table, err := offer.Open[Row, Key, DBTX](o)
 	if err != nil {
 		return nil, err
 	}
-	state, err := d.Show(ctx, &row)
-	return state.Row, err
+	shown, err := table.Show(ctx, &row)
+	return shown.Row, err
 }
 
 // AddFind lets callers list rows by a query of the service's own, which is ordered by
@@ -70,7 +72,7 @@ func (o *Offer[Row, Key, DBTX]) Encode(ctx context.Context, row Row) (json.RawMe
 func AddFind[Params, Row, Key, DBTX any](
 	o *Offer[Row, Key, DBTX], name, description string, query func(ctx context.Context, tx DBTX, params Params) ([]Row, error),
 ) {
-	o.add(offer.DeclareQuery[Key](offer.Find, name, description, query))
+	o.add(offer.DeclareQuery[Key](offer.KindFind, name, description, query))
 }
 
 // AddCreate lets callers make rows. Create is as for [occ.Table.Insert], and Params as
@@ -95,36 +97,47 @@ func AddAction[Input, Row, Key, DBTX any](
 func AddClaim[Params, Row, Key, DBTX any](
 	o *Offer[Row, Key, DBTX], description string, query func(ctx context.Context, tx DBTX, params Params) ([]Row, error),
 ) {
-	o.add(offer.DeclareQuery[Key](offer.Claim, string(offer.Claim), description, query))
+	o.add(offer.DeclareQuery[Key](offer.KindClaim, string(offer.KindClaim), description, query))
 }
 
 // Refuse returns an error whose text goes to the caller, with the code "invalid". The
 // text of any other error is kept from it.
 func Refuse(format string, args ...any) error { return projection.Refuse(format, args...) }
 
-func (o *Offer[Row, Key, DBTX]) add(d offer.Declared[Row, Key, DBTX]) {
-	if o.desk != nil {
+func (o *Offer[Row, Key, DBTX]) add(operation offer.Declaration[Row, Key, DBTX]) {
+	if o.opened != nil {
 		panic("occ: the offer of " + o.Table.Name() + " is in use: add to it before it is served")
 	}
-	o.declared = append(o.declared, d)
+	o.operations = append(o.operations, operation)
 }
+
+// opener is an *[Offer] of any table.
+type opener interface{ open() (any, error) }
 
 func init() {
-	offer.DeskOf = func(o any) (any, error) { return o.(interface{ open() (any, error) }).open() }
+	offer.OpenAny = func(o any) (any, error) { return o.(opener).open() }
 }
 
-// open checks the offer. It gives the same desk each time, so that front ends share its limits.
+// open checks the offer. It gives the same table each time, so that front ends share its limits.
 func (o *Offer[Row, Key, DBTX]) open() (any, error) {
 	if o == nil || o.Table == nil {
 		return nil, errors.New("there is no table to offer")
 	}
-	o.opening.Do(func() {
-		desk := &offer.Desk[Row, Key, DBTX]{Table: o.Table, Visible: o.Visible, Deletes: o.Delete, LeaseFor: o.LeaseFor, MaxWait: o.MaxWait}
-		if err := desk.Check(o.Read, o.Write, o.MaxWaiters, o.declared); err != nil {
-			o.err = fmt.Errorf("table %s: %w", o.Table.Name(), err)
-			return
-		}
-		o.desk = desk
+	o.openOnce.Do(func() {
+		o.opened, o.openErr = offer.NewTable(offer.Config[Row, Key, DBTX]{
+			Table:      o.Table,
+			Read:       o.Read,
+			Write:      o.Write,
+			Delete:     o.Delete,
+			Visible:    o.Visible,
+			LeaseFor:   o.LeaseFor,
+			MaxWait:    o.MaxWait,
+			MaxWaiters: o.MaxWaiters,
+			Operations: o.operations,
+		})
 	})
-	return o.desk, o.err
+	if o.openErr != nil {
+		return nil, fmt.Errorf("table %s: %w", o.Table.Name(), o.openErr)
+	}
+	return o.opened, nil
 }

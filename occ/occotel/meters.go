@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/occkit/occkit/occ"
 )
 
+// meters are the instruments. Their descriptions in newMeters say what each measures.
 type meters struct {
 	callDuration, decisionDuration             metric.Float64Histogram
 	conflicts, wasted, waits, replays, reviews metric.Int64Counter
@@ -20,15 +20,15 @@ type meters struct {
 
 func newMeters(m metric.Meter) meters {
 	count := func(name, unit, about string) metric.Int64Counter {
-		return handled(m.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(about)))
+		return reportError(m.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(about)))
 	}
 	seconds := func(name, about string) metric.Float64Counter {
-		return handled(m.Float64Counter(name, metric.WithUnit("s"), metric.WithDescription(about)))
+		return reportError(m.Float64Counter(name, metric.WithUnit("s"), metric.WithDescription(about)))
 	}
 	// A decision takes anything from microseconds to minutes.
 	buckets := metric.WithExplicitBucketBoundaries(.001, .005, .01, .05, .1, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
 	duration := func(name, about string) metric.Float64Histogram {
-		return handled(m.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(about), buckets))
+		return reportError(m.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(about), buckets))
 	}
 	return meters{
 		callDuration:     duration("occ.call.duration", "How long calls took, with all their attempts and waits."),
@@ -43,47 +43,57 @@ func newMeters(m metric.Meter) meters {
 		held:             count("occ.held", "{call}", "Writes that were held for a person's approval."),
 		claims:           count("occ.claims", "{claim}", "Leases that were given."),
 		lostLeases:       count("occ.leases.lost", "{call}", "Calls that were refused because their lease had ended."),
-		waiters: handled(m.Int64UpDownCounter("occ.waiters", metric.WithUnit("{call}"),
+		waiters: reportError(m.Int64UpDownCounter("occ.waiters", metric.WithUnit("{call}"),
 			metric.WithDescription("Calls that are waiting for a row or a review, or looking for a claim."))),
 	}
 }
 
-// handled hands an error to OpenTelemetry, whose instruments work in spite of one.
-func handled[T any](instrument T, err error) T {
+// reportError passes an error to OpenTelemetry's handler. The instrument is usable all the same.
+func reportError[T any](instrument T, err error) T {
 	if err != nil {
 		otel.Handle(err)
 	}
 	return instrument
 }
 
-func (m *meters) call(ctx context.Context, labels []attribute.KeyValue, op occ.Op, outcome occ.Outcome, s *stretch) {
-	by := metric.WithAttributes(labels...)
-	switch {
-	case outcome == occ.OutcomeReplayed:
-		m.replays.Add(ctx, 1, by)
-	case outcome == occ.OutcomeReview:
-		m.reviews.Add(ctx, 1, by)
-	case outcome == occ.OutcomeHeld:
-		m.held.Add(ctx, 1, by)
-	case outcome == occ.OutcomeLeaseLost:
-		m.lostLeases.Add(ctx, 1, by)
-	case outcome == occ.OutcomeDone && op == occ.OpClaim:
-		m.claims.Add(ctx, 1, by)
-	case outcome == occ.OutcomeConflict && !s.attempted: // an insert or an approval
-		m.conflicts.Add(ctx, 1, by)
+// addWaiters changes the number of waiting calls, if the span is one that waits.
+func (m *meters) addWaiters(ctx context.Context, s *openSpan, change int64) {
+	if s.Op == occ.OpWait || s.Op == occ.OpClaim {
+		m.waiters.Add(ctx, change, metric.WithAttributes(s.labels...))
 	}
 }
 
-func (m *meters) attempt(ctx context.Context, labels []attribute.KeyValue, outcome occ.Outcome, s *stretch) {
+// countCall counts a call that has ended, by its outcome.
+func (m *meters) countCall(ctx context.Context, s *openSpan, outcome occ.Outcome) {
+	labels := metric.WithAttributes(s.labels...)
+	switch {
+	case outcome == occ.OutcomeReplayed:
+		m.replays.Add(ctx, 1, labels)
+	case outcome == occ.OutcomeReview:
+		m.reviews.Add(ctx, 1, labels)
+	case outcome == occ.OutcomeHeld:
+		m.held.Add(ctx, 1, labels)
+	case outcome == occ.OutcomeLeaseLost:
+		m.lostLeases.Add(ctx, 1, labels)
+	case outcome == occ.OutcomeDone && s.Op == occ.OpClaim:
+		m.claims.Add(ctx, 1, labels)
+	case outcome == occ.OutcomeConflict && !s.own.attempted:
+		// An insert or an approval has no attempt that would have counted its conflict.
+		m.conflicts.Add(ctx, 1, labels)
+	}
+}
+
+// countAttempt counts an attempt that lost, to another writer or to a duplicate of its own call.
+func (m *meters) countAttempt(ctx context.Context, s *openSpan, outcome occ.Outcome) {
 	if outcome != occ.OutcomeConflict && outcome != occ.OutcomeReplayed {
 		return
 	}
-	by := metric.WithAttributes(labels...)
+	labels := metric.WithAttributes(s.labels...)
 	if outcome == occ.OutcomeConflict {
-		m.conflicts.Add(ctx, 1, by)
+		m.conflicts.Add(ctx, 1, labels)
 	}
-	if s.decided {
-		m.wasted.Add(ctx, 1, by)
-		m.wastedTime.Add(ctx, s.decision.Seconds(), by)
+	if s.own.decided {
+		m.wasted.Add(ctx, 1, labels)
+		m.wastedTime.Add(ctx, s.own.decisionTime.Seconds(), labels)
 	}
 }

@@ -1,5 +1,8 @@
 // Package occotel reports what occ does to OpenTelemetry, as spans and as metrics.
+// They show how often decisions lose to another writer, and how much time that wastes.
 // Neither holds a row's key, a column's value, an actor or an error's text.
+//
+//	db, err := postgres.Open(ctx, pool, occ.Config{Trace: occotel.Trace(occotel.Config{})})
 package occotel
 
 import (
@@ -42,75 +45,106 @@ func Trace(config Config) func(context.Context, occ.Span) (context.Context, func
 	if config.MeterProvider == nil {
 		config.MeterProvider = otel.GetMeterProvider()
 	}
-	o := &observer{config.TracerProvider.Tracer(scope), newMeters(config.MeterProvider.Meter(scope))}
+	o := &observer{
+		tracer: config.TracerProvider.Tracer(scope),
+		meters: newMeters(config.MeterProvider.Meter(scope)),
+	}
 	return o.start
 }
 
-// An observer is also the context key of its current stretch.
+// An observer turns occ's spans into OpenTelemetry's. It is also the context key under which a
+// span finds its parent's [childReports].
 type observer struct {
 	tracer trace.Tracer
-	meters
+	meters meters
 }
 
-// A stretch is what a span has learnt from the spans inside it.
-type stretch struct {
-	attempted bool          // of a call
-	decided   bool          // of an attempt
-	decision  time.Duration // of an attempt
+// childReports is what the spans inside a span have told it when they ended. Spans nest as a call,
+// its attempts, and the decision of each.
+type childReports struct {
+	attempted    bool          // the call made an attempt
+	decided      bool          // the attempt ran its decision
+	decisionTime time.Duration // how long that took
 }
 
-func (o *observer) start(ctx context.Context, s occ.Span) (context.Context, func(occ.Outcome)) {
-	labels := []attribute.KeyValue{operationKey.String(string(s.Op))}
-	if s.Table != "" {
-		labels = append(labels, tableKey.String(s.Table))
+// An openSpan is one of occ's spans that has not ended.
+type openSpan struct {
+	occ.Span
+	traced  trace.Span
+	labels  []attribute.KeyValue
+	started time.Time
+
+	own, parent *childReports
+}
+
+func (o *observer) start(ctx context.Context, span occ.Span) (context.Context, func(occ.Outcome)) {
+	s := &openSpan{Span: span, labels: labelsOf(span), own: &childReports{}}
+	parent, _ := ctx.Value(o).(*childReports)
+	s.parent = cmp.Or(parent, &childReports{})
+	ctx = context.WithValue(ctx, o, s.own)
+
+	options := []trace.SpanStartOption{trace.WithAttributes(s.labels...)}
+	if span.Kind != occ.SpanCall {
+		options = append(options, trace.WithAttributes(attemptKey.Int(span.Attempt)))
 	}
-	name, options := "occ "+string(s.Kind), []trace.SpanStartOption{trace.WithAttributes(labels...)}
-	if s.Kind == occ.SpanCall {
-		name = strings.TrimSpace("occ " + string(s.Op) + " " + s.Table)
-	} else {
-		options = append(options, trace.WithAttributes(attemptKey.Int(s.Attempt)))
-	}
-	outer, _ := ctx.Value(o).(*stretch)
-	outer, own := cmp.Or(outer, &stretch{}), &stretch{}
-	ctx, span := o.tracer.Start(context.WithValue(ctx, o, own), name, options...)
-	start := time.Now()
-	waits := s.Op == occ.OpWait || s.Op == occ.OpClaim
-	if waits {
-		o.waiters.Add(ctx, 1, metric.WithAttributes(labels...))
+	ctx, s.traced = o.tracer.Start(ctx, nameOf(span), options...)
+	s.started = time.Now()
+	o.meters.addWaiters(ctx, s, 1)
+
+	return ctx, func(outcome occ.Outcome) { o.end(ctx, s, outcome) }
+}
+
+func (o *observer) end(ctx context.Context, s *openSpan, outcome occ.Outcome) {
+	defer s.traced.End()
+	o.meters.addWaiters(ctx, s, -1)
+
+	s.traced.SetAttributes(outcomeKey.String(string(outcome)))
+	durationLabels := slices.Clip(s.labels)
+	if failed(s.Kind, outcome) {
+		errorType := errorKey.String(string(outcome))
+		durationLabels = append(durationLabels, errorType)
+		s.traced.SetAttributes(errorType)
+		s.traced.SetStatus(codes.Error, string(outcome))
 	}
 
-	return ctx, func(outcome occ.Outcome) {
-		defer span.End()
-		if waits {
-			o.waiters.Add(ctx, -1, metric.WithAttributes(labels...))
-		}
-		span.SetAttributes(outcomeKey.String(string(outcome)))
-		timed := slices.Clip(labels) // those of a duration
-		if failed(s.Kind, outcome) {
-			timed = append(timed, errorKey.String(string(outcome)))
-			span.SetAttributes(errorKey.String(string(outcome)))
-			span.SetStatus(codes.Error, string(outcome))
-		}
-		took := time.Since(start)
-		switch s.Kind {
-		case occ.SpanCall:
-			o.callDuration.Record(ctx, took.Seconds(), metric.WithAttributes(append(timed, outcomeKey.String(string(outcome)))...))
-			o.call(ctx, labels, s.Op, outcome, own)
-		case occ.SpanAttempt:
-			outer.attempted = true
-			o.attempt(ctx, labels, outcome, own)
-		case occ.SpanDecision:
-			outer.decided, outer.decision = true, took
-			o.decisionDuration.Record(ctx, took.Seconds(), metric.WithAttributes(timed...))
-		case occ.SpanWait:
-			o.waits.Add(ctx, 1, metric.WithAttributes(labels...))
-			o.waitTime.Add(ctx, took.Seconds(), metric.WithAttributes(labels...))
-		}
+	took := time.Since(s.started)
+	switch s.Kind {
+	case occ.SpanCall:
+		durationLabels = append(durationLabels, outcomeKey.String(string(outcome)))
+		o.meters.callDuration.Record(ctx, took.Seconds(), metric.WithAttributes(durationLabels...))
+		o.meters.countCall(ctx, s, outcome)
+	case occ.SpanAttempt:
+		s.parent.attempted = true
+		o.meters.countAttempt(ctx, s, outcome)
+	case occ.SpanDecision:
+		s.parent.decided = true
+		s.parent.decisionTime = took
+		o.meters.decisionDuration.Record(ctx, took.Seconds(), metric.WithAttributes(durationLabels...))
+	case occ.SpanWait:
+		o.meters.waits.Add(ctx, 1, metric.WithAttributes(s.labels...))
+		o.meters.waitTime.Add(ctx, took.Seconds(), metric.WithAttributes(s.labels...))
 	}
 }
 
-// failed leaves out what a call gets over: a lost attempt, or a wait that it gave up.
-// Nor is a write that is held for approval, as it was meant to be, a failure.
+// nameOf returns a name such as "occ update orders" for a call, and "occ attempt" for a part of one.
+func nameOf(span occ.Span) string {
+	if span.Kind != occ.SpanCall {
+		return "occ " + string(span.Kind)
+	}
+	return strings.TrimSpace("occ " + string(span.Op) + " " + span.Table)
+}
+
+func labelsOf(span occ.Span) []attribute.KeyValue {
+	labels := []attribute.KeyValue{operationKey.String(string(span.Op))}
+	if span.Table != "" {
+		labels = append(labels, tableKey.String(span.Table))
+	}
+	return labels
+}
+
+// failed reports whether an outcome marks a span as an error. What a call recovers from does not,
+// such as an attempt that met a conflict, or a wait for a turn that it gave up. Nor does a write
+// that is held for approval, since a rule asked for that.
 func failed(kind occ.SpanKind, outcome occ.Outcome) bool {
 	switch outcome {
 	case occ.OutcomeFailed, occ.OutcomeUnknown, occ.OutcomeViolation, occ.OutcomeLeaseLost:

@@ -27,9 +27,9 @@ import (
 	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
-// patience bounds a rival's write, which may be waiting for a lock of the very call
-// that it has stopped.
-const patience = 10 * time.Second
+// writeTimeout limits a rival's write. That may be waiting for a lock of the very call which it has
+// interrupted, and would otherwise hang the test.
+const writeTimeout = 10 * time.Second
 
 // A Rival is the other writer in a test. It has a queue of moves, and makes one after
 // each decision that returns nil. The test fails if a move is never made, or if a write
@@ -38,14 +38,15 @@ type Rival struct {
 	t testing.TB
 
 	mu      sync.Mutex
-	moves   []*move
-	writing bool
+	moves   []*move // those that are still to be made, in order
+	writing bool    // a move is being made now
 }
 
+// A move is one write of the rival's, or a pass.
 type move struct {
-	origin string // the line of the test that asked for it
-	table  string // whose decision it waits for, or empty for any
-	write  func(context.Context) error
+	origin string                      // the line of the test that asked for it
+	table  string                      // whose decision it waits for, or empty for any
+	write  func(context.Context) error // nil for a pass
 }
 
 // NewRival returns a rival with no moves.
@@ -85,31 +86,29 @@ func (r *Rival) Pass() { r.queue("", nil) }
 
 func (r *Rival) queue(table string, write func(context.Context) error) {
 	_, file, line, _ := runtime.Caller(2)
+	origin := fmt.Sprintf("%s:%d", filepath.Base(file), line)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.moves = append(r.moves, &move{fmt.Sprintf("%s:%d", filepath.Base(file), line), table, write})
+	r.moves = append(r.moves, &move{origin: origin, table: table, write: write})
 }
 
-// An attempt is under its rival's key in the context of its decision.
-type attempt struct{ met *move }
+// An attempt is on the context of each decision, with the rival as its key.
+type attempt struct {
+	interruptedBy *move // the move that wrote after the decision, if one did
+}
 
 // Trace is the function for [occ.Config.Trace].
 func (r *Rival) Trace(ctx context.Context, span occ.Span) (context.Context, func(occ.Outcome)) {
 	switch span.Kind {
 	case occ.SpanAttempt:
 		a := &attempt{}
-		return context.WithValue(ctx, r, a), func(outcome occ.Outcome) {
-			// A replay has lost too, to a duplicate of itself.
-			if a.met != nil && outcome != occ.OutcomeConflict && outcome != occ.OutcomeReplayed {
-				r.t.Errorf("occtest: the rival's write from %s caused no conflict, and the attempt ended as %q: "+
-					"check that the rival and the decision both change the same row, and that the rival raises its version",
-					a.met.origin, outcome)
-			}
-		}
+		ctx = context.WithValue(ctx, r, a)
+		return ctx, func(outcome occ.Outcome) { r.checkLost(a, outcome) }
 	case occ.SpanDecision:
 		return ctx, func(outcome occ.Outcome) {
-			if a, ok := ctx.Value(r).(*attempt); ok && outcome == occ.OutcomeDone {
-				a.met = r.strike(ctx, span)
+			a, inAttempt := ctx.Value(r).(*attempt)
+			if inAttempt && outcome == occ.OutcomeDone {
+				a.interruptedBy = r.makeMove(ctx, span)
 			}
 		}
 	default:
@@ -117,18 +116,29 @@ func (r *Rival) Trace(ctx context.Context, span occ.Span) (context.Context, func
 	}
 }
 
-// strike makes the next move, if it is for this decision, and returns it if it wrote.
-func (r *Rival) strike(call context.Context, span occ.Span) *move {
-	m := r.next(span)
+// checkLost fails the test if the rival wrote during an attempt, and the attempt did not notice.
+func (r *Rival) checkLost(a *attempt, outcome occ.Outcome) {
+	// A replay has lost too, to a duplicate of itself.
+	lost := outcome == occ.OutcomeConflict || outcome == occ.OutcomeReplayed
+	if a.interruptedBy != nil && !lost {
+		r.t.Errorf("occtest: the rival's write from %s caused no conflict, and the attempt ended as %q: "+
+			"check that the rival and the decision both change the same row, and that the rival raises its version",
+			a.interruptedBy.origin, outcome)
+	}
+}
+
+// makeMove makes the next move, if that is meant for the decision which has just ended. It returns
+// the move if it wrote.
+func (r *Rival) makeMove(decisionCtx context.Context, span occ.Span) *move {
+	m := r.startWriting(span)
 	if m == nil {
 		return nil
 	}
-	defer func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.writing = false
-	}()
-	ctx, cancel := context.WithTimeout(occ.WithActor(apart{context.WithoutCancel(call)}, occ.Actor{ID: "rival"}), patience)
+	defer r.stopWriting()
+
+	var ctx context.Context = otherRequest{context.WithoutCancel(decisionCtx)}
+	ctx = occ.WithActor(ctx, occ.Actor{ID: "rival"})
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	if err := m.write(ctx); err != nil {
 		r.t.Errorf("occtest: the rival's write from %s failed: %v", m.origin, err)
@@ -137,12 +147,40 @@ func (r *Rival) strike(call context.Context, span occ.Span) *move {
 	return m
 }
 
-// apart is the context of another request of the same tenant. It keeps the service's
-// values, which may choose a schema or a role, and hides those that tie a write to the
-// call: its idempotency key, lease, roles and decision.
-type apart struct{ context.Context }
+// startWriting takes the next move off the queue, if it is meant for a decision. It returns nil if
+// it is not, or if the move is a pass.
+func (r *Rival) startWriting(decision occ.Span) *move {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.writing || len(r.moves) == 0 { // the rival's own decisions do not count
+		return nil
+	}
+	m := r.moves[0]
+	// A unit of work has no one table, so it meets a move on any.
+	isMeant := m.table == "" || m.table == decision.Table || decision.Op == occ.OpWork
+	if !isMeant {
+		return nil
+	}
+	r.moves = slices.Delete(r.moves, 0, 1)
+	if m.write == nil {
+		return nil
+	}
+	r.writing = true
+	return m
+}
 
-func (c apart) Value(key any) any {
+func (r *Rival) stopWriting() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.writing = false
+}
+
+// otherRequest makes a call's context look like that of another request by the same tenant. It
+// keeps the service's values, which may choose a schema or a role. It hides occ's own, which tie a
+// write to the call: its idempotency key, lease, roles and decision.
+type otherRequest struct{ context.Context }
+
+func (c otherRequest) Value(key any) any {
 	root := reflect.TypeFor[occ.DB]().PkgPath()
 	declaredIn := reflect.TypeOf(key).PkgPath()
 	isOccs := declaredIn == root || strings.HasPrefix(declaredIn, root+"/internal/")
@@ -151,21 +189,4 @@ func (c apart) Value(key any) any {
 		return nil
 	}
 	return c.Context.Value(key)
-}
-
-func (r *Rival) next(span occ.Span) *move {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.writing || len(r.moves) == 0 { // the rival's own decisions do not count
-		return nil
-	}
-	m := r.moves[0]
-	if m.table != "" && m.table != span.Table && span.Op != occ.OpWork {
-		return nil
-	}
-	r.moves = slices.Delete(r.moves, 0, 1)
-	if r.writing = m.write != nil; !r.writing {
-		return nil
-	}
-	return m
 }

@@ -3,7 +3,6 @@ package offer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"time"
 
@@ -16,121 +15,140 @@ import (
 type Lease struct {
 	Token   string    `json:"lease"`
 	Expires time.Time `json:"expires"`
-	// Seconds is for a caller whose clock differs, or that has none.
+	// Seconds is how long it lasts, for a caller whose clock differs or that has none.
 	Seconds float64 `json:"lease_seconds"`
 }
 
-// Claimed is a row with its lease.
-type Claimed struct {
+// A ClaimedRow is a row with its lease.
+type ClaimedRow struct {
 	Lease
+	// Unfinished counts the earlier claims of the row that did not finish.
 	Unfinished int `json:"unfinished"`
-	State
+	ShownRow
 }
 
-// Claim leases the first row of the service's query that is free, and that the caller
-// sees. The key, if it is not empty, makes that safe to send again.
-func (d *Desk[Row, Key, DBTX]) Claim(
-	ctx context.Context, op *Operation[Row, Key, DBTX], given projection.Members, key string, patience time.Duration,
-) (Claimed, error) {
-	params, err := op.decode(ctx, given)
+// Claim leases the first row of the service's query that is free and that the caller may see. If
+// there is none, it waits for one until the timeout. With an idempotency key, which may be empty,
+// a repeat gets the same row and lease.
+func (t *Table[Row, Key, DBTX]) Claim(
+	ctx context.Context, op *Operation[Row, Key, DBTX], sent projection.Members, idempotencyKey string, timeout time.Duration,
+) (ClaimedRow, error) {
+	params, err := op.decode(ctx, sent)
 	if err != nil {
-		return Claimed{}, err
+		return ClaimedRow{}, err
 	}
-	options := []occ.Option{occ.LeaseFor(d.LeaseFor)}
-	if key != "" {
-		options = append(options, occ.Idempotent(key, given))
+	options := []occ.Option{occ.LeaseFor(t.LeaseFor)}
+	if idempotencyKey != "" {
+		options = append(options, occ.Idempotent(idempotencyKey, sent))
 	}
-	// Visible may use the pool, so it must not be called on the connection that a claim would lend.
 	candidates := func(ctx context.Context, _ DBTX, limit int) ([]Key, error) {
-		return d.candidates(ctx, op, params, limit)
+		return t.visibleCandidates(ctx, op, params, limit)
 	}
-	acquire := func(ctx context.Context, options ...occ.Option) (Row, occ.Lease, error) {
-		return d.Table.Acquire(lease.WithOwnReads(ctx, true), candidates, options...)
+	row, held, err := t.acquire(ctx, candidates, timeout, options)
+	if err != nil {
+		return ClaimedRow{}, err
 	}
-	// A claim that can be had at once takes no waiter's place, and has no deadline of ours.
-	row, held, err := acquire(ctx, options...)
-	if errors.Is(err, occ.ErrNothingToClaim) {
-		var timedOut bool
-		timedOut, err = d.waiting(ctx, patience, func(ctx context.Context) (err error) {
-			row, held, err = acquire(ctx, append(options, occ.WaitToClaim())...)
-			return err
-		})
-		if timedOut {
-			err = occ.ErrNothingToClaim
+
+	shown, err := t.Show(ctx, &row)
+	if err != nil {
+		_ = t.source.DB().Release(ctx, held.Token, false) // if this fails, the lease runs out
+		if errors.Is(err, occ.ErrNotFound) {              // the row has been hidden since the query
+			return ClaimedRow{}, occ.ErrLeaseLost
 		}
+		return ClaimedRow{}, err
 	}
-	if err != nil {
-		return Claimed{}, err
-	}
-	state, err := d.Show(ctx, &row)
-	if err != nil {
-		// If the release fails, the lease runs out.
-		_ = d.Table.DB().Release(ctx, held.Token, false)
-	}
-	if errors.Is(err, occ.ErrNotFound) { // it has left the caller's sight since the query
-		err = occ.ErrLeaseLost
-	}
-	return Claimed{d.lease(held), held.Unfinished, state}, err
+	return ClaimedRow{Lease: t.showLease(held), Unfinished: held.Unfinished, ShownRow: shown}, nil
 }
 
-// candidates asks the query for more and more rows, until enough are in the caller's sight.
-func (d *Desk[Row, Key, DBTX]) candidates(ctx context.Context, op *Operation[Row, Key, DBTX], params reflect.Value, want int) ([]Key, error) {
-	for limit := want; ; limit *= 4 {
-		if err := op.setPage(params, nil, limit); err != nil {
-			return nil, fmt.Errorf("table %s: %q: %w", d.Name, op.Name, err)
-		}
-		var listed int // with other tenants' rows, which Find leaves out
-		rows, err := d.Table.Find(ctx, func(ctx context.Context, tx DBTX) ([]Row, error) {
-			all, err := op.query(ctx, tx, params.Interface())
-			listed = len(all)
-			return all, err
-		})
+// acquire first tries without waiting, so that a row which is free does not count against the
+// limit of waiters, and its claim is not cut short by the timeout.
+func (t *Table[Row, Key, DBTX]) acquire(
+	ctx context.Context, candidates func(context.Context, DBTX, int) ([]Key, error), timeout time.Duration, options []occ.Option,
+) (Row, occ.Lease, error) {
+	// The candidates are listed with no connection held, since the service's Visible may need one.
+	ctx = lease.WithOwnReads(ctx, true)
+
+	row, held, err := t.source.Acquire(ctx, candidates, options...)
+	if !errors.Is(err, occ.ErrNothingToClaim) {
+		return row, held, err
+	}
+	timedOut, err := t.Waits.run(ctx, timeout, func(ctx context.Context) (err error) {
+		row, held, err = t.source.Acquire(ctx, candidates, append(options, occ.WaitToClaim())...)
+		return err
+	})
+	if timedOut {
+		return row, held, occ.ErrNothingToClaim
+	}
+	return row, held, err
+}
+
+// visibleCandidates returns the keys of the query's first rows that the caller may see, up to want
+// of them. A claim's query cannot be paged, so it is run with a larger limit until it gives enough.
+func (t *Table[Row, Key, DBTX]) visibleCandidates(ctx context.Context, op *Operation[Row, Key, DBTX], params reflect.Value, want int) ([]Key, error) {
+	const growth = 4
+	for limit := want; ; limit *= growth {
+		result, err := t.runQuery(ctx, op, params, nil, limit)
 		if err != nil {
 			return nil, err
 		}
-		var keys []Key
-		for i := 0; i < len(rows) && len(keys) < want; i++ {
-			if d.sees(ctx, &rows[i]) {
-				keys = append(keys, d.TypedKeyOf(&rows[i]))
-			}
-		}
-		if len(keys) == want || listed < limit {
+		keys := t.firstVisibleKeys(ctx, result.ofTenant, want)
+		reachedEnd := len(result.all) < limit
+		if len(keys) == want || reachedEnd {
 			return keys, nil
 		}
-		if listed-len(keys) >= maxScan {
-			return nil, d.tooManyHidden(op)
+		if len(result.all)-len(keys) >= maxScan {
+			return nil, t.tooManyHidden(op)
 		}
 	}
 }
 
-func (d *Desk[Row, Key, DBTX]) lease(l occ.Lease) Lease {
-	return Lease{l.Token, l.Expires, d.LeaseFor.Seconds()}
+func (t *Table[Row, Key, DBTX]) firstVisibleKeys(ctx context.Context, rows []Row, want int) []Key {
+	var keys []Key
+	for i := range rows {
+		if len(keys) == want {
+			break
+		}
+		if t.isVisible(ctx, &rows[i]) {
+			keys = append(keys, t.View.KeyOf(&rows[i]))
+		}
+	}
+	return keys
 }
 
-var errToken = projection.Refuse("a lease must be the token that a claim returned, unchanged, which has %d characters", len(lease.Token{}.String()))
+func (t *Table[Row, Key, DBTX]) showLease(held occ.Lease) Lease {
+	return Lease{Token: held.Token, Expires: held.Expires, Seconds: t.LeaseFor.Seconds()}
+}
 
-// WithLease returns a context whose writes commit only while a lease is held.
+var errBadToken = projection.Refuse("a lease must be the token that a claim returned, unchanged, which has %d characters", len(lease.Token{}.String()))
+
+// WithLease returns a context whose writes commit only while a lease is held. The token is their
+// fencing token.
 func WithLease(ctx context.Context, token string) (context.Context, error) {
 	if _, err := lease.ParseToken(token); err != nil {
-		return ctx, errToken
+		return ctx, errBadToken
 	}
 	return occ.WithLease(ctx, token), nil
 }
 
 // Renew extends a lease.
-func (d *Desk[Row, Key, DBTX]) Renew(ctx context.Context, token string) (Lease, error) {
-	l, err := d.Table.DB().Renew(ctx, token)
-	return d.lease(l), badToken(err)
+func (t *Table[Row, Key, DBTX]) Renew(ctx context.Context, token string) (Lease, error) {
+	held, err := t.source.DB().Renew(ctx, token)
+	if err != nil {
+		return Lease{}, explainBadToken(err)
+	}
+	return t.showLease(held), nil
 }
 
 // Release ends a lease.
-func (d *Desk[Row, Key, DBTX]) Release(ctx context.Context, token string, finished bool) error {
-	return badToken(d.Table.DB().Release(ctx, token, finished))
+func (t *Table[Row, Key, DBTX]) Release(ctx context.Context, token string, finished bool) error {
+	err := t.source.DB().Release(ctx, token, finished)
+	return explainBadToken(err)
 }
 
-func badToken(err error) error {
+// explainBadToken is for a call whose only input is a token, which is then what is invalid.
+func explainBadToken(err error) error {
 	if errors.Is(err, occ.ErrInvalid) {
-		return errToken
+		return errBadToken
 	}
 	return err
 }

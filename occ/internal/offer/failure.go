@@ -9,20 +9,20 @@ import (
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-// A Failure is all that a caller may know of an error. An error's own words stay
-// behind, since they may name columns that the caller cannot see.
+// A Failure is all that a caller may know of an error. The error's own text is not part of it,
+// since that may name columns which the caller cannot see.
 type Failure struct {
-	// Code tells failures apart. Each front end has its words for each.
+	// Code says what kind of failure it is. Each front end has a standard message for each code.
 	Code string
-	// Message is set if the error's words were written for the caller.
+	// Message replaces the standard message, if the error's text was written for the caller.
 	Message string
-	// State is the row that a conflict or a violation is about, if it is known.
-	State State
-	Facts
+	// Row is the row that a conflict or a violation is about, if that is known.
+	Row ShownRow
+	Details
 }
 
-// Facts are the members that a failure has in every front end.
-type Facts struct {
+// Details are the members that a failure's JSON has in every front end.
+type Details struct {
 	Violations []Violation `json:"violations,omitempty"`
 	NextStates []string    `json:"next_states,omitempty"`
 
@@ -32,79 +32,113 @@ type Facts struct {
 	Reason   string   `json:"reason,omitempty"` // of a rejection
 }
 
-// A Violation is a broken rule. A rule's words are meant for the caller.
+// A Violation is a broken rule. A rule's message is meant for the caller.
 type Violation struct {
 	Rule   string `json:"rule"`
 	Detail string `json:"detail"`
 }
 
-// Internal is the code of an error that has no other.
-const Internal = "internal"
+// The codes of failures. Callers' programs depend on them.
+const (
+	CodeCancelled      = "cancelled"
+	CodeConflict       = "conflict"
+	CodeDuplicate      = "duplicate"
+	CodeInFlight       = "in_flight"
+	CodeInternal       = "internal" // for an error that has no other
+	CodeInvalid        = "invalid"
+	CodeKeyReused      = "key_reused"
+	CodeLeaseLost      = "lease_lost"
+	CodeLocked         = "locked"
+	CodeNeedsReview    = "needs_review"
+	CodeNotFound       = "not_found"
+	CodeNothingToClaim = "nothing_to_claim"
+	CodeRejected       = "rejected"
+	CodeReviewClosed   = "review_closed"
+	CodeTimeout        = "timeout"
+	CodeTooManyWaiters = "too_many_waiters"
+	CodeUnauthorized   = "unauthorized"
+	CodeUnknownOutcome = "unknown_outcome"
+	CodeViolation      = "violation"
+)
 
-// codes is in order, and the first that matches wins.
-var codes = []struct {
+// errorCodes gives each error its code. An error can match several, and the first one counts.
+var errorCodes = []struct {
 	err  error
 	code string
 }{
-	{ErrUnauthorized, "unauthorized"},
-	{occ.ErrUnknownOutcome, "unknown_outcome"},
-	{occ.ErrLeaseLost, "lease_lost"},
-	{occ.ErrNothingToClaim, "nothing_to_claim"},
-	{errTooManyWaiters, "too_many_waiters"},
-	{occ.ErrViolation, "violation"},
-	{occ.ErrNeedsReview, "needs_review"},
-	{occ.ErrConflict, "conflict"},
-	{occ.ErrInFlight, "in_flight"},
-	{occ.ErrLocked, "locked"},
-	{occ.ErrReviewClosed, "review_closed"},
-	{occ.ErrNotFound, "not_found"},
-	{occ.ErrKeyReused, "key_reused"},
-	{occ.ErrDuplicate, "duplicate"},
-	{occ.ErrInvalid, "invalid"},
-	{context.DeadlineExceeded, "timeout"},
-	{context.Canceled, "cancelled"},
+	{ErrUnauthorized, CodeUnauthorized},
+	{occ.ErrUnknownOutcome, CodeUnknownOutcome},
+	{occ.ErrLeaseLost, CodeLeaseLost},
+	{occ.ErrNothingToClaim, CodeNothingToClaim},
+	{errTooManyWaiters, CodeTooManyWaiters},
+	{occ.ErrViolation, CodeViolation},
+	{occ.ErrNeedsReview, CodeNeedsReview},
+	{occ.ErrConflict, CodeConflict},
+	{occ.ErrInFlight, CodeInFlight},
+	{occ.ErrLocked, CodeLocked},
+	{occ.ErrReviewClosed, CodeReviewClosed},
+	{occ.ErrNotFound, CodeNotFound},
+	{occ.ErrKeyReused, CodeKeyReused},
+	{occ.ErrDuplicate, CodeDuplicate},
+	{occ.ErrInvalid, CodeInvalid},
+	{context.DeadlineExceeded, CodeTimeout},
+	{context.Canceled, CodeCancelled},
 }
 
-// LogLevel says whether to log an error, and how. The caller is told only that a value is
-// invalid, so occ's own words, which may point at the service's code, go to the log.
-func LogLevel(err error, servicesFault bool) (slog.Level, bool) {
-	if servicesFault {
-		return slog.LevelError, true
-	}
-	return slog.LevelDebug, errors.Is(err, occ.ErrInvalid)
-}
-
-// Explain returns what to tell a caller of an error.
-func Explain(err error) Failure {
-	if refusal, ok := errors.AsType[projection.InputError](err); ok {
-		return Failure{Code: "invalid", Message: string(refusal)}
-	}
-	f := Failure{Code: Internal}
-	for _, c := range codes {
-		if errors.Is(err, c.err) {
-			f.Code = c.code
-			break
+func codeOf(err error) string {
+	for _, known := range errorCodes {
+		if errors.Is(err, known.err) {
+			return known.code
 		}
 	}
+	return CodeInternal
+}
+
+// FailureOf returns what to tell a caller about an error.
+func FailureOf(err error) Failure {
+	if refusal, ok := errors.AsType[projection.InputError](err); ok {
+		return Failure{Code: CodeInvalid, Message: string(refusal)}
+	}
+	f := Failure{Code: codeOf(err)}
 	if e, ok := errors.AsType[*columnError](err); ok {
 		f.Message = e.message
 	}
 	if e, ok := errors.AsType[*rowError](err); ok {
-		f.State, f.NextStates = e.state, e.next
+		f.Row = e.row
+		f.NextStates = e.nextStates
 	}
 	if e, ok := errors.AsType[*occ.ViolationError](err); ok {
-		for _, v := range e.Violations {
-			f.Violations = append(f.Violations, Violation{v.Rule, v.Err.Error()})
+		for _, violation := range e.Violations {
+			f.Violations = append(f.Violations, Violation{Rule: violation.Rule, Detail: violation.Err.Error()})
 		}
 	}
-	if e, ok := errors.AsType[*occ.ConflictError](err); ok {
-		f.ReviewID = e.ReviewID
-	}
-	if e, ok := errors.AsType[*occ.HeldError](err); ok {
-		f.ReviewID, f.Rules = e.ReviewID, e.Rules
-	}
-	if e, ok := errors.AsType[*occ.RejectedError](err); ok {
-		f.Code, f.ReviewID, f.Reviewer, f.Reason = "rejected", e.ReviewID, e.Reviewer, e.Reason
-	}
+	f.addReview(err)
 	return f
+}
+
+// addReview adds what an error says about the write's review, if it has one.
+func (f *Failure) addReview(err error) {
+	if conflict, ok := errors.AsType[*occ.ConflictError](err); ok {
+		f.ReviewID = conflict.ReviewID
+	}
+	if held, ok := errors.AsType[*occ.HeldError](err); ok {
+		f.ReviewID = held.ReviewID
+		f.Rules = held.Rules
+	}
+	if rejected, ok := errors.AsType[*occ.RejectedError](err); ok {
+		f.Code = CodeRejected
+		f.ReviewID = rejected.ReviewID
+		f.Reviewer = rejected.Reviewer
+		f.Reason = rejected.Reason
+	}
+}
+
+// LogLevel says whether to log an error, and at which level. A failure of the service is always
+// logged. So is [occ.ErrInvalid], for debugging: its text is kept from the caller, and may point at
+// a mistake in the service's code.
+func LogLevel(err error, serviceFailed bool) (level slog.Level, log bool) {
+	if serviceFailed {
+		return slog.LevelError, true
+	}
+	return slog.LevelDebug, errors.Is(err, occ.ErrInvalid)
 }

@@ -16,15 +16,14 @@ import (
 )
 
 const (
-	// DefaultPage is how many items a caller gets at once, unless it asks for more.
-	DefaultPage = 20
-	// MaxPage is the most that it may ask for.
-	MaxPage = 100
+	// DefaultPageSize is how many items a caller gets at once, unless it asks for another number.
+	DefaultPageSize = 20
+	// MaxPageSize is the most items that a caller may ask for at once.
+	MaxPageSize = 100
 
-	// maxScan is the most rows or entries that one request reads and does not show.
-	maxScan = 10_000
-	// maxCursor is beyond the longest key that any engine indexes, in base64.
-	maxCursor = 16 << 10
+	// maxCursorBytes limits a cursor. It is more than the longest key that any engine can index,
+	// in base64.
+	maxCursorBytes = 16 << 10
 )
 
 // A Page asks for part of a list.
@@ -33,151 +32,160 @@ type Page struct {
 	Limit  int64
 }
 
-var errCursor = projection.Refuse(`"cursor" must be the next_cursor of the page before`)
+var errBadCursor = projection.Refuse(`"cursor" must be the next_cursor of the page before`)
 
 func (p Page) check() error {
-	if p.Limit < 1 || p.Limit > MaxPage {
-		return projection.Refuse(`"limit" must be from 1 to %d: follow next_cursor for more`, MaxPage)
+	if p.Limit < 1 || p.Limit > MaxPageSize {
+		return projection.Refuse(`"limit" must be from 1 to %d: follow next_cursor for more`, MaxPageSize)
 	}
-	if len(p.Cursor) > maxCursor {
-		return errCursor
+	if len(p.Cursor) > maxCursorBytes {
+		return errBadCursor
 	}
 	return nil
 }
 
 // A List is one page of rows.
 type List struct {
-	Rows []State `json:"rows"`
-	Next string  `json:"next_cursor,omitempty"`
+	Rows []ShownRow `json:"rows"`
+	Next string     `json:"next_cursor,omitempty"`
 }
 
-// Find lists rows by the service's query. It reads on past those that the caller may
-// not see, so that a page is short only at the end, and a cursor holds no key but one
-// that was shown.
-func (d *Desk[Row, Key, DBTX]) Find(ctx context.Context, op *Operation[Row, Key, DBTX], given projection.Members, page Page) (List, error) {
-	list := List{Rows: []State{}}
+// Find lists rows by the service's query. It reads on past the rows that the caller may not see.
+// So a page is short only at the end of the list, and a cursor is always the key of a shown row.
+func (t *Table[Row, Key, DBTX]) Find(ctx context.Context, op *Operation[Row, Key, DBTX], sent projection.Members, page Page) (List, error) {
 	if err := page.check(); err != nil {
-		return list, err
+		return List{}, err
 	}
-	params, err := op.decode(ctx, given)
+	params, err := op.decode(ctx, sent)
 	if err != nil {
-		return list, err
+		return List{}, err
 	}
-	after, err := d.readCursor(page.Cursor)
+	after, err := t.decodeCursor(page.Cursor)
 	if err != nil {
-		return list, err
+		return List{}, err
 	}
-	scanned := 0
-	read := func(size int) (rows []Row, more bool, err error) {
-		if scanned >= maxScan {
-			return nil, false, d.tooManyHidden(op)
-		}
-		scanned += size
-		rows, after, err = d.scan(ctx, op, params, after, size)
-		return rows, after != nil, err
-	}
-	keep := func(r *Row) (bool, error) { return d.sees(ctx, r), nil }
-	rows, next, err := paging.Fill(int(page.Limit), read, keep)
+	rows, hasMore, err := t.fillPage(ctx, op, params, after, int(page.Limit))
 	if err != nil {
-		return list, err
+		return List{}, err
 	}
+
+	list := List{Rows: make([]ShownRow, len(rows))}
 	for i := range rows {
-		state, err := d.Show(ctx, &rows[i])
+		list.Rows[i], err = t.Show(ctx, &rows[i])
 		if err != nil {
-			return list, err
+			return List{}, err
 		}
-		list.Rows = append(list.Rows, state)
 	}
-	if next != nil {
-		list.Next, err = d.cursor(&rows[len(rows)-1])
+	if hasMore {
+		list.Next, err = t.encodeCursor(&rows[len(rows)-1])
 	}
 	return list, err
 }
 
-func (d *Desk[Row, Key, DBTX]) tooManyHidden(op *Operation[Row, Key, DBTX]) error {
-	return fmt.Errorf("table %s: the query of %q gave some %d rows that the caller may not see: leave them out in its WHERE", d.Name, op.Name, maxScan)
+// fillPage runs the query as often as it takes to find limit visible rows after a key.
+func (t *Table[Row, Key, DBTX]) fillPage(
+	ctx context.Context, op *Operation[Row, Key, DBTX], params reflect.Value, after projection.KeyParts, limit int,
+) (rows []Row, hasMore bool, err error) {
+	scanned := 0
+	readBatch := func(size int) (batch []Row, more bool, err error) {
+		if scanned >= maxScan {
+			return nil, false, t.tooManyHidden(op)
+		}
+		scanned += size
+		batch, after, err = t.readBatch(ctx, op, params, after, size)
+		return batch, after != nil, err
+	}
+	isVisible := func(row *Row) (bool, error) { return t.isVisible(ctx, row), nil }
+
+	rows, next, err := paging.Fill(limit, readBatch, isVisible)
+	return rows, next != nil, err
 }
 
-// scan runs a query once. It returns the tenant's rows and, if the query may have
-// more, the key that it ended on.
-func (d *Desk[Row, Key, DBTX]) scan(
-	ctx context.Context, op *Operation[Row, Key, DBTX], params reflect.Value, after []json.RawMessage, limit int,
-) (rows []Row, end []json.RawMessage, err error) {
-	if err := op.setPage(params, after, limit); err != nil {
-		return nil, nil, fmt.Errorf("table %s: %q: %w", d.Name, op.Name, err)
+// readBatch runs the query once, and checks that it pages correctly. It returns the tenant's rows
+// and, if the query may have more, the key to go on after.
+func (t *Table[Row, Key, DBTX]) readBatch(
+	ctx context.Context, op *Operation[Row, Key, DBTX], params reflect.Value, after projection.KeyParts, size int,
+) (rows []Row, last projection.KeyParts, err error) {
+	result, err := t.runQuery(ctx, op, params, after, size)
+	if err != nil {
+		return nil, nil, err
 	}
-	rows, err = d.Table.Find(ctx, func(ctx context.Context, tx DBTX) ([]Row, error) {
-		all, err := op.query(ctx, tx, params.Interface())
-		keys := make([][]json.RawMessage, len(all))
-		for i := 0; i < len(all) && err == nil; i++ {
-			keys[i], err = d.KeyOf(&all[i])
-		}
-		end = nil
-		if len(all) >= limit {
-			end = keys[len(all)-1]
-		}
-		if err == nil && !follow(after, keys) {
-			err = fmt.Errorf("table %s: the pages of %q would miss or repeat rows: order its query by the key, and start past \"after\"", d.Name, op.Name)
-		}
-		return all, err
-	})
-	return rows, end, err
-}
-
-// follow reports whether keys can be those after one, up or down. Only of integers is
-// the order known, since that of others is the database's to say.
-func follow(after []json.RawMessage, keys [][]json.RawMessage) bool {
-	if slices.ContainsFunc(keys, func(key []json.RawMessage) bool { return reflect.DeepEqual(key, after) }) {
-		return false
-	}
-	var numbers []int64
-	for _, key := range append([][]json.RawMessage{after}, keys...) {
-		if len(key) == 1 {
-			if n, err := strconv.ParseInt(string(key[0]), 10, 64); err == nil {
-				numbers = append(numbers, n)
-			}
-		}
-	}
-	return slices.IsSorted(numbers) || slices.IsSortedFunc(numbers, func(a, b int64) int { return cmp.Compare(b, a) })
-}
-
-// setPage leaves "after" at NULL for the first page or, if it cannot be, at its least.
-func (op *Operation[Row, Key, DBTX]) setPage(params reflect.Value, after []json.RawMessage, limit int) error {
-	for i, param := range op.after {
-		var err error
-		switch {
-		case param == nil:
-		case after != nil:
-			err = param.Set(params, after[i])
-		case reflect.Zero(param.Type).CanInt():
-			err = param.Set(params, strconv.AppendInt(nil, -1<<(param.Type.Bits()-1), 10))
-		}
+	keys := make([]projection.KeyParts, len(result.all))
+	for i := range result.all {
+		keys[i], err = t.View.KeyPartsOf(&result.all[i])
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 	}
-	return op.limit.Set(params, []byte(strconv.Itoa(limit)))
+	if !keysFollow(after, keys) {
+		return nil, nil, fmt.Errorf(`table %s: the pages of %q would miss or repeat rows: order its query by the key, and start past "after"`, t.Name, op.Name)
+	}
+	if len(keys) < size {
+		return result.ofTenant, nil, nil
+	}
+	return result.ofTenant, keys[len(keys)-1], nil
 }
 
-func (d *Desk[Row, Key, DBTX]) cursor(last *Row) (string, error) {
-	parts, err := d.KeyOf(last)
+// keysFollow reports whether keys can be the ones that come after a key, in ascending or
+// descending order. It knows the order only of single integers: that of other keys depends on the
+// database's collation.
+func keysFollow(after projection.KeyParts, keys []projection.KeyParts) bool {
+	var integers []int64
+	if n, ok := integerKey(after); ok {
+		integers = append(integers, n)
+	}
+	for _, key := range keys {
+		if reflect.DeepEqual(key, after) {
+			return false
+		}
+		if n, ok := integerKey(key); ok {
+			integers = append(integers, n)
+		}
+	}
+	descending := func(a, b int64) int { return cmp.Compare(b, a) }
+	return slices.IsSorted(integers) || slices.IsSortedFunc(integers, descending)
+}
+
+func integerKey(key projection.KeyParts) (int64, bool) {
+	if len(key) != 1 {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(string(key[0]), 10, 64)
+	return n, err == nil
+}
+
+// encodeCursor returns the cursor for the rows after one. It is the row's key as a JSON array, in
+// base64.
+func (t *Table[Row, Key, DBTX]) encodeCursor(last *Row) (string, error) {
+	key, err := t.View.KeyPartsOf(last)
 	if err != nil {
 		return "", err
 	}
-	data, err := apijson.Encode(parts)
-	return base64.RawURLEncoding.EncodeToString(data), err
+	data, err := apijson.Encode(key)
+	if err != nil {
+		return "", err
+	}
+	return base64.RawURLEncoding.EncodeToString(data), nil
 }
 
-func (d *Desk[Row, Key, DBTX]) readCursor(cursor string) (parts []json.RawMessage, err error) {
+// decodeCursor returns the key in a cursor, or nil for an empty cursor.
+func (t *Table[Row, Key, DBTX]) decodeCursor(cursor string) (projection.KeyParts, error) {
 	if cursor == "" {
 		return nil, nil
 	}
 	data, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil || json.Unmarshal(data, &parts) != nil || len(parts) != len(d.Key) || slices.ContainsFunc(parts, projection.IsNull) {
-		return nil, errCursor
+	if err != nil {
+		return nil, errBadCursor
 	}
-	if _, err := d.KeyFromParts(parts); err != nil {
-		return nil, errCursor
+	var key projection.KeyParts
+	if err := json.Unmarshal(data, &key); err != nil {
+		return nil, errBadCursor
 	}
-	return parts, nil
+	if len(key) != len(t.View.Key) || slices.ContainsFunc(key, projection.IsNull) {
+		return nil, errBadCursor
+	}
+	if _, err := t.View.KeyFromParts(key); err != nil {
+		return nil, errBadCursor
+	}
+	return key, nil
 }

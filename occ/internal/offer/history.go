@@ -3,6 +3,7 @@ package offer
 import (
 	"context"
 	"errors"
+	"iter"
 	"math"
 	"strconv"
 
@@ -17,79 +18,118 @@ type History struct {
 }
 
 // History lists the writes to a row.
-func (d *Desk[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page) (History, error) {
-	out := History{Entries: []projection.Entry{}}
+func (t *Table[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page) (History, error) {
 	if err := page.check(); err != nil {
-		return out, err
+		return History{}, err
 	}
-	read := d.wholeHistory
-	if d.Visible != nil {
-		read = d.visibleHistory
+	read := t.historyOfKey
+	if t.visible != nil {
+		read = t.historyOfVisibleRow
 	}
-	h, err := read(ctx, key, page)
-	if err == nil && d.Visible != nil {
-		_, err = d.Get(ctx, key) // or another row may have taken the key while it was read
-	}
+	stored, err := read(ctx, key, page)
 	if err != nil {
-		return out, err
+		return History{}, err
 	}
-	for _, e := range h.Entries {
-		out.Entries = append(out.Entries, d.Entry(e))
+	shown := History{Entries: make([]projection.Entry, len(stored.Entries)), Next: stored.Next}
+	for i, entry := range stored.Entries {
+		shown.Entries[i] = t.View.Entry(entry)
 	}
-	out.Next = h.Next
-	return out, nil
+	return shown, nil
 }
 
-func (d *Desk[Row, Key, DBTX]) wholeHistory(ctx context.Context, key Key, page Page) (occ.History, error) {
-	h, err := d.Table.History(ctx, key, occ.Page{Cursor: page.Cursor, Limit: int(page.Limit)})
-	if errors.Is(err, occ.ErrInvalid) && page.Cursor != "" {
-		return h, errCursor
+// historyOfKey is for an offer that hides no rows. It includes deleted rows that had the key.
+func (t *Table[Row, Key, DBTX]) historyOfKey(ctx context.Context, key Key, page Page) (occ.History, error) {
+	isFirstPage := page.Cursor == ""
+	history, err := t.source.History(ctx, key, occ.Page{Cursor: page.Cursor, Limit: int(page.Limit)})
+	if errors.Is(err, occ.ErrInvalid) && !isFirstPage {
+		return history, errBadCursor
 	}
-	if err == nil && len(h.Entries) == 0 && page.Cursor == "" {
-		_, err = d.Table.Get(ctx, key) // a wrong key is not a row that nobody has written
+	if err != nil {
+		return history, err
 	}
-	return h, err
+	if isFirstPage && len(history.Entries) == 0 {
+		// Tell a key that no row has from a row that nobody has written.
+		_, err = t.source.Get(ctx, key)
+	}
+	return history, err
 }
 
-// visibleHistory ends where the row began, since Visible cannot be asked about an
-// earlier one with the same key. Each page is found from the top, and its cursor is a
-// version, so that no cursor leads past that point.
-func (d *Desk[Row, Key, DBTX]) visibleHistory(ctx context.Context, key Key, page Page) (out occ.History, err error) {
-	from := int64(math.MaxInt64)
-	if page.Cursor != "" {
-		if from, err = strconv.ParseInt(page.Cursor, 10, 64); err != nil {
-			return out, errCursor
-		}
-	}
-	now, err := d.Get(ctx, key)
+// historyOfVisibleRow is for an offer that hides rows. It lists only the writes to the row that has
+// the key now, because Visible cannot be asked about an earlier row with that key.
+//
+// Its cursor is the version of the next entry, and each page is found by reading down from the
+// newest entry. The audit log's own cursor would let a caller jump past the row's insert.
+func (t *Table[Row, Key, DBTX]) historyOfVisibleRow(ctx context.Context, key Key, page Page) (occ.History, error) {
+	newestWanted, err := parseVersionCursor(page.Cursor)
 	if err != nil {
-		return out, err
+		return occ.History{}, err
 	}
-	from = min(from, *now.Version)
-	var h occ.History
-	for range maxScan / MaxPage {
-		if h, err = d.Table.History(ctx, key, occ.Page{Cursor: h.Next}); err != nil {
-			return out, err
-		}
-		for _, e := range h.Entries {
-			began := e.Op == occ.OpInsert || e.VersionBefore == 0
-			switch {
-			case e.Op == occ.OpDelete || e.VersionBefore > e.VersionAfter:
-				return out, nil
-			case e.VersionAfter > from:
-			case len(out.Entries) == int(page.Limit):
-				out.Next = strconv.FormatInt(e.VersionAfter, 10)
-				return out, nil
-			default:
-				out.Entries = append(out.Entries, e)
-			}
-			if began {
-				return out, nil
-			}
-		}
-		if h.Next == "" {
-			return out, nil
-		}
+	current, err := t.Get(ctx, key)
+	if err != nil {
+		return occ.History{}, err
 	}
-	return out, projection.Refuse("only the last %d writes to a row can be listed", maxScan)
+	newestWanted = min(newestWanted, *current.Version)
+
+	var history occ.History
+	for entry, err := range t.entriesSinceInsert(ctx, key) {
+		if err != nil {
+			return occ.History{}, err
+		}
+		if entry.VersionAfter > newestWanted {
+			continue
+		}
+		if len(history.Entries) == int(page.Limit) {
+			history.Next = strconv.FormatInt(entry.VersionAfter, 10)
+			break
+		}
+		history.Entries = append(history.Entries, entry)
+	}
+
+	// A hidden row may have taken the key while the entries were read.
+	if _, err := t.Get(ctx, key); err != nil {
+		return occ.History{}, err
+	}
+	return history, nil
+}
+
+func parseVersionCursor(cursor string) (int64, error) {
+	if cursor == "" {
+		return math.MaxInt64, nil
+	}
+	version, err := strconv.ParseInt(cursor, 10, 64)
+	if err != nil {
+		return 0, errBadCursor
+	}
+	return version, nil
+}
+
+// entriesSinceInsert yields a key's audit entries, newest first, back to the insert of the newest
+// row that had the key. It ends with an error after about [maxScan] entries.
+func (t *Table[Row, Key, DBTX]) entriesSinceInsert(ctx context.Context, key Key) iter.Seq2[occ.Entry, error] {
+	return func(yield func(occ.Entry, error) bool) {
+		cursor := ""
+		for range maxScan / MaxPageSize {
+			batch, err := t.source.History(ctx, key, occ.Page{Cursor: cursor})
+			if err != nil {
+				yield(occ.Entry{}, err)
+				return
+			}
+			for _, entry := range batch.Entries {
+				// A version that falls means that plain SQL has deleted the row and made another.
+				isOfEarlierRow := entry.Op == occ.OpDelete || entry.VersionBefore > entry.VersionAfter
+				if isOfEarlierRow || !yield(entry, nil) {
+					return
+				}
+				isInsert := entry.Op == occ.OpInsert || entry.VersionBefore == 0
+				if isInsert {
+					return
+				}
+			}
+			if batch.Next == "" {
+				return
+			}
+			cursor = batch.Next
+		}
+		yield(occ.Entry{}, projection.Refuse("only the last %d writes to a row can be listed", maxScan))
+	}
 }

@@ -1,74 +1,30 @@
-// Package offer is what remote callers can do with a table, whichever way they come.
-// A service declares an occoffer.Offer. HTTP and MCP each open it as a [Desk], and add only
-// their own spelling of requests and answers.
+// Package offer holds what remote callers can do with a table, for HTTP and MCP alike.
+//
+// Both front ends must hide the same rows and columns, set the same limits and report the same
+// failures. So all of that is here, and they only parse requests and format answers.
+//
+// A service declares an occoffer.Offer. A front end opens it, and gets a [Table]:
+//
+//	table, err := offer.Open[Order, int64, DBTX](ordersOffer)
+//	shown, err := table.Get(ctx, 7) // {"version":3,"row":{"id":7,"status":"new"}}
+//	if err != nil {
+//		failure := offer.FailureOf(err) // the code "not_found", also for a hidden row
+//	}
+//
+// The service's own queries and decisions are the table's operations; see [Operation]. Package
+// projection decides which columns are shown, and decodes what callers send.
 package offer
 
-import (
-	"context"
-	"reflect"
-)
+// OpenAny checks an *occoffer.Offer, and returns its *[Table]. Package occoffer sets it when it
+// is initialized. This indirection lets the front ends reach an offer's unexported state, without
+// an exported method that users would see. It takes any because a variable cannot be generic.
+var OpenAny func(offer any) (table any, _ error)
 
-// DeskOf is set by package occoffer, which thus need not export an offer's desk.
-var DeskOf func(offer any) (desk any, _ error)
-
-// Open returns the desk of an *occoffer.Offer.
-func Open[Row, Key, DBTX any](offer any) (*Desk[Row, Key, DBTX], error) {
-	desk, err := DeskOf(offer)
+// Open checks an *occoffer.Offer, and returns its table. That is the same each time.
+func Open[Row, Key, DBTX any](offer any) (*Table[Row, Key, DBTX], error) {
+	table, err := OpenAny(offer)
 	if err != nil {
 		return nil, err
 	}
-	return desk.(*Desk[Row, Key, DBTX]), nil
-}
-
-// A Kind is a sort of [Operation].
-type Kind string
-
-// The kinds.
-const (
-	Find   Kind = "find"
-	Create Kind = "create"
-	Claim  Kind = "claim"
-	Action Kind = "action"
-)
-
-// Declared is an operation as the service added it. One of its functions is set, and
-// takes a value of the type params.
-type Declared[Row, Key, DBTX any] struct {
-	kind              Kind
-	name, description string
-	params            reflect.Type
-
-	query  func(context.Context, DBTX, any) ([]Row, error)
-	create func(context.Context, DBTX, any) (Key, error)
-	decide func(context.Context, *Row, any) error
-}
-
-// DeclareQuery declares a [Find] or the [Claim].
-func DeclareQuery[Key, Row, DBTX, Params any](
-	kind Kind, name, description string, query func(context.Context, DBTX, Params) ([]Row, error),
-) Declared[Row, Key, DBTX] {
-	return Declared[Row, Key, DBTX]{
-		kind: kind, name: name, description: description, params: reflect.TypeFor[Params](),
-		query: func(ctx context.Context, tx DBTX, p any) ([]Row, error) { return query(ctx, tx, p.(Params)) },
-	}
-}
-
-// DeclareCreate declares the [Create].
-func DeclareCreate[Row, Key, DBTX, Params any](
-	description string, create func(context.Context, DBTX, Params) (Key, error),
-) Declared[Row, Key, DBTX] {
-	return Declared[Row, Key, DBTX]{
-		kind: Create, name: string(Create), description: description, params: reflect.TypeFor[Params](),
-		create: func(ctx context.Context, tx DBTX, p any) (Key, error) { return create(ctx, tx, p.(Params)) },
-	}
-}
-
-// DeclareAction declares an [Action].
-func DeclareAction[Key, DBTX, Row, Input any](
-	name, description string, decide func(context.Context, *Row, Input) error,
-) Declared[Row, Key, DBTX] {
-	return Declared[Row, Key, DBTX]{
-		kind: Action, name: name, description: description, params: reflect.TypeFor[Input](),
-		decide: func(ctx context.Context, row *Row, in any) error { return decide(ctx, row, in.(Input)) },
-	}
+	return table.(*Table[Row, Key, DBTX]), nil
 }

@@ -19,11 +19,11 @@ import (
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
-type desk = offer.Desk[fixture.Order, int64, fixture.DBTX]
+type table = offer.Table[fixture.Order, int64, fixture.DBTX]
 
 var pending = projection.Members{"status": []byte(`"pending"`)}
 
-func open(t *testing.T, o *fixture.Offer) *desk {
+func open(t *testing.T, o *fixture.Offer) *table {
 	t.Helper()
 	d, err := offer.Open[fixture.Order, int64, fixture.DBTX](o)
 	fixture.Must(t, err)
@@ -36,7 +36,7 @@ func as(t *testing.T, actor string) context.Context {
 	return occ.WithActor(ctx, occ.Actor{ID: actor})
 }
 
-func idOf(t *testing.T, state offer.State) int {
+func idOf(t *testing.T, state offer.ShownRow) int {
 	t.Helper()
 	var row struct{ ID int }
 	fixture.Must(t, json.Unmarshal(state.Row, &row))
@@ -54,7 +54,7 @@ func TestPagesAreFullAndTellNothingOfHiddenRows(t *testing.T) {
 		var ids []int
 		var cursors []string
 		for page := (offer.Page{Limit: 2}); ; {
-			list, err := d.Find(as(t, "alice"), d.Of(offer.Find)[0], pending, page)
+			list, err := d.Find(as(t, "alice"), d.OperationsOf(offer.KindFind)[0], pending, page)
 			fixture.Must(t, err)
 			for _, state := range list.Rows {
 				ids = append(ids, idOf(t, state))
@@ -88,8 +88,8 @@ func TestAQueryThatCannotFillAPageIsTheServicesFault(t *testing.T) {
 	})
 	d := open(t, o)
 	for i, want := range []string{"leave them out in its WHERE", "miss or repeat rows", "miss or repeat rows"} {
-		_, err := d.Find(as(t, "alice"), d.Of(offer.Find)[i], pending, offer.Page{Limit: 5})
-		if err == nil || !strings.Contains(err.Error(), want) || offer.Explain(err).Code != offer.Internal {
+		_, err := d.Find(as(t, "alice"), d.OperationsOf(offer.KindFind)[i], pending, offer.Page{Limit: 5})
+		if err == nil || !strings.Contains(err.Error(), want) || offer.FailureOf(err).Code != offer.CodeInternal {
 			t.Errorf("got %v; want %q", err, want)
 		}
 	}
@@ -102,12 +102,12 @@ func TestAClaimReachesPastRowsThatAreHiddenOrTaken(t *testing.T) {
 		shop.Add(t, 102, 102, "")
 		d := open(t, shop.Offer())
 		for _, want := range []int{101, 102} {
-			claimed, err := d.Claim(as(t, "alice"), d.Of(offer.Claim)[0], pending, "", 0)
-			if fixture.Must(t, err); idOf(t, claimed.State) != want {
+			claimed, err := d.Claim(as(t, "alice"), d.OperationsOf(offer.KindClaim)[0], pending, "", 0)
+			if fixture.Must(t, err); idOf(t, claimed.ShownRow) != want {
 				t.Errorf("got %s; want order %d", claimed.Row, want)
 			}
 		}
-		if _, err := d.Claim(as(t, "alice"), d.Of(offer.Claim)[0], pending, "", time.Millisecond); offer.Explain(err).Code != "nothing_to_claim" {
+		if _, err := d.Claim(as(t, "alice"), d.OperationsOf(offer.KindClaim)[0], pending, "", time.Millisecond); offer.FailureOf(err).Code != "nothing_to_claim" {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -123,7 +123,7 @@ func TestHistoryEndsWhereAVisibleRowBegan(t *testing.T) {
 		if _, err := d.History(ctx, 101, offer.Page{Limit: 9}); !errors.Is(err, occ.ErrNotFound) {
 			t.Errorf("the history of a deleted row gives %v", err)
 		}
-		_, err = d.Create(ctx, d.Of(offer.Create)[0], projection.Members{"id": []byte("101"), "cents": []byte("1")}, "")
+		_, err = d.Create(ctx, d.OperationsOf(offer.KindCreate)[0], projection.Members{"id": []byte("101"), "cents": []byte("1")}, "")
 		fixture.Must(t, err)
 		for range 2 {
 			shop.Change(t, func(o *fixture.Order) { o.Cents++ })
@@ -149,7 +149,7 @@ func TestHistoryEndsWhereAVisibleRowBegan(t *testing.T) {
 }
 
 // waiter starts a wait for order 101, and returns once that has looked at the row.
-func waiter(ctx context.Context, t *testing.T, d *desk) <-chan error {
+func waiter(ctx context.Context, t *testing.T, d *table) <-chan error {
 	t.Helper()
 	looked, done := make(chan struct{}), make(chan error, 1)
 	ctx = context.WithValue(ctx, lookKey{}, sync.OnceFunc(func() { close(looked) }))
@@ -185,7 +185,7 @@ func TestWaitersAreBoundedForEachCallerAndInAll(t *testing.T) {
 	d := open(t, o)
 	refused := func(actor string) bool {
 		_, err := d.Wait(as(t, actor), 101, 0, time.Minute)
-		return err != nil && offer.Explain(err).Code == "too_many_waiters"
+		return err != nil && offer.FailureOf(err).Code == "too_many_waiters"
 	}
 	ctx, leave := context.WithCancel(as(t, "a"))
 	first := waiter(ctx, t, d)
@@ -214,7 +214,7 @@ func TestAConflictTellsNoMovesOfAnUnlistedState(t *testing.T) {
 	for column, want := range map[string][]string{"status": {"approved", "cancelled"}, "cents": nil} {
 		d := open(t, &fixture.Offer{Table: shop.Orders, Read: []string{column}})
 		_, err := d.Update(t.Context(), 101, func(context.Context, *fixture.Order) error { return nil }, occ.IfVersion(7))
-		if f := offer.Explain(err); f.Code != "conflict" || !slices.Equal(f.NextStates, want) {
+		if f := offer.FailureOf(err); f.Code != "conflict" || !slices.Equal(f.NextStates, want) {
 			t.Errorf("with %s listed, got %+v", column, f)
 		}
 	}

@@ -2,62 +2,137 @@ package offer
 
 import (
 	"context"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-// An Operation is a query or a decision of the service's own, which callers give
-// parameters to.
-type Operation[Row, Key, DBTX any] struct {
+// A Kind says which of occoffer's functions added an [Operation].
+type Kind string
+
+// The kinds, for AddFind, AddCreate, AddClaim and AddAction.
+const (
+	KindFind   Kind = "find"
+	KindCreate Kind = "create"
+	KindClaim  Kind = "claim"
+	KindAction Kind = "action"
+)
+
+// A Declaration is an operation as the service added it, before it has been checked.
+type Declaration[Row, Key, DBTX any] struct {
 	Kind              Kind
 	Name, Description string
-	Params            *projection.Params
 
-	Declared[Row, Key, DBTX]
-	// The parameters that are never the caller's. Each may be nil.
-	tenant, limit *projection.Param
-	after         []*projection.Param // one for each column of the key
+	// paramsType is the struct that the service's function takes. The operations of one table
+	// have different structs, so the functions below take theirs as any.
+	paramsType reflect.Type
+
+	// Exactly one of these is set.
+	query  func(context.Context, DBTX, any) ([]Row, error)
+	create func(context.Context, DBTX, any) (Key, error)
+	decide func(context.Context, *Row, any) error
 }
 
-// reserved has the names that the front ends put beside a query's parameters.
-var reserved = map[Kind][]string{Find: {"find", "cursor"}, Claim: {"wait", "wait_seconds", "idempotency_key"}}
+// DeclareQuery declares an operation of [KindFind] or [KindClaim].
+func DeclareQuery[Key, Row, DBTX, Params any](
+	kind Kind, name, description string, query func(context.Context, DBTX, Params) ([]Row, error),
+) Declaration[Row, Key, DBTX] {
+	return Declaration[Row, Key, DBTX]{
+		Kind:        kind,
+		Name:        name,
+		Description: description,
+		paramsType:  reflect.TypeFor[Params](),
+		query: func(ctx context.Context, tx DBTX, params any) ([]Row, error) {
+			return query(ctx, tx, params.(Params))
+		},
+	}
+}
 
-func (d *Desk[Row, Key, DBTX]) operation(decl Declared[Row, Key, DBTX]) (*Operation[Row, Key, DBTX], error) {
-	params, err := d.Params(decl.params)
+// DeclareCreate declares the operation of [KindCreate].
+func DeclareCreate[Row, Key, DBTX, Params any](
+	description string, create func(context.Context, DBTX, Params) (Key, error),
+) Declaration[Row, Key, DBTX] {
+	return Declaration[Row, Key, DBTX]{
+		Kind:        KindCreate,
+		Name:        string(KindCreate),
+		Description: description,
+		paramsType:  reflect.TypeFor[Params](),
+		create: func(ctx context.Context, tx DBTX, params any) (Key, error) {
+			return create(ctx, tx, params.(Params))
+		},
+	}
+}
+
+// DeclareAction declares an operation of [KindAction].
+func DeclareAction[Key, DBTX, Row, Input any](
+	name, description string, decide func(context.Context, *Row, Input) error,
+) Declaration[Row, Key, DBTX] {
+	return Declaration[Row, Key, DBTX]{
+		Kind:        KindAction,
+		Name:        name,
+		Description: description,
+		paramsType:  reflect.TypeFor[Input](),
+		decide: func(ctx context.Context, row *Row, input any) error {
+			return decide(ctx, row, input.(Input))
+		},
+	}
+}
+
+// An Operation is a query or a decision of the service's own, which callers give parameters to.
+type Operation[Row, Key, DBTX any] struct {
+	Declaration[Row, Key, DBTX]
+	Parameters
+
+	// A query's parameters for paging, which are never the caller's. After has an element for
+	// each column of the key, which is nil if the query has no parameter for that column.
+	limit *projection.Param
+	after []*projection.Param
+}
+
+// OperationsOf returns the table's operations of one kind.
+func (t *Table[Row, Key, DBTX]) OperationsOf(kind Kind) []*Operation[Row, Key, DBTX] {
+	var ops []*Operation[Row, Key, DBTX]
+	for _, op := range t.Operations {
+		if op.Kind == kind {
+			ops = append(ops, op)
+		}
+	}
+	return ops
+}
+
+// reservedParams has the names that the front ends put beside a query's own parameters.
+var reservedParams = map[Kind][]string{
+	KindFind:  {"find", "cursor"},
+	KindClaim: {"wait", "wait_seconds", "idempotency_key"},
+}
+
+// newOperation checks a declaration against the table and the operations before it.
+func (t *Table[Row, Key, DBTX]) newOperation(declaration Declaration[Row, Key, DBTX]) (*Operation[Row, Key, DBTX], error) {
+	if err := t.checkName(declaration); err != nil {
+		return nil, err
+	}
+	// The caller of an action has given the key. Any other operation chooses the row itself.
+	if declaration.Kind != KindAction && !t.View.ListsKey() {
+		return nil, fmt.Errorf("callers could not tell which row they got: list the key, %q, in Read", projection.Names(t.View.Key))
+	}
+	params, err := t.View.Params(declaration.paramsType)
 	if err != nil {
 		return nil, err
 	}
-	op := &Operation[Row, Key, DBTX]{Kind: decl.kind, Name: decl.name, Description: decl.description, Params: params, Declared: decl}
-	if d.tenant != "" {
-		op.tenant = params.Take(d.tenant)
-	}
+
+	op := &Operation[Row, Key, DBTX]{Declaration: declaration, Parameters: Parameters{Params: params}}
+	op.reserveTenant(t.tenantColumn)
 	if op.query != nil {
-		params.OnlyCompared()
-		if op.limit = params.Take("limit"); op.limit == nil {
-			return nil, errors.New(`its query must be bounded: give it the parameter "limit", as in LIMIT sqlc.arg('limit')`)
-		}
-		// A claim may share the query of a find, and always starts from the top.
-		for _, f := range d.Key {
-			name := "after"
-			if len(d.Key) > 1 {
-				name += "_" + f.Name
-			}
-			after := params.Take(name)
-			op.after = append(op.after, after)
-			if after == nil && op.Kind == Find && f.Name != d.tenant {
-				return nil, fmt.Errorf("its query must be paged: order it by the key, and give it the parameter %q for the key to start after", name)
-			}
+		params.SkipColumnChecks()
+		if err := t.reservePaging(op); err != nil {
+			return nil, err
 		}
 	}
-	for _, name := range reserved[op.Kind] {
+	for _, name := range reservedParams[op.Kind] {
 		if slices.Contains(params.Names(), name) {
 			return nil, fmt.Errorf("its parameter %q has a name that occ uses: rename it", name)
 		}
@@ -65,54 +140,45 @@ func (d *Desk[Row, Key, DBTX]) operation(decl Declared[Row, Key, DBTX]) (*Operat
 	return op, nil
 }
 
-// decode returns the operation's parameters, with the caller's tenant among them.
-func (op *Operation[Row, Key, DBTX]) decode(ctx context.Context, given projection.Members) (reflect.Value, error) {
-	params, err := op.Params.Decode(given)
-	if err == nil && op.tenant != nil {
-		if err = op.tenant.Set(params, spellTenant(occ.TenantFrom(ctx), op.tenant.Type)); err != nil {
-			err = fmt.Errorf("the caller's tenant does not fit %q: %w", op.Name, err)
+var (
+	nameSyntax = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,31}$`)
+	// builtInNames are those of the tools and routes that are not the service's own.
+	builtInNames = []string{"get", "update", "delete", "history", "wait", "create", "claim", "renew", "release", "review", "reviews"}
+)
+
+func (t *Table[Row, Key, DBTX]) checkName(declaration Declaration[Row, Key, DBTX]) error {
+	name := declaration.Name
+	namedByService := declaration.Kind == KindFind || declaration.Kind == KindAction
+	isAllowed := nameSyntax.MatchString(name) && !slices.Contains(builtInNames, name)
+	if namedByService && !isAllowed {
+		return fmt.Errorf("name it with up to 32 small letters, digits, hyphens and underscores, and none of %q", builtInNames)
+	}
+	for _, earlier := range t.Operations {
+		if earlier.Name == name {
+			return errors.New("it was added twice")
 		}
 	}
-	return params, err
+	return nil
 }
 
-// spellTenant returns a tenant as the JSON of a type. In plain bytes, a UUID is its sixteen.
-func spellTenant(tenant string, t reflect.Type) (data json.RawMessage) {
-	var value any = tenant
-	if t == reflect.TypeFor[[]byte]() {
-		value = []byte(tenant)
-		if id, err := hex.DecodeString(strings.ReplaceAll(tenant, "-", "")); err == nil && len(id) == 16 && len(tenant) == 36 {
-			value = id
-		}
+// reservePaging takes "limit" and "after" away from the callers of a query. A claim always starts
+// from the top and needs no "after", but it may have one if it shares the query of a find.
+func (t *Table[Row, Key, DBTX]) reservePaging(op *Operation[Row, Key, DBTX]) error {
+	op.limit = op.Params.Reserve("limit")
+	if op.limit == nil {
+		return errors.New(`its query must be bounded: give it the parameter "limit", as in LIMIT sqlc.arg('limit')`)
 	}
-	data, _ = json.Marshal(value) // both always encode
-	return data
-}
-
-// Decision returns an action's decision for a caller's input.
-func (op *Operation[Row, Key, DBTX]) Decision(ctx context.Context, input projection.Members) (func(context.Context, *Row) error, error) {
-	_, err := op.decode(ctx, input)
-	return func(ctx context.Context, row *Row) error {
-		// Afresh for each attempt, since the one before may have kept or changed a part.
-		params, err := op.decode(ctx, input)
-		if err != nil {
-			return err
+	for _, column := range t.View.Key {
+		name := "after"
+		if len(t.View.Key) > 1 {
+			name += "_" + column.Name
 		}
-		return op.decide(ctx, row, params.Interface())
-	}, err
-}
-
-// Create inserts a row by the service's query.
-func (d *Desk[Row, Key, DBTX]) Create(
-	ctx context.Context, op *Operation[Row, Key, DBTX], given projection.Members, reason string, options ...occ.Option,
-) (occ.Result[Row], error) {
-	params, err := op.decode(ctx, given)
-	if err != nil {
-		return occ.Result[Row]{}, err
+		after := op.Params.Reserve(name)
+		isNeeded := op.Kind == KindFind && column.Name != t.tenantColumn
+		if after == nil && isNeeded {
+			return fmt.Errorf("its query must be paged: order it by the key, and give it the parameter %q for the key to start after", name)
+		}
+		op.after = append(op.after, after)
 	}
-	res, err := d.Table.Insert(ctx, func(ctx context.Context, tx DBTX) (Key, error) {
-		occ.Explain(ctx, reason)
-		return op.create(ctx, tx, params.Interface())
-	}, options...)
-	return res, d.nameColumns(err)
+	return nil
 }

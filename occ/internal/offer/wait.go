@@ -10,113 +10,104 @@ import (
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-var errTooManyWaiters = errors.New("occ: too many requests wait")
+var errTooManyWaiters = errors.New("occ: too many requests are waiting")
 
-type caller struct{ tenant, actor string }
+// A WaitLimiter limits how long a request may wait, and how many may wait at once. One caller
+// may have a tenth of those, so that it cannot shut out the others.
+type WaitLimiter struct {
+	// MaxWait is the longest timeout that a caller may ask for.
+	MaxWait time.Duration
 
-// waiters counts the requests that wait. No caller can take all of the places.
-type waiters struct {
-	most int
+	maxTotal     int
+	maxPerCaller int
 
-	mu    sync.Mutex
-	total int
-	by    map[caller]int
+	mu        sync.Mutex
+	total     int
+	perCaller map[callerID]int
 }
 
-func (w *waiters) join(c caller) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.total == w.most || w.by[c] == max(1, w.most/10) {
-		return false
-	}
-	w.total++
-	w.by[c]++
-	return true
-}
+type callerID struct{ tenant, actor string }
 
-func (w *waiters) leave(c caller) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.total--
-	w.by[c]--
-	if w.by[c] == 0 {
-		delete(w.by, c)
+func newWaitLimiter(maxWait time.Duration, maxWaiters int) *WaitLimiter {
+	return &WaitLimiter{
+		MaxWait:      maxWait,
+		maxTotal:     maxWaiters,
+		maxPerCaller: max(1, maxWaiters/10),
+		perCaller:    map[callerID]int{},
 	}
 }
 
-// Patience returns how long a caller has asked to wait.
-func (d *Desk[Row, Key, DBTX]) Patience(name string, seconds float64) (time.Duration, error) {
-	if !(seconds >= 0 && seconds <= d.MaxWait.Seconds()) {
-		return 0, projection.Refuse("%q must be from 0 to %g seconds: ask again to wait longer", name, d.MaxWait.Seconds())
+// Timeout checks the seconds that a caller has given in a parameter, and returns them as a duration.
+func (l *WaitLimiter) Timeout(parameter string, seconds float64) (time.Duration, error) {
+	inRange := seconds >= 0 && seconds <= l.MaxWait.Seconds() // false for NaN
+	if !inRange {
+		return 0, projection.Refuse("%q must be from 0 to %g seconds: ask again to wait longer", parameter, l.MaxWait.Seconds())
 	}
 	return time.Duration(seconds * float64(time.Second)), nil
 }
 
-// waiting runs wait for at most a time, and reports whether that ran out.
-func (d *Desk[Row, Key, DBTX]) waiting(ctx context.Context, patience time.Duration, wait func(context.Context) error) (timedOut bool, err error) {
-	if patience == 0 {
+// run calls wait with a timeout, and counts the caller as waiting meanwhile. To run out of that
+// time is no error. With a timeout of zero, wait is not called.
+func (l *WaitLimiter) run(ctx context.Context, timeout time.Duration, wait func(context.Context) error) (timedOut bool, err error) {
+	if timeout == 0 {
 		return true, nil
 	}
-	c := caller{occ.TenantFrom(ctx), occ.ActorFrom(ctx).ID}
-	if !d.waiters.join(c) {
+	caller := callerID{tenant: occ.TenantFrom(ctx), actor: occ.ActorFrom(ctx).ID}
+	if !l.enter(caller) {
 		return false, errTooManyWaiters
 	}
-	defer d.waiters.leave(c)
-	bounded, cancel := context.WithTimeout(ctx, patience)
+	defer l.leave(caller)
+
+	waitCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err = wait(bounded)
-	patienceRanOut := bounded.Err() != nil && ctx.Err() == nil
-	if patienceRanOut && errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, occ.ErrUnknownOutcome) {
+	err = wait(waitCtx)
+
+	onlyOurTimeoutPassed := waitCtx.Err() != nil && ctx.Err() == nil
+	endedByDeadline := errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, occ.ErrUnknownOutcome)
+	if onlyOurTimeoutPassed && endedByDeadline {
 		return true, nil
 	}
 	return false, err
 }
 
-// Wait returns a row once it is past a version, or as it is when the time is up.
-func (d *Desk[Row, Key, DBTX]) Wait(ctx context.Context, key Key, version int64, patience time.Duration) (State, error) {
+// enter counts one more waiter, and reports false if there is no room for it.
+func (l *WaitLimiter) enter(caller callerID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.total == l.maxTotal || l.perCaller[caller] == l.maxPerCaller {
+		return false
+	}
+	l.total++
+	l.perCaller[caller]++
+	return true
+}
+
+func (l *WaitLimiter) leave(caller callerID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.total--
+	l.perCaller[caller]--
+	if l.perCaller[caller] == 0 {
+		delete(l.perCaller, caller)
+	}
+}
+
+// Wait returns a row once it is past a version, or as it is when the timeout has passed. It ends
+// with [occ.ErrNotFound] as soon as the row is hidden from the caller.
+func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, version int64, timeout time.Duration) (ShownRow, error) {
+	movedOrHidden := func(row Row) bool {
+		return t.Version(&row) > version || !t.isVisible(ctx, &row)
+	}
 	var row Row
-	timedOut, err := d.waiting(ctx, patience, func(bounded context.Context) (err error) {
-		row, err = d.Table.Wait(bounded, key, func(row Row) bool { return d.Version(&row) > version || !d.sees(ctx, &row) })
+	timedOut, err := t.Waits.run(ctx, timeout, func(ctx context.Context) (err error) {
+		row, err = t.source.Wait(ctx, key, movedOrHidden)
 		return err
 	})
 	if timedOut {
-		return d.Get(ctx, key)
+		return t.Get(ctx, key)
 	}
 	if err != nil {
-		return State{}, err
+		return ShownRow{}, err
 	}
-	return d.Show(ctx, &row)
-}
-
-// A Review is what the author of a write may know of its review.
-type Review struct {
-	ID       string          `json:"review_id"`
-	State    occ.ReviewState `json:"state"`
-	Rules    []string        `json:"rules,omitempty"`
-	Reviewer string          `json:"reviewer,omitempty"`
-	Reason   string          `json:"reason,omitempty"`
-}
-
-// Review returns a review of the caller's own once it has closed, or as it is when the
-// time is up.
-func (d *Desk[Row, Key, DBTX]) Review(ctx context.Context, id string, patience time.Duration) (Review, error) {
-	r, err := d.Table.DB().Review(ctx, id)
-	// A review whose values can no longer be read comes with an error, and can still close.
-	if r.ID == "" {
-		return Review{}, err
-	}
-	if r.Actor.ID != occ.ActorFrom(ctx).ID {
-		return Review{}, occ.ErrNotFound
-	}
-	err = nil
-	if r.State == occ.ReviewOpen {
-		_, err = d.waiting(ctx, patience, func(ctx context.Context) error {
-			closed, err := d.Table.DB().WaitForReview(ctx, id)
-			if err == nil {
-				r = closed
-			}
-			return err
-		})
-	}
-	return Review{r.ID, r.State, r.Rules, r.Reviewer, r.Note}, err
+	return t.Show(ctx, &row)
 }

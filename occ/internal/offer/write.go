@@ -3,86 +3,138 @@ package offer
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-// Update is [occ.Table.Update] on the rows that the caller sees.
-func (d *Desk[Row, Key, DBTX]) Update(
+// A WriteFunc writes one row by a decision. It is the signature of [occ.Table.Update] and
+// [occ.Table.Delete], and of their counterparts here.
+type WriteFunc[Row, Key any] func(ctx context.Context, key Key, decide func(context.Context, *Row) error, options ...occ.Option) (occ.Result[Row], error)
+
+// Update is [occ.Table.Update] on the rows that the caller may see.
+func (t *Table[Row, Key, DBTX]) Update(
 	ctx context.Context, key Key, decide func(context.Context, *Row) error, options ...occ.Option,
 ) (occ.Result[Row], error) {
-	return d.write(ctx, d.Table.Update, key, decide, options)
+	return t.writeVisible(ctx, t.source.Update, key, decide, options)
 }
 
-// Delete is [occ.Table.Delete] on the rows that the caller sees.
-func (d *Desk[Row, Key, DBTX]) Delete(
+// Delete is [occ.Table.Delete] on the rows that the caller may see.
+func (t *Table[Row, Key, DBTX]) Delete(
 	ctx context.Context, key Key, decide func(context.Context, *Row) error, options ...occ.Option,
 ) (occ.Result[Row], error) {
-	return d.write(ctx, d.Table.Delete, key, decide, options)
+	return t.writeVisible(ctx, t.source.Delete, key, decide, options)
 }
 
-// A Writer is Update or Delete, of a desk or of a table.
-type Writer[Row, Key any] func(context.Context, Key, func(context.Context, *Row) error, ...occ.Option) (occ.Result[Row], error)
-
-func (d *Desk[Row, Key, DBTX]) write(
-	ctx context.Context, write Writer[Row, Key], key Key, decide func(context.Context, *Row) error, options []occ.Option,
+// Create inserts a row by the service's query. The reason goes to the audit log.
+func (t *Table[Row, Key, DBTX]) Create(
+	ctx context.Context, op *Operation[Row, Key, DBTX], sent projection.Members, reason string, options ...occ.Option,
 ) (occ.Result[Row], error) {
+	params, err := op.decode(ctx, sent)
+	if err != nil {
+		return occ.Result[Row]{}, err
+	}
+	res, err := t.source.Insert(ctx, func(ctx context.Context, tx DBTX) (Key, error) {
+		occ.Explain(ctx, reason)
+		return op.create(ctx, tx, params.Interface())
+	}, options...)
+	return res, t.nameColumns(err)
+}
+
+// Decision returns an action's decision for a caller's input.
+func (op *Operation[Row, Key, DBTX]) Decision(ctx context.Context, sent projection.Members) (func(context.Context, *Row) error, error) {
+	if _, err := op.decode(ctx, sent); err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, row *Row) error {
+		// Each attempt gets its own input, since the one before may have kept or changed a part.
+		input, err := op.decode(ctx, sent)
+		if err != nil {
+			return err
+		}
+		return op.decide(ctx, row, input.Interface())
+	}, nil
+}
+
+// writeVisible makes a write whose decision runs only on a row that the caller may see. To a
+// violation or a conflict it adds the row, so that the caller can decide again.
+func (t *Table[Row, Key, DBTX]) writeVisible(
+	ctx context.Context, write WriteFunc[Row, Key], key Key, decide func(context.Context, *Row) error, options []occ.Option,
+) (occ.Result[Row], error) {
+	// What the last attempt was given, and what came of it.
 	var (
-		seen    State
-		refused error // by the decision, perhaps with a conflict on some other row
+		decidedOn   ShownRow
+		decisionErr error
 	)
 	res, err := write(ctx, key, func(ctx context.Context, row *Row) error {
-		if seen, refused = d.Show(ctx, row); refused == nil {
-			refused = decide(ctx, row)
+		decidedOn, decisionErr = t.Show(ctx, row)
+		if decisionErr == nil {
+			decisionErr = decide(ctx, row)
 		}
-		return refused
+		return decisionErr
 	}, options...)
-	if refused == nil {
-		err = d.nameColumns(err)
-	}
-	if errors.Is(err, occ.ErrViolation) {
-		return res, &rowError{error: err, state: seen}
-	}
-	_, _, current := occ.ConflictRows[Row](err)
-	if current == nil || refused != nil || errors.Is(err, occ.ErrNeedsReview) {
+
+	switch {
+	case err == nil:
+		return res, nil
+	case errors.Is(err, occ.ErrViolation):
+		return res, &rowError{error: err, row: decidedOn}
+	case decisionErr != nil:
+		// It may come from a call that the decision made, and be about another row.
 		return res, err
+	default:
+		return res, t.addConflictingRow(ctx, t.nameColumns(err))
 	}
-	now, hidden := d.Show(ctx, current)
-	if hidden != nil {
-		return res, hidden
-	}
-	return res, &rowError{error: err, state: now, next: d.next(current)}
 }
 
-// A rowError is a refusal, with the row that it is about.
+// addConflictingRow adds to a conflict the row as it is now. If that is hidden from the caller, it
+// returns [occ.ErrNotFound] in the place of the conflict. Any other error is returned as it is.
+func (t *Table[Row, Key, DBTX]) addConflictingRow(ctx context.Context, err error) error {
+	_, _, current := occ.ConflictRows[Row](err)
+	if current == nil || errors.Is(err, occ.ErrNeedsReview) {
+		return err
+	}
+	shown, showErr := t.Show(ctx, current)
+	if showErr != nil {
+		return showErr
+	}
+	return &rowError{error: err, row: shown, nextStates: t.nextStates(current)}
+}
+
+// A rowError is a violation or a conflict, with the row that it is about.
 type rowError struct {
 	error
-	state State
-	next  []string
+	row        ShownRow
+	nextStates []string
 }
 
 func (e *rowError) Unwrap() error { return e.error }
 
-// next returns the states that a row may go to, unless they tell of an unlisted column.
-func (d *Desk[Row, Key, DBTX]) next(row *Row) (states []string) {
-	defer func() { _ = recover() }() // a State function need not expect a zeroed column
-	if all := d.Table.Next(*row); slices.Equal(all, d.Table.Next(d.Masked(row))) {
-		return all
+// nextStates returns the states that the table's lifecycle lets a row go to. If they depend on an
+// unlisted column they would give its value away, and it returns none. It finds that out by asking
+// again about the row with those columns zeroed.
+func (t *Table[Row, Key, DBTX]) nextStates(row *Row) []string {
+	defer func() { _ = recover() }() // the service's State function need not expect a zeroed column
+	states := t.source.Next(*row)
+	statesOfMasked := t.source.Next(t.View.Masked(row))
+	if !slices.Equal(states, statesOfMasked) {
+		return nil
 	}
-	return nil
+	return states
 }
 
-// Written returns the row of a write that succeeded. There is none if it has been
-// deleted since, or if the write has taken it out of the caller's sight.
-func (d *Desk[Row, Key, DBTX]) Written(ctx context.Context, res occ.Result[Row]) (State, error) {
-	if projection.Gone(res) {
-		return State{}, nil
+// ShowResult returns the row of a write that succeeded. There is none if the row is hidden from
+// the caller by now, or if the result is a replay and the row has been deleted since.
+func (t *Table[Row, Key, DBTX]) ShowResult(ctx context.Context, res occ.Result[Row]) (ShownRow, error) {
+	isDeleted := res.Replayed && reflect.ValueOf(res.Row).IsZero()
+	if isDeleted {
+		return ShownRow{}, nil
 	}
-	state, err := d.Show(ctx, &res.Row)
+	shown, err := t.Show(ctx, &res.Row)
 	if errors.Is(err, occ.ErrNotFound) {
-		return State{}, nil
+		return ShownRow{}, nil
 	}
-	return state, err
+	return shown, err
 }

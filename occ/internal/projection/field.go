@@ -2,128 +2,68 @@ package projection
 
 import (
 	"bytes"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"regexp"
-	"unicode/utf8"
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/jsondoc"
 )
 
-// A Field is a column with its place in the row.
+// A Field is a column, or a parameter, with its place in a struct. It converts between the
+// struct's value and a caller's JSON.
 type Field struct {
 	occ.Column
-	// Type is the Go type whose JSON callers see. Unless the field has a stand-in, that is its own.
+	// Type is the Go type whose JSON callers see. It is the struct field's own type, unless
+	// the column has a converter.
 	Type reflect.Type
 
-	index   int
-	standIn *standIn
-}
-
-// A standIn is a Go type that is shown in the place of the one from sqlc, where that hides what
-// a column holds.
-type standIn struct {
-	sqlType    *regexp.Regexp
-	own, shown reflect.Type
-	show       func(own any) (shown any)
-	take       func(shown reflect.Value) (own reflect.Value)
-}
-
-func newStandIn[Own, Shown any](sqlType string, show func(Own) Shown, take func(Shown) Own) *standIn {
-	return &standIn{
-		sqlType: regexp.MustCompile(sqlType), own: reflect.TypeFor[Own](), shown: reflect.TypeFor[Shown](),
-		show: func(v any) any {
-			own, _ := v.(Own) // a nil interface has no type
-			return show(own)
-		},
-		take: func(v reflect.Value) reflect.Value {
-			shown, _ := reflect.TypeAssert[Shown](v)
-			return reflect.ValueOf(new(take(shown))).Elem()
-		},
-	}
-}
-
-var standIns = []*standIn{
-	// On MySQL, a binary column that can be NULL is a string, though its bytes need not be UTF-8.
-	newStandIn(`^((tiny|medium|long)?blob|(var)?binary\(\d+\))$`, bytesOfNullString, nullStringOfBytes),
-	// On pgx, an array of documents is an array of bytes.
-	newStandIn(`^jsonb?\[\]$`, convertElements[[]byte, json.RawMessage], convertElements[json.RawMessage, []byte]),
-	// PostgreSQL's drivers give the text of these types as bytes, where sqlc has no Go type for them.
-	newStandIn(`^(xml|ts(vector|query)|point|line|lseg|box|path|polygon|circle|bit varying.*|\w+range)$`, textOfBytes, func(v any) any { return v }),
-}
-
-func textOfBytes(v any) any {
-	b, isBytes := v.([]byte)
-	if !isBytes || !utf8.Valid(b) || bytes.IndexByte(b, 0) >= 0 { // MySQL's point is binary
-		return v
-	}
-	return string(b)
-}
-
-func bytesOfNullString(s sql.NullString) []byte {
-	if !s.Valid {
-		return nil
-	}
-	return []byte(s.String)
-}
-
-func nullStringOfBytes(b []byte) sql.NullString {
-	return sql.NullString{String: string(b), Valid: b != nil}
-}
-
-func convertElements[From, To ~[]byte](from []From) []To {
-	if from == nil {
-		return nil
-	}
-	to := make([]To, len(from))
-	for i, element := range from {
-		to[i] = To(element)
-	}
-	return to
+	index     int        // of the field in its struct
+	converter *converter // nil for most columns
 }
 
 // newField returns the field at an index of a struct.
-func newField(column occ.Column, t reflect.Type, index int) Field {
-	f := Field{Column: column, Type: t, index: index}
-	for _, s := range standIns {
-		if s.own == t && column.Key == 0 && s.sqlType.MatchString(column.SQLType) {
-			f.Type, f.standIn = s.shown, s
-		}
+func newField(column occ.Column, goType reflect.Type, index int) Field {
+	f := Field{Column: column, Type: goType, index: index}
+	if column.Key == 0 {
+		f.converter = converterFor(column.SQLType, goType)
+	}
+	if f.converter != nil {
+		f.Type = f.converter.shownType
 	}
 	f.JSON = f.JSON || apijson.IsDocument(f.Type)
 	f.Nullable = f.Nullable && apijson.Nullable(f.Type)
 	return f
 }
 
-// copiesWhole reports whether an object is the spelling of one value, and so is never merged.
-func (f Field) copiesWhole() bool { return !f.JSON && f.Type.Kind() == reflect.Interface }
+// isDynamic reports whether the field's Go type is an interface.
+func (f Field) isDynamic() bool { return f.Type.Kind() == reflect.Interface }
 
-// marshal returns the JSON of the field's value in a struct.
-func (f Field) marshal(row reflect.Value) (json.RawMessage, error) {
+// encodeFrom returns the JSON of the field's value in a struct.
+func (f Field) encodeFrom(row reflect.Value) (json.RawMessage, error) {
 	return f.encode(row.Field(f.index))
 }
 
-func (f Field) encode(field reflect.Value) (data json.RawMessage, err error) {
+// encode returns the JSON of a value of the field.
+func (f Field) encode(field reflect.Value) (json.RawMessage, error) {
 	value := field.Interface()
-	if f.standIn != nil {
-		value = f.standIn.show(value)
+	if f.converter != nil {
+		value = f.converter.toShown(value)
 	}
-	if f.Type.Kind() == reflect.Interface {
-		data, err = apijson.MarshalDynamic(value, f.JSON)
-	} else {
-		data, err = apijson.Marshal(value, f.JSON)
+	marshal := apijson.Marshal
+	if f.isDynamic() {
+		marshal = apijson.MarshalDynamic
 	}
+	data, err := marshal(value, f.JSON)
 	if err != nil {
 		return nil, fmt.Errorf("column %q: %w", f.Name, err)
 	}
 	return data, nil
 }
 
-// decode returns the field's value for some JSON. An error's text follows the field's name.
+// decode returns the field's value for some JSON. An error's text is the rest of a sentence
+// that starts with the field's name, such as "must be an integer".
 func (f Field) decode(data json.RawMessage) (reflect.Value, error) {
 	value, err := apijson.Unmarshal(data, f.Type, f.JSON)
 	if err != nil {
@@ -132,33 +72,43 @@ func (f Field) decode(data json.RawMessage) (reflect.Value, error) {
 	if err := fitColumn(value, f.SQLType, data); err != nil {
 		return value, err
 	}
-	if f.standIn != nil {
-		value = f.standIn.take(value)
+	if f.converter != nil {
+		value = f.converter.toModel(value)
 	}
 	return value, nil
 }
 
-// set reads a caller's value into the field's place in a struct. Before is the JSON of the
-// value that the caller has changed, or nil.
+// set decodes a caller's value into the field's place in a struct. It refuses a value of which
+// the field's Go type would silently drop a part. Before is the JSON of the value that the caller
+// has changed, or nil.
 func (f Field) set(target reflect.Value, before, data json.RawMessage) error {
 	value, err := f.decode(data)
 	if err != nil {
-		return Refuse("%q %v", f.Name, err)
+		return f.refuse(err)
 	}
 	target.Field(f.index).Set(value)
 
-	// Any other object is the input of an action, whose type need not write what it reads.
-	isObjectForColumn := f.SQLType != "" && bytes.HasPrefix(data, []byte("{"))
-	typed := f.Type.Kind() != reflect.Interface && jsondoc.Decodes(f.Type)
-	if !typed || !f.JSON && !isObjectForColumn {
+	if !f.mayDropPartOf(data) {
 		return nil
 	}
-	kept, err := f.marshal(target)
+	kept, err := f.encodeFrom(target)
 	if err != nil {
 		return Refuse("%q is not a value that its type can hold", f.Name)
 	}
 	if err := jsondoc.CheckKept(f.Type, before, data, kept); err != nil {
-		return Refuse("%q %v", f.Name, err)
+		return f.refuse(err)
 	}
 	return nil
 }
+
+// mayDropPartOf reports whether data is on its way to a column through a Go type that decodes
+// it, and so ignores members that it does not know. An object that is only the input of an action
+// does not count: its type need not encode all that it decodes.
+func (f Field) mayDropPartOf(data json.RawMessage) bool {
+	isTyped := !f.isDynamic() && jsondoc.Decodes(f.Type)
+	isObjectForColumn := f.SQLType != "" && bytes.HasPrefix(data, []byte("{"))
+	return isTyped && (f.JSON || isObjectForColumn)
+}
+
+// refuse returns an [InputError] of the field's name and the rest of a sentence about it.
+func (f Field) refuse(predicate error) error { return Refuse("%q %v", f.Name, predicate) }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/url"
 	"reflect"
 	"regexp"
 	"slices"
@@ -19,89 +18,125 @@ import (
 type Param struct {
 	Field
 	Required    bool
-	Description string
+	Description string // from the tag jsonschema
 
 	goName string
 }
 
-// Params describe such a struct. Callers give its fields, but for those that
-// [Params.Take] has kept for the service.
+// Params describe the struct that a query or an action takes.
 type Params struct {
-	Type  reflect.Type
-	Given []Param
+	Type reflect.Type
+	// Fields are those that callers give: all but those that [Params.Reserve] has removed.
+	Fields []Param
 }
 
-var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z]{2})`)
-
-// snake returns the SQL name that sqlc made a field's name from.
-func snake(goName string) string {
-	return strings.ToLower(wordStart.ReplaceAllString(goName, "$1${3}_$2$4"))
+// Params describes a struct of parameters for the view's table. A parameter that has the Go name
+// of one of the row's fields goes by that column's name. If it has the field's type too, its
+// values must fit that column.
+func (v *View[Row, Key]) Params(structType reflect.Type) (*Params, error) {
+	return describeParams(structType, v.columnOfParam)
 }
 
-// Params describes a struct. A field that is one of the row's takes after its column.
-func (v *View[Row, Key]) Params(t reflect.Type) (*Params, error) {
-	if t.Kind() != reflect.Struct {
-		return nil, fmt.Errorf("its parameters must be a struct, such as sqlc's Params, and not %s", t)
+func (v *View[Row, Key]) columnOfParam(param reflect.StructField) occ.Column {
+	column := plainColumn(param)
+	rowField, found := reflect.TypeFor[Row]().FieldByName(param.Name)
+	isColumn := found && len(rowField.Index) == 1
+	if !isColumn {
+		return column
 	}
-	p := &Params{Type: t}
-	for i := range t.NumField() {
-		sf := t.Field(i)
-		tag := strings.Split(sf.Tag.Get("json"), ",")
-		if sf.Anonymous {
-			return nil, fmt.Errorf("its parameters embed %s: give each a field of its own", sf.Name)
+	original := v.all[rowField.Index[0]]
+	column.Name = original.Name
+	if rowField.Type == param.Type {
+		column.JSON = original.JSON
+		column.SQLType = original.SQLType
+	}
+	return column
+}
+
+// plainColumn describes a parameter by its Go name and type alone.
+func plainColumn(param reflect.StructField) occ.Column {
+	return occ.Column{Name: snakeCase(param.Name), Nullable: apijson.Nullable(param.Type)}
+}
+
+// wordBoundary matches the letters on both sides of the start of a word, as in "rI" of OrderID
+// and "PSta" of HTTPStatus. It leaves the plural IDs in one piece.
+var wordBoundary = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z]{2})`)
+
+// snakeCase returns the SQL name that sqlc made a field's name from.
+func snakeCase(goName string) string {
+	return strings.ToLower(wordBoundary.ReplaceAllString(goName, "$1${3}_$2$4"))
+}
+
+func describeParams(structType reflect.Type, columnOf func(reflect.StructField) occ.Column) (*Params, error) {
+	if structType.Kind() != reflect.Struct {
+		return nil, fmt.Errorf("its parameters must be a struct, such as sqlc's Params, and not %s", structType)
+	}
+	params := &Params{Type: structType}
+	for field := range structType.Fields() {
+		if field.Anonymous {
+			return nil, fmt.Errorf("its parameters embed %s: give each a field of its own", field.Name)
 		}
-		if !sf.IsExported() || sf.Tag.Get("json") == "-" {
+		if !field.IsExported() || field.Tag.Get("json") == "-" {
 			continue
 		}
-		column := occ.Column{Name: snake(sf.Name), Nullable: apijson.Nullable(sf.Type)}
-		if own, ok := reflect.TypeFor[Row]().FieldByName(sf.Name); ok && len(own.Index) == 1 {
-			f := v.all[own.Index[0]]
-			column.Name = f.Name
-			if own.Type == sf.Type {
-				column.JSON, column.SQLType = f.JSON, f.SQLType
-			}
+		param := newParam(field, columnOf(field))
+		if slices.Contains(params.Names(), param.Name) {
+			return nil, fmt.Errorf("it has two parameters named %q", param.Name)
 		}
-		column.Name = cmp.Or(tag[0], column.Name)
-		if slices.Contains(p.Names(), column.Name) {
-			return nil, fmt.Errorf("it has two parameters named %q", column.Name)
-		}
-		optional := column.Nullable || slices.Contains(tag[1:], "omitempty") || slices.Contains(tag[1:], "omitzero")
-		p.Given = append(p.Given, Param{newField(column, sf.Type, i), !optional, sf.Tag.Get("jsonschema"), sf.Name})
+		params.Fields = append(params.Fields, param)
 	}
-	return p, nil
+	return params, nil
+}
+
+func newParam(field reflect.StructField, column occ.Column) Param {
+	tag := strings.Split(field.Tag.Get("json"), ",")
+	tagName, tagOptions := tag[0], tag[1:]
+	column.Name = cmp.Or(tagName, column.Name)
+	mayBeOmitted := slices.Contains(tagOptions, "omitempty") || slices.Contains(tagOptions, "omitzero")
+	return Param{
+		Field:       newField(column, field.Type, field.Index[0]),
+		Required:    !column.Nullable && !mayBeOmitted,
+		Description: field.Tag.Get("jsonschema"),
+		goName:      field.Name,
+	}
 }
 
 // Names returns the names that callers give.
 func (p *Params) Names() []string {
-	names := make([]string, len(p.Given))
-	for i, param := range p.Given {
+	names := make([]string, len(p.Fields))
+	for i, param := range p.Fields {
 		names[i] = param.Name
 	}
 	return names
 }
 
-// OnlyCompared says that the parameters are those of a query that stores nothing. A bound need
-// not fit its column: "more than 1.005" is a fair question about amounts in cents.
-func (p *Params) OnlyCompared() {
-	for i := range p.Given {
-		p.Given[i].SQLType = ""
+// SkipColumnChecks is for the parameters of a query that stores nothing. They need not fit their
+// columns: "more than 1.005" is a fair question about amounts with two decimal places.
+func (p *Params) SkipColumnChecks() {
+	for i := range p.Fields {
+		p.Fields[i].SQLType = ""
 	}
 }
 
-// Take keeps the parameter with an SQL name from callers, however its tag or its
-// field spells that. It returns nil if there is none.
-func (p *Params) Take(name string) *Param {
-	fold := func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "_", "")) }
-	i := slices.IndexFunc(p.Given, func(param Param) bool { return fold(param.Name) == fold(name) || fold(param.goName) == fold(name) })
-	if i < 0 {
-		return nil
+// Reserve takes a parameter away from callers, so that only [Param.Set] can give it a value. It
+// finds the parameter by its SQL name, however its tag or its field spells that, and returns nil
+// if there is none.
+func (p *Params) Reserve(sqlName string) *Param {
+	for i, param := range p.Fields {
+		if sameWords(param.Name, sqlName) || sameWords(param.goName, sqlName) {
+			p.Fields = slices.Delete(p.Fields, i, i+1)
+			return &param
+		}
 	}
-	taken := p.Given[i]
-	p.Given = slices.Delete(p.Given, i, i+1)
-	return &taken
+	return nil
 }
 
-// Set gives a parameter that was taken its value, in a struct from [Params.Decode].
+// sameWords reports whether two names differ only in case and underscores.
+func sameWords(a, b string) bool {
+	return strings.EqualFold(strings.ReplaceAll(a, "_", ""), strings.ReplaceAll(b, "_", ""))
+}
+
+// Set gives a reserved parameter its value, in a struct from [Params.Decode].
 func (p *Param) Set(params reflect.Value, data json.RawMessage) error {
 	value, err := p.decode(data)
 	if err != nil {
@@ -111,64 +146,33 @@ func (p *Param) Set(params reflect.Value, data json.RawMessage) error {
 	return nil
 }
 
-// Decode returns the struct for a caller's members. Null is as good as absent.
+// Decode returns the struct that a caller's members describe. A null counts as absent.
 func (p *Params) Decode(members Members) (reflect.Value, error) {
 	params := reflect.New(p.Type).Elem()
+	known := p.Names()
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if !slices.Contains(p.Names(), name) {
-			return params, Refuse("there is no parameter %.64q: those are %q", name, p.Names())
+		if !slices.Contains(known, name) {
+			return params, Refuse("there is no parameter %.64q: those are %q", name, known)
 		}
 	}
-	for _, param := range p.Given {
-		data := members[param.Name]
-		if data == nil || IsNull(data) {
-			if param.Required {
-				return params, Refuse("%q is required", param.Name)
-			}
-			continue
-		}
-		if err := cmp.Or(param.unquotedDocument(data), param.set(params, nil, data)); err != nil {
+	for _, param := range p.Fields {
+		if err := param.decodeInto(params, members[param.Name]); err != nil {
 			return params, err
 		}
 	}
 	return params, nil
 }
 
-// FromQuery reads the members from a URL's query, in which a list repeats its name.
-func (p *Params) FromQuery(query url.Values) (members Members, err error) {
-	members = Members{}
-	for name, texts := range query {
-		i := slices.Index(p.Names(), name)
-		if i < 0 {
-			members[name] = nil // for Decode to refuse
-			continue
-		}
-		if members[name], err = p.Given[i].fromTexts(texts); err != nil {
-			return nil, err
-		}
+func (p Param) decodeInto(params reflect.Value, data json.RawMessage) error {
+	isAbsent := data == nil || IsNull(data)
+	if isAbsent && p.Required {
+		return Refuse("%q is required", p.Name)
 	}
-	return members, nil
-}
-
-func (p Param) fromTexts(texts []string) (_ json.RawMessage, err error) {
-	if p.Type.Kind() == reflect.Slice && apijson.Writes(p.Type, p.JSON).Items != nil {
-		items := make([]json.RawMessage, len(texts))
-		for i, text := range texts {
-			if items[i], err = fromText(p.Name, p.Type.Elem(), false, text); err != nil {
-				return nil, err
-			}
-		}
-		return apijson.Encode(items)
+	if isAbsent {
+		return nil
 	}
-	if len(texts) > 1 {
-		return nil, Refuse("%q may be given only once", p.Name)
+	if err := p.checkNotQuoted(data); err != nil {
+		return err
 	}
-	if p.JSON {
-		document, err := Object([]byte(`{"":` + texts[0] + "}"))
-		if err != nil || len(document) > 1 {
-			return nil, Refuse("%q must be a JSON document", p.Name)
-		}
-		return document[""], nil
-	}
-	return fromText(p.Name, p.Type, false, texts[0])
+	return p.set(params, nil, data)
 }

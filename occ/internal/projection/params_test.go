@@ -24,7 +24,7 @@ type params struct {
 
 func TestParametersAreReadByTheirSQLNames(t *testing.T) {
 	p, err := lines(t).Params(reflect.TypeFor[params]())
-	if err != nil || p.Take("tenant_id") == nil || !slices.Equal(p.Names(), []string{"order_id", "order_ids", "http_status", "line2_text", "doc"}) {
+	if err != nil || p.Reserve("tenant_id") == nil || !slices.Equal(p.Names(), []string{"order_id", "order_ids", "http_status", "line2_text", "doc"}) {
 		t.Fatalf("the names are %q, %v", p.Names(), err)
 	}
 	decode := func(query string) (reflect.Value, error) {
@@ -55,7 +55,7 @@ func TestParametersAreReadByTheirSQLNames(t *testing.T) {
 	}
 }
 
-func TestAWaryPatchErasesOnlyWhatItNames(t *testing.T) {
+func TestAModelsPatchErasesOnlyWhatItNames(t *testing.T) {
 	const doc = `{"a":{"b":1,"c/d":2},"list":[1],"n":0.10}`
 	for _, c := range []struct{ changes, clear, want string }{
 		{`{"doc":null,"name":null}`, ``, doc},
@@ -78,8 +78,8 @@ func TestAWaryPatchErasesOnlyWhatItNames(t *testing.T) {
 		{`{"secret":null}`, ``, "not a column"},
 	} {
 		row := line{Name: "n", Doc: json.RawMessage(doc)}
-		changes, _ := projection.Object([]byte(c.changes))
-		patch, err := lines(t).WaryPatch(changes, strings.Fields(c.clear))
+		changes, _ := projection.ParseObject([]byte(c.changes))
+		patch, err := lines(t).ModelPatch(changes, strings.Fields(c.clear))
 		if err == nil {
 			err = lines(t).Apply(patch, &row)
 		}

@@ -12,202 +12,247 @@ import (
 	"github.com/occkit/occkit/occ/internal/jsondoc"
 )
 
-// Members are those of a caller's JSON object, from [Object].
-type Members = map[string]json.RawMessage
-
-// A Patch is a change to a row that names only listed columns.
+// A Patch is a change to a row that names only listed columns. Make one with [View.MergePatch]
+// or [View.ModelPatch].
 type Patch struct {
-	// Changes is a JSON Merge Patch (RFC 7396).
+	// Changes is a JSON Merge Patch (RFC 7396), with a member for each column that it changes.
 	Changes Members
 
-	wary  bool
-	clear map[string][]jsondoc.Path // by column; an empty path is all of it
+	// fromModel says that only clear may erase anything. See [View.ModelPatch].
+	fromModel bool
+	// clear has, by column, the members to remove before Changes is applied. An empty path
+	// stands for the column's whole value.
+	clear map[string][]jsondoc.Path
 }
 
-// MergePatch returns the patch that RFC 7396 makes of changes. It says the same of a
-// column that is hidden as of one that does not exist.
+// MergePatch returns the patch that RFC 7396 makes of changes. It refuses an unlisted column in
+// the same words as one that does not exist.
 func (v *View[Row, Key]) MergePatch(changes Members) (Patch, error) {
-	for _, name := range slices.Sorted(maps.Keys(changes)) {
-		if _, ok := find(v.Read, name); !ok {
-			return Patch{}, v.readOnly(name)
-		}
+	if err := v.checkListed(changes); err != nil {
+		return Patch{}, err
 	}
 	return Patch{Changes: changes}, nil
 }
 
-// WaryPatch returns a patch from a model, which erases only what cleared names: a
-// column, or a member as "column/member". A null leaves its value alone, since a
-// client in strict mode sends one for all that the model did not mention.
-func (v *View[Row, Key]) WaryPatch(changes Members, cleared []string) (Patch, error) {
-	if _, err := v.MergePatch(changes); err != nil {
+// ModelPatch returns a patch that a language model wrote. It erases only what toClear names: a
+// column, or a member of a document as "column/member". A null in changes leaves its value alone,
+// since a client in strict mode sends one for everything that the model did not mention.
+func (v *View[Row, Key]) ModelPatch(changes Members, toClear []string) (Patch, error) {
+	if err := v.checkListed(changes); err != nil {
 		return Patch{}, err
 	}
-	p := Patch{Changes: Members{}, wary: true, clear: map[string][]jsondoc.Path{}}
-	for name, change := range changes {
-		if change := jsondoc.WithoutNulls(change); change != nil {
-			p.Changes[name] = change
+	patch := Patch{Changes: Members{}, fromModel: true, clear: map[string][]jsondoc.Path{}}
+	for column, change := range changes {
+		if rest := jsondoc.WithoutNulls(change); rest != nil {
+			patch.Changes[column] = rest
 		}
 	}
-	for _, entry := range cleared {
-		name := entry
-		if _, isColumn := find(v.Write, name); !isColumn {
-			name, _, _ = strings.Cut(entry, "/")
+	for _, entry := range toClear {
+		column, path, err := v.parseClearEntry(entry)
+		if err != nil {
+			return Patch{}, err
 		}
-		f, writable := find(v.Write, name)
-		path, err := jsondoc.ParsePath(entry[len(name):])
-		canFollow := err == nil && (len(path) == 0 || f.JSON)
-		if !writable || !canFollow {
-			return Patch{}, Refuse(`"clear" cannot have %.64q: it takes any of %q, or a member of a JSON column as "column/member"`, entry, Names(v.Write))
-		}
-		p.clear[name] = append(p.clear[name], path)
+		patch.clear[column] = append(patch.clear[column], path)
 	}
-	return p, nil
+	return patch, nil
 }
 
-func (v *View[Row, Key]) readOnly(name string) error {
-	return Refuse("%.64q is not a column that can be changed: those are %q", name, Names(v.Write))
+// parseClearEntry splits "column/member" into a writable column and a JSON Pointer into it.
+func (v *View[Row, Key]) parseClearEntry(entry string) (column string, path jsondoc.Path, err error) {
+	column = entry
+	if !hasField(v.Write, entry) { // a column's own name may have a slash
+		column, _, _ = strings.Cut(entry, "/")
+	}
+	field, isWritable := findField(v.Write, column)
+	path, err = jsondoc.ParsePath(entry[len(column):])
+	pathFits := err == nil && (len(path) == 0 || field.JSON)
+	if !isWritable || !pathFits {
+		return "", nil, Refuse(`"clear" cannot have %.64q: it takes any of %q, or a member of a JSON column as "column/member"`, entry, Names(v.Write))
+	}
+	return column, path, nil
 }
 
-// Apply changes a row. A value that is as the row shows it is left alone, so a caller
-// can send back all that it read, and a value that JSON only approximates is not
-// overwritten by that.
-func (v *View[Row, Key]) Apply(p Patch, row *Row) error {
-	fields := reflect.ValueOf(row).Elem()
-	for _, f := range v.Read {
-		if p.Changes[f.Name] == nil && p.clear[f.Name] == nil {
+func (v *View[Row, Key]) checkListed(changes Members) error {
+	for _, column := range slices.Sorted(maps.Keys(changes)) {
+		if !v.Lists(column) {
+			return v.notWritable(column)
+		}
+	}
+	return nil
+}
+
+func (v *View[Row, Key]) notWritable(column string) error {
+	return Refuse("%.64q is not a column that can be changed: those are %q", column, Names(v.Write))
+}
+
+// Decision returns [View.Apply] as the decision of an update. If the patch clears a whole
+// document, the decision replaces that in the database too, so that nothing stays of the members
+// which its Go type does not show.
+func (v *View[Row, Key]) Decision(patch Patch) func(context.Context, *Row) error {
+	return func(ctx context.Context, row *Row) error {
+		for _, field := range v.Write {
+			if patch.clearsWhole(field.Name) {
+				document := reflect.ValueOf(row).Elem().Field(field.index)
+				occ.ReplaceDocument(ctx, document.Addr().Interface())
+			}
+		}
+		return v.Apply(patch, row)
+	}
+}
+
+func (p Patch) clearsWhole(column string) bool {
+	return slices.ContainsFunc(p.clear[column], func(path jsondoc.Path) bool { return len(path) == 0 })
+}
+
+// Apply changes a row. It leaves a column alone if the patch gives the value that a read shows.
+// So a caller can send back all that it read, and a value that JSON only approximates is not
+// overwritten by the approximation.
+func (v *View[Row, Key]) Apply(patch Patch, row *Row) error {
+	for _, field := range v.Read {
+		isMentioned := patch.Changes[field.Name] != nil || patch.clear[field.Name] != nil
+		if !isMentioned {
 			continue
 		}
-		if err := v.applyTo(f, p, fields); err != nil {
+		if err := v.applyToColumn(patch, field, reflect.ValueOf(row).Elem()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Decide is [View.Apply] as a decision. A document that the patch clears as a whole is
-// replaced, so that nothing stays of the members which its Go type does not show.
-func (v *View[Row, Key]) Decide(ctx context.Context, p Patch, row *Row) error {
-	for _, f := range v.Write {
-		clearsAll := slices.ContainsFunc(p.clear[f.Name], func(path jsondoc.Path) bool { return len(path) == 0 })
-		if clearsAll {
-			occ.ReplaceDocument(ctx, reflect.ValueOf(row).Elem().Field(f.index).Addr().Interface())
-		}
-	}
-	return v.Apply(p, row)
-}
-
-func (v *View[Row, Key]) applyTo(f Field, p Patch, row reflect.Value) error {
-	now, err := f.marshal(row)
+// applyToColumn patches a column's JSON, and decodes the result back into the row.
+func (v *View[Row, Key]) applyToColumn(patch Patch, field Field, row reflect.Value) error {
+	current, err := field.encodeFrom(row)
 	if err != nil {
 		return err
 	}
-	next, err := p.next(f, now)
+	patched, err := patch.patchValue(field, current)
 	if err != nil {
 		return err
 	}
-	switch {
-	case jsondoc.Identical(now, next):
-	case !slices.Contains(v.Write, f):
-		if !f.respells(now, next) {
-			return v.readOnly(f.Name)
-		}
-		return nil
-	case IsNull(next) && !f.Nullable:
-		return Refuse("%q cannot be null", f.Name)
-	default:
-		if err := f.set(row, now, next); err != nil {
-			return err
-		}
+	if jsondoc.Identical(current, patched) {
+		return patch.checkRemovals(field, row, patched)
 	}
-	return p.checkRemovals(f, row, next)
+
+	if !hasField(v.Write, field.Name) {
+		if field.sameValue(current, patched) {
+			return nil
+		}
+		return v.notWritable(field.Name)
+	}
+	if IsNull(patched) && !field.Nullable {
+		return Refuse("%q cannot be null", field.Name)
+	}
+	if err := field.set(row, current, patched); err != nil {
+		return err
+	}
+	return patch.checkRemovals(field, row, patched)
 }
 
-// next returns what a column's value becomes.
-func (p Patch) next(f Field, value json.RawMessage) (json.RawMessage, error) {
-	change := p.Changes[f.Name]
-	sentBack := p.clear[f.Name] == nil && jsondoc.Identical(value, change)
-	if sentBack { // with its nulls, which in any other patch remove their members
+// patchValue returns what the patch makes of a column's JSON: first it clears, then it merges.
+func (p Patch) patchValue(field Field, value json.RawMessage) (json.RawMessage, error) {
+	change := p.Changes[field.Name]
+	toClear := p.clear[field.Name]
+
+	// A document that comes back as it was read may hold nulls, which a merge would remove.
+	if toClear == nil && jsondoc.Identical(value, change) {
 		return value, nil
 	}
-	for _, path := range p.clear[f.Name] {
-		var removed bool
-		if value, removed = jsondoc.Remove(value, path); !removed {
-			return nil, Refuse(`%.200q in "clear" is not a member of an object. An array is changed by sending all of it`, f.Name+path.String())
+	for _, path := range toClear {
+		rest, ok := jsondoc.Remove(value, path)
+		if !ok {
+			return nil, Refuse(`%.200q in "clear" is not a member of an object. An array is changed by sending all of it`, field.Name+path.String())
 		}
+		value = rest
 	}
 	if change == nil {
 		return value, nil
 	}
-	if p.wary {
-		if err := f.checkShape(value, change); err != nil {
+	if p.fromModel {
+		if err := field.checkErasesNothing(value, change); err != nil {
 			return nil, err
 		}
 	}
-	if f.copiesWhole() {
+	// In such a column an object spells one value, as {"base64":"AP8="} does, and cannot be merged.
+	if field.isDynamic() && !field.JSON {
 		return change, nil
 	}
 	return jsondoc.Patch(value, change), nil
 }
 
 // checkRemovals refuses a patch that removes a member which the column's Go type does not have.
-// The caller has misspelled a name, or else the member is stored, and would stay.
-func (p Patch) checkRemovals(f Field, row reflect.Value, next json.RawMessage) error {
-	if !f.JSON || !jsondoc.Decodes(f.Type) {
+// Either the caller has misspelled a name, or the member is in the database and would stay there.
+func (p Patch) checkRemovals(field Field, row reflect.Value, patched json.RawMessage) error {
+	isTypedDocument := field.JSON && jsondoc.Decodes(field.Type)
+	if !isTypedDocument {
 		return nil
 	}
-	var removals [][]byte
-	for _, path := range p.clear[f.Name] {
-		removals = append(removals, jsondoc.Removal(path))
-	}
-	if change := p.Changes[f.Name]; change != nil && !p.wary {
-		removals = append(removals, change)
-	}
-	kept, err := f.marshal(row)
+	kept, err := field.encodeFrom(row)
 	if err != nil {
 		return err
 	}
-	for _, removal := range removals {
-		if err := jsondoc.CheckKept(f.Type, next, jsondoc.PatchKeepingNulls(next, removal), kept); err != nil {
-			return Refuse("%q %v", f.Name, err)
+	for _, removal := range p.removals(field.Name) {
+		// With a null at each removed member, the document shows which members the caller named.
+		withNulls := jsondoc.PatchKeepingNulls(patched, removal)
+		if err := jsondoc.CheckKept(field.Type, patched, withNulls, kept); err != nil {
+			return field.refuse(err)
 		}
 	}
 	return nil
 }
 
-// checkShape refuses what a model sends by mistake for a document: a string that spells it, or a
-// value of another kind in the place of an object or an array, which would erase all that is in it.
-func (f Field) checkShape(value, change json.RawMessage) error {
+// removals returns the merge patches whose nulls remove members from a column.
+func (p Patch) removals(column string) [][]byte {
+	var removals [][]byte
+	for _, path := range p.clear[column] {
+		removals = append(removals, jsondoc.Removal(path))
+	}
+	change := p.Changes[column]
+	if change != nil && !p.fromModel {
+		removals = append(removals, change)
+	}
+	return removals
+}
+
+// checkErasesNothing refuses what a model sends by mistake for a document: a string that spells
+// it, or a value of another kind in the place of an object or an array. Either would erase all
+// that is there.
+func (f Field) checkErasesNothing(value, change json.RawMessage) error {
 	if !f.JSON {
 		return nil
 	}
-	if err := f.unquotedDocument(change); err != nil {
+	if err := f.checkNotQuoted(change); err != nil {
 		return err
 	}
-	if at, kind := jsondoc.Erases(value, change); kind != "" {
+	path, erasedKind := jsondoc.Erases(value, change)
+	if erasedKind != "" {
 		return Refuse(`%.200q holds a JSON %s, which this value would erase. Send an %[2]s, with no quotes around it, `+
-			`or name it in "clear" as well to replace it`, f.Name+at.String(), kind)
+			`or name it in "clear" as well to replace it`, f.Name+path.String(), erasedKind)
 	}
 	return nil
 }
 
-// unquotedDocument refuses a document that a model has wrapped in a string.
-func (f Field) unquotedDocument(data json.RawMessage) error {
-	var s string
-	if f.JSON {
-		_ = json.Unmarshal(data, &s) // any other value leaves it empty
+// checkNotQuoted refuses a document that has been wrapped in a string, as models often do.
+func (f Field) checkNotQuoted(data json.RawMessage) error {
+	if !f.JSON {
+		return nil
 	}
-	s = strings.TrimSpace(s)
-	if strings.HasPrefix(s, "{") || strings.HasPrefix(s, "[") {
+	var text string
+	_ = json.Unmarshal(data, &text) // any other value leaves it empty
+	text = strings.TrimSpace(text)
+	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
 		return Refuse(`%q holds JSON, so send the object or array itself, as in {%[1]q: {"a": 1}}, and not a string that spells it`, f.Name)
 	}
 	return nil
 }
 
-// respells reports whether two texts are one value of the column, as 1e3 and 1000 are.
-func (f Field) respells(now, next json.RawMessage) bool {
-	value, err := f.decode(next)
-	if err == nil {
-		next, err = f.encode(value)
+// sameValue reports whether a caller's JSON is another spelling of the value that a read shows,
+// as 1e3 is of 1000.
+func (f Field) sameValue(shown, sent json.RawMessage) bool {
+	value, err := f.decode(sent)
+	if err != nil {
+		return false
 	}
-	return err == nil && jsondoc.Identical(now, next)
+	normalized, err := f.encode(value)
+	return err == nil && jsondoc.Identical(shown, normalized)
 }

@@ -1,5 +1,18 @@
-// Package projection shows a table to a remote caller through the columns that the service
-// has listed. It is what HTTP and MCP share, so that neither can show more.
+// Package projection limits a remote caller to the columns that the service has listed.
+//
+// A row holds more than a caller may know, and a caller's JSON cannot be trusted to fit a
+// column. HTTP and MCP both pass every row and every input through this package, so neither
+// can show or accept more than the other.
+//
+// A [View] turns a row into JSON, and applies a caller's [Patch] to a row. With id and status
+// listed, and only status writable:
+//
+//	Order{ID: 7, Status: "new", Margin: 12}  is shown as  {"id":7,"status":"new"}
+//	{"status":"paid"}                        sets Status
+//	{"margin":0}                             is refused, as if there were no such column
+//
+// [Params] does the same for the struct that a query or an action takes. Whatever is wrong with
+// a caller's input is reported as an [InputError], whose text is safe to send back.
 package projection
 
 import (
@@ -17,122 +30,127 @@ import (
 
 // A View is the listed columns of a table.
 type View[Row, Key any] struct {
-	// Key has the key's columns in its order. They need not be in Read.
-	Key         []Field
+	// Key has the key's columns in the key's order. They need not be in Read.
+	Key []Field
+	// Read has the columns that callers see, and Write those of them that they may set.
 	Read, Write []Field
 
-	all []Field
+	all []Field // every column, at the index of its field in Row
 }
 
-// New checks the lists against a table's columns.
+// New returns the view that the lists read and write give of a table's columns.
 func New[Row, Key any](columns []occ.Column, read, write []string) (*View[Row, Key], error) {
-	if len(read) == 0 {
-		return nil, errors.New("list in Read the columns that callers may see")
-	}
 	v := &View[Row, Key]{}
-	for i, c := range columns {
-		f := newField(c, reflect.TypeFor[Row]().Field(i).Type, i)
-		v.all = append(v.all, f)
-		if c.Key > 0 {
-			v.Key = append(v.Key, f)
+	for i, column := range columns {
+		field := newField(column, reflect.TypeFor[Row]().Field(i).Type, i)
+		v.all = append(v.all, field)
+		if column.Key > 0 {
+			v.Key = append(v.Key, field)
 		}
-		if slices.Contains(read, c.Name) {
-			v.Read = append(v.Read, f)
+		if slices.Contains(read, column.Name) {
+			v.Read = append(v.Read, field)
 		}
-		if slices.Contains(write, c.Name) {
-			v.Write = append(v.Write, f)
+		if slices.Contains(write, column.Name) {
+			v.Write = append(v.Write, field)
 		}
 	}
 	slices.SortFunc(v.Key, func(a, b Field) int { return a.Key - b.Key })
 
-	for _, name := range slices.Concat(read, write) {
-		if _, ok := find(v.all, name); !ok {
-			return nil, fmt.Errorf("there is no column %q among %q", name, Names(v.all))
-		}
-	}
-	for _, f := range v.Write {
-		if !f.Writable {
-			return nil, fmt.Errorf("the table's update does not write %q: take it out of Write", f.Name)
-		}
-		if !slices.Contains(read, f.Name) {
-			return nil, fmt.Errorf("column %q is in Write, so list it in Read too", f.Name)
-		}
+	if err := v.checkLists(read, write); err != nil {
+		return nil, err
 	}
 	return v, nil
 }
 
-func find(fields []Field, name string) (Field, bool) {
-	for _, f := range fields {
-		if f.Name == name {
-			return f, true
+func (v *View[Row, Key]) checkLists(read, write []string) error {
+	if len(read) == 0 {
+		return errors.New("list in Read the columns that callers may see")
+	}
+	for _, name := range slices.Concat(read, write) {
+		if !hasField(v.all, name) {
+			return fmt.Errorf("there is no column %q among %q", name, Names(v.all))
+		}
+	}
+	for _, field := range v.Write {
+		if !field.Writable {
+			return fmt.Errorf("the table's update does not write %q: take it out of Write", field.Name)
+		}
+		if !v.Lists(field.Name) {
+			return fmt.Errorf("column %q is in Write, so list it in Read too", field.Name)
+		}
+	}
+	return nil
+}
+
+// Lists reports whether callers see a column.
+func (v *View[Row, Key]) Lists(column string) bool { return hasField(v.Read, column) }
+
+func findField(fields []Field, name string) (Field, bool) {
+	for _, field := range fields {
+		if field.Name == name {
+			return field, true
 		}
 	}
 	return Field{}, false
 }
 
+func hasField(fields []Field, name string) bool {
+	_, found := findField(fields, name)
+	return found
+}
+
 // Names returns the fields' names.
 func Names(fields []Field) []string {
 	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.Name
+	for i, field := range fields {
+		names[i] = field.Name
 	}
 	return names
 }
 
 // Version returns the version of a row of a table with these columns.
 func Version[Row any](columns []occ.Column, row *Row) int64 {
-	v := reflect.ValueOf(row).Elem().Field(slices.IndexFunc(columns, func(c occ.Column) bool { return c.Version }))
-	if v.CanUint() {
-		return int64(v.Uint()) //nolint:gosec // versions stay below 2^53
+	index := slices.IndexFunc(columns, func(c occ.Column) bool { return c.Version })
+	version := reflect.ValueOf(row).Elem().Field(index)
+	if version.CanUint() {
+		return int64(version.Uint()) //nolint:gosec // versions stay below 2^53
 	}
-	return v.Int()
-}
-
-// Gone reports whether a result is the replay of a write whose row has since been deleted.
-func Gone[Row any](res occ.Result[Row]) bool {
-	return res.Replayed && reflect.ValueOf(res.Row).IsZero()
+	return version.Int()
 }
 
 // Show returns a row's listed columns as a JSON object, in the table's order.
 func (v *View[Row, Key]) Show(row *Row) (json.RawMessage, error) {
+	return encodeObject(v.Read, reflect.ValueOf(row).Elem())
+}
+
+// encodeObject returns some fields of a row as a JSON object, in the order given.
+func encodeObject(fields []Field, row reflect.Value) (json.RawMessage, error) {
 	object := []byte{'{'}
-	for _, f := range v.Read {
-		value, err := f.marshal(reflect.ValueOf(row).Elem())
+	for i, field := range fields {
+		value, err := field.encodeFrom(row)
 		if err != nil {
 			return nil, err
 		}
-		name, _ := apijson.Encode(f.Name) // a string always encodes
-		object = fmt.Appendf(object, "%s:%s,", name, value)
+		if i > 0 {
+			object = append(object, ',')
+		}
+		name, _ := apijson.Encode(field.Name) // a string always encodes
+		object = append(object, name...)
+		object = append(object, ':')
+		object = append(object, value...)
 	}
-	object[len(object)-1] = '}'
-	return object, nil
+	return append(object, '}'), nil
 }
 
-// Masked returns a row with its unlisted columns zeroed.
-func (v *View[Row, Key]) Masked(row *Row) (masked Row) {
-	for _, f := range v.Read {
-		reflect.ValueOf(&masked).Elem().Field(f.index).Set(reflect.ValueOf(row).Elem().Field(f.index))
+// Masked returns a copy of a row in which the unlisted columns are zero.
+func (v *View[Row, Key]) Masked(row *Row) Row {
+	var masked Row
+	from := reflect.ValueOf(row).Elem()
+	to := reflect.ValueOf(&masked).Elem()
+	for _, field := range v.Read {
+		to.Field(field.index).Set(from.Field(field.index))
 	}
 	return masked
-}
-
-// Entry returns what a caller may see of an entry. A reason and an idempotency key
-// are free text, which may quote any column, so they stay behind. So does any field
-// that occ.Entry gains.
-func (v *View[Row, Key]) Entry(e occ.Entry) Entry {
-	hidden := func(name string) bool {
-		_, ok := find(v.Read, name)
-		return !ok
-	}
-	listed := func(values map[string]json.RawMessage) map[string]json.RawMessage {
-		values = maps.Clone(values)
-		maps.DeleteFunc(values, func(name string, _ json.RawMessage) bool { return hidden(name) })
-		return values
-	}
-	return Entry{
-		Op: e.Op, Before: e.VersionBefore, After: e.VersionAfter, Time: e.Time, Actor: e.Actor, Reviewer: e.Reviewer,
-		Columns: slices.DeleteFunc(slices.Clone(e.Columns), hidden), Old: listed(e.Old), New: listed(e.New),
-	}
 }
 
 // An Entry is the part of an [occ.Entry] that a caller sees.
@@ -146,4 +164,32 @@ type Entry struct {
 	Columns  []string                   `json:"columns,omitempty"`
 	Old      map[string]json.RawMessage `json:"old,omitempty"`
 	New      map[string]json.RawMessage `json:"new,omitempty"`
+}
+
+// Entry returns what a caller may see of an audit entry. The reason and the idempotency key
+// are left out, because they are free text and may quote any column. Fields are copied one
+// by one, so that a field which is added to occ.Entry is not shown by accident.
+func (v *View[Row, Key]) Entry(e occ.Entry) Entry {
+	return Entry{
+		Op:       e.Op,
+		Before:   e.VersionBefore,
+		After:    e.VersionAfter,
+		Time:     e.Time,
+		Actor:    e.Actor,
+		Reviewer: e.Reviewer,
+		Columns:  v.ListedAmong(e.Columns),
+		Old:      v.listedValues(e.Old),
+		New:      v.listedValues(e.New),
+	}
+}
+
+// ListedAmong returns those of some columns that callers see.
+func (v *View[Row, Key]) ListedAmong(columns []string) []string {
+	return slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return !v.Lists(name) })
+}
+
+func (v *View[Row, Key]) listedValues(values map[string]json.RawMessage) map[string]json.RawMessage {
+	listed := maps.Clone(values)
+	maps.DeleteFunc(listed, func(name string, _ json.RawMessage) bool { return !v.Lists(name) })
+	return listed
 }

@@ -46,7 +46,7 @@ func lines(t *testing.T) *projection.View[line, lineKey] {
 func apply(t *testing.T, row *line, body string) error {
 	t.Helper()
 	var patch projection.Patch
-	changes, err := projection.Object([]byte(body))
+	changes, err := projection.ParseObject([]byte(body))
 	if err == nil {
 		patch, err = lines(t).MergePatch(changes)
 	}

@@ -16,7 +16,7 @@ func TestARefusalNamesOnlyColumnsThatTheCallerSees(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	desk := &Desk[order, int64, any]{View: listed, Name: "orders"}
+	table := &Table[order, int64, any]{View: listed, Name: "orders"}
 	refusal := func(kind error, table string, columns ...string) error {
 		return &failure.DBError{Kind: kind, Text: "margin", Table: table, Columns: columns}
 	}
@@ -31,7 +31,7 @@ func TestARefusalNamesOnlyColumnsThatTheCallerSees(t *testing.T) {
 		"of another table":    {refusal(occ.ErrInvalid, "outbox", "total"), "invalid", false},
 		"a hidden document":   {&jsondoc.AmbiguousError{Table: "orders", Column: "margin", Err: occ.ErrInvalid}, "invalid", false},
 	} {
-		f := Explain(desk.nameColumns(c.err))
+		f := FailureOf(table.nameColumns(c.err))
 		if f.Code != c.code || strings.Contains(f.Message, `"total"`) != c.named || strings.Contains(f.Message, "margin") {
 			t.Errorf("%s: got %s, %q", name, f.Code, f.Message)
 		}

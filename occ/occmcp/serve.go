@@ -1,0 +1,127 @@
+package occmcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"runtime/debug"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/occkit/occkit/occ/internal/apijson"
+	"github.com/occkit/occkit/occ/internal/offer"
+)
+
+// A tool is what a model is told about one MCP tool, and the function behind it.
+type tool struct {
+	name, description string
+	input, output     []property
+	writes            bool
+	// run returns a value whose JSON fits output.
+	run func(context.Context, *arguments) (any, error)
+}
+
+// A toolSet serves the tools that share a [Config]. It does for each of them what they all have in
+// common: it identifies the caller, parses the arguments, and reports a failure.
+type toolSet struct {
+	subject     string // such as "table orders", for errors at start-up
+	config      Config
+	checkTenant func(context.Context) error
+	// reviewTool names the tool that waits for a review. It is empty if the set has none.
+	reviewTool string
+}
+
+func (s toolSet) toolName(verb string) string { return s.config.Name + "_" + verb }
+
+// nameSyntax is what the APIs of models accept as a tool's name. MCP itself allows more.
+var nameSyntax = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// addTo adds all of the tools to a server, or none.
+func (s toolSet) addTo(server *mcp.Server, tools []tool) error {
+	if server == nil {
+		return errors.New("occmcp: there is no server to add tools to")
+	}
+	if s.config.Caller == nil {
+		return fmt.Errorf("occmcp: %s: set Config.Caller, to say who is calling: there is no anonymous default", s.subject)
+	}
+	for _, t := range tools {
+		if !nameSyntax.MatchString(t.name) {
+			return fmt.Errorf("occmcp: %s: set Config.Name so that %q is at most 64 ASCII letters, digits, hyphens and underscores", s.subject, t.name)
+		}
+	}
+	for _, t := range tools {
+		server.AddTool(s.describe(t), s.handler(t))
+	}
+	return nil
+}
+
+func (s toolSet) describe(t tool) *mcp.Tool {
+	description := strings.TrimSpace(t.description) + "\n\n" + s.config.Description
+	return &mcp.Tool{
+		Name:         t.name,
+		Description:  strings.TrimSpace(description),
+		InputSchema:  object("", t.input...),
+		OutputSchema: object("", t.output...),
+		Annotations: &mcp.ToolAnnotations{
+			ReadOnlyHint: !t.writes,
+			// Each write has an idempotency key, or a version that can match only once.
+			IdempotentHint: true,
+			OpenWorldHint:  new(false),
+		},
+	}
+}
+
+func (s toolSet) handler(t tool) mcp.ToolHandler {
+	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		answer, err := s.call(ctx, req, t)
+		if err == nil {
+			return newResult(answer, false)
+		}
+		f := s.failureOf(err)
+		serviceFailed := f.Code == offer.CodeInternal || f.Code == offer.CodeUnknownOutcome
+		if level, shouldLog := offer.LogLevel(err, serviceFailed); shouldLog {
+			logger := cmp.Or(s.config.Logger, slog.Default())
+			logger.Log(ctx, level, "occmcp: call failed", "tool", t.name, "error", err)
+		}
+		return newResult(f, true)
+	}
+}
+
+func (s toolSet) call(ctx context.Context, req *mcp.CallToolRequest, t tool) (answer any, err error) {
+	// Unlike net/http, the SDK would let a panic in a rule end the process.
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	ctx, err = s.config.Identify(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkTenant(ctx); err != nil {
+		return nil, err
+	}
+	args, err := parseArguments(req.Params.Arguments, t.input)
+	if err != nil {
+		return nil, err
+	}
+	return t.run(ctx, args)
+}
+
+// newResult gives an answer both as text and as structured content. A failure is text alone, since
+// clients hold structured content to the tool's output schema.
+func newResult(answer any, isFailure bool) (*mcp.CallToolResult, error) {
+	data, err := apijson.Encode(answer)
+	if err != nil {
+		return nil, errors.New("occmcp: the result has no JSON form")
+	}
+	result := &mcp.CallToolResult{IsError: isFailure, Content: []mcp.Content{&mcp.TextContent{Text: string(data)}}}
+	if !isFailure {
+		result.StructuredContent = data
+	}
+	return result, nil
+}
