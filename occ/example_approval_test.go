@@ -43,7 +43,7 @@ func ExampleRequireApproval() {
 	// sent again: 6000 true
 }
 
-// An insert cannot wait for a person. So a new row goes in as requested, and the step after is gated.
+// Outside an action, an insert cannot wait for a person. So a new row goes in as requested, and the step after is gated.
 func ExampleRequireApproval_newRow() {
 	s := open(occ.Config{OnReview: func(context.Context, occ.Review) {}},
 		occ.Lifecycle[store.Order, string]{

@@ -4,6 +4,7 @@ package service
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"expvar"
 	"fmt"
@@ -41,6 +42,7 @@ var (
 	orders, accounts *store.OrderTable
 	budgets          *board.BudgetTable
 	review           occ.Review
+	held             *occ.HeldError
 
 	id, account int64
 	requestID   string
