@@ -43,4 +43,5 @@ sql:
           - {column: "*.changed_values", go_type: string}
           - {column: "*.reason", go_type: string}
           - {column: "*.state", go_type: string}
+          - {column: "*.indexed_state", go_type: string}
           - {column: "*.note", go_type: string}

@@ -25,7 +25,9 @@ import (
 // is cancelled. Claim returns that error too, even if run has returned nil.
 //
 // If run fails, panics, dies or passes its deadline, the claim counts as [Lease.Unfinished]. If it
-// fails because ctx was cancelled or the DB was closed, as at shutdown, it does not.
+// fails because ctx was cancelled or the DB was closed, as at shutdown, it does not. Nor does
+// it if one of its writes waits in a [Review]. The row is then not claimed again until that has
+// closed, and [Lease.Review] tells the next holder how.
 func (t *Table[Row, Key, DBTX]) Claim(
 	ctx context.Context, candidates func(ctx context.Context, tx DBTX, limit int) ([]Key, error),
 	run func(ctx context.Context, row Row) error, options ...Option,
@@ -98,6 +100,7 @@ func (c *call) claim(ctx context.Context, list claims.List, options []Option, re
 		Actor:    c.actor.ID,
 		TTL:      *cmp.Or(c.leaseFor, new(defaultLease)),
 		Request:  c.request,
+		Reviews:  reviewsOfClaims{c.db, c.session},
 		List:     list,
 		OwnReads: ownReads,
 	}
@@ -119,6 +122,7 @@ func (db *DB) waitToClaim(ctx context.Context, search *claims.Search) (claim *cl
 			}
 			poll.Sleep(ctx, pause, nil)
 			poll.Sleep(woken, pollEvery-pause, nil)
+			db.poller.AwaitIdleTurn(woken, costOfSearch(search.Session, search.Table))
 			if woken.Err() != nil {
 				pause = min(2*pause+5*time.Millisecond, pollEvery)
 			} else {

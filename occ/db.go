@@ -28,6 +28,9 @@ type Config struct {
 	// OnReview turns human review on. It is called, before the call returns, when
 	// a write is held for a person or has used up its attempts: see [Review].
 	OnReview func(context.Context, Review)
+	// OnReviewClose runs the service's own queries in the transaction that closes a review,
+	// however it closes. Make it with [EffectOnClose].
+	OnReviewClose ReviewEffect
 	// ReviewTTL is how long a review stays open. The default is 7 days.
 	ReviewTTL time.Duration
 
@@ -109,6 +112,9 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 	}
 	if config.Settings != nil && !dialect.Traits().Settings {
 		return nil, failure.Invalid("only PostgreSQL has Config.Settings: keep tenants apart with TableConfig.TenantColumn")
+	}
+	if config.OnReviewClose != nil && config.OnReviewClose.isNil() {
+		return nil, failure.Invalid("the function of Config.OnReviewClose is nil")
 	}
 	config.ReviewTTL = cmp.Or(config.ReviewTTL, 7*24*time.Hour)
 	config.KeyTTL = cmp.Or(config.KeyTTL, 24*time.Hour)

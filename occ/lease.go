@@ -10,6 +10,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/paging"
+	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -22,11 +23,40 @@ type Lease struct {
 	// Unfinished counts the claims of the row before this one, since the last that finished,
 	// whose holders failed, died or ran out of time. A row that kills its workers can be set aside by it.
 	Unfinished int
+	// Review is not nil if one of those claims ended in a review, and says how that was closed. Of
+	// several such claims it is about the last. A list does not show it.
+	Review *ClosedReview
 	// Expires is when it runs out unless it is renewed, by the database's clock.
 	Expires time.Time
 	// Token stands for the lease in the hands of its actor and tenant, on any replica. A list
 	// does not show it.
 	Token string
+}
+
+// A ClosedReview says how a [Review] ended that was stored under a claim.
+type ClosedReview struct {
+	ID    string
+	State ReviewState
+	// Reviewer and Note are as in [Review]. They are empty for a holder who may not read the review.
+	Reviewer, Note string
+	// Earlier has the reviews that the same claim stored before this one, oldest first.
+	Earlier []ClosedReview
+}
+
+// closedReviewOf returns the last of a claim's reviews, with the others in it. It is nil if there are none.
+func closedReviewOf(reviews []review.Review) *ClosedReview {
+	if len(reviews) == 0 {
+		return nil
+	}
+	all := make([]ClosedReview, len(reviews))
+	for i, r := range reviews {
+		all[i] = ClosedReview{ID: hex.EncodeToString(r.ID), State: ReviewState(r.State), Reviewer: r.Reviewer, Note: r.Note}
+	}
+	last := all[len(all)-1]
+	if len(all) > 1 {
+		last.Earlier = all[:len(all)-1]
+	}
+	return &last
 }
 
 func leaseOf(stored driver.Lease, tenant, token string) Lease {
@@ -48,7 +78,9 @@ func leaseOfClaim(c *claims.Claim) Lease {
 	case c.Stored.Name == nil: // from WithLease
 		return Lease{Token: c.Token}
 	}
-	return leaseOf(c.Stored, c.Tenant, c.Token)
+	l := leaseOf(c.Stored, c.Tenant, c.Token)
+	l.Review = closedReviewOf(c.PastReviews)
+	return l
 }
 
 // LeaseFrom returns the lease, as it was taken, that the context of [Table.Claim]'s function
@@ -86,7 +118,13 @@ func (db *DB) Renew(ctx context.Context, token string) (Lease, error) {
 	if err != nil {
 		return Lease{}, err
 	}
-	return leaseOf(stored, s.Scope.Tenant(), token), nil
+	pastReviews, err := reviewsOfClaims{db.pooled(), s}.Past(ctx, stored)
+	if err != nil {
+		return Lease{}, err
+	}
+	renewed := leaseOf(stored, s.Scope.Tenant(), token)
+	renewed.Review = closedReviewOf(pastReviews)
+	return renewed, nil
 }
 
 // Release ends a lease from [Table.Acquire]. Unless its work is finished, it counts as

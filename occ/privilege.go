@@ -81,7 +81,7 @@ func (db *DB) needsOfAWriter(audited bool) []tableNeed {
 		needs = append(needs, tableNeed{"occ_audit", add, "SELECT, INSERT"})
 	}
 	if db.config.OnReview != nil {
-		needs = append(needs, tableNeed{"occ_reviews", change, all})
+		needs = append(needs, tableNeed{"occ_reviews", change, all}, tableNeed{"occ_review_index", add, all})
 	}
 	return needs
 }

@@ -2,34 +2,40 @@ package occ
 
 import (
 	"context"
-	"slices"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
+// This file is a DB's housekeeping. A sweep closes the reviews that have ended by themselves, and
+// deletes what has expired from the occ_ tables. Only a DB that writes runs sweeps.
+
 const (
+	// sweepInterval is the longest time between two sweeps.
 	sweepInterval = time.Minute
-	// batch is the LIMIT of the queries that delete.
-	batch = 500
-	// sweepAfter is the number of writes that pay for a sweep, so that a process which
-	// lives for less than sweepInterval still deletes as much as it adds.
-	sweepAfter = batch
-	// keepClosed is how long a closed review, which has no values, outlives its expiry.
-	keepClosed = 30 * 24 * time.Hour
+	// writesPerSweep is the most writes between two sweeps, so that a process which lives for less
+	// than sweepInterval still deletes as much as it adds.
+	writesPerSweep = driver.DeleteBatch
+	// closedReviewRetention is how long a closed review, which has no values, outlives its expiry.
+	closedReviewRetention = 30 * 24 * time.Hour
+	// sweptEffectTimeout limits the time that Config.OnReviewClose gets for one review in a sweep.
+	sweptEffectTimeout = 30 * time.Second
 )
 
-// sweeps says when a DB deletes what has expired.
+// sweeps holds what decides when a DB sweeps.
 type sweeps struct {
 	writes  atomic.Int64
 	running atomic.Bool
 }
 
-// writer returns the session of a call that writes, and sees to the sweeps.
+// writer returns the session of a call that writes, and starts a sweep if one is due.
 func (db *DB) writer(ctx context.Context) (session.Session, error) {
 	s, err := db.session(ctx)
 	if err != nil {
@@ -39,95 +45,199 @@ func (db *DB) writer(ctx context.Context) (session.Session, error) {
 	return s, nil
 }
 
-// noteWrite starts a sweep if one is due.
+// noteWrite counts a write, and starts a sweep if one is due.
 func (db *DB) noteWrite(ctx context.Context, s session.Session) {
-	switch n := db.sweeps.writes.Add(1); {
-	case n == 1:
-		if !s.Joined {
-			soon, cancel := context.WithTimeout(ctx, firstSweepLimit(ctx))
-			db.sweep(soon, s)
-			cancel()
-		}
-		db.poller.Go(ctx, func(ctx context.Context) {
-			for poll.Sleep(ctx, sweepInterval, nil); ctx.Err() == nil; poll.Sleep(ctx, sweepInterval, nil) {
-				db.warn(ctx, "look for a standby", s.Pooled().CheckStandby(ctx))
-				db.sweep(ctx, s.Pooled())
-			}
-		})
-	case n%sweepAfter == 0:
+	writes := db.sweeps.writes.Add(1)
+	switch {
+	case writes == 1:
+		db.firstSweep(ctx, s)
+		db.poller.Go(ctx, func(ctx context.Context) { db.sweepRegularly(ctx, s.Pooled()) })
+	case writes%writesPerSweep == 0:
 		db.poller.Go(ctx, func(ctx context.Context) { db.sweep(ctx, s.Pooled()) })
 	}
 }
 
-// firstSweepLimit bounds the sweep that a DB's first call waits for, which must leave that call
-// most of its time.
-func firstSweepLimit(ctx context.Context) time.Duration {
-	if deadline, ok := ctx.Deadline(); ok {
-		return min(time.Second, time.Until(deadline)/4)
+// firstSweep sweeps before a DB's first write, for the sake of a process that exits soon after it.
+// The call waits for that, and must be left most of its time.
+func (db *DB) firstSweep(ctx context.Context, s session.Session) {
+	if s.Joined {
+		return
 	}
-	return time.Second
+	limit := time.Second
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/4)
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	db.sweep(ctx, s)
 }
 
-// sweep deletes all that has expired, unless another sweep is at it.
+// sweepRegularly returns when ctx ends.
+func (db *DB) sweepRegularly(ctx context.Context, s session.Session) {
+	for {
+		poll.Sleep(ctx, sweepInterval, nil)
+		if ctx.Err() != nil {
+			return
+		}
+		db.warn(ctx, "look for a standby", s.CheckStandby(ctx))
+		db.sweep(ctx, s)
+	}
+}
+
+// sweep does all the housekeeping that is due, unless another sweep is at it.
 func (db *DB) sweep(ctx context.Context, s session.Session) {
 	if db.sweeps.running.Swap(true) {
 		return
 	}
 	defer db.sweeps.running.Store(false)
+	db.warn(ctx, "delete expired rows", db.pooled().runSweepJobs(ctx, s))
+}
 
-	// These come first: a review must not outlive the key that has superseded it.
-	err := inTurn(ctx, review.NewSweep(s, review.Superseded).Next)
-	if err == nil {
-		// A rejected review is the answer to its key for as long as that lasts.
-		reviewAge := max(keepClosed, db.config.KeyTTL).Microseconds()
-		deletes := deleting(s, new(int64),
-			func(store driver.Store) (int64, error) { return store.DeleteExpiredKeys(ctx) },
-			func(store driver.Store) (int64, error) { return store.DeleteExpiredRequests(ctx) },
-			func(store driver.Store) (int64, error) { return store.DeleteExpiredTickets(ctx) },
-			func(store driver.Store) (int64, error) { return store.DeleteExpiredLeases(ctx) },
-			func(store driver.Store) (int64, error) { return store.DeleteOldReviews(ctx, reviewAge) },
-		)
-		err = inTurn(ctx, slices.Insert(deletes, 0, review.NewSweep(s, review.Expired).Next)...)
+func (db *DB) runSweepJobs(ctx context.Context, s session.Session) error {
+	// These come first: a review must not outlive the idempotency key that has superseded it.
+	if err := inTurn(ctx, db.closingJob(s, review.Superseded)); err != nil {
+		return err
 	}
-	db.warn(ctx, "delete expired rows", err)
+
+	// A rejected review is the answer to its key for as long as that lasts.
+	reviewAge := max(closedReviewRetention, db.config.KeyTTL).Microseconds()
+	deleting := func(query func(driver.Store) (int64, error)) batchJob { return deletingJob(s, query, new(int64)) }
+	return inTurn(ctx,
+		db.closingJob(s, review.Expired),
+		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredKeys(ctx) }),
+		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredRequests(ctx) }),
+		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredTickets(ctx) }),
+		deleting(func(store driver.Store) (int64, error) {
+			return store.DeleteExpiredLeases(ctx, lease.ClaimRetention.Microseconds())
+		}),
+		deleting(func(store driver.Store) (int64, error) { return store.DeleteOldReviews(ctx, reviewAge) }),
+		deleting(func(store driver.Store) (int64, error) { return store.DeleteOldReviewTerms(ctx, reviewAge) }),
+		func(ctx context.Context) (bool, error) { return review.IndexBatch(ctx, s) },
+	)
+}
+
+// closingJob returns the job that closes the reviews which have expired, or those which have been superseded.
+func (db *DB) closingJob(s session.Session, state string) batchJob {
+	sweep := review.NewSweep(s, state)
+	return func(ctx context.Context) (bool, error) {
+		due, more, err := sweep.Next(ctx)
+		if len(due) == 0 || err != nil {
+			return more, err
+		}
+		closeAll := db.closeTogether
+		if db.config.OnReviewClose != nil {
+			closeAll = db.closeEach
+		}
+		unclosed, err := closeAll(ctx, s, due)
+		if err != nil {
+			return false, err
+		}
+		return more, review.KeepSuperseded(ctx, s, unclosed)
+	}
+}
+
+// closeTogether closes a sweep's reviews in one statement, and returns those that it must leave.
+func (db *DB) closeTogether(ctx context.Context, s session.Session, due []review.Review) (unclosed []review.Review, _ error) {
+	var (
+		closing []review.Review
+		ids     [][]byte
+	)
+	for _, r := range due {
+		if db.isLeftToOthers(&r) {
+			unclosed = append(unclosed, r)
+			continue
+		}
+		closing = append(closing, r)
+		ids = append(ids, r.ID)
+	}
+	if err := review.CloseBatch(ctx, s, closing); err != nil {
+		return nil, err
+	}
+	db.notifyReviewClosed(ids...)
+	return unclosed, nil
+}
+
+// closeEach closes each of a sweep's reviews in a transaction of its own, so that an effect which
+// fails holds up no other. It returns those that are still unclosed.
+func (db *DB) closeEach(ctx context.Context, _ session.Session, due []review.Review) (unclosed []review.Review, _ error) {
+	for _, r := range due {
+		if !db.closeSwept(ctx, &r) {
+			unclosed = append(unclosed, r)
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
+	return unclosed, nil
+}
+
+// closeSwept closes a review for a sweep, and reports whether it could. The sweep's context has the
+// values of whichever call started it, and none of those may reach another caller's effect or settings.
+func (db *DB) closeSwept(sweepCtx context.Context, r *review.Review) (closed bool) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(sweepCtx, cancel)()
+	ctx, stopTimer := context.WithTimeout(ctx, sweptEffectTimeout)
+	defer stopTimer()
+
+	ctx = WithTenant(ctx, r.Owner().Tenant())
+	if r.Owner().Tenant() == "" && r.Operator {
+		ctx = AcrossTenants(ctx, "closing a review that is "+r.State)
+	}
+	s, err := db.session(ctx)
+	if err == nil {
+		closed = db.tryToCloseDue(ctx, s, r)
+	}
+	if !closed && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = errors.New("Config.OnReviewClose ran out of time")
+	}
+	db.warn(sweepCtx, describeClosing(r), err)
+	return closed
 }
 
 // A batchJob does one batch of some work, and reports whether there may be more.
 type batchJob = func(context.Context) (more bool, _ error)
 
-// inTurn runs a batch of each job, round and round, so that a long one holds up no other.
-func inTurn(ctx context.Context, jobs ...batchJob) error {
+// inTurn runs a batch of each job, round and round, so that a long one holds up no other. A job that
+// fails is dropped, and the others go on. The error is that of the first.
+func inTurn(ctx context.Context, jobs ...batchJob) (firstErr error) {
 	for len(jobs) > 0 {
-		more, err := jobs[0](ctx)
-		if err != nil {
+		job := jobs[0]
+		jobs = jobs[1:]
+		more, err := job(ctx)
+		if firstErr == nil {
+			firstErr = err
+		}
+		// A failure that was worth retrying has outlasted its retries, and the next job would meet it too.
+		if err != nil && (ctx.Err() != nil || failure.IsTransient(err)) {
 			return err
 		}
-		if more {
-			jobs = append(jobs, jobs[0])
+		if more && err == nil {
+			jobs = append(jobs, job)
 		}
-		jobs = jobs[1:]
 	}
-	return nil
+	return firstErr
 }
 
-// deleting makes jobs of queries that delete a batch. They add the rows that they delete to total.
-func deleting(s session.Session, total *int64, queries ...func(driver.Store) (int64, error)) (jobs []batchJob) {
-	for _, query := range queries {
-		jobs = append(jobs, func(ctx context.Context) (bool, error) {
-			// At READ COMMITTED, InnoDB locks no gaps, which would hold up inserts.
-			n, err := session.Query(ctx, s, driver.Isolated, query)
-			if err != nil {
-				return false, err
-			}
-			*total += n
-			return n >= batch, nil
-		})
+// deletingJob makes a job of a query that deletes a batch. It adds the rows that it deletes to total.
+func deletingJob(s session.Session, query func(driver.Store) (int64, error), total *int64) batchJob {
+	return func(ctx context.Context) (bool, error) {
+		// At READ COMMITTED, InnoDB locks no gaps, which would hold up inserts.
+		deleted, err := session.Query(ctx, s, driver.Isolated, query)
+		if err != nil {
+			return false, err
+		}
+		*total += deleted
+		return deleted >= driver.DeleteBatch, nil
 	}
-	return jobs
 }
 
 // deleteAll runs queries that delete a batch, in turn, until none finds a full one.
 func deleteAll(ctx context.Context, s session.Session, queries ...func(driver.Store) (int64, error)) (total int64, _ error) {
-	err := inTurn(ctx, deleting(s, &total, queries...)...)
+	jobs := make([]batchJob, len(queries))
+	for i, query := range queries {
+		jobs[i] = deletingJob(s, query, &total)
+	}
+	err := inTurn(ctx, jobs...)
 	return total, err
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
 )
@@ -79,13 +80,14 @@ func (db *DB) EraseTenant(ctx context.Context) (total int64, err error) {
 	s, err := db.session(ctx)
 	if err != nil {
 		return 0, err
-	} else if s.Scope.Tenant() == "" {
+	}
+	if s.Scope.Tenant() == "" {
 		return 0, failure.Invalid("EraseTenant needs the tenant on its context: use WithTenant")
 	}
 	lowKey, highKey := s.Scope.Keys()
 	lowName, highName := s.Scope.Names()
 	lowActor, highActor := s.Scope.Texts()
-	return deleteAll(ctx, s,
+	total, err = deleteAll(ctx, s,
 		func(store driver.Store) (int64, error) {
 			return store.EraseReviews(ctx, []byte(s.Scope), s.Scope.Mark())
 		},
@@ -94,4 +96,8 @@ func (db *DB) EraseTenant(ctx context.Context) (total int64, err error) {
 		func(store driver.Store) (int64, error) { return store.EraseLeases(ctx, lowName, highName) },
 		func(store driver.Store) (int64, error) { return store.EraseEntries(ctx, lowActor, highActor) },
 	)
+	if err != nil {
+		return total, err
+	}
+	return total, review.EraseTerms(ctx, s)
 }

@@ -197,13 +197,13 @@ func (q *Queries) RowEntries(ctx context.Context, tableName string, rowKey strin
 	return items, nil
 }
 
-const rowStubs = `-- name: RowStubs :many
+const rowEntrySummaries = `-- name: RowEntrySummaries :many
 SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit FORCE INDEX (occ_audit_row)
 WHERE table_name = ? AND row_key = ? AND id <= ?
 ORDER BY id DESC LIMIT ?
 `
 
-type RowStubsRow struct {
+type RowEntrySummariesRow struct {
 	ID            int64
 	OpID          []byte
 	Operation     string
@@ -213,8 +213,8 @@ type RowStubsRow struct {
 	CreatedAt     int64
 }
 
-func (q *Queries) RowStubs(ctx context.Context, tableName string, rowKey string, iD int64, limit int32) ([]RowStubsRow, error) {
-	rows, err := q.db.QueryContext(ctx, rowStubs,
+func (q *Queries) RowEntrySummaries(ctx context.Context, tableName string, rowKey string, iD int64, limit int32) ([]RowEntrySummariesRow, error) {
+	rows, err := q.db.QueryContext(ctx, rowEntrySummaries,
 		tableName,
 		rowKey,
 		iD,
@@ -224,9 +224,9 @@ func (q *Queries) RowStubs(ctx context.Context, tableName string, rowKey string,
 		return nil, err
 	}
 	defer rows.Close()
-	var items []RowStubsRow
+	var items []RowEntrySummariesRow
 	for rows.Next() {
-		var i RowStubsRow
+		var i RowEntrySummariesRow
 		if err := rows.Scan(
 			&i.ID,
 			&i.OpID,

@@ -13,11 +13,12 @@ import (
 const deleteExpiredLeases = `-- name: DeleteExpiredLeases :execrows
 DELETE FROM occ_leases
 WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+  AND waits_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) - CAST(? AS SIGNED)
 LIMIT 500
 `
 
-func (q *Queries) DeleteExpiredLeases(ctx context.Context) (int64, error) {
-	result, err := q.db.ExecContext(ctx, deleteExpiredLeases)
+func (q *Queries) DeleteExpiredLeases(ctx context.Context, dollar_1 int64) (int64, error) {
+	result, err := q.db.ExecContext(ctx, deleteExpiredLeases, dollar_1)
 	if err != nil {
 		return 0, err
 	}
@@ -30,6 +31,18 @@ DELETE FROM occ_leases WHERE name = ? AND holder = ?
 
 func (q *Queries) DeleteLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
 	result, err := q.db.ExecContext(ctx, deleteLease, name, holder)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const deleteUntiedLease = `-- name: DeleteUntiedLease :execrows
+DELETE FROM occ_leases WHERE name = ? AND holder = ? AND COALESCE(reviews, '') = ''
+`
+
+func (q *Queries) DeleteUntiedLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, deleteUntiedLease, name, holder)
 	if err != nil {
 		return 0, err
 	}
@@ -50,8 +63,20 @@ func (q *Queries) EraseLeases(ctx context.Context, name []byte, name_2 []byte) (
 	return result.RowsAffected()
 }
 
+const finishTiedLease = `-- name: FinishTiedLease :execrows
+UPDATE occ_leases SET holder = '', held_until = 0, claims = 1 WHERE name = ? AND holder = ?
+`
+
+func (q *Queries) FinishTiedLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, finishTiedLease, name, holder)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 const getLeases = `-- name: GetLeases :many
-SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at FROM occ_leases WHERE name IN (/*SLICE:names*/?)
+SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at, reviews, past_reviews, waits_until FROM occ_leases WHERE name IN (/*SLICE:names*/?)
 `
 
 func (q *Queries) GetLeases(ctx context.Context, names [][]byte) ([]OccLease, error) {
@@ -84,6 +109,9 @@ func (q *Queries) GetLeases(ctx context.Context, names [][]byte) ([]OccLease, er
 			&i.Life,
 			&i.HeldUntil,
 			&i.ExpiresAt,
+			&i.Reviews,
+			&i.PastReviews,
+			&i.WaitsUntil,
 		); err != nil {
 			return nil, err
 		}
@@ -136,7 +164,7 @@ func (q *Queries) InsertLease(ctx context.Context, name []byte, holder []byte, t
 }
 
 const listLeases = `-- name: ListLeases :many
-SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at FROM occ_leases
+SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at, reviews, past_reviews, waits_until FROM occ_leases
 WHERE name > ? AND name < ? AND held_until >= (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
 ORDER BY name LIMIT ?
 `
@@ -161,6 +189,9 @@ func (q *Queries) ListLeases(ctx context.Context, name []byte, name_2 []byte, li
 			&i.Life,
 			&i.HeldUntil,
 			&i.ExpiresAt,
+			&i.Reviews,
+			&i.PastReviews,
+			&i.WaitsUntil,
 		); err != nil {
 			return nil, err
 		}
@@ -176,10 +207,12 @@ func (q *Queries) ListLeases(ctx context.Context, name []byte, name_2 []byte, li
 }
 
 const releaseLease = `-- name: ReleaseLease :exec
-UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - CAST(? AS SIGNED)
+UPDATE occ_leases SET holder = '', held_until = 0,
+  claims = claims - CASE WHEN COALESCE(reviews, '') = '' THEN CAST(? AS SIGNED) ELSE 0 END
 WHERE name = ? AND holder = ?
 `
 
+// A claim that is tied to a review is left out of the count by the next TakeLease.
 func (q *Queries) ReleaseLease(ctx context.Context, column1 int64, name []byte, holder []byte) error {
 	_, err := q.db.ExecContext(ctx, releaseLease, column1, name, holder)
 	return err
@@ -218,22 +251,48 @@ func (q *Queries) RenewLeases(ctx context.Context, column1 int64, names [][]byte
 }
 
 const takeLease = `-- name: TakeLease :execrows
-UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + 1, life = ?,
+UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + CAST(? AS SIGNED), life = ?,
+  reviews = '', past_reviews = ?,
   held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED),
   expires_at = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
-WHERE name = ? AND claims = ? AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+WHERE name = ? AND claims = ? AND (reviews IS NULL OR reviews = ?)
+  AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
 `
 
-func (q *Queries) TakeLease(ctx context.Context, holder []byte, actor string, lapsed string, life int64, column5 int64, column6 int64, name []byte, claims int64) (int64, error) {
+func (q *Queries) TakeLease(ctx context.Context, holder []byte, actor string, lapsed string, column4 int64, life int64, pastReviews []byte, column7 int64, column8 int64, name []byte, claims int64, reviews []byte) (int64, error) {
 	result, err := q.db.ExecContext(ctx, takeLease,
 		holder,
 		actor,
 		lapsed,
+		column4,
 		life,
-		column5,
-		column6,
+		pastReviews,
+		column7,
+		column8,
 		name,
 		claims,
+		reviews,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const tieLease = `-- name: TieLease :execrows
+UPDATE occ_leases FORCE INDEX (PRIMARY) SET reviews = CONCAT(REPLACE(COALESCE(reviews, ''), LEFT(?, 32), ''), LEFT(?, 32)),
+  waits_until = GREATEST(waits_until + 1, (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED))
+WHERE name = ? AND holder = ?
+`
+
+// A review that is tied twice is listed once. The + 1 has MySQL count the row even then.
+func (q *Queries) TieLease(ctx context.Context, lEFT string, lEFT_2 string, column3 int64, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, tieLease,
+		lEFT,
+		lEFT_2,
+		column3,
+		name,
+		holder,
 	)
 	if err != nil {
 		return 0, err

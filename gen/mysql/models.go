@@ -34,16 +34,19 @@ type OccKey struct {
 }
 
 type OccLease struct {
-	Name      []byte
-	Holder    []byte
-	TableName string
-	RowKey    string
-	Actor     string
-	Lapsed    string
-	Claims    int64
-	Life      int64
-	HeldUntil int64
-	ExpiresAt int64
+	Name        []byte
+	Holder      []byte
+	TableName   string
+	RowKey      string
+	Actor       string
+	Lapsed      string
+	Claims      int64
+	Life        int64
+	HeldUntil   int64
+	ExpiresAt   int64
+	Reviews     []byte
+	PastReviews []byte
+	WaitsUntil  int64
 }
 
 type OccRequest struct {

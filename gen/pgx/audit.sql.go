@@ -193,13 +193,13 @@ func (q *Queries) RowEntries(ctx context.Context, tableName string, rowKey strin
 	return items, nil
 }
 
-const rowStubs = `-- name: RowStubs :many
+const rowEntrySummaries = `-- name: RowEntrySummaries :many
 SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit
 WHERE table_name = $1 AND row_key = $2 AND id <= $3
 ORDER BY id DESC LIMIT $4::bigint
 `
 
-type RowStubsRow struct {
+type RowEntrySummariesRow struct {
 	ID            int64
 	OpID          []byte
 	Operation     string
@@ -209,8 +209,8 @@ type RowStubsRow struct {
 	CreatedAt     int64
 }
 
-func (q *Queries) RowStubs(ctx context.Context, tableName string, rowKey string, iD int64, n int64) ([]RowStubsRow, error) {
-	rows, err := q.db.Query(ctx, rowStubs,
+func (q *Queries) RowEntrySummaries(ctx context.Context, tableName string, rowKey string, iD int64, n int64) ([]RowEntrySummariesRow, error) {
+	rows, err := q.db.Query(ctx, rowEntrySummaries,
 		tableName,
 		rowKey,
 		iD,
@@ -220,9 +220,9 @@ func (q *Queries) RowStubs(ctx context.Context, tableName string, rowKey string,
 		return nil, err
 	}
 	defer rows.Close()
-	var items []RowStubsRow
+	var items []RowEntrySummariesRow
 	for rows.Next() {
-		var i RowStubsRow
+		var i RowEntrySummariesRow
 		if err := rows.Scan(
 			&i.ID,
 			&i.OpID,

@@ -13,14 +13,15 @@ const deleteExpiredLeases = `-- name: DeleteExpiredLeases :execrows
 DELETE FROM occ_leases WHERE name = ANY (ARRAY(
   SELECT o.name FROM occ_leases o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint AND o.held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+    AND o.waits_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint - $1::bigint
   ORDER BY o.expires_at
   LIMIT 500
   FOR UPDATE SKIP LOCKED -- or it would delete one that is being taken
 ))
 `
 
-func (q *Queries) DeleteExpiredLeases(ctx context.Context) (int64, error) {
-	result, err := q.db.Exec(ctx, deleteExpiredLeases)
+func (q *Queries) DeleteExpiredLeases(ctx context.Context, age int64) (int64, error) {
+	result, err := q.db.Exec(ctx, deleteExpiredLeases, age)
 	if err != nil {
 		return 0, err
 	}
@@ -33,6 +34,18 @@ DELETE FROM occ_leases WHERE name = $1 AND holder = $2
 
 func (q *Queries) DeleteLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
 	result, err := q.db.Exec(ctx, deleteLease, name, holder)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const deleteUntiedLease = `-- name: DeleteUntiedLease :execrows
+DELETE FROM occ_leases WHERE name = $1 AND holder = $2 AND reviews = ''
+`
+
+func (q *Queries) DeleteUntiedLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.Exec(ctx, deleteUntiedLease, name, holder)
 	if err != nil {
 		return 0, err
 	}
@@ -55,8 +68,20 @@ func (q *Queries) EraseLeases(ctx context.Context, low []byte, high []byte) (int
 	return result.RowsAffected(), nil
 }
 
+const finishTiedLease = `-- name: FinishTiedLease :execrows
+UPDATE occ_leases SET holder = '', held_until = 0, claims = 1 WHERE name = $1 AND holder = $2
+`
+
+func (q *Queries) FinishTiedLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.Exec(ctx, finishTiedLease, name, holder)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const getLeases = `-- name: GetLeases :many
-SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at FROM occ_leases WHERE name = ANY (string_to_array($1::text, ',')::bytea[])
+SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at, reviews, past_reviews, waits_until FROM occ_leases WHERE name = ANY (string_to_array($1::text, ',')::bytea[])
 `
 
 func (q *Queries) GetLeases(ctx context.Context, names string) ([]OccLease, error) {
@@ -79,6 +104,9 @@ func (q *Queries) GetLeases(ctx context.Context, names string) ([]OccLease, erro
 			&i.Life,
 			&i.HeldUntil,
 			&i.ExpiresAt,
+			&i.Reviews,
+			&i.PastReviews,
+			&i.WaitsUntil,
 		); err != nil {
 			return nil, err
 		}
@@ -128,7 +156,7 @@ func (q *Queries) InsertLease(ctx context.Context, name []byte, holder []byte, t
 }
 
 const listLeases = `-- name: ListLeases :many
-SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at FROM occ_leases
+SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at, reviews, past_reviews, waits_until FROM occ_leases
 WHERE name > $1 AND name < $2 AND held_until >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
 ORDER BY name LIMIT $3::bigint
 `
@@ -153,6 +181,9 @@ func (q *Queries) ListLeases(ctx context.Context, low []byte, high []byte, n int
 			&i.Life,
 			&i.HeldUntil,
 			&i.ExpiresAt,
+			&i.Reviews,
+			&i.PastReviews,
+			&i.WaitsUntil,
 		); err != nil {
 			return nil, err
 		}
@@ -165,10 +196,12 @@ func (q *Queries) ListLeases(ctx context.Context, low []byte, high []byte, n int
 }
 
 const releaseLease = `-- name: ReleaseLease :exec
-UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - $1::bigint
+UPDATE occ_leases SET holder = '', held_until = 0,
+  claims = claims - CASE WHEN reviews = '' THEN $1::bigint ELSE 0 END
 WHERE name = $2 AND holder = $3
 `
 
+// A claim that is tied to a review is left out of the count by the next TakeLease.
 func (q *Queries) ReleaseLease(ctx context.Context, uncounted int64, name []byte, holder []byte) error {
 	_, err := q.db.Exec(ctx, releaseLease, uncounted, name, holder)
 	return err
@@ -188,22 +221,48 @@ func (q *Queries) RenewLeases(ctx context.Context, life int64, names string, hol
 }
 
 const takeLease = `-- name: TakeLease :execrows
-UPDATE occ_leases SET holder = $1, actor = $2, lapsed = $3, claims = claims + 1, life = $4,
-  held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $5::bigint,
-  expires_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $6::bigint
-WHERE name = $7 AND claims = $8 AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+UPDATE occ_leases SET holder = $1, actor = $2, lapsed = $3, claims = claims + $4::bigint, life = $5,
+  reviews = '', past_reviews = $6,
+  held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $7::bigint,
+  expires_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $8::bigint
+WHERE name = $9 AND claims = $10 AND reviews = $11
+  AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
 `
 
-func (q *Queries) TakeLease(ctx context.Context, holder []byte, actor string, lapsed string, life int64, firstLife int64, ttl int64, name []byte, claims int64) (int64, error) {
+func (q *Queries) TakeLease(ctx context.Context, holder []byte, actor string, lapsed string, counted int64, life int64, pastReviews []byte, firstLife int64, ttl int64, name []byte, claims int64, reviews []byte) (int64, error) {
 	result, err := q.db.Exec(ctx, takeLease,
 		holder,
 		actor,
 		lapsed,
+		counted,
 		life,
+		pastReviews,
 		firstLife,
 		ttl,
 		name,
 		claims,
+		reviews,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const tieLease = `-- name: TieLease :execrows
+UPDATE occ_leases SET reviews = convert_to(replace(convert_from(reviews, 'UTF8'), $1::text, '') || $2::text, 'UTF8'),
+  waits_until = GREATEST(waits_until, (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $3::bigint)
+WHERE name = $4 AND holder = $5
+`
+
+// A review that is tied twice is listed once.
+func (q *Queries) TieLease(ctx context.Context, repeated string, review string, ttl int64, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.Exec(ctx, tieLease,
+		repeated,
+		review,
+		ttl,
+		name,
+		holder,
 	)
 	if err != nil {
 		return 0, err

@@ -9,93 +9,6 @@ import (
 	"context"
 )
 
-const allReviews = `-- name: AllReviews :many
-SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
-  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
-FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.state = ANY (ARRAY[$1::text]) AND r.id < $2
-  AND CASE WHEN $3::text IN ('', r.table_name) AND $4::text IN ('', r.actor) THEN CASE (SELECT $5::text)
-    WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
-    WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
-    WHEN 'superseded' THEN k.op_id <> r.id
-    ELSE TRUE
-  END END
-ORDER BY r.state DESC, r.id DESC LIMIT (SELECT $6::bigint)
-`
-
-type AllReviewsRow struct {
-	ID          []byte
-	Request     []byte
-	Tenant      []byte
-	TableName   string
-	RowKey      string
-	Operation   string
-	SeenVersion int64
-	Actor       string
-	Model       string
-	Attempts    int64
-	IdemKey     []byte
-	Heading     []byte
-	State       string
-	Reviewer    string
-	Note        string
-	CreatedAt   int64
-	ExpiresAt   int64
-	ClosedAt    int64
-	Fingerprint []byte
-}
-
-// It is spelled as TenantReviews is, for the same reasons.
-func (q *Queries) AllReviews(ctx context.Context, state string, iD []byte, tableName string, actor string, inEffect string, n int64) ([]AllReviewsRow, error) {
-	rows, err := q.db.QueryContext(ctx, allReviews,
-		state,
-		iD,
-		tableName,
-		actor,
-		inEffect,
-		n,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []AllReviewsRow
-	for rows.Next() {
-		var i AllReviewsRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.Request,
-			&i.Tenant,
-			&i.TableName,
-			&i.RowKey,
-			&i.Operation,
-			&i.SeenVersion,
-			&i.Actor,
-			&i.Model,
-			&i.Attempts,
-			&i.IdemKey,
-			&i.Heading,
-			&i.State,
-			&i.Reviewer,
-			&i.Note,
-			&i.CreatedAt,
-			&i.ExpiresAt,
-			&i.ClosedAt,
-			&i.Fingerprint,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const closeReview = `-- name: CloseReview :execrows
 UPDATE occ_reviews SET state = $1, reviewer = $2, note = $3, heading = $4, request = id, proposal = '',
   closed_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint
@@ -258,10 +171,10 @@ func (q *Queries) GetReviews(ctx context.Context, ids string) ([]GetReviewsRow, 
 const insertReview = `-- name: InsertReview :exec
 INSERT INTO occ_reviews (
   id, request, tenant, table_name, row_key, operation, seen_version, actor, model,
-  attempts, idem_key, heading, proposal, state, reviewer, note, created_at, expires_at
+  attempts, idem_key, heading, proposal, state, indexed_state, reviewer, note, created_at, expires_at
 ) VALUES (
   $1, $2, $3, $4, $5, $6, $7, $8, $9,
-  $10, $11, $12, $13, 'open', '', '',
+  $10, $11, $12, $13, 'open', 'open', '', '',
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint,
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $14::bigint
 )
@@ -285,122 +198,4 @@ func (q *Queries) InsertReview(ctx context.Context, iD []byte, request []byte, t
 		ttl,
 	)
 	return err
-}
-
-const reviewsPastExpiry = `-- name: ReviewsPastExpiry :many
-SELECT id FROM occ_reviews
-WHERE expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
-ORDER BY expires_at DESC LIMIT 256
-`
-
-func (q *Queries) ReviewsPastExpiry(ctx context.Context) ([][]byte, error) {
-	rows, err := q.db.QueryContext(ctx, reviewsPastExpiry)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var id []byte
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const tenantReviews = `-- name: TenantReviews :many
-SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
-  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
-FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.tenant = ANY (ARRAY[$1::bytea]) AND r.state = $2 AND r.id < $3
-  AND CASE WHEN $4::text IN ('', r.table_name) AND $5::text IN ('', r.actor) THEN CASE (SELECT $6::text)
-    WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
-    WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
-    WHEN 'superseded' THEN k.op_id <> r.id
-    ELSE TRUE
-  END END
-ORDER BY r.tenant DESC, r.id DESC LIMIT (SELECT $7::bigint)
-`
-
-type TenantReviewsRow struct {
-	ID          []byte
-	Request     []byte
-	Tenant      []byte
-	TableName   string
-	RowKey      string
-	Operation   string
-	SeenVersion int64
-	Actor       string
-	Model       string
-	Attempts    int64
-	IdemKey     []byte
-	Heading     []byte
-	State       string
-	Reviewer    string
-	Note        string
-	CreatedAt   int64
-	ExpiresAt   int64
-	ClosedAt    int64
-	Fingerprint []byte
-}
-
-// A page must be read in the order of one index, whatever the statistics say. With ANY, no other index
-// gives that order. The CASE and the subqueries hide the estimates for which the planner would rather sort.
-func (q *Queries) TenantReviews(ctx context.Context, tenant []byte, state string, iD []byte, tableName string, actor string, inEffect string, n int64) ([]TenantReviewsRow, error) {
-	rows, err := q.db.QueryContext(ctx, tenantReviews,
-		tenant,
-		state,
-		iD,
-		tableName,
-		actor,
-		inEffect,
-		n,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []TenantReviewsRow
-	for rows.Next() {
-		var i TenantReviewsRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.Request,
-			&i.Tenant,
-			&i.TableName,
-			&i.RowKey,
-			&i.Operation,
-			&i.SeenVersion,
-			&i.Actor,
-			&i.Model,
-			&i.Attempts,
-			&i.IdemKey,
-			&i.Heading,
-			&i.State,
-			&i.Reviewer,
-			&i.Note,
-			&i.CreatedAt,
-			&i.ExpiresAt,
-			&i.ClosedAt,
-			&i.Fingerprint,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }

@@ -202,13 +202,13 @@ func (q *Queries) RowEntries(ctx context.Context, tableName string, rowKey strin
 	return items, nil
 }
 
-const rowStubs = `-- name: RowStubs :many
+const rowEntrySummaries = `-- name: RowEntrySummaries :many
 SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ? AND id <= ?
 ORDER BY id DESC LIMIT ?
 `
 
-type RowStubsRow struct {
+type RowEntrySummariesRow struct {
 	ID            int64
 	OpID          []byte
 	Operation     string
@@ -218,8 +218,8 @@ type RowStubsRow struct {
 	CreatedAt     int64
 }
 
-func (q *Queries) RowStubs(ctx context.Context, tableName string, rowKey string, iD int64, limit int64) ([]RowStubsRow, error) {
-	rows, err := q.db.QueryContext(ctx, rowStubs,
+func (q *Queries) RowEntrySummaries(ctx context.Context, tableName string, rowKey string, iD int64, limit int64) ([]RowEntrySummariesRow, error) {
+	rows, err := q.db.QueryContext(ctx, rowEntrySummaries,
 		tableName,
 		rowKey,
 		iD,
@@ -229,9 +229,9 @@ func (q *Queries) RowStubs(ctx context.Context, tableName string, rowKey string,
 		return nil, err
 	}
 	defer rows.Close()
-	var items []RowStubsRow
+	var items []RowEntrySummariesRow
 	for rows.Next() {
-		var i RowStubsRow
+		var i RowEntrySummariesRow
 		if err := rows.Scan(
 			&i.ID,
 			&i.OpID,

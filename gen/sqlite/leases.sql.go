@@ -14,12 +14,13 @@ const deleteExpiredLeases = `-- name: DeleteExpiredLeases :execrows
 DELETE FROM occ_leases WHERE name IN (
   SELECT o.name FROM occ_leases o
   WHERE o.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER) AND o.held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+    AND o.waits_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER) - CAST(? AS INTEGER)
   LIMIT 500
 )
 `
 
-func (q *Queries) DeleteExpiredLeases(ctx context.Context) (int64, error) {
-	result, err := q.db.ExecContext(ctx, deleteExpiredLeases)
+func (q *Queries) DeleteExpiredLeases(ctx context.Context, dollar_1 int64) (int64, error) {
+	result, err := q.db.ExecContext(ctx, deleteExpiredLeases, dollar_1)
 	if err != nil {
 		return 0, err
 	}
@@ -32,6 +33,18 @@ DELETE FROM occ_leases WHERE name = ? AND holder = ?
 
 func (q *Queries) DeleteLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
 	result, err := q.db.ExecContext(ctx, deleteLease, name, holder)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const deleteUntiedLease = `-- name: DeleteUntiedLease :execrows
+DELETE FROM occ_leases WHERE name = ? AND holder = ? AND reviews = x''
+`
+
+func (q *Queries) DeleteUntiedLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, deleteUntiedLease, name, holder)
 	if err != nil {
 		return 0, err
 	}
@@ -54,8 +67,20 @@ func (q *Queries) EraseLeases(ctx context.Context, name []byte, name_2 []byte) (
 	return result.RowsAffected()
 }
 
+const finishTiedLease = `-- name: FinishTiedLease :execrows
+UPDATE occ_leases SET holder = x'', held_until = 0, claims = 1 WHERE name = ? AND holder = ?
+`
+
+func (q *Queries) FinishTiedLease(ctx context.Context, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, finishTiedLease, name, holder)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 const getLeases = `-- name: GetLeases :many
-SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at FROM occ_leases WHERE name IN (/*SLICE:names*/?)
+SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at, reviews, past_reviews, waits_until FROM occ_leases WHERE name IN (/*SLICE:names*/?)
 `
 
 func (q *Queries) GetLeases(ctx context.Context, names [][]byte) ([]OccLease, error) {
@@ -88,6 +113,9 @@ func (q *Queries) GetLeases(ctx context.Context, names [][]byte) ([]OccLease, er
 			&i.Life,
 			&i.HeldUntil,
 			&i.ExpiresAt,
+			&i.Reviews,
+			&i.PastReviews,
+			&i.WaitsUntil,
 		); err != nil {
 			return nil, err
 		}
@@ -140,7 +168,7 @@ func (q *Queries) InsertLease(ctx context.Context, name []byte, holder []byte, t
 }
 
 const listLeases = `-- name: ListLeases :many
-SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at FROM occ_leases
+SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at, reviews, past_reviews, waits_until FROM occ_leases
 WHERE name > ? AND name < ? AND held_until >= CAST(unixepoch('subsec') * 1e6 AS INTEGER)
 ORDER BY name LIMIT ?
 `
@@ -165,6 +193,9 @@ func (q *Queries) ListLeases(ctx context.Context, name []byte, name_2 []byte, li
 			&i.Life,
 			&i.HeldUntil,
 			&i.ExpiresAt,
+			&i.Reviews,
+			&i.PastReviews,
+			&i.WaitsUntil,
 		); err != nil {
 			return nil, err
 		}
@@ -180,10 +211,12 @@ func (q *Queries) ListLeases(ctx context.Context, name []byte, name_2 []byte, li
 }
 
 const releaseLease = `-- name: ReleaseLease :exec
-UPDATE occ_leases SET holder = x'', held_until = 0, claims = claims - CAST(? AS INTEGER)
+UPDATE occ_leases SET holder = x'', held_until = 0,
+  claims = claims - CASE WHEN reviews = x'' THEN CAST(? AS INTEGER) ELSE 0 END
 WHERE name = ? AND holder = ?
 `
 
+// A claim that is tied to a review is left out of the count by the next TakeLease.
 func (q *Queries) ReleaseLease(ctx context.Context, column1 int64, name []byte, holder []byte) error {
 	_, err := q.db.ExecContext(ctx, releaseLease, column1, name, holder)
 	return err
@@ -222,22 +255,48 @@ func (q *Queries) RenewLeases(ctx context.Context, column1 int64, names [][]byte
 }
 
 const takeLease = `-- name: TakeLease :execrows
-UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + 1, life = ?,
+UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + CAST(? AS INTEGER), life = ?,
+  reviews = x'', past_reviews = ?,
   held_until = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER),
   expires_at = CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
-WHERE name = ? AND claims = ? AND held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
+WHERE name = ? AND claims = ? AND reviews = ?
+  AND held_until < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
 `
 
-func (q *Queries) TakeLease(ctx context.Context, holder []byte, actor string, lapsed string, life int64, column5 int64, column6 int64, name []byte, claims int64) (int64, error) {
+func (q *Queries) TakeLease(ctx context.Context, holder []byte, actor string, lapsed string, column4 int64, life int64, pastReviews []byte, column7 int64, column8 int64, name []byte, claims int64, reviews []byte) (int64, error) {
 	result, err := q.db.ExecContext(ctx, takeLease,
 		holder,
 		actor,
 		lapsed,
+		column4,
 		life,
-		column5,
-		column6,
+		pastReviews,
+		column7,
+		column8,
 		name,
 		claims,
+		reviews,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+const tieLease = `-- name: TieLease :execrows
+UPDATE occ_leases SET reviews = CAST(replace(reviews, CAST(? AS TEXT), '') || CAST(? AS TEXT) AS BLOB),
+  waits_until = max(waits_until, CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER))
+WHERE name = ? AND holder = ?
+`
+
+// A review that is tied twice is listed once.
+func (q *Queries) TieLease(ctx context.Context, column1 string, column2 string, column3 int64, name []byte, holder []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, tieLease,
+		column1,
+		column2,
+		column3,
+		name,
+		holder,
 	)
 	if err != nil {
 		return 0, err

@@ -2,11 +2,20 @@ package driver
 
 import "context"
 
-// MaxList is the longest list that a query of a [Store] takes.
-const MaxList = 256
+const (
+	// MaxList is the longest list that a query of a [Store] takes.
+	MaxList = 256
 
-// A Store is the queries in queries/, under their names there. Times, ages and
-// lives are in microseconds. A query for one row fails with sql.ErrNoRows if
+	// DeleteBatch is the LIMIT of the queries that delete.
+	DeleteBatch = 500
+	// MaxOverdue is the LIMIT of OverdueReviews.
+	MaxOverdue = 1000
+	// IndexBatch is the LIMIT of ReviewsToIndex.
+	IndexBatch = 64
+)
+
+// A Store is the queries in queries/, mostly under their names there. Times, ages and
+// lifetimes are in microseconds. A query for one row fails with sql.ErrNoRows if
 // there is none, and an int64 result of a write counts rows.
 type Store interface {
 	Commands
@@ -21,14 +30,27 @@ type Store interface {
 
 	InsertEntry(ctx context.Context, entry Entry) error
 	RowEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
+	RowEntrySummaries(ctx context.Context, q EntryQuery) ([]EntrySummary, error)
+	// RowStubs is the former name of RowEntrySummaries.
 	RowStubs(ctx context.Context, q EntryQuery) ([]EntrySummary, error)
 	ActorEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
 
 	InsertReview(ctx context.Context, review Review, proposal []byte, ttl int64) error
 	GetReviews(ctx context.Context, ids [][]byte) ([]Review, error)
-	ListReviews(ctx context.Context, q ReviewQuery) ([]Review, error)
 	// CloseReviews is CloseReview with no reviewer, for many. It erases the reasons in their headings.
 	CloseReviews(ctx context.Context, state string, ids [][]byte) error
+
+	// ListReviews returns the ids of the reviews that a query selects.
+	ListReviews(ctx context.Context, q ReviewQuery) ([][]byte, error)
+	// ListIndexedReviews is ListReviews for those that occ_review_index has under a term and their
+	// present state. The term takes the place of the query's Tenant.
+	ListIndexedReviews(ctx context.Context, term []byte, q ReviewQuery) ([][]byte, error)
+	// ListUnindexedReviews is ListReviews for those that the index has under another state than
+	// their present one. The empty state stands for those that it does not have at all.
+	ListUnindexedReviews(ctx context.Context, indexedState string, q ReviewQuery) ([][]byte, error)
+	// MarkReviewsIndexed locks reviews, and records that the index has them under their present state.
+	MarkReviewsIndexed(ctx context.Context, ids [][]byte) error
+	DeleteReviewTerms(ctx context.Context, ids [][]byte) error
 
 	ListTickets(ctx context.Context, queues [][]byte) ([]Ticket, error)
 	RenewTickets(ctx context.Context, life int64, queues, holders [][]byte) (int64, error)
@@ -37,16 +59,19 @@ type Store interface {
 	GetRequest(ctx context.Context, request []byte) (Request, error)
 	RenewRequests(ctx context.Context, life int64, requests, holders [][]byte) (int64, error)
 
-	// InsertLease and TakeLease count no row if another holder has been quicker.
+	// InsertLease counts no row if another holder has been quicker.
 	InsertLease(ctx context.Context, lease Lease, ttl int64) (int64, error)
-	TakeLease(ctx context.Context, lease Lease, ttl int64) (int64, error)
+	// TakeLease replaces a lease that has run out. It counts no row unless that is still as it was read.
+	TakeLease(ctx context.Context, lease, before Lease, ttl int64) (int64, error)
+	// TieLease adds the id of a review, in hex, to the Reviews of a lease. It counts no row if the lease has passed on.
+	TieLease(ctx context.Context, name, holder []byte, review string, reviewTTL int64) (int64, error)
 	GetLeases(ctx context.Context, names [][]byte) ([]Lease, error)
 	ListLeases(ctx context.Context, after, before []byte, limit int) ([]Lease, error)
 	RenewLeases(ctx context.Context, life int64, names, holders [][]byte) (int64, error)
 }
 
 // Commands are the queries of a [Store] that sqlc's output for any engine implements
-// as it is. Those that delete take 500 rows at most.
+// as it is. Those that delete a range take DeleteBatch rows at a time.
 type Commands interface {
 	OldestFormat(ctx context.Context) (int64, error)
 	AppliedFormat(ctx context.Context) (int64, error)
@@ -66,12 +91,20 @@ type Commands interface {
 
 	FindReview(ctx context.Context, request []byte) ([]byte, error)
 	GetProposal(ctx context.Context, id []byte) ([]byte, error)
-	// ReviewsPastExpiry returns the ids of the latest reviews, open or closed, whose time is up: MaxList at most.
-	ReviewsPastExpiry(ctx context.Context) ([][]byte, error)
+	// OverdueReviews returns the ids of up to MaxOverdue reviews that are stored as open though their time is up.
+	OverdueReviews(ctx context.Context) ([][]byte, error)
 	CloseReview(ctx context.Context, state, reviewer, note string, heading, id []byte) (int64, error)
 	DeleteOldReviews(ctx context.Context, age int64) (int64, error)
 	// EraseReviews deletes a tenant's reviews, and those of several tenants that have its mark.
 	EraseReviews(ctx context.Context, tenant []byte, mark string) (int64, error)
+
+	InsertReviewTerm(ctx context.Context, term []byte, state string, reviewID []byte, expiresAt int64) error
+	// ReviewsToIndex returns the ids of up to IndexBatch reviews that the index lacks or has under a former state.
+	ReviewsToIndex(ctx context.Context) ([][]byte, error)
+	// ReviewsWithTermsBetween returns the review's id for each of up to MaxList terms.
+	ReviewsWithTermsBetween(ctx context.Context, low, high []byte) ([][]byte, error)
+	// DeleteOldReviewTerms deletes the terms of reviews that have been deleted, once they are an age past their expiry.
+	DeleteOldReviewTerms(ctx context.Context, age int64) (int64, error)
 
 	InsertTicket(ctx context.Context, queue []byte, place int64, holder []byte, life int64) error
 	AnyTicket(ctx context.Context, queue []byte) (int64, error)
@@ -91,7 +124,12 @@ type Commands interface {
 	UnfencedLease(ctx context.Context, name, holder []byte) ([]byte, error)
 	ReleaseLease(ctx context.Context, uncounted int64, name, holder []byte) error
 	DeleteLease(ctx context.Context, name, holder []byte) (int64, error)
-	DeleteExpiredLeases(ctx context.Context) (int64, error)
+	// DeleteUntiedLease is DeleteLease unless the claim has ended in a review. FinishTiedLease then
+	// releases the lease, and starts its count of claims again.
+	DeleteUntiedLease(ctx context.Context, name, holder []byte) (int64, error)
+	FinishTiedLease(ctx context.Context, name, holder []byte) (int64, error)
+	// DeleteExpiredLeases keeps a lease until its reviews are an age past their expiry.
+	DeleteExpiredLeases(ctx context.Context, age int64) (int64, error)
 	EraseLeases(ctx context.Context, low, high []byte) (int64, error)
 }
 
@@ -102,10 +140,12 @@ type EntryQuery struct {
 	Limit                int
 }
 
-// A ReviewQuery selects reviews, from before an id backwards. A nil Tenant, and an
-// empty Table or Actor, match all.
+// A ReviewQuery selects reviews whose ids lie strictly between Low and High, in the order of their
+// ids. A nil Tenant, and an empty Table or Actor, match all.
 type ReviewQuery struct {
-	Tenant, Before      []byte
+	Tenant              []byte
+	Low, High           []byte
+	OldestFirst         bool
 	State, Table, Actor string
 	// InEffect narrows the reviews that are stored as open to those that may be in a state: "open"
 	// if their time is not up, "expired" if it is, and "superseded" if a commit has their key.
@@ -139,7 +179,7 @@ type (
 		Changed, ChangedValues, Reason string
 		CreatedAt                      int64
 	}
-	// A EntrySummary is an Entry without what can be large.
+	// An EntrySummary is an Entry without what can be large.
 	EntrySummary = struct {
 		ID                          int64
 		OpID                        []byte
@@ -181,5 +221,7 @@ type (
 		Name, Holder                       []byte
 		TableName, RowKey, Actor, Lapsed   string
 		Claims, Life, HeldUntil, ExpiresAt int64
+		Reviews, PastReviews               []byte
+		WaitsUntil                         int64
 	}
 )

@@ -7,10 +7,12 @@ VALUES (
 );
 
 -- name: TakeLease :execrows
-UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + 1, life = ?,
+UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + CAST(? AS SIGNED), life = ?,
+  reviews = '', past_reviews = ?,
   held_until = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED),
   expires_at = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
-WHERE name = ? AND claims = ? AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)));
+WHERE name = ? AND claims = ? AND (reviews IS NULL OR reviews = ?)
+  AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)));
 
 -- name: GetLeases :many
 SELECT * FROM occ_leases WHERE name IN (sqlc.slice(names));
@@ -30,9 +32,23 @@ SELECT name FROM occ_leases FORCE INDEX (occ_leases_holder) WHERE name = ? AND h
 -- name: UnfencedLease :one
 SELECT name FROM occ_leases FORCE INDEX (occ_leases_holder) WHERE name = ? AND holder = ? FOR UPDATE SKIP LOCKED;
 
--- name: ReleaseLease :exec
-UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - CAST(? AS SIGNED)
+-- name: TieLease :execrows
+-- A review that is tied twice is listed once. The + 1 has MySQL count the row even then.
+UPDATE occ_leases FORCE INDEX (PRIMARY) SET reviews = CONCAT(REPLACE(COALESCE(reviews, ''), LEFT(?, 32), ''), LEFT(?, 32)),
+  waits_until = GREATEST(waits_until + 1, (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED))
 WHERE name = ? AND holder = ?;
+
+-- name: ReleaseLease :exec
+-- A claim that is tied to a review is left out of the count by the next TakeLease.
+UPDATE occ_leases SET holder = '', held_until = 0,
+  claims = claims - CASE WHEN COALESCE(reviews, '') = '' THEN CAST(? AS SIGNED) ELSE 0 END
+WHERE name = ? AND holder = ?;
+
+-- name: DeleteUntiedLease :execrows
+DELETE FROM occ_leases WHERE name = ? AND holder = ? AND COALESCE(reviews, '') = '';
+
+-- name: FinishTiedLease :execrows
+UPDATE occ_leases SET holder = '', held_until = 0, claims = 1 WHERE name = ? AND holder = ?;
 
 -- name: DeleteLease :execrows
 DELETE FROM occ_leases WHERE name = ? AND holder = ?;
@@ -40,6 +56,7 @@ DELETE FROM occ_leases WHERE name = ? AND holder = ?;
 -- name: DeleteExpiredLeases :execrows
 DELETE FROM occ_leases
 WHERE expires_at < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+  AND waits_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) - CAST(? AS SIGNED)
 LIMIT 500;
 
 -- name: EraseLeases :execrows

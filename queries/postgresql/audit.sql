@@ -13,7 +13,7 @@ SELECT * FROM occ_audit
 WHERE table_name = @table_name AND row_key = @row_key AND id <= @id
 ORDER BY id DESC LIMIT sqlc.arg(n)::bigint;
 
--- name: RowStubs :many
+-- name: RowEntrySummaries :many
 SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit
 WHERE table_name = @table_name AND row_key = @row_key AND id <= @id
 ORDER BY id DESC LIMIT sqlc.arg(n)::bigint;

@@ -7,10 +7,12 @@ VALUES (
 ) ON CONFLICT DO NOTHING;
 
 -- name: TakeLease :execrows
-UPDATE occ_leases SET holder = @holder, actor = @actor, lapsed = @lapsed, claims = claims + 1, life = @life,
+UPDATE occ_leases SET holder = @holder, actor = @actor, lapsed = @lapsed, claims = claims + sqlc.arg(counted)::bigint, life = @life,
+  reviews = '', past_reviews = @past_reviews,
   held_until = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(first_life)::bigint,
   expires_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint
-WHERE name = @name AND claims = @claims AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint;
+WHERE name = @name AND claims = @claims AND reviews = @reviews
+  AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint;
 
 -- name: GetLeases :many
 SELECT * FROM occ_leases WHERE name = ANY (string_to_array(sqlc.arg(names)::text, ',')::bytea[]);
@@ -30,9 +32,23 @@ SELECT name FROM occ_leases WHERE name = @name AND holder = @holder FOR KEY SHAR
 -- name: UnfencedLease :one
 SELECT name FROM occ_leases WHERE name = @name AND holder = @holder FOR UPDATE SKIP LOCKED;
 
--- name: ReleaseLease :exec
-UPDATE occ_leases SET holder = '', held_until = 0, claims = claims - sqlc.arg(uncounted)::bigint
+-- name: TieLease :execrows
+-- A review that is tied twice is listed once.
+UPDATE occ_leases SET reviews = convert_to(replace(convert_from(reviews, 'UTF8'), sqlc.arg(repeated)::text, '') || sqlc.arg(review)::text, 'UTF8'),
+  waits_until = GREATEST(waits_until, (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint)
 WHERE name = @name AND holder = @holder;
+
+-- name: ReleaseLease :exec
+-- A claim that is tied to a review is left out of the count by the next TakeLease.
+UPDATE occ_leases SET holder = '', held_until = 0,
+  claims = claims - CASE WHEN reviews = '' THEN sqlc.arg(uncounted)::bigint ELSE 0 END
+WHERE name = @name AND holder = @holder;
+
+-- name: DeleteUntiedLease :execrows
+DELETE FROM occ_leases WHERE name = @name AND holder = @holder AND reviews = '';
+
+-- name: FinishTiedLease :execrows
+UPDATE occ_leases SET holder = '', held_until = 0, claims = 1 WHERE name = @name AND holder = @holder;
 
 -- name: DeleteLease :execrows
 DELETE FROM occ_leases WHERE name = @name AND holder = @holder;
@@ -41,6 +57,7 @@ DELETE FROM occ_leases WHERE name = @name AND holder = @holder;
 DELETE FROM occ_leases WHERE name = ANY (ARRAY(
   SELECT o.name FROM occ_leases o
   WHERE o.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint AND o.held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+    AND o.waits_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint - sqlc.arg(age)::bigint
   ORDER BY o.expires_at
   LIMIT 500
   FOR UPDATE SKIP LOCKED -- or it would delete one that is being taken

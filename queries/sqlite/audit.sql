@@ -13,7 +13,7 @@ SELECT * FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ? AND id <= ?
 ORDER BY id DESC LIMIT ?;
 
--- name: RowStubs :many
+-- name: RowEntrySummaries :many
 SELECT id, op_id, operation, version_before, version_after, changed, created_at FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ? AND id <= ?
 ORDER BY id DESC LIMIT ?;

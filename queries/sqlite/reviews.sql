@@ -1,10 +1,10 @@
 -- name: InsertReview :exec
 INSERT INTO occ_reviews (
   id, request, tenant, table_name, row_key, operation, seen_version, actor, model,
-  attempts, idem_key, heading, proposal, state, reviewer, note, created_at, expires_at
+  attempts, idem_key, heading, proposal, state, indexed_state, reviewer, note, created_at, expires_at
 ) VALUES (
   ?, ?, ?, ?, ?, ?, ?, ?, ?,
-  ?, ?, ?, ?, 'open', '', '',
+  ?, ?, ?, ?, 'open', 'open', '', '',
   CAST(unixepoch('subsec') * 1e6 AS INTEGER),
   CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
 );
@@ -15,46 +15,11 @@ SELECT id FROM occ_reviews WHERE request = ?;
 -- name: GetProposal :one
 SELECT proposal FROM occ_reviews WHERE id = ?;
 
--- name: TenantReviews :many
-SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
-  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
-FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.tenant = ? AND r.state = ? AND r.id < ?
-  AND r.table_name = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.table_name)
-  AND r.actor = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.actor)
-  AND CASE CAST(? AS TEXT)
-    WHEN 'open' THEN r.expires_at >= CAST(unixepoch('subsec') * 1e6 AS INTEGER)
-    WHEN 'expired' THEN r.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
-    WHEN 'superseded' THEN k.op_id <> r.id
-    ELSE TRUE
-  END
-ORDER BY r.id DESC LIMIT ?;
-
--- name: AllReviews :many
-SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
-  r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
-FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
-WHERE r.state = ? AND r.id < ?
-  AND r.table_name = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.table_name)
-  AND r.actor = COALESCE(NULLIF(CAST(? AS TEXT), ''), r.actor)
-  AND CASE CAST(? AS TEXT)
-    WHEN 'open' THEN r.expires_at >= CAST(unixepoch('subsec') * 1e6 AS INTEGER)
-    WHEN 'expired' THEN r.expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
-    WHEN 'superseded' THEN k.op_id <> r.id
-    ELSE TRUE
-  END
-ORDER BY r.id DESC LIMIT ?;
-
 -- name: GetReviews :many
 SELECT r.id, r.request, r.tenant, r.table_name, r.row_key, r.operation, r.seen_version, r.actor, r.model, r.attempts,
   r.idem_key, r.heading, r.state, r.reviewer, r.note, r.created_at, r.expires_at, r.closed_at, k.fingerprint
 FROM occ_reviews r LEFT JOIN occ_keys k ON k.idem_key = r.idem_key
 WHERE r.id IN (sqlc.slice(ids));
-
--- name: ReviewsPastExpiry :many
-SELECT id FROM occ_reviews
-WHERE expires_at < CAST(unixepoch('subsec') * 1e6 AS INTEGER)
-ORDER BY expires_at DESC LIMIT 256;
 
 -- name: CloseReview :execrows
 UPDATE occ_reviews SET state = ?, reviewer = ?, note = ?, heading = ?, request = id, proposal = x'',

@@ -77,15 +77,23 @@ func TestAPageOfReviewsComesInTheOrderOfAnIndexOnSQLite(t *testing.T) {
 	each(t, func(w *world) {
 		w.holdUpdate(w.open(withReviews(setup{})), 1, add(1))
 		w.copyReview()
-		text, err := os.ReadFile("../../queries/sqlite/reviews.sql")
+		text, err := os.ReadFile("../../queries/sqlite/review_lists.sql")
 		w.ok(err)
 		for _, statistics := range []string{"SELECT 1", "ANALYZE"} {
 			w.sql(statistics)
 			for name, index := range map[string]string{
-				"TenantReviews": "(tenant=? AND state=? AND id<?)", "AllReviews": "(state=? AND id<?)", "ReviewsPastExpiry": "(expires_at<?)",
+				"NewestReviews":          "(state=? AND id>? AND id<?)",
+				"OldestReviews":          "(state=? AND id>? AND id<?)",
+				"NewestTenantReviews":    "(tenant=? AND state=? AND id>? AND id<?)",
+				"OldestTenantReviews":    "(tenant=? AND state=? AND id>? AND id<?)",
+				"NewestIndexedReviews":   "(term=? AND state=? AND review_id>? AND review_id<?)",
+				"OldestIndexedReviews":   "(term=? AND state=? AND review_id>? AND review_id<?)",
+				"NewestUnindexedReviews": "(indexed_state=? AND state=? AND id>? AND id<?)",
+				"OldestUnindexedReviews": "(indexed_state=? AND state=? AND id>? AND id<?)",
+				"OverdueReviews":         "(state=? AND expires_at<?)",
 			} {
 				query := regexp.MustCompile(`(?s)name: ` + name + ` :many(.*?);`).FindStringSubmatch(string(text))[1]
-				rows, err := catalog.SQL(w.raw)(w.ctx, "EXPLAIN QUERY PLAN "+strings.ReplaceAll(query, "?", "1"))
+				rows, err := catalog.SQL(w.raw)(w.ctx, "EXPLAIN QUERY PLAN "+strings.ReplaceAll(query, "?", "abs(1)"))
 				w.ok(err)
 				if plan := fmt.Sprint(rows); !strings.Contains(plan, index) || strings.Contains(plan, "B-TREE") {
 					w.Errorf("%s: %s", name, plan)

@@ -80,7 +80,8 @@ func TestATenantsFirstPagesComeFromAnIndexOnSQLite(t *testing.T) {
 		w.heldFor(e.globex, v, 2)
 		w.crowdOut()
 		for _, q := range []struct{ file, name, index string }{
-			{"audit", "RowEntries", "(table_name=? AND row_key=?"}, {"audit", "ActorEntries", "(actor=?"}, {"reviews", "TenantReviews", "(tenant=? AND state=?"},
+			{"audit", "RowEntries", "(table_name=? AND row_key=?"}, {"audit", "ActorEntries", "(actor=?"},
+			{"review_lists", "NewestTenantReviews", "(tenant=? AND state=?"},
 		} {
 			text, err := os.ReadFile("../../queries/sqlite/" + q.file + ".sql")
 			w.ok(err)

@@ -83,9 +83,9 @@ func TestTheFirstReleaseCanGoOnBesideThisOne(t *testing.T) {
 func TestThisReleaseRunsOnALaterFormatUnlessThatNeedsALaterRelease(t *testing.T) {
 	each(t, func(w *world) {
 		w.open(setup{})
-		w.sql("INSERT INTO occ_migrations VALUES (3)")
+		w.sql("INSERT INTO occ_migrations VALUES (100)")
 		w.ok(failed(w.open(setup{}).accounts.Update(w.ctx, 1, add(1))))
-		w.sql("INSERT INTO occ_schema VALUES (3)")
+		w.sql("INSERT INTO occ_schema VALUES (100)")
 		w.says(w.connect(setup{}).Migrate(w.ctx), "upgrade occkit")
 	}, "pgx", "mysql", "sqlite")
 }

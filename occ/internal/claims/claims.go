@@ -18,6 +18,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -47,6 +48,8 @@ type Claim struct {
 	Tenant string
 	Ref    row.Ref
 	Row    reflect.Value
+	// PastReviews are the reviews, all closed, of the last claim on the row that ended in any.
+	PastReviews []review.Review
 
 	// service is nil for a claim from WithToken.
 	service *Service

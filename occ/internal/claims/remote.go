@@ -118,5 +118,9 @@ func (s *Search) recall(ctx context.Context) (*Claim, error) {
 	if !c.Row.IsValid() {
 		return nil, c.Ref.NotFound()
 	}
+	c.PastReviews, err = s.Reviews.Past(ctx, c.Stored)
+	if err != nil {
+		return nil, err
+	}
 	return c, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/idempotency"
 	"github.com/occkit/occkit/occ/internal/lease"
+	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
@@ -29,6 +30,8 @@ type contention struct {
 	held atomic.Int64
 	// spread rises when searches meet at a row, and sinks to 0 while they do not.
 	spread atomic.Int64
+	// closeFailedAt is when a search last failed to close a review, in microseconds since 1970.
+	closeFailedAt atomic.Int64
 }
 
 // A List is the user's query for up to limit candidates, best first.
@@ -44,6 +47,8 @@ type Search struct {
 	TTL time.Duration
 	// Request is the idempotency key, or nil.
 	Request *idempotency.Request
+
+	Reviews Reviews
 
 	List List
 	// OwnReads reports that List takes its own connections: see lease.WithOwnReads.
@@ -69,6 +74,8 @@ type candidate struct {
 	// before is what is left of the row's last claim, or nil.
 	before *driver.Lease
 	now    int64
+	// dueReviews are reviews of that claim which have ended, and have yet to be stored as closed.
+	dueReviews []*review.Review
 }
 
 // Take claims one of the best candidates that nobody holds.
@@ -162,8 +169,12 @@ func (s *Search) unheld(ctx context.Context, refs []row.Ref) (free []candidate, 
 		held := l != nil && l.HeldUntil >= now
 		hidden := s.readsFirst && !rows[i].IsValid()
 		if !held && !hidden && !s.passed[refs[i].ID] {
-			free = append(free, candidate{refs[i], names[i], l, now})
+			free = append(free, candidate{Ref: refs[i], name: names[i], before: l, now: now})
 		}
+	}
+	free, err = s.withoutOpenReviews(ctx, free)
+	if err != nil {
+		return nil, err
 	}
 	s.contention.held.Store(int64(len(refs) - len(free)))
 	return free, nil
@@ -198,6 +209,9 @@ func (s *Search) try(ctx context.Context, c candidate) (_ *Claim, stillListed ma
 	}
 	defer s.Service.taking.Delete(string(c.name))
 
+	if !s.closeDueReviews(ctx, c) {
+		return nil, nil, nil
+	}
 	began := time.Now()
 	claim := s.newClaim(c)
 	taken, err := lease.Take(ctx, s.Session, &claim.Stored, c.before)
@@ -214,6 +228,10 @@ func (s *Search) try(ctx context.Context, c candidate) (_ *Claim, stillListed ma
 		return nil, nil, err
 	}
 	delete(s.passed, c.ID)
+	claim.PastReviews, err = s.Reviews.Past(ctx, claim.Stored)
+	if err != nil {
+		return nil, nil, err
+	}
 	if usable, stillListed, err = s.confirm(ctx, claim, began); !usable {
 		return nil, stillListed, err
 	}

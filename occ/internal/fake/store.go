@@ -78,15 +78,19 @@ func (s store) RowEntries(_ context.Context, q driver.EntryQuery) (entries []dri
 	return entries, nil
 }
 
-func (s store) RowStubs(ctx context.Context, q driver.EntryQuery) (stubs []driver.EntrySummary, _ error) {
+func (s store) RowStubs(ctx context.Context, q driver.EntryQuery) ([]driver.EntrySummary, error) {
+	return s.RowEntrySummaries(ctx, q)
+}
+
+func (s store) RowEntrySummaries(ctx context.Context, q driver.EntryQuery) (summaries []driver.EntrySummary, _ error) {
 	entries, err := s.RowEntries(ctx, q)
 	for _, e := range entries {
-		stubs = append(stubs, driver.EntrySummary{
+		summaries = append(summaries, driver.EntrySummary{
 			ID: e.ID, OpID: e.OpID, Operation: e.Operation, VersionBefore: e.VersionBefore, VersionAfter: e.VersionAfter,
 			Changed: e.Changed, CreatedAt: e.CreatedAt,
 		})
 	}
-	return stubs, err
+	return summaries, err
 }
 
 func (s store) InsertReview(ctx context.Context, r driver.Review, proposal []byte, ttl int64) error {
@@ -97,6 +101,8 @@ func (s store) InsertReview(ctx context.Context, r driver.Review, proposal []byt
 	s.Reviews[string(r.ID)] = Review{r, proposal}
 	return nil
 }
+
+func (store) InsertReviewTerm(context.Context, []byte, string, []byte, int64) error { return nil }
 
 func (s store) FindReview(_ context.Context, request []byte) ([]byte, error) {
 	for _, r := range s.Reviews {
@@ -173,8 +179,9 @@ func (s store) InsertLease(_ context.Context, l driver.Lease, _ int64) (int64, e
 	return 1, nil
 }
 
-func (s store) TakeLease(ctx context.Context, l driver.Lease, ttl int64) (int64, error) {
-	if before, ok := s.Leases[string(l.Name)]; !ok || before.Claims != l.Claims-1 || before.HeldUntil >= now() {
+func (s store) TakeLease(ctx context.Context, l, before driver.Lease, ttl int64) (int64, error) {
+	stored, exists := s.Leases[string(l.Name)]
+	if !exists || stored.Claims != before.Claims || stored.HeldUntil >= now() {
 		return 0, nil
 	}
 	delete(s.Leases, string(l.Name))
@@ -211,6 +218,12 @@ func (s store) ReleaseLease(_ context.Context, uncounted int64, name, holder []b
 	}
 	return nil
 }
+
+func (s store) DeleteUntiedLease(ctx context.Context, name, holder []byte) (int64, error) {
+	return s.DeleteLease(ctx, name, holder)
+}
+
+func (store) FinishTiedLease(context.Context, []byte, []byte) (int64, error) { return 0, nil }
 
 func (s store) DeleteLease(_ context.Context, name, holder []byte) (int64, error) {
 	if !bytes.Equal(s.Leases[string(name)].Holder, holder) {

@@ -3,7 +3,9 @@ package lease
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -17,8 +19,8 @@ import (
 )
 
 const (
-	// claimRetention is how long the count of a row's unfinished claims outlives the last.
-	claimRetention = 30 * 24 * time.Hour
+	// ClaimRetention is how long the count of a row's unfinished claims outlives the last.
+	ClaimRetention = 30 * 24 * time.Hour
 	// maxPreviousHolders is how many actors of those are remembered.
 	maxPreviousHolders = 32
 )
@@ -57,19 +59,16 @@ func Claims(ctx context.Context, s session.Session, names ...[]byte) (stored []*
 	}
 	found := map[string]*driver.Lease{}
 	err = s.Do(ctx, driver.Read, func(t *session.Txn) error {
-		for names := range slices.Chunk(names, driver.MaxList) {
+		for chunk := range slices.Chunk(names, driver.MaxList) {
 			t.Store(func(store driver.Store) error {
-				rows, err := store.GetLeases(ctx, names)
+				rows, err := store.GetLeases(ctx, chunk)
 				for _, row := range rows {
 					found[string(row.Name)] = &row
 				}
 				return err
 			}, nil)
 		}
-		t.Store(func(store driver.Store) (err error) {
-			now, err = store.Now(ctx)
-			return err
-		}, nil)
+		t.Now(&now)
 		return nil
 	})
 	for _, name := range names {
@@ -91,33 +90,29 @@ func (l Lease) Stored(ctx context.Context, s session.Session) (driver.Lease, err
 	return rows[0], nil
 }
 
-// Take tries for a claim that nobody holds. Before is what was stored under its name, or
-// nil. It fills in what it has stored, and reports false if another has been quicker. After an
+// Take tries for a claim that nobody holds. Before is what was stored under its name, or nil. Any
+// reviews that it is tied to must have closed.
+//
+// Take fills in what it has stored, and reports false if another has been quicker. After an
 // error the claim may have been stored.
 func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (taken bool, err error) {
-	take := driver.Store.InsertLease
+	retention := ClaimRetention.Microseconds()
 	claim.Claims = 1
+	write := func(store driver.Store) (int64, error) { return store.InsertLease(ctx, *claim, retention) }
 	if before != nil {
-		take, claim.Claims = driver.Store.TakeLease, before.Claims+1
-		actors := append(slices.DeleteFunc(PreviousHolders(*before), func(a string) bool { return a == before.Actor }), before.Actor)
-		text, _ := json.Marshal(actors[max(len(actors)-maxPreviousHolders, 0):]) // strings always marshal
-		claim.Lapsed = string(text)
-	}
-	// A holder that has stopped in the middle of a commit must not stop those who want its row.
-	if before != nil && len(before.Holder) > 0 {
-		if free, err := session.Find(ctx, s, func(store driver.Store) ([]byte, error) {
-			return store.UnfencedLease(ctx, before.Name, before.Holder)
-		}); free == nil {
+		busy, err := isCommitting(ctx, s, before)
+		if busy || err != nil {
 			return false, err
 		}
+		carryOver(claim, before)
+		write = func(store driver.Store) (int64, error) { return store.TakeLease(ctx, *claim, *before, retention) }
 	}
-	taken, resent, err := sendCounted(ctx, s, func(store driver.Store) (int64, error) {
-		return take(store, ctx, *claim, claimRetention.Microseconds())
-	})
+
+	taken, resent, err := sendCounted(ctx, s, write)
 	if err != nil || taken || !resent {
 		return taken, err
 	}
-	// It may have met its own first send, whose reply was lost.
+	// The second send may have failed because the first, whose reply was lost, succeeded.
 	_, err = Lease{Name: claim.Name, Holder: claim.Holder}.Stored(ctx, s)
 	if errors.Is(err, ErrLost) {
 		return false, nil
@@ -125,8 +120,56 @@ func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (
 	return err == nil, err
 }
 
+// isCommitting reports whether the holder of a lease that has run out may be in the middle of a
+// commit. To take the lease would then mean waiting for a process that may have hung.
+func isCommitting(ctx context.Context, s session.Session, l *driver.Lease) (bool, error) {
+	if len(l.Holder) == 0 {
+		return false, nil
+	}
+	unlocked, err := session.Find(ctx, s, func(store driver.Store) ([]byte, error) {
+		return store.UnfencedLease(ctx, l.Name, l.Holder)
+	})
+	return unlocked == nil, err
+}
+
+// carryOver gives a claim what it is to know of the claims before it on the same row.
+func carryOver(claim, before *driver.Lease) {
+	if len(before.Reviews) > 0 {
+		claim.Claims = before.Claims // a claim that ended in a review is not unfinished
+		claim.PastReviews = before.Reviews
+	} else {
+		claim.Claims = before.Claims + 1
+		claim.PastReviews = before.PastReviews
+	}
+
+	actors := slices.DeleteFunc(PreviousHolders(*before), func(actor string) bool { return actor == before.Actor })
+	actors = append(actors, before.Actor)
+	latest := actors[max(len(actors)-maxPreviousHolders, 0):]
+	text, _ := json.Marshal(latest) // strings always marshal
+	claim.Lapsed = string(text)
+}
+
+// Tie returns the query that keeps a claim's row from being claimed again until a review has closed.
+// It fails with sql.ErrNoRows if the claim has passed on.
+func (l Lease) Tie(reviewID []byte, reviewTTL time.Duration) func(context.Context, driver.Store) error {
+	return func(ctx context.Context, store driver.Store) error {
+		rows, err := store.TieLease(ctx, l.Name, l.Holder, hex.EncodeToString(reviewID), reviewTTL.Microseconds())
+		if err == nil && rows == 0 {
+			return sql.ErrNoRows
+		}
+		return err
+	}
+}
+
+// ReviewIDs decodes the Reviews or the PastReviews of a stored lease. The last to be tied comes last.
+func ReviewIDs(stored []byte) [][]byte {
+	const idSize = 16
+	ids, _ := hex.AppendDecode(nil, stored) // only Tie writes it
+	return slices.Collect(slices.Chunk(ids, idSize))
+}
+
 // TakenAt returns when a claim was taken, by the database's clock.
-func TakenAt(claim driver.Lease) int64 { return claim.ExpiresAt - claimRetention.Microseconds() }
+func TakenAt(claim driver.Lease) int64 { return claim.ExpiresAt - ClaimRetention.Microseconds() }
 
 // PreviousHolders returns the actors whose claims on a row ended unfinished before this one.
 func PreviousHolders(claim driver.Lease) (actors []string) {
@@ -137,14 +180,22 @@ func PreviousHolders(claim driver.Lease) (actors []string) {
 // Finish ends a claim whose work is done. It returns ErrLost if the claim had already passed on.
 func (l Lease) Finish(ctx context.Context, s session.Session) error {
 	return session.Cleanup(ctx, func(ctx context.Context) error {
-		held, resent, err := sendCounted(ctx, s, func(store driver.Store) (int64, error) {
-			return store.DeleteLease(ctx, l.Name, l.Holder)
+		deleted, deleteResent, err := sendCounted(ctx, s, func(store driver.Store) (int64, error) {
+			return store.DeleteUntiedLease(ctx, l.Name, l.Holder)
 		})
-		// After a lost reply, it is the first send that is likely to have deleted it.
-		if err == nil && !held && !resent {
-			return ErrLost
+		if deleted || err != nil {
+			return err
 		}
-		return err
+		released, releaseResent, err := sendCounted(ctx, s, func(store driver.Store) (int64, error) {
+			return store.FinishTiedLease(ctx, l.Name, l.Holder)
+		})
+		if released || err != nil {
+			return err
+		}
+		if deleteResent || releaseResent { // a send whose reply was lost is likely to have ended it
+			return nil
+		}
+		return ErrLost
 	})
 }
 

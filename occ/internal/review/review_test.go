@@ -95,7 +95,7 @@ func TestAReviewClosesOnceAndKeepsNoValueOrReason(t *testing.T) {
 	stored, _ := r.store(r.unit("", false), Heading{})
 	fake.Equal(t, "the reason", stored.Reason, "why")
 	for _, want := range []bool{true, false} {
-		closed, err := stored.Close(t.Context(), r.s, Rejected, "reviewer", "no")
+		closed, err := stored.Close(t.Context(), r.s, Ending{Rejected, "reviewer", "no"}, nil)
 		fake.Equal(t, "it was open", []any{closed, err}, []any{want, nil})
 	}
 	_, err := r.load(stored)

@@ -1,0 +1,74 @@
+package occ
+
+import (
+	"context"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
+	"github.com/occkit/occkit/occ/internal/lease"
+	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/session"
+)
+
+// saveReview stores the call's unit for a person, and ties the call's leases to that review. It
+// fails with ErrLeaseLost if one of those has passed on.
+func (c *call) saveReview(ctx context.Context, u *commit.Unit, h review.Heading) (id []byte, isNew bool, _ error) {
+	h.HasEffect = c.db.config.OnReviewClose != nil
+	return c.reviewWriter().Store(ctx, u, h)
+}
+
+// replayReview finds the review that has reserved the call's key: see review.Writer.Replay.
+func (c *call) replayReview(ctx context.Context, key *driver.Key, admit func(*review.Review) error) (*review.Review, error) {
+	return c.reviewWriter().Replay(ctx, key, admit)
+}
+
+func (c *call) reviewWriter() review.Writer {
+	return review.Writer{
+		Session: c.session,
+		TTL:     c.db.config.ReviewTTL,
+		Ties:    c.claims.Ties,
+		CloseDue: func(ctx context.Context, r *review.Review) error {
+			_, err := c.db.closeReview(ctx, c.session, r, review.Ending{State: r.State})
+			return err
+		},
+	}
+}
+
+// reviewsOfClaims implements claims.Reviews for one claimant.
+type reviewsOfClaims struct {
+	db      *DB
+	session session.Session
+}
+
+func (rc reviewsOfClaims) CloseDue(ctx context.Context, r *review.Review) bool {
+	return rc.db.tryToCloseDue(ctx, rc.session, r)
+}
+
+func (rc reviewsOfClaims) Past(ctx context.Context, stored driver.Lease) ([]review.Review, error) {
+	ids := lease.ReviewIDs(stored.PastReviews)
+	found, err := review.Get(ctx, rc.session, ids...)
+	if len(found) == 0 || err != nil {
+		return nil, err
+	}
+	filter := rc.db.visibility(rc.session)
+	byID := make(map[string]review.Review, len(found))
+	for _, r := range found {
+		visible, err := r.IsVisible(ctx, rc.session, filter)
+		if err != nil {
+			return nil, err
+		}
+		if !visible { // the note may quote a row that this holder cannot read
+			r.Reviewer = ""
+			r.Note = ""
+		}
+		byID[string(r.ID)] = r
+	}
+
+	var inOrder []review.Review
+	for _, id := range ids {
+		if r, exists := byID[string(id)]; exists {
+			inOrder = append(inOrder, r)
+		}
+	}
+	return inOrder, nil
+}
