@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -30,6 +31,31 @@ func TestIdleWaitersOnATableWiredByHandShareAHundredRoundTripsASecond(t *testing
 
 		for i, wait := range waits {
 			w.ok(failed(v.accounts.Update(e.as(fmt.Sprint("t", i)), int64(10+i), status("done"))))
+			w.ok(wait())
+		}
+	}, "pgx")
+}
+
+func TestIdleWorkersShareAHundredRoundTripsASecond(t *testing.T) {
+	each(t, func(w *world) {
+		e := w.estate(byPolicy, false)
+		w.addTenants()
+		proxy := netfault.New(w, e.url)
+		v := e.serve(setup{url: proxy.URL})
+		var waits []func() error
+		for i := range idleTenants {
+			tasks, looked := w.lookingFor("status = 'ready'")
+			waits = append(waits, start(func() error {
+				return v.accounts.Claim(e.as(fmt.Sprint("t", i)), tasks, func(context.Context, account) error { return nil }, occ.WaitToClaim())
+			}))
+			receive(w, looked)
+		}
+		w.staysCheap(proxy, v)
+
+		// One write in this process sends them all to look.
+		w.sql("UPDATE accounts SET status = 'ready', version = version + 1")
+		w.ok(failed(v.accounts.Update(e.as("t0"), 10, add(1))))
+		for _, wait := range waits {
 			w.ok(wait())
 		}
 	}, "pgx")
