@@ -182,7 +182,7 @@ func (db *DB) approveValues(ctx context.Context, s session.Session, r *review.Re
 		versions = []int64{consent.Version}
 	}
 	if len(versions) != len(p.Items) {
-		return failure.Invalid("review %x is of a work with %d rows: pass the version of each in Approval.Versions", r.ID, len(p.Items))
+		return failure.Invalid("review %x is of a unit of work with %d rows: pass the version of each in Approval.Versions", r.ID, len(p.Items))
 	}
 	return c.run(ctx, []Option{As(Actor{r.Actor, r.Model}), NoTurn()}, func(ctx context.Context) error {
 		return c.commitProposal(ctx, p, review.Consent{Versions: versions, Overwrite: consent.Overwrite})

@@ -45,10 +45,23 @@ type Entry struct {
 
 func entryOf(s session.Session, e auditlog.Entry) Entry {
 	entry := Entry{
-		Table: e.TableName, Key: e.RowKey, Op: Op(e.Operation), VersionBefore: e.VersionBefore, VersionAfter: e.VersionAfter,
-		Time: time.UnixMicro(e.CreatedAt).UTC(), Actor: Actor{e.Actor, e.Model}, Reviewer: e.Reviewer,
-		Override: e.Overridden, Attempts: int(e.Attempts), Reason: e.Reason, IdempotencyKey: string(e.IdemKey),
-		Columns: e.Columns, Old: e.Old, New: e.New, Action: e.Action, Edits: editsOf(e.Edits),
+		Table:          e.TableName,
+		Key:            e.RowKey,
+		Op:             Op(e.Operation),
+		VersionBefore:  e.VersionBefore,
+		VersionAfter:   e.VersionAfter,
+		Time:           time.UnixMicro(e.CreatedAt).UTC(),
+		Actor:          Actor{e.Actor, e.Model},
+		Reviewer:       e.Reviewer,
+		Override:       e.Overridden,
+		Attempts:       int(e.Attempts),
+		Reason:         e.Reason,
+		Action:         e.Action,
+		Edits:          editsOf(e.Edits),
+		IdempotencyKey: string(e.IdemKey),
+		Columns:        e.Columns,
+		Old:            e.Old,
+		New:            e.New,
 	}
 	if !e.Inherited {
 		entry.Tenant = s.Scope.Tenant()

@@ -17,7 +17,7 @@ import (
 // defaultAttempts is how often a decision runs at most, unless the call has MaxAttempts.
 const defaultAttempts = 3
 
-// A call is one Update, Delete, Insert, Work or Approve, across all its attempts. It keeps the loop:
+// A call is one Update, Delete, Insert, Work, action or Approve, across all its attempts. It keeps the loop:
 // read, decide, commit, and after a conflict, again. Each feature joins that through one field.
 type call struct {
 	db *DB
@@ -176,8 +176,9 @@ func (db *DB) withoutRequestAndClaims(ctx context.Context) context.Context {
 	return claims.Without(db.requests.Without(ctx))
 }
 
-// runOrReplay runs the call's body. If that fails and an earlier send of the same request has
-// committed, it answers with that one's result.
+// runOrReplay runs the call's body. If that fails, the reason may be that the same request has been sent
+// before, so it looks at the call's idempotency key. It answers with the earlier send's result, or with
+// the review in which that waits. It runs the body again only if the key is no longer in the way.
 func (c *call) runOrReplay(ctx context.Context, body func(context.Context) error) error {
 	for {
 		err := body(ctx)
@@ -194,9 +195,12 @@ func (c *call) runOrReplay(ctx context.Context, body func(context.Context) error
 		case found.Replay != nil:
 			return c.replay(ctx, found.Replay)
 		case found.Reserved != nil:
-			if keyIsFree, err := c.replayHeld(ctx, found.Reserved); !keyIsFree {
+			keyIsFree, err := c.replayHeld(ctx, found.Reserved)
+			if !keyIsFree {
 				return err
 			}
+		case found.RunAgain:
+			continue
 		}
 	}
 }

@@ -36,11 +36,14 @@ func AttemptFrom(ctx context.Context) Attempt {
 // can repair its answer rather than start again. In [DB.Work] it is the first Row that had moved.
 // Both are nil in a first attempt. For a delete, proposed is nil.
 func Previous[Row any](ctx context.Context) (seen, proposed *Row) {
-	if d := decisionFrom(ctx); d != nil && d.previous != nil {
-		for _, l := range d.previous.rows {
-			if seen = pointer[Row](l.Table.Clone(l.Seen)); seen != nil {
-				return seen, pointer[Row](l.Table.Clone(l.Proposed))
-			}
+	d := decisionFrom(ctx)
+	if d == nil || d.previous == nil {
+		return nil, nil
+	}
+	for _, moved := range d.previous.rows {
+		seen = pointer[Row](moved.Table.Clone(moved.Seen))
+		if seen != nil { // it is a Row, and existed
+			return seen, pointer[Row](moved.Table.Clone(moved.Proposed))
 		}
 	}
 	return nil, nil

@@ -1,8 +1,9 @@
-// Package occ stops decisions from overwriting each other, in a service that uses sqlc.
+// Package occ is optimistic locking for a service that uses sqlc. It keeps callers that read a row,
+// take their time and then write from overwriting each other.
 //
-// [Table.Update] reads a row, lets a function decide for as long as it needs with
-// no connection held, and commits only if the row is still as it was read. If it
-// is not, the call takes a turn, reads again and decides again.
+// [Table.Update] reads a row, and gives it to your function, the decision. That may take as long as it
+// needs, since no connection is held. The write is then a compare-and-swap on the row's version. If
+// somebody else has been quicker, the call waits for its turn, reads again and decides again.
 //
 //	res, err := orders.Update(ctx, 101, func(ctx context.Context, o *store.Order) error {
 //		if o.Status != "pending" {
@@ -13,10 +14,15 @@
 //	})
 //
 // A [DB] comes from the Open function of a dialect, and a [Table] from the code
-// that `occ adopt` generates. Everything else joins the same commit: idempotency
-// keys ([Idempotent]), the audit trail ([Table.History]), invariants ([Rule]), work
-// across rows ([DB.Work]), tenants ([WithTenant]), a worker's hold on a row
-// ([Table.Claim]) and a person's approval ([RequireApproval]).
+// that `occ adopt` generates. Everything else joins the same commit:
+//
+//   - [Idempotent] gives a call an idempotency key.
+//   - [Table.History] reads the audit trail.
+//   - A [Rule] is an invariant, and an [Effect] runs your queries with each write, as for an outbox.
+//   - [DB.Work] is a unit of work across rows.
+//   - [RequireApproval] holds a write for a person, and an [Action] is a unit of work that they can approve later.
+//   - [Table.Claim] gives a worker a lease on a row, which acts as a fencing token.
+//   - [WithTenant] keeps tenants apart.
 //
 // A write that returns nil is committed, and one that returns [ErrUnknownOutcome]
 // may be. After any other error the write did not happen, and will not unless a person

@@ -93,8 +93,8 @@ func As(actor Actor) Option { return func(o *options) { o.actor = actor } }
 // MaxAttempts limits how often the decision runs. The default is 3.
 func MaxAttempts(n int) Option { return func(o *options) { o.maxAttempts, o.limited = n, true } }
 
-// IfVersion is for a decision that was made elsewhere, on the row at version v. The
-// call makes one attempt and never waits for a turn. If the row is at another
+// IfVersion makes the call a plain compare-and-swap, as If-Match does in HTTP. It is for a decision that
+// was made elsewhere, on the row at version v. The call makes one attempt and never waits for a turn. If the row is at another
 // version it returns a conflict, and does not run the decision.
 func IfVersion(v int64) Option { return func(o *options) { o.hasVersion, o.version = true, v } }
 
@@ -114,14 +114,14 @@ func Idempotent(key string, request any) Option {
 // always give it. It cannot go with [Idempotent].
 func Step(name string) Option { return func(o *options) { o.step = name } }
 
-// Lock makes the call pessimistic: it locks the row, decides once, and commits.
+// Lock makes the call pessimistic, as SELECT … FOR UPDATE does: it locks the row, decides once, and commits.
 // It holds a connection, and on SQLite the whole database, while it decides. It
 // waits for the lock for at most the given time, which may be zero, and then returns
 // [ErrLocked].
 func Lock(wait time.Duration) Option { return func(o *options) { o.locking, o.lockWait = true, wait } }
 
-// TakeTurn makes the call queue for the row before its first decision, rather than
-// after its first conflict. Use it when a wasted decision costs more than a wait. It cannot
+// TakeTurn makes the call wait in the row's queue before its first decision, rather than after its first
+// conflict. A turn is an advisory lock that holds no connection. Use it when a wasted decision costs more than a wait. It cannot
 // go with [Lock] or [IfVersion], or into your transaction.
 func TakeTurn() Option { return func(o *options) { o.turnFirst, o.noTurn = true, false } }
 
@@ -161,7 +161,8 @@ func WaitToClaim() Option { return func(o *options) { o.waitToClaim = true } }
 
 // readOptions sets the options of a call, from its context and from those that it was given.
 func (o *options) readOptions(ctx context.Context, op Op, joined bool, given []Option) error {
-	o.actor, o.maxAttempts = ActorFrom(ctx), defaultAttempts
+	o.actor = ActorFrom(ctx)
+	o.maxAttempts = defaultAttempts
 	for _, option := range given {
 		if option == nil {
 			return failure.Invalid("an Option is nil: leave it out")
@@ -185,9 +186,9 @@ func (o *options) readOptions(ctx context.Context, op Op, joined bool, given []O
 
 // validate refuses options that are wrong, or that do not apply to a call.
 func (o *options) validate(op Op, joined bool) error {
-	one := op == OpUpdate || op == OpDelete
-	decides := one || op == OpWork
-	claims := op == OpClaim
+	ofOneRow := op == OpUpdate || op == OpDelete
+	decides := ofOneRow || op == OpWork
+	isClaim := op == OpClaim
 	neverQueues := o.hasVersion || o.locking || joined
 	hasWriteOption := o.override || o.noTurn || o.step != ""
 	hasClaimOption := o.leaseFor != nil || o.holdFor != nil || o.waitToClaim
@@ -201,13 +202,13 @@ func (o *options) validate(op Op, joined bool) error {
 		{o.leaseFor != nil && (*o.leaseFor < 100*time.Millisecond || *o.leaseFor > time.Hour), "LeaseFor must be from 100 ms to an hour"},
 		{o.holdFor != nil && *o.holdFor <= 0, "HoldFor must be positive"},
 
-		{(o.hasVersion || o.locking) && !one, "IfVersion and Lock apply only to Update and Delete"},
-		{o.dependsOn != nil && (op != OpUpdate || o.locking), "DependsOn applies only to an Update without Lock; a work has Rows.DependsOn"},
+		{(o.hasVersion || o.locking) && !ofOneRow, "IfVersion and Lock apply only to Update and Delete"},
+		{o.dependsOn != nil && (op != OpUpdate || o.locking), "DependsOn applies only to an Update without Lock; in DB.Work, use Rows.DependsOn"},
 		{(o.limited || o.turnFirst) && !decides, "MaxAttempts and TakeTurn apply only to Update, Delete and Work"},
 		{o.turnFirst && neverQueues, "TakeTurn does not apply with IfVersion or Lock, or in your own transaction, which never queue"},
 		{o.keyed && o.step != "", "Step does not apply to a call with a key of its own"},
-		{hasWriteOption && claims, "Override, NoTurn and Step apply only to writes"},
-		{hasClaimOption && !claims, "LeaseFor, HoldFor and WaitToClaim apply only to claims"},
+		{hasWriteOption && isClaim, "Override, NoTurn and Step apply only to writes"},
+		{hasClaimOption && !isClaim, "LeaseFor, HoldFor and WaitToClaim apply only to claims"},
 	} {
 		if misuse.found {
 			return failure.Invalid("%s", misuse.text)

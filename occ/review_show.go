@@ -122,41 +122,60 @@ func columnsOf(t *row.Table, compared []review.Column) []ReviewColumn {
 	return columns
 }
 
-// since returns the writes to a row after the version that was seen.
+// since returns the writes that took a row from the version that its agent saw to the present one,
+// newest first.
 func (db *DB) since(ctx context.Context, s session.Session, ref row.Ref, r *ReviewRow) (since []Entry, _ error) {
 	if r.Version == r.SeenVersion {
 		return nil, nil
 	}
-	h, err := db.historyOf(ctx, s, ref, Page{Limit: int(min(max(r.Version-r.SeenVersion+1, 0), maxPage))})
+	// Each write has raised the version, so the difference bounds their number. It is negative if the row is gone.
+	limit := min(max(r.Version-r.SeenVersion+1, 0), maxPage)
+	h, err := db.historyOf(ctx, s, ref, Page{Limit: int(limit)})
+	if err != nil {
+		return nil, err
+	}
+	reached := r.Version
 	for _, entry := range h.Entries {
-		if entry.VersionAfter == r.SeenVersion {
+		if entry.VersionAfter == r.SeenVersion { // the agent has seen this write
 			break
 		}
 		since = append(since, entry)
-		if entry.VersionBefore != 0 && entry.VersionBefore <= r.SeenVersion {
-			return since, err
+		reached = entry.VersionBefore
+		if reached != 0 && reached <= r.SeenVersion {
+			return since, nil
 		}
 	}
-	// The history does not reach back to what the agent saw.
-	to := r.Version
-	if n := len(since); n > 0 {
-		to = since[n-1].VersionBefore
+	// If the whole history stops short of what the agent saw, writes from outside occ lie between.
+	isWholeHistory := h.Next == "" && ref.Table.Audit
+	if isWholeHistory && reached != r.SeenVersion {
+		seen := Entry{Tenant: s.Scope.Tenant(), Table: r.Table, Key: r.Key, VersionAfter: r.SeenVersion}
+		since = append(since, gap(seen, reached))
 	}
-	if to != r.SeenVersion && h.Next == "" && ref.Table.Audit {
-		since = append(since, gap(Entry{Tenant: s.Scope.Tenant(), Table: r.Table, Key: r.Key, VersionAfter: r.SeenVersion}, to))
-	}
-	return since, err
+	return since, nil
 }
 
 // reviewOf returns a review without its values, and the index of the row that names it.
 func reviewOf(stored *review.Review) (r Review, first int) {
 	r = Review{
-		ID: hex.EncodeToString(stored.ID), State: ReviewState(stored.State), Tenant: stored.Owner().Tenant(),
-		Action: stored.Action, Edits: editsOf(stored.Edits),
-		Held: stored.Held, Rules: stored.Rules, Table: stored.TableName, Key: stored.RowKey, Op: Op(stored.Operation),
-		Actor: Actor{stored.Actor, stored.Model}, Attempts: int(stored.Attempts), Reason: stored.Reason, Override: stored.Override,
-		SeenVersion: stored.SeenVersion, Reviewer: stored.Reviewer, Note: stored.Note,
-		Created: time.UnixMicro(stored.CreatedAt).UTC(), Expires: time.UnixMicro(stored.ExpiresAt).UTC(),
+		ID:          hex.EncodeToString(stored.ID),
+		State:       ReviewState(stored.State),
+		Tenant:      stored.Owner().Tenant(),
+		Held:        stored.Held,
+		Rules:       stored.Rules,
+		Action:      stored.Action,
+		Edits:       editsOf(stored.Edits),
+		Table:       stored.TableName,
+		Key:         stored.RowKey,
+		Op:          Op(stored.Operation),
+		SeenVersion: stored.SeenVersion,
+		Actor:       Actor{stored.Actor, stored.Model},
+		Attempts:    int(stored.Attempts),
+		Reason:      stored.Reason,
+		Override:    stored.Override,
+		Created:     time.UnixMicro(stored.CreatedAt).UTC(),
+		Expires:     time.UnixMicro(stored.ExpiresAt).UTC(),
+		Reviewer:    stored.Reviewer,
+		Note:        stored.Note,
 	}
 	if stored.ClosedAt != 0 {
 		r.Closed = time.UnixMicro(stored.ClosedAt).UTC()

@@ -43,7 +43,8 @@ func (r Rows[Row, Key, DBTX]) one(ctx context.Context, op row.Op, key Key) (*Row
 	found, err := r.work.mention(ctx, op, ref)
 	if err != nil {
 		return nil, err
-	} else if !found[0].IsValid() {
+	}
+	if !found[0].IsValid() {
 		return nil, ref.NotFound()
 	}
 	return pointer[Row](found[0]), nil
@@ -101,10 +102,12 @@ func (r Rows[Row, Key, DBTX]) Delete(ctx context.Context, key Key) error {
 }
 
 // Insert has create run in the commit, as in [Table.Insert]. The row that it returns
-// is zero until create has run, in time for a later [Exec]. A replay leaves it zero.
+// is zero until create has run, in time for a later [Exec]. A replay leaves it zero, and has
+// its key in [WorkResult.Rows].
 func (r Rows[Row, Key, DBTX]) Insert(create func(ctx context.Context, tx DBTX) (Key, error)) *Row {
-	made, ch := new(Row), r.table.insertion(create)
+	made := new(Row)
 	result := reflect.ValueOf(made).Elem()
+	ch := r.table.insertion(create)
 	ch.Inserted = result.Set
 	r.work.mu.Lock()
 	defer r.work.mu.Unlock()

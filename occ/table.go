@@ -23,7 +23,7 @@ type TableConfig[Row any] struct {
 	AuditValues []string
 	// NoAudit turns the audit trail off. A write with no idempotency key then
 	// leaves no trace, so a lost reply is more often [ErrUnknownOutcome]. With Ignore,
-	// a touch is still recorded, since nothing else tells it from a heartbeat.
+	// a touch is still recorded, since nothing else tells it from a write to an ignored column.
 	NoAudit bool
 
 	// TenantColumn names the column that says whose a row is: text, an integer or a UUID.
@@ -32,7 +32,7 @@ type TableConfig[Row any] struct {
 	// Ignore names columns that no decision looks at, such as a heartbeat. A change to
 	// them costs nobody a decision or an approval, unless that writes the same column.
 	Ignore []string
-	// ShareCommits lets the updates of one process and tenant that queue on a row commit
+	// ShareCommits turns on group commit. It lets the updates of one process and tenant that queue on a row commit
 	// in one transaction, and on SQLite those of different rows too. Each still has its own
 	// UPDATE, rules, key, audit entry and result. Leave it off if a hook of the pool gives
 	// callers of one tenant different rights, or if triggers rely on a transaction each.
@@ -96,30 +96,32 @@ func (t *Table[Row, Key, DBTX]) Get(ctx context.Context, key Key) (Row, error) {
 }
 
 // Find runs your own query for rows, under [Config.Settings], and leaves out any that are
-// another tenant's. The query runs again after a passing failure, so it should only read.
+// another tenant's. The query runs again after a transient error, so it should only read.
 // A connection may be held while it runs, so it must use tx, and not the pool.
 func (t *Table[Row, Key, DBTX]) Find(ctx context.Context, query func(ctx context.Context, tx DBTX) ([]Row, error)) (rows []Row, _ error) {
 	s, err := t.db.rowSession(ctx)
-	if err == nil {
-		err = s.RequireTenant(t.def)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = s.Do(ctx, driver.Read, func(txn *session.Txn) error {
-			txn.Use(t.def)
-			return txn.RunUserCode(nil, func(tx any) (err error) {
-				rows, err = query(ctx, tx.(DBTX))
-				return err
-			})
+	if err := s.RequireTenant(t.def); err != nil {
+		return nil, err
+	}
+	err = s.Do(ctx, driver.Read, func(txn *session.Txn) error {
+		txn.Use(t.def)
+		return txn.RunUserCode(nil, func(tx any) (err error) {
+			rows, err = query(ctx, tx.(DBTX))
+			return err
 		})
-	}
+	})
 	if err != nil {
 		return nil, failure.UnwrapUserError(err)
 	}
-	return slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return !s.Sees(t.def, reflect.ValueOf(&r).Elem()) }), nil
+	isAnotherTenants := func(r Row) bool { return !s.Sees(t.def, reflect.ValueOf(&r).Elem()) }
+	return slices.DeleteFunc(slices.Clone(rows), isAnotherTenants), nil
 }
 
-// Update reads a row, lets decide change it, and commits the columns that changed,
-// if nobody else has written the row meanwhile. If somebody has, it reads and
+// Update is a read-modify-write under optimistic locking. It reads a row, lets decide change it, and
+// commits the columns that changed, if nobody else has written the row meanwhile. If somebody has, it reads and
 // decides again, up to [MaxAttempts], and then returns [ErrConflict].
 //
 // No connection is held while decide runs. It may run more than once, so it should

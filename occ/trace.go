@@ -81,7 +81,8 @@ func (c *call) inAttemptSpan(ctx context.Context, body func(context.Context) err
 	outcome = c.outcome(err)
 	if err == idempotency.ErrKeyTaken { //nolint:errorlint // this call's own, not a nested one's
 		outcome = OutcomeReplayed
-	} else if outcome == OutcomeConflict {
+	}
+	if outcome == OutcomeConflict {
 		c.db.config.Logger.LogAttrs(ctx, slog.LevelDebug, "occ: conflict", c.attrs()...)
 	}
 	return err

@@ -25,25 +25,31 @@ func (c *call) update(ctx context.Context, fn decider) error {
 		return c.updateLocked(ctx, wanted, fn)
 	}
 	return c.retry(ctx, func(ctx context.Context, previous *conflict) error {
-		ch, err := c.turns.Read(ctx, wanted)
-		if err != nil {
-			return err
-		}
-		d, refusal := c.propose(ctx, &ch, previous, fn)
-		switch {
-		case d == nil: // no decision has run
-			err = refusal
-		case refusal == nil && ch.Writes():
-			err = c.turns.GiveWay(ctx, &ch)
-		default:
-			err = c.confirmRead(ctx, &ch, refusal)
-		}
-		if err != nil {
-			return err
-		}
-		_, err = c.commit(ctx, d, ch)
-		return err
+		return c.attemptUpdate(ctx, wanted, previous, fn)
 	})
+}
+
+// attemptUpdate reads, decides and commits once. Previous is the conflict of the attempt before, or nil.
+func (c *call) attemptUpdate(ctx context.Context, wanted row.Change, previous *conflict, fn decider) error {
+	ch, err := c.turns.Read(ctx, wanted)
+	if err != nil {
+		return err
+	}
+	d, refusal := c.propose(ctx, &ch, previous, fn)
+	if d == nil { // no decision has run
+		return refusal
+	}
+	if refusal == nil && ch.Writes() {
+		err = c.turns.GiveWay(ctx, &ch)
+	} else {
+		err = c.confirmRead(ctx, &ch, refusal)
+	}
+	if err != nil {
+		return err
+	}
+	// A decision that has changed nothing still commits, if it has a key to store or a lease to check.
+	_, err = c.commit(ctx, d, ch)
+	return err
 }
 
 // loneChange returns the change that an Update or a Delete is to make, before its row is read.
@@ -124,8 +130,9 @@ func (c *call) confirmRead(ctx context.Context, ch *row.Change, refusal error) e
 	if !stored {
 		return &conflict{call: c, rows: []commit.Conflict{{Change: *ch}}}
 	}
-	// One read is one state. But if the row is a guard, the decision may have listed the rows that
-	// it guards as well, and those go with it only if it has not been touched meanwhile.
+	// A decision on one row needs no check, since the row was current when it was read. But if the row is
+	// a guard, such as an order, the decision may have queried the order's items too. Those belong
+	// to the same moment only if the order's version is still the same.
 	mayBeGuard := c.db.hasGuards.Load() && !c.hasVersion && !c.session.Joined
 	if !mayBeGuard {
 		return refusal

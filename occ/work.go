@@ -59,7 +59,7 @@ type lookup struct {
 	item *item // nil if the work has failed, or the row is hidden from it
 }
 
-// Work is [Table.Update] for any number of rows. Decide reads and changes them
+// Work runs a unit of work: it is [Table.Update] for any number of rows. Decide reads and changes them
 // through w, with no transaction open. Its writes then commit together, if no row
 // that it read has changed, and otherwise it runs again.
 //
@@ -99,18 +99,26 @@ func (w *Work) attempt(ctx context.Context, decide func(context.Context, *Work) 
 		return err
 	}
 	d, refusal := c.decide(ctx, w.previous, w.previous.changedColumns(), func(ctx context.Context) error { return decide(ctx, w) })
-	err := w.close()
-	switch {
-	case err != nil:
-	case refusal != nil:
-		err = cmp.Or(w.verify(ctx), refusal)
-	default:
-		err = w.commit(ctx, d)
-	}
+	err := w.finish(ctx, d, refusal)
 	if lost := c.conflictIn(err); lost != nil {
 		lost.read = w.changes()
 	}
 	return err
+}
+
+// finish acts on a decision that has returned, with a refusal or with nil.
+func (w *Work) finish(ctx context.Context, d *decision, refusal error) error {
+	if err := w.close(); err != nil {
+		return err
+	}
+	if refusal == nil {
+		return w.commit(ctx, d)
+	}
+	// The rows were read one after another. A refusal stands only if they were all current at one time.
+	if err := w.verify(ctx); err != nil {
+		return err
+	}
+	return refusal
 }
 
 // close ends the decision's use of the work, and returns its first failure.

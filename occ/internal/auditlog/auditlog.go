@@ -7,12 +7,9 @@ import (
 	"encoding/json"
 	"iter"
 	"math"
-	"reflect"
 	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/apijson"
-	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
@@ -41,72 +38,6 @@ type Details struct {
 	// Under row security, Key finds the row again, and SettingsHash says who has written it.
 	Key          json.RawMessage `json:"key,omitempty"`
 	SettingsHash []byte          `json:"audience,omitempty"`
-}
-
-// Record returns the entry of a change that has left its row as stored.
-func Record(s session.Session, a *row.Author, ch *row.Change, stored reflect.Value) driver.Entry {
-	t, scope := ch.Table, s.Owning(ch.Table, cmp.Or(stored, ch.Seen)).Scope
-	e := driver.Entry{
-		TableName: scope.Text(t.Name), RowKey: ch.Text, Operation: string(ch.Op),
-		VersionBefore: t.Version(ch.Seen), VersionAfter: t.Version(stored),
-		Actor: scope.Text(a.Actor), Model: a.Model, Reviewer: a.Reviewer, Overridden: a.Override,
-		Attempts: int64(a.Attempts), Reason: dbformat.CleanText(a.Reason),
-	}
-	// What triggers did is listed where it is audited, or where a version may be passed over.
-	columns := ch.Columns
-	if len(t.Ignore)+len(t.AuditValues) > 0 {
-		columns = slices.DeleteFunc(t.Diff(ch.Seen, stored), func(i int) bool { return len(t.Ignore) == 0 && !slices.Contains(t.AuditValues, i) })
-		columns = slices.Compact(slices.Sorted(slices.Values(append(columns, ch.Columns...))))
-	}
-	if len(columns) > 0 {
-		e.Changed = marshal(t.Names(columns))
-	}
-	if ch.Touches && ch.Op == row.Update && t.Ignores(columns...) { // or it would pass for a heartbeat
-		e.Operation = string(row.Touch)
-	}
-	d := Details{Old: audited(ch, columns, ch.Seen), New: audited(ch, columns, stored), Action: a.Action, Edits: a.Edits}
-	if tenancy.Unscoped(e.Actor) != a.Actor {
-		d.Author = a.Actor
-	}
-	if t.Catalog.HasRowSecurity {
-		d.Key, _ = ch.EncodeKey() // without it, the entry is only hidden from more callers
-		d.SettingsHash = s.SettingsHash()
-	}
-	d.Touch = ch.GuardsOthers && e.Operation == string(row.Update)
-	if !reflect.ValueOf(d).IsZero() {
-		e.ChangedValues = marshal(d)
-	}
-	return e
-}
-
-// audited returns the values to record from one side of a change.
-func audited(ch *row.Change, columns []int, side reflect.Value) (values map[string]json.RawMessage) {
-	if !side.IsValid() {
-		return nil
-	}
-	ofWholeRow := ch.Op == row.Insert || ch.Op == row.Delete
-	for _, i := range ch.Table.AuditValues {
-		if !ofWholeRow && !slices.Contains(columns, i) {
-			continue
-		}
-		column := ch.Table.Columns[i]
-		data, err := apijson.Marshal(side.Field(i).Interface(), column.JSON)
-		if err != nil {
-			data = []byte(marshal(err.Error()))
-		}
-		if values == nil {
-			values = map[string]json.RawMessage{}
-		}
-		values[column.Name] = data
-	}
-	return values
-}
-
-// marshal is for values whose types cannot fail to marshal. It leaves <, > and & as they are:
-// their escapes would make an entry of HTML up to six times as large.
-func marshal(v any) string {
-	data, _ := apijson.Encode(v)
-	return string(data)
 }
 
 // Latest is the From of a query for the newest entries.
@@ -151,46 +82,61 @@ func Summaries(ctx context.Context, s session.Session, ref row.Ref, from int64, 
 	return tenancy.EntryList[driver.EntrySummary]{Read: read, IDs: ids, WithNotices: true}.Merged(s.Caller, q)
 }
 
-// Backward yields the stubs of all of a row's entries, newest first, up to the first error.
+// Backward yields the summaries of all of a row's entries, newest first, up to the first error.
 func Backward(ctx context.Context, s session.Session, ref row.Ref) iter.Seq2[driver.EntrySummary, error] {
-	const page = 100
+	const pageSize = 100
 	return func(yield func(driver.EntrySummary, error) bool) {
-		for from := int64(Latest); ; {
-			stubs, err := Summaries(ctx, s, ref, from, page)
+		from := int64(Latest)
+		for {
+			page, err := Summaries(ctx, s, ref, from, pageSize)
 			if err != nil {
 				yield(driver.EntrySummary{}, err)
 				return
 			}
-			for _, e := range stubs {
+			for _, e := range page {
 				if !yield(e, nil) {
 					return
 				}
 			}
-			if len(stubs) < page {
+			if len(page) < pageSize {
 				return
 			}
-			from = stubs[page-1].ID - 1
+			from = page[pageSize-1].ID - 1
 		}
 	}
 }
 
-// Winner returns the entry that made a version of a row, if that is one of the latest.
+// Winner returns the entry of the write that made a version of a row, or nil if that is not among the
+// row's latest entries. Version 0 is the delete.
 func Winner(ctx context.Context, s session.Session, ref row.Ref, version int64) (*Entry, error) {
+	id, found, err := findWinner(ctx, s, ref, version)
+	if !found {
+		return nil, err
+	}
+	entries, err := Entries(ctx, s, driver.EntryQuery{Table: ref.Table.Name, RowKey: ref.Text, From: id, Limit: 1})
+	if len(entries) == 0 || entries[0].ID != id { // it has just been pruned
+		return nil, err
+	}
+	return &entries[0], nil
+}
+
+// findWinner returns the id of Winner's entry. That is usually the newest, so it looks there first.
+func findWinner(ctx context.Context, s session.Session, ref row.Ref, version int64) (id int64, found bool, _ error) {
 	for _, limit := range []int{1, 100} {
-		stubs, err := Summaries(ctx, s, ref, Latest, limit)
-		if at := slices.IndexFunc(stubs, func(e driver.EntrySummary) bool { return e.VersionAfter == version }); at >= 0 {
-			if slices.ContainsFunc(stubs[:at], beginsOrEnds) { // it may be of an earlier row, and somebody else's
-				return nil, nil
-			}
-			entries, err := Entries(ctx, s, driver.EntryQuery{Table: ref.Table.Name, RowKey: ref.Text, From: stubs[at].ID, Limit: 1})
-			if len(entries) == 0 || entries[0].ID != stubs[at].ID {
-				return nil, err
-			}
-			return &entries[0], nil
+		latest, err := Summaries(ctx, s, ref, Latest, limit)
+		if len(latest) == 0 {
+			return 0, false, err
 		}
-		if len(stubs) == 0 || stubs[0].VersionAfter != 0 && stubs[0].VersionAfter < version {
-			return nil, err
+		at := slices.IndexFunc(latest, func(e driver.EntrySummary) bool { return e.VersionAfter == version })
+		if at >= 0 {
+			// If the key has been used again since, the entry may be of an earlier row, and another tenant's.
+			return latest[at].ID, !slices.ContainsFunc(latest[:at], beginsOrEnds), nil
+		}
+		newest := latest[0].VersionAfter
+		madeByPlainSQL := newest != 0 && newest < version
+		if madeByPlainSQL {
+			break
 		}
 	}
-	return nil, nil
+	return 0, false, nil
 }

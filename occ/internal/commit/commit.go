@@ -120,39 +120,48 @@ func (j *job) sendOnce(restarts *int) error {
 	case x.plan.oneStatement:
 		return x.sendOneStatement()
 	}
-	err := j.session.Try(j.ctx, x.plan.mode, func(t *session.Txn) error {
-		for ; ; *restarts++ {
-			err := run(t, j.last)
-			if !isRestart(err) || !j.last.hasSavepoint || *restarts >= maxRestarts {
-				return err
-			}
-			if err := t.RollBackTo(writesSavepoint); err != nil {
-				return err
-			}
-			at := j.situation()
-			at.holdsLocks = true
-			if j.begin(at).plan.path == sendNothing {
-				return nil
-			}
-		}
-	})
+	err := j.session.Try(j.ctx, x.plan.mode, func(t *session.Txn) error { return j.runWithRestarts(t, restarts) })
 	return j.last.preferViolation(err)
 }
 
-// finish turns the result of a send, which came at the given time or just now, into an outcome. It sends again
-// after a deadlock or the like, and finds out about a commit whose reply was lost.
+// runWithRestarts runs the job's steps in an open transaction. After a restart it goes back to the
+// savepoint, if there is one, and runs them again under the locks that it has.
+func (j *job) runWithRestarts(t *session.Txn, restarts *int) error {
+	for {
+		err := run(t, j.last)
+		canRestartHere := isRestart(err) && j.last.hasSavepoint && *restarts < maxRestarts
+		if !canRestartHere {
+			return err
+		}
+		*restarts++
+		if err := t.RollBackTo(writesSavepoint); err != nil {
+			return err
+		}
+		at := j.situation()
+		at.holdsLocks = true
+		next := j.begin(at)
+		if next.plan.path == sendNothing {
+			return nil
+		}
+	}
+}
+
+// finish turns the result of a send into an outcome. It sends again after a deadlock or the like, and finds
+// out about a commit whose reply was lost. Since is when that result came, or zero for just now.
 func (j *job) finish(err error, since time.Time) Outcome {
 	err = j.session.Retry(j.ctx, since, err, j.send)
 	if failure.InDoubt(err) {
 		err = j.resolve(err)
 	}
-	if err == nil && j.known.statementRejected { // so not for a value, but for what a trigger does
+	if err != nil {
+		return outcomeOf(err)
+	}
+	// A transaction has committed what the one statement could not. So the values were good, and it is
+	// a trigger that does more than that statement allows.
+	if j.known.statementRejected {
 		j.Changes[0].Table.NeedsTransaction.Store(true)
 	}
-	if err == nil {
-		return Outcome{Verdict: Committed, Results: j.last.results}
-	}
-	return outcomeOf(err)
+	return Outcome{Verdict: Committed, Results: j.last.results}
 }
 
 // outcomeOf returns the outcome of a unit that has not committed.

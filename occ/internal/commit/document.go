@@ -115,37 +115,45 @@ func documentsAtRisk(t *session.Txn, ch *row.Change) (documents []storedDocument
 	return documents, nil
 }
 
-// restore puts back what such an update has dropped from them.
+// restore puts back the members that such an update has dropped from those documents.
 func (x *transaction) restore(t *session.Txn, ref row.Ref, documents []storedDocument) error {
-	for _, was := range documents {
-		i := was.column
-		written, err := t.ReadText(i, ref)
-		if err != nil {
+	for _, before := range documents {
+		if err := x.restoreDocument(t, ref, before); err != nil {
 			return err
 		}
-		whole, err := jsondoc.Restore(was.json, written[0], ref.Table.Spec.Types[i])
-		if err != nil {
-			return unmergeable(ref, i, err)
-		}
-		if whole == nil {
-			continue
-		}
-		meant, err := t.Get(x.ctx, ref, driver.Statement{})
-		if err != nil || !meant.IsValid() {
-			return err
-		}
-		t.WriteDocument(ref, meant, i, whole)
-		if err := t.Flush(); err != nil {
-			return err
-		}
-		// The service's own get may know more of the document than the type shows.
-		got, err := t.Get(x.ctx, ref, driver.Statement{})
-		if err != nil || !got.IsValid() {
-			return err
-		}
-		if !jsondoc.Alike(got.Field(i), meant.Field(i)) {
-			t.WriteDocument(ref, got, i, written[0])
-		}
+	}
+	return nil
+}
+
+func (x *transaction) restoreDocument(t *session.Txn, ref row.Ref, before storedDocument) error {
+	column := before.column
+	written, err := t.ReadText(column, ref)
+	if err != nil {
+		return err
+	}
+	whole, err := jsondoc.Restore(before.json, written[0], ref.Table.Spec.Types[column])
+	if err != nil {
+		return unmergeable(ref, column, err)
+	}
+	if whole == nil { // nothing was dropped
+		return nil
+	}
+
+	asWritten, err := t.Get(x.ctx, ref, driver.Statement{})
+	if err != nil || !asWritten.IsValid() {
+		return err
+	}
+	t.WriteDocument(ref, asWritten, column, whole)
+	if err := t.Flush(); err != nil {
+		return err
+	}
+	asRestored, err := t.Get(x.ctx, ref, driver.Statement{})
+	if err != nil || !asRestored.IsValid() {
+		return err
+	}
+	// If the service's own get sees a difference, it does know those members, and they were dropped on purpose.
+	if !jsondoc.Alike(asRestored.Field(column), asWritten.Field(column)) {
+		t.WriteDocument(ref, asRestored, column, written[0])
 	}
 	return nil
 }

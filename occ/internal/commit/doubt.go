@@ -11,8 +11,9 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// resolve finds out what became of a transaction whose reply was lost. It keeps at that for as long
-// as a write is retried, and for a second past the end of the caller's context.
+// resolve finds out what became of a transaction whose reply was lost. It returns nil once the unit is
+// known to have committed, a refusal once it is known not to, and otherwise an Unknown outcome. It keeps
+// at that for as long as a write is retried, and for a second past the end of the caller's context.
 //
 // To look is not enough: the commit may still be on its way, and arrive after the look. So it is
 // sent again. At most one of the tries can commit, and once another has, or the row has moved on,
@@ -20,42 +21,88 @@ import (
 func (j *job) resolve(cause error) error {
 	ctx, cancel := session.Detached(j.ctx, session.RetryFor)
 	defer cancel()
-	hurried := *j.Unit
-	hurried.RespectsQueues = false
-	j.Unit, j.ctx, j.inDoubt = &hurried, ctx, true
+	j.ctx = ctx
+	j.inDoubt = true
+	j.stopRespectingQueues()
 
-	unanswered := []*transaction{j.last}
 	unknown := &Outcome{Verdict: Unknown, Err: cause}
-	var refusal error // the answer to a try, if sending again will not change it
+	d := &doubt{job: j, unanswered: []*transaction{j.last}}
 	for failures := 1; ; failures++ {
-		committed, version, err := j.findCommitted(unanswered)
-		switch {
-		case outcomeIn(err) != nil: // another caller has the key
-			return err
-		case err != nil: // look again
-		case committed != nil:
-			j.last = committed
-			committed.recoverStoredRow(version)
+		found, err := d.lookAndResend()
+		switch found {
+		case hasCommitted:
 			return nil
-		case refusal != nil && j.leavesTrace() && rulesOutOtherTries(refusal):
-			return refusal
-		case refusal != nil:
+		case hasFailed:
+			return err
+		case cannotTell:
 			return unknown
-		default:
-			switch err := j.send(); {
-			case err == nil:
-				return nil
-			case failure.InDoubt(err):
-				unanswered = append(unanswered, j.last)
-			case !failure.IsTransient(err):
-				refusal = err
-				continue
-			}
 		}
 		if session.Backoff.Wait(ctx, failures) != nil {
 			return unknown
 		}
 	}
+}
+
+// stopRespectingQueues lets the job go ahead of calls that queue on its guards. It may already have
+// committed, so it cannot be told to wait for them.
+func (j *job) stopRespectingQueues() {
+	unit := *j.Unit
+	unit.RespectsQueues = false
+	j.Unit = &unit
+}
+
+// A doubt is a job of which some tries may have committed.
+type doubt struct {
+	*job
+	// unanswered lists the tries whose replies were lost.
+	unanswered []*transaction
+	// refusal is the answer to a later try, once there is one that sending again will not change.
+	refusal error
+}
+
+// A resolution is what one round of a doubt has found.
+type resolution int
+
+const (
+	notKnownYet resolution = iota
+	hasCommitted
+	hasFailed
+	cannotTell
+)
+
+// lookAndResend is one round: it looks for a try that has committed and, if there is none, sends
+// another. The error goes with hasFailed.
+func (d *doubt) lookAndResend() (resolution, error) {
+	committed, version, err := d.findCommitted(d.unanswered)
+	anotherCallerHasKey := outcomeIn(err) != nil
+	switch {
+	case anotherCallerHasKey:
+		return hasFailed, err
+	case err != nil:
+		return notKnownYet, nil
+	case committed != nil:
+		d.last = committed
+		committed.recoverStoredRow(version)
+		return hasCommitted, nil
+	case d.refusal != nil && d.leavesTrace() && rulesOutOtherTries(d.refusal):
+		return hasFailed, d.refusal
+	case d.refusal != nil:
+		return cannotTell, nil
+	}
+
+	err = d.send()
+	switch {
+	case err == nil:
+		return hasCommitted, nil
+	case failure.InDoubt(err):
+		d.unanswered = append(d.unanswered, d.last)
+		return notKnownYet, nil
+	case failure.IsTransient(err):
+		return notKnownYet, nil
+	}
+	// It may have been refused because an earlier try has just committed, so look once more.
+	d.refusal = err
+	return d.lookAndResend()
 }
 
 // rulesOutOtherTries reports whether a refusal proves that no other try can still commit: a row has
@@ -91,7 +138,7 @@ func withID(tries []*transaction, id []byte) *transaction {
 }
 
 func (j *job) findByKey(s session.Session, tries []*transaction) (*transaction, int64, error) {
-	stored, err := session.Find(j.ctx, s, func(store driver.Store) (driver.Key, error) { return store.GetKey(j.ctx, j.key.Stored) })
+	stored, err := s.FindKey(j.ctx, j.key.Stored)
 	if stored == nil {
 		return nil, 0, err
 	}

@@ -17,14 +17,14 @@ import (
 
 // A guardedRow is a guard, and one of the transaction's rows that it guards.
 type guardedRow struct {
-	guard, guarded row.Ref
+	guard, row row.Ref
 	// current is the guard after the transaction's writes, if that has been read.
 	current reflect.Value
 }
 
-// touchGuards raises the version of each guard that the commit has not written anyway: those of
-// the rows as they were, and as they are stored. It follows each readBack, and ends the
-// transaction if that, or a guard, calls for a restart.
+// touchGuards raises the version of each guard that the commit has not written anyway. A write can move
+// a row from one guard to another, so those are the guards of each row as it was and as it is stored.
+// It follows each readBack, and ends the transaction if that, or a guard, calls for a restart.
 func (x *transaction) touchGuards(t *session.Txn) error {
 	if !x.hasGuardedRule() {
 		t.Then(x.pendingRestart)
@@ -33,15 +33,15 @@ func (x *transaction) touchGuards(t *session.Txn) error {
 	if err := t.Flush(); err != nil {
 		return err
 	}
-	guardings := x.findGuards()
-	if err := x.pendingRestart(); err != nil || len(guardings) == 0 {
+	guarded := x.findGuards()
+	if err := x.pendingRestart(); err != nil || len(guarded) == 0 {
 		return err
 	}
 	written := x.writtenRows()
-	if err := x.lockGuards(t, guardings, written); err != nil {
+	if err := x.lockGuards(t, guarded, written); err != nil {
 		return err
 	}
-	touches, err := x.touchesOf(t, guardings, written)
+	touches, err := x.touchesOf(t, guarded, written)
 	if err != nil {
 		return err
 	}
@@ -58,11 +58,13 @@ func (x *transaction) touchGuards(t *session.Txn) error {
 		}
 	}
 	x.readBack(t)
-	return x.touchGuards(t) // of a guard that turns out to have changed
+	// Reading back may show that a trigger has changed a guard, which may have guards of its own.
+	return x.touchGuards(t)
 }
 
-// findGuards returns the guards that are yet to be seen to.
-func (x *transaction) findGuards() (guardings []guardedRow) {
+// findGuards returns the guards of the written rows that have not been dealt with yet. It notes each
+// that was not known when the locks were taken, for the next transaction to lock in the right order.
+func (x *transaction) findGuards() (guarded []guardedRow) {
 	known := map[row.ID]bool{}
 	for _, guard := range x.known.guards {
 		known[guard.ID] = true
@@ -80,7 +82,7 @@ func (x *transaction) findGuards() (guardings []guardedRow) {
 			if x.guardsDone[guard.ID] {
 				continue
 			}
-			guardings = append(guardings, guardedRow{guard: guard, guarded: r.Ref})
+			guarded = append(guarded, guardedRow{guard: guard, row: r.Ref})
 			if known[guard.ID] || x.locks[guard.ID] != nil {
 				continue
 			}
@@ -88,12 +90,13 @@ func (x *transaction) findGuards() (guardings []guardedRow) {
 			// transaction locks it in its place.
 			known[guard.ID] = true
 			x.known.guards = append(x.known.guards, guard)
-			if r.Table.Catalog.HasTriggers && len(guard.Table.Rules) > 0 && guard.ID != r.ID {
+			triggerMayHaveWrittenGuard := r.Table.Catalog.HasTriggers && guard.ID != r.ID
+			if triggerMayHaveWrittenGuard && len(guard.Table.Rules) > 0 {
 				x.pending = lateGuard
 			}
 		}
 	}
-	return guardings
+	return guarded
 }
 
 // writtenRows returns the rows whose version the transaction has raised.
@@ -110,9 +113,9 @@ func (x *transaction) writtenRows() map[row.ID]bool {
 
 // lockGuards locks the guards that have not been written. One that was locked before the writes
 // is read again, since a trigger may have changed it.
-func (x *transaction) lockGuards(t *session.Txn, guardings []guardedRow, written map[row.ID]bool) error {
+func (x *transaction) lockGuards(t *session.Txn, guarded []guardedRow, written map[row.ID]bool) error {
 	var unwritten []row.Ref
-	for _, g := range guardings {
+	for _, g := range guarded {
 		if !written[g.guard.ID] {
 			unwritten = append(unwritten, g.guard)
 		}
@@ -121,22 +124,22 @@ func (x *transaction) lockGuards(t *session.Txn, guardings []guardedRow, written
 		return err
 	}
 	reread := map[row.ID]bool{}
-	for i, g := range guardings {
+	for i, g := range guarded {
 		id := g.guard.ID
 		if !written[id] && !reread[id] && x.locks[id].found.IsValid() {
 			reread[id] = true
-			t.Read(g.guard, driver.Statement{}, &guardings[i].current)
+			t.Read(g.guard, driver.Statement{}, &guarded[i].current)
 		}
 	}
 	return x.awaitLocks(t, x.queueLocks(t))
 }
 
 // touchesOf returns one touch for each guard that needs it. A guard that does not exist is a violation.
-func (x *transaction) touchesOf(t *session.Txn, guardings []guardedRow, written map[row.ID]bool) (touches []Result, _ error) {
+func (x *transaction) touchesOf(t *session.Txn, guarded []guardedRow, written map[row.ID]bool) (touches []Result, _ error) {
 	if x.guardsDone == nil {
 		x.guardsDone = map[row.ID]bool{}
 	}
-	for _, g := range guardings {
+	for _, g := range guarded {
 		guard := g.guard
 		if x.guardsDone[guard.ID] {
 			continue
@@ -145,7 +148,7 @@ func (x *transaction) touchesOf(t *session.Txn, guardings []guardedRow, written 
 		if !written[guard.ID] {
 			locked := x.locks[guard.ID].found
 			if !locked.IsValid() {
-				x.violations = append(x.violations, Violation{g.guarded, "guard", fmt.Errorf("its guard, %s, does not exist", guard)})
+				x.violations = append(x.violations, Violation{g.row, "guard", fmt.Errorf("its guard, %s, does not exist", guard)})
 				continue
 			}
 			guard = guard.WithStoredKey(locked) // under its key as it is stored, it may be a row that is written

@@ -24,7 +24,8 @@ type insertRun struct {
 	rows int
 }
 
-// insert runs the function of the nth change, and reads the row that it has added.
+// insert runs the function of the nth change, and reads the row that it has added. If the function's
+// key is not yet proven to be that of a new row, it leaves a restart pending, and is called again for the probe.
 func (x *transaction) insert(t *session.Txn, n int) error {
 	r := &x.results[n]
 	table := r.Table
@@ -48,19 +49,20 @@ func (x *transaction) insert(t *session.Txn, n int) error {
 	r.Ref = table.Ref(key)
 	r.keyIsSerial = insertion.Serial && !insertion.KeyGiven
 
-	shown := !table.Catalog.IgnoresConflicts && r.HasKey(insertion.NewKey)
+	// On a table that ignores conflicts, an INSERT may show the key of a row that was there before.
+	statementShowedKey := !table.Catalog.IgnoresConflicts && r.HasKey(insertion.NewKey)
 	passedProbe := probing && !earlierKeyTaken
 	switch {
 	case insertion.Rows > 1:
 		return failure.Invalid("the function of an insert added %d rows to %s, of which the rules would judge only one: "+
 			"use one Insert for each row, in a Work", insertion.Rows, table.Name)
-	case shown:
-	case earlierKeyTaken && earlier.key.ID == r.ID:
+	case statementShowedKey: // so the key is proven
+	case earlierKeyTaken && earlier.key.ID == r.ID: // twice, it has returned the key of a row that exists without it
 		return errNotInserted(r.Ref)
-	case passedProbe && insertion.Rows < earlier.rows: // a rival's row has come meanwhile
+	case passedProbe && insertion.Rows < earlier.rows: // it has inserted nothing this time, so a rival has made the row meanwhile
 		return errNotInserted(r.Ref)
-	case passedProbe:
-	default: // the first run, or a rival has taken the key that the last run gave up
+	case passedProbe: // the last run's row went with the rollback, so the function does return its own row's key
+	default: // it needs a probe: this is the first run, or a rival has taken the key that the last one gave up
 		x.known.noteUnproven(n, insertRun{key: r.Ref, rows: insertion.Rows})
 		x.pending = unprovenInsert
 	}
@@ -112,7 +114,7 @@ func (x *transaction) readNewRow(t *session.Txn, r *Result) {
 	t.Read(r.Ref, driver.Statement{}, &stored)
 	t.Then(func() error {
 		if !stored.IsValid() {
-			return failure.Invalid("an insert into %s gave a key that no row has, or that of a row which is not the tenant's own: "+
+			return failure.Invalid("the function of an insert into %s returned a key that is not in the table, or that of another tenant's row: "+
 				"have it insert one row, and return that row's key", r.Table.Name)
 		}
 		r.Ref = r.WithStoredKey(stored)

@@ -62,14 +62,16 @@ func (x *transaction) restsOn(previous *transaction) bool {
 // wantRows notes the lock that each change needs.
 func (x *transaction) wantRows(t *session.Txn) {
 	readLock := driver.Shared
-	// On a cluster, a row that was read gets pinned. And any row may turn out to be a new row's guard.
+	// A shared lock will not do for a row that is only read, if the commit may write it all the same:
+	// on a cluster, to add it to the write set, or because it turns out to be a new row's guard.
 	insertsGuardedRow := x.any(func(r *Result) bool { return r.Op == row.Insert && r.Table.Guarded() })
 	if t.Traits.MultiPrimary || insertsGuardedRow {
 		readLock = driver.Exclusive
 	}
 	for i := range x.results {
-		switch r := &x.results[i]; {
-		case r.Run != nil:
+		r := &x.results[i]
+		switch {
+		case r.Run != nil: // an insert or an exec has no row yet
 		case !r.Seen.IsValid() && r.Table.Tenant >= 0: // it may be another tenant's, which must not be waited for
 			x.want(r.Ref, driver.NoLock)
 		case r.Op == row.Read:
@@ -181,10 +183,12 @@ func (x *transaction) checkAll(log *session.Session) error {
 }
 
 // check asks whether a change is still valid on its row under the lock, and moves it onto that row
-// if it can be merged. Log is nil if the write has been sent already.
+// if it can be merged. Log is where to read the audit log, which a merge needs. It is nil if the write
+// has been sent together with the lock, since it is then too late to merge in this transaction.
 func (x *transaction) check(log *session.Session, r *Result, locked reflect.Value) error {
 	alreadySent := log == nil
-	// What has changed the row may be an earlier try at this very commit. Only a key would tell.
+	// After a lost reply, what has changed the row may be an earlier try at this very commit. To merge
+	// with that would apply the decision twice, unless a key prevents it.
 	mayMerge := x.key != nil || !x.inDoubt
 	if !mayMerge {
 		log = nil
@@ -194,17 +198,19 @@ func (x *transaction) check(log *session.Session, r *Result, locked reflect.Valu
 	case err != nil:
 		return err
 	case answer.Verdict == validity.Unchanged:
-		if r.Basis == row.Speculative {
+		if r.Basis == row.Speculative { // which may differ from the stored row in ignored columns
 			r.Rebase(locked)
 		}
 		return nil
 	case answer.Verdict == validity.Mergeable:
-		x.ensureKey()
+		x.ensureKey() // the version that was read no longer keeps a second send from committing
 		r.Rebase(locked)
 		return nil
-	case alreadySent && answer.Verdict == validity.NeedsLog && mayMerge:
-		return x.known.restartInSequence(rowMoved)
-	case alreadySent && !locked.IsValid(): // it may be there all the same: see session.Txn.Relock
+	}
+
+	mightMerge := answer.Verdict == validity.NeedsLog && mayMerge
+	lockMayHaveMissedRow := !locked.IsValid() // see session.Txn.Relock
+	if alreadySent && (mightMerge || lockMayHaveMissedRow) {
 		return x.known.restartInSequence(rowMoved)
 	}
 	return stale(Conflict{r.Change, locked})

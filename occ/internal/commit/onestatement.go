@@ -25,7 +25,8 @@ func (x *transaction) sendOneStatement() error {
 		})
 		return nil
 	})
-	switch fault := failure.FaultOf(err); {
+	fault := failure.FaultOf(err)
+	switch {
 	case fault == driver.Rejected: // by the database, or by the statement's own check
 		x.known.statementRejected = true
 		return x.known.restartInSequence(statementFailed)

@@ -23,6 +23,7 @@ func (x *transaction) readBack(t *session.Txn) {
 	for n := range x.results {
 		switch {
 		case !needsReadBack(t, &x.results[n]):
+			continue
 		case trustReturned:
 			t.Then(func() error { return x.noteStored(n, x.results[n].Stored) })
 		default:

@@ -16,7 +16,8 @@ import (
 func (x *transaction) writeRows(t *session.Txn) error {
 	for n := range x.results {
 		var err error
-		switch r := &x.results[n]; {
+		r := &x.results[n]
+		switch {
 		case r.Op == row.Exec:
 			_, err = x.runUsersCode(t, r, nil)
 		case r.Op == row.Insert:
@@ -99,7 +100,7 @@ func errRekeyed(ref row.Ref) error {
 }
 
 func errSkipped(ref row.Ref) error {
-	return fmt.Errorf("occ: the write to %s matched no row, though the version has not moved: "+
+	return fmt.Errorf("occ: the UPDATE or DELETE of %s affected nothing, though its version has not changed: "+
 		"look for a trigger or a row security policy that skips it", ref)
 }
 

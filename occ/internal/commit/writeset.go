@@ -12,7 +12,7 @@ import (
 // undoes them. That leaves no trace in their rows, but has the cluster abort either this commit or
 // any other that writes such a row meanwhile.
 func addToWriteSet(t *session.Txn, queueWrites func()) {
-	const savepoint = "occ_pin"
+	const savepoint = "occ_write_set"
 	if t.Traits.MultiPrimary {
 		t.Add(&driver.Step{Savepoint: savepoint}, nil)
 		queueWrites()
@@ -20,7 +20,7 @@ func addToWriteSet(t *session.Txn, queueWrites func()) {
 	}
 }
 
-// addReadsToWriteSet pins the rows that the transaction has locked, and does not write.
+// addReadsToWriteSet does that for the rows that the transaction has locked, and does not write.
 func (x *transaction) addReadsToWriteSet(t *session.Txn) {
 	if !t.Traits.MultiPrimary {
 		return

@@ -22,9 +22,11 @@ func Canonical(request any) ([]byte, error) {
 	if part := findLoss(reflect.ValueOf(request)); part != "" {
 		return nil, errLossy(part)
 	}
+	// Only objects, by the order of their members, and escapes can be spelled in several ways.
 	if !bytes.ContainsAny(data, `{\`) {
-		return data, nil // it has no other spelling
+		return data, nil
 	}
+	// To decode into maps and encode again sorts the members, and spells each escape in one way.
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	var tree any
@@ -33,7 +35,7 @@ func Canonical(request any) ([]byte, error) {
 	}
 	sorted, err := json.Marshal(tree)
 	switch {
-	case members(sorted) != members(data):
+	case countMembers(sorted) != countMembers(data):
 		return nil, errLossy("an object with two members of one name, or a map with two keys that marshal alike")
 	case !jsondoc.IsUnicode(data):
 		return nil, errLossy("a JSON string with half of a surrogate pair")
@@ -45,8 +47,8 @@ func errLossy(part string) error {
 	return errors.New("JSON would lose part of the request, so two requests could pass for one: it has " + part)
 }
 
-// members counts the members of all the objects in valid JSON.
-func members(data []byte) (n int) {
+// countMembers counts the members of all the objects in valid JSON: one for each colon outside a string.
+func countMembers(data []byte) (n int) {
 	quoted := false
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {

@@ -31,26 +31,17 @@ func (r *Request) AfterFailure(ctx context.Context, s session.Session, failed er
 	}
 	knownOthers := len(r.usedByOthers)
 	stored, err := r.Find(ctx, s)
-	if stored != nil && s.Traits.Standby.Seen() {
+	if stored != nil && s.Traits.Standby.Seen() { // a failover may yet undo that commit
 		if stored, err = r.findDurably(ctx, s); err != nil {
 			return Finding{}, err
 		}
 	}
-	failedOnKey := errors.Is(failed, ErrKeyTaken)
-	isDuplicate := errors.Is(failed, failure.ErrDuplicate)
-	mayHaveMetOthersKey := len(r.usedByOthers) > knownOthers && (failedOnKey || isDuplicate)
-	// A write sees the present even in a snapshot, so it may fail on what an unseen first send did.
-	mayRepeatUnseenSend := s.Joined && (isDuplicate || errors.Is(failed, failure.ErrNotFound))
 	switch {
-	case err != nil && failedOnKey:
+	case err != nil && errors.Is(failed, ErrKeyTaken): // which says less than err does
 		return Finding{}, err
-	case stored == nil && mayHaveMetOthersKey:
-		return Finding{RunAgain: true}, nil
-	case stored == nil && mayRepeatUnseenSend && r.isHiddenBySnapshot(ctx, s):
-		return Finding{}, ErrKeyTaken
 	case stored == nil:
-		return Finding{}, failed
-	case r.repeatsStep:
+		return r.explainWithoutKey(ctx, s, failed, len(r.usedByOthers) > knownOthers)
+	case r.repeatsStep: // the key is that of an earlier write in the same run of Once
 		return Finding{}, errSteps
 	}
 	found, err := r.recognize(ctx, s, stored)
@@ -58,6 +49,23 @@ func (r *Request) AfterFailure(ctx context.Context, s session.Session, failed er
 		r.seenNew = false // the key may come free, and be taken again
 	}
 	return found, err
+}
+
+// explainWithoutKey is AfterFailure for a key that was not found. MetOthersKey reports that the search
+// has just found it in use for another request, in a scope that the caller inherits from.
+func (r *Request) explainWithoutKey(ctx context.Context, s session.Session, failed error, metOthersKey bool) (Finding, error) {
+	isDuplicate := errors.Is(failed, failure.ErrDuplicate)
+	// The commit stores a copy of the key in each such scope. From now on it leaves that one out.
+	if metOthersKey && (isDuplicate || errors.Is(failed, ErrKeyTaken)) {
+		return Finding{RunAgain: true}, nil
+	}
+	// In the caller's transaction, reads may come from a snapshot that is older than the first send. A write
+	// sees the present all the same, so it may have failed on what that send did.
+	mayHaveMetFirstSend := s.Joined && (isDuplicate || errors.Is(failed, failure.ErrNotFound))
+	if mayHaveMetFirstSend && r.isHiddenBySnapshot(ctx, s) {
+		return Finding{}, ErrKeyTaken
+	}
+	return Finding{}, failed
 }
 
 var errOnlyAsking = errors.New("occ: the key was inserted only to see whether it is free")

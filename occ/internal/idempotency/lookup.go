@@ -52,14 +52,19 @@ func (r *Request) Find(ctx context.Context, s session.Session) (*driver.Key, err
 			s.Traits.Standby.Note(standby)
 			return key, err
 		})
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case stored == nil:
-		case scope == s.Scope, s.MayRead(scope, stored.OpID) && r.matches(stored.Fingerprint):
-			r.inherited = scope != s.Scope
+		}
+		if stored == nil {
+			continue
+		}
+		inOwnScope := scope == s.Scope
+		isInherited := s.MayRead(scope, stored.OpID) && r.matches(stored.Fingerprint)
+		if inOwnScope || isInherited {
+			r.inherited = !inOwnScope
 			return stored, nil
-		case !slices.Contains(r.usedByOthers, scope):
+		}
+		if !slices.Contains(r.usedByOthers, scope) {
 			r.usedByOthers = append(r.usedByOthers, scope)
 		}
 	}

@@ -13,6 +13,10 @@ import (
 	"unicode/utf8"
 )
 
+// A request's fingerprint is a hash of its JSON. If encoding/json dropped a part of the request, two
+// different requests could pass for one, and the second would be answered with the first one's result.
+// This file finds such parts, and describes each so that it completes the sentence "it has …".
+
 const notUTF8 = "a string that is not UTF-8; use []byte"
 
 // findLoss describes a part of v that encoding/json drops silently, if there is one.
@@ -92,13 +96,16 @@ func shapeOf(t reflect.Type, addressable bool) *shape {
 	if s, ok := shapes.Load(subject{t, addressable}); ok {
 		return s.(*shape)
 	}
-	s, methods := &shape{}, t
+	s := new(shape)
+	methods := t
 	if addressable {
 		methods = reflect.PointerTo(t)
 	}
-	switch kind := t.Kind(); {
+	kind := t.Kind()
+	switch {
 	case marshals(methods):
-		s.lost, s.whole = embeddedMarshaler(t, map[reflect.Type]bool{}), methods.Implements(jsonMarshaler)
+		s.lost = embeddedMarshaler(t, map[reflect.Type]bool{})
+		s.whole = methods.Implements(jsonMarshaler) // its own JSON is taken on trust
 		s.text = true
 	case kind == reflect.Struct:
 		s.lost = s.collect(t, nil, map[string]bool{}, map[reflect.Type]bool{})
@@ -144,8 +151,9 @@ func embeddedMarshaler(t reflect.Type, entered map[reflect.Type]bool) string {
 	return ""
 }
 
-// collect adds the fields of a struct, and of those that it embeds. Of two fields
-// with one name, JSON keeps at most one.
+// collect adds to s.fields the fields of a struct, and of those that it embeds, and describes the first
+// that JSON would lose. At is the index of the struct in the outermost one, names holds the JSON names
+// so far, of which each can be used once, and entered holds the structs that are being collected.
 func (s *shape) collect(t reflect.Type, at []int, names map[string]bool, entered map[reflect.Type]bool) string {
 	if entered[t] {
 		return fmt.Sprintf("%s, which embeds itself; name that field", t)
@@ -160,13 +168,14 @@ func (s *shape) collect(t reflect.Type, at []int, names map[string]bool, entered
 		index := slices.Concat(at, f.Index)
 		embeds := f.Anonymous && indirect(f.Type).Kind() == reflect.Struct
 		switch {
-		case tag == "-":
+		case tag == "-": // left out on purpose
 		case embeds && name == "":
 			if part := s.collect(indirect(f.Type), index, names, entered); part != "" {
 				return part
 			}
 		case embeds || f.IsExported():
-			if name = cmp.Or(name, f.Name); names[name] {
+			name = cmp.Or(name, f.Name)
+			if names[name] {
 				return fmt.Sprintf("two fields named %q in JSON, one of them in %s; give each a name of its own", name, t)
 			}
 			names[name] = true

@@ -110,7 +110,7 @@ func (r *run) handle(ctx context.Context, before *driver.Request, handle Handler
 // inheritExpiry has this run's keys last as long as the request is stored, which an earlier run
 // may have prolonged for a review.
 func (r *run) inheritExpiry(ctx context.Context, before *driver.Request) error {
-	now, err := session.Query(ctx, r.session, driver.Read, func(store driver.Store) (int64, error) { return store.Now(ctx) })
+	now, err := r.session.Now(ctx)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package review
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/occkit/occkit/occ/internal/failure"
@@ -56,17 +57,21 @@ func (p *Proposal) Decide(ctx context.Context, s session.Session, consent Consen
 	return verdict, nil
 }
 
-// isAsShown reports whether a row is as good as it was at the version that the reviewer saw.
+// isAsShown reports whether the reviewer's consent, which was given on one version of a row, still
+// holds on the row as it is now.
 func (p *Proposal) isAsShown(ctx context.Context, s session.Session, it *Item, shown int64) (bool, error) {
-	seen, now := it.Table.Version(it.decided.Seen), it.Table.Version(it.Current)
+	seenByAgent := it.Table.Version(it.decided.Seen)
+	now := it.Table.Version(it.Current)
 	if shown == now {
 		return true, nil
 	}
-	shownSinceRead := seen <= shown && shown < now
+	// If nothing that matters has changed since the agent read the row, nothing has since it was shown.
+	shownSinceRead := seenByAgent <= shown && shown < now
 	if shownSinceRead && it.isValid() && !p.meetsNewGate(it) {
 		return true, nil
 	}
-	// The decision is stale, and the reviewer may have known. Only heartbeats may have come since.
+	// Otherwise the reviewer may have consented in spite of a change. Since then, only ignored columns
+	// may have been written, and none that approval writes too.
 	asShown := row.Change{Ref: it.Ref, Basis: row.VersionOnly, SeenVersion: shown}
 	answer, err := validity.Check(ctx, &s, &asShown, it.Current)
 	return answer.AllowsWriting(it.decided.Columns), err
@@ -88,35 +93,40 @@ func (it *Item) checkConfirmed(overwrite []string) error {
 	}
 	if unconfirmed != nil {
 		return failure.New(failure.ErrConflict, "others have changed %q of %s since the agent decided: "+
-			"reject the review, or name them in Approval.Overwrite", unconfirmed, it.Ref)
+			"send the review back, or name them in Approval.Overwrite", unconfirmed, it.Ref)
 	}
 	return nil
 }
 
 func (p *Proposal) obstacleError() error {
 	it := p.obstructed
-	kind, why := failure.ErrConflict, ""
+	kind := failure.ErrConflict
+	if p.Obstacle == RowReplaced && !it.Current.IsValid() {
+		kind = errors.Join(failure.ErrConflict, failure.ErrNotFound)
+	}
+	return failure.New(kind, "review %x can no longer be approved: %s: send it back, so that the agent decides again, or reject it",
+		p.review.ID, it.describe(p.Obstacle))
+}
+
+// describe says what has happened to the row that an obstacle is about.
+func (it *Item) describe(obstacle Obstacle) string {
+	switch {
+	case obstacle == RowReplaced && !it.Current.IsValid():
+		return fmt.Sprintf("%s has been deleted since the agent read it", it.Ref)
+	case obstacle == RowReplaced && !it.decided.Seen.IsValid():
+		return fmt.Sprintf("%s has been made since the agent found it absent", it.Ref)
+	case obstacle == RowReplaced:
+		return fmt.Sprintf("%s may have been deleted and made again since the agent read it", it.Ref)
+	case obstacle == RowsChanged:
+		return fmt.Sprintf("%s has changed since the agent read it, and the review is of several rows", it.Ref)
+	case obstacle == GuardTouched:
+		return fmt.Sprintf("%s may guard rows that have changed since the agent read it, and the review writes a number", it.Ref)
+	}
 	var columns []string
 	for _, c := range it.Columns {
 		if c.Conflict {
 			columns = append(columns, it.Table.Columns[c.Index].Name)
 		}
 	}
-	switch {
-	case p.Obstacle == RowReplaced && !it.Current.IsValid():
-		kind, why = errors.Join(failure.ErrConflict, failure.ErrNotFound), "has been deleted since the agent read it"
-	case p.Obstacle == RowReplaced && !it.decided.Seen.IsValid():
-		why = "has been made since the agent found it absent"
-	case p.Obstacle == RowReplaced:
-		why = "may have been deleted and made again since the agent read it"
-	case p.Obstacle == RowsChanged:
-		why = "has changed since the agent read it, and the review is of several rows"
-	case p.Obstacle == NumberChanged:
-		return failure.New(kind, "review %x can no longer be approved: it writes a number, and others have changed %q of %s "+
-			"since the agent read it: reject the review, and have the agent decide again", p.review.ID, columns, it.Ref)
-	default:
-		why = "may guard rows that have changed since the agent read it, and the review writes a number"
-	}
-	return failure.New(kind, "review %x can no longer be approved: %s %s: reject the review, and have the agent decide again",
-		p.review.ID, it.Ref, why)
+	return fmt.Sprintf("it writes a number, and others have changed %q of %s since the agent read it", columns, it.Ref)
 }

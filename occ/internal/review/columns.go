@@ -73,20 +73,29 @@ func pairRenamed(t *row.Table, stored storedColumns, current reflect.Value, seen
 	gone := slices.DeleteFunc(slices.Sorted(maps.Keys(stored)), func(name string) bool {
 		return slices.Contains(t.Spec.Columns, name)
 	})
-	for _, mustBeSame := range []bool{true, false} {
-		for i, column := range t.Columns {
-			_, wasStored := stored[column.Name]
-			if wasStored || seen[i].IsValid() || column.Version {
-				continue
+	// pair gives a new column the old value of the first name in gone that fits it, and takes that name out.
+	pair := func(column int, fits func(old reflect.Value) bool) {
+		for n, name := range gone {
+			old, err := decodeValue(stored[name], t.Spec.Types[column])
+			if err == nil && fits(old) {
+				seen[column] = old
+				gone = slices.Delete(gone, n, n+1)
+				return
 			}
-			for n, name := range gone {
-				v, err := decodeValue(stored[name], t.Spec.Types[i])
-				if err == nil && (!mustBeSame || govalue.Same(v, current.Field(i))) {
-					seen[i] = v
-					gone = slices.Delete(gone, n, n+1)
-					break
-				}
-			}
+		}
+	}
+	var added []int
+	for i, column := range t.Columns {
+		if _, wasStored := stored[column.Name]; !wasStored && !column.Version {
+			added = append(added, i)
+		}
+	}
+	for _, i := range added {
+		pair(i, func(old reflect.Value) bool { return govalue.Same(old, current.Field(i)) })
+	}
+	for _, i := range added {
+		if !seen[i].IsValid() {
+			pair(i, func(reflect.Value) bool { return true })
 		}
 	}
 }

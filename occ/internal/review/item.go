@@ -80,27 +80,33 @@ func (r *Review) Load(ctx context.Context, s session.Session, tables Tables) (*P
 	}
 
 	p := &Proposal{Request: Request{review: r, key: stored.keyOf(r)}, Items: make([]Item, len(refs))}
-	usesGuards := tables.haveGuardedRule()
 	for n := range p.Items {
 		it := &p.Items[n]
 		*it = Item{Ref: refs[n].WithStoredKey(rows[n]), Current: rows[n], readAt: readAt}
 		if err := it.restore(r, r.Rows[n], stored.Rows[n]); err != nil {
-			return nil, fmt.Errorf("occ: review %x: %w: reject the review", r.ID, err)
+			return nil, fmt.Errorf("occ: review %x: %w: send the review back, or reject it", r.ID, err)
 		}
 		if it.answer, err = validity.Check(ctx, &s, &it.decided, it.Current); err != nil {
 			return nil, err
 		}
-		writes := it.answer.Writes
-		mayBeUnmarkedTouch := writes.Updated && !stored.MarksTouches
-		mayBeUnloggedTouch := writes.Unexplained && usesGuards
-		it.touched = writes.Touched || mayBeUnmarkedTouch || mayBeUnloggedTouch
-		if it.decided.Seen.IsValid() && it.answer.Identity == auditlog.OtherRow {
+		it.touched = mayHaveBeenTouched(it.answer.Writes, stored, tables)
+		anotherRowHasKey := it.decided.Seen.IsValid() && it.answer.Identity == auditlog.OtherRow
+		if anotherRowHasKey {
 			it.Current = reflect.Value{}
 		}
 		it.apply()
 	}
 	p.judge()
 	return p, nil
+}
+
+// mayHaveBeenTouched reports whether some writes to a row may have stood for a change to other rows,
+// which that one guards. The row's own values would not show it.
+func mayHaveBeenTouched(writes validity.Writes, stored storedProposal, tables Tables) bool {
+	// The release that stored the review did not mark updates that were touches too, and may still be running.
+	mayBeUnmarked := writes.Updated && !stored.MarksTouches
+	mayBeUnlogged := writes.Unexplained && tables.haveGuardedRule()
+	return writes.Touched || mayBeUnmarked || mayBeUnlogged
 }
 
 // refs returns the rows of a review.
@@ -119,7 +125,8 @@ func (r *Review) refs(stored storedProposal, tables Tables) ([]row.Ref, error) {
 	return refs, nil
 }
 
-// restore rebuilds the change that the agent made.
+// restore rebuilds in it.decided the change that the agent made, for the table as that is now: a
+// migration may have added, renamed or dropped columns since.
 func (it *Item) restore(r *Review, heading Row, stored storedRow) error {
 	t := it.Table
 	ch := &it.decided
@@ -131,8 +138,9 @@ func (it *Item) restore(r *Review, heading Row, stored storedRow) error {
 	if stored.Seen == nil { // the row was absent
 		return nil
 	}
+	// Package validity tells the row from a later one with its key by when it was last known to be itself.
 	switch {
-	case r.Held: // its commit found the row under a lock, so nobody was replacing it at the read
+	case r.Held: // the commit that held it found the row under a lock
 		ch.WrittenAfter = ch.ReadAt
 	case stored.WrittenAge != 0:
 		ch.WrittenAfter = time.UnixMicro(r.CreatedAt - stored.WrittenAge)
@@ -147,13 +155,15 @@ func (it *Item) restore(r *Review, heading Row, stored storedRow) error {
 		return err
 	}
 
-	// A column that the agent never saw is taken as it is now, so that it is no change. But a
-	// delete would discard whatever has been written there since.
-	unseen := it.Current
-	if !unseen.IsValid() || ch.Op == row.Delete && !unwritten {
-		unseen = reflect.New(t.RowType).Elem()
+	// The agent never saw a column that is newer than the review. That is filled in from the current row,
+	// so that it does not count as changed. But a delete would discard whatever has been written there
+	// since, so for a delete it is left zero, and any other value counts as a change.
+	filler := it.Current
+	deletesUnseenWrites := ch.Op == row.Delete && !unwritten
+	if !filler.IsValid() || deletesUnseenWrites {
+		filler = reflect.New(t.RowType).Elem()
 	}
-	ch.Seen = withColumns(t.WithVersion(unseen, heading.Version), it.seen)
+	ch.Seen = withColumns(t.WithVersion(filler, heading.Version), it.seen)
 	if ch.Op != row.Delete {
 		ch.Proposed = withColumns(ch.Seen, proposed)
 		ch.Columns = slices.Sorted(maps.Keys(proposed))

@@ -43,8 +43,9 @@ func (p *Proposal) judge() {
 	for n := range p.Items {
 		it := &p.Items[n]
 		obstacle := it.obstacle(len(p.Items) > 1)
-		outranks := p.Obstacle == "" || obstacle == RowReplaced && p.Obstacle != RowReplaced
-		if obstacle != "" && outranks {
+		isFirst := obstacle != "" && p.Obstacle == ""
+		isGraver := obstacle == RowReplaced && p.Obstacle != RowReplaced
+		if isFirst || isGraver {
 			p.Obstacle, p.obstructed = obstacle, it
 		}
 	}
@@ -96,13 +97,13 @@ func (p *Proposal) compare(n, i int) Column {
 	c.Moved = !ch.Seen.IsValid() || slices.Contains(it.answer.Changed, i)
 
 	isWork := p.review.Operation == Work
-	c.Conflict = it.needsConfirmation(i, isWork) || p.Obstacle != "" && it.causes(p.Obstacle, i)
-	switch {
-	case !c.Conflict || p.Obstacle != "":
-	case isWork:
-		c.Confirm = fmt.Sprint(n, ".", it.Table.Columns[i].Name)
-	default:
-		c.Confirm = it.Table.Columns[i].Name
+	c.Conflict = it.needsConfirmation(i, isWork) || it.causes(p.Obstacle, i)
+	if !c.Conflict || p.Obstacle != "" { // no confirmation gets past an obstacle
+		return c
+	}
+	c.Confirm = it.Table.Columns[i].Name
+	if isWork {
+		c.Confirm = fmt.Sprint(n, ".", c.Confirm)
 	}
 	return c
 }
