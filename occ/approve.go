@@ -93,7 +93,7 @@ func (db *DB) Approve(ctx context.Context, id string, a Approval) error {
 	}
 	switch {
 	case err == nil:
-		db.notifier.Notify(notificationKey{name: strings.ToLower(id)})
+		db.notifyReviewClosed(r.ID)
 		return nil
 	case errors.Is(err, ErrUnknownOutcome):
 		return err
@@ -117,6 +117,10 @@ type consent struct {
 	identity tenancy.Identity
 }
 
+func (c consent) ending() review.Ending {
+	return review.Ending{State: review.Approved, Reviewer: c.Reviewer, Note: c.Note}
+}
+
 // noteOperator has a review's write count as an operator's, if its reviewer is one.
 func (c consent) noteOperator(r *review.Review) {
 	if c.identity.Operator {
@@ -136,6 +140,8 @@ type approval struct {
 	consent consent
 	// shown is the preview that the reviewer saw, if the review is an action's.
 	shown *preview.Shown
+	// onClose is the service's own code for the closing of the review, or nil.
+	onClose row.Code
 }
 
 // authorOf returns the author of the write. If an action explains itself otherwise than it did to the
@@ -158,6 +164,7 @@ func (a *approval) attach(c *call, u *commit.Unit) {
 		return
 	}
 	u.Shown = a.shown
+	u.BeforeCommit = a.onClose
 	u.KeyTTL = c.db.config.reviewedKeyTTL()
 	u.Fences = append(u.Fences, a.consent.fences...)
 	a.request.Attach(c.session, u, a.consent.Note)
@@ -176,6 +183,10 @@ func (db *DB) approveValues(ctx context.Context, s session.Session, r *review.Re
 
 	c := &call{db: db, op: Op(r.Operation)}
 	c.approval = &approval{review: r, author: p.Author(consent.Reviewer), request: &p.Request, consent: consent}
+	c.approval.onClose, err = db.reviewEffect(ctx, s, r, consent.ending(), nil)
+	if err != nil {
+		return err
+	}
 	versions := consent.Versions
 	if c.op != OpWork {
 		c.ref = p.Items[0].Ref

@@ -48,13 +48,13 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 	return &HeldError{ReviewID: hex.EncodeToString(id), Rules: o.Rules, SentBack: c.sentBack}
 }
 
-// storeReview is review.Store for the call's unit.
+// storeReview is saveReview for the call's unit.
 func (c *call) storeReview(ctx context.Context, u *commit.Unit, h review.Heading) (id []byte, isNew bool, _ error) {
 	// This comes first, so that no crash leaves a review that outlasts its request's keys.
 	if err := c.request.AwaitReview(ctx); err != nil {
 		return nil, false, err
 	}
-	return review.Store(ctx, c.session, u, h, c.db.config.ReviewTTL)
+	return c.saveReview(ctx, u, h)
 }
 
 // escalate hands a conflict to a person, with the last proposal if that can be stored.
@@ -67,6 +67,9 @@ func (c *call) escalate(ctx context.Context, lost *conflict, e *ConflictError) {
 	}
 	outline.Reason = u.Author.Reason
 	id, isNew, err := c.storeReview(ctx, u, review.Heading{})
+	if errors.Is(err, ErrLeaseLost) { // the row is another holder's to decide on
+		return
+	}
 	c.db.warn(ctx, "store a proposal for review", err)
 	if err != nil {
 		id = nil
@@ -100,7 +103,7 @@ func (c *call) notifyReviewers(ctx context.Context, id []byte, r Review) {
 // the key, and reports that the request is to run again.
 func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ error) {
 	s := c.session
-	r, err := review.Replay(ctx, s, key, func(r *review.Review) error {
+	r, err := c.replayReview(ctx, key, func(r *review.Review) error {
 		filter := c.db.visibility(s)
 		shown, err := r.IsVisible(ctx, s, filter)
 		if err != nil || shown {
@@ -115,6 +118,9 @@ func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ e
 	switch {
 	case r == nil:
 		return err == nil, err
+	case r.State == review.SentBack:
+		c.sentBack = &SentBack{ReviewID: hex.EncodeToString(r.ID), Reviewer: r.Reviewer, Note: r.Note}
+		return true, nil
 	case r.State == review.Rejected:
 		return false, &RejectedError{hex.EncodeToString(r.ID), r.Reviewer, r.Note}
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 // SchemaVersion is the format of the occ_ tables that this release uses.
-const SchemaVersion = 2
+const SchemaVersion = 3
 
 // A Dialect runs occ's statements on one pool. It retries nothing.
 type Dialect interface {

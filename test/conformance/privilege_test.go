@@ -68,7 +68,7 @@ func (u limitedUser) startsAfterAdvice(config occ.Config) (table *occ.Table[acco
 
 const allRows = "SELECT, INSERT, UPDATE, DELETE"
 
-var occTables = []string{"occ_schema", "occ_migrations", "occ_keys", "occ_audit", "occ_reviews", "occ_turns", "occ_requests", "occ_leases"}
+var occTables = []string{"occ_schema", "occ_migrations", "occ_keys", "occ_audit", "occ_reviews", "occ_review_index", "occ_turns", "occ_requests", "occ_leases"}
 
 // grantingTargets have users of their own. PgBouncer knows only one.
 var grantingTargets = []string{"pgx", "libpq", "mysql"}
@@ -115,9 +115,9 @@ func TestAWriterWithoutTheOccTablesIsRefusedWithTheGrants(t *testing.T) {
 			return 9, exec(ctx, tx, "INSERT INTO accounts (id, name) VALUES (9, 'nine')")
 		})))
 
-		// Reviews need one more.
+		// Reviews need two more.
 		_, grants := u.startsAfterAdvice(occ.Config{OnReview: func(context.Context, occ.Review) {}})
-		w.equal("the grants", grants, 1)
+		w.equal("the grants", grants, 2)
 	}, grantingTargets...)
 }
 
