@@ -66,6 +66,10 @@ func (db *DB) approveAction(ctx context.Context, s session.Session, r *review.Re
 
 	asAgent, c := a.newCall(ctx, consent.Reviewer)
 	c.approval.request, c.approval.consent, c.approval.shown = &a.request.Request, consent, shown
+	c.approval.onClose, err = db.reviewEffect(ctx, s, r, consent.ending(), a.input)
+	if err != nil {
+		return err
+	}
 	err = c.runAction(asAgent, []Option{MaxAttempts(approvalAttempts)})
 
 	byAction := c.refusal != nil && errors.Is(err, c.refusal)

@@ -31,8 +31,6 @@ type Store interface {
 	InsertEntry(ctx context.Context, entry Entry) error
 	RowEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
 	RowEntrySummaries(ctx context.Context, q EntryQuery) ([]EntrySummary, error)
-	// RowStubs is the former name of RowEntrySummaries.
-	RowStubs(ctx context.Context, q EntryQuery) ([]EntrySummary, error)
 	ActorEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
 
 	InsertReview(ctx context.Context, review Review, proposal []byte, ttl int64) error

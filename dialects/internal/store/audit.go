@@ -34,10 +34,6 @@ func (s audit[_, Summary, Limit]) RowEntrySummaries(ctx context.Context, q drive
 	return convert(rows, func(e Summary) driver.EntrySummary { return e }), err
 }
 
-func (s audit[_, _, _]) RowStubs(ctx context.Context, q driver.EntryQuery) ([]driver.EntrySummary, error) {
-	return s.RowEntrySummaries(ctx, q)
-}
-
 func (s audit[Entry, _, Limit]) ActorEntries(ctx context.Context, q driver.EntryQuery) ([]driver.Entry, error) {
 	rows, err := s.queries.ActorEntries(ctx, q.Actor, q.From, Limit(q.Limit))
 	return convert(rows, func(e Entry) driver.Entry { return e }), err

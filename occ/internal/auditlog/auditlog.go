@@ -76,7 +76,7 @@ func parse(stored driver.Entry, inherited bool) Entry {
 func Summaries(ctx context.Context, s session.Session, ref row.Ref, from int64, limit int) ([]driver.EntrySummary, error) {
 	q := driver.EntryQuery{Table: ref.Table.Name, RowKey: ref.Text, From: from, Limit: limit}
 	read := func(q driver.EntryQuery, _ bool) ([]driver.EntrySummary, error) {
-		return session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.EntrySummary, error) { return store.RowStubs(ctx, q) })
+		return session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.EntrySummary, error) { return store.RowEntrySummaries(ctx, q) })
 	}
 	ids := func(e driver.EntrySummary) (int64, []byte) { return e.ID, e.OpID }
 	return tenancy.EntryList[driver.EntrySummary]{Read: read, IDs: ids, WithNotices: true}.Merged(s.Caller, q)

@@ -63,7 +63,7 @@ func (sp *Span) OthersTouches(ctx context.Context) (Window, error) {
 	}
 	q := driver.EntryQuery{Table: sp.Table.Name, RowKey: sp.Text, From: Latest, Limit: sp.limit()}
 	entries, err := session.Query(ctx, sp.session, driver.Read, func(store driver.Store) ([]driver.EntrySummary, error) {
-		return store.RowStubs(ctx, q)
+		return store.RowEntrySummaries(ctx, q)
 	})
 	return Window{sp, entries}, err
 }

@@ -78,10 +78,6 @@ func (s store) RowEntries(_ context.Context, q driver.EntryQuery) (entries []dri
 	return entries, nil
 }
 
-func (s store) RowStubs(ctx context.Context, q driver.EntryQuery) ([]driver.EntrySummary, error) {
-	return s.RowEntrySummaries(ctx, q)
-}
-
 func (s store) RowEntrySummaries(ctx context.Context, q driver.EntryQuery) (summaries []driver.EntrySummary, _ error) {
 	entries, err := s.RowEntries(ctx, q)
 	for _, e := range entries {

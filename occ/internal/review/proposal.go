@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -245,7 +244,7 @@ func (r *Review) readProposal(ctx context.Context, s session.Session) ([]byte, e
 }
 
 func (r *Review) errDamaged() error {
-	return fmt.Errorf("occ: the proposal of review %x is damaged: reject it", r.ID)
+	return failure.New(ErrDamaged, "the proposal of review %x is damaged: reject it", r.ID)
 }
 
 // proposal reads the values of a review that is not an action's.

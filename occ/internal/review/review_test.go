@@ -1,6 +1,7 @@
 package review
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -40,9 +41,21 @@ func (r rig) unit(key string, work bool) *commit.Unit {
 	return u
 }
 
+func (r rig) writer() Writer {
+	return Writer{
+		Session: r.s,
+		TTL:     time.Hour,
+		Ties:    func([]byte, time.Duration) []commit.Fence { return nil },
+		CloseDue: func(ctx context.Context, due *Review) error {
+			_, err := due.Close(ctx, r.s, Ending{State: due.State}, nil)
+			return err
+		},
+	}
+}
+
 func (r rig) store(u *commit.Unit, h Heading) (*Review, bool) {
 	r.Helper()
-	id, isNew, err := Store(r.Context(), r.s, u, h, time.Hour)
+	id, isNew, err := r.writer().Store(r.Context(), u, h)
 	fake.Is(r, err, nil)
 	return r.get(id), isNew
 }
@@ -127,7 +140,7 @@ func TestAHeldRequestKeepsItsKey(t *testing.T) {
 	r := newRig(t)
 	held, _ := r.store(r.unit("key", false), Heading{Held: true})
 	fake.Equal(t, "its state and its key", []any{held.State, r.db.Data().Keys["key"].OpID}, []any{Open, held.ID})
-	_, _, err := Store(t.Context(), r.s, r.unit("key", false), Heading{Held: true}, time.Hour)
+	_, _, err := r.writer().Store(t.Context(), r.unit("key", false), Heading{Held: true})
 	fake.Is(t, err, failure.ErrDuplicate)
 	fake.Equal(t, "reviews", len(r.db.Data().Reviews), 1)
 }

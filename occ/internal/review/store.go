@@ -198,25 +198,3 @@ func (w Writer) Replay(ctx context.Context, key *driver.Key, admit func(*Review)
 func (w Writer) free(ctx context.Context, key *driver.Key) error {
 	return w.Session.Exec(ctx, driver.Write, func(store driver.Store) error { return store.DeleteKey(ctx, key.IdemKey, key.Fingerprint) })
 }
-
-// Store is [Writer.Store] for a call with no leases.
-func Store(ctx context.Context, s session.Session, u *commit.Unit, h Heading, ttl time.Duration) (id []byte, isNew bool, err error) {
-	return plainWriter(s, ttl).Store(ctx, u, h)
-}
-
-// Replay is [Writer.Replay] for a call with no leases.
-func Replay(ctx context.Context, s session.Session, key *driver.Key, admit func(*Review) error) (*Review, error) {
-	return plainWriter(s, 0).Replay(ctx, key, admit)
-}
-
-func plainWriter(s session.Session, ttl time.Duration) Writer {
-	return Writer{
-		Session: s,
-		TTL:     ttl,
-		Ties:    func([]byte, time.Duration) []commit.Fence { return nil },
-		CloseDue: func(ctx context.Context, r *Review) error {
-			_, err := r.Close(ctx, s, Ending{State: r.State}, nil)
-			return err
-		},
-	}
-}

@@ -69,7 +69,7 @@ func snapshotIsCurrent(ctx context.Context, s session.Session, guard row.Ref, sc
 		return false, err
 	}
 	seen, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.EntrySummary, error) {
-		return store.RowStubs(ctx, q)
+		return store.RowEntrySummaries(ctx, q)
 	})
 	return slices.EqualFunc(seen, current, func(e driver.EntrySummary, id int64) bool { return e.ID == id }), err
 }
