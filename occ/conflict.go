@@ -165,7 +165,7 @@ func (c *call) reportConflict(ctx context.Context, last *conflict) error {
 	}
 	e.Winner = winnerOf(ctx, c.session, &first)
 	if c.mayEscalate() {
-		c.escalate(ctx, last, e)
+		return c.escalate(ctx, last, e)
 	}
 	return e
 }

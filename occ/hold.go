@@ -48,36 +48,41 @@ func (c *call) hold(ctx context.Context, u *commit.Unit, o commit.Outcome) error
 	return &HeldError{ReviewID: hex.EncodeToString(id), Rules: o.Rules, SentBack: c.sentBack}
 }
 
-// storeReview is saveReview for the call's unit.
+// storeReview stores the call's unit for a person, and ties the call's leases to that review. It
+// fails with ErrLeaseLost if one of those has passed on.
 func (c *call) storeReview(ctx context.Context, u *commit.Unit, h review.Heading) (id []byte, isNew bool, _ error) {
 	// This comes first, so that no crash leaves a review that outlasts its request's keys.
 	if err := c.request.AwaitReview(ctx); err != nil {
 		return nil, false, err
 	}
-	return c.saveReview(ctx, u, h)
+	h.HasEffect = c.db.config.OnReviewClose != nil
+	return c.reviewWriter().Store(ctx, u, h)
 }
 
-// escalate hands a conflict to a person, with the last proposal if that can be stored.
-func (c *call) escalate(ctx context.Context, lost *conflict, e *ConflictError) {
+// escalate hands a conflict to a person, with the last proposal if that can be stored. It returns the
+// call's error, which is the conflict unless the call turns out to have lost its lease.
+func (c *call) escalate(ctx context.Context, lost *conflict, e *ConflictError) error {
 	outline := Review{Table: e.Table, Key: e.Key, SeenVersion: e.Expected, Version: e.Found}
 	u := lost.unit
 	if u == nil || !review.Storable(u) || !writes(u) {
 		c.notifyReviewers(ctx, nil, outline)
-		return
+		return e
 	}
 	outline.Reason = u.Author.Reason
 	id, isNew, err := c.storeReview(ctx, u, review.Heading{})
 	if errors.Is(err, ErrLeaseLost) { // the row is another holder's to decide on
-		return
+		return err
 	}
-	c.db.warn(ctx, "store a proposal for review", err)
 	if err != nil {
-		id = nil
+		c.db.warn(ctx, "store a proposal for review", err)
+		c.notifyReviewers(ctx, nil, outline)
+		return e
 	}
 	e.ReviewID = hex.EncodeToString(id)
-	if isNew || err != nil {
+	if isNew {
 		c.notifyReviewers(ctx, id, outline)
 	}
+	return e
 }
 
 // notifyReviewers has Config.OnReview told of a review or, if that cannot be read, of its outline.
@@ -103,7 +108,7 @@ func (c *call) notifyReviewers(ctx context.Context, id []byte, r Review) {
 // the key, and reports that the request is to run again.
 func (c *call) replayHeld(ctx context.Context, key *driver.Key) (again bool, _ error) {
 	s := c.session
-	r, err := c.replayReview(ctx, key, func(r *review.Review) error {
+	r, err := c.reviewWriter().Replay(ctx, key, func(r *review.Review) error {
 		filter := c.db.visibility(s)
 		shown, err := r.IsVisible(ctx, s, filter)
 		if err != nil || shown {

@@ -4,23 +4,10 @@ import (
 	"context"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/session"
 )
-
-// saveReview stores the call's unit for a person, and ties the call's leases to that review. It
-// fails with ErrLeaseLost if one of those has passed on.
-func (c *call) saveReview(ctx context.Context, u *commit.Unit, h review.Heading) (id []byte, isNew bool, _ error) {
-	h.HasEffect = c.db.config.OnReviewClose != nil
-	return c.reviewWriter().Store(ctx, u, h)
-}
-
-// replayReview finds the review that has reserved the call's key: see review.Writer.Replay.
-func (c *call) replayReview(ctx context.Context, key *driver.Key, admit func(*review.Review) error) (*review.Review, error) {
-	return c.reviewWriter().Replay(ctx, key, admit)
-}
 
 func (c *call) reviewWriter() review.Writer {
 	return review.Writer{
