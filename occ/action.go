@@ -94,6 +94,9 @@ func NewRowAction[Input, Row, Key, DBTX any](
 	def := &actionDefinition{name: name, table: t.def, function: reflect.ValueOf(decide).Pointer()}
 	def.body = func(ctx context.Context, c *call) error {
 		return c.update(ctx, func(ctx context.Context, r reflect.Value) error {
+			if ofRequest, ok := c.action.remote.Decide.(func(context.Context, *Row) error); ok {
+				return ofRequest(ctx, pointer[Row](r))
+			}
 			input, err := inputOf[Input](c.action)
 			if err != nil {
 				return err

@@ -68,6 +68,8 @@ func (def *actionDefinition) newCall(db *DB, ref row.Ref, input []byte) *call {
 type actionCall struct {
 	*actionDefinition
 	input []byte
+	// remote is what an offer has added to the call.
+	remote action.RemoteCall
 	// dryRun has the commit rolled back.
 	dryRun bool
 
@@ -78,6 +80,7 @@ type actionCall struct {
 }
 
 func (c *call) runAction(ctx context.Context, options []Option) error {
+	ctx, c.action.remote = action.TakeRemoteCall(ctx)
 	return c.run(ctx, options, func(ctx context.Context) error { return c.action.body(ctx, c) })
 }
 
@@ -92,6 +95,14 @@ func inputOf[Input any](a *actionCall) (input Input, _ error) {
 }
 
 func (a *actionCall) isPreview() bool { return a != nil && a.dryRun }
+
+// callersReason returns the reason that a remote caller has given, or "".
+func (a *actionCall) callersReason() string {
+	if a == nil {
+		return ""
+	}
+	return a.remote.Reason
+}
 
 // attach makes a unit that of the action.
 func (a *actionCall) attach(u *commit.Unit) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/occkit/occkit/occ/internal/action"
 	"github.com/occkit/occkit/occ/internal/claims"
 	"github.com/occkit/occkit/occ/internal/idempotency"
 	"github.com/occkit/occkit/occ/internal/row"
@@ -87,7 +88,8 @@ func (c *call) run(ctx context.Context, options []Option, body func(context.Cont
 	c.log(ctx, outcome)
 	if r := c.result.review; r != nil {
 		c.turns.Leave(ctx)
-		c.db.config.OnReview(context.WithoutCancel(c.db.withoutRequestAndClaims(ctx)), *r)
+		ctx := action.WithVisible(c.db.withoutRequestAndClaims(ctx), nil) // the service sees every row
+		c.db.config.OnReview(context.WithoutCancel(ctx), *r)
 	}
 	return err
 }
@@ -155,7 +157,7 @@ func (c *call) resolve(ctx context.Context) (err error) {
 func (c *call) newRequest(ctx context.Context) (*idempotency.Request, error) {
 	requests := c.db.requests
 	switch {
-	case c.keyed && c.action != nil:
+	case c.keyed && c.action != nil && !c.action.remote.RequestHasInput:
 		return requests.WithActionKey(ctx, c.session, c.use(), c.idemKey, c.requestBody, c.action.name, c.action.input)
 	case c.keyed:
 		return requests.WithKey(ctx, c.session, c.use(), c.idemKey, c.requestBody)

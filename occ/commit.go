@@ -49,7 +49,7 @@ func (c *call) author(ctx context.Context, d *decision) row.Author {
 	if identity := tenancy.From(ctx); identity.Operator {
 		a.OperatorReason = operatorReason(identity)
 	}
-	a.Reason = joinReasons(c.reason, a.OperatorReason, d.explained())
+	a.Reason = joinReasons(c.reason, a.OperatorReason, c.action.callersReason(), d.explained())
 	return a
 }
 

@@ -6,6 +6,14 @@ import "github.com/occkit/occkit/occ/internal/row"
 // refers to no row.
 type Ref struct{ ref row.Ref }
 
+// Table returns the name of the row's table, or "" for the zero Ref.
+func (r Ref) Table() string {
+	if r.ref.Table == nil {
+		return ""
+	}
+	return r.ref.Table.Name
+}
+
 // String names the row. It shows the key only if that is made of integers, since
 // another may be an e-mail address or a token.
 func (r Ref) String() string { return r.ref.String() }

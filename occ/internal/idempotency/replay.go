@@ -76,16 +76,10 @@ func (r *Request) possibleSenders(ctx context.Context) ([]string, error) {
 
 // variants returns the request as each of some actors would have sent it.
 func (r *Request) variants(actors []string) (variants []*Request) {
-	bodies := [][]byte{r.body}
-	if r.plainBody != nil {
-		bodies = append(bodies, r.plainBody)
-	}
 	for _, actor := range actors {
-		for _, body := range bodies {
-			variant := &Request{use: Use{Op: r.use.Op, Ref: r.use.Ref, Actor: actor}, body: body}
-			variant.fingerprint = variant.fingerprintFor(r.use.Ref.Text)
-			variants = append(variants, variant)
-		}
+		variant := &Request{use: Use{Op: r.use.Op, Ref: r.use.Ref, Actor: actor}, body: r.body}
+		variant.fingerprint = variant.fingerprintFor(r.use.Ref.Text)
+		variants = append(variants, variant)
 	}
 	return variants
 }

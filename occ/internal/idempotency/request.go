@@ -92,8 +92,6 @@ type Request struct {
 	given string
 	// body is what was asked for, and fingerprint is a hash of that and of the use.
 	body, fingerprint []byte
-	// plainBody, if it is not nil, is the body under which an Update has stored the same request.
-	plainBody []byte
 
 	// run is the run of Once that the call is part of, or nil. The call is then its step.
 	run  *run
@@ -124,12 +122,7 @@ func (sv *Service) WithKey(ctx context.Context, s session.Session, use Use, key 
 func (sv *Service) WithActionKey(
 	ctx context.Context, s session.Session, use Use, key string, asked any, action string, input json.RawMessage,
 ) (*Request, error) {
-	r, err := sv.WithKey(ctx, s, use, key, map[string]any{"occ action": action, "input": input, "request": asked})
-	// An offer has stored the keys of its actions of one row as those of updates.
-	if err == nil && use.namesRow() && asked != nil {
-		r.plainBody, err = Canonical(asked)
-	}
-	return r, err
+	return sv.WithKey(ctx, s, use, key, map[string]any{"occ action": action, "input": input, "request": asked})
 }
 
 // AsStep returns the request of a write with no key of its own. That is nil unless ctx is that of
