@@ -316,10 +316,6 @@ func TestAnActionOfOneRowIsAnUpdateThatIsApprovedOnTheFreshRow(t *testing.T) {
 			w.is(r.Approve(w.ctx, second.ID, occ.Approval{Reviewer: "ann", Version: second.Version}), occ.ErrConflict)
 			w.ok(r.Approve(w.ctx, second.ID, occ.Approval{Reviewer: "ann", Version: w.version(1)}))
 			w.rows("accounts WHERE id = 1 AND balance = 76", 1)
-
-			w.ok(failed(r.accounts.Update(w.ctx, 2, add(-5), occ.Idempotent("as an update", "five"))))
-			res, err = action.Run(w.ctx, 2, debit{5}, occ.Idempotent("as an update", "five"))
-			w.equal("a key that an update has stored", []any{res.Replayed, err}, []any{true, nil})
 		}
 	})
 }

@@ -227,10 +227,10 @@ func TestAGatedWriteThatCannotBeStoredIsRefusedWithTheWayOut(t *testing.T) {
 			{failed(g.items.Insert(w.ctx, func(ctx context.Context, tx any) (itemKey, error) {
 				occ.AskForApproval(ctx, "unsure")
 				return newItem(1, "a", 1)(ctx, tx)
-			})), []string{"the decision asks", "gate the step after"}},
+			})), []string{"the decision asks", "occ.NewAction"}},
 			{g.transfer(w.ctx, 1, func(_ context.Context, work *occ.Work) { g.items.In(work).Insert(newItem(1, "a", 60)) }), []string{"large item", "nsert"}},
 			{g.transfer(w.ctx, 60, func(_ context.Context, work *occ.Work) { g.items.In(work).Insert(newItem(1, "a", 1)) }), []string{"large debit", "nsert"}},
-			{g.transfer(w.ctx, 60, func(_ context.Context, work *occ.Work) { post(work, "sent") }), []string{"large debit", "Exec", "ffect"}},
+			{g.transfer(w.ctx, 60, func(_ context.Context, work *occ.Work) { post(work, "sent") }), []string{"large debit", "Exec", "occ.NewAction"}},
 			{g.transfer(w.ctx, 1, func(ctx context.Context, work *occ.Work) { occ.AskForApproval(ctx, "unsure"); post(work, "sent") }), []string{"Exec"}},
 			{joined(func(tx any) error { return failed(g.accounts.WithTx(tx).Update(w.ctx, 1, add(-60))) }), []string{"large debit", "transaction"}},
 			{joined(func(tx any) error { return failed(g.accounts.WithTx(tx).Delete(w.ctx, 1, nil)) }), []string{"large debit", "transaction"}},
@@ -247,7 +247,7 @@ func TestAGatedWriteThatCannotBeStoredIsRefusedWithTheWayOut(t *testing.T) {
 		w.rows("items", 0)
 		w.rows("occ_reviews", 0)
 
-		// The way out for a new row: insert it small, and gate the step after.
+		// Another way out for a new row: insert it small, and gate the step after.
 		w.ok(failed(g.items.Insert(w.ctx, newItem(1, "a", 0))))
 		w.ok(g.approve(g.held(failed(g.items.Update(w.ctx, itemKey{AccountID: 1, Name: "a"}, func(_ context.Context, i *item) error {
 			i.Amount = 60

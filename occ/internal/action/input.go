@@ -108,14 +108,18 @@ func (t *InputType) field(name string) (Field, error) {
 func (t *InputType) decodeMember(f Field, member json.RawMessage, input reflect.Value) error {
 	field := input.FieldByIndex(f.index)
 	doesNotFit := fmt.Errorf("the value of field %q does not fit its Go type, %s", f.Name, field.Type())
-	if string(member) == "null" && !takesNull(field.Type()) { // encoding/json would pass over it
-		return doesNotFit
+	field.SetZero()
+	// For null, encoding/json would leave an integer at 0, and fill a nil json.RawMessage with that text.
+	if string(member) == "null" {
+		if !takesNull(field.Type()) {
+			return doesNotFit
+		}
+		return nil
 	}
 	object, err := apijson.Encode(map[string]json.RawMessage{f.Name: member})
 	if err != nil {
 		return doesNotFit
 	}
-	field.SetZero()
 	decoder := json.NewDecoder(bytes.NewReader(object))
 	decoder.DisallowUnknownFields()
 	if decoder.Decode(input.Addr().Interface()) != nil {

@@ -70,14 +70,16 @@ func stored(t *testing.T, p payment) (*action.InputType, []byte) {
 }
 
 func TestAnInputComesBackWhole(t *testing.T) {
-	given := payment{
+	full := payment{
 		address: address{"<Köln>"}, ID: math.MaxInt64, Note: new(""), Due: time.Date(2027, 1, 2, 3, 4, 5, 6, time.UTC),
 		Exact: new(big.Int).Lsh(big.NewInt(1), 100), Extra: json.RawMessage(`{"b":1.10,"a":"<"}`), Labels: map[string][]address{"x": {{"y"}}},
 	}
-	inputType, data := stored(t, given)
-	got, err := inputType.Decode(data)
-	if err != nil || !reflect.DeepEqual(got.Interface(), given) {
-		t.Errorf("got %+v and %v, want %+v", got, err, given)
+	for _, given := range []payment{full, {}} {
+		inputType, data := stored(t, given)
+		got, err := inputType.Decode(data)
+		if err != nil || !reflect.DeepEqual(got.Interface(), given) {
+			t.Errorf("got %+v and %v, want %+v", got, err, given)
+		}
 	}
 }
 

@@ -45,11 +45,15 @@ func (r *Request) recognize(ctx context.Context, s session.Session, stored *driv
 		return r.replay(ctx, s, stored, current)
 	}
 
-	senders, err := r.possibleSenders(ctx)
-	if err != nil {
-		return Finding{}, err
+	// A worker that has died leaves its requests to the one that takes over its claim.
+	var previousHolders []string
+	if r.PreviousHolders != nil {
+		if previousHolders, err = r.PreviousHolders(ctx); err != nil {
+			return Finding{}, err
+		}
 	}
-	for _, earlier := range r.variants(senders) {
+	for _, holder := range previousHolders {
+		earlier := r.asSentBy(holder)
 		if earlier.isReservedBy(stored) {
 			return Finding{Reserved: stored}, nil
 		}
@@ -57,31 +61,18 @@ func (r *Request) recognize(ctx context.Context, s session.Session, stored *driv
 			return r.replay(ctx, s, stored, current)
 		}
 	}
-	sentBack, err := wasSentBack(ctx, s, stored, senders)
+	sentBack, err := wasSentBack(ctx, s, stored, append(previousHolders, r.use.Actor))
 	if !sentBack {
 		return Finding{}, cmp.Or(err, r.ErrReused())
 	}
 	return Finding{Reserved: stored}, nil
 }
 
-// possibleSenders returns the actors who may have sent the request before: its own, and those from
-// whom the caller has taken a claim over. A worker that has died leaves its requests to the next.
-func (r *Request) possibleSenders(ctx context.Context) ([]string, error) {
-	if r.PreviousHolders == nil {
-		return []string{r.use.Actor}, nil
-	}
-	holders, err := r.PreviousHolders(ctx)
-	return append(holders, r.use.Actor), err
-}
-
-// variants returns the request as each of some actors would have sent it.
-func (r *Request) variants(actors []string) (variants []*Request) {
-	for _, actor := range actors {
-		variant := &Request{use: Use{Op: r.use.Op, Ref: r.use.Ref, Actor: actor}, body: r.body}
-		variant.fingerprint = variant.fingerprintFor(r.use.Ref.Text)
-		variants = append(variants, variant)
-	}
-	return variants
+// asSentBy returns the request as another actor would have sent it.
+func (r *Request) asSentBy(actor string) *Request {
+	other := &Request{use: Use{Op: r.use.Op, Ref: r.use.Ref, Actor: actor}, body: r.body}
+	other.fingerprint = other.fingerprintFor(r.use.Ref.Text)
+	return other
 }
 
 // wasSentBack reports whether a key is reserved for a review that has been sent back to one of some
