@@ -149,7 +149,12 @@ func (c *conn) queueFirst(b *batch, steps []*driver.Step) int {
 		b.queue(c.rewrite(&s.Statement, capture(s.Table)), scan)
 		return served
 	case s.Record:
-		q, served = c.builder().Records(steps)
+		served = 0
+		for _, insert := range c.builder().Records(steps) {
+			b.queueExec(insert.Query, insert.Steps)
+			served += len(insert.Steps)
+		}
+		return served
 	case s.Store != nil:
 		b.queue(captureOwn(s.Store), scan)
 		return served
@@ -167,14 +172,19 @@ func (c *conn) queueFirst(b *batch, steps []*driver.Step) int {
 	default:
 		q.SQL = immediate
 	}
-	b.queue(q, func(r pgx.BatchResults) error {
-		for _, s := range steps[:served] {
+	b.queueExec(q, steps[:1])
+	return served
+}
+
+// queueExec queues a statement with no result, which serves some steps. Its error goes to the first.
+func (b *batch) queueExec(q statement.Query, steps []*driver.Step) {
+	b.queue(q, func(results pgx.BatchResults) error {
+		for _, s := range steps {
 			s.Ran = true
 		}
-		_, s.Err = r.Exec()
-		return s.Err
+		_, steps[0].Err = results.Exec()
+		return steps[0].Err
 	})
-	return served
 }
 
 // rewrite returns what to send in place of one of a table's queries.

@@ -18,9 +18,16 @@ var (
 	numericType = regexp.MustCompile(`int|real|float|double|num|dec|money|bool|date|time|json`)
 )
 
+// maxNumberLength is the length from which a text is not looked at as a possible number.
+const maxNumberLength = 400
+
 func isNumberText(arg any) bool {
 	text, isText := arg.(string)
-	return isText && len(text) < 400 && numberText.MatchString(text)
+	if !isText || text == "" || len(text) >= maxNumberLength {
+		return false
+	}
+	startsWithLetter := text[0] > '9' // which spares most texts the pattern
+	return !startsWithLetter && numberText.MatchString(text)
 }
 
 // alteredNumber says why a column would not keep a text that looks like a number, or returns "".

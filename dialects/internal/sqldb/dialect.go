@@ -102,11 +102,16 @@ type Dialect struct {
 	cache  *cache  // nil without Engine.Prepare
 	echo   *echoPool
 	tables describedTables
+	// captureOwn is capture for a query on the occ_ tables.
+	captureOwn func(func(driver.Store) error) statement.Query
 }
 
 // New returns the dialect of an engine on a pool.
 func New(pool *sql.DB, engine Engine) *Dialect {
 	d := &Dialect{engine: engine, pool: pool, echo: newEchoPool()}
+	d.captureOwn = func(query func(driver.Store) error) statement.Query {
+		return d.capture(func(tx any) error { return query(engine.Store(tx.(DBTX))) })
+	}
 	if engine.Prepare {
 		d.cache = &cache{pool: pool, entries: map[string]*entry{}}
 	}

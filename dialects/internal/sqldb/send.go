@@ -54,9 +54,7 @@ func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) (n int) {
 	case s.Table != nil:
 		s.Err = c.runTable(ctx, s)
 	case s.Record && remote:
-		q, n := c.builder().Records(steps)
-		_, s.Err = c.ExecContext(ctx, q.SQL, q.Args...)
-		return n
+		return c.insertRecords(ctx, steps)
 	case s.Store != nil:
 		s.Err = s.Store(c.engine.Store(c))
 	case s.Savepoint != "":
@@ -72,6 +70,19 @@ func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) (n int) {
 		s.Err = Exec(ctx, c.raw, c.engine.Immediate)
 	}
 	return 1
+}
+
+// insertRecords runs the first steps, as far as they insert records, and says how many it has
+// reached. The error of a statement goes to the first of its steps.
+func (c *conn) insertRecords(ctx context.Context, steps []*driver.Step) (reached int) {
+	for _, insert := range c.builder().Records(steps) {
+		reached += len(insert.Steps)
+		if _, err := c.ExecContext(ctx, insert.SQL, insert.Args...); err != nil {
+			insert.Steps[0].Err = err
+			break
+		}
+	}
+	return reached
 }
 
 func joins(s, first *driver.Step) bool {
@@ -163,14 +174,12 @@ func (c *conn) ReadText(ctx context.Context, column int, gets ...*driver.Step) (
 }
 
 func (c *conn) builder() *statement.Builder {
-	return &statement.Builder{Syntax: c.engine.Syntax, Encode: c.engine.Encode, Capture: func(query func(driver.Store) error) statement.Query {
-		return c.capture(func(tx any) error { return query(c.engine.Store(tx.(DBTX))) })
-	}}
+	return &statement.Builder{Syntax: c.engine.Syntax, Encode: c.engine.Encode, Capture: c.captureOwn}
 }
 
 // capture returns the statement that a query sends, which goes nowhere.
-func (c *conn) capture(query func(tx any) error) statement.Query {
-	r := &recorder{echo: c.echo, reply: reply{err: sql.ErrNoRows}}
+func (d *Dialect) capture(query func(tx any) error) statement.Query {
+	r := &recorder{echo: d.echo, reply: reply{err: sql.ErrNoRows}}
 	_ = query(r)
 	return r.Query
 }

@@ -53,9 +53,6 @@ type history struct {
 	written []statement.Query
 }
 
-// isOwn reports whether the last statement inserts into one of the occ_ tables, which hold bytes.
-func (h *history) isOwn() bool { return strings.Contains(h.last.SQL, "INSERT INTO occ_") }
-
 // noteWritten keeps the last statement among those for [Failure.Written].
 func (h *history) noteWritten() {
 	const most = 16
@@ -63,57 +60,6 @@ func (h *history) noteWritten() {
 		h.written = slices.Delete(h.written, 0, 1)
 	}
 	h.written = append(h.written, h.last)
-}
-
-// outgoing returns the arguments to send with a statement, and remembers both.
-func (c *conn) outgoing(query string, args []any) []any {
-	c.history.last = statement.Query{SQL: query, Args: args}
-	var copied []any // the caller's slice is left alone
-	for i, arg := range args {
-		named, isNamed := arg.(sql.NamedArg)
-		if isNamed {
-			arg = named.Value
-		}
-		replacement, replaced := c.replace(i+1, arg)
-		if !replaced {
-			continue
-		}
-		if copied == nil {
-			copied = slices.Clone(args)
-		}
-		copied[i] = replacement
-		if isNamed {
-			copied[i] = sql.Named(named.Name, replacement)
-		}
-	}
-	if copied == nil {
-		return args
-	}
-	return copied
-}
-
-// replace returns what to send for a parameter of the last statement, if not its own argument.
-func (c *conn) replace(parameter int, arg any) (_ any, replaced bool) {
-	values := &c.engine.Values
-	if values.Argument != nil {
-		arg, replaced = values.Argument(arg)
-	}
-	if _, refused := arg.(statement.Refused); refused {
-		return arg, !c.onlyCompares(parameter)
-	}
-	if values.Ambiguous == nil || c.history.isOwn() || !values.Ambiguous(arg) {
-		return arg, replaced
-	}
-	for _, use := range c.engine.Syntax.Arguments(c.history.last).Numbered(parameter) {
-		column, known := c.tables.table(use.Table).Column(use.Column)
-		if !known || !use.Stored {
-			continue
-		}
-		if reason := values.Mismatch(column, arg); reason != "" {
-			return statement.Refused{Reason: reason}, true
-		}
-	}
-	return arg, replaced
 }
 
 // describedTables remembers the columns of the tables that a dialect has described.
@@ -127,13 +73,6 @@ func (d *describedTables) table(name string) *driver.Table {
 		return t.(*driver.Table)
 	}
 	return &driver.Table{}
-}
-
-// onlyCompares reports whether the last statement is known not to store a parameter. A value
-// that no column can hold may still be a good bound for a search.
-func (c *conn) onlyCompares(parameter int) bool {
-	uses := c.engine.Syntax.Arguments(c.history.last).Numbered(parameter)
-	return len(uses) > 0 && !slices.ContainsFunc(uses, func(a statement.Argument) bool { return a.Stored })
 }
 
 // checkStored fails if the last statement has stored something else than it was given.

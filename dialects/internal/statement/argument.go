@@ -139,12 +139,40 @@ const UnconvertedReason = "the driver cannot convert a value for its column: it 
 // Arguments pairs each argument of a statement with its column. It follows the column list
 // of an INSERT, and `column = …` anywhere else. It is for error messages, and so does its
 // best with SQL that it does not fully understand.
-func (x *Syntax) Arguments(q Query) Arguments {
-	p := pairing{tokens: x.tokens(q.SQL), values: q.Args}
+func (x *Syntax) Arguments(q Query) (all Arguments) {
+	for _, a := range x.pairParameters(q.SQL) {
+		if a.Number <= len(q.Args) {
+			a.Value = q.Args[a.Number-1]
+			all = append(all, a)
+		}
+	}
+	return all
+}
+
+// pairParameters is Arguments without the values.
+func (x *Syntax) pairParameters(query string) Arguments {
+	p := pairing{tokens: x.tokens(query)}
 	for p.at = 0; p.at < len(p.tokens); p.at++ {
 		p.step()
 	}
 	return p.found
+}
+
+// Uses says for the number of each parameter where a statement uses it. The arguments have no values.
+type Uses map[int]Arguments
+
+var uses parseCache[Uses]
+
+// Uses is Arguments for statements that have not failed, and so is cached. The caller must not
+// change the result.
+func (x *Syntax) Uses(query string) Uses { return uses.get(x, query, (*Syntax).findUses) }
+
+func (x *Syntax) findUses(query string) Uses {
+	found := Uses{}
+	for _, a := range x.pairParameters(query) {
+		found[a.Number] = append(found[a.Number], a)
+	}
+	return found
 }
 
 // Target returns the table that a statement writes first, and the verb that it does so with,
@@ -164,7 +192,6 @@ func (x *Syntax) Target(query string) (verb, table string) {
 // A pairing walks a statement's tokens for [Syntax.Arguments].
 type pairing struct {
 	tokens []token
-	values []any
 	found  Arguments
 
 	at, depth int
@@ -281,10 +308,7 @@ func (p *pairing) readColumnList() {
 }
 
 func (p *pairing) pair(number int) {
-	if number > len(p.values) {
-		return
-	}
-	a := Argument{Number: number, Value: p.values[number-1], Table: p.table, Column: p.column, Stored: p.setting}
+	a := Argument{Number: number, Table: p.table, Column: p.column, Stored: p.setting}
 	if p.listed != nil {
 		a.Stored = true
 		if p.item < len(p.listed) {

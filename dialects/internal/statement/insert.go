@@ -3,8 +3,6 @@ package statement
 import (
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/occkit/occkit/internal/sqllex"
 )
@@ -52,33 +50,10 @@ func (s span) empty() bool { return s.from == s.to }
 // isUpsert reports whether the insert can meet an existing row without an error.
 func (in *insert) isUpsert() bool { return in.skipsOrReplaces || !in.onConflict.empty() }
 
-// Parsed scripts are kept for as many texts as a service is likely to have.
-const (
-	maxCachedScripts = 1 << 10
-	maxCachedLength  = 1 << 13
-)
-
-var (
-	scripts       sync.Map
-	cachedScripts atomic.Int64
-)
+var scripts parseCache[*script]
 
 // script is parseScript, with a cache.
-func (x *Syntax) script(query string) *script {
-	type cacheKey struct {
-		syntax *Syntax
-		query  string
-	}
-	key := cacheKey{x, query}
-	if cached, ok := scripts.Load(key); ok {
-		return cached.(*script)
-	}
-	parsed := x.parseScript(query)
-	if len(query) < maxCachedLength && cachedScripts.Add(1) < maxCachedScripts {
-		scripts.Store(key, parsed)
-	}
-	return parsed
-}
+func (x *Syntax) script(query string) *script { return scripts.get(x, query, (*Syntax).parseScript) }
 
 // parseScript finds the inserts in a text. It finds none in a text that the server may read
 // otherwise than the lexer does.

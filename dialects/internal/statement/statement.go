@@ -73,6 +73,15 @@ func (b *Builder) parts(parts []part, args []any) {
 	}
 }
 
+func (b *Builder) allColumns(l *driver.Layout) {
+	for i, name := range l.Names {
+		if i > 0 {
+			b.text(", ")
+		}
+		b.text(name)
+	}
+}
+
 // equal writes `column = argument`.
 func (b *Builder) equal(l *driver.Layout, i int, v any) {
 	if b.Encode != nil {
@@ -120,7 +129,9 @@ func (b *Builder) Rewrite(s *driver.Statement, q Query) Query {
 	b.text(l.Headings[s.Verb])
 	switch {
 	case s.Verb == driver.Get:
-		b.text("SELECT ", strings.Join(l.Names, ", "), " FROM ", l.Table, "\nWHERE ")
+		b.text("SELECT ")
+		b.allColumns(l)
+		b.text(" FROM ", l.Table, "\nWHERE ")
 		b.key(l, q.Args)
 		for _, unless := range s.Unless {
 			inner := b.Capture(unless)
@@ -155,7 +166,8 @@ func (b *Builder) update(s *driver.Statement, args []any) {
 	b.text(l.Names[l.Version], " = ", l.Names[l.Version], " + 1\nWHERE ")
 	b.versioned(l, args[len(l.Writes):])
 	if l.Returns {
-		b.text("\nRETURNING ", strings.Join(l.Names, ", "))
+		b.text("\nRETURNING ")
+		b.allColumns(l)
 	}
 }
 
@@ -216,7 +228,7 @@ func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
 	b.text(" END, ")
 	switch {
 	case column < 0:
-		b.text(strings.Join(l.Names, ", "))
+		b.allColumns(l)
 	case l.Catalog[column].HoldsDocuments():
 		b.text("to_json(", l.Names[column], ")", b.AsText)
 	default:
@@ -251,25 +263,55 @@ func textSize(q Query) (size int) {
 	return size
 }
 
-// Records makes one statement of the first steps, which insert records into one table,
-// and says how many it took. That is a power of two, so that there are few such statements.
-func (b *Builder) Records(steps []*driver.Step) (q Query, taken int) {
-	rows := []Query{b.Capture(steps[0].Store)}
+// A RecordInsert is one statement that serves several steps, each of which inserts a record.
+type RecordInsert struct {
+	Query
+	Steps []*driver.Step
+}
+
+// Records returns the statements for the first steps, as far as those insert records. Neighbours
+// that go into one table share a statement.
+func (b *Builder) Records(steps []*driver.Step) (inserts []RecordInsert) {
+	var rows []Query
+	for _, step := range steps {
+		if !step.Record {
+			break
+		}
+		rows = append(rows, b.Capture(step.Store))
+	}
+	for len(rows) > 0 {
+		n := rowsToCombine(rows)
+		inserts = append(inserts, RecordInsert{Query: b.combine(rows[:n]), Steps: steps[:n]})
+		rows, steps = rows[n:], steps[n:]
+	}
+	return inserts
+}
+
+// rowsToCombine returns how many of the first inserts go into one statement. That is a power of
+// two, so that there are few such statements to prepare.
+func rowsToCombine(rows []Query) int {
+	count := 1
 	size := textSize(rows[0])
-	for len(rows) < min(len(steps), MaxRows) && steps[len(rows)].Record {
-		next := b.Capture(steps[len(rows)].Store)
+	for _, next := range rows[1:min(len(rows), MaxRows)] {
 		size += textSize(next)
 		if next.SQL != rows[0].SQL || size > maxInsert {
 			break
 		}
-		rows = append(rows, next)
+		count++
 	}
-	if taken = 1 << (bits.Len(uint(len(rows))) - 1); taken == 1 {
-		return rows[0], 1
+	return 1 << (bits.Len(uint(count)) - 1)
+}
+
+// combine makes one INSERT of several that have the same text.
+func (b *Builder) combine(rows []Query) Query {
+	if len(rows) == 1 {
+		return rows[0]
 	}
 	o := b.own(rows[0].SQL)
+	b.sql.Reset()
+	b.args = nil
 	b.text(o.into, "VALUES ")
-	for n, row := range rows[:taken] {
+	for n, row := range rows {
 		if n > 0 {
 			b.text(", ")
 		}
@@ -277,5 +319,5 @@ func (b *Builder) Records(steps []*driver.Step) (q Query, taken int) {
 		b.parts(o.values, row.Args)
 		b.text(")")
 	}
-	return b.query(), taken
+	return b.query()
 }

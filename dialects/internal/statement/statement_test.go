@@ -126,7 +126,8 @@ func TestRecordsOfOneTableAreOneInsertOfBoundedSize(t *testing.T) {
 			}})
 		}
 		b := Builder{Syntax: postgres, Capture: func(query func(driver.Store) error) Query { _ = query(nil); return sent }}
-		return b.Records(steps)
+		first := b.Records(steps)[0]
+		return first.Query, len(first.Steps)
 	}
 	q, taken := records("kkkt", "a", "b", "c", "d")
 	sends(t, q, "INSERT INTO occ_k (a, b) VALUES ($1, f($2)), ($3, f($4))", "a", "a", "b", "b")
