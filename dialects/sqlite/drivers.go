@@ -10,8 +10,12 @@ import (
 	"modernc.org/sqlite"
 )
 
+// modernc is the package of the one driver that is known to end a wait for a lock with its
+// context. It does so in the releases that go.mod allows.
+const modernc = "modernc.org/sqlite"
+
 // drivers are the packages of the connections that occ knows.
-var drivers = []string{"modernc.org/sqlite", "github.com/mattn/go-sqlite3", "github.com/ncruces/go-sqlite3/driver"}
+var drivers = []string{modernc, "github.com/mattn/go-sqlite3", "github.com/ncruces/go-sqlite3/driver"}
 
 // resultCode returns SQLite's extended result code and the driver's error that has it, or nil.
 func resultCode(err error) (code int, own error) {

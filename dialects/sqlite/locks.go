@@ -16,8 +16,8 @@ import (
 )
 
 // SQLite has one write lock for the whole database. A connection that finds it taken sleeps for
-// up to its busy_timeout, and a context cannot wake it. So while occ uses a connection it lowers
-// that timeout to shortWait, and does the rest of the waiting itself.
+// up to its busy_timeout, and with most drivers a context cannot wake it. So while occ uses such a
+// connection it lowers that timeout to shortWait, and does the rest of the waiting itself.
 
 const (
 	// busyTimeout is how long a write waits in one try, and what a connection with no timeout is given.
@@ -38,9 +38,13 @@ var polling = retry.Policy{Attempts: math.MaxInt, Base: time.Millisecond, Cap: 2
 type locks struct {
 	// wal says that readers and the writer do not wait for each other.
 	wal bool
-	// timeouts says that connections may have a busy_timeout: one had when the DB was opened, or a
-	// write has since found the database busy, and occ gives them one.
-	timeouts atomic.Bool
+	// poolHasTimeout says that the pool's connections come with a busy_timeout.
+	poolHasTimeout bool
+	// wasBusy says that a write has found the database busy. From then on, occ gives a timeout to
+	// connections that have none.
+	wasBusy atomic.Bool
+	// interruptible says that the driver ends a wait for a lock when the statement's context ends.
+	interruptible bool
 	// writer lines up the writers of this process. SQLite's own wait polls, and can pass over one
 	// writer again and again.
 	writer chan struct{}
@@ -77,16 +81,26 @@ func (l *locks) leave(err error) {
 // noteBusy has connections given a timeout from now on, if a write has found the database busy.
 func (l *locks) noteBusy(err error) {
 	if err != nil && isBusy(err) {
-		l.timeouts.Store(true)
+		l.wasBusy.Store(true)
 	}
 }
 
-func (l *locks) MayBeLong(mode driver.Mode) bool {
-	if mode == driver.Read && l.wal {
+func (l *locks) NeedsShortWaits(ctx context.Context, mode driver.Mode) bool {
+	switch {
+	case mode == driver.Locking: // a locked decision must not lose its lock for want of a timeout
+		return true
+	case mode == driver.Read && l.wal:
+		return false
+	case !l.poolHasTimeout:
+		return l.wasBusy.Load()
+	case ctx.Done() == nil: // no wait can outlast it
 		return false
 	}
-	// A locked decision must not lose its lock for want of a timeout.
-	return l.timeouts.Load() || mode == driver.Locking
+	// With WAL a transaction waits only for its first write. If the driver ends that wait, nothing
+	// has been committed. The same error from a COMMIT or a lone write would leave that in doubt.
+	waitsBeforeCommitOnly := l.wal && mode != driver.Write
+	driverSuffices := l.interruptible && waitsBeforeCommitOnly
+	return !driverSuffices
 }
 
 func (l *locks) Shorten(ctx context.Context, conn sqldb.DBTX) (undo string, err error) {
@@ -94,7 +108,8 @@ func (l *locks) Shorten(ctx context.Context, conn sqldb.DBTX) (undo string, err 
 	if err != nil {
 		return "", err
 	}
-	if own <= probeWait && l.timeouts.Load() {
+	shouldHaveTimeout := l.poolHasTimeout || l.wasBusy.Load()
+	if own <= probeWait && shouldHaveTimeout {
 		own = busyTimeout
 	}
 	return setTimeout(own), sqldb.Exec(ctx, conn, setTimeout(shortWait))

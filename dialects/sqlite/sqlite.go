@@ -52,11 +52,15 @@ func inspect(ctx context.Context, pool *sql.DB) (sqldb.Engine, error) {
 	if err != nil {
 		return e, fmt.Errorf("occ: open SQLite: %w", err)
 	}
-	l := &locks{wal: journal == "wal", writer: make(chan struct{}, 1)}
-	l.timeouts.Store(wait > 0)
+	l := &locks{
+		wal:            journal == "wal",
+		poolHasTimeout: wait > 0,
+		interruptible:  sqldb.Unhooked(ctx, pool, modernc),
+		writer:         make(chan struct{}, 1),
+	}
 	e.Enter, e.LockWaits = l.enter, l
 	e.NoSpare = !shared
-	e.Traits.NoHooks = sqldb.Unhooked(ctx, pool, drivers...)
+	e.Traits.NoHooks = l.interruptible || sqldb.Unhooked(ctx, pool, drivers...)
 	return e, nil
 }
 

@@ -65,7 +65,7 @@ func (c *conn) begin(ctx context.Context) error {
 	}
 	e := &c.engine
 	level, transacts := e.Isolation(c.Mode)
-	shortWaits := e.LockWaits != nil && e.LockWaits.MayBeLong(c.Mode)
+	shortWaits := e.LockWaits != nil && e.LockWaits.NeedsShortWaits(ctx, c.Mode)
 	if shortWaits && c.Mode == driver.Read {
 		c.raw, c.uncached = lazyReader{c}, true
 		return nil

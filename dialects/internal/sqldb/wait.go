@@ -11,8 +11,8 @@ import (
 // LockWaits is for an engine whose connections wait for a lock without looking at the context.
 // Such a wait is made short while occ uses the connection, and occ tries again instead.
 type LockWaits interface {
-	// MayBeLong reports whether work in a mode could be kept waiting.
-	MayBeLong(mode driver.Mode) bool
+	// NeedsShortWaits reports whether a Conn in a mode has to be set up by Shorten.
+	NeedsShortWaits(ctx context.Context, mode driver.Mode) bool
 	// Shorten makes a connection's waits short, and returns the statement that undoes this.
 	Shorten(ctx context.Context, conn DBTX) (undo string, err error)
 	// CommitWaits reports whether a commit has to wait for readers.
