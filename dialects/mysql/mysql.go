@@ -38,21 +38,22 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		}
 	}
 	d = sqldb.New(pool, sqldb.Engine{
-		Traits:     driver.Traits{LocksPastSnapshot: true, MultiPrimary: galera, NoHooks: sqldb.Unhooked(ctx, pool, "github.com/go-sql-driver/mysql")},
-		Syntax:     syntax,
-		Catalog:    catalog.MySQL,
-		Store:      func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
-		Diagnose:   diagnose,
-		Migrate:    migrate,
-		Isolation:  s.isolation,
-		LimitQuery: s.limitQuery,
-		Prepare:    true,
-		Begin:      s.begin,
-		Watched:    s.watched(galera),
-		Alive:      alive,
-		Misfit:     s.misfit,
-		Values:     s.values(),
-		Enter:      func(context.Context, driver.Mode) (func(error), error) { return shed, nil },
+		Traits:             driver.Traits{LocksPastSnapshot: true, MultiPrimary: galera, NoHooks: sqldb.Unhooked(ctx, pool, "github.com/go-sql-driver/mysql")},
+		Syntax:             syntax,
+		Catalog:            catalog.MySQL,
+		Store:              func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
+		Diagnose:           diagnose,
+		Migrate:            migrate,
+		Isolation:          s.isolation,
+		LimitQuery:         s.limitQuery,
+		Prepare:            true,
+		Begin:              s.begin,
+		Watched:            s.watched(galera),
+		Alive:              alive,
+		IsMissingSavepoint: isMissingSavepoint,
+		Misfit:             s.misfit,
+		Values:             s.values(),
+		Enter:              func(context.Context, driver.Mode) (func(error), error) { return shed, nil },
 	})
 	return occ.Open(d, config)
 }
@@ -75,11 +76,13 @@ func alive(ctx context.Context, tx sqldb.DBTX) error {
 // probe runs statements that miss their savepoint if the transaction has ended.
 func probe(ctx context.Context, tx sqldb.DBTX, statements ...string) error {
 	err := sqldb.Exec(ctx, tx, statements...)
-	if number(err) == noSuchSavepoint {
+	if isMissingSavepoint(err) {
 		return sqldb.ErrEnded
 	}
 	return err
 }
+
+func isMissingSavepoint(err error) bool { return number(err) == noSuchSavepoint }
 
 func migrate(ctx context.Context, pool *sql.DB, from int64, _ map[string]string) (err error) {
 	migrations, err := schema.Migrations("mysql")

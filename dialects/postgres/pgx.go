@@ -72,10 +72,11 @@ type conn struct {
 	wire *pgx.Conn
 	own  *pgxpool.Conn // nil in the caller's transaction
 
-	begun    bool             // a transaction or a savepoint of ours is open
-	tag      string           // from schemaTypes
-	restore  statement.Query  // the caller's settings
-	place    *driver.Location // if joinAndLocate has found it
+	begun    bool              // a transaction or a savepoint of ours is open
+	tag      string            // from schemaTypes
+	restore  statement.Query   // the caller's settings
+	location *driver.Location  // if join has found it
+	pending  []statement.Query // to go ahead of the next statement
 	finished bool
 	checked  checkedDB
 }
@@ -99,33 +100,19 @@ func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Con
 	}
 	c.wire = tx.Conn()
 	c.db = c.checked.wrap(tx, c.wire)
-	join := c.join
-	if access.Locate {
-		join = c.joinAndLocate
-	}
-	if err := join(ctx, tx); err != nil {
+	if err := c.join(ctx); err != nil {
 		c.Close(ctx)
 		return nil, err
 	}
 	return c, nil
 }
 
-// join begins work in the caller's transaction.
-func (c *conn) join(ctx context.Context, tx pgx.Tx) (err error) {
-	// Not with a batch: if that failed before the savepoint, so would the caller's transaction.
-	if _, err = tx.Exec(ctx, "SAVEPOINT occ"); err != nil {
-		return err
-	}
-	c.begun = true
-	c.restore, err = set(ctx, text(tx), c.Settings, true)
-	return err
-}
-
 // opening returns what has to come before the next statement. A batch is a transaction
 // by itself, so a read or a lone write needs no BEGIN, unless it is to outlast the batch.
 func (c *conn) opening(outlast bool) (queries []statement.Query) {
 	if c.begun {
-		return nil
+		queries, c.pending = c.pending, nil
+		return queries
 	}
 	if c.begun = c.Mode >= driver.Atomic || outlast && len(c.Settings) > 0; c.begun {
 		queries = append(queries, statement.Query{SQL: "BEGIN ISOLATION LEVEL READ COMMITTED"})
@@ -225,7 +212,7 @@ func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) er
 		err = fn()
 	}
 	if err == nil && undo.SQL != "" { // after an error, the rollback does it
-		_, err = c.db.Exec(ctx, undo.SQL, undo.Args...)
+		c.pending = append(c.pending, undo)
 	}
 	return err
 }

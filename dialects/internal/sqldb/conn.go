@@ -2,11 +2,8 @@ package sqldb
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	sqldriver "database/sql/driver"
-	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/dialects/internal/deadline"
@@ -202,64 +199,6 @@ func (c *conn) rollBackOwn(ctx context.Context) error {
 		return nil //nolint:nilerr // the transaction is over
 	}
 	return c.own.Raw(func(any) error { return sqldriver.ErrBadConn })
-}
-
-var savepoints atomic.Uint64
-
-func (c *conn) join(ctx context.Context) (err error) {
-	tx, ok := c.Tx.(*sql.Tx)
-	if !ok || tx == nil {
-		return fmt.Errorf("occ: WithTx needs a *sql.Tx on this DB, not %T", c.Tx)
-	}
-	if w := c.engine.Watched; w != nil && w.Unjoinable != nil && c.Mode != driver.Read {
-		return w.Unjoinable
-	}
-	c.raw = tx
-	if err := c.alive(ctx); err != nil {
-		return err
-	}
-	if waits := c.engine.LockWaits; waits != nil && c.Mode != driver.Read && c.Mode != driver.Locking {
-		if err := waits.Join(ctx, tx); err != nil {
-			return err
-		}
-	}
-	c.savepointSuffix = fmt.Sprint("_", savepoints.Add(1))
-	savepoint := c.savepoint("occ")
-	if err := c.setSavepoint(ctx, savepoint); err != nil {
-		return err
-	}
-	c.rollback = func(ctx context.Context) error {
-		if Exec(ctx, tx, "ROLLBACK TO "+savepoint, "RELEASE "+savepoint) == nil {
-			return nil
-		}
-		return tx.Rollback() // The transaction is gone. Closing it makes the caller's Commit say so.
-	}
-	var undo statement.Query
-	if len(c.Settings) > 0 {
-		undo, err = c.engine.Set(ctx, tx, c.Settings, true)
-	}
-	c.commit = func(ctx context.Context) error {
-		if err := c.undo(ctx, undo); err != nil {
-			return err
-		}
-		return Exec(ctx, tx, "RELEASE "+savepoint)
-	}
-	return err
-}
-
-// savepoint returns the words that stand for one of the connection's savepoints in a statement.
-func (c *conn) savepoint(name string) string { return "SAVEPOINT " + name + c.savepointSuffix }
-
-// setSavepoint writes first on a cluster: a key that has expired. If a savepoint is older than its
-// connection's first write, MariaDB sends the other nodes what was rolled back to it.
-func (c *conn) setSavepoint(ctx context.Context, query string) error {
-	if c.engine.Traits.MultiPrimary && c.Mode != driver.Read {
-		id := []byte(rand.Text())[:16]
-		if err := c.engine.Store(c.raw).InsertKey(ctx, driver.Key{IdemKey: id, OpID: id}, 0); err != nil {
-			return err
-		}
-	}
-	return Exec(ctx, c.raw, query)
 }
 
 func (c *conn) undo(ctx context.Context, q statement.Query) (err error) {

@@ -59,6 +59,10 @@ type Engine struct {
 	// Alive fails if the transaction has ended. It is for engines that end one
 	// without notice, and then commit each statement that follows.
 	Alive func(ctx context.Context, tx DBTX) error
+	// IsMissingSavepoint recognizes the error for a savepoint that does not exist. It is for an engine
+	// that forgets at once a savepoint which is set outside a transaction. Where occ sets one anyway,
+	// that is a cheaper test than Alive.
+	IsMissingSavepoint func(error) bool
 	// Set applies settings until the transaction ends. With restore, it returns the
 	// statement that sets them back sooner.
 	Set func(ctx context.Context, tx DBTX, settings map[string]string, restore bool) (undo statement.Query, err error)

@@ -39,6 +39,9 @@ func (s Session) WithSavepoint(sp *Savepoint) Session {
 	return s
 }
 
+// CloseSavepoint closes the savepoint that was given to WithSavepoint, if any.
+func (s Session) CloseSavepoint(ctx context.Context) { s.savepoint.Close(ctx) }
+
 func (s Session) locateAndKeepSavepoint(ctx context.Context) (driver.Location, error) {
 	access := s.access(ctx, driver.Read)
 	access.Locate = true
