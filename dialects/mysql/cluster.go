@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/occkit/occkit/dialects/internal/sqldb"
-	"github.com/occkit/occkit/internal/catalog"
 	"github.com/occkit/occkit/occ"
 )
 
@@ -19,22 +18,22 @@ const causal = 7
 // inspectCluster reports whether the server is a node of a Galera cluster, and refuses one
 // on which occ could not keep its promises.
 func inspectCluster(ctx context.Context, pool *sql.DB) (galera bool, _ error) {
-	rows, err := catalog.SQL(pool)(ctx, `SHOW VARIABLES WHERE Variable_name IN
-		('wsrep_on', 'wsrep_provider', 'wsrep_sync_wait', 'group_replication_group_name', 'group_replication_single_primary_mode')`)
-	set := map[string]string{}
-	for _, row := range rows {
-		set[row[0]] = row[1]
+	vars, err := showVariables(ctx, pool, "wsrep_on", "wsrep_provider", "wsrep_sync_wait",
+		"group_replication_group_name", "group_replication_single_primary_mode")
+	if err != nil {
+		return false, err
 	}
-	galera = set["wsrep_on"] == "ON" && set["wsrep_provider"] != "none"
-	switch waits, _ := strconv.Atoi(set["wsrep_sync_wait"]); {
+	galera = vars["wsrep_on"] == "ON" && vars["wsrep_provider"] != "none"
+	waits, _ := strconv.Atoi(vars["wsrep_sync_wait"])
+	switch {
 	case galera && waits&causal != causal:
 		return false, errors.New("a node of this Galera cluster may answer from the past, and so miss a key or a write: " +
 			"add wsrep_sync_wait=7 to the DSN")
-	case set["group_replication_group_name"] != "" && set["group_replication_single_primary_mode"] == "OFF":
+	case vars["group_replication_group_name"] != "" && vars["group_replication_single_primary_mode"] == "OFF":
 		return false, errors.New("in multi-primary group replication a lock holds on only one member, " +
 			"so two commits could each miss the other: run the group in single-primary mode")
 	}
-	return galera, err
+	return galera, nil
 }
 
 // watched guards against a node that aborts a transaction for another's sake, and loses the
@@ -52,8 +51,10 @@ func (s session) watched(galera bool) *sqldb.Watched {
 		Unjoinable: fmt.Errorf("%w: a Galera node can end your transaction unseen, and then commit each statement by itself: "+
 			"write without WithTx, or on a pool with autocommit=0", occ.ErrInvalid),
 	}
-	if s.manual { // it may have come with a transaction open
-		w.Begin[0], w.Reset, w.Unjoinable = "ROLLBACK", "SET autocommit = 0", nil
+	if s.noAutocommit { // it may have come with a transaction open
+		w.Begin[0] = "ROLLBACK"
+		w.Reset = "SET autocommit = 0"
+		w.Unjoinable = nil
 	}
 	return w
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 )
 
+// The numbers of the server's errors.
 const (
 	nullValue            = 1048
 	duplicateColumn      = 1060
@@ -28,6 +29,8 @@ const (
 	noSuchDefiner        = 1449
 	tooManyStatements    = 1461
 	signalled            = 1644
+	maxStatementTime     = 1969 // MariaDB's
+	maxExecutionTime     = 3024
 	unconvertibleText    = 3854
 	impossibleConversion = 3988
 )
@@ -43,10 +46,10 @@ var faults = map[uint16]driver.Fault{
 	3101:              driver.Transient, // group replication rolled it back
 	tooManyStatements: driver.Transient,
 
-	1205: driver.Locked,
-	1969: driver.Locked, // MariaDB's max_statement_time
-	3024: driver.Locked, // max_execution_time
-	3572: driver.Locked, // NOWAIT
+	1205:             driver.Locked,
+	maxStatementTime: driver.Locked,
+	maxExecutionTime: driver.Locked,
+	3572:             driver.Locked, // NOWAIT
 
 	1180: driver.Broken, // error during commit
 	1203: driver.Broken, // too many connections of this user
@@ -153,7 +156,9 @@ func diagnose(err error) (driver.Fault, string) {
 	if state == "40001" && fault != driver.Locked { // which is how a trigger asks for another try
 		fault = driver.Transient
 	}
-	if _, committing := errors.AsType[*driver.DoubtError](err); committing && (e.Number == 3024 || e.Number == 1969) {
+	_, committing := errors.AsType[*driver.DoubtError](err)
+	timedOut := e.Number == maxExecutionTime || e.Number == maxStatementTime
+	if committing && timedOut {
 		fault = driver.Broken // a proxy that tires of waiting for the reply says the same
 	}
 	return fault, fmt.Sprintf("MySQL error %d: %s", e.Number, describe(e, fault))
@@ -185,7 +190,8 @@ func isSignal(e *mysql.MySQLError) bool {
 
 func isTooLarge(err error) bool {
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		return e.Number == packetTooLarge || e.Number == 1105 && strings.Contains(e.Message, "mysql_send_long_data")
+		parameterTooLarge := e.Number == 1105 && strings.Contains(e.Message, "mysql_send_long_data")
+		return e.Number == packetTooLarge || parameterTooLarge
 	}
 	return errors.Is(err, mysql.ErrPktTooLarge)
 }

@@ -48,6 +48,7 @@ func roundsNumber(document string) bool {
 	}
 }
 
+// survives reports whether MySQL gives a number back with the same value.
 func survives(number string) bool {
 	if _, err := strconv.ParseInt(number, 10, 64); err == nil {
 		return true

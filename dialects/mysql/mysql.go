@@ -38,7 +38,11 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		}
 	}
 	d = sqldb.New(pool, sqldb.Engine{
-		Traits:             driver.Traits{LocksPastSnapshot: true, MultiPrimary: galera, NoHooks: sqldb.Unhooked(ctx, pool, "github.com/go-sql-driver/mysql")},
+		Traits: driver.Traits{
+			LocksPastSnapshot: true,
+			MultiPrimary:      galera,
+			NoHooks:           sqldb.Unhooked(ctx, pool, "github.com/go-sql-driver/mysql"),
+		},
 		Syntax:             syntax,
 		Catalog:            catalog.MySQL,
 		Store:              func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
@@ -51,7 +55,7 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		Watched:            s.watched(galera),
 		Alive:              alive,
 		IsMissingSavepoint: isMissingSavepoint,
-		Misfit:             s.misfit,
+		CheckSpec:          s.checkSpec,
 		Values:             s.values(),
 		Enter:              func(context.Context, driver.Mode) (func(error), error) { return shed, nil },
 	})

@@ -29,6 +29,7 @@ func (s session) values() sqldb.Values {
 	return v
 }
 
+// argument is sqldb.Values.Argument.
 func (s session) argument(arg any) (_ any, replaced bool) {
 	// What a Valuer gives is sent in its place, so that it is asked only once.
 	_, isValuer := arg.(sqldriver.Valuer)
@@ -162,6 +163,7 @@ func columnIn(message string) string {
 	return ""
 }
 
+// blame is sqldb.Values.Blame.
 func (s session) blame(_ context.Context, f sqldb.Failure) driver.Refusal {
 	e, fromServer := errors.AsType[*mysql.MySQLError](f.Err)
 	switch {
@@ -176,26 +178,38 @@ func (s session) blame(_ context.Context, f sqldb.Failure) driver.Refusal {
 		return driver.Refusal{}
 	}
 	_, table := syntax.Target(f.Query.SQL)
-	refusal := driver.Refusal{Table: table}
-	if isSignal(e) {
+	if isSignal(e) { // its message is a trigger's own, and may look like any other
+		return driver.Refusal{Table: table}
+	}
+	if refusal, ok := blameByMessage(e.Message, table, f.Tables); ok {
 		return refusal
 	}
-	if column := columnIn(e.Message); column != "" {
-		refusal.Columns = []string{column}
-	} else if match := duplicateKey.FindStringSubmatch(e.Message); match != nil {
-		refusal = blameIndex(table, match[1], f.Tables)
-	} else if match := failedCheck.FindStringSubmatch(e.Message); match != nil {
-		refusal.Constraint = match[1] + match[2]
+	if len(f.Arguments) == 0 {
+		return driver.Refusal{Table: table}
+	}
+	return suspects(e, f.Arguments).Blame()
+}
+
+// blameByMessage returns the column or the constraint that a message of the server's names, if any.
+func blameByMessage(message, table string, tables driver.Tables) (_ driver.Refusal, ok bool) {
+	if column := columnIn(message); column != "" {
+		return driver.Refusal{Table: table, Columns: []string{column}}, true
+	}
+	if match := duplicateKey.FindStringSubmatch(message); match != nil {
+		return blameIndex(table, match[1], tables), true
+	}
+	if match := failedCheck.FindStringSubmatch(message); match != nil {
+		refusal := driver.Refusal{Table: table, Constraint: match[1] + match[2]}
 		// MariaDB calls a column's own check, such as that of JSON, by the table and the column.
 		if column, ok := strings.CutPrefix(refusal.Constraint, table+"."); ok {
 			refusal.Columns = []string{column}
 		}
-	} else if match := foreignKey.FindStringSubmatch(e.Message); match != nil {
-		refusal = driver.Refusal{Table: match[2], Constraint: match[3], Columns: strings.Split(match[4], "`, `")}
-	} else if len(f.Arguments) > 0 {
-		refusal = suspects(e, f.Arguments).Blame()
+		return refusal, true
 	}
-	return refusal
+	if match := foreignKey.FindStringSubmatch(message); match != nil {
+		return driver.Refusal{Table: match[2], Constraint: match[3], Columns: strings.Split(match[4], "`, `")}, true
+	}
+	return driver.Refusal{}, false
 }
 
 // blameIndex names a unique index and its columns. MySQL puts the table before the index's
@@ -239,7 +253,10 @@ func totalSize(args statement.Arguments) (total int) {
 // blameLargest explains a statement that is too large. Its values may each fit by themselves.
 func (s session) blameLargest(args statement.Arguments) driver.Refusal {
 	total := totalSize(args)
-	large := args.Where(func(a statement.Argument) bool { return size(statement.DriverValue(a.Value)) > total/(2*len(args)) })
+	large := args.Where(func(a statement.Argument) bool {
+		halfTheAverage := total / (2 * len(args))
+		return size(statement.DriverValue(a.Value)) > halfTheAverage
+	})
 	refusal := large.Blame()
 	refusal.Reason = s.tooLarge()
 	if total < s.maxPacket*9/10 {

@@ -28,11 +28,12 @@ func (b *batch) queue(q statement.Query, reply func(pgx.BatchResults) error) {
 	b.replies = append(b.replies, reply)
 }
 
+// add queues statements whose results are of no interest.
 func (b *batch) add(queries ...statement.Query) {
 	for _, q := range queries {
 		b.queue(q, func(results pgx.BatchResults) error {
 			tag, err := results.Exec()
-			if err == nil && tag.String() == "ROLLBACK" {
+			if err == nil && tag.String() == "ROLLBACK" { // the answer to a COMMIT in a transaction that has failed
 				err = pgx.ErrTxCommitRollback
 			}
 			return err
@@ -54,8 +55,8 @@ func (b *batch) send(ctx context.Context, c *conn) (err error) {
 	return nil
 }
 
-// pipeline sends what fill queues, between the opening and, if it is the last, the closing.
-// Outlast is as for opening.
+// pipeline sends one batch: the conn's opening statements, what fill queues and, if this is the
+// last batch, the commit. Outlast says that the settings are needed after this batch too.
 func (c *conn) pipeline(ctx context.Context, last, outlast bool, fill func(*batch)) error {
 	appliesSettings := !c.begun && len(c.Settings) > 0
 
@@ -71,7 +72,7 @@ func (c *conn) pipeline(ctx context.Context, last, outlast bool, fill func(*batc
 	}
 
 	// Nothing has been committed. Apply the settings first, and prepare the statements again.
-	if c.wire.PgConn().TxStatus() != 'I' {
+	if c.txStatus() != txIdle {
 		if _, err := c.db.Exec(ctx, "ROLLBACK"); err != nil {
 			return err
 		}
@@ -92,26 +93,17 @@ func (c *conn) preparedTooEarly(err error) bool {
 	return c.tag != "" && isTypeMismatch(err)
 }
 
+// send runs steps in as few batches as it can. With last, it then commits.
 func (c *conn) send(ctx context.Context, steps []*driver.Step, last bool) error {
-	// A query that is wired by hand may do anything, so it is called only once.
-	byHand := slices.IndexFunc(steps, func(s *driver.Step) bool { return s.Table != nil && s.Layout == nil })
-	switch {
-	case byHand >= 0:
-		err := c.send(ctx, steps[:byHand], false)
-		if err == nil {
-			err = c.open(ctx)
-		}
-		if err == nil {
-			err = c.run(steps[byHand], c.db, true)
-		}
-		if err != nil {
-			return err
-		}
-		return c.send(ctx, steps[byHand+1:], last)
-	case len(steps) == 0 && (!last || !c.begun):
+	if at := slices.IndexFunc(steps, isWiredByHand); at >= 0 {
+		return c.sendAround(ctx, steps, at, last)
+	}
+	mustCommit := last && c.begun
+	if len(steps) == 0 && !mustCommit {
 		return nil
-	case len(steps) == 1 && c.Mode < driver.Atomic && !c.begun && len(c.Settings) == 0:
-		return c.run(steps[0], c.db, true)
+	}
+	if len(steps) == 1 && c.needsNoOpening() {
+		return c.runNow(steps[0])
 	}
 	for _, s := range steps {
 		if err := checkNames(s.Set); err != nil {
@@ -120,9 +112,32 @@ func (c *conn) send(ctx context.Context, steps []*driver.Step, last bool) error 
 	}
 	return c.pipeline(ctx, last, needsTransaction(steps, last), func(b *batch) {
 		for rest := steps; len(rest) > 0; {
-			rest = rest[c.queueFirst(b, rest):]
+			served := c.queueFirst(b, rest)
+			rest = rest[served:]
 		}
 	})
+}
+
+// needsNoOpening reports whether a statement can go by itself, with no BEGIN and no settings.
+func (c *conn) needsNoOpening() bool {
+	return c.Mode < driver.Atomic && !c.begun && len(c.Settings) == 0
+}
+
+func isWiredByHand(s *driver.Step) bool { return s.Table != nil && s.Layout == nil }
+
+// sendAround is send for steps of which one is a query that is wired by hand. That may do
+// anything, so it cannot be called twice as a batch would. It runs alone, between two batches.
+func (c *conn) sendAround(ctx context.Context, steps []*driver.Step, byHand int, last bool) error {
+	if err := c.send(ctx, steps[:byHand], false); err != nil {
+		return err
+	}
+	if err := c.open(ctx); err != nil {
+		return err
+	}
+	if err := c.runNow(steps[byHand]); err != nil {
+		return err
+	}
+	return c.send(ctx, steps[byHand+1:], last)
 }
 
 // needsTransaction reports whether a batch of reads must begin a transaction, and not be one by itself.
@@ -133,47 +148,49 @@ func needsTransaction(steps []*driver.Step, last bool) bool {
 	if last || len(steps) == 0 {
 		return false
 	}
-	// These come before the user's statements, which cannot be batched, and open the work for them.
+	// These come before the user's statements, which cannot be batched, and begin the transaction for them.
 	end := steps[len(steps)-1]
 	return end.Set != nil || end.CheckPath != nil
 }
 
-// queueFirst queues one statement, and says how many steps that serves.
-func (c *conn) queueFirst(b *batch, steps []*driver.Step) int {
+// queueFirst queues the first step, with any records that follow a record, and returns how many
+// steps that serves.
+func (c *conn) queueFirst(b *batch, steps []*driver.Step) (served int) {
 	s := steps[0]
-	scan := func(r pgx.BatchResults) error { return c.run(s, replay{r}, false) }
-	var q statement.Query
-	served := 1
+	scan := func(results pgx.BatchResults) error { return c.scanReply(s, results) }
 	switch {
-	case s.Table != nil:
-		b.queue(c.rewrite(&s.Statement, capture(s.Table)), scan)
-		return served
 	case s.Record:
-		served = 0
 		for _, insert := range c.builder().Records(steps) {
 			b.queueExec(insert.Query, insert.Steps)
 			served += len(insert.Steps)
 		}
 		return served
+	case s.Table != nil:
+		b.queue(c.rewrite(&s.Statement, capture(s.Table)), scan)
 	case s.Store != nil:
 		b.queue(captureOwn(s.Store), scan)
-		return served
-	case s.Savepoint != "":
-		q.SQL = "SAVEPOINT " + s.Savepoint
-	case s.RollbackTo != "":
-		q.SQL = "ROLLBACK TO SAVEPOINT " + s.RollbackTo
-	case s.CheckPath != nil:
-		q = checkPath(c.Settings, s.CheckPath)
-	case s.Set != nil:
+	default:
 		if s.ResetSettings {
 			b.add(statement.Query{SQL: "COMMIT AND CHAIN"})
 		}
-		q = local(s.Set, false, false)
-	default:
-		q.SQL = immediate
+		b.queueExec(c.command(s), steps[:1])
 	}
-	b.queueExec(q, steps[:1])
-	return served
+	return 1
+}
+
+// command returns the statement of a step that calls none of sqlc's methods.
+func (c *conn) command(s *driver.Step) statement.Query {
+	switch {
+	case s.Savepoint != "":
+		return statement.Query{SQL: "SAVEPOINT " + s.Savepoint}
+	case s.RollbackTo != "":
+		return statement.Query{SQL: "ROLLBACK TO SAVEPOINT " + s.RollbackTo}
+	case s.CheckPath != nil:
+		return checkPath(c.Settings, s.CheckPath)
+	case s.Set != nil:
+		return applySettings(s.Set)
+	}
+	return statement.Query{SQL: checkDeferred}
 }
 
 // queueExec queues a statement with no result, which serves some steps. Its error goes to the first.
@@ -203,16 +220,23 @@ func (c *conn) tagged(query string) string {
 	return query + c.tag
 }
 
-// run calls a step's query on a DBTX, and returns its failure.
-func (c *conn) run(s *driver.Step, db gen.DBTX, rewrite bool) error {
+// runNow runs a step's query outside any batch.
+func (c *conn) runNow(s *driver.Step) error {
+	return run(s, &handle{dbtx: c.db, db: c.db, conn: c, statement: &s.Statement})
+}
+
+// scanReply calls a step's query for the second time, so that it scans the batch's next reply.
+func (c *conn) scanReply(s *driver.Step, results pgx.BatchResults) error {
+	return run(s, &handle{dbtx: c.db, db: replay{results}})
+}
+
+// run calls a step's query, and returns its failure. To find no row is none.
+func run(s *driver.Step, h *handle) error {
 	s.Ran = true
-	switch {
-	case s.Store != nil:
-		s.Err = s.Store(store.New(gen.New(db)))
-	case rewrite:
-		s.Err = s.Table(&handle{dbtx: c.db, db: db, conn: c, statement: &s.Statement})
-	default:
-		s.Err = s.Table(&handle{dbtx: c.db, db: db})
+	if s.Store != nil {
+		s.Err = s.Store(store.New(gen.New(h.db)))
+	} else {
+		s.Err = s.Table(h)
 	}
 	if errors.Is(s.Err, sql.ErrNoRows) {
 		return nil
@@ -227,15 +251,15 @@ func (c *conn) ReadText(ctx context.Context, column int, gets ...*driver.Step) (
 			if gets[at].Set != nil {
 				at += c.queueFirst(b, gets[at:])
 			} else {
-				at += c.queuePeek(b, column, gets[at:], texts[at:])
+				at += c.queueReadText(b, column, gets[at:], texts[at:])
 			}
 		}
 	})
 	return texts, err
 }
 
-// queuePeek queues one statement for the first gets, and says how many that serves.
-func (c *conn) queuePeek(b *batch, column int, gets []*driver.Step, texts [][]byte) int {
+// queueReadText queues one statement for the first gets, and says how many that serves.
+func (c *conn) queueReadText(b *batch, column int, gets []*driver.Step, texts [][]byte) int {
 	var queries []statement.Query
 	for _, s := range gets[:min(statement.MaxRows, len(gets))] {
 		if s.Set != nil {
@@ -268,13 +292,14 @@ func (c *conn) builder() *statement.Builder {
 	return b
 }
 
-// capture returns the statement that a query sends, which goes nowhere.
+// capture calls one of sqlc's methods only to learn its statement, and sends nothing.
 func capture(query func(tx any) error) statement.Query {
 	var r recorder
 	_ = query(&r)
 	return r.query
 }
 
+// captureOwn is capture for a query on the occ_ tables.
 func captureOwn(query func(driver.Store) error) statement.Query {
 	var r recorder
 	_ = query(store.New(gen.New(&r)))

@@ -68,7 +68,7 @@ func boundParameter(e serverError) int {
 }
 
 func blameServerError(e serverError, args statement.Arguments, tables driver.Tables) driver.Refusal {
-	where, fault := field(e, "Where"), faultOf(e)
+	fault := faultOf(e)
 	if fault != driver.Rejected && fault != driver.Duplicate {
 		return driver.Refusal{}
 	}
@@ -80,7 +80,9 @@ func blameServerError(e serverError, args statement.Arguments, tables driver.Tab
 	}
 
 	var refusal driver.Refusal
-	switch copied := copyContext.FindStringSubmatch(where); {
+	where := field(e, "Where")
+	copied := copyContext.FindStringSubmatch(where)
+	switch {
 	case field(e, "Table") != "":
 		refusal = driver.Refusal{Table: field(e, "Table"), Columns: constrainedColumns(e)}
 	case boundParameter(e) > 0:
@@ -132,15 +134,18 @@ func suspects(e serverError, args statement.Arguments, tables driver.Tables) sta
 			return !known || may(column)
 		}
 	}
-	switch state, limit := e.SQLState(), numericLimit.FindStringSubmatch(field(e, "Detail")); {
-	case state == "22001" || state == "22026":
+	const tooLong, wrongBitLength, outOfRange = "22001", "22026", "22003"
+	state := e.SQLState()
+	limit := numericLimit.FindStringSubmatch(field(e, "Detail"))
+	switch {
+	case state == tooLong || state == wrongBitLength:
 		length := 0
 		if match := lengthLimit.FindStringSubmatch(message); match != nil {
 			length, _ = strconv.Atoi(match[1])
 		}
 		args = args.Stored().Narrow(ofType(limitedTo(fmt.Sprintf("(%d)", length), stringTypes)))
-		return args.Narrow(func(a statement.Argument) bool { return state == "22026" || mayBeLonger(a, length) })
-	case state == "22003" && limit != nil:
+		return args.Narrow(func(a statement.Argument) bool { return state == wrongBitLength || mayBeLonger(a, length) })
+	case state == outOfRange && limit != nil:
 		precision, _ := strconv.Atoi(limit[1])
 		scale, _ := strconv.Atoi(limit[2])
 		args = args.Stored().Narrow(ofType(limitedTo(fmt.Sprintf("(%d,%d)", precision, scale), numericTypes)))

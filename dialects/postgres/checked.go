@@ -31,7 +31,7 @@ func (c *checkedDB) wrap(db dbtx, wire *pgx.Conn) dbtx {
 
 // aborted reports whether the transaction has failed. What is sent after that is refused
 // for the sake of an earlier statement, which stays the suspect.
-func (c *checkedDB) aborted() bool { return c.wire.PgConn().TxStatus() == 'E' }
+func (c *checkedDB) aborted() bool { return c.wire.PgConn().TxStatus() == txAborted }
 
 func (c *checkedDB) outgoing(query string, args []any) []any {
 	args = guardArguments(args)

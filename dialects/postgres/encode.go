@@ -56,7 +56,8 @@ func jsonAsText(c driver.Column, v any) any {
 
 // keepNullElements encodes lib/pq's ByteaArray if that has a NULL, for which it would send empty bytes.
 func keepNullElements(v any) any {
-	array, plain := reflect.Indirect(reflect.ValueOf(v)), reflect.TypeFor[[][]byte]()
+	array := reflect.Indirect(reflect.ValueOf(v))
+	plain := reflect.TypeFor[[][]byte]()
 	if !array.IsValid() || array.Type().Name() != "ByteaArray" || !array.CanConvert(plain) {
 		return v
 	}

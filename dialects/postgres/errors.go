@@ -41,10 +41,10 @@ var faults = map[string]driver.Fault{
 	"58":    driver.Broken,
 }
 
-// quiet lists the errors whose messages quote no values: by SQLSTATE, by its class, or by
+// quotesNoValue lists the errors whose messages quote no values: by SQLSTATE, by its class, or by
 // the routine that raises them. Class 42 needs the last, since a cast to tsquery or
 // regclass reports a bad value as bad syntax or a missing table.
-var quiet = map[string]bool{
+var quotesNoValue = map[string]bool{
 	"08": true, "23": true, "25": true, "28": true, "3D": true, "40": true, "53": true, "55P03": true, "57": true,
 
 	"aclcheck_error": true, "checkInsertTargets": true, "errorMissingColumn": true, "errorMissingRTE": true,
@@ -131,7 +131,7 @@ func describe(e serverError) string {
 	state, routine := e.SQLState(), field(e, "Routine")
 	heading := "SQLSTATE " + state + ": "
 	inFunction := field(e, "Where") != "" // which may say anything, under any code
-	isQuiet := quiet[state] || quiet[state[:2]] || quiet[routine]
+	isSafeToShow := quotesNoValue[state] || quotesNoValue[state[:2]] || quotesNoValue[routine]
 	switch {
 	case state == "25006", state == "0A000" && standbyRefuses[routine]:
 		return heading + "the server is a replica, or the transaction is read-only: " +
@@ -144,7 +144,7 @@ func describe(e serverError) string {
 		return statement.UnconvertedReason
 	case strings.HasPrefix(field(e, "Message"), copyFailed): // and the rest is the client's own error
 		return heading + copyFailed + "errors.Unwrap has the message, which may quote a value"
-	case isQuiet && !inFunction:
+	case isSafeToShow && !inFunction:
 		return e.Error()
 	case reasons[state] != "":
 		return heading + reasons[state]

@@ -88,18 +88,22 @@ func beyond(v reflect.Value, lastYear int) bool {
 func guardColumn(c driver.Column, v any) any {
 	switch c.OID {
 	case pgtype.NameOID:
-		if text, _ := statement.DriverValue(v).(string); len(text) > 63 {
+		if text, _ := statement.DriverValue(v).(string); len(text) > maxName {
 			return statement.Refused{Reason: "a value is too long for the type name, which holds 63 bytes"}
 		}
 	case pgtype.QCharOID:
 		// A byte beyond ASCII is spelled as a backslash and three digits.
-		if text, _ := statement.DriverValue(v).(string); len(text) > 1 && (len(text) != 4 || text[0] != '\\') {
+		text, _ := statement.DriverValue(v).(string)
+		isEscapedByte := len(text) == 4 && text[0] == '\\'
+		if len(text) > 1 && !isEscapedByte {
 			return statement.Refused{Reason: `a value is too long for the type "char", which holds one byte`}
 		}
 	case pgtype.Float4OID:
 		number, _ := statement.DriverValue(v).(float64)
 		narrowed := float64(float32(number))
-		if math.IsInf(narrowed, 0) != math.IsInf(number, 0) || (narrowed == 0) != (number == 0) {
+		overflows := math.IsInf(narrowed, 0) && !math.IsInf(number, 0)
+		underflows := narrowed == 0 && number != 0
+		if overflows || underflows {
 			return statement.Refused{Reason: reasons["22003"]}
 		}
 	}

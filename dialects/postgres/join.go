@@ -41,12 +41,12 @@ func (c *conn) sendSavepoint(ctx context.Context, fill func(*batch)) error {
 	})
 	var settings [][]string
 	if len(c.Settings) > 0 {
-		b.queueText(local(c.Settings, true, false), &settings)
+		b.queueText(swapSettings(c.Settings), &settings)
 	}
 	fill(&b)
 	err := b.send(ctx, c)
 	if len(settings) > 0 {
-		c.restore = undoing(settings[0])
+		c.restore = restoreSettings(settings[0])
 	}
 	return err
 }

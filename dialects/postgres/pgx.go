@@ -45,16 +45,25 @@ func newDialect(pool *pgxpool.Pool) *dialect {
 }
 
 func (d *dialect) Traits() driver.Traits {
-	return driver.Traits{Pipelines: true, WritableCTEs: true, Settings: true, MaySkipRows: true, Standby: &d.standby, Hooks: d.hooks, NoHooks: !d.hooks}
+	return driver.Traits{
+		Pipelines:    true,
+		WritableCTEs: true,
+		Settings:     true,
+		MaySkipRows:  true,
+		Standby:      &d.standby,
+		Hooks:        d.hooks,
+		NoHooks:      !d.hooks,
+	}
 }
 
 func (d *dialect) Diagnose(err error) (driver.Fault, string) { return diagnose(err) }
 
 func (d *dialect) Migrate(ctx context.Context, from int64, settings map[string]string) error {
 	script, err := migration(from, settings)
-	if err == nil {
-		_, err = d.pool.Exec(ctx, script)
+	if err != nil {
+		return err
 	}
+	_, err = d.pool.Exec(ctx, script)
 	return err
 }
 
@@ -63,22 +72,30 @@ func (d *dialect) Close() error {
 	return nil
 }
 
-// A conn implements driver.Conn. What begins its work waits to go with the first
-// batch, and what ends it goes with the last.
+// A conn implements driver.Conn. To save round trips, BEGIN and the settings wait to go with its
+// first batch, and COMMIT goes with the last.
 type conn struct {
 	*dialect
 	driver.Access
-	db   dbtx // through checked
-	wire *pgx.Conn
-	own  *pgxpool.Conn // nil in the caller's transaction
 
-	begun    bool              // a transaction or a savepoint of ours is open
-	tag      string            // from schemaTypes
-	restore  statement.Query   // the caller's settings
-	location *driver.Location  // if join has found it
-	pending  []statement.Query // to go ahead of the next statement
-	finished bool
-	checked  checkedDB
+	// db is where statements go: through checked, to wire or to the caller's transaction.
+	db      dbtx
+	checked checkedDB
+	wire    *pgx.Conn
+	// own is nil in the caller's transaction.
+	own *pgxpool.Conn
+
+	// begun says that a transaction or a savepoint of ours is open.
+	begun  bool
+	closed bool
+	// tag ends the statements on the user's tables: see schemaTypes.
+	tag string
+	// pending holds statements that go ahead of the next one.
+	pending []statement.Query
+	// restore gives the caller's transaction its own settings back.
+	restore statement.Query
+	// location is set if join has found it.
+	location *driver.Location
 }
 
 func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Conn, err error) {
@@ -107,22 +124,27 @@ func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Con
 	return c, nil
 }
 
-// opening returns what has to come before the next statement. A batch is a transaction
-// by itself, so a read or a lone write needs no BEGIN, unless it is to outlast the batch.
+// opening returns the statements that have to come before the next one.
+//
+// A batch is a transaction by itself, so a read or a lone write needs no BEGIN. But settings end
+// with their transaction. If they must outlast this batch, it needs a BEGIN too.
 func (c *conn) opening(outlast bool) (queries []statement.Query) {
 	if c.begun {
 		queries, c.pending = c.pending, nil
 		return queries
 	}
-	if c.begun = c.Mode >= driver.Atomic || outlast && len(c.Settings) > 0; c.begun {
+	hasSettings := len(c.Settings) > 0
+	if c.Mode >= driver.Atomic || hasSettings && outlast {
+		c.begun = true
 		queries = append(queries, statement.Query{SQL: "BEGIN ISOLATION LEVEL READ COMMITTED"})
 	}
-	if len(c.Settings) > 0 {
-		queries = append(queries, local(c.Settings, false, false))
+	if hasSettings {
+		queries = append(queries, applySettings(c.Settings))
 	}
 	return queries
 }
 
+// closing returns the statements that commit.
 func (c *conn) closing() []statement.Query {
 	switch {
 	case c.restore.SQL != "":
@@ -155,23 +177,40 @@ func (c *conn) Commit(ctx context.Context, steps ...*driver.Step) error {
 		c.begun = false
 		return nil
 	}
-	// A row that fails to scan has been written. Any other error of pgx's own, on a
-	// connection that still works, kept the batch from being sent.
-	_, scanning := errors.AsType[pgx.ScanArgError](err)
-	if fault, _ := diagnose(err); c.Mode == driver.Read || c.Joined || fault == driver.Unrelated && !scanning && !c.wire.IsClosed() {
+	commitsNoWrite := c.Mode == driver.Read || c.Joined
+	if commitsNoWrite || c.wasNeverSent(err) {
 		return err
 	}
 	return &driver.DoubtError{Err: err}
 }
 
+// wasNeverSent reports whether an error kept a batch from leaving. That is true of pgx's own errors
+// on a connection that still works, but for a failure to scan a row, which has been written.
+func (c *conn) wasNeverSent(err error) bool {
+	if _, scanning := errors.AsType[pgx.ScanArgError](err); scanning {
+		return false
+	}
+	fault, _ := diagnose(err)
+	return fault == driver.Unrelated && !c.wire.IsClosed()
+}
+
+// The states of a transaction, as the server reports them after each statement.
+const (
+	txIdle    = 'I'
+	txOpen    = 'T'
+	txAborted = 'E'
+)
+
+func (c *conn) txStatus() byte { return c.wire.PgConn().TxStatus() }
+
 // Close rolls back. If that fails the connection is closed or its transaction aborted,
 // so nothing can be committed.
 func (c *conn) Close(ctx context.Context) {
-	if c.finished {
+	if c.closed {
 		return
 	}
-	c.finished = true
-	if c.begun && c.wire.PgConn().TxStatus() != 'I' {
+	c.closed = true
+	if c.begun && c.txStatus() != txIdle {
 		c.rollback(ctx)
 	}
 	if c.own != nil {
@@ -200,21 +239,24 @@ func (c *conn) RunUserCode(ctx context.Context, insertion *driver.Insertion, fn 
 	switch {
 	case c.wire.IsClosed():
 		return pgconn.ErrConnClosed
-	case c.begun && c.wire.PgConn().TxStatus() != 'T':
+	case c.begun && c.txStatus() != txOpen:
 		return errors.New("occ: a statement failed inside the commit, and its error was ignored; return it")
 	}
 	return nil
 }
 
 func (c *conn) Lock(ctx context.Context, wait time.Duration, fn func() error) error {
-	undo, err := set(ctx, c.text, lockTimeout(wait), true)
-	if err == nil {
-		err = fn()
+	restoreWait, err := set(ctx, c.text, lockTimeout(wait), true)
+	if err != nil {
+		return err
 	}
-	if err == nil && undo.SQL != "" { // after an error, the rollback does it
-		c.pending = append(c.pending, undo)
+	if err := fn(); err != nil {
+		return err // and the rollback sets the limit back
 	}
-	return err
+	if restoreWait.SQL != "" {
+		c.pending = append(c.pending, restoreWait)
+	}
+	return nil
 }
 
 func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, error) {
@@ -231,6 +273,7 @@ func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, er
 	return t, c.types.learn(ctx, c.text, t)
 }
 
+// text is the catalog.Query that runs on the conn.
 func (c *conn) text(ctx context.Context, query string, args ...any) ([][]string, error) {
 	if err := c.open(ctx); err != nil {
 		return nil, err

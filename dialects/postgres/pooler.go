@@ -26,11 +26,12 @@ func splitsStatements(ctx context.Context, pool *sql.DB) (splits bool, err error
 		if c.Type().PkgPath() != "github.com/lib/pq" {
 			return nil
 		}
-		pid, config := c.FieldByName("pid"), c.FieldByName("cfg")
-		if pid.CanInt() {
+		if pid := c.FieldByName("pid"); pid.CanInt() {
 			announced = pid.Int()
 		}
-		splits = config.Kind() != reflect.Struct || !config.FieldByName("BinaryParameters").Equal(reflect.ValueOf(true))
+		config := c.FieldByName("cfg")
+		hasBinaryParameters := config.Kind() == reflect.Struct && config.FieldByName("BinaryParameters").Equal(reflect.ValueOf(true))
+		splits = !hasBinaryParameters
 		return nil
 	})
 	if err != nil || !splits {

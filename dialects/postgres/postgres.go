@@ -40,8 +40,10 @@ func Open(ctx context.Context, pool *pgxpool.Pool, config occ.Config) (*occ.DB, 
 // OpenSQL returns a DB on a pool of pgx's stdlib driver or of lib/pq. The pool
 // stays the caller's to close.
 func OpenSQL(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
-	e, types := engine, new(schemaTypes)
-	e.Tag, e.Described = types.tag, types.learn
+	e := engine
+	types := new(schemaTypes)
+	e.Tag = types.tag
+	e.Described = types.learn
 	var (
 		splits, standby bool
 		err             error
@@ -83,18 +85,18 @@ var syntax = &statement.Syntax{
 	FindSchema: "SELECT nspname::text FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid WHERE c.oid = to_regclass(quote_ident($1::text))",
 }
 
-const immediate = "SET CONSTRAINTS ALL IMMEDIATE"
+const checkDeferred = "SET CONSTRAINTS ALL IMMEDIATE"
 
 var engine = sqldb.Engine{
-	Traits:    driver.Traits{WritableCTEs: true, Settings: true, MaySkipRows: true},
-	Syntax:    syntax,
-	Catalog:   catalog.Postgres,
-	Store:     func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
-	Diagnose:  diagnose,
-	Immediate: immediate,
-	CheckPath: checkPath,
-	Encode:    jsonAsText,
-	Values:    sqlValues,
+	Traits:        driver.Traits{WritableCTEs: true, Settings: true, MaySkipRows: true},
+	Syntax:        syntax,
+	Catalog:       catalog.Postgres,
+	Store:         func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
+	Diagnose:      diagnose,
+	CheckDeferred: checkDeferred,
+	CheckPath:     checkPath,
+	Encode:        jsonAsText,
+	Values:        sqlValues,
 	LimitWait: func(ctx context.Context, tx sqldb.DBTX, wait time.Duration) (statement.Query, error) {
 		return set(ctx, catalog.SQL(tx), lockTimeout(wait), true)
 	},

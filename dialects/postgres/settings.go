@@ -12,27 +12,47 @@ import (
 	"github.com/occkit/occkit/internal/catalog"
 )
 
-// local returns the statement that applies settings until the transaction ends. With
-// before, its row has each setting's old value ahead of its new one.
-//
-// The role comes last, since it may not be allowed to set the others, unless it is
-// being set back.
-func local(settings map[string]string, before, back bool) (q statement.Query) {
+// applySettings returns the statement that applies settings until the transaction ends.
+func applySettings(settings map[string]string) statement.Query {
+	return setConfig(settings, roleLast(settings), false)
+}
+
+// swapSettings is applySettings for a statement whose row has three cells for each setting: its
+// name, its old value, and its new one.
+func swapSettings(settings map[string]string) statement.Query {
+	return setConfig(settings, roleLast(settings), true)
+}
+
+// restoreSettings returns the statement that sets settings back, given the row of swapSettings.
+func restoreSettings(row []string) statement.Query {
+	old := map[string]string{}
+	for cells := range slices.Chunk(row, 3) {
+		old[cells[0]] = cells[1]
+	}
+	names := roleLast(old)
+	slices.Reverse(names) // the old role first, which may set the others
+	return setConfig(old, names, false)
+}
+
+// roleLast returns the names of settings in the order in which to apply them. The new role may not
+// be allowed to set the others.
+func roleLast(settings map[string]string) []string {
 	names := slices.Sorted(maps.Keys(settings))
 	if at := slices.Index(names, "role"); at >= 0 {
 		names = append(slices.Delete(names, at, at+1), "role")
 	}
-	if back {
-		slices.Reverse(names)
-	}
+	return names
+}
+
+func setConfig(settings map[string]string, names []string, returnOld bool) (q statement.Query) {
 	var calls []string
 	for _, name := range names {
 		q.Args = append(q.Args, name, settings[name])
-		n := len(q.Args)
-		if before {
-			calls = append(calls, fmt.Sprintf("$%[1]d::text, coalesce(current_setting($%[1]d::text, true), '')", n-1))
+		nameParameter, valueParameter := len(q.Args)-1, len(q.Args)
+		if returnOld {
+			calls = append(calls, fmt.Sprintf("$%[1]d::text, coalesce(current_setting($%[1]d::text, true), '')", nameParameter))
 		}
-		calls = append(calls, fmt.Sprintf("set_config($%d::text, $%d::text, true)", n-1, n))
+		calls = append(calls, fmt.Sprintf("set_config($%d::text, $%d::text, true)", nameParameter, valueParameter))
 	}
 	q.SQL = "SELECT " + strings.Join(calls, ", ")
 	return q
@@ -44,23 +64,18 @@ func set(ctx context.Context, query catalog.Query, settings map[string]string, r
 	if len(settings) == 0 {
 		return undo, nil
 	}
-	q := local(settings, restore, false)
+	q := applySettings(settings)
+	if restore {
+		q = swapSettings(settings)
+	}
 	rows, err := query(ctx, q.SQL, q.Args...)
 	if err != nil || !restore {
 		return undo, err
 	}
-	return undoing(rows[0]), nil
+	return restoreSettings(rows[0]), nil
 }
 
-// undoing returns the statement that sets settings back, given the row that local has returned.
-func undoing(row []string) statement.Query {
-	old := map[string]string{}
-	for cells := range slices.Chunk(row, 3) {
-		old[cells[0]] = cells[1]
-	}
-	return local(old, false, true)
-}
-
+// lockTimeout returns the settings under which a locking read waits at most for the given time.
 func lockTimeout(wait time.Duration) map[string]string {
 	if wait == 0 {
 		return nil // NOWAIT does it

@@ -10,7 +10,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 )
 
-// A spare is a small pool with the settings and hooks of the service's, for the work of
+// A spare is a small pool with the settings and hooks of the service's, for
 // [driver.Access.PoolWait]. It is made when it is first needed.
 type spare struct {
 	mu     sync.Mutex

@@ -31,15 +31,7 @@ func foreignCode(err error) (code int, own error) {
 	if err == nil {
 		return 0, nil
 	}
-	v := reflect.ValueOf(err)
-	var found reflect.Value
-	if m := v.MethodByName("ExtendedCode"); m.IsValid() && m.Type().NumIn() == 0 && m.Type().NumOut() == 1 {
-		found = m.Call(nil)[0]
-	} else if v.Type().Name() == "ExtendedErrorCode" { // ncruces's, when SQLite has no more to say
-		found = v
-	} else if v = reflect.Indirect(v); v.Kind() == reflect.Struct {
-		found = v.FieldByName("ExtendedCode")
-	}
+	found := extendedCode(reflect.ValueOf(err))
 	switch {
 	case found.CanInt():
 		return int(found.Int()), err
@@ -55,6 +47,21 @@ func foreignCode(err error) (code int, own error) {
 		}
 	}
 	return foreignCode(errors.Unwrap(err))
+}
+
+// extendedCode returns the part of an error that holds SQLite's code, or the zero Value.
+func extendedCode(err reflect.Value) reflect.Value {
+	method := err.MethodByName("ExtendedCode") // ncruces's
+	if method.IsValid() && method.Type().NumIn() == 0 && method.Type().NumOut() == 1 {
+		return method.Call(nil)[0]
+	}
+	if err.Type().Name() == "ExtendedErrorCode" { // ncruces's, when SQLite has no more to say
+		return err
+	}
+	if fields := reflect.Indirect(err); fields.Kind() == reflect.Struct { // mattn's
+		return fields.FieldByName("ExtendedCode")
+	}
+	return reflect.Value{}
 }
 
 // checkDriver refuses a pool whose errors have no code that occ can read. It could

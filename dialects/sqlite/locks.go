@@ -50,7 +50,7 @@ type locks struct {
 	writer chan struct{}
 }
 
-// enter waits until no other work of this DB writes.
+// enter waits until no other transaction of this DB writes.
 func (l *locks) enter(ctx context.Context, mode driver.Mode) (leave func(error), _ error) {
 	switch mode {
 	case driver.Read:
@@ -129,6 +129,7 @@ func (l *locks) Commit(ctx context.Context, tx sqldb.DBTX) error {
 	})
 }
 
+// Join takes the write lock in short tries, if the connection's own wait would outlast the deadline.
 func (l *locks) Join(ctx context.Context, tx sqldb.DBTX) error {
 	deadline, ok := ctx.Deadline()
 	if !ok {
@@ -139,8 +140,8 @@ func (l *locks) Join(ctx context.Context, tx sqldb.DBTX) error {
 		return err
 	}
 	var began time.Time
-	// A transaction that has read may be what the lock's holder is waiting for. SQLite then
-	// refuses at once, and so does this.
+	// A transaction that has read may be what the lock's holder is waiting for. SQLite then refuses
+	// without waiting at all, and to try again would be of no use. So only a try that waited is repeated.
 	waited := func(err error) bool { return isBusy(err) && time.Since(began) >= probeWait }
 	return polling.Do(ctx, waited, func() error {
 		return withTimeout(context.WithoutCancel(ctx), tx, probeWait, func(ctx context.Context) error {

@@ -58,7 +58,8 @@ func inspect(ctx context.Context, pool *sql.DB) (sqldb.Engine, error) {
 		interruptible:  sqldb.Unhooked(ctx, pool, modernc),
 		writer:         make(chan struct{}, 1),
 	}
-	e.Enter, e.LockWaits = l.enter, l
+	e.Enter = l.enter
+	e.LockWaits = l
 	e.NoSpare = !shared
 	e.Traits.NoHooks = l.interruptible || sqldb.Unhooked(ctx, pool, drivers...)
 	return e, nil
@@ -82,20 +83,23 @@ var engine = sqldb.Engine{
 	Isolation:    isolation,
 	Begin:        begin,
 	LimitWait:    awaitWriteLock,
-	Alive: func(ctx context.Context, tx sqldb.DBTX) error {
-		err := sqldb.Exec(ctx, tx, "BEGIN")
-		if err == nil {
-			return errors.Join(sqldb.ErrEnded, sqldb.Exec(context.WithoutCancel(ctx), tx, "ROLLBACK"))
-		}
-		if fault, _ := diagnose(err); fault == driver.Refused {
-			return nil // "cannot start a transaction within a transaction"
-		}
-		return err
-	},
+	Alive:        alive,
 	Migrate: func(ctx context.Context, pool *sql.DB, from int64, _ map[string]string) error {
 		// If it is left waiting for a lock, it rolls back once it has that.
 		return deadline.Await(ctx, func() error { return migrate(ctx, pool, from) })
 	},
+}
+
+// alive tries to begin a transaction, which SQLite refuses for as long as one is open.
+func alive(ctx context.Context, tx sqldb.DBTX) error {
+	err := sqldb.Exec(ctx, tx, "BEGIN")
+	if err == nil {
+		return errors.Join(sqldb.ErrEnded, sqldb.Exec(context.WithoutCancel(ctx), tx, "ROLLBACK"))
+	}
+	if fault, _ := diagnose(err); fault == driver.Refused {
+		return nil // "cannot start a transaction within a transaction"
+	}
+	return err
 }
 
 func migrate(ctx context.Context, pool *sql.DB, from int64) error {

@@ -34,7 +34,8 @@ func storedKey(ctx context.Context, tx sqldb.DBTX, l *driver.Layout, key []any) 
 	var found []any
 	for rows.Next() {
 		var exact bool
-		stored, read := slices.Clone(key), make([]any, len(key))
+		stored := slices.Clone(key)
+		read := make([]any, len(key))
 		dest := []any{&exact}
 		for _, t := range times {
 			dest = append(dest, &stored[t.place], &read[t.place])

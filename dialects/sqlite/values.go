@@ -45,7 +45,8 @@ func readableTime(t time.Time) any {
 	name, offset := t.Zone()
 	// No format has room for the seconds of an offset, which zones had before 1972.
 	if offset%60 != 0 || max(offset, -offset) >= 24*3600 {
-		t, name, offset = t.UTC(), "UTC", 0
+		t = t.UTC()
+		name, offset = t.Zone()
 	}
 	if t.Year() < 0 || t.Year() > 9999 {
 		return statement.Refused{Reason: "a time is outside the years 0 to 9999, and could not be read back"}
@@ -72,9 +73,12 @@ var (
 	strictColumn  = regexp.MustCompile(`cannot store \w+ value in \w+ column (.*?)(?: \(\d+\))?$`)
 )
 
+// blame is sqldb.Values.Blame.
 func blame(ctx context.Context, f sqldb.Failure) driver.Refusal {
 	code, e := resultCode(f.Err)
-	if fault, _ := diagnose(f.Err); e == nil || fault != driver.Rejected && fault != driver.Duplicate {
+	fault, _ := diagnose(f.Err)
+	isAboutValue := fault == driver.Rejected || fault == driver.Duplicate
+	if e == nil || !isAboutValue {
 		return driver.Refusal{}
 	}
 	_, table := syntax.Target(f.Query.SQL)
@@ -109,7 +113,8 @@ func blameColumns(table, list string) driver.Refusal {
 	}
 	for qualified := range strings.SplitSeq(list, ", ") {
 		table, column, _ := strings.Cut(qualified, ".")
-		refusal.Table, refusal.Columns = table, append(refusal.Columns, column)
+		refusal.Table = table
+		refusal.Columns = append(refusal.Columns, column)
 	}
 	return refusal
 }

@@ -1,5 +1,13 @@
-// Package catalog reads what each engine's catalog says about a table. The
-// dialects and the command line share it, so it imports no driver.
+// Package catalog reads what each engine's catalog says about a table.
+//
+// occ's promises rest on facts that the service's code cannot know: that the key is unique, that
+// the table can roll back, that the user may write it, and that triggers raise the version when
+// plain SQL writes. An [Engine] has the queries for those, and turns their rows into a driver.Table:
+//
+//	table, err := catalog.MySQL.Inspect(ctx, catalog.SQL(pool), spec)
+//
+// The dialects and the command line share the package, so it imports no driver. It sends its
+// queries through a [Query], and reads every result as text.
 package catalog
 
 import (
@@ -17,13 +25,19 @@ type Query func(ctx context.Context, query string, args ...any) ([][]string, err
 // An Engine holds one engine's catalog queries. Each takes a schema, which may
 // be empty, and a table's name. Truth is the text "1".
 type Engine struct {
-	table   string // id, schema, rollback, returning, triggers, absorbs, defers, secured, namesakes
-	columns string // name, type, nullable, generated, JSON, OID
-	unique  string // index, is primary, column; the primary key first
-	place   string // schema, shares, hides; empty where there is nothing to ask
+	// table has one row: the table's id and schema, and then the facts that readTable lists.
+	table string
+	// columns has a row for each: its name, its type, whether it is nullable, generated and JSON, and its OID.
+	columns string
+	// unique has a row for each column of a unique index, the primary key first: the index, whether
+	// that is the primary key, and the column.
+	unique string
+	// location has one row, with the fields of a driver.Location. It is empty where there is nothing to ask.
+	location string
 
-	watch      func(*watcher, context.Context) error
-	privileges func(context.Context, Query, driver.Spec) (driver.Privileges, error) // nil where there are none
+	versioning func(*inspector, context.Context) error
+	// privileges is nil where the engine has none.
+	privileges func(context.Context, Query, driver.Spec) (driver.Privileges, error)
 
 	prober Querier // see Probing
 }
@@ -42,33 +56,60 @@ func (e Engine) Describe(ctx context.Context, query Query, schema, name string) 
 	if err != nil || len(rows) == 0 {
 		return t, err
 	}
-	t.ID, t.Schema = rows[0][0], rows[0][1]
-	for i, fact := range []*bool{&t.Transactional, &t.ReturningIsFinal, &t.HasTriggers, &t.IgnoresConflicts, &t.HasDeferredChecks, &t.HasRowSecurity, &t.NameInOtherSchemas} {
-		*fact = rows[0][i+2] == "1"
-	}
+	readTable(&t, rows[0])
 
 	if rows, err = query(ctx, e.columns, schema, name); err != nil {
 		return t, err
 	}
-	for _, r := range rows {
-		oid, _ := strconv.ParseUint(r[5], 10, 32) // 0 is none
-		t.Columns = append(t.Columns, driver.Column{
-			Name: r[0], Type: r[1], OID: uint32(oid), Nullable: r[2] == "1", Generated: r[3] == "1", JSON: r[4] == "1",
-		})
-	}
+	readColumns(&t, rows)
 
 	if rows, err = query(ctx, e.unique, schema, name); err != nil {
 		return t, err
 	}
-	t.HasPrimaryKey = len(rows) > 0 && rows[0][1] == "1"
-	for i, r := range rows {
-		if i == 0 || r[0] != rows[i-1][0] {
-			t.Unique, t.Indexes = append(t.Unique, nil), append(t.Indexes, r[0])
-		}
-		last := &t.Unique[len(t.Unique)-1]
-		*last = append(*last, r[2])
-	}
+	readUniqueIndexes(&t, rows)
 	return t, nil
+}
+
+func isTrue(cell string) bool { return cell == "1" }
+
+func readTable(t *driver.Table, row []string) {
+	t.ID = row[0]
+	t.Schema = row[1]
+	t.Transactional = isTrue(row[2])
+	t.ReturningIsFinal = isTrue(row[3])
+	t.HasTriggers = isTrue(row[4])
+	t.IgnoresConflicts = isTrue(row[5])
+	t.HasDeferredChecks = isTrue(row[6])
+	t.HasRowSecurity = isTrue(row[7])
+	t.NameInOtherSchemas = isTrue(row[8])
+}
+
+func readColumns(t *driver.Table, rows [][]string) {
+	for _, row := range rows {
+		oid, _ := strconv.ParseUint(row[5], 10, 32) // 0 is none
+		t.Columns = append(t.Columns, driver.Column{
+			Name:      row[0],
+			Type:      row[1],
+			Nullable:  isTrue(row[2]),
+			Generated: isTrue(row[3]),
+			JSON:      isTrue(row[4]),
+			OID:       uint32(oid),
+		})
+	}
+}
+
+func readUniqueIndexes(t *driver.Table, rows [][]string) {
+	t.HasPrimaryKey = len(rows) > 0 && isTrue(rows[0][1])
+	for i, row := range rows {
+		index, column := row[0], row[2]
+		startsIndex := i == 0 || index != rows[i-1][0]
+		if startsIndex {
+			t.Indexes = append(t.Indexes, index)
+			t.Unique = append(t.Unique, nil)
+		}
+		last := len(t.Unique) - 1
+		t.Unique[last] = append(t.Unique[last], column)
+	}
 }
 
 // Inspect is Describe, with this user's privileges and what keeps the table's version rising.
@@ -96,7 +137,8 @@ func (e Engine) Inspect(ctx context.Context, query Query, spec driver.Spec) (dri
 		if strings.HasPrefix(trigger.Name, "occ_") && !trigger.IsOurs() {
 			t.HasTriggers = true
 			t.ReturningIsFinal = false
-			t.IgnoresConflicts = t.IgnoresConflicts || strings.HasSuffix(trigger.Event, "insert") && trigger.Event != "after insert"
+			mayDivertInsert := strings.HasSuffix(trigger.Event, "insert") && trigger.Event != "after insert"
+			t.IgnoresConflicts = t.IgnoresConflicts || mayDivertInsert
 		}
 	}
 	return t, err
@@ -104,15 +146,20 @@ func (e Engine) Inspect(ctx context.Context, query Query, spec driver.Spec) (dri
 
 // Location says where a connection finds a table.
 func (e Engine) Location(ctx context.Context, query Query, schema, name string) (driver.Location, error) {
-	if e.place == "" {
+	if e.location == "" {
 		return driver.Location{}, nil
 	}
-	rows, err := query(ctx, e.place, schema, name)
+	rows, err := query(ctx, e.location, schema, name)
 	if err != nil {
 		return driver.Location{}, err
 	}
-	found := rows[0]
-	return driver.Location{Schema: found[0], SharesOwnTables: found[1] == "1", RowSecurityApplies: found[2] == "1", TableMissing: found[3] == "1"}, nil
+	row := rows[0]
+	return driver.Location{
+		Schema:             row[0],
+		SharesOwnTables:    isTrue(row[1]),
+		RowSecurityApplies: isTrue(row[2]),
+		TableMissing:       isTrue(row[3]),
+	}, nil
 }
 
 // A Querier is a pool, a connection or a transaction of database/sql.
@@ -132,7 +179,8 @@ func SQL(q Querier) Query {
 		if err != nil {
 			return nil, err
 		}
-		cells, dest := make([]sql.NullString, len(names)), make([]any, len(names))
+		cells := make([]sql.NullString, len(names))
+		dest := make([]any, len(names))
 		for i := range cells {
 			dest[i] = &cells[i]
 		}

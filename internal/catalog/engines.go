@@ -4,7 +4,7 @@ const postgresTable = `to_regclass(concat(quote_ident(nullif($1::text, '')) || '
 
 // Postgres reads PostgreSQL's catalog.
 var Postgres = Engine{
-	watch:      (*watcher).postgres,
+	versioning: (*inspector).postgres,
 	privileges: postgresPrivileges,
 	// In tgtype, 1 is FOR EACH ROW, 2 BEFORE, 4 INSERT and 16 UPDATE. A partition or a child
 	// can have triggers of its own. A rule counts as a trigger of every kind.
@@ -23,7 +23,7 @@ SELECT c.oid::text, (SELECT nspname::text FROM pg_namespace n WHERE n.oid = reln
   relrowsecurity::int::text,
   EXISTS (SELECT FROM pg_class o WHERE o.relname = c.relname AND o.oid <> c.oid AND o.relkind IN ('r', 'p'))::int::text
 FROM pg_class c WHERE oid = ` + postgresTable + ` AND relkind IN ('r', 'p')`,
-	place: `
+	location: `
 SELECT coalesce(current_schema()::text, ''),
   (to_regclass('occ_keys') IS DISTINCT FROM to_regclass(quote_ident(current_schema()) || '.occ_keys'))::int::text,
   CASE WHEN $2::text = '' THEN '0' ELSE coalesce(row_security_active(` + postgresTable + `), false)::int::text END,
@@ -48,7 +48,7 @@ const mysqlTable = `table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table
 
 // MySQL reads the catalog of MySQL and MariaDB.
 var MySQL = Engine{
-	watch:      (*watcher).mysql,
+	versioning: (*inspector).mysql,
 	privileges: mysqlPrivileges,
 	// Privileges may hide triggers, so there may always be some.
 	table: `
@@ -71,7 +71,7 @@ const sqliteSchema = `coalesce(nullif(?1, ''), 'main')`
 
 // SQLite reads SQLite's catalog.
 var SQLite = Engine{
-	watch: (*watcher).sqlite,
+	versioning: (*inspector).sqlite,
 	// occ's own triggers leave an update alone that raises the version.
 	table: `
 SELECT schema || '.' || t.name, schema, 1, schema = 'main' AND NOT EXISTS (

@@ -165,7 +165,7 @@ var mutants = []mutant{
 	},
 	{
 		name:    "a savepoint before the first write",
-		edits:   []edit{{"dialects/internal/sqldb/conn.go", "if c.engine.Traits.MultiPrimary &&", "if false &&"}},
+		edits:   []edit{{"dialects/internal/sqldb/join.go", "if c.engine.Traits.MultiPrimary &&", "if false &&"}},
 		cluster: "TestGalera/a_write_that_is_refused",
 	},
 	{

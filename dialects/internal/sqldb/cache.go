@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// Each connection holds its own copy of a statement, and MySQL allows 16,382
-	// for the whole server.
+	// cacheSize is the most statements that are kept. Each connection holds its own copy of one,
+	// and MySQL allows 16,382 for the whole server.
 	cacheSize = 48
-	// A full cache replaces only a statement that has not been used for this
-	// long, so a service with more queries than places does not churn it.
+	// cacheIdle is how long a statement must be unused before a full cache replaces it,
+	// so a service with more queries than places does not churn it.
 	cacheIdle = time.Minute
 )
 
@@ -83,7 +83,7 @@ func (c *cache) admits(query string) bool {
 	return false
 }
 
-// clear empties the cache, and returns the function that closes what it held.
+// clear empties the cache and keeps it empty until a time. It returns the function that closes what it held.
 func (c *cache) clear(offUntil time.Time) (release func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,5 +1,13 @@
 // Package sqldb is the dialect for every engine that is reached through
-// database/sql. An [Engine] holds what differs between them.
+// database/sql: MySQL, SQLite, and PostgreSQL with lib/pq or pgx's stdlib driver.
+//
+// It implements transactions, savepoints, the statement cache and the steps of package driver
+// once. An [Engine] holds what differs, which is mostly SQL:
+//
+//	db, err := occ.Open(sqldb.New(pool, sqldb.Engine{Syntax: …, Diagnose: …}), config)
+//
+// database/sql cannot pipeline, so each step is a round trip. To save some, neighbouring gets of
+// one table become one SELECT, and neighbouring records one INSERT.
 package sqldb
 
 import (
@@ -43,7 +51,7 @@ type Engine struct {
 
 	// Prepare turns the statement cache on.
 	Prepare bool
-	// Enter waits until a piece of work may take a connection. Leave is called when it
+	// Enter waits until a Conn may take a connection. Leave is called when it
 	// has given that back, with its last failure.
 	Enter func(ctx context.Context, mode driver.Mode) (leave func(error), err error)
 	// LockWaits keeps the waits for locks within the context, where the driver does not.
@@ -66,17 +74,17 @@ type Engine struct {
 	// Set applies settings until the transaction ends. With restore, it returns the
 	// statement that sets them back sooner.
 	Set func(ctx context.Context, tx DBTX, settings map[string]string, restore bool) (undo statement.Query, err error)
-	// Immediate is the statement of a driver.Step that is Immediate.
-	Immediate string
+	// CheckDeferred is the statement of a driver.Step that has that set.
+	CheckDeferred string
 	// CheckPath returns the statement of a driver.Step that has one.
 	CheckPath func(settings map[string]string, check *driver.PathCheck) statement.Query
-	// Tag returns a comment to end each statement of some work with, or nothing. It keeps apart
+	// Tag returns a comment to end each statement of a Conn with, or nothing. It keeps apart
 	// what the driver would prepare only once.
 	Tag func(driver.Access) string
 	// Described is told of each table that has been read from the catalog.
 	Described func(context.Context, catalog.Query, driver.Table) error
-	// Misfit says why the pool cannot serve a table, if it cannot.
-	Misfit func(driver.Spec) error
+	// CheckSpec says why the pool cannot serve a table, if it cannot.
+	CheckSpec func(driver.Spec) error
 	// Encode is for statement.Builder.
 	Encode func(driver.Column, any) any
 	// Values guards arguments, and explains their refusal.
@@ -84,7 +92,7 @@ type Engine struct {
 }
 
 // Watched is how to run a transaction that the server may end between any two statements,
-// with no error.
+// with no error, as a node of a Galera cluster does.
 type Watched struct {
 	// Begin starts it so that no statement can commit by itself, and Reset undoes that afterwards.
 	Begin []string
@@ -95,7 +103,7 @@ type Watched struct {
 	Unjoinable error
 }
 
-// ErrEnded is what Engine.Alive returns.
+// ErrEnded says that the database has ended a transaction without an error at the time.
 var ErrEnded = errors.New("the database has rolled the transaction back")
 
 // A Dialect implements driver.Dialect.
@@ -127,18 +135,23 @@ func New(pool *sql.DB, engine Engine) *Dialect {
 
 // Unhooked reports whether a pool is known to treat every context alike: it keeps connections
 // for whoever comes next, and those are of one of some drivers, with no wrapper around them.
-func Unhooked(ctx context.Context, pool *sql.DB, drivers ...string) (own bool) {
+func Unhooked(ctx context.Context, pool *sql.DB, drivers ...string) bool {
 	conn, err := pool.Conn(ctx)
 	if err != nil {
 		return false
 	}
+	unwrapped := false
 	_ = conn.Raw(func(raw any) error {
 		t := reflect.TypeOf(raw)
-		own = t.Kind() == reflect.Pointer && slices.Contains(drivers, t.Elem().PkgPath())
+		unwrapped = t.Kind() == reflect.Pointer && slices.Contains(drivers, t.Elem().PkgPath())
 		return nil
 	})
-	dropped := pool.Stats().MaxIdleClosed
-	return conn.Close() == nil && own && pool.Stats().MaxIdleClosed == dropped
+	droppedBefore := pool.Stats().MaxIdleClosed
+	if err := conn.Close(); err != nil {
+		return false
+	}
+	keepsConnections := pool.Stats().MaxIdleClosed == droppedBefore
+	return unwrapped && keepsConnections
 }
 
 // Traits implements driver.Dialect.
@@ -160,13 +173,16 @@ func (d *Dialect) Migrate(ctx context.Context, from int64, settings map[string]s
 // Shed gives the cached statements back to the server, and prepares no more for a while.
 func (d *Dialect) Shed() {
 	// Not at once, since another call may have just taken one from the cache.
-	time.AfterFunc(time.Second, d.cache.clear(time.Now().Add(cacheIdle)))
+	closeStatements := d.cache.clear(time.Now().Add(cacheIdle))
+	time.AfterFunc(time.Second, closeStatements)
 }
 
 // Close implements driver.Dialect.
 func (d *Dialect) Close() error {
 	if d.cache != nil {
-		d.cache.clear(time.Now().AddDate(100, 0, 0))()
+		forGood := time.Now().AddDate(100, 0, 0)
+		closeStatements := d.cache.clear(forGood)
+		closeStatements()
 	}
 	d.echo.close()
 	if d.spare == nil {

@@ -11,6 +11,9 @@ import (
 	"github.com/occkit/occkit/dialects/internal/statement"
 )
 
+// sqlc's methods scan a *sql.Row, which only database/sql can make. To give one of them a row that
+// occ has read already, or an error, this file runs a query on a driver that echoes its reply.
+
 // A recorder is a DBTX that notes its statement, and answers with a reply that it has.
 type recorder struct {
 	echo *echoPool
@@ -88,12 +91,14 @@ type ended struct {
 	err error
 }
 
-var closed = make(chan struct{})
-
-func init() { close(closed) }
+var closedChannel = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
 
 func (e ended) Err() error            { return e.err }
-func (e ended) Done() <-chan struct{} { return closed }
+func (e ended) Done() <-chan struct{} { return closedChannel }
 
 // echo is a driver that answers each query with the reply on its context.
 type echo struct{}

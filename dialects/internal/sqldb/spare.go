@@ -10,7 +10,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 )
 
-// openSpare returns a small pool that connects exactly as the service's does, for the work of
+// openSpare returns a small pool that connects exactly as the service's does, for
 // [driver.Access.PoolWait]. It connects only when it is used.
 //
 // A *sql.DB cannot let one caller go ahead of the others, and has no method that returns its
@@ -30,7 +30,7 @@ func openSpare(pool *sql.DB) *sql.DB {
 	return spare
 }
 
-// needsSpare reports whether the work is urgent, and would have to queue for a connection.
+// needsSpare reports whether the conn has a PoolWait, and would have to queue for a connection.
 func (c *conn) needsSpare() bool {
 	if c.PoolWait == 0 || c.spare == nil {
 		return false

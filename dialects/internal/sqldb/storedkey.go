@@ -36,7 +36,7 @@ func (c *conn) withStoredKey(ctx context.Context, s *driver.Statement, args []an
 	if c.engine.Values.StoredKey == nil {
 		return args, false, nil
 	}
-	from := 0
+	from := 0 // where the key is among the arguments
 	if s.Verb == driver.Update {
 		from = len(s.Layout.Writes)
 	}

@@ -14,7 +14,7 @@ import (
 
 var (
 	errPrepare  = errors.New("occ: statements cannot be prepared inside a commit; use sqlc's New, not Prepare")
-	errReturned = errors.New("occ: this transaction was lent to a function that has returned")
+	errReturned = errors.New("occ: this transaction was lent to a function that has returned: use it only until then")
 )
 
 func (c *conn) RunUserCode(ctx context.Context, insertion *driver.Insertion, fn func(handle any)) error {

@@ -2,8 +2,6 @@ package sqldb
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -85,24 +83,6 @@ func (c *conn) checkStored(ctx context.Context) error {
 		return nil
 	}
 	return c.engine.Values.CheckStored(ctx, c.raw)
-}
-
-// runTable runs one of a table's own queries.
-func (c *conn) runTable(ctx context.Context, s *driver.Step) error {
-	h := &handle{c, &s.Statement}
-	var tx DBTX = h
-	if s.Layout == nil && c.engine.Values.StoredKey != nil {
-		tx = byHand{h}
-	}
-	err := s.Table(tx)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = c.retryWithStoredKey(ctx, s, err)
-	}
-	if err != nil || s.Verb == driver.Get {
-		return err
-	}
-	c.history.noteWritten()
-	return c.checkStored(ctx)
 }
 
 // Blame implements driver.Blamer.

@@ -35,7 +35,7 @@ func (c *conn) connect(ctx context.Context, pool *sql.DB) (*sql.Conn, error) {
 	)
 }
 
-// shortenWaits takes a connection, whose waits for locks are short until the work is closed.
+// shortenWaits takes a connection, whose waits for locks are short until the conn is closed.
 func (c *conn) shortenWaits(ctx context.Context) (err error) {
 	if c.undoWaits != "" {
 		return nil

@@ -189,16 +189,18 @@ func (x *Syntax) Target(query string) (verb, table string) {
 	return "", ""
 }
 
-// A pairing walks a statement's tokens for [Syntax.Arguments].
+// A pairing walks a statement's tokens once, and pairs each parameter with the table and the
+// column that it has most recently passed.
 type pairing struct {
 	tokens []token
 	found  Arguments
 
-	at, depth int
-	table     string
-	column    string // that the present expression is for
-	setting   bool   // inside a SET clause
-	setDepth  int
+	at       int // the present token
+	depth    int // of parentheses
+	table    string
+	column   string // that the present expression is for
+	setting  bool   // inside a SET clause
+	setDepth int    // at which a comma ends an assignment
 
 	listed    []string // the columns of an INSERT, while its values are read
 	item      int      // the place in that list
@@ -211,6 +213,7 @@ func (p *pairing) is(offset int, words ...string) bool {
 	return at >= 0 && at < len(p.tokens) && slices.ContainsFunc(words, p.tokens[at].is)
 }
 
+// atWrite reports whether the present token begins a statement that writes.
 func (p *pairing) atWrite() bool {
 	if p.is(0, "UPDATE") {
 		return !p.is(-1, "FOR", "KEY", "DO")
@@ -218,6 +221,7 @@ func (p *pairing) atWrite() bool {
 	return p.is(0, "INSERT", "REPLACE", "DELETE") && !p.is(1, "(") // two are functions too
 }
 
+// step takes note of the present token. It may move on past those that belong to it.
 func (p *pairing) step() {
 	switch t := p.tokens[p.at]; {
 	case t.parameter > 0:
@@ -239,7 +243,8 @@ func (p *pairing) step() {
 		p.readTable()
 	case p.is(0, "SET"), p.is(0, "UPDATE") && p.is(-2, "DUPLICATE"):
 		p.endClause()
-		p.setting, p.setDepth = true, p.depth
+		p.setting = true
+		p.setDepth = p.depth
 	case p.is(0, "WHERE", "FROM", "ON", "RETURNING", "LIMIT") && p.depth <= max(p.setDepth, p.itemDepth):
 		p.endClause()
 	case p.is(0, "AND", "OR") && !p.setting:
@@ -262,7 +267,9 @@ func (p *pairing) enterColumn(name string) {
 }
 
 func (p *pairing) endClause() {
-	p.column, p.setting, p.listed = "", false, nil
+	p.column = ""
+	p.setting = false
+	p.listed = nil
 }
 
 func (p *pairing) comma() {
@@ -295,7 +302,9 @@ func (p *pairing) readColumnList() {
 	if p.is(1, "AS") {
 		p.at += 2
 	}
-	p.listed, p.item, p.itemDepth = []string{}, 0, p.depth+1
+	p.listed = []string{}
+	p.item = 0
+	p.itemDepth = p.depth + 1
 	if !p.is(1, "(") || p.is(2, "SELECT") {
 		return
 	}
@@ -317,6 +326,3 @@ func (p *pairing) pair(number int) {
 	}
 	p.found = append(p.found, a)
 }
-
-// Quote returns a name as it has to be written in a statement.
-func (x *Syntax) Quote(name string) string { return x.quote(name) }

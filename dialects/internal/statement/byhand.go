@@ -20,24 +20,30 @@ func (b *Builder) byHand(s *driver.Statement, q Query) Query {
 
 // spell gives a layout the names that it has no generated queries to take from.
 func (x *Syntax) spell(l *driver.Layout) *driver.Layout {
-	l.Table = x.quote(l.Name)
+	l.Table = x.Quote(l.Name)
 	if l.Schema != "" {
-		l.Table = x.quote(l.Schema) + "." + l.Table
+		l.Table = x.Quote(l.Schema) + "." + l.Table
 	}
 	for i, column := range l.Catalog {
-		l.Names[i] = x.quote(column.Name)
+		l.Names[i] = x.Quote(column.Name)
 	}
 	return l
 }
 
 // unterminated returns a statement without a semicolon at its end, so that more can follow.
 func (x *Syntax) unterminated(query string) string {
-	if strings.Contains(query, ";") {
-		if tokens := x.tokens(query); len(tokens) > 0 && tokens[len(tokens)-1].is(";") {
-			return query[:tokens[len(tokens)-1].at]
-		}
+	if !strings.Contains(query, ";") {
+		return query
+	}
+	tokens := x.tokens(query)
+	if len(tokens) == 0 {
+		return query
+	}
+	if last := tokens[len(tokens)-1]; last.is(";") {
+		return query[:last.at]
 	}
 	return query
 }
 
-func (x *Syntax) quote(name string) string { return x.dialect().Quote(name) }
+// Quote returns a name as it has to be written in a statement.
+func (x *Syntax) Quote(name string) string { return x.dialect().Quote(name) }

@@ -180,7 +180,8 @@ func (c *cursor) parseInsert() (in insert, ok bool) {
 		in.returning = c.list(c.atStatementEnd)
 	}
 	in.end = c.offset()
-	last := c.done() || c.at(";") && c.place == len(c.tokens)-1
+	atFinalSemicolon := c.at(";") && c.place == len(c.tokens)-1
+	last := c.done() || atFinalSemicolon
 	in.alone = first && last
 	return in, true
 }
@@ -220,7 +221,8 @@ func (c *cursor) parseRows(in *insert) {
 		case c.at("("):
 			in.columns = lastTokens(c.parenthesized())
 		case c.at("DEFAULT") && c.ahead(1, "VALUES"):
-			in.columns, in.values, in.rows = []token{}, [][]token{}, 1
+			in.columns, in.values = []token{}, [][]token{}
+			in.rows = 1
 			c.next()
 		case c.at("VALUES", "VALUE") && c.ahead(1, "(", "ROW"):
 			c.parseValues(in)

@@ -118,7 +118,8 @@ func (w *Watcher) Copy(ctx context.Context, name []string) (watched bool, _ erro
 	return w.isTable(ctx, schema, name[len(name)-1])
 }
 
-// begin sets the insertion's savepoint, if this is the first statement and a probe may be needed.
+// begin sets the insertion's savepoint, if this is the first statement and it does not show
+// the new row's key. occ will then undo the insert, to check that the key was free.
 func (w *Watcher) begin(ctx context.Context, showsKey bool) error {
 	first := !w.started
 	w.started = true
@@ -133,7 +134,8 @@ func (w *Watcher) begin(ctx context.Context, showsKey bool) error {
 // intoTable returns the inserts that go into the watched table.
 func (w *Watcher) intoTable(ctx context.Context, inserts []insert) (own []*insert, _ error) {
 	for i := range inserts {
-		in, schema := &inserts[i], ""
+		in := &inserts[i]
+		schema := ""
 		if in.schema != nil {
 			schema = w.Syntax.identifier(*in.schema)
 		}
@@ -196,7 +198,7 @@ func (w *Watcher) watchInsert(q Query, script *script, in *insert, method Method
 func (w *Watcher) returningKey() (clause string, sources []keySource) {
 	var columns []string
 	for i, column := range w.Insertion.Key {
-		columns = append(columns, w.Syntax.quote(column)+w.Syntax.AsText)
+		columns = append(columns, w.Syntax.Quote(column)+w.Syntax.AsText)
 		sources = append(sources, returned(i))
 	}
 	return "\nRETURNING " + strings.Join(columns, ", "), sources
@@ -292,6 +294,7 @@ func (x *Syntax) placeInReturning(in *insert, column string) int {
 		}
 		switch {
 		case len(expression) != 1:
+			continue
 		case expression[0].is("*"):
 			return -1 // the places of the rest are not known
 		case x.namesColumn(expression[0], column):
@@ -341,7 +344,11 @@ func (x *Syntax) plainInserts(q Query, script *script, inserts []*insert, suffix
 		replace(span{in.end, in.end}, suffix)
 	}
 	replace(span{len(q.SQL), len(q.SQL)}, "")
+	return x.assemble(parts, q.Args)
+}
 
+// assemble makes a query of parts, with only the arguments that they use.
+func (x *Syntax) assemble(parts []part, args []any) Query {
 	b := Builder{Syntax: x}
 	numbers := map[int]int{} // PostgreSQL infers one type for all uses of a parameter
 	for _, p := range parts {
@@ -351,7 +358,7 @@ func (x *Syntax) plainInserts(q Query, script *script, inserts []*insert, suffix
 		case x.Numbered && numbers[p.arg] > 0:
 			b.number(numbers[p.arg])
 		default:
-			b.arg(q.Args[p.arg])
+			b.arg(args[p.arg])
 			numbers[p.arg] = len(b.args)
 		}
 	}

@@ -8,43 +8,73 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 )
 
-// TakeApart checks a table's three generated queries against its Spec, word by word,
-// and sets the table's Layout or its Misfit; or, if it has none, its Direct. Capture returns what a query sends.
+// TakeApart checks a table's three generated queries against its Spec, word by word. It sets the
+// table's Layout if they match, and otherwise its QueryError. For a table that has no generated
+// queries it sets Direct. Capture returns the statement that a query sends.
 func (x *Syntax) TakeApart(t *driver.Table, spec driver.Spec, capture func(func(tx any) error) Query) {
-	l := &driver.Layout{Spec: spec, Names: make([]string, len(spec.Columns)), Catalog: make([]driver.Column, len(spec.Columns))}
-	for i, name := range spec.Columns {
-		l.Catalog[i], _ = t.Column(name)
-	}
-	for n, unique := range t.Unique {
-		outside := func(name string) bool {
-			return !slices.ContainsFunc(spec.Key, func(i int) bool { return l.Catalog[i].Name == name })
-		}
-		if l.Index == "" && !slices.ContainsFunc(unique, outside) {
-			l.Index = t.Indexes[n]
-		}
-	}
+	l := newLayout(t, spec)
 	if spec.Queries[driver.Get] == nil {
 		t.Direct = x.spell(l)
 		return
 	}
-	for verb, read := range []func(*reader){(*reader).get, (*reader).update, (*reader).delete} {
-		if spec.Queries[verb] == nil {
+	for verb, query := range spec.Queries {
+		if query == nil {
 			continue
 		}
-		q := capture(spec.Queries[verb])
-		r := &reader{Syntax: x, Layout: l, rest: x.tokens(q.SQL)}
-		read(r)
-		r.skip(";")
-		if r.failed || len(r.rest) > 0 || r.parameters != len(q.Args) {
-			t.QueryError = fmt.Errorf("its generated %s does not match it: run `occ generate`, and keep occ's queries as that writes them",
-				[]string{"get", "update", "delete"}[verb])
+		if t.QueryError = x.readGenerated(l, driver.Verb(verb), capture(query)); t.QueryError != nil {
 			return
-		}
-		if heading, _, _ := strings.Cut(q.SQL, "\n"); strings.HasPrefix(heading, "-- name:") {
-			l.Headings[verb] = strings.TrimSpace(heading) + "\n"
 		}
 	}
 	t.Layout = l
+}
+
+// newLayout returns a layout with what the catalog says, and no names yet.
+func newLayout(t *driver.Table, spec driver.Spec) *driver.Layout {
+	l := &driver.Layout{
+		Spec:    spec,
+		Names:   make([]string, len(spec.Columns)),
+		Catalog: make([]driver.Column, len(spec.Columns)),
+	}
+	for i, name := range spec.Columns {
+		l.Catalog[i], _ = t.Column(name)
+	}
+	outsideKey := func(name string) bool {
+		return !slices.ContainsFunc(spec.Key, func(i int) bool { return l.Catalog[i].Name == name })
+	}
+	for n, unique := range t.Unique {
+		if l.Index == "" && !slices.ContainsFunc(unique, outsideKey) {
+			l.Index = t.Indexes[n]
+		}
+	}
+	return l
+}
+
+// readGenerated checks one generated query, and notes in the layout how that spells its names.
+func (x *Syntax) readGenerated(l *driver.Layout, verb driver.Verb, q Query) error {
+	r := &reader{Syntax: x, Layout: l, rest: x.tokens(q.SQL)}
+	var kind string
+	switch verb {
+	case driver.Get:
+		kind = "get"
+		r.get()
+	case driver.Update:
+		kind = "update"
+		r.update()
+	case driver.Delete:
+		kind = "delete"
+		r.delete()
+	}
+	r.skip(";")
+	r.require(len(r.rest) == 0)
+	r.require(r.parameters == len(q.Args))
+	if r.failed {
+		return fmt.Errorf("its generated %s does not match it: run `occ generate`, and keep occ's queries as that writes them", kind)
+	}
+	heading, _, _ := strings.Cut(q.SQL, "\n")
+	if strings.HasPrefix(heading, "-- name:") {
+		l.Headings[verb] = strings.TrimSpace(heading) + "\n"
+	}
+	return nil
 }
 
 // A reader consumes the tokens that a generated query must have.
@@ -54,6 +84,13 @@ type reader struct {
 	rest       []token
 	parameters int
 	failed     bool
+}
+
+// require fails the reader unless something holds. It reads on all the same.
+func (r *reader) require(holds bool) {
+	if !holds {
+		r.failed = true
+	}
 }
 
 func (r *reader) get() {
@@ -77,7 +114,8 @@ func (r *reader) update() {
 	r.column(r.Version)
 	r.want("+", "1")
 	r.where(append(slices.Clone(r.Key), r.Version))
-	if r.Returns = r.skip("RETURNING"); r.Returns {
+	r.Returns = r.skip("RETURNING")
+	if r.Returns {
 		r.allColumns()
 	}
 }
@@ -97,6 +135,7 @@ func (r *reader) next() (t token) {
 	return t
 }
 
+// skip consumes a word if it comes next, and reports whether it did.
 func (r *reader) skip(word string) bool {
 	found := len(r.rest) > 0 && r.rest[0].is(word)
 	if found {
@@ -107,7 +146,7 @@ func (r *reader) skip(word string) bool {
 
 func (r *reader) want(words ...string) {
 	for _, word := range words {
-		r.failed = !r.skip(word) || r.failed
+		r.require(r.skip(word))
 	}
 }
 
@@ -115,14 +154,19 @@ func (r *reader) want(words ...string) {
 // count, it must be the catalog's.
 func (r *reader) named(name string) string {
 	t := r.next()
-	exact := r.Numbered && t.name() != t.text
-	r.failed = r.failed || t.name() != name && (exact || !strings.EqualFold(t.name(), name))
+	isQuoted := t.name() != t.text
+	if r.postgres() && isQuoted {
+		r.require(t.name() == name)
+	} else {
+		r.require(strings.EqualFold(t.name(), name))
+	}
 	return t.text
 }
 
 func (r *reader) table() {
 	spelled := ""
-	if r.Schema != "" || len(r.rest) > 1 && r.rest[1].is(".") {
+	isQualified := len(r.rest) > 1 && r.rest[1].is(".")
+	if r.Schema != "" || isQualified {
 		spelled = r.named(r.Schema) + "."
 		r.want(".")
 	}
@@ -151,7 +195,7 @@ func (r *reader) bound(i int) {
 	r.column(i)
 	r.want("=")
 	r.parameters++
-	r.failed = r.next().parameter != r.parameters || r.failed
+	r.require(r.next().parameter == r.parameters)
 }
 
 func (r *reader) where(columns []int) {

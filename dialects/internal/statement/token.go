@@ -80,35 +80,39 @@ func split(query string, tokens []token, from, to int) (parts []part) {
 	for _, t := range tokens[first:] {
 		if t.at >= to {
 			break
-		} else if t.parameter > 0 {
-			parts, from = append(parts, part{query[from:t.at], t.parameter - 1}), t.end()
+		}
+		if t.parameter > 0 {
+			parts = append(parts, part{query[from:t.at], t.parameter - 1})
+			from = t.end()
 		}
 	}
 	return append(parts, part{query[from:to], -1})
 }
 
-// An own is one of the queries on the occ_ tables, cut up to be part of another statement.
-type own struct {
+// An ownQuery is one of the queries on the occ_ tables, cut up to be part of another statement.
+type ownQuery struct {
 	whole []part
 	// Of an INSERT: what comes before VALUES, and what is between its parentheses.
 	into   string
 	values []part
 }
 
-var owns sync.Map // by their text, of which there are few
+var ownQueries sync.Map // by their text, of which there are few
 
-func (x *Syntax) own(query string) *own {
-	if o, ok := owns.Load(query); ok {
-		return o.(*own)
+func (x *Syntax) own(query string) *ownQuery {
+	if o, ok := ownQueries.Load(query); ok {
+		return o.(*ownQuery)
 	}
 	tokens := x.tokens(query)
 	last := tokens[len(tokens)-1]
-	o := &own{whole: split(query, tokens, tokens[0].at, last.end())}
+	o := &ownQuery{whole: split(query, tokens, tokens[0].at, last.end())}
 	for i, t := range tokens {
 		if t.is("VALUES") {
-			o.into, o.values = query[tokens[0].at:t.at], split(query, tokens, tokens[i+1].end(), last.at)
+			openingParenthesis := tokens[i+1]
+			o.into = query[tokens[0].at:t.at]
+			o.values = split(query, tokens, openingParenthesis.end(), last.at)
 		}
 	}
-	owns.Store(query, o)
+	ownQueries.Store(query, o)
 	return o
 }

@@ -2,13 +2,14 @@ package catalog
 
 // Optimistic locking misses a write that leaves the version as it was. The triggers from `occ adopt`
 // prevent that, but a restore, a rename or an online schema change can lose or break them without
-// an error. So the watch files read a table's triggers back from the catalog, and check two things:
+// an error. So the versioning files read a table's triggers back from the catalog, and check two things:
 //
 //   - Every update raises the version.
 //   - A row that is deleted and created again repeats no version. Either new rows start at the
-//     clock, or triggers record deleted rows in a table, and start a new row a leap above the old.
+//     clock, or triggers record deleted rows in a table, and start a new row well above the old. That
+//     distance is the recreation gap.
 //
-// The first reason found why either might not hold is the table's Gap. Triggers are compared as
+// The first reason found why either might not hold is the table's Problem. Triggers are compared as
 // [sqlscan.Words], in which NEW.version <= OLD.version reads " new . version < = old . version ".
 // This file has what the engines share, and each has a file of its own.
 
@@ -79,14 +80,14 @@ type Cascade struct{ Name, Action string }
 
 // Guards reads what keeps a table's version rising.
 func (e Engine) Guards(ctx context.Context, query Query, schema, name string, key []string, version string) (Guards, error) {
-	w := &watcher{query: query, prober: e.prober, schema: schema, name: name, key: key, version: version}
-	err := e.watch(w, ctx)
-	return w.Guards, err
+	in := &inspector{query: query, prober: e.prober, schema: schema, name: name, key: key, version: version}
+	err := e.versioning(in, ctx)
+	return in.Guards, err
 }
 
-// A watcher gathers the Guards of one table. Its read methods query the
-// catalog, its check methods judge what they find, and its report methods set Gap.
-type watcher struct {
+// An inspector gathers the Guards of one table. Its read methods query the
+// catalog, its check methods judge what they find, and its report methods set Problem.
+type inspector struct {
 	Guards
 	query                 Query
 	prober                Querier // nil unless a write may be tried
@@ -94,14 +95,14 @@ type watcher struct {
 	key                   []string
 }
 
-// reportGap records why a write could go unseen. Only the first reason is kept.
-func (w *watcher) reportGap(format string, args ...any) {
-	w.Problem = cmp.Or(w.Problem, fmt.Sprintf(format, args...))
+// reportProblem records why a write could go unseen. Only the first reason is kept.
+func (in *inspector) reportProblem(format string, args ...any) {
+	in.Problem = cmp.Or(in.Problem, fmt.Sprintf(format, args...))
 }
 
-// reportOutdated records a gap that `occ upgrade` closes.
-func (w *watcher) reportOutdated(format string, args ...any) {
-	w.reportGap("%s: finish the migration from `occ adopt`, or run `occ upgrade` and apply the one that it writes", fmt.Sprintf(format, args...))
+// reportOutdated records a problem that `occ upgrade` closes.
+func (in *inspector) reportOutdated(format string, args ...any) {
+	in.reportProblem("%s: finish the migration from `occ adopt`, or run `occ upgrade` and apply the one that it writes", fmt.Sprintf(format, args...))
 }
 
 // deletedTable matches the name of the table in which triggers keep the versions of deleted rows.
@@ -127,12 +128,12 @@ func rememberingRole(t Trigger) string {
 
 // setTriggers stores the table's triggers, whose bodies have given them their roles. It finds
 // their stem, and marks as altered those that have a name of occ's and run something else.
-func (w *watcher) setTriggers(triggers []Trigger) {
-	w.Triggers = triggers
-	w.Stem = cmp.Or(w.Stem, stemOf(triggers))
+func (in *inspector) setTriggers(triggers []Trigger) {
+	in.Triggers = triggers
+	in.Stem = cmp.Or(in.Stem, stemOf(triggers))
 	for i, t := range triggers {
 		stem, role := ParseName(t.Name)
-		hasOurName := role != "" && (stem == w.Stem || stem == Stem(w.name))
+		hasOurName := role != "" && (stem == in.Stem || stem == Stem(in.name))
 		if t.Role == "" && hasOurName {
 			triggers[i].Role = role
 			triggers[i].Altered = true
@@ -164,11 +165,11 @@ func stemOf(triggers []Trigger) string {
 	return inNames
 }
 
-// find returns the index in w.Triggers of the one that has a role, or -1. Among several it
+// find returns the index in in.Triggers of the one that has a role, or -1. Among several it
 // prefers one that is unaltered, and then one that has the role's name too.
-func (w *watcher) find(role string) int {
+func (in *inspector) find(role string) int {
 	best, bestScore := -1, -1
-	for i, t := range w.Triggers {
+	for i, t := range in.Triggers {
 		if t.Role != role {
 			continue
 		}
@@ -187,44 +188,44 @@ func (w *watcher) find(role string) int {
 }
 
 // has reports whether the table has an unaltered trigger for a role.
-func (w *watcher) has(role string) bool {
-	i := w.find(role)
-	return i >= 0 && !w.Triggers[i].Altered
+func (in *inspector) has(role string) bool {
+	i := in.find(role)
+	return i >= 0 && !in.Triggers[i].Altered
 }
 
-// require returns occ's trigger for a role and an event. If there is none, it reports a gap.
-func (w *watcher) require(role, event string) (Trigger, bool) {
-	if i := w.find(role); i >= 0 && w.Triggers[i].Event == event {
-		return w.Triggers[i], true
+// require returns occ's trigger for a role and an event. If there is none, it reports a problem.
+func (in *inspector) require(role, event string) (Trigger, bool) {
+	if i := in.find(role); i >= 0 && in.Triggers[i].Event == event {
+		return in.Triggers[i], true
 	}
-	w.reportMissing(role)
+	in.reportMissing(role)
 	return Trigger{}, false
 }
 
-func (w *watcher) reportMissing(role string) {
-	w.reportOutdated("trigger %s is missing or disabled, so a write from outside occ could go unseen", OwnName(w.name, role))
+func (in *inspector) reportMissing(role string) {
+	in.reportOutdated("trigger %s is missing or disabled, so a write from outside occ could go unseen", OwnName(in.name, role))
 }
 
-// checkFit reports a gap, and returns false, unless t is unaltered and fits. The caller
+// checkFit reports a problem, and returns false, unless t is unaltered and fits. The caller
 // says whether it fits, which is whether its body names the right table and columns.
-func (w *watcher) checkFit(t Trigger, fits bool) bool {
+func (in *inspector) checkFit(t Trigger, fits bool) bool {
 	if t.Altered || !fits {
-		w.reportOutdated("trigger %s does not fit the table's key %q and version %q, as after a rename or an edit", t.Name, w.key, w.version)
+		in.reportOutdated("trigger %s does not fit the table's key %q and version %q, as after a rename or an edit", t.Name, in.key, in.version)
 		return false
 	}
 	return true
 }
 
 // deletedTableName returns the name of the table of deleted rows that the triggers use.
-func (w *watcher) deletedTableName() string { return "occ_" + w.Stem + "_deleted" }
+func (in *inspector) deletedTableName() string { return "occ_" + in.Stem + "_deleted" }
 
-func (w *watcher) reportNoDeletedTable() {
-	w.reportOutdated("its triggers write to table %s, which is missing, so inserts and deletes fail", w.deletedTableName())
+func (in *inspector) reportNoDeletedTable() {
+	in.reportOutdated("its triggers write to table %s, which is missing, so inserts and deletes fail", in.deletedTableName())
 }
 
 // withVersion puts the name of the version column in the place of each @ in words.
-func (w *watcher) withVersion(words string) string {
-	return strings.ReplaceAll(words, "@", strings.ToLower(w.version))
+func (in *inspector) withVersion(words string) string {
+	return strings.ReplaceAll(words, "@", strings.ToLower(in.version))
 }
 
 // usesColumns reports whether the words of a trigger's body take each of the columns from NEW or OLD.
@@ -239,48 +240,48 @@ func usesColumns(words string, columns ...string) bool {
 }
 
 // usesKeyAndVersion reports whether a trigger uses the table's key and its version.
-func (w *watcher) usesKeyAndVersion(t Trigger) bool {
-	return usesColumns(t.Body, w.version) && usesColumns(t.Body, w.key...)
+func (in *inspector) usesKeyAndVersion(t Trigger) bool {
+	return usesColumns(t.Body, in.version) && usesColumns(t.Body, in.key...)
 }
 
-// leapText matches the addition with which a trigger starts a new row above a deleted one.
-var leapText = regexp.MustCompile(` (?:occ_last|\)) \+ (\d+) `)
+// gapText matches the addition with which a trigger starts a new row above a deleted one.
+var gapText = regexp.MustCompile(` (?:occ_last|\)) \+ (\d+) `)
 
-// leapOf returns what a trigger adds to the last version of a deleted row, or 0.
-func leapOf(t Trigger) (leap int64) {
-	if m := leapText.FindStringSubmatch(t.Body); m != nil {
-		leap, _ = strconv.ParseInt(m[1], 10, 64) // too many digits are no leap
+// gapOf returns what a trigger adds to the last version of a deleted row, or 0.
+func gapOf(t Trigger) (gap int64) {
+	if m := gapText.FindStringSubmatch(t.Body); m != nil {
+		gap, _ = strconv.ParseInt(m[1], 10, 64) // too many digits are no gap
 	}
-	return leap
+	return gap
 }
 
 // readDefault runs an engine's query for the version's default, and notes whether new rows start at the clock.
-func (w *watcher) readDefault(ctx context.Context, query string) error {
-	rows, err := w.query(ctx, query, w.schema, w.name, w.version)
+func (in *inspector) readDefault(ctx context.Context, query string) error {
+	rows, err := in.query(ctx, query, in.schema, in.name, in.version)
 	expression := strings.ToLower(strings.Join(slices.Concat(rows...), ""))
 	isPostgresClock := strings.Contains(expression, "clock_timestamp()") && strings.Contains(expression, "1000000")
 	isMySQLClock := strings.Contains(expression, "microsecond") && strings.Contains(expression, "utc_timestamp(6)")
-	w.ClockDefault = isPostgresClock || isMySQLClock
+	in.ClockDefault = isPostgresClock || isMySQLClock
 	// Triggers that remember deleted rows show that the column is the user's own.
-	w.StartsAtClock = w.ClockDefault && w.find("delete") < 0
+	in.StartsAtClock = in.ClockDefault && in.find("delete") < 0
 	return err
 }
 
-func (w *watcher) reportRepeatingVersions() {
-	w.reportOutdated("its version does not default to the clock and no trigger remembers deleted rows, so a row that is created again would repeat versions")
+func (in *inspector) reportRepeatingVersions() {
+	in.reportOutdated("its version does not default to the clock and no trigger remembers deleted rows, so a row that is created again would repeat versions")
 }
 
 // laterOverwriter returns the name of a user's trigger that could undo the work of one of occ's, or "".
 // That is one for the same event which assigns the version or the whole row, other than by adding
 // to it. runsLater reports whether the trigger at an index fires after occ's.
-func (w *watcher) laterOverwriter(event string, runsLater func(i int) bool) string {
-	target := `new (?:\. ` + regexp.QuoteMeta(strings.ToLower(w.version)) + ` )?` // NEW.version, or all of NEW
+func (in *inspector) laterOverwriter(event string, runsLater func(i int) bool) string {
+	target := `new (?:\. ` + regexp.QuoteMeta(strings.ToLower(in.version)) + ` )?` // NEW.version, or all of NEW
 	statementStart := ` (?:begin|then|else|loop|set|;|,) `
 	assignment := statementStart + target + `(?:: )?= [^+;]*(?:;|$)` // with = or :=, and no +
 	selectInto := ` into (?:strict )?` + target + `[^.]`
 	overwrites := regexp.MustCompile(assignment + "|" + selectInto)
 
-	for i, t := range w.Triggers {
+	for i, t := range in.Triggers {
 		if t.IsOurs() || !strings.HasPrefix(t.Event, event) {
 			continue
 		}

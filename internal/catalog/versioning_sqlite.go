@@ -14,37 +14,37 @@ import (
 var sqliteEvent = regexp.MustCompile(` ((?:before |after )?(?:insert|delete|update)) `)
 
 // sqlite gathers the Guards on SQLite. A rename needs no care here, since SQLite rewrites the triggers.
-func (w *watcher) sqlite(ctx context.Context) error {
-	attached, err := w.query(ctx, `SELECT name FROM pragma_database_list WHERE name = ?1 COLLATE NOCASE`, cmp.Or(w.schema, "main"))
+func (in *inspector) sqlite(ctx context.Context) error {
+	attached, err := in.query(ctx, `SELECT name FROM pragma_database_list WHERE name = ?1 COLLATE NOCASE`, cmp.Or(in.schema, "main"))
 	if err != nil || len(attached) == 0 {
 		return err
 	}
 	catalog := sqlscan.Quote(sqlscan.SQLite, attached[0][0]).SQL + ".sqlite_schema"
-	if err := w.readSQLiteDefinition(ctx, catalog); err != nil || w.Definition == nil {
+	if err := in.readSQLiteDefinition(ctx, catalog); err != nil || in.Definition == nil {
 		return err
 	}
-	w.checkSQLiteUpdate()
-	leap := w.checkSQLiteLeap()
-	if leap == 0 {
+	in.checkSQLiteUpdate()
+	gap := in.checkSQLiteRecreation()
+	if gap == 0 {
 		return nil
 	}
-	deleted, err := w.query(ctx, `SELECT 1 FROM `+catalog+` WHERE name = ?1 COLLATE NOCASE`, w.deletedTableName())
+	deleted, err := in.query(ctx, `SELECT 1 FROM `+catalog+` WHERE name = ?1 COLLATE NOCASE`, in.deletedTableName())
 	if err != nil {
 		return err
 	}
 	if len(deleted) == 0 {
-		w.reportNoDeletedTable()
+		in.reportNoDeletedTable()
 		return nil
 	}
-	w.RecreationGap = leap
+	in.RecreationGap = gap
 	return nil
 }
 
 // readSQLiteDefinition reads the statements that SQLite has stored for the table, its
 // indexes and its triggers. catalog is the name of their sqlite_schema table.
-func (w *watcher) readSQLiteDefinition(ctx context.Context, catalog string) error {
-	rows, err := w.query(ctx, `SELECT type, name, sql FROM `+catalog+
-		` WHERE tbl_name = ?1 COLLATE NOCASE AND sql IS NOT NULL ORDER BY type <> 'table'`, w.name)
+func (in *inspector) readSQLiteDefinition(ctx context.Context, catalog string) error {
+	rows, err := in.query(ctx, `SELECT type, name, sql FROM `+catalog+
+		` WHERE tbl_name = ?1 COLLATE NOCASE AND sql IS NOT NULL ORDER BY type <> 'table'`, in.name)
 	if err != nil {
 		return err
 	}
@@ -60,32 +60,32 @@ func (w *watcher) readSQLiteDefinition(ctx context.Context, catalog string) erro
 		if at := sqliteEvent.FindStringSubmatchIndex(words); at != nil {
 			eventStart, eventEnd := at[2], at[3]
 			t := Trigger{Name: name, Event: words[eventStart:eventEnd], Body: words[eventEnd:]}
-			t.Role = w.sqliteRole(t)
+			t.Role = in.sqliteRole(t)
 			triggers = append(triggers, t)
 		}
 	}
-	w.setTriggers(triggers)
+	in.setTriggers(triggers)
 	if len(schema.Tables) > 0 {
-		w.Definition = schema.Tables[0]
+		in.Definition = schema.Tables[0]
 	}
 	return nil
 }
 
 // sqliteRole returns the role of a trigger that runs what one of occ's does, or "".
-func (w *watcher) sqliteRole(t Trigger) string {
+func (in *inspector) sqliteRole(t Trigger) string {
 	// The triggers that raise the version read:
 	//
 	//	WHEN NEW.version <= OLD.version BEGIN UPDATE orders SET version = OLD.version + 1
 	//	WHERE NEW.id = orders.id AND version <= OLD.version; END
 	//
 	// The one for timestamp columns has an UPDATE OF before that, and one more condition.
-	table := strings.ToLower(w.name)
-	raise := table + w.withVersion(" when new . @ < = old . @ begin update ") + table + w.withVersion(" set @ = old . @ + 1 where ")
+	table := strings.ToLower(in.name)
+	raise := table + in.withVersion(" when new . @ < = old . @ begin update ") + table + in.withVersion(" set @ = old . @ + 1 where ")
 	_, condition, raises := strings.Cut(t.Body, " "+raise)
 	if !raises || t.Event != "after update" {
 		return rememberingRole(t)
 	}
-	keyTerms, rest, _ := strings.Cut(condition, w.withVersion(" and @ < = old . @ "))
+	keyTerms, rest, _ := strings.Cut(condition, in.withVersion(" and @ < = old . @ "))
 	for term := range strings.SplitSeq(keyTerms, " and ") {
 		column, _, _ := strings.Cut(strings.TrimPrefix(term, "new . "), " = ")
 		if term != "new . "+column+" = "+table+" . "+column {
@@ -103,56 +103,56 @@ func (w *watcher) sqliteRole(t Trigger) string {
 
 // checkSQLiteUpdate judges the triggers that raise the version. Where a trigger of the user's stamps
 // rows with the time, two of occ's share the columns between them.
-func (w *watcher) checkSQLiteUpdate() {
-	update, ok := w.require("update", "after update")
-	if !ok || !w.checkFit(update, usesColumns(update.Body, w.key...)) {
+func (in *inspector) checkSQLiteUpdate() {
+	update, ok := in.require("update", "after update")
+	if !ok || !in.checkFit(update, usesColumns(update.Body, in.key...)) {
 		return
 	}
-	covered := w.updateOf(update)
+	covered := in.updateOf(update)
 	if covered == nil {
 		return
 	}
-	w.MayMissWrites = true // a write that only sets the time keeps the version
-	if w.has("stamp") {
-		covered = append(covered, w.updateOf(w.Triggers[w.find("stamp")])...)
+	in.MayMissWrites = true // a write that only sets the time keeps the version
+	if in.has("stamp") {
+		covered = append(covered, in.updateOf(in.Triggers[in.find("stamp")])...)
 	}
-	for _, c := range w.Definition.Columns {
+	for _, c := range in.Definition.Columns {
 		if !c.Generated && !slices.Contains(covered, strings.ToLower(c.Name)) {
-			w.reportOutdated("trigger %s does not know column %s, so a write to it from outside occ could go unseen", update.Name, c.Name)
+			in.reportOutdated("trigger %s does not know column %s, so a write to it from outside occ could go unseen", update.Name, c.Name)
 		}
 	}
 }
 
 // updateOf returns the columns after a trigger's UPDATE OF, or nil if it runs for all.
-func (w *watcher) updateOf(t Trigger) []string {
+func (in *inspector) updateOf(t Trigger) []string {
 	rest, ok := strings.CutPrefix(t.Body, " of ")
 	if !ok {
 		return nil
 	}
-	columns, _, _ := strings.Cut(rest, " on "+strings.ToLower(w.name)+" when ")
+	columns, _, _ := strings.Cut(rest, " on "+strings.ToLower(in.name)+" when ")
 	return strings.Split(columns, " , ")
 }
 
-// checkSQLiteLeap judges the triggers that remember deleted rows. It returns their leap, or 0 after a gap.
-func (w *watcher) checkSQLiteLeap() int64 {
-	insert, inserts := w.require("insert", "after insert")
-	remove, deletes := w.require("delete", "after delete")
-	replace, replaces := w.require("replace", "before insert")
+// checkSQLiteRecreation judges the triggers that remember deleted rows. It returns their gap, or 0 after a problem.
+func (in *inspector) checkSQLiteRecreation() int64 {
+	insert, inserts := in.require("insert", "after insert")
+	remove, deletes := in.require("delete", "after delete")
+	replace, replaces := in.require("replace", "before insert")
 	if !inserts || !deletes || !replaces {
 		return 0
 	}
-	if !w.checkFit(insert, w.usesKeyAndVersion(insert)) || !w.checkFit(remove, usesColumns(remove.Body, w.version)) {
+	if !in.checkFit(insert, in.usesKeyAndVersion(insert)) || !in.checkFit(remove, usesColumns(remove.Body, in.version)) {
 		return 0
 	}
 	// REPLACE removes the rows in its way with no trigger, so occ's look them up first.
-	for _, collision := range w.Definition.Collisions("r") {
+	for _, collision := range in.Definition.Collisions("r") {
 		words := sqlscan.Words(sqlscan.SQLite, collision)
 		if !hasAlternative(replace.Body, words) {
-			w.reportOutdated("trigger %s does not know one of the unique indexes, so a row that REPLACE removes could repeat versions", replace.Name)
+			in.reportOutdated("trigger %s does not know one of the unique indexes, so a row that REPLACE removes could repeat versions", replace.Name)
 			return 0
 		}
 	}
-	return leapOf(insert)
+	return gapOf(insert)
 }
 
 // hasAlternative reports whether a condition is one whole alternative of the clause

@@ -65,33 +65,33 @@ var bracketsAndCasts = regexp.MustCompile(`[()] |: : \w+ `)
 const noCondition = " "
 
 // postgres gathers the Guards on PostgreSQL.
-func (w *watcher) postgres(ctx context.Context) error {
-	if err := w.readPostgresTriggers(ctx); err != nil {
+func (in *inspector) postgres(ctx context.Context) error {
+	if err := in.readPostgresTriggers(ctx); err != nil {
 		return err
 	}
-	if err := w.readDefault(ctx, postgresDefault); err != nil {
+	if err := in.readDefault(ctx, postgresDefault); err != nil {
 		return err
 	}
-	w.checkPostgresUpdate()
-	if err := w.checkPostgresChildren(ctx); err != nil {
+	in.checkPostgresUpdate()
+	if err := in.checkPostgresChildren(ctx); err != nil {
 		return err
 	}
-	statements, err := w.query(ctx, postgresNotAlways, w.schema, w.name)
+	statements, err := in.query(ctx, postgresNotAlways, in.schema, in.name)
 	if err != nil {
 		return err
 	}
 	for _, row := range statements {
-		w.EnableAlways = append(w.EnableAlways, row[0])
+		in.EnableAlways = append(in.EnableAlways, row[0])
 	}
-	if w.StartsAtClock {
-		w.checkPostgresClock()
+	if in.StartsAtClock {
+		in.checkPostgresClock()
 		return nil
 	}
-	return w.checkPostgresLeap(ctx)
+	return in.checkPostgresRecreation(ctx)
 }
 
-func (w *watcher) readPostgresTriggers(ctx context.Context) error {
-	rows, err := w.query(ctx, postgresTriggers, w.schema, w.name)
+func (in *inspector) readPostgresTriggers(ctx context.Context) error {
+	rows, err := in.query(ctx, postgresTriggers, in.schema, in.name)
 	if err != nil {
 		return err
 	}
@@ -107,12 +107,12 @@ func (w *watcher) readPostgresTriggers(ctx context.Context) error {
 			stem, function := parts[1], parts[2]
 			t.Role = postgresRole(function, t)
 			if t.Role != "" {
-				w.Stem = stem
+				in.Stem = stem
 			}
 		}
 		triggers = append(triggers, t)
 	}
-	w.setTriggers(triggers)
+	in.setTriggers(triggers)
 	return nil
 }
 
@@ -132,97 +132,97 @@ func postgresRole(function string, t Trigger) string {
 }
 
 // checkPostgresUpdate checks the trigger that raises the version.
-func (w *watcher) checkPostgresUpdate() {
-	t, ok := w.require("update", "before update")
+func (in *inspector) checkPostgresUpdate() {
+	t, ok := in.require("update", "before update")
 	if !ok {
 		return
 	}
-	raises := t.Body == w.withVersion(" begin new . @ : = old . @ + 1 ; return new ; end ")
+	raises := t.Body == in.withVersion(" begin new . @ : = old . @ + 1 ; return new ; end ")
 	condition := bracketsAndCasts.ReplaceAllString(t.Condition, "")
-	wantedCondition := bracketsAndCasts.ReplaceAllString(w.withVersion(" new . @ < = old . @ "), "")
-	w.checkFit(t, raises && condition == wantedCondition)
-	w.checkPostgresOrder(t)
+	wantedCondition := bracketsAndCasts.ReplaceAllString(in.withVersion(" new . @ < = old . @ "), "")
+	in.checkFit(t, raises && condition == wantedCondition)
+	in.checkPostgresOrder(t)
 }
 
-// checkPostgresOrder reports a gap, and returns false, if a later trigger may replace the version that t sets.
-func (w *watcher) checkPostgresOrder(t Trigger) bool {
-	name := w.laterOverwriter(t.Event, func(i int) bool { return w.Triggers[i].Name > t.Name })
+// checkPostgresOrder reports a problem, and returns false, if a later trigger may replace the version that t sets.
+func (in *inspector) checkPostgresOrder(t Trigger) bool {
+	name := in.laterOverwriter(t.Event, func(i int) bool { return in.Triggers[i].Name > t.Name })
 	if name != "" {
-		w.reportGap("trigger %s runs after %s and may set the version back: give it a name that sorts earlier", name, t.Name)
+		in.reportProblem("trigger %s runs after %s and may set the version back: give it a name that sorts earlier", name, t.Name)
 	}
 	return name == ""
 }
 
 // checkPostgresChildren checks that each partition and child table has occ's triggers too.
-func (w *watcher) checkPostgresChildren(ctx context.Context) error {
-	uncovered, err := w.query(ctx, postgresUncovered, w.schema, w.name)
+func (in *inspector) checkPostgresChildren(ctx context.Context) error {
+	uncovered, err := in.query(ctx, postgresUncovered, in.schema, in.name)
 	for _, row := range uncovered {
 		lacksTruncate, child := row[0] == "1", row[1]
 		if lacksTruncate {
-			w.Truncated = child
+			in.Truncated = child
 		} else {
-			w.reportOutdated("its child table %s lacks occ's triggers, or has one disabled", child)
+			in.reportOutdated("its child table %s lacks occ's triggers, or has one disabled", child)
 		}
 	}
 	return err
 }
 
 // checkPostgresClock checks the trigger that starts new rows at the clock.
-func (w *watcher) checkPostgresClock() {
-	i := w.find("insert")
+func (in *inspector) checkPostgresClock() {
+	i := in.find("insert")
 	if i < 0 {
 		return // the default alone does it
 	}
-	t := w.Triggers[i]
-	w.checkFit(t, usesColumns(t.Body, w.version))
-	w.StartsAtClock = w.checkPostgresOrder(t)
+	t := in.Triggers[i]
+	in.checkFit(t, usesColumns(t.Body, in.version))
+	in.StartsAtClock = in.checkPostgresOrder(t)
 }
 
-// checkPostgresLeap checks the triggers that remember deleted rows, and sets Leap.
-func (w *watcher) checkPostgresLeap(ctx context.Context) error {
-	if w.find("delete") < 0 && w.find("truncate") < 0 {
-		w.reportRepeatingVersions()
+// checkPostgresRecreation checks the triggers that remember deleted rows, and sets RecreationGap.
+func (in *inspector) checkPostgresRecreation(ctx context.Context) error {
+	if in.find("delete") < 0 && in.find("truncate") < 0 {
+		in.reportRepeatingVersions()
 		return nil
 	}
-	insert, inserts := w.require("insert", "after insert")
-	remove, deletes := w.require("delete", "after delete")
+	insert, inserts := in.require("insert", "after insert")
+	remove, deletes := in.require("delete", "after delete")
 	if !inserts || !deletes {
 		return nil
 	}
 	// occ gives neither a condition.
-	if !w.checkFit(insert, w.usesKeyAndVersion(insert) && insert.Condition == noCondition) {
+	if !in.checkFit(insert, in.usesKeyAndVersion(insert) && insert.Condition == noCondition) {
 		return nil
 	}
-	if !w.checkFit(remove, remove.Body == insert.Body && remove.Condition == noCondition) {
+	if !in.checkFit(remove, remove.Body == insert.Body && remove.Condition == noCondition) {
 		return nil
 	}
-	reaches, err := w.checkPostgresNames(ctx, insert)
+	reaches, err := in.checkPostgresNames(ctx, insert)
 	if !reaches {
 		return err
 	}
-	w.RecreationGap = leapOf(insert)
-	if !w.has("move") || !w.has("truncate") || w.Truncated != "" {
-		w.RecreationGap = min(w.RecreationGap, 1) // a row can get its key in a way that makes no leap
+	in.RecreationGap = gapOf(insert)
+	if !in.has("move") || !in.has("truncate") || in.Truncated != "" {
+		in.RecreationGap = min(in.RecreationGap, 1) // a row can get its key in a way that makes no gap
 	}
 	return nil
 }
 
 // checkPostgresNames reports whether the names in the function of a trigger still lead to this table,
 // and to its table of deleted rows. After a rename of the schema they may lead to another's.
-func (w *watcher) checkPostgresNames(ctx context.Context, t Trigger) (bool, error) {
-	rows, err := w.query(ctx, postgresReach, w.schema, w.name, t.Name, w.deletedTableName())
+func (in *inspector) checkPostgresNames(ctx context.Context, t Trigger) (bool, error) {
+	rows, err := in.query(ctx, postgresReach, in.schema, in.name, t.Name, in.deletedTableName())
 	if err != nil || len(rows) == 0 {
 		return false, err
 	}
 	schema, onPath, hasDeleted := rows[0][0], rows[0][1] == "1", rows[0][2] == "1"
-	usesBareName := strings.Contains(t.Body, strings.ToLower(" update "+w.name+" r set "))
-	usesQualifiedName := strings.Contains(t.Body, strings.ToLower(" update "+schema+" . "+w.name+" r set "))
+	usesBareName := strings.Contains(t.Body, strings.ToLower(" update "+in.name+" r set "))
+	usesQualifiedName := strings.Contains(t.Body, strings.ToLower(" update "+schema+" . "+in.name+" r set "))
 	findsTable := usesQualifiedName || (usesBareName && onPath)
 	switch {
 	case !findsTable:
-		w.reportOutdated("trigger %s does not fit the table's name and schema, as after a rename", t.Name)
+		in.reportOutdated("trigger %s does not fit the table's name and schema, as after a rename", t.Name)
 	case !hasDeleted:
-		w.reportNoDeletedTable()
+		in.reportNoDeletedTable()
 	default:
 		return true, nil
 	}

@@ -82,33 +82,33 @@ func mysqlName(schema, name string) string {
 }
 
 // mysql gathers the Guards on MySQL and MariaDB.
-func (w *watcher) mysql(ctx context.Context) error {
-	if err := w.readMySQLTriggers(ctx); err != nil {
+func (in *inspector) mysql(ctx context.Context) error {
+	if err := in.readMySQLTriggers(ctx); err != nil {
 		return err
 	}
-	if err := w.readDefault(ctx, mysqlDefault); err != nil {
+	if err := in.readDefault(ctx, mysqlDefault); err != nil {
 		return err
 	}
-	judge := w.checkMySQLVisible
-	if w.Hidden {
-		judge = w.checkMySQLHidden
+	judge := in.checkMySQLVisible
+	if in.Hidden {
+		judge = in.checkMySQLHidden
 	}
 	if err := judge(ctx); err != nil {
 		return err
 	}
-	return w.readCascades(ctx)
+	return in.readCascades(ctx)
 }
 
-func (w *watcher) readMySQLTriggers(ctx context.Context) error {
-	rows, err := w.query(ctx, mysqlTriggers, w.schema, w.name)
+func (in *inspector) readMySQLTriggers(ctx context.Context) error {
+	rows, err := in.query(ctx, mysqlTriggers, in.schema, in.name)
 	if err != nil {
 		return err
 	}
 	// MariaDB may list a trigger and hide its body.
 	if len(rows) == 0 || rows[0][2] == "" {
-		sees, err := w.query(ctx, mysqlSeesTriggers, w.schema, w.name)
-		w.Hidden = len(sees) == 0
-		if err != nil || w.Hidden {
+		sees, err := in.query(ctx, mysqlSeesTriggers, in.schema, in.name)
+		in.Hidden = len(sees) == 0
+		if err != nil || in.Hidden {
 			return err
 		}
 	}
@@ -122,17 +122,17 @@ func (w *watcher) readMySQLTriggers(ctx context.Context) error {
 			Definer:    row[3],
 			SpoilsDump: strings.HasSuffix(strings.TrimSpace(body), ";"),
 		}
-		t.Role = w.mysqlRole(t)
+		t.Role = in.mysqlRole(t)
 		triggers = append(triggers, t)
 	}
-	w.setTriggers(triggers)
+	in.setTriggers(triggers)
 	return nil
 }
 
 // mysqlRole returns the role of a trigger that runs what one of occ's does, or "". Earlier
 // releases wrote some bodies without BEGIN and END.
-func (w *watcher) mysqlRole(t Trigger) string {
-	version := `(?:` + regexp.QuoteMeta(strings.ToLower(w.version)) + `|\S+)` // any name, as before a rename
+func (in *inspector) mysqlRole(t Trigger) string {
+	version := `(?:` + regexp.QuoteMeta(strings.ToLower(in.version)) + `|\S+)` // any name, as before a rename
 	matches := func(pattern string) bool {
 		pattern = `^(?: begin)?` + strings.ReplaceAll(pattern, "@", version) + `(?: ; end)? $`
 		return regexp.MustCompile(pattern).MatchString(t.Body)
@@ -159,36 +159,36 @@ func (w *watcher) mysqlRole(t Trigger) string {
 }
 
 // checkMySQLVisible judges triggers whose bodies this user may see.
-func (w *watcher) checkMySQLVisible(ctx context.Context) error {
-	if t, ok := w.require("update", "before update"); ok {
-		raises := strings.Contains(t.Body, w.withVersion(" set new . @ = greatest ( new . @ , old . @ + 1 "))
+func (in *inspector) checkMySQLVisible(ctx context.Context) error {
+	if t, ok := in.require("update", "before update"); ok {
+		raises := strings.Contains(t.Body, in.withVersion(" set new . @ = greatest ( new . @ , old . @ + 1 "))
 		comparesKey := strings.Contains(t.Body, "< = >") // NEW.id <=> OLD.id
-		keyFits := !comparesKey || usesColumns(t.Body, w.key...)
-		w.checkFit(t, raises && keyFits)
-		w.checkMySQLOrder(t)
+		keyFits := !comparesKey || usesColumns(t.Body, in.key...)
+		in.checkFit(t, raises && keyFits)
+		in.checkMySQLOrder(t)
 	}
-	if w.StartsAtClock {
-		w.checkMySQLClock()
-	} else if err := w.checkMySQLLeap(ctx); err != nil {
+	if in.StartsAtClock {
+		in.checkMySQLClock()
+	} else if err := in.checkMySQLRecreation(ctx); err != nil {
 		return err
 	}
-	return w.checkMySQLDefiners(ctx)
+	return in.checkMySQLDefiners(ctx)
 }
 
 // checkMySQLClock checks the trigger that starts new rows at the clock.
-func (w *watcher) checkMySQLClock() {
-	i := w.find("insert")
+func (in *inspector) checkMySQLClock() {
+	i := in.find("insert")
 	if i < 0 {
 		return // the default alone does it
 	}
-	t := w.Triggers[i]
-	w.StartsAtClock = w.checkFit(t, usesColumns(t.Body, w.version)) && w.checkMySQLOrder(t)
+	t := in.Triggers[i]
+	in.StartsAtClock = in.checkFit(t, usesColumns(t.Body, in.version)) && in.checkMySQLOrder(t)
 }
 
-// checkMySQLLeap checks the triggers that remember deleted rows, and sets Leap.
-func (w *watcher) checkMySQLLeap(ctx context.Context) error {
-	if w.find("replace") < 0 && w.find("delete") < 0 {
-		w.reportRepeatingVersions()
+// checkMySQLRecreation checks the triggers that remember deleted rows, and sets RecreationGap.
+func (in *inspector) checkMySQLRecreation(ctx context.Context) error {
+	if in.find("replace") < 0 && in.find("delete") < 0 {
+		in.reportRepeatingVersions()
 		return nil
 	}
 	required := []struct{ role, event string }{
@@ -197,41 +197,41 @@ func (w *watcher) checkMySQLLeap(ctx context.Context) error {
 		{"replace", "before insert"},
 	}
 	for _, kind := range required {
-		t, ok := w.require(kind.role, kind.event)
-		if !ok || !w.checkFit(t, w.usesKeyAndVersion(t)) {
+		t, ok := in.require(kind.role, kind.event)
+		if !ok || !in.checkFit(t, in.usesKeyAndVersion(t)) {
 			return nil
 		}
 	}
 	// Only this one reads the table by its name, which a rename leaves behind.
-	replace := w.Triggers[w.find("replace")]
-	if !w.checkFit(replace, strings.Contains(replace.Body, " "+strings.ToLower(w.name)+" r where ")) {
+	replace := in.Triggers[in.find("replace")]
+	if !in.checkFit(replace, strings.Contains(replace.Body, " "+strings.ToLower(in.name)+" r where ")) {
 		return nil
 	}
 	// A second insert trigger would take what the first has recorded for another transaction's delete.
-	for i, t := range w.Triggers {
+	for i, t := range in.Triggers {
 		recordsInserts := t.IsOurs() && t.Event == "after insert"
-		if recordsInserts && i != w.find("insert") {
-			w.reportGap("trigger %s is a second copy of one of occ's, so inserts fail: run `occ upgrade --db URL`, and apply the migration that it writes", t.Name)
+		if recordsInserts && i != in.find("insert") {
+			in.reportProblem("trigger %s is a second copy of one of occ's, so inserts fail: run `occ upgrade --db URL`, and apply the migration that it writes", t.Name)
 		}
 	}
 	// The catalog would not list a table on which this user has no privilege.
-	refusal, err := mysqlRefusal(ctx, w.query, "SELECT 1 FROM "+mysqlName(w.schema, w.deletedTableName())+" LIMIT 0")
+	refusal, err := mysqlRefusal(ctx, in.query, "SELECT 1 FROM "+mysqlName(in.schema, in.deletedTableName())+" LIMIT 0")
 	if refusal == mysqlNoTable {
-		w.reportNoDeletedTable()
+		in.reportNoDeletedTable()
 		return nil
 	}
-	w.RecreationGap = leapOf(replace)
-	if !w.has("move") {
-		w.RecreationGap = min(w.RecreationGap, 1) // a change of key makes no leap
+	in.RecreationGap = gapOf(replace)
+	if !in.has("move") {
+		in.RecreationGap = min(in.RecreationGap, 1) // a change of key makes no gap
 	}
 	return err
 }
 
-// checkMySQLOrder reports a gap, and returns false, if a later trigger may replace the version that t sets.
-func (w *watcher) checkMySQLOrder(t Trigger) bool {
-	name := w.laterOverwriter(t.Event, func(i int) bool { return i > w.find(t.Role) })
+// checkMySQLOrder reports a problem, and returns false, if a later trigger may replace the version that t sets.
+func (in *inspector) checkMySQLOrder(t Trigger) bool {
+	name := in.laterOverwriter(t.Event, func(i int) bool { return i > in.find(t.Role) })
 	if name != "" {
-		w.reportGap("trigger %s runs after %s and may set the version back: create it again with PRECEDES %[2]s", name, t.Name)
+		in.reportProblem("trigger %s runs after %s and may set the version back: create it again with PRECEDES %[2]s", name, t.Name)
 	}
 	return name == ""
 }
@@ -240,13 +240,13 @@ func (w *watcher) checkMySQLOrder(t Trigger) bool {
 const recreateAsLastingUser = "run `occ upgrade`, and apply the migration that it writes as a user that will last"
 
 // checkMySQLDefiners looks for the accounts that occ's triggers run as, if this user may list accounts.
-func (w *watcher) checkMySQLDefiners(ctx context.Context) error {
+func (in *inspector) checkMySQLDefiners(ctx context.Context) error {
 	found := map[string]bool{}
-	for _, t := range w.Triggers {
+	for _, t := range in.Triggers {
 		if !t.IsOurs() || found[t.Definer] {
 			continue
 		}
-		accounts, err := w.query(ctx, mysqlAccount, t.Definer)
+		accounts, err := in.query(ctx, mysqlAccount, t.Definer)
 		if mysqlErrorNumber(err) != 0 {
 			return nil // this user may not read mysql.user
 		}
@@ -254,27 +254,27 @@ func (w *watcher) checkMySQLDefiners(ctx context.Context) error {
 			return err
 		}
 		if len(accounts) == 0 {
-			w.reportGap("trigger %s runs as %s, an account that no longer exists, so writes fail: %s", t.Name, t.Definer, recreateAsLastingUser)
+			in.reportProblem("trigger %s runs as %s, an account that no longer exists, so writes fail: %s", t.Name, t.Definer, recreateAsLastingUser)
 			return nil
 		}
 		found[t.Definer] = true
 	}
-	w.DefinersFound = true
+	in.DefinersFound = true
 	return nil
 }
 
 // readCascades finds the foreign keys whose actions change rows of the table. MySQL fires no trigger for those.
-func (w *watcher) readCascades(ctx context.Context) error {
-	keys, err := w.query(ctx, mysqlForeignKeys, w.schema, w.name)
+func (in *inspector) readCascades(ctx context.Context) error {
+	keys, err := in.query(ctx, mysqlForeignKeys, in.schema, in.name)
 	for _, key := range keys {
 		name, onUpdate, onDelete := key[0], key[1], key[2]
 		switch {
 		case strings.HasPrefix(onDelete, "SET "):
-			w.Cascades = append(w.Cascades, Cascade{name, "ON DELETE " + onDelete})
+			in.Cascades = append(in.Cascades, Cascade{name, "ON DELETE " + onDelete})
 		case strings.HasPrefix(onUpdate, "SET ") || onUpdate == "CASCADE":
-			w.Cascades = append(w.Cascades, Cascade{name, "ON UPDATE " + onUpdate})
+			in.Cascades = append(in.Cascades, Cascade{name, "ON UPDATE " + onUpdate})
 		}
 	}
-	w.MayMissWrites = w.MayMissWrites || len(w.Cascades) > 0
+	in.MayMissWrites = in.MayMissWrites || len(in.Cascades) > 0
 	return err
 }

@@ -23,68 +23,68 @@ const (
 	definerMissing
 )
 
-// checkMySQLHidden judges triggers that this user may not read. Whatever stays unproven makes the
-// table Silent, so that occ compares rows and does not rely on the version alone.
-func (w *watcher) checkMySQLHidden(ctx context.Context) error {
-	if err := w.checkMySQLLastStep(ctx); err != nil || w.Problem != "" {
+// checkMySQLHidden judges triggers that this user may not read. Whatever stays unproven sets
+// MayMissWrites, so that occ compares rows and does not rely on the version alone.
+func (in *inspector) checkMySQLHidden(ctx context.Context) error {
+	if err := in.checkMySQLLastStep(ctx); err != nil || in.Problem != "" {
 		return err
 	}
-	result, err := w.tryUpdate(ctx)
+	result, err := in.tryUpdate(ctx)
 	if err != nil {
 		return err
 	}
-	hasUsualNames, err := w.mysqlHasName(ctx, "update")
+	hasUsualNames, err := in.mysqlHasName(ctx, "update")
 	if err != nil {
 		return err
 	}
 	switch {
 	case result == definerMissing:
-		w.reportGap("one of its triggers runs as an account that no longer exists, so writes fail: %s", recreateAsLastingUser)
+		in.reportProblem("one of its triggers runs as an account that no longer exists, so writes fail: %s", recreateAsLastingUser)
 	case result == notRaised:
-		w.reportOutdated("an update did not raise its version, so its triggers are missing, as after a dump without them")
+		in.reportOutdated("an update did not raise its version, so its triggers are missing, as after a dump without them")
 	case result == untested && !hasUsualNames:
-		w.reportOutdated("this user sees no triggers, and there is none called %s (if it has another name, grant TRIGGER)", OwnName(w.name, "update"))
-	case !w.StartsAtClock && hasUsualNames:
-		err = w.checkMySQLHiddenLeap(ctx)
+		in.reportOutdated("this user sees no triggers, and there is none called %s (if it has another name, grant TRIGGER)", OwnName(in.name, "update"))
+	case !in.StartsAtClock && hasUsualNames:
+		err = in.checkMySQLHiddenRecreation(ctx)
 	}
-	remembersDeleted := w.StartsAtClock || hasUsualNames
-	w.MayMissWrites = w.Problem == "" && (result != raised || !remembersDeleted)
+	remembersDeleted := in.StartsAtClock || hasUsualNames
+	in.MayMissWrites = in.Problem == "" && (result != raised || !remembersDeleted)
 	return err
 }
 
 // checkMySQLLastStep reads what the migration does after it has made the triggers: it sets the
-// clock default, or the comment of the table of deleted rows, which holds the leap.
-func (w *watcher) checkMySQLLastStep(ctx context.Context) error {
-	if w.StartsAtClock {
+// clock default, or the comment of the table of deleted rows, which holds the gap.
+func (in *inspector) checkMySQLLastStep(ctx context.Context) error {
+	if in.StartsAtClock {
 		return nil
 	}
-	deleted := OwnName(w.name, "deleted")
-	rows, err := w.query(ctx, `SELECT table_comment FROM information_schema.tables WHERE `+mysqlTable, w.schema, deleted)
+	deleted := OwnName(in.name, "deleted")
+	rows, err := in.query(ctx, `SELECT table_comment FROM information_schema.tables WHERE `+mysqlTable, in.schema, deleted)
 	if err != nil {
 		return err
 	}
 	comment := strings.Join(slices.Concat(rows...), "")
 	if len(rows) > 0 && comment == "" { // from before that step existed
-		w.RecreationGap = 1
+		in.RecreationGap = 1
 		return nil
 	}
-	if _, err := fmt.Sscanf(comment, "occ: leap %d", &w.RecreationGap); err != nil {
-		w.reportOutdated("this user sees no triggers, and no sign that their migration came to its end (the clock default, or a table %s that it may read)", deleted)
+	if _, err := fmt.Sscanf(comment, "occ: leap %d", &in.RecreationGap); err != nil {
+		in.reportOutdated("this user sees no triggers, and no sign that their migration came to its end (the clock default, or a table %s that it may read)", deleted)
 	}
 	return nil
 }
 
-// checkMySQLHiddenLeap looks for the triggers that remember deleted rows.
-func (w *watcher) checkMySQLHiddenLeap(ctx context.Context) error {
+// checkMySQLHiddenRecreation looks for the triggers that remember deleted rows.
+func (in *inspector) checkMySQLHiddenRecreation(ctx context.Context) error {
 	for _, role := range []string{"delete", "insert", "replace", "move"} {
-		exists, err := w.mysqlHasName(ctx, role)
+		exists, err := in.mysqlHasName(ctx, role)
 		switch {
 		case err != nil:
 			return err
 		case !exists && role == "move":
-			w.RecreationGap = min(w.RecreationGap, 1)
+			in.RecreationGap = min(in.RecreationGap, 1)
 		case !exists:
-			w.reportMissing(role)
+			in.reportMissing(role)
 		}
 	}
 	return nil
@@ -92,23 +92,24 @@ func (w *watcher) checkMySQLHiddenLeap(ctx context.Context) error {
 
 // mysqlHasName reports whether a trigger has the name that occ gives to a role. The server
 // says that there is no such trigger before it asks for a privilege.
-func (w *watcher) mysqlHasName(ctx context.Context, role string) (bool, error) {
-	refusal, err := mysqlRefusal(ctx, w.query, "SHOW CREATE TRIGGER "+mysqlName(w.schema, OwnName(w.name, role)))
+func (in *inspector) mysqlHasName(ctx context.Context, role string) (bool, error) {
+	refusal, err := mysqlRefusal(ctx, in.query, "SHOW CREATE TRIGGER "+mysqlName(in.schema, OwnName(in.name, role)))
 	return refusal != mysqlNoTrigger, err
 }
 
 // tryUpdate sets the version of some row to itself, sees whether it rises, and rolls back.
-func (w *watcher) tryUpdate(ctx context.Context) (verdict, error) {
-	tx, rollBack, err := beginProbe(ctx, w.prober)
+func (in *inspector) tryUpdate(ctx context.Context) (verdict, error) {
+	tx, rollBack, err := beginProbe(ctx, in.prober)
 	if tx == nil {
 		return untested, err
 	}
-	result, err := w.updateAnyRow(ctx, SQL(tx))
-	switch number := mysqlErrorNumber(err); {
-	case number == mysqlNoDefiner:
-		result, err = definerMissing, nil
-	case number != 0: // such as a read-only server, or a trigger of the user's that forbids it
-		result, err = untested, nil
+	result, err := in.updateAnyRow(ctx, SQL(tx))
+	refusal := mysqlErrorNumber(err)
+	switch {
+	case refusal == mysqlNoDefiner:
+		return definerMissing, rollBack()
+	case refusal != 0: // such as a read-only server, or a trigger of the user's that forbids it
+		return untested, rollBack()
 	}
 	return result, errors.Join(err, rollBack())
 }
@@ -137,10 +138,11 @@ func beginProbe(ctx context.Context, q Querier) (tx *sql.Tx, rollBack func() err
 	return nil, nil, nil
 }
 
-func (w *watcher) updateAnyRow(ctx context.Context, query Query) (verdict, error) {
-	table, version := mysqlName(w.schema, w.name), mysqlName("", w.version)
+// updateAnyRow is the update of tryUpdate. It passes over rows that others have locked.
+func (in *inspector) updateAnyRow(ctx context.Context, query Query) (verdict, error) {
+	table, version := mysqlName(in.schema, in.name), mysqlName("", in.version)
 	var keyColumns []string
-	for _, column := range w.key {
+	for _, column := range in.key {
 		keyColumns = append(keyColumns, mysqlName("", column))
 	}
 	rows, err := query(ctx, fmt.Sprintf("SELECT %s, %s FROM %s LIMIT 1 FOR UPDATE SKIP LOCKED", version, strings.Join(keyColumns, ", "), table))
