@@ -42,6 +42,10 @@ type conn struct {
 	committed, closed bool
 	history           history
 
+	// wroteRow says that the transaction has updated or deleted a row of a user's table.
+	wroteRow bool
+	// instant is set during a step for which isInstant is true.
+	instant bool
 	// lockTimeout is set while Lock runs, for Engine.LimitQuery.
 	lockTimeout time.Duration
 	// unprepared lists the queries that the cache lacked during the transaction.

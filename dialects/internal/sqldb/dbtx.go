@@ -15,6 +15,7 @@ import (
 // A conn is also a DBTX, which checks arguments and goes through the statement cache.
 
 func (c *conn) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	ctx = c.statementContext(ctx)
 	args = c.outgoing(query, args)
 	if stmt := c.prepared(ctx, query); stmt != nil {
 		return stmt.ExecContext(ctx, args...)
@@ -23,6 +24,7 @@ func (c *conn) ExecContext(ctx context.Context, query string, args ...any) (sql.
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	ctx = c.statementContext(ctx)
 	args = c.outgoing(query, args)
 	if c.lockTimeout > 0 { // past the cache, since each limit makes another statement
 		return c.raw.QueryContext(ctx, c.engine.LimitQuery(query, c.lockTimeout), args...)
@@ -34,6 +36,7 @@ func (c *conn) QueryContext(ctx context.Context, query string, args ...any) (*sq
 }
 
 func (c *conn) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	ctx = c.statementContext(ctx)
 	args = c.outgoing(query, args)
 	if c.lockTimeout > 0 {
 		return c.raw.QueryRowContext(ctx, c.engine.LimitQuery(query, c.lockTimeout), args...)
@@ -47,6 +50,15 @@ func (c *conn) QueryRowContext(ctx context.Context, query string, args ...any) *
 }
 
 func (c *conn) PrepareContext(context.Context, string) (*sql.Stmt, error) { return nil, errPrepare }
+
+// statementContext returns the context to give the driver. SQLite's drivers start a goroutine to
+// watch one that can end, which costs more than a statement that is too short to interrupt.
+func (c *conn) statementContext(ctx context.Context) context.Context {
+	if c.instant && ctx.Done() != nil && ctx.Err() == nil {
+		return context.WithoutCancel(ctx)
+	}
+	return ctx
+}
 
 // prepared returns the cached statement for a query, or nil if it is to run unprepared.
 func (c *conn) prepared(ctx context.Context, query string) *sql.Stmt {

@@ -57,8 +57,17 @@ func (c *conn) sendFirst(ctx context.Context, steps []*driver.Step) int {
 		c.getMany(ctx, steps[:n])
 		return n
 	}
+	c.instant = c.isInstant(first)
 	first.Err = c.sendOne(ctx, first)
+	c.instant = false
 	return 1
+}
+
+// isInstant reports whether a step ends within microseconds whatever else goes on. That is so of a
+// read by key or a record on SQLite, once the transaction has the one write lock.
+func (c *conn) isInstant(s *driver.Step) bool {
+	holdsWriteLock := !c.isRemote() && c.tx != nil && c.wroteRow
+	return holdsWriteLock && (s.Record || isPlainGet(s))
 }
 
 func (c *conn) sendOne(ctx context.Context, s *driver.Step) error {
@@ -98,6 +107,7 @@ func (c *conn) runTable(ctx context.Context, s *driver.Step) error {
 	if err != nil || s.Verb == driver.Get {
 		return err
 	}
+	c.wroteRow = true
 	c.history.noteWritten()
 	return c.checkStored(ctx)
 }
