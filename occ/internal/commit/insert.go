@@ -2,6 +2,7 @@ package commit
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
@@ -42,7 +43,9 @@ func (x *transaction) insert(t *session.Txn, n int) error {
 
 	insertion := x.newInsertion(t, table)
 	key, err := x.runUsersCode(t, r, insertion)
-	x.hasSavepoint = x.hasSavepoint || insertion.SavepointSet
+	if insertion.SavepointSet {
+		x.noteSavepoint(n)
+	}
 	if err != nil {
 		return err
 	}
@@ -67,6 +70,42 @@ func (x *transaction) insert(t *session.Txn, n int) error {
 		x.pending = unprovenInsert
 	}
 	x.readNewRow(t, r)
+	return nil
+}
+
+// A checkpoint is a savepoint between two of a unit's changes.
+type checkpoint struct {
+	// first is the first change after it, and results are those from there on, as they then were.
+	first   int
+	results []Result
+}
+
+// noteSavepoint notes that the nth change has set the savepoint ahead of its own statements.
+func (x *transaction) noteSavepoint(n int) {
+	if n == 0 {
+		x.hasSavepoint = true
+		return
+	}
+	x.probeFrom = &checkpoint{first: n, results: slices.Clone(x.results[n:])}
+}
+
+// probeLaterInserts is the restart for unproven inserts that all come after a checkpoint. It keeps
+// the locks and the earlier changes, and makes only the rest again.
+func (x *transaction) probeLaterInserts(t *session.Txn) error {
+	from := x.probeFrom
+	if from == nil {
+		return nil
+	}
+	for probes := 0; x.pending == unprovenInsert && probes < maxRestarts; probes++ {
+		if err := t.RollBackTo(writesSavepoint); err != nil {
+			return err
+		}
+		x.pending = 0
+		copy(x.results[from.first:], from.results)
+		if err := x.writeFrom(t, from.first); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -102,7 +141,8 @@ func (x *transaction) newInsertion(t *session.Txn, table *row.Table) *driver.Ins
 	if table.Spec.Schema == "" && !t.SchemaMayVary(table) {
 		insertion.DefaultSchema = table.Catalog.Schema
 	}
-	if !x.hasSavepoint {
+	// Once an insert is unproven, a savepoint would come too late to undo it.
+	if !x.hasSavepoint && x.probeFrom == nil && x.pending == 0 {
 		insertion.Savepoint = writesSavepoint
 	}
 	return insertion

@@ -53,7 +53,7 @@ func choosePlan(u *Unit, changes []row.Change, at situation, known *findings) pl
 	case hasNothingToSend(u, changes):
 		return plan{path: sendNothing}
 	case needsLocksFirst(u, changes, at, known):
-		return generalPlan(changes, at, known)
+		return generalPlan(u, changes, at, known)
 	case !u.IsWork && changes[0].Op == row.Update && fitsOneStatement(u, &changes[0], at):
 		return plan{path: fastPath, mode: driver.Write, oneStatement: true}
 	case !u.IsWork && changes[0].Writes():
@@ -63,11 +63,13 @@ func choosePlan(u *Unit, changes []row.Change, at situation, known *findings) pl
 }
 
 func hasNothingToSend(u *Unit, changes []row.Change) bool {
+	return !sendsMoreThanWrites(u) && changes[0].Op == row.Read
+}
+
+// sendsMoreThanWrites reports whether a unit needs a transaction even if it changes nothing.
+func sendsMoreThanWrites(u *Unit) bool {
 	storesKey := u.Key != nil || needsOwnKey(u)
-	if storesKey || len(u.Fences) > 0 || u.DryRun {
-		return false
-	}
-	return changes[0].Op == row.Read
+	return storesKey || len(u.Fences) > 0 || u.DryRun
 }
 
 // needsOwnKey reports whether a unit needs a key even if its caller gave none. After a lost reply
@@ -128,10 +130,10 @@ func writesTypedDocument(ch row.Change) bool {
 }
 
 // writesAreLocks reports whether a work's writes by themselves lock all its rows, in the order in
-// which every commit does, and none of them can have to be undone.
+// which every commit does.
 func writesAreLocks(changes []row.Change) bool {
 	for _, ch := range changes {
-		if ch.Op != row.Update || mayBeNoOp(ch) {
+		if ch.Op != row.Update {
 			return false
 		}
 	}
@@ -171,28 +173,52 @@ func trustsReturning(t *row.Table) bool {
 	return returnsStoredRow && len(t.Rules) == 0 && len(t.Effects) == 0
 }
 
-func generalPlan(changes []row.Change, at situation, known *findings) plan {
+func generalPlan(u *Unit, changes []row.Change, at situation, known *findings) plan {
 	p := plan{path: generalPath, mode: driver.Isolated}
 	p.sequential = at.holdsLocks || known.needsSequence
 	p.awaitLocks = p.sequential || len(known.guards) > 0 || slices.ContainsFunc(changes, writesTypedDocument)
 	// A group that cannot commit as it is falls apart, so it undoes nothing.
-	p.savepoint = !at.inGroup && mayUndoWrites(changes, at, known)
+	p.savepoint = !at.inGroup && needsSavepoint(u, changes, at, known)
 	return p
 }
 
-// mayUndoWrites reports whether to set a savepoint before the first write.
-func mayUndoWrites(changes []row.Change, at situation, known *findings) bool {
-	return slices.ContainsFunc(changes, func(ch row.Change) bool {
-		switch {
-		case ch.Op == row.Insert:
-			// A lone insert leaves this to its first statement, which usually shows that it needs none.
-			return len(changes) > 1 || ch.Table.Catalog.IgnoresConflicts || len(known.unproven) > 0
-		case mayBeNoOp(ch):
-			return true
-		}
-		return at.holdsLocks && ch.Writes() && mayFindGuardLate(ch.Table)
-	})
+// needsSavepoint reports whether to set a savepoint before the first write. That may cost a round
+// trip, so it is done only where a restart is likely, and a rollback would lose something.
+func needsSavepoint(u *Unit, changes []row.Change, at situation, known *findings) bool {
+	return mustKeepLocks(u, changes, at) || mustProbeFromStart(changes, at, known)
 }
 
+// mustKeepLocks reports whether a unit that was promised its locks may have to restart.
+func mustKeepLocks(u *Unit, changes []row.Change, at situation) bool {
+	if !at.holdsLocks {
+		return false
+	}
+	mayOutlastItsWrite := sendsMoreThanWrites(u) && slices.ContainsFunc(changes, mayBeNoOp)
+	return mayOutlastItsWrite || slices.ContainsFunc(changes, mayFindGuardLate)
+}
+
+// mustProbeFromStart reports whether to prepare for undoing a unit's inserts before any write.
+// Otherwise that is left to the first insert whose statement does not show its key.
+func mustProbeFromStart(changes []row.Change, at situation, known *findings) bool {
+	switch {
+	case !slices.ContainsFunc(changes, isInsert):
+		return false
+	case len(known.unproven) > 0, slices.ContainsFunc(changes, alwaysNeedsProbe):
+		return true
+	case len(changes) == 1:
+		return false
+	}
+	// One restart must serve all its reasons, so that no function runs more than twice. And in a
+	// database within the process, a savepoint costs no round trip.
+	mayRestartAnyway := slices.ContainsFunc(changes, mayBeNoOp) || slices.ContainsFunc(changes, mayFindGuardLate)
+	return mayRestartAnyway || at.traits.SingleWriter
+}
+
+func isInsert(ch row.Change) bool { return ch.Op == row.Insert }
+
+func alwaysNeedsProbe(ch row.Change) bool { return isInsert(ch) && ch.Table.Catalog.IgnoresConflicts }
+
 // mayFindGuardLate reports whether a trigger may give a row another guard than its decision did.
-func mayFindGuardLate(t *row.Table) bool { return t.Guarded() && t.Catalog.HasTriggers }
+func mayFindGuardLate(ch row.Change) bool {
+	return ch.Writes() && ch.Table.Guarded() && ch.Table.Catalog.HasTriggers
+}

@@ -48,6 +48,7 @@ var facts = map[string]func(*scene){
 	"a group":        func(s *scene) { s.at.inGroup = true },
 	"Lock":           func(s *scene) { s.at.holdsLocks = true },
 	"WithTx":         func(s *scene) { s.at.inCallersTx = true },
+	"SQLite":         func(s *scene) { s.at.traits.SingleWriter = true },
 	"InnoDB":         func(s *scene) { s.at.traits.LocksPastSnapshot = true },
 	"a locking read": func(s *scene) { s.unit.ReadUnderLock = true },
 	"approved":       func(s *scene) { s.unit.Approved = true },
@@ -110,8 +111,12 @@ func TestEachUnitGetsTheCheapestPlanThatIsSafe(t *testing.T) {
 		"a work, out of order":   general,
 		"a work, no change":      general,
 		"a work, WithTx":         general,
-		"a work, padded":         withSavepoint(general),
-		"a work, with an insert": withSavepoint(general),
+		"a work, padded":         fastIsolated,
+		"a work, with an insert": general,
+
+		"a work, with an insert, padded":    withSavepoint(general),
+		"a work, with an insert, absorbing": withSavepoint(general),
+		"a work, with an insert, SQLite":    withSavepoint(general),
 
 		"an insert":            general,
 		"an insert, absorbing": withSavepoint(general),
@@ -124,7 +129,8 @@ func TestEachUnitGetsTheCheapestPlanThatIsSafe(t *testing.T) {
 		"a guard":                      awaited,
 		"restarted":                    sequential,
 		"Lock":                         sequential,
-		"Lock, padded":                 withSavepoint(sequential),
+		"Lock, padded":                 sequential,
+		"Lock, padded, a key":          withSavepoint(sequential),
 	} {
 		s := newScene()
 		for fact := range strings.SplitSeq(described, ", ") {

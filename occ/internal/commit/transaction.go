@@ -31,7 +31,10 @@ type transaction struct {
 	guardsDone map[row.ID]bool
 	violations []Violation
 
+	// hasSavepoint reports that there is one from before the first write.
 	hasSavepoint bool
+	// probeFrom is set instead, if an insert has set the savepoint after other changes were made.
+	probeFrom *checkpoint
 	// pending is a restart that waits until all rows have been read back, so that one will do.
 	pending restart
 }

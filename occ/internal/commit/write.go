@@ -14,7 +14,22 @@ import (
 
 // writeRows makes the changes in the decision's order, and reads what they came to.
 func (x *transaction) writeRows(t *session.Txn) error {
-	for n := range x.results {
+	if err := x.writeFrom(t, 0); err != nil {
+		return err
+	}
+	if err := x.probeLaterInserts(t); err != nil {
+		return err
+	}
+	loneInsert := len(x.results) == 1 && x.results[0].Op == row.Insert // which has read its row
+	if !loneInsert {
+		x.readBack(t)
+	}
+	return nil
+}
+
+// writeFrom makes the changes from one of them on.
+func (x *transaction) writeFrom(t *session.Txn, first int) error {
+	for n := first; n < len(x.results); n++ {
 		var err error
 		r := &x.results[n]
 		switch {
@@ -28,10 +43,6 @@ func (x *transaction) writeRows(t *session.Txn) error {
 		if err != nil {
 			return err
 		}
-	}
-	loneInsert := len(x.results) == 1 && x.results[0].Op == row.Insert // which has read its row
-	if !loneInsert {
-		x.readBack(t)
 	}
 	return nil
 }
