@@ -134,7 +134,7 @@ func TestTheResultShowsWhatTriggersDid(t *testing.T) {
 func TestAWriteThatATriggerSkipsIsNoConflict(t *testing.T) {
 	eachDriver(t, func(w *world) {
 		w.sql("CREATE TRIGGER t BEFORE UPDATE ON accounts BEGIN SELECT RAISE(IGNORE); END")
-		w.says(failed(w.open(setup{}).accounts.Update(w.ctx, 1, add(1))), "matched no row", "trigger")
+		w.says(failed(w.open(setup{}).accounts.Update(w.ctx, 1, add(1))), "affected nothing", "trigger")
 	}, "sqlite")
 }
 
