@@ -124,7 +124,7 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 
 	db := &DB{shared: &shared{dialect: dialect, traits: dialect.Traits(), config: config, poller: poll.New(), tables: map[string]*row.Table{}}}
 	db.reporting = &session.Reporting{ShowDriverMessages: config.ShowDriverMessages, Tables: db.catalogOf}
-	db.tenants = tenancy.Resolver{Settings: config.Settings, InheritRecords: config.InheritRecords, Traits: db.traits}
+	db.tenants = tenancy.Resolver{Settings: orKeptSettings(config.Settings), InheritRecords: config.InheritRecords, Traits: db.traits}
 	keeper := lease.NewRenewer(db.poller, db.warn)
 	db.requests = idempotency.NewService(idempotency.Config{
 		KeyTTL:         config.KeyTTL,

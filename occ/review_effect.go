@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"runtime/debug"
 	"time"
@@ -32,8 +33,8 @@ type ReviewEffect interface {
 //
 // Run gets the review in its final state, with its reviewer, its note and the keys of its rows, but
 // without their values. For an action it gets the input too. It runs as the review's tenant, with the
-// [Config.Settings] of that. When a sweep closes the review, ctx has no other value. Run is called
-// again if the transaction has to be, so it should do nothing but use tx.
+// [Config.Settings] of that. When a sweep closes the review, ctx has no value but the tenant. Run is
+// called again if the transaction has to be, so it should do nothing but use tx.
 //
 // If run fails, the review is not closed. A call that closes it returns that error. For one that has
 // expired or been superseded, a read or a sweep logs the error, and the next sweep tries again.
@@ -96,30 +97,68 @@ func (db *DB) reviewEffect(ctx context.Context, s session.Session, r *review.Rev
 	}, nil
 }
 
-// errOtherSchema keeps an effect from running on the tables of a schema that is not its review's.
-var errOtherSchema = failure.Invalid("this review belongs to another schema, where Config.OnReviewClose has to run: close it from there")
+// errOtherScope keeps an effect from running on the tables of a schema or a tenant that is not its review's.
+var errOtherScope = failure.Invalid("this review belongs to another schema, where Config.OnReviewClose has to run: close it from there")
 
-// asOwnerOf returns the context and the session in which the effect of a review runs.
-func (db *DB) asOwnerOf(ctx context.Context, s session.Session, r *review.Review) (_ context.Context, _ session.Session, err error) {
+// asOwnerOf returns the context and the session in which a caller runs the effect of a review.
+func (db *DB) asOwnerOf(ctx context.Context, s session.Session, r *review.Review) (context.Context, session.Session, error) {
 	owner := r.Owner()
-	if owner.Tenant() != "" && owner != s.Scope {
-		asTenant, isOperator := tenancy.ActFor(ctx, owner)
-		if !isOperator { // a claim or a sweep, which may come across any tenant's review
-			asTenant = WithTenant(ctx, owner.Tenant())
-		}
-		s, err = db.session(asTenant)
+	asTenant, actsForTenant := tenancy.ActFor(ctx, owner)
+	if actsForTenant {
+		s, err := db.session(asTenant)
 		return asTenant, s, err
 	}
-
 	if len(r.Tenants) > 0 && s.Operator { // it is of several tenants
 		return ctx, s, nil
 	}
 	inScope := s.Caller
 	inScope.Operator = false // who has the reviews of every scope
 	if !inScope.HasReview(owner, r.Review.Heading == nil) {
-		return ctx, s, errOtherSchema
+		return ctx, s, errOtherScope
 	}
 	return ctx, s, nil
+}
+
+// contextOf returns the context in which a sweep runs the effect of a review. It has none of the values
+// of the sweep's own, which are those of whichever call started that, perhaps another tenant's.
+func contextOf(r *review.Review) context.Context {
+	ctx := WithTenant(context.Background(), r.Owner().Tenant())
+	if r.Owner().Tenant() == "" && r.Operator {
+		ctx = AcrossTenants(ctx, "closing a review that is "+r.State)
+	}
+	if r.Settings != nil {
+		ctx = context.WithValue(ctx, keptSettingsKey{}, r.Settings)
+	}
+	return ctx
+}
+
+type keptSettingsKey struct{}
+
+// settingsToKeep returns the settings of a call if a sweep could not work them out, because
+// Config.Settings reads more of the context than its tenant. Otherwise it returns nil.
+func (db *DB) settingsToKeep(ctx context.Context) map[string]string {
+	if db.config.Settings == nil {
+		return nil
+	}
+	settings := db.config.Settings(ctx)
+	onlyTenant := tenancy.With(context.Background(), tenancy.From(ctx))
+	if maps.Equal(settings, db.config.Settings(onlyTenant)) {
+		return nil
+	}
+	return settings
+}
+
+// orKeptSettings returns Config.Settings, but for the contexts to which contextOf has given their own.
+func orKeptSettings(settings func(context.Context) map[string]string) func(context.Context) map[string]string {
+	if settings == nil {
+		return nil
+	}
+	return func(ctx context.Context) map[string]string {
+		if kept, ok := ctx.Value(keptSettingsKey{}).(map[string]string); ok {
+			return kept
+		}
+		return settings(ctx)
+	}
 }
 
 // effectGrace is how long after its expiry a review that has an effect is left to the processes which
@@ -146,7 +185,7 @@ func (db *DB) tryToCloseDue(ctx context.Context, s session.Session, r *review.Re
 		}
 	}()
 	_, err := db.closeReview(ctx, s, r, review.Ending{State: r.State})
-	if !errors.Is(err, errOtherSchema) {
+	if !errors.Is(err, errOtherScope) {
 		db.warn(ctx, doing, err)
 	}
 	return err == nil

@@ -18,6 +18,7 @@ func (c *call) reviewWriter() review.Writer {
 			_, err := c.db.closeReview(ctx, c.session, r, review.Ending{State: r.State})
 			return err
 		},
+		SettingsToKeep: c.db.settingsToKeep,
 	}
 }
 

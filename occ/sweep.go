@@ -124,11 +124,12 @@ func (db *DB) closingJob(s session.Session, state string) batchJob {
 		if len(due) == 0 || err != nil {
 			return more, err
 		}
-		closeAll := db.closeTogether
-		if db.config.OnReviewClose != nil {
-			closeAll = db.closeEach
+		var unclosed []review.Review
+		if db.config.OnReviewClose == nil {
+			unclosed, err = db.closeTogether(ctx, s, due)
+		} else {
+			unclosed, err = db.closeEach(ctx, due)
 		}
-		unclosed, err := closeAll(ctx, s, due)
 		if err != nil {
 			return false, err
 		}
@@ -159,7 +160,7 @@ func (db *DB) closeTogether(ctx context.Context, s session.Session, due []review
 
 // closeEach closes each of a sweep's reviews in a transaction of its own, so that an effect which
 // fails holds up no other. It returns those that are still unclosed.
-func (db *DB) closeEach(ctx context.Context, _ session.Session, due []review.Review) (unclosed []review.Review, _ error) {
+func (db *DB) closeEach(ctx context.Context, due []review.Review) (unclosed []review.Review, _ error) {
 	for _, r := range due {
 		if !db.closeSwept(ctx, &r) {
 			unclosed = append(unclosed, r)
@@ -171,19 +172,13 @@ func (db *DB) closeEach(ctx context.Context, _ session.Session, due []review.Rev
 	return unclosed, nil
 }
 
-// closeSwept closes a review for a sweep, and reports whether it could. The sweep's context has the
-// values of whichever call started it, and none of those may reach another caller's effect or settings.
+// closeSwept closes a review for a sweep, and reports whether it could.
 func (db *DB) closeSwept(sweepCtx context.Context, r *review.Review) (closed bool) {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithTimeout(contextOf(r), sweptEffectTimeout)
 	defer cancel()
-	defer context.AfterFunc(sweepCtx, cancel)()
-	ctx, stopTimer := context.WithTimeout(ctx, sweptEffectTimeout)
-	defer stopTimer()
+	stopWatching := context.AfterFunc(sweepCtx, cancel)
+	defer stopWatching()
 
-	ctx = WithTenant(ctx, r.Owner().Tenant())
-	if r.Owner().Tenant() == "" && r.Operator {
-		ctx = AcrossTenants(ctx, "closing a review that is "+r.State)
-	}
 	s, err := db.session(ctx)
 	if err == nil {
 		closed = db.tryToCloseDue(ctx, s, r)

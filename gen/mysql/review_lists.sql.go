@@ -10,7 +10,7 @@ import (
 )
 
 const newestIndexedReviews = `-- name: NewestIndexedReviews :many
-SELECT i.review_id FROM occ_review_index i FORCE INDEX (PRIMARY) JOIN occ_reviews r FORCE INDEX (PRIMARY) ON r.id = i.review_id
+SELECT i.review_id FROM occ_review_index i FORCE INDEX (PRIMARY) STRAIGHT_JOIN occ_reviews r FORCE INDEX (PRIMARY) ON r.id = i.review_id
 WHERE i.term = ? AND i.state = ? AND i.review_id > ? AND i.review_id < ? AND r.state = i.state
   AND r.table_name = COALESCE(NULLIF(LEFT(?, 255), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(LEFT(?, 255), ''), r.actor)
@@ -196,7 +196,7 @@ func (q *Queries) NewestUnindexedReviews(ctx context.Context, indexedState strin
 }
 
 const oldestIndexedReviews = `-- name: OldestIndexedReviews :many
-SELECT i.review_id FROM occ_review_index i FORCE INDEX (PRIMARY) JOIN occ_reviews r FORCE INDEX (PRIMARY) ON r.id = i.review_id
+SELECT i.review_id FROM occ_review_index i FORCE INDEX (PRIMARY) STRAIGHT_JOIN occ_reviews r FORCE INDEX (PRIMARY) ON r.id = i.review_id
 WHERE i.term = ? AND i.state = ? AND i.review_id > ? AND i.review_id < ? AND r.state = i.state
   AND r.table_name = COALESCE(NULLIF(LEFT(?, 255), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(LEFT(?, 255), ''), r.actor)

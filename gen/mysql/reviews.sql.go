@@ -32,7 +32,7 @@ func (q *Queries) CloseReview(ctx context.Context, state string, reviewer string
 
 const closeReviews = `-- name: CloseReviews :exec
 UPDATE occ_reviews SET state = ?, request = id, proposal = '',
-  heading = CAST(JSON_REMOVE(CONVERT(heading USING utf8mb4), '$.reason') AS CHAR CHARACTER SET utf8mb4),
+  heading = CAST(JSON_REMOVE(CONVERT(heading USING utf8mb4), '$.reason', '$.settings') AS CHAR CHARACTER SET utf8mb4),
   closed_at = (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
 WHERE id IN (/*SLICE:ids*/?) AND state = 'open'
 `

@@ -12,14 +12,14 @@ import (
 const newestIndexedReviews = `-- name: NewestIndexedReviews :many
 SELECT i.review_id FROM occ_review_index i
 WHERE i.term = ANY (ARRAY[$1::bytea]) AND i.state = $2 AND i.review_id > $3 AND i.review_id < $4 AND (
-  SELECT r.state FROM occ_reviews r WHERE r.id = i.review_id
+  SELECT r.id FROM occ_reviews r WHERE r.id = i.review_id AND r.state = i.state
     AND CASE WHEN $5::text IN ('', r.table_name) AND $6::text IN ('', r.actor) THEN CASE (SELECT $7::text)
       WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
       WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
       WHEN 'superseded' THEN (SELECT k.op_id FROM occ_keys k WHERE k.idem_key = r.idem_key) <> r.id
       ELSE TRUE
     END END
-) = i.state
+) IS NOT NULL
 ORDER BY i.term DESC, i.review_id DESC LIMIT (SELECT $8::bigint)
 `
 
@@ -183,14 +183,14 @@ func (q *Queries) NewestUnindexedReviews(ctx context.Context, indexedState strin
 const oldestIndexedReviews = `-- name: OldestIndexedReviews :many
 SELECT i.review_id FROM occ_review_index i
 WHERE i.term = ANY (ARRAY[$1::bytea]) AND i.state = $2 AND i.review_id > $3 AND i.review_id < $4 AND (
-  SELECT r.state FROM occ_reviews r WHERE r.id = i.review_id
+  SELECT r.id FROM occ_reviews r WHERE r.id = i.review_id AND r.state = i.state
     AND CASE WHEN $5::text IN ('', r.table_name) AND $6::text IN ('', r.actor) THEN CASE (SELECT $7::text)
       WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
       WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
       WHEN 'superseded' THEN (SELECT k.op_id FROM occ_keys k WHERE k.idem_key = r.idem_key) <> r.id
       ELSE TRUE
     END END
-) = i.state
+) IS NOT NULL
 ORDER BY i.term, i.review_id LIMIT (SELECT $8::bigint)
 `
 
@@ -350,8 +350,8 @@ func (q *Queries) OldestUnindexedReviews(ctx context.Context, indexedState strin
 
 const overdueReviews = `-- name: OverdueReviews :many
 SELECT id FROM occ_reviews
-WHERE state = ANY (ARRAY['open']) AND expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
-ORDER BY state, expires_at LIMIT 1000
+WHERE state = 'open' AND expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+ORDER BY expires_at LIMIT 1000
 `
 
 func (q *Queries) OverdueReviews(ctx context.Context) ([][]byte, error) {

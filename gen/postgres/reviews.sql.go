@@ -31,7 +31,7 @@ func (q *Queries) CloseReview(ctx context.Context, state string, reviewer string
 
 const closeReviews = `-- name: CloseReviews :exec
 UPDATE occ_reviews SET state = $1, request = id, proposal = '',
-  heading = convert_to((convert_from(heading, 'UTF8')::jsonb - 'reason')::text, 'UTF8'),
+  heading = convert_to((convert_from(heading, 'UTF8')::jsonb - 'reason' - 'settings')::text, 'UTF8'),
   closed_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint
 WHERE id = ANY (string_to_array($2::text, ',')::bytea[]) AND state = 'open'
 `

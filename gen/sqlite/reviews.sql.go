@@ -32,7 +32,7 @@ func (q *Queries) CloseReview(ctx context.Context, state string, reviewer string
 
 const closeReviews = `-- name: CloseReviews :exec
 UPDATE occ_reviews SET state = ?, request = id, proposal = x'',
-  heading = CAST(json_remove(CAST(heading AS TEXT), '$.reason') AS BLOB),
+  heading = CAST(json_remove(CAST(heading AS TEXT), '$.reason', '$.settings') AS BLOB),
   closed_at = CAST(unixepoch('subsec') * 1e6 AS INTEGER)
 WHERE id IN (/*SLICE:ids*/?) AND state = 'open'
 `

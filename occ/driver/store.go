@@ -35,7 +35,7 @@ type Store interface {
 
 	InsertReview(ctx context.Context, review Review, proposal []byte, ttl int64) error
 	GetReviews(ctx context.Context, ids [][]byte) ([]Review, error)
-	// CloseReviews is CloseReview with no reviewer, for many. It erases the reasons in their headings.
+	// CloseReviews is CloseReview with no reviewer, for many. It erases the reasons and the settings in their headings.
 	CloseReviews(ctx context.Context, state string, ids [][]byte) error
 
 	// ListReviews returns the ids of the reviews that a query selects.

@@ -51,7 +51,7 @@ WHERE r.tenant = ? AND r.state = ? AND r.id > ? AND r.id < ?
 ORDER BY r.id LIMIT ?;
 
 -- name: NewestIndexedReviews :many
-SELECT i.review_id FROM occ_review_index i FORCE INDEX (PRIMARY) JOIN occ_reviews r FORCE INDEX (PRIMARY) ON r.id = i.review_id
+SELECT i.review_id FROM occ_review_index i FORCE INDEX (PRIMARY) STRAIGHT_JOIN occ_reviews r FORCE INDEX (PRIMARY) ON r.id = i.review_id
 WHERE i.term = ? AND i.state = ? AND i.review_id > ? AND i.review_id < ? AND r.state = i.state
   AND r.table_name = COALESCE(NULLIF(LEFT(?, 255), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(LEFT(?, 255), ''), r.actor)
@@ -64,7 +64,7 @@ WHERE i.term = ? AND i.state = ? AND i.review_id > ? AND i.review_id < ? AND r.s
 ORDER BY i.review_id DESC LIMIT ?;
 
 -- name: OldestIndexedReviews :many
-SELECT i.review_id FROM occ_review_index i FORCE INDEX (PRIMARY) JOIN occ_reviews r FORCE INDEX (PRIMARY) ON r.id = i.review_id
+SELECT i.review_id FROM occ_review_index i FORCE INDEX (PRIMARY) STRAIGHT_JOIN occ_reviews r FORCE INDEX (PRIMARY) ON r.id = i.review_id
 WHERE i.term = ? AND i.state = ? AND i.review_id > ? AND i.review_id < ? AND r.state = i.state
   AND r.table_name = COALESCE(NULLIF(LEFT(?, 255), ''), r.table_name)
   AND r.actor = COALESCE(NULLIF(LEFT(?, 255), ''), r.actor)

@@ -48,27 +48,27 @@ ORDER BY r.tenant, r.id LIMIT (SELECT sqlc.arg(n)::bigint);
 -- name: NewestIndexedReviews :many
 SELECT i.review_id FROM occ_review_index i
 WHERE i.term = ANY (ARRAY[sqlc.arg(term)::bytea]) AND i.state = @state AND i.review_id > @low AND i.review_id < @high AND (
-  SELECT r.state FROM occ_reviews r WHERE r.id = i.review_id
+  SELECT r.id FROM occ_reviews r WHERE r.id = i.review_id AND r.state = i.state
     AND CASE WHEN sqlc.arg(table_name)::text IN ('', r.table_name) AND sqlc.arg(actor)::text IN ('', r.actor) THEN CASE (SELECT sqlc.arg(in_effect)::text)
       WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
       WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
       WHEN 'superseded' THEN (SELECT k.op_id FROM occ_keys k WHERE k.idem_key = r.idem_key) <> r.id
       ELSE TRUE
     END END
-) = i.state
+) IS NOT NULL
 ORDER BY i.term DESC, i.review_id DESC LIMIT (SELECT sqlc.arg(n)::bigint);
 
 -- name: OldestIndexedReviews :many
 SELECT i.review_id FROM occ_review_index i
 WHERE i.term = ANY (ARRAY[sqlc.arg(term)::bytea]) AND i.state = @state AND i.review_id > @low AND i.review_id < @high AND (
-  SELECT r.state FROM occ_reviews r WHERE r.id = i.review_id
+  SELECT r.id FROM occ_reviews r WHERE r.id = i.review_id AND r.state = i.state
     AND CASE WHEN sqlc.arg(table_name)::text IN ('', r.table_name) AND sqlc.arg(actor)::text IN ('', r.actor) THEN CASE (SELECT sqlc.arg(in_effect)::text)
       WHEN 'open' THEN r.expires_at >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint
       WHEN 'expired' THEN r.expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
       WHEN 'superseded' THEN (SELECT k.op_id FROM occ_keys k WHERE k.idem_key = r.idem_key) <> r.id
       ELSE TRUE
     END END
-) = i.state
+) IS NOT NULL
 ORDER BY i.term, i.review_id LIMIT (SELECT sqlc.arg(n)::bigint);
 
 -- name: NewestUnindexedReviews :many
@@ -97,5 +97,5 @@ ORDER BY r.indexed_state, r.id LIMIT (SELECT sqlc.arg(n)::bigint);
 
 -- name: OverdueReviews :many
 SELECT id FROM occ_reviews
-WHERE state = ANY (ARRAY['open']) AND expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
-ORDER BY state, expires_at LIMIT 1000;
+WHERE state = 'open' AND expires_at < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+ORDER BY expires_at LIMIT 1000;

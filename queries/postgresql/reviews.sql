@@ -28,7 +28,7 @@ WHERE id = @id AND state = 'open';
 
 -- name: CloseReviews :exec
 UPDATE occ_reviews SET state = @state, request = id, proposal = '',
-  heading = convert_to((convert_from(heading, 'UTF8')::jsonb - 'reason')::text, 'UTF8'),
+  heading = convert_to((convert_from(heading, 'UTF8')::jsonb - 'reason' - 'settings')::text, 'UTF8'),
   closed_at = (date_part('epoch', statement_timestamp()) * 1e6)::bigint
 WHERE id = ANY (string_to_array(sqlc.arg(ids)::text, ',')::bytea[]) AND state = 'open';
 

@@ -28,7 +28,7 @@ WHERE id = ? AND state = 'open';
 
 -- name: CloseReviews :exec
 UPDATE occ_reviews SET state = ?, request = id, proposal = x'',
-  heading = CAST(json_remove(CAST(heading AS TEXT), '$.reason') AS BLOB),
+  heading = CAST(json_remove(CAST(heading AS TEXT), '$.reason', '$.settings') AS BLOB),
   closed_at = CAST(unixepoch('subsec') * 1e6 AS INTEGER)
 WHERE id IN (sqlc.slice(ids)) AND state = 'open';
 

@@ -14,7 +14,7 @@ CREATE INDEX IF NOT EXISTS occ_review_index_expiry ON occ_review_index (expires_
 
 ALTER TABLE occ_reviews ADD COLUMN IF NOT EXISTS indexed_state text NOT NULL DEFAULT '';
 CREATE INDEX IF NOT EXISTS occ_reviews_unindexed ON occ_reviews (indexed_state, state, id) WHERE indexed_state <> state;
-CREATE INDEX IF NOT EXISTS occ_reviews_overdue ON occ_reviews (state, expires_at);
+CREATE INDEX IF NOT EXISTS occ_reviews_overdue ON occ_reviews (expires_at) WHERE state = 'open';
 
 -- reviews holds the ids, in hex, of the reviews that a row's latest claim has ended in, and past_reviews
 -- those of the last claim before it that had any. waits_until is when the last of them expires.

@@ -23,6 +23,7 @@ func (r *Review) Closing(state, reviewer, note string) func(context.Context, dri
 	if r.Review.Heading != nil {
 		kept := r.Heading
 		kept.Reason = ""
+		kept.Settings = nil
 		heading, _ = json.Marshal(kept) // it has been marshalled before
 	}
 	return func(ctx context.Context, store driver.Store) error {

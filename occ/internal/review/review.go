@@ -77,6 +77,9 @@ type Heading struct {
 	RequestFingerprint []byte `json:"fingerprint,omitempty"`
 	// HasEffect reports that the service which stored the review runs code of its own when one closes.
 	HasEffect bool `json:"has_effect,omitempty"`
+	// Settings are the author's, for that code to run under in a sweep. They are stored only if they
+	// do not follow from the tenant, and are erased when the review closes.
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // A Row is one row of a review.

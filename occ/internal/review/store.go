@@ -21,6 +21,8 @@ type Writer struct {
 	Ties func(id []byte, ttl time.Duration) []commit.Fence
 	// CloseDue stores a review that has expired or been superseded as closed.
 	CloseDue func(context.Context, *Review) error
+	// SettingsToKeep returns the Settings for a heading that has an effect.
+	SettingsToKeep func(context.Context) map[string]string
 }
 
 // A draft is all that is inserted for a new review.
@@ -40,6 +42,9 @@ type draft struct {
 // A unit whose attempts ran out leaves its key free, so that its request can try again. Such a
 // request has one open review at a time, and Store reports whether that is new.
 func (w Writer) Store(ctx context.Context, u *commit.Unit, h Heading) (id []byte, isNew bool, _ error) {
+	if h.HasEffect {
+		h.Settings = w.SettingsToKeep(ctx)
+	}
 	d, err := w.draft(u, h)
 	if err != nil {
 		return nil, false, err
