@@ -30,6 +30,7 @@ var contentHeaders = []string{
 	"Accept-Patch", "Allow", "Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language",
 	"Content-Location", "Content-Security-Policy", "Content-Type", "ETag", "Expires", "Last-Modified",
 	"Link", "Location", "Preference-Applied", "Vary", "X-Content-Type-Options",
+	editedHeader, editedByHeader,
 }
 
 // The IETF's draft of Idempotency-Key makes it a structured field (RFC 8941): a string in quotes,

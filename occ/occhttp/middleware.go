@@ -5,9 +5,10 @@
 //
 // A [Middleware] says who the caller is, and answers a repeated Idempotency-Key with
 // the first response. [Mount] serves an [occoffer.Offer]: a table's rows, to find, create,
-// change, claim and wait for. [NewResource] serves GET and PATCH alone. Handlers of
-// your own get the same rows from [WriteRow], the same preconditions from [Update] and
-// [Delete], and the same errors from [WriteError].
+// change, claim and wait for. [MountAction] serves an action of many rows, and
+// [NewResource] serves GET and PATCH alone. Handlers of your own get the same rows from
+// [WriteRow], the same preconditions from [Update] and [Delete], and the same errors from
+// [WriteError].
 package occhttp
 
 import (
@@ -121,7 +122,10 @@ func stateOf(r *http.Request) requestState {
 // a repeat runs next again, as it does after a panic or a crash. The occ writes that
 // next makes with the request's context are still applied once; if it makes several,
 // it names each with [occ.Step]. Anything else that it does may be done twice.
-func (m *Middleware) Handler(next http.Handler) http.Handler {
+func (m *Middleware) Handler(next http.Handler) http.Handler { return m.wrap(next, m.idempotencyKey) }
+
+// wrap is [Middleware.Handler], with the function that finds a request's idempotency key.
+func (m *Middleware) wrap(next http.Handler, keyOf func(*http.Request) (string, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, err := m.credentials(r).Authenticate(r.Context())
 		if err != nil {
@@ -131,7 +135,7 @@ func (m *Middleware) Handler(next http.Handler) http.Handler {
 			WriteError(w, r, err)
 			return
 		}
-		key, err := m.idempotencyKey(r)
+		key, err := keyOf(r)
 		if err != nil {
 			WriteError(w, r, err)
 			return

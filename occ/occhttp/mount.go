@@ -39,7 +39,7 @@ func Mount[Row, Key, DBTX any](
 	}
 	res := &resource[Row, Key, DBTX]{middleware: m, table: table, wildcards: wildcardsFor(table.View.Key, path)}
 	for pattern, endpoints := range res.routes(path) {
-		mux.Handle(pattern, m.routeHandler(endpoints, table.CheckTenant))
+		mux.Handle(pattern, m.Handler(handlerOf(endpoints, table.CheckTenant)))
 	}
 	return nil
 }

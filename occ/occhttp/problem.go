@@ -126,6 +126,9 @@ func writeError(w http.ResponseWriter, r *http.Request, err error, reviewsPath s
 
 // addHowToWait tells the client of a held write how to learn the reviewer's answer.
 func (p *problem) addHowToWait(r *http.Request, reviewsPath string) {
+	if p.SentBack != nil {
+		p.Detail += " A reviewer sent it back before, and sent_back says why."
+	}
 	switch {
 	case reviewsPath != "":
 		p.ReviewURL = reviewsPath + p.ReviewID

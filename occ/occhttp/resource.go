@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
@@ -39,7 +40,7 @@ func NewResource[Row, Key, DBTX any](m *Middleware, table *occ.Table[Row, Key, D
 	if len(offered.View.Write) > 0 {
 		endpoints[http.MethodPatch] = res.withKey(res.patch)
 	}
-	return m.routeHandler(endpoints, offered.CheckTenant), nil
+	return m.Handler(handlerOf(endpoints, offered.CheckTenant)), nil
 }
 
 // A resource has the endpoints of an offered table.
@@ -142,7 +143,7 @@ func (res *resource[Row, Key, DBTX]) action(op *offer.Operation[Row, Key, DBTX])
 		if err != nil {
 			return err
 		}
-		decide, err := op.Decision(r.Context(), input)
+		write, decide, err := res.table.Action(r.Context(), op, input)
 		if err != nil {
 			return err
 		}
@@ -150,10 +151,11 @@ func (res *resource[Row, Key, DBTX]) action(op *offer.Operation[Row, Key, DBTX])
 			r = r.Clone(r.Context())
 			r.Header.Set("If-Match", "*")
 		}
-		result, err := writeIfMatch(r, res.table.Version, res.table.Update, key, decide, nil)
+		result, err := writeIfMatch(r, res.table.Version, write, key, decide, nil)
 		if err != nil {
 			return err
 		}
+		markEdited(w, op.ShowEdited(result.Edited))
 		return res.writeResult(w, r, http.StatusOK, result)
 	})
 }
@@ -183,5 +185,22 @@ func (res *resource[Row, Key, DBTX]) writeResult(w http.ResponseWriter, r *http.
 func markReplay(w http.ResponseWriter, replayed bool) {
 	if replayed {
 		w.Header().Set(replayedHeader, "true")
+	}
+}
+
+const (
+	editedHeader   = "Occ-Edited"
+	editedByHeader = "Occ-Edited-By"
+)
+
+// markEdited says in headers that a reviewer has changed an action's input, since the body is the row
+// alone. The values are in the answer about the review, as they may be too large for a header.
+func markEdited(w http.ResponseWriter, edited *offer.Edited) {
+	if edited == nil {
+		return
+	}
+	w.Header().Set(editedByHeader, url.PathEscape(edited.Reviewer))
+	for _, edit := range edited.Edits {
+		w.Header().Add(editedHeader, url.PathEscape(edit.Field))
 	}
 }

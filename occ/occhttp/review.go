@@ -8,7 +8,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/offer"
 )
 
-// reviewPath follows the path of a row, and names one of the caller's reviews.
+// reviewPath follows the path of a row or of an action, and names one of the caller's reviews.
 const reviewPath = "/reviews/{occ_review}"
 
 // reviewEndpoint waits for a review to close. It does not read the row in the path, since an

@@ -14,9 +14,9 @@ type endpoint func(http.ResponseWriter, *http.Request) error
 // A route has the endpoints of one path, by method.
 type route map[string]endpoint
 
-// routeHandler returns the handler of a route, wrapped in the middleware. It adds HEAD and OPTIONS.
-// No endpoint runs unless checkTenant accepts the request's context.
-func (m *Middleware) routeHandler(endpoints route, checkTenant func(context.Context) error) http.Handler {
+// handlerOf returns the handler of a route, to be wrapped in a [Middleware]. It adds HEAD and
+// OPTIONS. No endpoint runs unless checkTenant accepts the request's context.
+func handlerOf(endpoints route, checkTenant func(context.Context) error) http.Handler {
 	if get := endpoints[http.MethodGet]; get != nil {
 		endpoints[http.MethodHead] = get
 	}
@@ -36,7 +36,7 @@ func (m *Middleware) routeHandler(endpoints route, checkTenant func(context.Cont
 		}
 		return serve(w, r)
 	}
-	return m.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", privateRevalidate)
 		if endpoints[http.MethodPatch] != nil {
 			w.Header().Set("Accept-Patch", mergePatchType)
@@ -44,7 +44,7 @@ func (m *Middleware) routeHandler(endpoints route, checkTenant func(context.Cont
 		if err := dispatch(w, r); err != nil {
 			WriteError(w, r, err)
 		}
-	}))
+	})
 }
 
 func noContent(w http.ResponseWriter, _ *http.Request) error {

@@ -27,6 +27,7 @@ func (t *tableTools[Row, Key, DBTX]) claimTool(op *offer.Operation[Row, Key, DBT
 		input: append(paramProperties(op.Params), idempotencyKeyProperty(true), timeoutProperty(t.table.Waits, 0)),
 		output: slices.Concat(t.rowProperties(true), leaseProperties(), []property{
 			required("unfinished", scalar("integer", "How many earlier claims of this row did not finish.")),
+			optional("last_review", object("How a person answered the change that an earlier claim of this row ended in. Take it into account.", reviewProperties()...)),
 		}),
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			idempotencyKey := a.takeIdempotencyKey(ctx, true)

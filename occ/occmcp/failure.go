@@ -63,6 +63,9 @@ func (s toolSet) failureOf(err error) *failure {
 		Details:  known.Details,
 		ShownRow: known.Row,
 	}
+	if f.SentBack != nil {
+		f.Message += " A person sent this request back before, and sent_back says why."
+	}
 	if f.Code == offer.CodeNeedsReview {
 		f.Message += " " + s.howToWait()
 	}

@@ -2,7 +2,7 @@
 // official Go SDK. It works over any of the SDK's transports.
 //
 // [AddOffer] serves an [occoffer.Offer]: rows to find, create, change, claim and wait for.
-// [AddTools] serves reading and updating alone.
+// [AddAction] serves an action of many rows, and [AddTools] serves reading and updating alone.
 //
 // An update carries the version that the agent read, which is optimistic locking with the
 // model as the decision. If the row has moved, nothing is written or retried: the agent is
@@ -24,7 +24,7 @@ import (
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
-// Config holds the settings of one table's tools. Caller is required.
+// Config holds the settings of the tools of one table, or of one action. Caller is required.
 type Config struct {
 	// Caller says who is calling, from the connection: over HTTP from the request's
 	// Extra, which is never nil, and over stdio from whoever started the process. An
@@ -42,9 +42,10 @@ type Config struct {
 	// Write names those of them that agents may change. With none, there is no update tool.
 	Write []string
 
-	// Name starts the names of the tools. The default is the table's name.
+	// Name starts the names of the tools. The default is the table's or the action's name.
 	Name string
-	// Description tells a model what the rows are, and what it may do with them.
+	// Description tells a model what the rows are, and what it may do with them, or
+	// what the action does.
 	Description string
 
 	// Logger gets the errors that agents are not shown. The default is [slog.Default].

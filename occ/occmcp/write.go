@@ -75,14 +75,16 @@ func (t *tableTools[Row, Key, DBTX]) actionTool(op *offer.Operation[Row, Key, DB
 		name:        t.toolName(op.Name),
 		description: op.Description,
 		input:       t.writeInput(input...),
-		output:      t.writeOutput(),
+		output:      append(t.writeOutput(), editedProperty()),
 		writes:      true,
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			input := a.takeObject("input", op.Params.Names())
-			decide, err := op.Decision(ctx, input)
+			write, decide, err := t.table.Action(ctx, op, input)
 			a.fail(err)
 			request := writeRequest{"action": op.Name, "input": withoutNulls(input)}
-			return t.writeRow(ctx, a, request, t.table.Update, decide)
+			answer, err := t.writeRow(ctx, a, request, write, decide)
+			answer.Edited = op.ShowEdited(answer.storedEdits)
+			return answer, err
 		},
 	}
 }
@@ -132,6 +134,10 @@ type writeAnswer struct {
 	Deleted          bool  `json:"deleted,omitempty"`
 	Replayed         bool  `json:"replayed,omitempty"`
 	CommittedVersion int64 `json:"committed_version,omitempty"`
+
+	// Edited is what a caller may see of storedEdits. Only an action has any.
+	Edited      *offer.Edited `json:"edited,omitempty"`
+	storedEdits *occ.Edited
 }
 
 // writeOutput describes a [writeAnswer].
@@ -191,7 +197,7 @@ func (t *tableTools[Row, Key, DBTX]) answerWrite(ctx context.Context, result occ
 	if err != nil {
 		return writeAnswer{}, err
 	}
-	answer := writeAnswer{ShownRow: shown, Replayed: result.Replayed}
+	answer := writeAnswer{ShownRow: shown, Replayed: result.Replayed, storedEdits: result.Edited}
 	// Otherwise the shown row has the version that the write committed.
 	if result.Replayed || shown.Row == nil {
 		answer.CommittedVersion = result.Version

@@ -85,6 +85,15 @@ func AddCreate[Params, Row, Key, DBTX any](
 
 // AddAction lets callers change a row by a decision of the service's own, which may
 // set any column. Input is as the Params of [AddCreate]. To say no, return [Refuse].
+//
+// Once the offer is served, the action is an [occ.RowAction] named "TABLE.NAME". If it is held
+// for a person, a reviewer may change the fields of Input that are tagged occ:"editable", and
+// approval runs decide again on the row as it is then. Its context then has the caller's actor,
+// tenant and roles, but no other value of the caller's request. So serve the offer in each
+// process that approves reviews, and let the name mean the same in all of them.
+//
+// A review stores the proposed values instead, as that of an update does, if its input would not
+// come back whole from encoding/json, or if two offers of the table have an action of this name.
 func AddAction[Input, Row, Key, DBTX any](
 	o *Offer[Row, Key, DBTX], name, description string, decide func(ctx context.Context, row *Row, input Input) error,
 ) {
@@ -111,17 +120,27 @@ func (o *Offer[Row, Key, DBTX]) add(operation offer.Declaration[Row, Key, DBTX])
 	o.operations = append(o.operations, operation)
 }
 
-// opener is an *[Offer] of any table.
-type opener interface{ open() (any, error) }
+// An AnyOffer is a pointer to an [Offer] of any table. An action of many rows is served with the
+// offers of its tables, by occhttp.MountAction and occmcp.AddAction.
+type AnyOffer interface {
+	open() (offer.AnyTable, error)
+}
+
+var errNoTable = errors.New("there is no table to offer")
 
 func init() {
-	offer.OpenAny = func(o any) (any, error) { return o.(opener).open() }
+	offer.OpenAny = func(o any) (offer.AnyTable, error) {
+		if o == nil {
+			return nil, errNoTable
+		}
+		return o.(AnyOffer).open()
+	}
 }
 
 // open checks the offer. It gives the same table each time, so that front ends share its limits.
-func (o *Offer[Row, Key, DBTX]) open() (any, error) {
+func (o *Offer[Row, Key, DBTX]) open() (offer.AnyTable, error) {
 	if o == nil || o.Table == nil {
-		return nil, errors.New("there is no table to offer")
+		return nil, errNoTable
 	}
 	o.openOnce.Do(func() {
 		o.opened, o.openErr = offer.NewTable(offer.Config[Row, Key, DBTX]{

@@ -24,6 +24,8 @@ type ClaimedRow struct {
 	Lease
 	// Unfinished counts the earlier claims of the row that did not finish.
 	Unfinished int `json:"unfinished"`
+	// LastReview is set if one of those ended in a review, and says how the last such was closed.
+	LastReview *Review `json:"last_review,omitempty"`
 	ShownRow
 }
 
@@ -57,7 +59,12 @@ func (t *Table[Row, Key, DBTX]) Claim(
 		}
 		return ClaimedRow{}, err
 	}
-	return ClaimedRow{Lease: t.showLease(held), Unfinished: held.Unfinished, ShownRow: shown}, nil
+	return ClaimedRow{
+		Lease:      t.showLease(held),
+		Unfinished: held.Unfinished,
+		LastReview: showClosedReview(held.Review),
+		ShownRow:   shown,
+	}, nil
 }
 
 // acquire first tries without waiting, so that a row which is free does not count against the

@@ -30,6 +30,8 @@ type Details struct {
 	Rules    []string `json:"rules,omitempty"` // that held the write
 	Reviewer string   `json:"reviewer,omitempty"`
 	Reason   string   `json:"reason,omitempty"` // of a rejection
+	// SentBack is the review before this one, if a reviewer sent the request back and it is held anew.
+	SentBack *Review `json:"sent_back,omitempty"`
 }
 
 // A Violation is a broken rule. A rule's message is meant for the caller.
@@ -112,6 +114,9 @@ func FailureOf(err error) Failure {
 			f.Violations = append(f.Violations, Violation{Rule: violation.Rule, Detail: violation.Err.Error()})
 		}
 	}
+	if e, ok := errors.AsType[*violationsError](err); ok {
+		f.Violations = e.shown
+	}
 	f.addReview(err)
 	return f
 }
@@ -124,6 +129,7 @@ func (f *Failure) addReview(err error) {
 	if held, ok := errors.AsType[*occ.HeldError](err); ok {
 		f.ReviewID = held.ReviewID
 		f.Rules = held.Rules
+		f.SentBack = showSentBack(held.SentBack)
 	}
 	if rejected, ok := errors.AsType[*occ.RejectedError](err); ok {
 		f.Code = CodeRejected

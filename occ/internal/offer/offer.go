@@ -11,14 +11,15 @@
 //		failure := offer.FailureOf(err) // the code "not_found", also for a hidden row
 //	}
 //
-// The service's own queries and decisions are the table's operations; see [Operation]. Package
-// projection decides which columns are shown, and decodes what callers send.
+// The service's own queries and decisions are the table's operations; see [Operation]. An
+// [Action] works on the rows of several tables. Package projection decides which columns are
+// shown, and decodes what callers send.
 package offer
 
 // OpenAny checks an *occoffer.Offer, and returns its *[Table]. Package occoffer sets it when it
 // is initialized. This indirection lets the front ends reach an offer's unexported state, without
 // an exported method that users would see. It takes any because a variable cannot be generic.
-var OpenAny func(offer any) (table any, _ error)
+var OpenAny func(offer any) (AnyTable, error)
 
 // Open checks an *occoffer.Offer, and returns its table. That is the same each time.
 func Open[Row, Key, DBTX any](offer any) (*Table[Row, Key, DBTX], error) {

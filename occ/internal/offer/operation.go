@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
@@ -35,6 +36,9 @@ type Declaration[Row, Key, DBTX any] struct {
 	query  func(context.Context, DBTX, any) ([]Row, error)
 	create func(context.Context, DBTX, any) (Key, error)
 	decide func(context.Context, *Row, any) error
+
+	// defineAction comes with decide. It is [defineRowAction] for the type of the input.
+	defineAction func(*occ.Table[Row, Key, DBTX]) *rowAction[Row, Key]
 }
 
 // DeclareQuery declares an operation of [KindFind] or [KindClaim].
@@ -79,6 +83,9 @@ func DeclareAction[Key, DBTX, Row, Input any](
 		decide: func(ctx context.Context, row *Row, input any) error {
 			return decide(ctx, row, input.(Input))
 		},
+		defineAction: func(table *occ.Table[Row, Key, DBTX]) *rowAction[Row, Key] {
+			return defineRowAction(table, name, decide)
+		},
 	}
 }
 
@@ -91,6 +98,9 @@ type Operation[Row, Key, DBTX any] struct {
 	// each column of the key, which is nil if the query has no parameter for that column.
 	limit *projection.Param
 	after []*projection.Param
+
+	// action is nil unless this is an action whose reviews can store its input.
+	action *rowAction[Row, Key]
 }
 
 // OperationsOf returns the table's operations of one kind.

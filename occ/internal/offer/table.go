@@ -85,6 +85,10 @@ func NewTable[Row, Key, DBTX any](config Config[Row, Key, DBTX]) (*Table[Row, Ke
 		}
 		t.Operations = append(t.Operations, op)
 	}
+	// This comes last, so that an offer which is refused leaves nothing behind on the DB.
+	for _, op := range t.OperationsOf(KindAction) {
+		op.action = op.defineAction(t.source)
+	}
 	return t, nil
 }
 

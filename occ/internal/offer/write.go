@@ -43,21 +43,6 @@ func (t *Table[Row, Key, DBTX]) Create(
 	return res, t.nameColumns(err)
 }
 
-// Decision returns an action's decision for a caller's input.
-func (op *Operation[Row, Key, DBTX]) Decision(ctx context.Context, sent projection.Members) (func(context.Context, *Row) error, error) {
-	if _, err := op.decode(ctx, sent); err != nil {
-		return nil, err
-	}
-	return func(ctx context.Context, row *Row) error {
-		// Each attempt gets its own input, since the one before may have kept or changed a part.
-		input, err := op.decode(ctx, sent)
-		if err != nil {
-			return err
-		}
-		return op.decide(ctx, row, input.Interface())
-	}, nil
-}
-
 // writeVisible makes a write whose decision runs only on a row that the caller may see. To a
 // violation or a conflict it adds the row, so that the caller can decide again.
 func (t *Table[Row, Key, DBTX]) writeVisible(

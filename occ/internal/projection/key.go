@@ -100,3 +100,12 @@ func (v *View[Row, Key]) ListsKey() bool {
 	}
 	return true
 }
+
+// ShowKey returns a key as a JSON object, with a member for each of its columns.
+func (v *View[Row, Key]) ShowKey(key Key) (json.RawMessage, error) {
+	row := reflect.New(reflect.TypeFor[Row]()).Elem()
+	for i, field := range v.Key {
+		row.Field(field.index).Set(v.keyColumn(&key, i))
+	}
+	return encodeObject(v.Key, row)
+}

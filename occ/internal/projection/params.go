@@ -20,7 +20,8 @@ type Param struct {
 	Required    bool
 	Description string // from the tag jsonschema
 
-	goName string
+	goName     string
+	storedName string // its name for encoding/json
 }
 
 // Params describe the struct that a query or an action takes.
@@ -98,6 +99,7 @@ func newParam(field reflect.StructField, column occ.Column) Param {
 		Required:    !column.Nullable && !mayBeOmitted,
 		Description: field.Tag.Get("jsonschema"),
 		goName:      field.Name,
+		storedName:  cmp.Or(tagName, field.Name),
 	}
 }
 
@@ -175,4 +177,30 @@ func (p Param) decodeInto(params reflect.Value, data json.RawMessage) error {
 		return err
 	}
 	return p.set(params, nil, data)
+}
+
+// PlainParams describes a struct of parameters that belong to no one table.
+func PlainParams(structType reflect.Type) (*Params, error) {
+	return describeParams(structType, plainColumn)
+}
+
+// Respell converts a parameter from the JSON of encoding/json, in which a review stores it, to the
+// name and the JSON that callers use. It reports false for a field that callers do not give.
+func (p *Params) Respell(storedName string, stored json.RawMessage) (name string, value json.RawMessage, ok bool) {
+	i := slices.IndexFunc(p.Fields, func(param Param) bool { return param.storedName == storedName })
+	if i < 0 {
+		return "", nil, false
+	}
+	param := p.Fields[i]
+	object, err := apijson.Encode(Members{storedName: stored})
+	if err != nil {
+		return "", nil, false
+	}
+	// It is decoded inside its struct, so that the options of its tag apply.
+	params := reflect.New(p.Type)
+	if err := json.Unmarshal(object, params.Interface()); err != nil {
+		return "", nil, false
+	}
+	value, err = param.encodeFrom(params.Elem())
+	return param.Name, value, err == nil
 }
