@@ -28,6 +28,7 @@ func main() {
 	}
 }
 
+// A board is the example's tables, with the writer that its scenes report to.
 type board struct {
 	store.Store
 	mu  sync.Mutex
@@ -68,11 +69,14 @@ func (b *board) expect(what string, err, want error) error {
 	return nil
 }
 
+// post puts new tasks on the board.
 func (b *board) post(ctx context.Context, ids ...string) error {
 	for _, id := range ids {
-		if _, err := b.Tasks.Insert(ctx, func(ctx context.Context, tx store.DBTX) (string, error) {
-			return id, b.New(tx).CreateTask(ctx, id, task.Document{State: task.Todo, Subtasks: []string{"design", "build", "document"}})
-		}); err != nil {
+		doc := task.Document{State: task.Todo, Subtasks: []string{"design", "build", "document"}}
+		_, err := b.Tasks.Insert(ctx, func(ctx context.Context, tx store.DBTX) (string, error) {
+			return id, b.New(tx).CreateTask(ctx, id, doc)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -88,8 +92,12 @@ func (b *board) edit(ctx context.Context, actor, id string, change func(*task.Do
 	return err
 }
 
+// claim returns the change by which an actor takes a task.
 func claim(actor string) func(*task.Document) {
-	return func(d *task.Document) { d.Owner, d.State = actor, task.InProgress }
+	return func(d *task.Document) {
+		d.Owner = actor
+		d.State = task.InProgress
+	}
 }
 
 func (b *board) oneTask(ctx context.Context) error {
@@ -118,6 +126,7 @@ func (b *board) budget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// spend adds a line of so many cents, and raises the budget's total by booked.
 	spend := func(name string, cents, booked int64) error {
 		_, err := b.DB.Work(ctx, func(ctx context.Context, w *occ.Work) error {
 			budget, err := b.Budgets.In(w).Get(ctx, 1)

@@ -27,22 +27,24 @@ func (b *board) swarm(ctx context.Context) error {
 	dead := occ.WithLease(ctx, lease.Token)
 	return errors.Join( // The calls run in the order in which they are written.
 		b.expect("agent-0 claims "+orphan.ID+", and dies", b.edit(dead, "agent-0", orphan.ID, claim("agent-0")), nil),
-		b.shift(ctx, ids),
+		b.runAgents(ctx, ids),
 		b.expect("a late write from agent-0 arrives",
 			b.edit(dead, "agent-0", orphan.ID, func(d *task.Document) { d.Completed = 1 }), occ.ErrLeaseLost),
 	)
 }
 
-// shift keeps three agents at work until every task is DONE.
-func (b *board) shift(ctx context.Context, ids []string) error {
+// runAgents keeps three agents at work until every task is DONE.
+func (b *board) runAgents(ctx context.Context, ids []string) error {
 	var agents sync.WaitGroup
 	defer agents.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	for n := 1; n <= 3; n++ {
+		agent := occ.Actor{ID: fmt.Sprint("agent-", n)}
 		agents.Go(func() {
 			for ctx.Err() == nil {
-				if err := b.Tasks.Claim(ctx, b.OpenTasks, b.work, occ.As(occ.Actor{ID: fmt.Sprint("agent-", n)}), occ.WaitToClaim()); err != nil {
+				err := b.Tasks.Claim(ctx, b.OpenTasks, b.work, occ.As(agent), occ.WaitToClaim())
+				if err != nil {
 					stop(err)
 				}
 			}

@@ -47,7 +47,8 @@ func run(ctx context.Context, url string, out io.Writer) (err error) {
 		return err
 	}
 	defer t.Close()
-	for _, scene := range []func(context.Context) error{t.lostUpdate, t.conflict, t.duplicate, t.approval, t.history, t.crowd} {
+	scenes := []func(context.Context) error{t.lostUpdate, t.conflict, t.duplicate, t.approval, t.history, t.crowd}
+	for _, scene := range scenes {
 		if err := scene(ctx); err != nil {
 			return err
 		}
@@ -88,7 +89,8 @@ func (t *tour) conflict(ctx context.Context) error {
 			t.sayf("  agent-b's cancellation conflicted, and it is told what changed: %s", strings.Join(attempt.Changed, ", "))
 			return errTooLate
 		}
-		o.Status, o.UpdatedBy = "cancelled", "agent-b"
+		o.Status = "cancelled"
+		o.UpdatedBy = "agent-b"
 		return t.approve(ctx) // agent-a gets there while agent-b is still thinking
 	}, agent("agent-b"))
 	if !errors.Is(err, errTooLate) {
@@ -100,7 +102,8 @@ func (t *tour) conflict(ctx context.Context) error {
 
 func (t *tour) approve(ctx context.Context) error {
 	res, err := t.Orders.Update(ctx, 101, func(ctx context.Context, o *store.Order) error {
-		o.Status, o.UpdatedBy = "approved", "agent-a"
+		o.Status = "approved"
+		o.UpdatedBy = "agent-a"
 		occ.Explain(ctx, "payment cleared")
 		return nil
 	}, agent("agent-a"))
@@ -110,7 +113,8 @@ func (t *tour) approve(ctx context.Context) error {
 
 func (t *tour) duplicate(ctx context.Context) error {
 	t.sayf("\nOne request, sent twice")
-	key, request := rand.Text(), struct{ DiscountCents int64 }{500}
+	key := rand.Text()
+	request := struct{ DiscountCents int64 }{500}
 	for range 2 {
 		res, err := t.Orders.Update(ctx, 101, func(_ context.Context, o *store.Order) error {
 			o.TotalCents -= request.DiscountCents
@@ -145,7 +149,7 @@ func (t *tour) approval(ctx context.Context) error {
 			t.sayf("  %-12s seen %-9v proposed %-9v now %v", c.Name, c.Seen, c.Proposed, c.Current)
 		}
 	}
-	if err := t.DB.Approve(ctx, t.review.ID, occ.Approval{Reviewer: "on-call", Version: t.review.Version}); err != nil {
+	if err := t.DB.Approve(ctx, t.review.ID, t.review.Approval("on-call")); err != nil {
 		return err
 	}
 	o, err := t.Orders.Get(ctx, 101)
@@ -180,7 +184,8 @@ func (t *tour) crowd(ctx context.Context) error {
 	if err := t.New(t.Pool).CreateOrder(ctx, 102, "pending", 0); err != nil {
 		return err
 	}
-	results, errs := make([]occ.Result[store.Order], agents), make([]error, agents)
+	results := make([]occ.Result[store.Order], agents)
+	errs := make([]error, agents)
 	var wg sync.WaitGroup
 	for i := range agents {
 		wg.Go(func() {

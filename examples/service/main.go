@@ -1,10 +1,11 @@
-// Service serves orders over HTTP and MCP, beside the review page.
+// Service serves orders and refunds over HTTP and MCP, beside the review page.
 //
 //	go run ./examples/service [--addr 127.0.0.1:8080] [--db URL] [--lease 30s]
 //	go run ./examples/service --stdio NAME
 //
-// It drops and creates the table example_orders. It believes whatever name and tenant a
-// caller gives, so it listens on loopback only.
+// It drops and creates the tables example_orders, example_customers, example_tickets,
+// example_refunds and example_notices. It believes whatever name and tenant a caller gives, so it
+// listens on loopback only.
 package main
 
 import (
@@ -50,7 +51,8 @@ func serveHTTP(ctx context.Context, url string, lease time.Duration, addr string
 		return fmt.Errorf("%w: choose another --addr", err)
 	}
 	defer func() { _ = listener.Close() }()
-	if tcp, ok := listener.Addr().(*net.TCPAddr); !ok || !tcp.IP.IsLoopback() {
+	tcp, isTCP := listener.Addr().(*net.TCPAddr)
+	if !isTCP || !tcp.IP.IsLoopback() {
 		return errors.New("the example checks no credentials, so --addr must be on loopback, such as 127.0.0.1:8080")
 	}
 	shop, err := openShop(ctx, url)
@@ -58,7 +60,7 @@ func serveHTTP(ctx context.Context, url string, lease time.Duration, addr string
 		return err
 	}
 	defer shop.Close()
-	handler, err := routes(shop.DB, newOffer(shop, lease))
+	handler, err := routes(shop, newOffers(shop, lease))
 	if err != nil {
 		return err
 	}
@@ -67,7 +69,8 @@ func serveHTTP(ctx context.Context, url string, lease time.Duration, addr string
 		"Reviews  http://%[1]s/reviews/  (sign in with any name, and no password)\n", listener.Addr())
 
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	stopWatching := context.AfterFunc(ctx, func() { _ = server.Close() })
+	defer stopWatching()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -81,7 +84,7 @@ func serveStdio(ctx context.Context, url string, lease time.Duration, agent user
 		return err
 	}
 	defer shop.Close()
-	server, err := tools(newOffer(shop, lease), func(*mcp.CallToolRequest) user { return agent })
+	server, err := tools(shop, newOffers(shop, lease), func(*mcp.CallToolRequest) user { return agent })
 	if err != nil {
 		return err
 	}

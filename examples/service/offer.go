@@ -9,13 +9,32 @@ import (
 )
 
 type discount struct {
-	Cents int64 `jsonschema:"How much to take off the total."`
+	Cents int64 `occ:"editable" jsonschema:"How much to take off the total."`
 }
 
-// newOffer says what callers may do with orders, over HTTP and MCP alike. They never
-// learn of tenant_id or updated_by.
-func newOffer(shop *store.Store, lease time.Duration) *orderOffer {
-	orders := &orderOffer{
+// offers say what callers may do with each table, over HTTP and MCP alike. Callers never learn of
+// a column that is not listed in Read, such as tenant_id or a customer's email.
+type offers struct {
+	orders    *offer[store.Order]
+	customers *offer[store.Customer]
+	tickets   *offer[store.Ticket]
+	refunds   *offer[store.Refund]
+}
+
+type offer[Row any] = occoffer.Offer[Row, int64, store.DBTX]
+
+func newOffers(s *shop, lease time.Duration) offers {
+	return offers{
+		orders: offerOrders(s.Store, lease),
+		// These have no Write, so only the refund changes them.
+		customers: &offer[store.Customer]{Table: s.support.Customers, Read: []string{"id", "credit_cents"}},
+		tickets:   &offer[store.Ticket]{Table: s.support.Tickets, Read: []string{"id", "customer_id", "status"}},
+		refunds:   &offer[store.Refund]{Table: s.support.Refunds, Read: []string{"id", "ticket_id", "cents"}},
+	}
+}
+
+func offerOrders(shop *store.Store, lease time.Duration) *offer[store.Order] {
+	orders := &offer[store.Order]{
 		Table:    shop.Orders,
 		Read:     []string{"id", "status", "total_cents", "version"},
 		Write:    []string{"status", "total_cents"},
@@ -35,5 +54,3 @@ func newOffer(shop *store.Store, lease time.Duration) *orderOffer {
 		})
 	return orders
 }
-
-type orderOffer = occoffer.Offer[store.Order, int64, store.DBTX]

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -36,27 +37,34 @@ func bearer(header http.Header) user {
 	return user(strings.TrimSpace(token))
 }
 
-func routes(db *occ.DB, orders *orderOffer) (http.Handler, error) {
+func routes(s *shop, o offers) (http.Handler, error) {
 	mux := http.NewServeMux()
-	api, err := occhttp.New(db, occhttp.Config{
+	api, err := occhttp.New(s.DB, occhttp.Config{
 		Caller: func(r *http.Request) (occ.Actor, error) { return bearer(r.Header).actor(), nil },
 		Tenant: func(r *http.Request) (string, error) { return bearer(r.Header).tenant(), nil },
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err := occhttp.Mount(api, mux, "/orders", orders); err != nil {
+	err = errors.Join(
+		occhttp.Mount(api, mux, "/orders", o.orders),
+		occhttp.Mount(api, mux, "/customers", o.customers),
+		occhttp.Mount(api, mux, "/tickets", o.tickets),
+		occhttp.Mount(api, mux, "/refunds", o.refunds),
+		occhttp.MountAction(api, mux, "/refund", s.refund, o.customers, o.tickets, o.refunds),
+	)
+	if err != nil {
 		return nil, err
 	}
 
-	server, err := tools(orders, func(req *mcp.CallToolRequest) user { return bearer(req.Extra.Header) })
+	server, err := tools(s, o, func(req *mcp.CallToolRequest) user { return bearer(req.Extra.Header) })
 	if err != nil {
 		return nil, err
 	}
 	mux.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, PropagateRequestCancellation: true}))
 
-	reviews, err := occreview.New(db, occreview.Config{
+	reviews, err := occreview.New(s.DB, occreview.Config{
 		Authorize: func(r *http.Request) (string, error) { return reviewer(r).actor().ID, nil },
 		Tenant:    func(r *http.Request) (string, error) { return reviewer(r).tenant(), nil },
 	})
@@ -68,14 +76,26 @@ func routes(db *occ.DB, orders *orderOffer) (http.Handler, error) {
 	return mux, nil
 }
 
-func tools(orders *orderOffer, userOf func(*mcp.CallToolRequest) user) (*mcp.Server, error) {
+func tools(s *shop, o offers, userOf func(*mcp.CallToolRequest) user) (*mcp.Server, error) {
+	named := func(name, description string) occmcp.Config {
+		return occmcp.Config{
+			Caller:      func(_ context.Context, req *mcp.CallToolRequest) (occ.Actor, error) { return userOf(req).actor(), nil },
+			Tenant:      func(_ context.Context, req *mcp.CallToolRequest) (string, error) { return userOf(req).tenant(), nil },
+			Name:        name,
+			Description: description,
+		}
+	}
+	const (
+		aboutOrders = "An order goes from pending to approved to shipped, and can be cancelled until it has shipped."
+		aboutRefund = "Pay money back from a customer's credit, and close their ticket. More than 500 cents needs a person's approval."
+	)
 	server := mcp.NewServer(&mcp.Implementation{Name: "orders", Version: "1.0.0"}, nil)
-	return server, occmcp.AddOffer(server, orders, occmcp.Config{
-		Caller:      func(_ context.Context, req *mcp.CallToolRequest) (occ.Actor, error) { return userOf(req).actor(), nil },
-		Tenant:      func(_ context.Context, req *mcp.CallToolRequest) (string, error) { return userOf(req).tenant(), nil },
-		Name:        "orders",
-		Description: "An order goes from pending to approved to shipped, and can be cancelled until it has shipped.",
-	})
+	return server, errors.Join(
+		occmcp.AddOffer(server, o.orders, named("orders", aboutOrders)),
+		occmcp.AddOffer(server, o.customers, named("customers", "A customer has a credit, from which refunds are paid.")),
+		occmcp.AddOffer(server, o.tickets, named("tickets", "A ticket is open until it has been refunded.")),
+		occmcp.AddAction(server, s.refund, named("refund", aboutRefund), o.customers, o.tickets, o.refunds),
+	)
 }
 
 // reviewer also takes the user name of basic authentication, which a browser can send.

@@ -9,7 +9,7 @@ import (
 	"github.com/occkit/occkit/occ"
 )
 
-var rules = []occ.Rule[store.Order]{
+var orderRules = []occ.Rule[store.Order]{
 	occ.Lifecycle[store.Order, string]{
 		State:    func(o store.Order) string { return o.Status },
 		Initial:  []string{"pending"},
@@ -28,27 +28,40 @@ var rules = []occ.Rule[store.Order]{
 	}),
 }
 
-// openShop returns a store in which order 101 is free, and 102 and 103 each have a review waiting.
-func openShop(ctx context.Context, url string) (*store.Store, error) {
-	shop, err := store.Open(ctx, url,
+// A shop is the service's tables, and its one action of many rows.
+type shop struct {
+	*store.Store
+	support *store.Support
+	refund  *occ.Action[refundInput]
+}
+
+// openShop returns a shop in which order 101 is free, and 102 and 103 each have a review waiting.
+func openShop(ctx context.Context, url string) (_ *shop, err error) {
+	s := &shop{}
+	config := occ.Config{
 		// A service would page someone here. The log has the review already.
-		occ.Config{OnReview: func(context.Context, occ.Review) {}},
-		occ.TableConfig[store.Order]{TenantColumn: "tenant_id", Rules: rules, AuditValues: []string{"status", "total_cents"}})
+		OnReview:      func(context.Context, occ.Review) {},
+		OnReviewClose: occ.EffectOnClose(s.noticeOutcome),
+	}
+	orders := occ.TableConfig[store.Order]{TenantColumn: "tenant_id", Rules: orderRules, AuditValues: []string{"status", "total_cents"}}
+	s.Store, err = store.Open(ctx, url, config, orders)
 	if err != nil {
 		return nil, err
 	}
-	ctx = occ.WithTenant(ctx, "acme")
-	if err := errors.Join(loseThreeRaces(ctx, shop), askForLargeDiscount(ctx, shop)); err != nil {
-		shop.Close()
+	acme := occ.WithTenant(ctx, "acme")
+	err = errors.Join(s.defineRefund(ctx), loseThreeRaces(acme, s.Store), askForLargeDiscount(acme, s.Store))
+	if err != nil {
+		s.Close()
 		return nil, err
 	}
-	return shop, nil
+	return s, nil
 }
 
 // loseThreeRaces has an agent lose each of its attempts to a writer that takes no turn.
 func loseThreeRaces(ctx context.Context, shop *store.Store) error {
 	_, err := shop.Orders.Update(ctx, 102, func(decision context.Context, o *store.Order) error {
-		o.Status, o.UpdatedBy = "approved", "agent-b"
+		o.Status = "approved"
+		o.UpdatedBy = "agent-b"
 		occ.Explain(decision, "The payment has cleared, and the address matches the card's.")
 		_, err := shop.Orders.Update(ctx, 102, func(ctx context.Context, o *store.Order) error {
 			o.TotalCents += 250
@@ -65,7 +78,8 @@ func loseThreeRaces(ctx context.Context, shop *store.Store) error {
 
 func askForLargeDiscount(ctx context.Context, shop *store.Store) error {
 	_, err := shop.Orders.Update(ctx, 103, func(ctx context.Context, o *store.Order) error {
-		o.TotalCents, o.UpdatedBy = o.TotalCents-19_000, "agent-a"
+		o.TotalCents -= 19_000
+		o.UpdatedBy = "agent-a"
 		occ.Explain(ctx, "The last delivery was nine days late, and support promised a fifth off.")
 		return nil
 	}, occ.As(occ.Actor{ID: "agent-a", Model: "example-model"}))

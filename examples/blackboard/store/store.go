@@ -58,7 +58,8 @@ var schema embed.FS
 func (s *Store) Open(ctx context.Context, url string,
 	taskConfig occ.TableConfig[Task], budgetConfig occ.TableConfig[Budget], lineConfig occ.TableConfig[Line],
 ) (err error) {
-	if s.Database, err = demo.Open(ctx, url, occ.Config{}, schema, "example_tasks", "example_lines", "example_budgets"); err != nil {
+	s.Database, err = demo.Open(ctx, url, occ.Config{}, schema, "example_tasks", "example_lines", "example_budgets")
+	if err != nil {
 		return err
 	}
 	tasks, budgets, lines := sqlite.TaskSpec(), sqlite.BudgetSpec(), sqlite.LineSpec()

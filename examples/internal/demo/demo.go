@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/occkit/occkit/internal/dburl"
@@ -20,7 +19,7 @@ type Database struct {
 	Pool   *sql.DB
 	Engine dburl.Engine
 
-	temporary string
+	tempDir string // holds a temporary SQLite file, or is empty
 }
 
 // Open connects to a URL or, if that is empty, to a temporary SQLite file. It drops
@@ -28,11 +27,11 @@ type Database struct {
 // them again from schema/ENGINE.sql.
 func Open(ctx context.Context, url string, config occ.Config, schema fs.FS, tables ...string) (*Database, error) {
 	d := &Database{}
-	err := d.connect(ctx, url, config)
-	if err == nil {
-		err = d.reset(ctx, schema, tables)
+	if err := d.connect(ctx, url, config); err != nil {
+		d.Close()
+		return nil, err
 	}
-	if err != nil {
+	if err := d.reset(ctx, schema, tables); err != nil {
 		d.Close()
 		return nil, err
 	}
@@ -41,38 +40,57 @@ func Open(ctx context.Context, url string, config occ.Config, schema fs.FS, tabl
 
 func (d *Database) connect(ctx context.Context, url string, config occ.Config) (err error) {
 	if url == "" {
-		if d.temporary, err = os.MkdirTemp("", "occ-example-"); err != nil {
+		d.tempDir, err = os.MkdirTemp("", "occ-example-")
+		if err != nil {
 			return err
 		}
-		url = "sqlite:" + filepath.Join(d.temporary, "example.db")
+		url = "sqlite:" + filepath.Join(d.tempDir, "example.db")
 	}
 	source, err := dburl.Parse(url)
 	if err != nil {
 		return err
 	}
-	if d.Pool, err = source.Open(); err != nil {
+	d.Engine = source.Engine
+	d.Pool, err = source.Open()
+	if err != nil {
 		return err
 	}
-	d.Engine = source.Engine
-	if d.DB, err = source.Connect(ctx, d.Pool, config); err != nil {
+	d.DB, err = source.Connect(ctx, d.Pool, config)
+	if err != nil {
 		return err
 	}
 	return d.DB.Migrate(ctx)
 }
 
 func (d *Database) reset(ctx context.Context, schema fs.FS, tables []string) error {
-	script, err := fs.ReadFile(schema, "schema/"+strings.Replace(string(d.Engine), "postgresql", "postgres", 1)+".sql")
+	for _, table := range tables {
+		if err := d.drop(ctx, table); err != nil {
+			return err
+		}
+	}
+	engine := strings.Replace(string(d.Engine), "postgresql", "postgres", 1)
+	script, err := fs.ReadFile(schema, "schema/"+engine+".sql")
 	if err != nil {
 		return err
 	}
-	var statements []string
-	for _, table := range tables {
-		statements = append(statements, "DROP TABLE IF EXISTS "+table,
-			"DELETE FROM occ_audit WHERE table_name = '"+table+"'",
-			"DELETE FROM occ_leases WHERE table_name = '"+table+"'",
-			"DELETE FROM occ_reviews WHERE table_name = '"+table+"'")
-	}
-	for _, statement := range slices.AppendSeq(statements, strings.SplitSeq(string(script), ";")) {
+	return d.Exec(ctx, strings.Split(string(script), ";")...)
+}
+
+// drop removes a table, and the records that an earlier run of the example has left about it.
+func (d *Database) drop(ctx context.Context, table string) error {
+	// In the audit log, a tenant's name and a unit separator come before the table's name.
+	ofAnyTenant := "%\x1f" + strings.ReplaceAll(table, "_", "!_")
+	return d.Exec(ctx,
+		"DROP TABLE IF EXISTS "+table,
+		"DELETE FROM occ_audit WHERE table_name = '"+table+"' OR table_name LIKE '"+ofAnyTenant+"' ESCAPE '!'",
+		"DELETE FROM occ_leases WHERE table_name = '"+table+"'",
+		"DELETE FROM occ_reviews WHERE table_name = '"+table+"'",
+	)
+}
+
+// Exec runs some statements on the pool, and skips those that are blank.
+func (d *Database) Exec(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
 		if strings.TrimSpace(statement) == "" {
 			continue
 		}
@@ -91,7 +109,7 @@ func (d *Database) Close() {
 	if d.Pool != nil {
 		_ = d.Pool.Close()
 	}
-	if d.temporary != "" {
-		_ = os.RemoveAll(d.temporary)
+	if d.tempDir != "" {
+		_ = os.RemoveAll(d.tempDir)
 	}
 }

@@ -28,7 +28,7 @@ type (
 	ListOrdersParams = postgres.ListOrdersParams
 )
 
-// A Store is an open database with an orders table.
+// A Store is an open database with an orders table. [Store.OpenSupport] gives the other tables.
 type Store struct {
 	*demo.Database
 	Orders *OrderTable
@@ -37,41 +37,39 @@ type Store struct {
 //go:embed schema
 var schema embed.FS
 
-// Open makes the table example_orders afresh, with the pending orders 101, 102 and 103
-// of the tenant acme. An empty URL means a temporary SQLite file.
+// Open makes the example's tables afresh, with the pending orders 101, 102 and 103 of the
+// tenant acme. An empty URL means a temporary SQLite file.
 func Open(ctx context.Context, url string, config occ.Config, orders occ.TableConfig[Order]) (*Store, error) {
-	db, err := demo.Open(ctx, url, config, schema, "example_orders")
+	db, err := demo.Open(ctx, url, config, schema,
+		"example_orders", "example_notices", "example_refunds", "example_tickets", "example_customers")
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{Database: db}
-	s.Orders, err = occ.NewTable(ctx, db.DB, s.Spec(), orders)
-	for _, statement := range []string{
-		// What an earlier run has left. In the audit trail, a tenant's mark comes before the table's name.
-		"DELETE FROM occ_audit WHERE table_name LIKE '%\x1fexample!_orders' ESCAPE '!'",
-		"DELETE FROM occ_leases WHERE table_name = 'example_orders'",
-		"INSERT INTO example_orders (id, tenant_id, total_cents) VALUES (101, 'acme', 12000), (102, 'acme', 48000), (103, 'acme', 95000)",
-	} {
-		if err == nil {
-			_, err = db.Pool.ExecContext(ctx, statement)
-		}
-	}
-	if err != nil {
+	if err := s.openOrders(ctx, orders); err != nil {
 		db.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-// Spec returns what was generated for the engine.
+func (s *Store) openOrders(ctx context.Context, config occ.TableConfig[Order]) (err error) {
+	s.Orders, err = occ.NewTable(ctx, s.DB, s.Spec(), config)
+	if err != nil {
+		return err
+	}
+	return s.Exec(ctx, "INSERT INTO example_orders (id, tenant_id, total_cents) VALUES (101, 'acme', 12000), (102, 'acme', 48000), (103, 'acme', 95000)")
+}
+
+// Spec returns what was generated for the orders, on the store's engine.
 func (s *Store) Spec() occ.Spec[Order, int64, DBTX] {
 	switch s.Engine {
 	case dburl.MySQL:
-		return anyengine.Spec[Order, int64, DBTX](mysql.Spec())
+		return anyengine.Spec[Order, int64, DBTX](mysql.OrderSpec())
 	case dburl.SQLite:
-		return anyengine.Spec[Order, int64, DBTX](sqlite.Spec())
+		return anyengine.Spec[Order, int64, DBTX](sqlite.OrderSpec())
 	}
-	return postgres.Spec()
+	return postgres.OrderSpec()
 }
 
 // CreateOrder runs sqlc's query of that name.
@@ -89,14 +87,15 @@ func (s *Store) CreateOrder(ctx context.Context, tx DBTX, p CreateOrderParams) (
 func (s *Store) ListOrders(ctx context.Context, tx DBTX, p ListOrdersParams) ([]Order, error) {
 	switch s.Engine {
 	case dburl.MySQL:
-		return orders(mysql.New(tx).ListOrders(ctx, mysql.ListOrdersParams(p)))
+		return asOrders(mysql.New(tx).ListOrders(ctx, mysql.ListOrdersParams(p)))
 	case dburl.SQLite:
-		return orders(sqlite.New(tx).ListOrders(ctx, sqlite.ListOrdersParams{TenantID: p.TenantID, Status: p.Status, After: p.After, Limit: int64(p.Limit)}))
+		params := sqlite.ListOrdersParams{TenantID: p.TenantID, Status: p.Status, After: p.After, Limit: int64(p.Limit)}
+		return asOrders(sqlite.New(tx).ListOrders(ctx, params))
 	}
 	return postgres.New(tx).ListOrders(ctx, p)
 }
 
-func orders[Row mysql.Order | sqlite.Order](rows []Row, err error) ([]Order, error) {
+func asOrders[Row mysql.Order | sqlite.Order](rows []Row, err error) ([]Order, error) {
 	converted := make([]Order, len(rows))
 	for i, row := range rows {
 		converted[i] = Order(row)

@@ -45,3 +45,114 @@ func occOrderSpec() occ.Spec[Order, int64, DBTX] {
 		},
 	}
 }
+
+// CustomerTable reads and writes "example_customers" without losing an update.
+type CustomerTable = occ.Table[Customer, int64, DBTX]
+
+// NewCustomerTable checks "example_customers" against the database and returns its table.
+func NewCustomerTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Customer]) (*CustomerTable, error) {
+	return occ.NewTable(ctx, db, occCustomerSpec(), config)
+}
+
+func occCustomerSpec() occ.Spec[Customer, int64, DBTX] {
+	return occ.Spec[Customer, int64, DBTX]{
+		Name:    "example_customers",
+		Columns: []string{"id", "tenant_id", "email", "credit_cents", "version"},
+		Key:     []string{"id"},
+		Version: "version",
+		Writes:  []string{"tenant_id", "email", "credit_cents"},
+		Layout:  1,
+		Get: func(ctx context.Context, tx DBTX, key int64) (Customer, error) {
+			return New(tx).OccGetCustomer(ctx, key)
+		},
+		Update: func(ctx context.Context, tx DBTX, row Customer) (Customer, error) {
+			return row, New(tx).OccUpdateCustomer(ctx, OccUpdateCustomerParams{
+				TenantID:    row.TenantID,
+				Email:       row.Email,
+				CreditCents: row.CreditCents,
+				ID:          row.ID,
+				Version:     row.Version,
+			})
+		},
+		Delete: func(ctx context.Context, tx DBTX, row Customer) error {
+			return New(tx).OccDeleteCustomer(ctx, OccDeleteCustomerParams{
+				ID:      row.ID,
+				Version: row.Version,
+			})
+		},
+	}
+}
+
+// TicketTable reads and writes "example_tickets" without losing an update.
+type TicketTable = occ.Table[Ticket, int64, DBTX]
+
+// NewTicketTable checks "example_tickets" against the database and returns its table.
+func NewTicketTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Ticket]) (*TicketTable, error) {
+	return occ.NewTable(ctx, db, occTicketSpec(), config)
+}
+
+func occTicketSpec() occ.Spec[Ticket, int64, DBTX] {
+	return occ.Spec[Ticket, int64, DBTX]{
+		Name:    "example_tickets",
+		Columns: []string{"id", "tenant_id", "customer_id", "status", "version"},
+		Key:     []string{"id"},
+		Version: "version",
+		Writes:  []string{"tenant_id", "customer_id", "status"},
+		Layout:  1,
+		Get: func(ctx context.Context, tx DBTX, key int64) (Ticket, error) {
+			return New(tx).OccGetTicket(ctx, key)
+		},
+		Update: func(ctx context.Context, tx DBTX, row Ticket) (Ticket, error) {
+			return row, New(tx).OccUpdateTicket(ctx, OccUpdateTicketParams{
+				TenantID:   row.TenantID,
+				CustomerID: row.CustomerID,
+				Status:     row.Status,
+				ID:         row.ID,
+				Version:    row.Version,
+			})
+		},
+		Delete: func(ctx context.Context, tx DBTX, row Ticket) error {
+			return New(tx).OccDeleteTicket(ctx, OccDeleteTicketParams{
+				ID:      row.ID,
+				Version: row.Version,
+			})
+		},
+	}
+}
+
+// RefundTable reads and writes "example_refunds" without losing an update.
+type RefundTable = occ.Table[Refund, int64, DBTX]
+
+// NewRefundTable checks "example_refunds" against the database and returns its table.
+func NewRefundTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Refund]) (*RefundTable, error) {
+	return occ.NewTable(ctx, db, occRefundSpec(), config)
+}
+
+func occRefundSpec() occ.Spec[Refund, int64, DBTX] {
+	return occ.Spec[Refund, int64, DBTX]{
+		Name:    "example_refunds",
+		Columns: []string{"id", "tenant_id", "ticket_id", "cents", "version"},
+		Key:     []string{"id"},
+		Version: "version",
+		Writes:  []string{"tenant_id", "ticket_id", "cents"},
+		Layout:  1,
+		Get: func(ctx context.Context, tx DBTX, key int64) (Refund, error) {
+			return New(tx).OccGetRefund(ctx, key)
+		},
+		Update: func(ctx context.Context, tx DBTX, row Refund) (Refund, error) {
+			return row, New(tx).OccUpdateRefund(ctx, OccUpdateRefundParams{
+				TenantID: row.TenantID,
+				TicketID: row.TicketID,
+				Cents:    row.Cents,
+				ID:       row.ID,
+				Version:  row.Version,
+			})
+		},
+		Delete: func(ctx context.Context, tx DBTX, row Refund) error {
+			return New(tx).OccDeleteRefund(ctx, OccDeleteRefundParams{
+				ID:      row.ID,
+				Version: row.Version,
+			})
+		},
+	}
+}

@@ -9,6 +9,22 @@ import (
 	"context"
 )
 
+const occDeleteCustomer = `-- name: OccDeleteCustomer :exec
+DELETE FROM example_customers
+WHERE id = $1
+  AND version = $2
+`
+
+type OccDeleteCustomerParams struct {
+	ID      int64
+	Version int64
+}
+
+func (q *Queries) OccDeleteCustomer(ctx context.Context, arg OccDeleteCustomerParams) error {
+	_, err := q.db.ExecContext(ctx, occDeleteCustomer, arg.ID, arg.Version)
+	return err
+}
+
 const occDeleteOrder = `-- name: OccDeleteOrder :exec
 DELETE FROM example_orders
 WHERE id = $1
@@ -25,6 +41,56 @@ func (q *Queries) OccDeleteOrder(ctx context.Context, arg OccDeleteOrderParams) 
 	return err
 }
 
+const occDeleteRefund = `-- name: OccDeleteRefund :exec
+DELETE FROM example_refunds
+WHERE id = $1
+  AND version = $2
+`
+
+type OccDeleteRefundParams struct {
+	ID      int64
+	Version int64
+}
+
+func (q *Queries) OccDeleteRefund(ctx context.Context, arg OccDeleteRefundParams) error {
+	_, err := q.db.ExecContext(ctx, occDeleteRefund, arg.ID, arg.Version)
+	return err
+}
+
+const occDeleteTicket = `-- name: OccDeleteTicket :exec
+DELETE FROM example_tickets
+WHERE id = $1
+  AND version = $2
+`
+
+type OccDeleteTicketParams struct {
+	ID      int64
+	Version int64
+}
+
+func (q *Queries) OccDeleteTicket(ctx context.Context, arg OccDeleteTicketParams) error {
+	_, err := q.db.ExecContext(ctx, occDeleteTicket, arg.ID, arg.Version)
+	return err
+}
+
+const occGetCustomer = `-- name: OccGetCustomer :one
+SELECT id, tenant_id, email, credit_cents, version FROM example_customers
+WHERE id = $1
+`
+
+func (q *Queries) OccGetCustomer(ctx context.Context, id int64) (Customer, error) {
+	row := q.db.QueryRowContext(ctx, occGetCustomer, id)
+	var i Customer
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Email,
+		&i.CreditCents,
+		&i.Version,
+	)
+	return i, err
+}
+
 const occGetOrder = `-- name: OccGetOrder :one
 SELECT id, tenant_id, status, total_cents, updated_by, version FROM example_orders
 WHERE id = $1
@@ -39,6 +105,80 @@ func (q *Queries) OccGetOrder(ctx context.Context, id int64) (Order, error) {
 		&i.Status,
 		&i.TotalCents,
 		&i.UpdatedBy,
+		&i.Version,
+	)
+	return i, err
+}
+
+const occGetRefund = `-- name: OccGetRefund :one
+SELECT id, tenant_id, ticket_id, cents, version FROM example_refunds
+WHERE id = $1
+`
+
+func (q *Queries) OccGetRefund(ctx context.Context, id int64) (Refund, error) {
+	row := q.db.QueryRowContext(ctx, occGetRefund, id)
+	var i Refund
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.TicketID,
+		&i.Cents,
+		&i.Version,
+	)
+	return i, err
+}
+
+const occGetTicket = `-- name: OccGetTicket :one
+SELECT id, tenant_id, customer_id, status, version FROM example_tickets
+WHERE id = $1
+`
+
+func (q *Queries) OccGetTicket(ctx context.Context, id int64) (Ticket, error) {
+	row := q.db.QueryRowContext(ctx, occGetTicket, id)
+	var i Ticket
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.CustomerID,
+		&i.Status,
+		&i.Version,
+	)
+	return i, err
+}
+
+const occUpdateCustomer = `-- name: OccUpdateCustomer :one
+UPDATE example_customers SET
+  tenant_id = $1,
+  email = $2,
+  credit_cents = $3,
+  version = version + 1
+WHERE id = $4
+  AND version = $5
+RETURNING id, tenant_id, email, credit_cents, version
+`
+
+type OccUpdateCustomerParams struct {
+	TenantID    string
+	Email       string
+	CreditCents int64
+	ID          int64
+	Version     int64
+}
+
+func (q *Queries) OccUpdateCustomer(ctx context.Context, arg OccUpdateCustomerParams) (Customer, error) {
+	row := q.db.QueryRowContext(ctx, occUpdateCustomer,
+		arg.TenantID,
+		arg.Email,
+		arg.CreditCents,
+		arg.ID,
+		arg.Version,
+	)
+	var i Customer
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.Email,
+		&i.CreditCents,
 		&i.Version,
 	)
 	return i, err
@@ -81,6 +221,82 @@ func (q *Queries) OccUpdateOrder(ctx context.Context, arg OccUpdateOrderParams) 
 		&i.Status,
 		&i.TotalCents,
 		&i.UpdatedBy,
+		&i.Version,
+	)
+	return i, err
+}
+
+const occUpdateRefund = `-- name: OccUpdateRefund :one
+UPDATE example_refunds SET
+  tenant_id = $1,
+  ticket_id = $2,
+  cents = $3,
+  version = version + 1
+WHERE id = $4
+  AND version = $5
+RETURNING id, tenant_id, ticket_id, cents, version
+`
+
+type OccUpdateRefundParams struct {
+	TenantID string
+	TicketID int64
+	Cents    int64
+	ID       int64
+	Version  int64
+}
+
+func (q *Queries) OccUpdateRefund(ctx context.Context, arg OccUpdateRefundParams) (Refund, error) {
+	row := q.db.QueryRowContext(ctx, occUpdateRefund,
+		arg.TenantID,
+		arg.TicketID,
+		arg.Cents,
+		arg.ID,
+		arg.Version,
+	)
+	var i Refund
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.TicketID,
+		&i.Cents,
+		&i.Version,
+	)
+	return i, err
+}
+
+const occUpdateTicket = `-- name: OccUpdateTicket :one
+UPDATE example_tickets SET
+  tenant_id = $1,
+  customer_id = $2,
+  status = $3,
+  version = version + 1
+WHERE id = $4
+  AND version = $5
+RETURNING id, tenant_id, customer_id, status, version
+`
+
+type OccUpdateTicketParams struct {
+	TenantID   string
+	CustomerID int64
+	Status     string
+	ID         int64
+	Version    int64
+}
+
+func (q *Queries) OccUpdateTicket(ctx context.Context, arg OccUpdateTicketParams) (Ticket, error) {
+	row := q.db.QueryRowContext(ctx, occUpdateTicket,
+		arg.TenantID,
+		arg.CustomerID,
+		arg.Status,
+		arg.ID,
+		arg.Version,
+	)
+	var i Ticket
+	err := row.Scan(
+		&i.ID,
+		&i.TenantID,
+		&i.CustomerID,
+		&i.Status,
 		&i.Version,
 	)
 	return i, err

@@ -1,5 +1,10 @@
-// Package postgres is what sqlc and occ generate for the service's orders on one engine.
+// Package postgres is what sqlc and occ generate for the service's tables on one engine.
 package postgres
 
-// Spec lets package store choose among the engines.
-var Spec = occOrderSpec
+// The specs let package store choose among the engines.
+var (
+	OrderSpec    = occOrderSpec
+	CustomerSpec = occCustomerSpec
+	TicketSpec   = occTicketSpec
+	RefundSpec   = occRefundSpec
+)

@@ -4,11 +4,42 @@
 
 package sqlite
 
+type Customer struct {
+	ID          int64
+	TenantID    string
+	Email       string
+	CreditCents int64
+	Version     int64
+}
+
+type Notice struct {
+	ReviewID string
+	TenantID string
+	TicketID int64
+	Outcome  string
+}
+
 type Order struct {
 	ID         int64
 	TenantID   string
 	Status     string
 	TotalCents int64
 	UpdatedBy  string
+	Version    int64
+}
+
+type Refund struct {
+	ID       int64
+	TenantID string
+	TicketID int64
+	Cents    int64
+	Version  int64
+}
+
+type Ticket struct {
+	ID         int64
+	TenantID   string
+	CustomerID int64
+	Status     string
 	Version    int64
 }

@@ -1,5 +1,10 @@
-// Package sqlite is what sqlc and occ generate for the service's orders on one engine.
+// Package sqlite is what sqlc and occ generate for the service's tables on one engine.
 package sqlite
 
-// Spec lets package store choose among the engines.
-var Spec = occOrderSpec
+// The specs let package store choose among the engines.
+var (
+	OrderSpec    = occOrderSpec
+	CustomerSpec = occCustomerSpec
+	TicketSpec   = occTicketSpec
+	RefundSpec   = occRefundSpec
+)
