@@ -46,10 +46,10 @@ func (a agent) callTool(name, arguments string) string {
 	return reply.Result.Content[0].Text
 }
 
-// refund has one idempotency key for each ticket.
+// refund has one idempotency key for each ticket and amount.
 func (a agent) refund(ticket, cents int) string {
 	input := fmt.Sprintf(`{"ticket":%d,"cents":%d}`, ticket, cents)
-	key := fmt.Sprint("ticket-", ticket)
+	key := fmt.Sprint(ticket, "-", cents)
 	if a.overMCP {
 		return a.callTool("refund", fmt.Sprintf(`{"input":%s,"idempotency_key":%q}`, input, key))
 	}

@@ -204,3 +204,51 @@ func ExampleWriteRow() {
 	// {"id":101,"status":"pending"}
 	// 304
 }
+
+func ExampleMountAction() {
+	ctx := context.Background()
+	shop, err := service.Open(ctx, "", occ.Config{}, occ.TableConfig[service.Order]{TenantColumn: "tenant_id"})
+	if err != nil {
+		panic(err)
+	}
+	defer shop.Close()
+
+	type transfer struct{ From, To, Cents int64 }
+	move, err := occ.NewAction(shop.DB, "move", func(ctx context.Context, w *occ.Work, in transfer) error {
+		from, err := shop.Orders.In(w).Get(ctx, in.From)
+		if err != nil {
+			return err
+		}
+		to, err := shop.Orders.In(w).Get(ctx, in.To)
+		if err != nil {
+			return err
+		}
+		from.TotalCents -= in.Cents
+		to.TotalCents += in.Cents
+		return nil
+	})
+	if err != nil {
+		panic(err)
+	}
+	orders := &occoffer.Offer[service.Order, int64, service.DBTX]{Table: shop.Orders, Read: []string{"total_cents"}}
+
+	api, err := occhttp.New(shop.DB, occhttp.Config{Caller: bearer, Tenant: func(*http.Request) (string, error) { return "acme", nil }})
+	if err != nil {
+		panic(err)
+	}
+	mux := http.NewServeMux()
+	if err := occhttp.MountAction(api, mux, "/move", move, orders); err != nil {
+		panic(err)
+	}
+
+	for _, path := range []string{"/move/preview", "/move"} {
+		r := httptest.NewRequestWithContext(ctx, "POST", path, strings.NewReader(`{"from":101,"to":102,"cents":500}`))
+		r.Header = http.Header{"Authorization": {"Bearer alice"}, "Content-Type": {"application/json"}}
+		w := httptest.NewRecorder()
+		mux.ServeHTTP(w, r)
+		fmt.Print(w.Body)
+	}
+	// Output:
+	// {"rows":[{"table":"example_orders","op":"update","changed":["total_cents"],"old":{"total_cents":12000},"new":{"total_cents":11500}},{"table":"example_orders","op":"update","changed":["total_cents"],"old":{"total_cents":48000},"new":{"total_cents":48500}}],"needs_review":false}
+	// {"rows":[{"table":"example_orders","op":"update","version":2,"row":{"total_cents":11500}},{"table":"example_orders","op":"update","version":2,"row":{"total_cents":48500}}]}
+}

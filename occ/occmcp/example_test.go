@@ -119,3 +119,49 @@ func play(ctx context.Context, server *mcp.Server, calls ...*mcp.CallToolParams)
 		fmt.Println(res.Content[0].(*mcp.TextContent).Text)
 	}
 }
+
+func ExampleAddAction() {
+	ctx := context.Background()
+	shop, err := service.Open(ctx, "", occ.Config{}, occ.TableConfig[service.Order]{TenantColumn: "tenant_id"})
+	if err != nil {
+		panic(err)
+	}
+	defer shop.Close()
+
+	type transfer struct{ From, To, Cents int64 }
+	move, err := occ.NewAction(shop.DB, "move", func(ctx context.Context, w *occ.Work, in transfer) error {
+		from, err := shop.Orders.In(w).Get(ctx, in.From)
+		if err != nil {
+			return err
+		}
+		to, err := shop.Orders.In(w).Get(ctx, in.To)
+		if err != nil {
+			return err
+		}
+		from.TotalCents -= in.Cents
+		to.TotalCents += in.Cents
+		return nil
+	})
+	if err != nil {
+		panic(err)
+	}
+	orders := &occoffer.Offer[service.Order, int64, service.DBTX]{Table: shop.Orders, Read: []string{"total_cents"}}
+
+	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
+	config := occmcp.Config{
+		Description: "Move a charge from one order to another.",
+		Caller:      func(context.Context, *mcp.CallToolRequest) (occ.Actor, error) { return occ.Actor{ID: "agent-a"}, nil },
+		Tenant:      func(context.Context, *mcp.CallToolRequest) (string, error) { return "acme", nil },
+	}
+	if err := occmcp.AddAction(server, move, config, orders); err != nil {
+		panic(err)
+	}
+
+	const input = `"input":{"from":101,"to":102,"cents":500}`
+	play(ctx, server,
+		&mcp.CallToolParams{Name: "move_preview", Arguments: json.RawMessage(`{` + input + `}`)},
+		&mcp.CallToolParams{Name: "move", Arguments: json.RawMessage(`{` + input + `,"idempotency_key":"move-1"}`)})
+	// Output:
+	// {"rows":[{"table":"example_orders","op":"update","changed":["total_cents"],"old":{"total_cents":12000},"new":{"total_cents":11500}},{"table":"example_orders","op":"update","changed":["total_cents"],"old":{"total_cents":48000},"new":{"total_cents":48500}}],"needs_review":false}
+	// {"rows":[{"table":"example_orders","op":"update","version":2,"row":{"total_cents":11500}},{"table":"example_orders","op":"update","version":2,"row":{"total_cents":48500}}]}
+}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/occkit/occkit/examples/service/store"
@@ -46,6 +47,9 @@ type service struct {
 	mux    *http.ServeMux
 	routes []string
 	tools  *mcp.ClientSession
+
+	outputSchemas map[string]any // by the tool's name
+	lastHeader    http.Header    // of the last answer over HTTP
 }
 
 // Handle notes the routes that Mount makes.
@@ -82,23 +86,33 @@ func serveOrders(t *testing.T, shop *store.Store, orders *store.OrderTable) *ser
 
 func serve[Row, Key, DBTX any](t *testing.T, name string, offer *occoffer.Offer[Row, Key, DBTX]) *service {
 	t.Helper()
-	s, alice, log := &service{t: t, mux: http.NewServeMux()}, occ.Actor{ID: "alice"}, slog.New(slog.NewTextHandler(t.Output(), nil))
-	api, err := occhttp.New(offer.Table.DB(), occhttp.Config{
+	return serveWith(t, offer.Table.DB(), func(api *occhttp.Middleware, s *service, server *mcp.Server, config occmcp.Config) {
+		config.Name = name
+		must(t, occhttp.Mount(api, s, "/"+name, offer))
+		must(t, occmcp.AddOffer(server, offer, config))
+	})
+}
+
+// serveWith returns a service with the routes and tools that add gives it.
+func serveWith(t *testing.T, db *occ.DB, add func(*occhttp.Middleware, *service, *mcp.Server, occmcp.Config)) *service {
+	t.Helper()
+	s := &service{t: t, mux: http.NewServeMux()}
+	alice := occ.Actor{ID: "alice"}
+	log := slog.New(slog.NewTextHandler(t.Output(), nil))
+	api, err := occhttp.New(db, occhttp.Config{
 		Caller: func(*http.Request) (occ.Actor, error) { return alice, nil },
 		Tenant: func(r *http.Request) (string, error) { return r.Header.Get("Tenant"), nil },
 		Logger: log,
 	})
 	must(t, err)
-	must(t, occhttp.Mount(api, s, "/"+name, offer))
-
-	server := mcp.NewServer(&mcp.Implementation{Name: name}, nil)
-	must(t, occmcp.AddOffer(server, offer, occmcp.Config{
+	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
+	add(api, s, server, occmcp.Config{
 		Caller: func(context.Context, *mcp.CallToolRequest) (occ.Actor, error) { return alice, nil },
 		Tenant: func(_ context.Context, req *mcp.CallToolRequest) (string, error) {
 			return req.Params.Meta["tenant"].(string), nil
 		},
-		Name: name, Logger: log,
-	}))
+		Logger: log,
+	})
 	serverEnd, clientEnd := mcp.NewInMemoryTransports()
 	_, err = server.Connect(t.Context(), serverEnd, nil)
 	must(t, err)
@@ -118,6 +132,9 @@ func (s *service) send(tenant, request, body string, headers ...string) string {
 	if !overHTTP {
 		res, err := s.tools.CallTool(ctx, &mcp.CallToolParams{Meta: mcp.Meta{"tenant": tenant}, Name: request, Arguments: json.RawMessage(body)})
 		must(s.t, err)
+		if !res.IsError {
+			s.checkOutput(request, res.StructuredContent)
+		}
 		return res.Content[0].(*mcp.TextContent).Text
 	}
 	r, w := httptest.NewRequestWithContext(ctx, method, target, strings.NewReader(body)), httptest.NewRecorder()
@@ -126,7 +143,27 @@ func (s *service) send(tenant, request, body string, headers ...string) string {
 		r.Header.Set(name, value)
 	}
 	s.mux.ServeHTTP(w, r)
+	s.lastHeader = w.Header()
 	return fmt.Sprintf("%d %s%s%s", w.Code, w.Header().Get("Allow"), w.Header().Get("Location"), w.Body)
+}
+
+// checkOutput holds a tool's result to its schema, as clients do.
+func (s *service) checkOutput(toolName string, output any) {
+	s.t.Helper()
+	if s.outputSchemas == nil {
+		s.outputSchemas = map[string]any{}
+		for tool, err := range s.tools.Tools(s.t.Context(), nil) {
+			must(s.t, err)
+			s.outputSchemas[tool.Name] = tool.OutputSchema
+		}
+	}
+	text, err := json.Marshal(s.outputSchemas[toolName])
+	must(s.t, err)
+	var schema jsonschema.Schema
+	must(s.t, json.Unmarshal(text, &schema))
+	resolved, err := schema.Resolve(nil)
+	must(s.t, err)
+	must(s.t, resolved.Validate(output))
 }
 
 func (s *service) want(part, tenant, request, body string, headers ...string) string {
