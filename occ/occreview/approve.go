@@ -9,43 +9,85 @@ import (
 	"github.com/occkit/occkit/occ"
 )
 
-// approve handles the form that approves a review. It adds any broken rules to the flash.
+// approve handles the form that approves a review. It adds to the flash what the next page
+// needs if the form is refused.
 func (req *request) approve(id string, form url.Values, f *flash) refusal {
-	r, err := req.db.Review(req.ctx(), id)
+	r, err := req.readReview(req.ctx(), id)
 	if err != nil {
 		return req.refusalFor(err)
 	}
+	f.Typed = req.masks.changedFields(r, f.Typed)
 	if r.State != occ.ReviewOpen {
 		return refusedClosed
 	}
 	if r.Actor.ID == req.reviewer {
 		return refusedOwnWrite
 	}
-	approval, ok := approvalOf(r, req.reviewer, form.Get("version"))
+	if len(f.Draft) > maxNoteBytes {
+		return refusedLongNote
+	}
+
+	if f.Typed.digest() != form.Get("previewed") {
+		return refusedNotPreviewed
+	}
+	r, unfit, err := req.applyEdit(r, f.Typed)
+	if err != nil {
+		return req.refusalFor(err)
+	}
+	if unfit != nil {
+		return refusedNotPreviewed
+	}
+
+	approval, ok := approvalOf(r, req.reviewer, form)
 	if !ok {
 		return refusedDamagedForm
 	}
-
-	// Changed versions alone refuse nothing here. Whether they matter is for occ to say,
-	// since a table may ignore a column such as a heartbeat.
-	isBlocked := r.Obstacle != ""
-	isTicked := allTicked(checkboxes(r.Op, req.masks.rows(r)), form)
-	hasMoved := encodeVersions(r) != form.Get("version")
-	switch {
-	case hasMoved && (isBlocked || !isTicked): // the obstacle or the box may be news to the reviewer
-		return refusedRowMoved
-	case isBlocked:
-		return refusedObstacle
-	case !isTicked:
-		return refusedUnticked
+	approval.Note = f.Draft
+	if why := req.checkConsent(r, form); why != notRefused {
+		return why
 	}
 
 	err = req.db.Approve(req.ctx(), id, approval)
 	if violation, ok := errors.AsType[*occ.ViolationError](err); ok {
-		f.addRules(violation, req.masks.hideReasonsOf(r, true))
+		f.Broken = brokenRulesOf(violation, req.masks.hideReasonsOf(r, true))
 		return refusedByRules
 	}
 	return req.refusalFor(err)
+}
+
+// checkConsent refuses the approval of a review that has an obstacle, or a box that is not ticked.
+//
+// That the rows have changed refuses nothing by itself. Whether it matters is for occ to say: a
+// table may ignore a column such as a heartbeat, and an action may still have the same effect.
+func (req *request) checkConsent(r occ.Review, form url.Values) refusal {
+	isBlocked := r.Obstacle != ""
+	isTicked := allTicked(checkboxes(r.Op, req.masks.rows(r, reviewURL{})), form)
+	if !isBlocked && isTicked {
+		return notRefused
+	}
+
+	// If the rows have changed, the obstacle or the box may be news to the reviewer.
+	shown := shownStateOf(r)
+	hasChanged := shown.Value != form.Get(shown.Field)
+	switch {
+	case hasChanged && r.Action != "":
+		return refusedNewPreview
+	case hasChanged:
+		return refusedRowMoved
+	case isBlocked:
+		return refusedObstacle
+	}
+	return refusedUnticked
+}
+
+// A shownState is the hidden field by which an approval says what the reviewer was shown.
+type shownState struct{ Field, Value string }
+
+func shownStateOf(r occ.Review) shownState {
+	if r.Action != "" {
+		return shownState{Field: "preview", Value: r.Approval("").Preview}
+	}
+	return shownState{Field: "version", Value: encodeVersions(r)}
 }
 
 // encodeVersions spells the versions that the page shows, for a hidden field of the form.
@@ -83,14 +125,19 @@ func decodeVersions(r occ.Review, encoded string) ([]int64, bool) {
 	return versions, true
 }
 
-// approvalOf returns the approval of a review at the versions in a form. It confirms every
-// overwrite, so the caller must check that all boxes are ticked.
-func approvalOf(r occ.Review, reviewer, encodedVersions string) (occ.Approval, bool) {
-	versions, ok := decodeVersions(r, encodedVersions)
+// approvalOf returns the approval of what a form says was shown, rather than of the review as it is
+// now. It confirms every overwrite, so the caller must check that all boxes are ticked.
+func approvalOf(r occ.Review, reviewer string, form url.Values) (occ.Approval, bool) {
+	approval := r.Approval(reviewer)
+	if r.Action != "" {
+		approval.Preview = form.Get("preview")
+		return approval, approval.Preview != ""
+	}
+
+	versions, ok := decodeVersions(r, form.Get("version"))
 	if !ok {
 		return occ.Approval{}, false
 	}
-	approval := occ.Approval{Reviewer: reviewer}
 	if r.Op == occ.OpWork {
 		approval.Versions = versions
 	} else {

@@ -27,7 +27,7 @@ func (c column) Long() bool {
 }
 
 // column prepares one column of a row for the page.
-func (m mask) column(reviewID string, r row, source occ.ReviewColumn) column {
+func (m mask) column(self reviewURL, r row, source occ.ReviewColumn) column {
 	c := column{
 		Name:     source.Name,
 		Seen:     m.value(source.Column, source.Seen),
@@ -45,10 +45,12 @@ func (m mask) column(reviewID string, r row, source occ.ReviewColumn) column {
 	hasProposed := c.Writes && r.Op != occ.OpDelete
 	if hasProposed {
 		c.Proposed = m.value(source.Column, source.Proposed)
+		c.Proposed.Difference = difference(c.Seen, c.Proposed)
 		c.Merges = source.JSON && c.Moved && !c.Conflict
 	}
+	c.Current.Difference = difference(c.Seen, c.Current)
 	c.markDifferences(hasProposed)
-	c.linkDownloads(reviewID, r.Index)
+	c.linkDownloads(self, r.Index)
 	if hasProposed {
 		c.Unseen = c.whyUnseen()
 	}
@@ -71,10 +73,10 @@ func (c *column) markDifferences(hasProposed bool) {
 }
 
 // linkDownloads gives a link to each value that the page shows only in part.
-func (c *column) linkDownloads(reviewID string, rowIndex int) {
+func (c *column) linkDownloads(self reviewURL, rowIndex int) {
 	for side, v := range map[string]*value{"seen": &c.Seen, "proposed": &c.Proposed, "current": &c.Current} {
 		if v.Text.Truncated || v.Text.Folded {
-			v.Link = filter{}.Link("review", reviewID, "row", strconv.Itoa(rowIndex), "column", c.Name, "side", side)
+			v.Link = self.Link("row", strconv.Itoa(rowIndex), "column", c.Name, "side", side)
 		}
 	}
 }

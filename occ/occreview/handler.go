@@ -48,14 +48,16 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodPost && id != "":
 		req.postReview(id)
+	case r.Method == http.MethodPost && query.Has("bulk"):
+		req.postBulk()
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		req.refuseMethod(id)
 	case id == "":
 		req.showList()
-	case query.Has("column"):
+	case query.Has("column"), query.Has("field"):
 		req.download(id)
 	default:
-		req.showReview(id)
+		req.showReview(id, req.feedback(id))
 	}
 }
 
@@ -81,7 +83,7 @@ func (req *request) ctx() context.Context { return req.http.Context() }
 
 func (req *request) refuseMethod(id string) {
 	allowed := "GET, HEAD"
-	if id != "" {
+	if id != "" || req.query.Has("bulk") {
 		allowed += ", POST"
 	}
 	req.w.Header().Set("Allow", allowed)

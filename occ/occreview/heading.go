@@ -20,6 +20,8 @@ type heading struct {
 	Created, Expires, Closed time.Time
 	Reviewer, Note, Reason   string
 	ReasonHidden             bool
+	Action                   string   // empty for a review of values
+	Edits                    []change // what a reviewer has changed in the action's input
 }
 
 // Work reports whether the review is of a unit of work, and so may have many rows.
@@ -41,6 +43,8 @@ func (req *request) heading(r occ.Review, hasAllRows bool) heading {
 		Closed:   r.Closed,
 		Reviewer: r.Reviewer,
 		Note:     r.Note,
+		Action:   r.Action,
+		Edits:    req.masks.edits(r.Action, r.Edits),
 	}
 	if r.Tenant != occ.TenantFrom(req.ctx()) {
 		h.Tenant = r.Tenant

@@ -20,9 +20,11 @@ type entry struct {
 	Reviewer, Reason            string
 	Override                    bool
 	Changes                     []change
+	Action                      string
+	Edits                       []change // what the reviewer changed in the action's input
 }
 
-// A change is one column of an entry. Its values are nil if they are not known.
+// A change is of one column, or one field of an input. Its values are nil if they are not shown.
 type change struct {
 	Name     string
 	Old, New *value
@@ -37,27 +39,22 @@ type history struct {
 	Unreadable     bool
 }
 
-// history reads a page of the history of a review's row. An index of -1 stands for the row
-// that the review's Table and Key name.
-func (req *request) history(r occ.Review, index int, cursor string) (history, error) {
-	row := occ.ReviewRow{Table: r.Table, Key: r.Key}
-	if index >= 0 {
-		row = r.Rows[index]
-	}
-	shown := history{rowName: req.masks.rowName(row.Table, row.Key, row.Op), Cursor: cursor}
-	if r.Op == occ.OpWork && index >= 0 {
+// history reads a page of the history of one of a review's rows.
+func (req *request) history(r occ.Review, index int, cursor string) (*history, error) {
+	row := r.Rows[index]
+	shown := &history{rowName: req.masks.rowName(row.Table, row.Key, row.Op), Cursor: cursor}
+	if r.Op == occ.OpWork {
 		shown.RowIndex = strconv.Itoa(index)
 	}
 
 	// If this fails, the writes that came with the review can still be shown.
 	page, err := req.db.History(req.ctx(), occ.HistoryQuery{Table: row.Table, Key: row.Key, Review: r.ID, Page: occ.Page{Cursor: cursor}})
 	shown.Next = page.Next
-	m := req.masks[row.Table]
 	if len(row.Since) > 0 && cursor == "" {
-		shown.Since = m.entries(row.Since)
+		shown.Since = req.masks.entries(row.Table, row.Since)
 		page.Entries = slices.DeleteFunc(page.Entries, func(e occ.Entry) bool { return isAfter(e, row.SeenVersion) })
 	}
-	shown.Earlier = m.entries(page.Entries)
+	shown.Earlier = req.masks.entries(row.Table, page.Entries)
 	return shown, err
 }
 
@@ -66,15 +63,16 @@ func isAfter(e occ.Entry, version int64) bool {
 	return e.VersionAfter > version || e.VersionBefore >= version
 }
 
-func (m mask) entries(source []occ.Entry) []entry {
+func (all masks) entries(table string, source []occ.Entry) []entry {
 	var shown []entry
 	for _, e := range source {
-		shown = append(shown, m.entry(e))
+		shown = append(shown, all.entry(table, e))
 	}
 	return shown
 }
 
-func (m mask) entry(e occ.Entry) entry {
+func (all masks) entry(table string, e occ.Entry) entry {
+	m := all.tables[table]
 	shown := entry{
 		Op:            e.Op,
 		VersionBefore: e.VersionBefore,
@@ -83,6 +81,8 @@ func (m mask) entry(e occ.Entry) entry {
 		Actor:         e.Actor,
 		Reviewer:      e.Reviewer,
 		Override:      e.Override,
+		Action:        e.Action,
+		Edits:         all.edits(e.Action, e.Edits),
 	}
 	if !m.hidesReasons {
 		shown.Reason = e.Reason

@@ -20,24 +20,32 @@ type mask struct {
 	hidesReasons bool
 }
 
-// masks holds the mask of each table that has hidden columns, by the table's name.
-type masks map[string]mask
+// masks holds all that the page hides.
+type masks struct {
+	// tables has the mask of each table with hidden columns, by the table's name.
+	tables map[string]mask
+	// shownInput is [Config.ShowInput].
+	shownInput map[string][]string
+}
 
 func newMasks(config Config) (masks, error) {
-	all := masks{}
+	all := masks{tables: map[string]mask{}, shownInput: map[string][]string{}}
 	for table, hidden := range config.Hide {
 		if table == nil {
-			return nil, errors.New("occreview: a table in Config.Hide is nil: construct it first")
+			return masks{}, errors.New("occreview: a table in Config.Hide is nil: construct it first")
 		}
 		if len(hidden) == 0 {
 			continue
 		}
-		m := all[table.Name()] // two values of Table may have one name
+		m := all.tables[table.Name()] // two values of Table may have one name
 		if err := m.hide(table, hidden); err != nil {
-			return nil, fmt.Errorf("occreview: Config.Hide: %w", err)
+			return masks{}, fmt.Errorf("occreview: Config.Hide: %w", err)
 		}
 		m.hidesReasons = !config.ShowReasons
-		all[table.Name()] = m
+		all.tables[table.Name()] = m
+	}
+	for action, fields := range config.ShowInput {
+		all.shownInput[action] = slices.Clone(fields)
 	}
 	return all, nil
 }
@@ -69,12 +77,32 @@ func (m *mask) hide(table Table, names []string) error {
 
 func (m mask) hides(column string) bool { return m.visible != nil && !m.visible[column] }
 
+// hideField reports whether a field of an action's input is hidden. Nothing says where an action
+// puts a field, or what the agent took it from, so any hidden column may be in any field.
+func (all masks) hideField(action, field string) bool {
+	if shown, isListed := all.shownInput[action]; isListed {
+		return !slices.Contains(shown, field)
+	}
+	return len(all.tables) > 0
+}
+
 // hideReasonsOf reports whether free text about a review might quote a hidden column.
 // hasAllRows is false for a review from a list, which has only its first row.
 func (all masks) hideReasonsOf(r occ.Review, hasAllRows bool) bool {
-	mayHaveAnyTable := r.Op == occ.OpWork && !hasAllRows
-	for table, m := range all {
+	// Each run of an action may read other rows, and one that fails does not say which.
+	mayHaveAnyTable := r.Op == occ.OpWork && (!hasAllRows || r.Action != "")
+	for table, m := range all.tables {
 		if m.hidesReasons && (mayHaveAnyTable || hasTable(r, table)) {
+			return true
+		}
+	}
+	return false
+}
+
+// hideAnyKey reports whether any table's key is hidden. An error of occ's may name an integer key.
+func (all masks) hideAnyKey() bool {
+	for _, m := range all.tables {
+		if m.hidesKey {
 			return true
 		}
 	}

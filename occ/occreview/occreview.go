@@ -2,8 +2,9 @@
 // that a rule has held for approval, or that kept losing to other writers. See [occ.Review].
 //
 // The rows go on changing while a review waits, so the page shows what the agent saw, what
-// it proposed and what each row holds now. The form carries the versions that were shown,
-// and an approval writes nothing if they no longer stand.
+// it proposed and what each row holds now. For an [occ.Action] it shows the input, and a
+// preview of the action on today's rows. The form carries the versions or the preview that
+// were shown, and an approval writes nothing if they no longer stand.
 //
 //	page, err := occreview.New(db, occreview.Config{Authorize: supervisorOf})
 //	mux.Handle("/reviews/", page)
@@ -39,6 +40,11 @@ type Config struct {
 	// ShowReasons shows what decisions and rules have said about a table that has
 	// hidden columns. By default that text is withheld, since it may quote them.
 	ShowReasons bool
+	// ShowInput lists, by the name of an action, the only fields of its input that the page
+	// shows and lets a reviewer edit. Fields go by their names in JSON. An action that is not
+	// listed shows all its fields, unless Hide hides any column: then it shows none, since the
+	// page cannot tell which field holds a hidden value.
+	ShowInput map[string][]string
 
 	// Logger gets the errors behind a page that failed. The default is [slog.Default].
 	Logger *slog.Logger

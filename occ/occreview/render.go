@@ -40,6 +40,7 @@ var (
 		"gist":     func(s string) text { return proseText(s, maxBriefBytes) },
 		"relative": func(t time.Time) string { return relative(time.Until(t)) },
 		"count":    count,
+		"state":    stateName,
 		"short":    shortVersion,
 	}).ParseFS(assets, "assets/*.html"))
 )
@@ -141,6 +142,9 @@ func shortVersion(version int64) string {
 	}
 	return fmt.Sprintf("…%06d", version%1e6)
 }
+
+// stateName spells a state as words, such as "sent back".
+func stateName(state occ.ReviewState) string { return strings.ReplaceAll(string(state), "_", " ") }
 
 // count spells a number of things, such as "1 row" or "2 rows".
 func count(n int, noun string) string {

@@ -1,7 +1,6 @@
 package occreview
 
 import (
-	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -13,109 +12,164 @@ import (
 type reviewPage struct {
 	heading
 	Filter filter
-	// Notice says why the reviewer's last form was refused, and Flash has the details.
-	Notice notice
-	Flash  flash
+	Self   reviewURL
+	// Back leads to the review's place in the list. Next leads to another open review, if there is one.
+	Back, Next string
+	// FocusesOnward is set if the link to Next, or else that to Back, has the focus.
+	FocusesOnward bool
 
-	Rows       []row
-	Checkboxes []*checkbox
-	Versions   string // for the form: see encodeVersions
+	// Alert says why the reviewer's last form was refused, and Draft is the note that it had.
+	Alert *alert
+	Draft string
 
 	// If any of these three is set, the reviewer cannot approve.
-	Obstacle   *notice // the rows have changed too much
-	Unreadable bool    // the proposal cannot be loaded
-	Own        bool    // the write is the reviewer's own
+	Obstacle   *obstacle
+	Unreadable bool // the proposal cannot be loaded
+	Own        bool // the write is the reviewer's own
 
-	History history
+	Input *inputSection // nil unless this is the open review of an action
+	Stale bool
+	Rows  []row
+	Execs int // the statements of the service's own that an action runs
+
+	Checkboxes []*checkbox
+	Shown      shownState
+
+	Related related
+	History *history // nil if no row has one
 }
 
-// showReview draws a review as it is now, with the reason why a form was refused, if one was.
-func (req *request) showReview(id string) {
-	// A review whose proposal cannot be loaded comes with an error, and can still be rejected.
-	r, loadErr := req.db.Review(req.ctx(), id)
-	if r.ID == "" {
+// An inputSection is the part of the page with an action's input.
+type inputSection struct {
+	Fields              []field
+	Editable, HasHidden bool
+	// Previewed is the digest of the edit whose preview is shown.
+	Previewed string
+	// HasUnfit is set if the text of some field is no value of it.
+	HasUnfit bool
+	// Lost is set if the reviewer had made an edit, which the page no longer has.
+	Lost *notice
+}
+
+// CanApprove reports whether the page offers approval.
+func (p reviewPage) CanApprove() bool {
+	hasUnfitEdit := p.Input != nil && p.Input.HasUnfit
+	return p.Obstacle == nil && !p.Unreadable && !p.Own && !hasUnfitEdit
+}
+
+// showReview draws a review as it is now, with the feedback on the reviewer's last form.
+func (req *request) showReview(id string, fb feedback) {
+	view, loadErr := req.loadView(id, fb.flash.Typed)
+	if view.ID == "" {
 		req.showError(loadErr)
 		return
 	}
 	if loadErr != nil {
 		req.logError(loadErr)
 	}
-	rowIndex, ok := req.rowIndex(r)
+	rowIndex, ok := req.rowIndex(view.Review)
 	if !ok {
 		req.showBadLink()
 		return
 	}
 
-	rows := req.masks.rows(r)
-	page := reviewPage{
-		heading:    req.heading(r, loadErr == nil),
-		Filter:     req.filter,
-		Notice:     req.refusalNotice(r),
-		Rows:       rows,
-		Checkboxes: checkboxes(r.Op, rows),
-		Versions:   encodeVersions(r),
-		Obstacle:   obstacleNotice(r, rows),
-		Unreadable: loadErr != nil,
-		Own:        r.Actor.ID == req.reviewer,
+	page := req.reviewPage(view, fb, loadErr == nil)
+	if rowIndex >= 0 {
+		var err error
+		page.History, err = req.history(view.Review, rowIndex, req.query.Get("older"))
+		if err != nil && req.query.Has("older") { // the history is what the reviewer came for
+			req.showError(err)
+			return
+		}
+		if err != nil {
+			req.logError(err)
+			page.History.Unreadable = true
+		}
 	}
-	if page.Notice.Title != "" && r.State == occ.ReviewOpen {
-		page.Flash = req.flash(id)
+	if view.State == occ.ReviewOpen {
+		page.Related = req.related(view.Review)
 	}
+	page.Next = req.nextOpenLink(view.ID)
 
-	var err error
-	page.History, err = req.history(r, rowIndex, req.query.Get("older"))
-	if err != nil && req.query.Has("older") { // the history is what the reviewer came for
-		req.showError(err)
-		return
+	title := "Review of " + view.Table
+	if view.Action != "" {
+		title = "Review of " + view.Action
 	}
-	if err != nil {
-		req.logError(err)
-		page.History.Unreadable = true
+	req.render(http.StatusOK, "review.html", title, page)
+}
+
+// reviewPage prepares the parts of a review's page that need nothing more from the database.
+func (req *request) reviewPage(view reviewView, fb feedback, isReadable bool) reviewPage {
+	r := view.Review
+	self := reviewURL{filter: req.filter, id: r.ID, flashID: fb.flashID, hasEdit: view.typed != nil}
+	rows := req.masks.rows(r, self)
+	page := reviewPage{
+		heading:    req.heading(r, isReadable),
+		Filter:     req.filter,
+		Self:       self,
+		Back:       req.filter.Link("at", r.ID),
+		Alert:      req.reviewAlert(r, fb),
+		Draft:      fb.flash.Draft,
+		Obstacle:   req.masks.obstacle(r, rows),
+		Unreadable: !isReadable,
+		Own:        r.Actor.ID == req.reviewer,
+		Stale:      r.Stale,
+		Rows:       rows,
+		Execs:      r.Execs,
+		Checkboxes: checkboxes(r.Op, rows),
+		Shown:      shownStateOf(r),
 	}
-	req.render(http.StatusOK, "review.html", "Review of "+r.Table, page)
+	if r.Action != "" && r.State == occ.ReviewOpen {
+		page.Input = req.inputSection(view, self, fb)
+		if page.Input.HasUnfit { // the field's own error says all
+			page.Alert = nil
+		}
+	}
+	if page.Alert.At(atCheckboxes) && !page.CanApprove() { // there are none any more
+		page.Alert.Place = atTop
+	}
+	isReadingHistory := req.query.Has("row") || req.query.Has("older")
+	page.FocusesOnward = r.State != occ.ReviewOpen && page.Alert == nil && !isReadingHistory
+	return page
+}
+
+func (req *request) inputSection(view reviewView, self reviewURL, fb feedback) *inputSection {
+	fields := req.masks.fields(view.original, self)
+	if view.Actor.ID != req.reviewer { // an edit is only of use to someone who can approve
+		req.masks.addEditors(fields, view)
+	}
+	section := &inputSection{
+		Fields:    fields,
+		Editable:  slices.ContainsFunc(fields, func(f field) bool { return f.Editor != nil }),
+		HasHidden: slices.ContainsFunc(fields, func(f field) bool { return f.Value.Label == labelHidden }),
+		Previewed: view.previewed().digest(),
+		HasUnfit:  view.unfit != nil,
+	}
+	if fb.hasEdit && fb.flash.Typed == nil {
+		section.Lost = &editLost
+	}
+	return section
 }
 
 // rowIndex returns the index of the row that the URL names, and reports false if there is no
-// such row. The default is the row that the review's Table and Key name, or -1 if that is
-// not among its Rows.
+// such row. The default is the row that names the review, or else the first that is not new.
+// It is -1 if all are.
 func (req *request) rowIndex(r occ.Review) (int, bool) {
-	if !req.query.Has("row") {
-		return slices.IndexFunc(r.Rows, func(row occ.ReviewRow) bool { return row.Table == r.Table && row.Key == r.Key }), true
+	if req.query.Has("row") {
+		i, err := strconv.Atoi(req.query.Get("row"))
+		return i, err == nil && i >= 0 && i < len(r.Rows)
 	}
-	i, err := strconv.Atoi(req.query.Get("row"))
-	return i, err == nil && i >= 0 && i < len(r.Rows)
-}
-
-// download sends the whole of a value that is too long for the page.
-func (req *request) download(id string) {
-	r, err := req.db.Review(req.ctx(), id)
-	if err != nil {
-		req.showError(err)
-		return
-	}
-	side := req.query.Get("side")
-	content := req.contentOf(r, req.query.Get("column"), side)
-	if content == "" {
-		req.showMessage(http.StatusNotFound, "There is no such value", "A review's values are erased when it closes.")
-		return
-	}
-	req.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	req.w.Header().Set("Content-Disposition", `attachment; filename="`+side+`.txt"`) // one of three words, or there is no content
-	_, _ = io.WriteString(req.w, content)                                            // an error means that the client has gone
-}
-
-// contentOf returns one side of a column in the row that the URL names, or "" if there is none.
-func (req *request) contentOf(r occ.Review, columnName, side string) string {
-	i, ok := req.rowIndex(r)
-	if !ok || i < 0 {
-		return ""
-	}
-	row := r.Rows[i]
-	for _, c := range row.Columns {
-		if c.Name == columnName {
-			sides := map[string]any{"seen": c.Seen, "proposed": c.Proposed, "current": c.Current}
-			return req.masks[row.Table].value(c.Column, sides[side]).content
+	first := -1
+	for i, row := range r.Rows {
+		if row.Op == occ.OpInsert {
+			continue
+		}
+		if row.Table == r.Table && row.Key == r.Key {
+			return i, true
+		}
+		if first < 0 {
+			first = i
 		}
 	}
-	return ""
+	return first, true
 }

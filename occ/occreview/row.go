@@ -14,7 +14,7 @@ type rowName struct {
 }
 
 func (all masks) rowName(table, key string, op occ.Op) rowName {
-	if all[table].hidesKey {
+	if all.tables[table].hidesKey {
 		return rowName{Table: table, Op: op, KeyHidden: true}
 	}
 	return rowName{Table: table, Key: key, Op: op}
@@ -33,15 +33,18 @@ type row struct {
 	Changed, Same []column
 }
 
+// HasHistory reports whether the row can have been written before. One that is to be inserted cannot.
+func (r row) HasHistory() bool { return r.Op != occ.OpInsert }
+
 // CreatedOrDeleted reports whether another writer has created or deleted the row since the
 // agent looked for it. No approval can get past that.
 func (r row) CreatedOrDeleted() bool { return r.Existed != r.Exists }
 
 // rows prepares a review's rows for the page, with those that are only read last.
-func (all masks) rows(r occ.Review) []row {
+func (all masks) rows(r occ.Review, self reviewURL) []row {
 	var written, read []row
 	for i, source := range r.Rows {
-		shown := all.row(r.ID, i, source)
+		shown := all.row(self, i, source)
 		if shown.Op == occ.OpRead {
 			read = append(read, shown)
 		} else {
@@ -51,7 +54,7 @@ func (all masks) rows(r occ.Review) []row {
 	return append(written, read...)
 }
 
-func (all masks) row(reviewID string, index int, source occ.ReviewRow) row {
+func (all masks) row(self reviewURL, index int, source occ.ReviewRow) row {
 	r := row{
 		rowName:     all.rowName(source.Table, source.Key, source.Op),
 		Index:       index,
@@ -62,7 +65,7 @@ func (all masks) row(reviewID string, index int, source occ.ReviewRow) row {
 		Exists:      slices.ContainsFunc(source.Columns, func(c occ.ReviewColumn) bool { return c.Key > 0 && c.Current != nil }),
 	}
 	for _, sourceColumn := range source.Columns {
-		c := all[source.Table].column(reviewID, r, sourceColumn)
+		c := all.tables[source.Table].column(self, r, sourceColumn)
 		differs := c.Writes || c.Moved || c.Conflict
 		switch {
 		case differs || r.CreatedOrDeleted():

@@ -3,11 +3,13 @@ package occreview
 import (
 	"bytes"
 	"encoding/json"
+	"math/big"
 	"reflect"
 	"strings"
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/apijson"
+	"github.com/occkit/occkit/occ/internal/number"
 )
 
 // A value is what a column holds, as the page shows it. It has either a Label or content.
@@ -16,6 +18,10 @@ type value struct {
 	content string // the whole value
 	Text    text   // the content, shortened and marked up
 	Link    string // downloads the content, if Text leaves some out
+
+	isNumber bool
+	// Difference is how far a number is from the one that it replaces, such as "+20".
+	Difference string
 }
 
 const (
@@ -23,8 +29,12 @@ const (
 	labelUnreadable = "cannot be shown"
 )
 
-// maxIndentedBytes limits the size that indenting may give to a JSON document.
-const maxIndentedBytes = 4 << 20
+const (
+	// maxIndentedBytes limits the size that indenting may give to a JSON document.
+	maxIndentedBytes = 4 << 20
+	// maxDifferenceDigits limits the difference that is shown beside a number.
+	maxDifferenceDigits = 40
+)
 
 // value converts a field of a row. Every value of a row reaches the page through here,
 // so that none can get past the mask. The caller sets Text.
@@ -32,6 +42,14 @@ func (m mask) value(c occ.Column, field any) value {
 	if m.hides(c.Name) {
 		return value{Label: labelHidden}
 	}
+	v := valueOfField(c, field)
+	if isDecimalType(c.SQLType) { // which Go often holds in a string
+		v.isNumber = true
+	}
+	return v
+}
+
+func valueOfField(c occ.Column, field any) value {
 	// A string does not go through JSON, which would replace the bytes that are not UTF-8.
 	if s, ok := plainString(field); ok && !c.JSON {
 		return valueOfText(s)
@@ -72,7 +90,8 @@ func valueOfJSON(data json.RawMessage) value {
 	if json.Unmarshal(data, &s) == nil {
 		return valueOfText(s)
 	}
-	return value{content: unescapeHTML.Replace(string(data))}
+	var n json.Number
+	return value{content: unescapeHTML.Replace(string(data)), isNumber: json.Unmarshal(data, &n) == nil}
 }
 
 func valueOfText(s string) value {
@@ -80,6 +99,36 @@ func valueOfText(s string) value {
 		return value{Label: "empty"}
 	}
 	return value{content: s}
+}
+
+func isDecimalType(sqlType string) bool {
+	return strings.HasPrefix(sqlType, "numeric") || strings.HasPrefix(sqlType, "decimal")
+}
+
+// difference spells after minus before with its sign, such as "−12.5". It returns "" if that is
+// zero or too long to help, or unless both are numbers that the page shows.
+func difference(before, after value) string {
+	if !before.isNumber || !after.isNumber {
+		return ""
+	}
+	fraction, ok := number.Difference([]byte(before.content), []byte(after.content))
+	if !ok {
+		return ""
+	}
+	amount, ok := new(big.Rat).SetString(fraction)
+	if !ok || amount.Sign() == 0 {
+		return ""
+	}
+	sign := "+"
+	if amount.Sign() < 0 {
+		sign = "−"
+	}
+	places, _ := amount.FloatPrec() // the difference of two decimals always has an end
+	digits := amount.Abs(amount).FloatString(places)
+	if len(digits) > maxDifferenceDigits {
+		return ""
+	}
+	return sign + digits
 }
 
 // sameAs reports whether two values look the same on the page.

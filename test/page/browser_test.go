@@ -195,12 +195,19 @@ func (b *browser) look(name string) {
 		background := map[string]string{"light": "rgb(245, 246, 248)", "dark": "rgb(16, 19, 24)"}[screen.scheme]
 		b.want("getComputedStyle(document.body).backgroundColor == '" + background + "' // " + name)
 		b.want("document.documentElement.scrollWidth <= innerWidth // " + name)
-		if *screenshots != "" {
-			png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-			b.must(err)
-			b.must(os.WriteFile(filepath.Join(*screenshots, name+"-"+strconv.FormatInt(screen.width, 10)+".png"), png, 0o600))
-		}
+		b.picture(name + "-" + strconv.FormatInt(screen.width, 10))
 	}
+}
+
+// picture saves a picture of the whole page, if the flag asks for that.
+func (b *browser) picture(name string) {
+	b.Helper()
+	if *screenshots == "" {
+		return
+	}
+	png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	b.must(err)
+	b.must(os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o600))
 }
 
 func click(selector string) chromedp.Action[chromedp.Void] {

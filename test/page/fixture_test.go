@@ -78,6 +78,8 @@ func (s *shop) define(spec orderSpec) *occ.Table[Order, int64, DBTX] {
 			return nil
 		}), occ.RequireApproval("refund", func(c occ.Change[Order]) bool {
 			return c.Old != nil && c.New != nil && c.New.Status == "refunded" && c.Old.Status != "refunded"
+		}), occ.RequireApproval("large refund", func(c occ.Change[Order]) bool {
+			return c.Old == nil && c.New.Status == "credit note" && c.New.Total > 500
 		})},
 	})
 	s.must(err)

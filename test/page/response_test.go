@@ -36,7 +36,19 @@ func (s *shop) post(id, form string, header ...string) response {
 // submit posts a form, and follows the redirect as a browser would.
 func (s *shop) submit(id, form string, header ...string) response {
 	s.Helper()
-	posted := s.post(id, form, header...).want(http.StatusSeeOther)
+	return s.follow(s.post(id, form, header...), header...)
+}
+
+// submitBulk is submit for the form of the list.
+func (s *shop) submitBulk(form string, header ...string) response {
+	s.Helper()
+	return s.follow(s.send(http.MethodPost, "?bulk=1", strings.NewReader(form), header...), header...)
+}
+
+// follow takes a redirect, with the cookie that it has set.
+func (s *shop) follow(posted response, header ...string) response {
+	s.Helper()
+	posted.want(http.StatusSeeOther)
 	cookie, _, _ := strings.Cut(posted.Header().Get("Set-Cookie"), ";")
 	return s.send(http.MethodGet, posted.Header().Get("Location"), nil, append(header, "Cookie", cookie)...)
 }
@@ -57,12 +69,22 @@ func (s *shop) refuses(id, form string, phrases ...string) response {
 	return r
 }
 
-var markup = regexp.MustCompile(`(?s)<style>.*?</style>|<[^>]*>`)
+var (
+	markup   = regexp.MustCompile(`<[^>]*>`)
+	inputTag = regexp.MustCompile(`<input [^>]*name="([\w.]+)" value="([^"]*)"`)
+)
 
 // want checks the status, and that a reader would find each phrase.
 func (r response) want(status int, phrases ...string) response {
 	r.Helper()
-	text := strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(r.Body.String(), ""))), " ")
+	if r.Code == status && len(phrases) == 0 {
+		return r
+	}
+	body := r.Body.String()
+	if _, afterStyle, ok := strings.Cut(body, "</style>"); ok {
+		body = afterStyle
+	}
+	text := strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(body, ""))), " ")
 	if r.Code != status {
 		r.Fatalf("status %d, want %d: %.2000s", r.Code, status, text)
 	}
@@ -88,7 +110,7 @@ func (r response) lacks(secrets ...string) response {
 // ticked returns the form that approves the page's review, with every box ticked.
 func (r response) ticked() string {
 	form := url.Values{"action": {"approve"}}
-	for _, m := range regexp.MustCompile(`<input [^>]*name="(\w+)" value="([^"]*)"`).FindAllStringSubmatch(r.Body.String(), -1) {
+	for _, m := range inputTag.FindAllStringSubmatch(r.Body.String(), -1) {
 		form.Add(m[1], html.UnescapeString(m[2]))
 	}
 	return form.Encode()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -66,6 +67,8 @@ func tenantHeader(r *http.Request) (string, error) { return r.Header.Get("Tenant
 
 func operator(r *http.Request) context.Context { return occ.AcrossTenants(r.Context(), "support") }
 
+var randomFlashID = regexp.MustCompile(`flash=\w+`)
+
 func TestNoRouteTakesATenantToAnothersReviews(t *testing.T) {
 	each(t, func(s *shop) { s.takeEveryRoute(byColumn) })
 	for name, separate := range map[string]func(*shop){"row security": byRowSecurity, "schemas": bySchema} {
@@ -119,7 +122,8 @@ func (s *shop) takeEveryRoute(separate func(*shop)) {
 				// Not even the redirect tells another's review from one that does not exist.
 				none := strings.Repeat("0", 32)
 				to := func(id string) string {
-					return strings.Replace(s.post(id, route.form, "Tenant", tenant).Header().Get("Location"), id, "", 1)
+					location := s.post(id, route.form, "Tenant", tenant).Header().Get("Location")
+					return randomFlashID.ReplaceAllString(strings.Replace(location, id, "", 1), "flash")
 				}
 				if to(route.query) != to(none) {
 					got.Errorf("%s is answered with %s, but a missing review with %s", route.form, to(route.query), to(none))
