@@ -244,7 +244,8 @@ func TestTheNoteOfASentBackReviewReachesTheAgentAndTheNextHolder(t *testing.T) {
 		shown := sendBack(s.send("acme", "POST /orders/101/cut", cutAll, "Idempotency-Key: k"))
 		s.want(`"sent_back":`+shown, "acme", "POST /orders/101/cut", cutAll, "Idempotency-Key: k")
 		shown = sendBack(s.send("acme", "orders_cut", cutAllByTool))
-		s.want(`"sent_back":`+shown, "acme", "orders_cut", cutAllByTool)
+		sendBack(s.want(`"sent_back":`+shown, "acme", "orders_cut", cutAllByTool))
+		s.want(`"total_cents":12000`, "acme", "orders_cut", strings.Replace(cutAllByTool, "12000", "0", 1))
 
 		lease := "Occ-Lease: " + member(t, s.want(`"id":101`, "acme", "POST /orders/claim", pending), "lease")
 		held := s.send("acme", "POST /orders/101/cut", cutAll, lease)
