@@ -160,14 +160,19 @@ func TestSQLiteInMemoryIsRefusedUnlessItsConnectionsShareIt(t *testing.T) {
 
 func TestPreparedStatementsStayFewAndAreGivenBack(t *testing.T) {
 	eachDriver(t, func(w *world) {
+		w.open(setup{}) // makes the occ_ tables, since a prepare that fails without them would count as open
 		v := w.open(setup{poolSize: 1})
-		open := func() (n int64) {
-			var name string
-			var prepared, closed int64
-			w.ok(scan(context.Background(), v.pool, "SHOW SESSION STATUS LIKE 'Com_stmt_prepare'", &name, &prepared))
-			w.ok(scan(context.Background(), v.pool, "SHOW SESSION STATUS LIKE 'Com_stmt_close'", &name, &closed))
-			return prepared - closed
+		counter := func(name string) (n int64) {
+			w.ok(scan(context.Background(), v.pool, "SHOW SESSION STATUS LIKE '"+name+"'", &name, &n))
+			return n
 		}
+		// The counters are those of one connection. On a slow machine the sweep at start-up runs
+		// out of time, which costs the connection, and the next one has then deleted nothing.
+		for counter("Com_delete") == 0 {
+			w.ok(v.Close())
+			v = w.open(setup{poolSize: 1})
+		}
+		open := func() int64 { return counter("Com_stmt_prepare") - counter("Com_stmt_close") }
 		for shape := 1; shape < 64; shape++ { // every subset of six columns is a statement
 			w.ok(failed(v.accounts.Update(w.ctx, 1, set(func(a *account) {
 				for bit, change := range []func(){
@@ -183,6 +188,6 @@ func TestPreparedStatementsStayFewAndAreGivenBack(t *testing.T) {
 		w.holds(1, 132, 64)
 		before := open()
 		w.ok(v.Close())
-		w.equal("statements given back, and the prepare that failed before Migrate", []int64{before - open(), open()}, []int64{48, 1})
+		w.equal("the statements that are open before and after Close", []int64{before, open()}, []int64{48, 0})
 	}, "mysql")
 }
