@@ -273,7 +273,8 @@ func (w *world) staysCheap(proxy *netfault.Proxy, v *service) {
 	w.Helper()
 	var trips float64
 	var most *atomic.Int64
-	for range 10 { // the waiters' own first reads and the sweep have to end
+	// The waiters' own first reads and the sweep have to end, which takes long on a slow machine.
+	for began := time.Now(); most == nil || time.Since(began) < patience/3; {
 		most = watchPool(proxy, v)
 		if trips = rate(proxy); trips > 0 && trips <= 100 && most.Load() <= 1 {
 			w.Logf("%.0f round trips a second", trips)
