@@ -59,10 +59,11 @@ type History struct {
 // History returns the writes to a row, which may have been deleted. Unlike
 // [DB.History] it reads the row too, and so shows outside writes since the last entry.
 func (t *Table[Row, Key, DBTX]) History(ctx context.Context, key Key, page Page) (History, error) {
-	s, err := t.db.session(ctx)
+	s, err := t.db.querySession(ctx)
 	if err != nil {
 		return History{}, err
 	}
+	defer s.CloseSavepoint(ctx)
 	return t.db.historyOf(ctx, s, t.def.Ref(key), page)
 }
 
@@ -109,10 +110,11 @@ func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
 		return db.reviewHistory(ctx, q)
 	}
 	empty := History{Entries: []Entry{}}
-	s, err := db.session(ctx)
+	s, err := db.querySession(ctx)
 	if err != nil {
 		return empty, err
 	}
+	defer s.CloseSavepoint(ctx)
 	if t := db.table(q.Table); t != nil {
 		if err := s.RequireTenant(t); err != nil {
 			return empty, err

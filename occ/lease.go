@@ -170,10 +170,11 @@ func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err err
 	if err != nil {
 		return list, err
 	}
-	s, err := db.session(ctx)
+	s, err := db.querySession(ctx)
 	if err != nil {
 		return list, err
 	}
+	defer s.CloseSavepoint(ctx)
 	after, end := s.LeaseNames()
 	if q.Cursor != "" {
 		if after, err = hex.DecodeString(q.Cursor); err != nil || !s.HasLeaseName(after) {

@@ -138,10 +138,11 @@ func (db *DB) visibleReview(ctx context.Context, id string) (s session.Session, 
 	if err != nil || len(rawID) != reviewIDSize {
 		return s, nil, errNoSuchReview
 	}
-	s, err = db.session(ctx)
+	s, err = db.querySession(ctx)
 	if err != nil {
 		return s, nil, err
 	}
+	defer s.CloseSavepoint(ctx)
 	found, err := review.Get(ctx, s, rawID)
 	if err != nil {
 		return s, nil, err

@@ -43,6 +43,7 @@ func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (ReviewList, error) {
 	if search == nil {
 		return ReviewList{}, err
 	}
+	defer search.close()
 	page, next, err := paging.Fill(limit, search.read, search.isVisible)
 	if err != nil {
 		return ReviewList{}, err
@@ -74,6 +75,7 @@ func (db *DB) CountReviews(ctx context.Context, q ReviewQuery) (int, error) {
 	if search == nil {
 		return 0, err
 	}
+	defer search.close()
 
 	limit := cmp.Or(q.Limit, math.MaxInt)
 	count := 0
@@ -104,6 +106,8 @@ func (db *DB) CountReviews(ctx context.Context, q ReviewQuery) (int, error) {
 type reviewSearch struct {
 	read      func(size int) (batch []review.Review, more bool, _ error)
 	isVisible func(*review.Review) (bool, error)
+	// close must be called at the end.
+	close func()
 }
 
 // searchReviews starts a search. It returns nil, and perhaps no error, if no review can match.
@@ -118,10 +122,6 @@ func (db *DB) searchReviews(ctx context.Context, q ReviewQuery) (*reviewSearch, 
 		if err != nil {
 			return nil, errCursor
 		}
-	}
-	s, err := db.session(ctx)
-	if err != nil {
-		return nil, err
 	}
 
 	query := review.Query{
@@ -139,13 +139,19 @@ func (db *DB) searchReviews(ctx context.Context, q ReviewQuery) (*reviewSearch, 
 			return nil, nil
 		}
 	}
+	s, err := db.querySession(ctx)
+	if err != nil {
+		return nil, err
+	}
 	lister, err := review.NewLister(ctx, s, query, after)
 	if err != nil {
+		s.CloseSavepoint(ctx)
 		return nil, err
 	}
 	filter := db.visibility(s)
 	return &reviewSearch{
 		read:      func(size int) ([]review.Review, bool, error) { return lister.Next(ctx, size) },
 		isVisible: func(r *review.Review) (bool, error) { return r.IsVisible(ctx, s, filter) },
+		close:     func() { s.CloseSavepoint(ctx) },
 	}, nil
 }

@@ -54,6 +54,21 @@ func (db *DB) session(ctx context.Context) (session.Session, error) {
 	return db.locate(ctx, s)
 }
 
+// querySession is session for a call whose first statement follows at once. In the caller's
+// transaction, the schema is then asked for with that statement's savepoint. Unless it fails, the
+// caller must defer CloseSavepoint.
+func (db *DB) querySession(ctx context.Context) (session.Session, error) {
+	s, err := db.rowSession(ctx)
+	if err != nil {
+		return s, err
+	}
+	s, err = db.locate(ctx, s.WithSavepoint(new(session.Savepoint)))
+	if err != nil {
+		s.CloseSavepoint(ctx)
+	}
+	return s, err
+}
+
 // locate makes a bare session ready to use the occ_ tables.
 func (db *DB) locate(ctx context.Context, s session.Session) (_ session.Session, err error) {
 	if err := db.checkSchema(ctx, s); err != nil {

@@ -107,6 +107,35 @@ func TestAWriteInACallersTransactionLearnsItsSchemaWithoutARoundTrip(t *testing.
 	}, "pgx")
 }
 
+func TestAReadInACallersTransactionLearnsItsSchemaWithoutARoundTrip(t *testing.T) {
+	each(t, func(w *world) {
+		proxy := netfault.New(w, w.url)
+		v := w.open(setup{url: proxy.URL})
+		tx, end := v.begin(sql.LevelDefault)
+		db := v.WithTx(tx)
+		for name, call := range map[string]func(context.Context) error{
+			"a row's history":    func(ctx context.Context) error { return failed(v.accounts.WithTx(tx).History(ctx, 1, occ.Page{})) },
+			"an actor's history": func(ctx context.Context) error { return failed(db.History(ctx, occ.HistoryQuery{Actor: "agent"})) },
+			"Reviews":            func(ctx context.Context) error { return failed(db.Reviews(ctx, occ.ReviewQuery{})) },
+			"CountReviews":       func(ctx context.Context) error { return failed(db.CountReviews(ctx, occ.ReviewQuery{})) },
+			"Leases":             func(ctx context.Context) error { return failed(db.Leases(ctx, occ.LeaseQuery{})) },
+			"Review": func(ctx context.Context) error {
+				w.is(failed(db.Review(ctx, fmt.Sprintf("%032x", 1))), occ.ErrNotFound)
+				return nil
+			},
+		} {
+			unnamed := w.fewestTrips(proxy, func() error { return call(w.ctx) })
+			named := w.fewestTrips(proxy, func() error { return call(occ.WithTenant(w.ctx, "acme")) })
+			w.equal("the round trips of "+name+" with no tenant", unnamed, named)
+		}
+
+		// This returns before its first query.
+		w.is(failed(db.Leases(w.ctx, occ.LeaseQuery{Page: occ.Page{Cursor: "?"}})), occ.ErrInvalid)
+		w.equal("a savepoint is left", exec(w.ctx, tx, "RELEASE SAVEPOINT occ") == nil, false)
+		w.ok(end(false))
+	}, "pgx")
+}
+
 func TestAWorkInACallersTransactionHasItsSchemasHistoryAndUndoesNoneOfTheCallersStatements(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(setup{})
