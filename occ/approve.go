@@ -45,6 +45,9 @@ type Approval struct {
 // It confirms no overwrite: see [Approval.Overwrite].
 func (r Review) Approval(reviewer string) Approval {
 	a := Approval{Reviewer: reviewer, Version: r.Version, Preview: r.previewToken}
+	if r.Action != "" && a.Preview == "" {
+		a.Preview = preview.None
+	}
 	if r.Op == OpWork && r.Action == "" {
 		for _, of := range r.Rows {
 			a.Versions = append(a.Versions, of.Version)

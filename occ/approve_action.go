@@ -10,7 +10,9 @@ import (
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/preview"
 	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/validity"
 )
 
 // A PreviewChangedError says that an action was not approved, since it would no longer do what its
@@ -58,7 +60,7 @@ func (db *DB) approveAction(ctx context.Context, s session.Session, r *review.Re
 	if err := a.edit(consent.Input); err != nil {
 		return err
 	}
-	shown, err := a.shownIn(ctx, consent.Approval)
+	shown, err := a.shownIn(ctx, s, consent.Approval)
 	if err != nil {
 		return err
 	}
@@ -89,15 +91,19 @@ func (a *heldAction) obstacleError() error {
 }
 
 // shownIn returns the preview that an approval consents to.
-func (a *heldAction) shownIn(ctx context.Context, approval Approval) (*preview.Shown, error) {
+func (a *heldAction) shownIn(ctx context.Context, s session.Session, approval Approval) (*preview.Shown, error) {
 	token := approval.Preview
 	// The one row of a RowAction is all that it reads, so the version of that says which preview was shown.
 	if token == "" && a.def.table != nil && a.edits == nil {
+		now, err := s.Now(ctx)
+		if err != nil {
+			return nil, err
+		}
 		run, err := a.preview(ctx, IfVersion(approval.Version))
 		if err != nil {
 			return nil, err
 		}
-		token = preview.Token(a.request.Secret, a.input, *run)
+		token = preview.Token(a.request.Secret, a.input, *run, now)
 	}
 	shown, ok := preview.Parse(a.request.Secret, a.input, token)
 	if !ok {
@@ -105,4 +111,29 @@ func (a *heldAction) shownIn(ctx context.Context, approval Approval) (*preview.S
 			"call DB.Review, and pass that review's Approval", a.review.ID)
 	}
 	return shown, nil
+}
+
+// checkRowsAreThoseShown refuses an action that would write a row which has taken over the key of the
+// one in its preview. The commit then makes sure that the rows stay the same.
+func (a *approval) checkRowsAreThoseShown(ctx context.Context, s session.Session, changes []row.Change) error {
+	if a == nil || a.shown == nil {
+		return nil
+	}
+	for _, ch := range changes {
+		if !ch.Writes() || !ch.Seen.IsValid() {
+			continue
+		}
+		version, shownAt, wasShown := a.shown.Version(ch.ID)
+		if !wasShown { // which the commit finds too
+			continue
+		}
+		same, err := validity.IsRowThatWasShown(ctx, s, ch.Ref, ch.Seen, version, shownAt)
+		if err != nil {
+			return err
+		}
+		if !same {
+			return errPreviewChanged
+		}
+	}
+	return nil
 }

@@ -15,6 +15,9 @@ import (
 
 // commit commits a decision's changes, and returns what they came to.
 func (c *call) commit(ctx context.Context, d *decision, changes ...row.Change) ([]commit.Result, error) {
+	if err := c.approval.checkRowsAreThoseShown(ctx, c.session, changes); err != nil {
+		return nil, err
+	}
 	u, err := c.unit(ctx, c.author(ctx, d), changes)
 	if err != nil {
 		return nil, err

@@ -143,10 +143,14 @@ func (db *DB) showAction(ctx context.Context, s session.Session, stored *review.
 	}
 
 	var run *preview.Run
+	previewedAt := stored.FirstReadAt()
 	switch {
 	case options.storedBy != nil:
 		run = options.storedBy.held
 	case a.obstacle == "":
+		if previewedAt, err = s.Now(ctx); err != nil {
+			return err
+		}
 		run, err = a.preview(ctx)
 	}
 	if err != nil && !isRefusal(err) {
@@ -158,7 +162,7 @@ func (db *DB) showAction(ctx context.Context, s session.Session, stored *review.
 	if run == nil {
 		return db.showCurrentRows(ctx, s, stored, r)
 	}
-	r.previewToken = preview.Token(a.request.Secret, a.input, *run)
+	r.previewToken = preview.Token(a.request.Secret, a.input, *run, previewedAt)
 	return db.showPreview(ctx, s, run, r)
 }
 

@@ -127,15 +127,12 @@ func (db *DB) findReview(ctx context.Context, id string) (context.Context, sessi
 	return ctx, s, r, nil
 }
 
-// reviewIDSize is the length of a review's id, before that is put in hex.
-const reviewIDSize = 16
-
 var errNoSuchReview = failure.New(ErrNotFound, "there is no review with this id")
 
 // visibleReview returns a review that the caller may see, and the caller's session.
 func (db *DB) visibleReview(ctx context.Context, id string) (s session.Session, _ *review.Review, _ error) {
 	rawID, err := hex.DecodeString(id)
-	if err != nil || len(rawID) != reviewIDSize {
+	if err != nil || len(rawID) != review.IDSize {
 		return s, nil, errNoSuchReview
 	}
 	s, err = db.querySession(ctx)

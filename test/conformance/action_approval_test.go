@@ -96,12 +96,16 @@ func TestOfTwoRefundsThatTheCreditCoversOnceOnlyOneIsApproved(t *testing.T) {
 		w.is(err, errNoCredit)
 		second = w.previewChanged(err)
 		w.equal("the second", []any{second.State, second.Obstacle, second.Refusal, second.Stale, second.Version}, []any{occ.ReviewOpen, occ.ObstacleRefused, errNoCredit, true, 2})
-		w.is(r.Approve(w.ctx, second.ID, second.Approval("ann")), occ.ErrInvalid)
+
+		// What showed a refusal approves nothing, even once the action would pass.
+		w.ok(failed(r.accounts.Update(w.ctx, 1, add(20))))
+		w.equal("the new preview", w.previewChanged(r.Approve(w.ctx, second.ID, second.Approval("ann"))).Obstacle, occ.ReviewObstacle(""))
+		w.ok(failed(r.accounts.Update(w.ctx, 1, add(-20))))
 
 		lowered, err := r.ReviewWith(w.ctx, second.ID, json.RawMessage(`{"Cents": 40}`))
 		w.ok(err)
 		w.ok(r.Approve(w.ctx, second.ID, lowered.Approval("ann")))
-		w.holds(1, 0, 3)
+		w.holds(1, 0, 5)
 	})
 }
 
@@ -127,6 +131,21 @@ func TestAnActionThatWouldNowDoSomethingElseIsNotApproved(t *testing.T) {
 
 		w.ok(r.Approve(w.ctx, id, again.Approval("ann")))
 		w.rows("items WHERE amount = 101", 1)
+	})
+}
+
+func TestAnActionIsNotApprovedOnARowThatHasTakenOverTheKeyOfTheOneShown(t *testing.T) {
+	each(t, func(w *world) {
+		r := w.refunder(setup{})
+		review := r.hold(w.ctx, largeRefund)
+		clerk := w.open(setup{})
+		w.ok(failed(clerk.accounts.Delete(w.ctx, 2, nil)))
+		w.ok(failed(clerk.accounts.Insert(w.ctx, insertClaiming(2, "INSERT INTO accounts (id, name, balance) VALUES (2, 'two', 100)"))))
+
+		again := w.previewChanged(r.Approve(w.ctx, review.ID, review.Approval("ann")))
+		w.holds(1, 100, 1)
+		w.ok(r.Approve(w.ctx, review.ID, again.Approval("ann")))
+		w.holds(1, 40, 2)
 	})
 }
 

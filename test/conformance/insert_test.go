@@ -202,6 +202,46 @@ func TestAnInsertThatReturnsAnotherKeyOrAddsSeveralRowsIsRefused(t *testing.T) {
 	})
 }
 
+func TestAnInsertThatReturnsTheKeyOfAnEarlierOneInItsWorkIsRefused(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(setup{})
+		w.is(failed(v.Work(w.ctx, func(_ context.Context, work *occ.Work) error {
+			first := v.accounts.In(work).Insert(insertBySelect("first"))
+			v.accounts.In(work).Insert(func(ctx context.Context, tx any) (int64, error) {
+				return first.ID, failed(insertBySelect("second")(ctx, tx))
+			})
+			return nil
+		})), occ.ErrDuplicate)
+		w.rows("accounts", 3)
+	})
+}
+
+func TestTheRulesOfAGuardSeeWhatATriggerDidWhicheverNewRowNamesItFirst(t *testing.T) {
+	each(t, func(w *world) {
+		const debit = "UPDATE accounts SET balance = balance - NEW.amount WHERE id = 3"
+		w.alter(dialects{
+			postgres: plpgsql("AFTER INSERT ON items", debit+"; RETURN NULL"),
+			mysql:    []string{"CREATE TRIGGER t AFTER INSERT ON items FOR EACH ROW " + debit},
+			sqlite:   []string{"CREATE TRIGGER t AFTER INSERT ON items BEGIN " + debit + "; END"},
+		})
+		var v *service
+		v = w.open(setup{
+			accounts: occ.TableConfig[account]{Rules: []occ.Rule[account]{solvent, occ.Guarded("of three",
+				func(account) occ.Ref { return v.accounts.Ref(3) },
+				func(context.Context, any, occ.Change[account]) error { return nil })}},
+			items: occ.TableConfig[item]{Rules: []occ.Rule[item]{occ.Guarded("of three",
+				func(item) occ.Ref { return v.accounts.Ref(3) },
+				func(context.Context, any, occ.Change[item]) error { return nil })}},
+		})
+		w.is(failed(v.Work(w.ctx, func(_ context.Context, work *occ.Work) error {
+			v.accounts.In(work).Insert(insertClaiming(7, "INSERT INTO accounts (id, name) VALUES (7, 'seven')"))
+			v.items.In(work).Insert(newItem(1, "too dear", 101))
+			return nil
+		})), occ.ErrViolation)
+		w.holds(3, 100, 1)
+	})
+}
+
 func TestAWorkCanDeleteARowAndInsertItsKeyAgain(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(setup{})

@@ -34,6 +34,7 @@ func (x *transaction) touchGuards(t *session.Txn) error {
 		return err
 	}
 	guarded := x.findGuards()
+	x.noteLateGuards(guarded)
 	if err := x.pendingRestart(); err != nil || len(guarded) == 0 {
 		return err
 	}
@@ -62,41 +63,54 @@ func (x *transaction) touchGuards(t *session.Txn) error {
 	return x.touchGuards(t)
 }
 
-// findGuards returns the guards of the written rows that have not been dealt with yet. It notes each
-// that was not known when the locks were taken, for the next transaction to lock in the right order.
+// findGuards pairs each written row with those of its guards that the transaction has yet to touch.
 func (x *transaction) findGuards() (guarded []guardedRow) {
-	known := map[row.ID]bool{}
-	for _, guard := range x.known.guards {
-		known[guard.ID] = true
-	}
-	for _, r := range x.results {
-		if r.Op == row.Insert { // nobody else can have it, or wait for it
-			known[r.ID] = true
-		}
-	}
 	for _, r := range x.results {
 		if !r.SubjectToRules() {
 			continue
 		}
 		for _, guard := range r.Table.Guards(r.Seen, r.Stored) {
-			if x.guardsDone[guard.ID] {
-				continue
-			}
-			guarded = append(guarded, guardedRow{guard: guard, row: r.Ref})
-			if known[guard.ID] || x.locks[guard.ID] != nil {
-				continue
-			}
-			// It is too late for the order of the locks. If that ends in a deadlock, the next
-			// transaction locks it in its place.
-			known[guard.ID] = true
-			x.known.guards = append(x.known.guards, guard)
-			triggerMayHaveWrittenGuard := r.Table.Catalog.HasTriggers && guard.ID != r.ID
-			if triggerMayHaveWrittenGuard && len(guard.Table.Rules) > 0 {
-				x.pending = lateGuard
+			if !x.guardsDone[guard.ID] {
+				guarded = append(guarded, guardedRow{guard: guard, row: r.Ref})
 			}
 		}
 	}
 	return guarded
+}
+
+// noteLateGuards deals with the guards that were not known when the locks were taken, such as those of
+// new rows. They are now locked out of order. In case that ends in a deadlock, it notes them for the
+// next transaction to lock with the others.
+//
+// A trigger of the guarded row may also have written such a guard already. The guard's own rules would
+// then never see it from before that write, so the transaction has to restart.
+func (x *transaction) noteLateGuards(guarded []guardedRow) {
+	inTime := map[row.ID]bool{}
+	for _, guard := range x.known.guards {
+		inTime[guard.ID] = true
+	}
+	for _, r := range x.results {
+		if r.Op == row.Insert { // no other transaction can have its lock, or wait for it
+			inTime[r.ID] = true
+		}
+	}
+
+	noted := map[row.ID]bool{}
+	for _, g := range guarded {
+		guard, held := g.guard, x.locks[g.guard.ID]
+		if inTime[guard.ID] || held != nil && held.how.Lock == driver.Exclusive {
+			continue
+		}
+		if !noted[guard.ID] {
+			noted[guard.ID] = true
+			x.known.guards = append(x.known.guards, guard)
+		}
+		guardsItself := guard.ID == g.row.ID
+		wasReadBeforeWrites := held != nil || guardsItself
+		if !wasReadBeforeWrites && g.row.Table.Catalog.HasTriggers && len(guard.Table.Rules) > 0 {
+			x.pending = lateGuard
+		}
+	}
 }
 
 // writtenRows returns the rows whose version the transaction has raised.

@@ -41,7 +41,7 @@ func (x *transaction) insert(t *session.Txn, n int) error {
 		}
 	}
 
-	insertion := x.newInsertion(t, table)
+	insertion := x.newInsertion(t, table) // which the dialect fills in as the function's statements pass
 	key, err := x.runUsersCode(t, r, insertion)
 	if insertion.SavepointSet {
 		x.noteSavepoint(n)
@@ -52,7 +52,8 @@ func (x *transaction) insert(t *session.Txn, n int) error {
 	r.Ref = table.Ref(key)
 	r.keyIsSerial = insertion.Serial && !insertion.KeyGiven
 
-	// On a table that ignores conflicts, an INSERT may show the key of a row that was there before.
+	// On a table that ignores conflicts, as by SQLite's ON CONFLICT IGNORE, an INSERT may
+	// show the key of a row that was there before.
 	statementShowedKey := !table.Catalog.IgnoresConflicts && r.HasKey(insertion.NewKey)
 	passedProbe := probing && !earlierKeyTaken
 	switch {
@@ -60,12 +61,12 @@ func (x *transaction) insert(t *session.Txn, n int) error {
 		return failure.Invalid("the function of an insert added %d rows to %s, of which the rules would judge only one: "+
 			"use one Insert for each row, in a Work", insertion.Rows, table.Name)
 	case statementShowedKey: // so the key is proven
-	case earlierKeyTaken && earlier.key.ID == r.ID: // twice, it has returned the key of a row that exists without it
+	case earlierKeyTaken && earlier.key.ID == r.ID: // it has twice returned the key of a row that the rollback did not remove
 		return errNotInserted(r.Ref)
-	case passedProbe && insertion.Rows < earlier.rows: // it has inserted nothing this time, so a rival has made the row meanwhile
+	case passedProbe && insertion.Rows < earlier.rows: // it has inserted nothing this time, so another transaction has made the row
 		return errNotInserted(r.Ref)
 	case passedProbe: // the last run's row went with the rollback, so the function does return its own row's key
-	default: // it needs a probe: this is the first run, or a rival has taken the key that the last one gave up
+	default: // it needs a probe: this is the first run, or another transaction has taken the key since the rollback
 		x.known.noteUnproven(n, insertRun{key: r.Ref, rows: insertion.Rows})
 		x.pending = unprovenInsert
 	}
@@ -105,6 +106,23 @@ func (x *transaction) probeLaterInserts(t *session.Txn) error {
 		if err := x.writeFrom(t, from.first); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkInsertsAreDistinct refuses two inserts that have returned one key. A probe cannot tell that one
+// of them has returned the other's, since the rollback removes that row too.
+func (x *transaction) checkInsertsAreDistinct() error {
+	inserted := map[row.ID]bool{}
+	for n := range x.results {
+		r := &x.results[n]
+		if r.Op != row.Insert {
+			continue
+		}
+		if inserted[r.ID] {
+			return errNotInserted(r.Ref)
+		}
+		inserted[r.ID] = true
 	}
 	return nil
 }

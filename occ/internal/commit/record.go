@@ -148,15 +148,16 @@ func (x *transaction) countGuardedWrites() (count int) {
 }
 
 // markTouch notes whether a write is also a touch of its row as a guard, and whether that stands for
-// a write to another row than itself. The transaction has so many writes under a guarded rule.
+// a write to another row than itself. GuardedWrites is from countGuardedWrites.
 func (x *transaction) markTouch(r *Result, guardedWrites int) {
+	otherGuardedWrites := guardedWrites
 	if isGuardedWrite(r) {
-		guardedWrites--
+		otherGuardedWrites--
 	}
 	askedFor := r.Touches || r.Op == row.Touch
 	isGuard := x.guardsDone[r.ID]
 	r.Touches = askedFor || isGuard
-	r.GuardsOthers = askedFor || isGuard && guardedWrites > 0
+	r.GuardsOthers = askedFor || isGuard && otherGuardedWrites > 0
 }
 
 func (x *transaction) isAudited(r *Result) bool {

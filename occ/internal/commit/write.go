@@ -21,10 +21,11 @@ func (x *transaction) writeRows(t *session.Txn) error {
 		return err
 	}
 	loneInsert := len(x.results) == 1 && x.results[0].Op == row.Insert // which has read its row
-	if !loneInsert {
-		x.readBack(t)
+	if loneInsert {
+		return nil
 	}
-	return nil
+	x.readBack(t)
+	return x.checkInsertsAreDistinct()
 }
 
 // writeFrom makes the changes from one of them on.

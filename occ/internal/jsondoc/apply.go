@@ -107,6 +107,9 @@ func (m *merger) value(stored, base, ours *node) {
 		m.array(stored, base, ours)
 	case arrays: // the type adds or drops elements as it reads, so they cannot be paired
 		m.suspect(stored, base)
+		if m.codec != nil && dropsScalar(stored, base) {
+			m.ambiguous = true
+		}
 		m.write(ours.text)
 	default:
 		m.moves.removed(stored, base)
@@ -114,6 +117,19 @@ func (m *merger) value(stored, base, ours *node) {
 		m.write(ours.text)
 	}
 	m.write(stored.after)
+}
+
+// dropsScalar reports whether a stored array has a string, a number or a boolean that its Go type has
+// left out of base, as [2]int does with a third.
+func dropsScalar(stored, base *node) bool {
+	if len(stored.children) < len(base.children) {
+		return false
+	}
+	kept := indexByValue(base.children)
+	return slices.ContainsFunc(stored.children, func(element *node) bool {
+		isScalar := !element.is('{') && !element.is('[') && !element.is('n')
+		return isScalar && kept[element.id] == nil
+	})
 }
 
 // object writes a stored object with the change from base to ours. The stored members keep their order,
@@ -158,7 +174,8 @@ func (m *merger) object(stored, base, ours *node) {
 // fieldNames returns the name that base and ours have for each member of a stored object.
 // It differs from the stored name where a struct's field is spelled in another letter case.
 func fieldNames(stored, base, ours *node) []string {
-	spellings := map[string]string{} // the first name for each folded one
+	// Later assignments win, so each folded name ends up with its first spelling in base, or else in ours.
+	spellings := map[string]string{}
 	for _, side := range []*node{ours, base} {
 		if side == nil {
 			continue
@@ -176,7 +193,9 @@ func fieldNames(stored, base, ours *node) []string {
 			continue
 		}
 		field, found := spellings[fold(member.name)]
-		if found && (was[field] != nil || member.zero()) {
+		// The type has read the member into that field if base has the field, or has omitted it for being zero.
+		wasReadAsField := was[field] != nil || member.zero()
+		if found && wasReadAsField {
 			names[i] = field
 		}
 	}

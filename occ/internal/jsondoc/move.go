@@ -37,7 +37,7 @@ func (m *moves) removed(stored, base *node) {
 	if base.identifier() != nil {
 		return
 	}
-	for storedChild, baseChild := range stored.childrenBeside(base) {
+	for storedChild, baseChild := range stored.pairChildren(base) {
 		m.removed(storedChild, baseChild)
 	}
 }
@@ -105,7 +105,7 @@ func indexEndpoints(endpoints []endpoint) endpointIndex {
 // count only if they are siblings: elsewhere one edit often gives the value that another left,
 // as when the counters of two elements both rise.
 func (index endpointIndex) hasOtherEnd(e endpoint) bool {
-	value := e.object.id
+	value := e.object.id // which stands for its whole content, unlike the member "id" below
 	if e.inPlace {
 		return index.notInPlace[value] || index.inPlace[valueUnder{e.stored.parent, value}]
 	}

@@ -73,10 +73,10 @@ func (n *node) identifier() *node {
 	return nil
 }
 
-// childrenBeside yields each child of a value with its counterpart in another, or with nil.
-// That is the element at the same index, or the member of the same name: in another letter
-// case, if there is none in the same.
-func (n *node) childrenBeside(other *node) iter.Seq2[*node, *node] {
+// pairChildren yields each child of a value with its counterpart in another value, which may be nil.
+// The counterpart is the element at the same index, or the member of the same name, or else nil. Like
+// encoding/json, it prefers the exact name, and otherwise ignores letter case.
+func (n *node) pairChildren(other *node) iter.Seq2[*node, *node] {
 	return func(yield func(child, counterpart *node) bool) {
 		exact := other.members()
 		folded := map[string]*node{}
@@ -115,7 +115,7 @@ func yieldDifferences(a, b *node, yield func(a, b *node) bool) (more bool) {
 	if !yield(a, b) {
 		return false
 	}
-	for child, counterpart := range a.childrenBeside(b) {
+	for child, counterpart := range a.pairChildren(b) {
 		if !yieldDifferences(child, counterpart, yield) {
 			return false
 		}

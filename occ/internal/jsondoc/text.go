@@ -23,9 +23,13 @@ func Text(v reflect.Value) (text []byte, typed bool, err error) {
 	return text, Decodes(v.Type()), nil
 }
 
-// Merge is [Apply] for a column's addressable values: current is stored as the driver read
-// it, and a decision has changed base to ours. It returns [ErrAmbiguous] rather than lose or
-// misplace what their type does not keep.
+// Merge returns the text to store in a JSON column, once a caller has changed the column's Go value from
+// base to ours. Stored is the column's text now, and current is that text decoded, which differs from
+// base if another writer has come between. All three values must be addressable.
+//
+// It is [Apply] for a Go type that may know only a part of the document, and returns [ErrAmbiguous]
+// rather than lose or misplace the rest. If the type could not read the merged text, as one that
+// encrypts cannot, the result is the whole document as the type writes it.
 func Merge(stored []byte, current, base, ours reflect.Value) ([]byte, error) {
 	currentText, typed, err1 := Text(current)
 	baseText, _, err2 := Text(base)
@@ -42,15 +46,19 @@ func Merge(stored []byte, current, base, ours reflect.Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	own := ourText // the document that the type would write by itself
+	// This is what the type would write by itself: the caller's change, on top of any other writer's.
+	unmerged := ourText
 	if !govalue.Same(current, base) {
-		own, err = Apply(currentText, baseText, ourText)
+		unmerged, err = Apply(currentText, baseText, ourText)
 		if err != nil {
 			return nil, err
 		}
 	}
-	if misreads(current.Type(), merged, own) {
-		return own, m.codec.checkRewrite(stored, currentText)
+	if misreads(current.Type(), merged, unmerged) {
+		if err := m.codec.checkRewrite(stored, currentText); err != nil {
+			return nil, err
+		}
+		return unmerged, nil
 	}
 	if m.ambiguous {
 		return nil, ErrAmbiguous
@@ -124,9 +132,9 @@ func Restore(stored, written []byte, t reflect.Type) ([]byte, error) {
 		return nil, nil
 	}
 	m := merger{codec: codecOf(t)}
-	base, unreadable := m.codec.rewrite(stored)
-	whole, unmergeable := m.apply(stored, base, written)
-	if unreadable != nil || unmergeable != nil {
+	base, readErr := m.codec.rewrite(stored)
+	whole, mergeErr := m.apply(stored, base, written)
+	if readErr != nil || mergeErr != nil {
 		return nil, nil //nolint:nilerr // the column holds no document of this type, so there is none to restore
 	}
 	if written != nil && misreads(t, whole, written) {
@@ -136,7 +144,7 @@ func Restore(stored, written []byte, t reflect.Type) ([]byte, error) {
 		return nil, ErrAmbiguous
 	}
 	var p parser
-	if p.parse(written).covers(p.parse(whole)) {
+	if p.parse(written).covers(p.parse(whole)) { // nothing was lost
 		return nil, nil
 	}
 	return whole, nil

@@ -26,6 +26,7 @@ type team struct {
 	Former  []person          `json:"former,omitempty"`
 	Roles   map[string]person `json:"roles,omitempty"`
 	Pair    [2]person         `json:"pair,omitzero"`
+	Scores  [2]int            `json:"scores,omitzero"`
 	Since   time.Time         `json:"since,omitzero"`
 	Ignored string            `json:"-"`
 }
@@ -141,6 +142,7 @@ func TestWhatATypeDoesNotKeepStaysWithItsOwnerOrTheChangeIsRefused(t *testing.T)
 			func(d *team) { d.People[0].Boss.Score++; d.People[1].Boss.Score++ },
 			`{"people":[{"id":1,"boss":{"score":2,"u":1}},{"id":2,"boss":{"score":3,"u":2}}]}`,
 		},
+		"the type cuts an array": {`{"scores":[1,2,3]}`, func(d *team) { d.Scores[0] = 9 }, ambiguous},
 		"the type pads an array": {`{"pair":[` + ann + `]}`, func(d *team) { d.Pair[1].Name = "Bob" }, ambiguous},
 
 		"a member is edited":       {`{"lead":` + ann + `}`, func(d *team) { d.Lead.Score = 1 }, `{"lead":{"name":"Ann","u":1,"score":1}}`},

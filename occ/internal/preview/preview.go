@@ -49,11 +49,20 @@ type Shown struct {
 	token  token
 }
 
-// Token returns the token of a run on some input. Secret is that of the run's review.
-func Token(secret, input []byte, run Run) string {
+// None is the token of a review that has no preview to show. It matches no run.
+var None = token{}.encode()
+
+// Token returns the token of a run on some input. Secret is that of the run's review, and at is when the
+// run began, in microseconds by the database's clock.
+func Token(secret, input []byte, run Run, at int64) string {
 	h := hasher{secret: secret, input: input}
 	values := valuesOf(run, input)
-	t := token{Gates: run.Gates, Reads: h.reads(run)}
+	t := token{Gates: run.Gates, Reads: h.reads(run), Versions: map[string]int64{}, At: at}
+	for _, r := range run.Rows {
+		if r.Op != row.Read && r.Before.IsValid() {
+			t.Versions[h.rowName(r.ID)] = r.Table.Version(r.Before)
+		}
+	}
 	for index, v := range values {
 		if v.relative != "" {
 			t.Alternatives = append(t.Alternatives, alternative{Index: index, Exact: h.short(v.exact), Relative: h.short(v.relative)})
@@ -67,6 +76,13 @@ func Token(secret, input []byte, run Run) string {
 func Parse(secret, input []byte, text string) (_ *Shown, ok bool) {
 	t, ok := decodeToken(text)
 	return &Shown{hasher: hasher{secret: secret, input: input}, token: t}, ok
+}
+
+// Version returns the version at which the preview showed a write to a row, and when the preview began.
+// Only the audit log can tell whether a later version is of the same row, so Matches does not.
+func (s *Shown) Version(id row.ID) (version, at int64, wasShown bool) {
+	version, wasShown = s.token.Versions[s.hasher.rowName(id)]
+	return version, s.token.At, wasShown
 }
 
 // Matches reports whether a run may be committed on the strength of the preview.

@@ -73,7 +73,7 @@ func doc(text string) ledger { return ledger{Doc: json.RawMessage(text)} }
 
 func matches(t *testing.T, shown, second preview.Run) bool {
 	t.Helper()
-	parsed, ok := preview.Parse(secret, input, preview.Token(secret, input, shown))
+	parsed, ok := preview.Parse(secret, input, preview.Token(secret, input, shown, 0))
 	if !ok {
 		t.Fatal("a token does not parse")
 	}
@@ -130,7 +130,7 @@ func TestASecondRunMatchesOnlyIfItDoesWhatTheFirstShowed(t *testing.T) {
 
 func TestATokenFitsOnlyItsOwnReviewAndInput(t *testing.T) {
 	debit := run(update(1, ledger{Cents: 1000}, ledger{Cents: 200}))
-	token := preview.Token(secret, input, debit)
+	token := preview.Token(secret, input, debit, 0)
 	for name, other := range map[string][2][]byte{"secret": {[]byte("another"), input}, "input": {secret, []byte(`{"Payee":"bob"}`)}} {
 		if shown, _ := preview.Parse(other[0], other[1], token); shown.Matches(debit) {
 			t.Errorf("it matches with another %s", name)
@@ -144,7 +144,7 @@ func TestATokenFitsOnlyItsOwnReviewAndInput(t *testing.T) {
 }
 
 func TestATokenWhoseAlternativesHaveBeenAlteredMatchesNothingThatHasMoved(t *testing.T) {
-	text, _ := base64.RawURLEncoding.DecodeString(preview.Token(secret, input, run(update(1, ledger{Cents: 1000}, ledger{Cents: 200}))))
+	text, _ := base64.RawURLEncoding.DecodeString(preview.Token(secret, input, run(update(1, ledger{Cents: 1000}, ledger{Cents: 200})), 0))
 	for _, index := range []string{`"i":-1`, `"i":99`} {
 		altered := strings.Replace(string(text), `"i":2`, index, 1)
 		if altered == string(text) {

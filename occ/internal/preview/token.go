@@ -22,6 +22,10 @@ type token struct {
 	// Writes is a hash of the values that it wrote. Of those in Alternatives, it has only the names.
 	Writes       []byte        `json:"w"`
 	Alternatives []alternative `json:"a,omitempty"`
+	// Versions has the version of each existing row that it wrote, by a hash of the row's name.
+	Versions map[string]int64 `json:"v,omitempty"`
+	// At is when the preview began.
+	At int64 `json:"t,omitempty"`
 }
 
 // An alternative is a value that may match in either of its two forms.
@@ -70,6 +74,10 @@ func (h hasher) short(text string) []byte {
 	mac := hmac.New(sha256.New, h.secret)
 	write(mac, text)
 	return mac.Sum(nil)[:shortHashSize]
+}
+
+func (h hasher) rowName(id row.ID) string {
+	return base64.RawURLEncoding.EncodeToString(h.short(fmt.Sprintf("row %q %q", id.Table.Name, id.Text)))
 }
 
 // writes returns the hash of a run's values, less what the alternatives leave open.

@@ -60,3 +60,12 @@ func (r *Review) Input(ctx context.Context, s session.Session) (json.RawMessage,
 	}
 	return request.Input, nil
 }
+
+// FirstReadAt returns when the review's agent read the first of its rows, by the database's clock.
+func (r *Review) FirstReadAt() int64 {
+	var age int64
+	for _, of := range r.Rows {
+		age = max(age, of.Age)
+	}
+	return r.CreatedAt - age
+}

@@ -68,6 +68,21 @@ func checkReviewed(ctx context.Context, log *session.Session, ch *row.Change, cu
 	return answer, nil
 }
 
+// IsRowThatWasShown reports whether a row is known to be the one that had its key and some version in
+// a preview, and not a new one. ShownAt is when that preview began, in microseconds by the database's clock.
+func IsRowThatWasShown(ctx context.Context, log session.Session, ref row.Ref, current reflect.Value, version, shownAt int64) (bool, error) {
+	t := ref.Table
+	versionsNeverRepeat := t.Catalog.Versioning.Problem == ""
+	if version == t.Version(current) && versionsNeverRepeat {
+		return true, nil
+	}
+	span := auditlog.NewSpan(log.Owning(t, current), ref, version, t.Version(current))
+	// The preview has had the row locked, so nobody was replacing it then.
+	shown := time.UnixMicro(shownAt)
+	identity, err := reviewedIdentity(ctx, span, &row.Change{ReadAt: shown, WrittenAfter: shown})
+	return identity == auditlog.SameRow, err
+}
+
 // reviewedIdentity says whether the row at the end of a span is the one that the decision saw.
 func reviewedIdentity(ctx context.Context, span *auditlog.Span, ch *row.Change) (auditlog.Identity, error) {
 	reading := auditlog.Reading{Began: ch.ReadAt.UnixMicro()}
