@@ -42,6 +42,8 @@ var chromium = sync.OnceValues(func() (context.Context, error) {
 		}
 		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 			chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+			// The browser's own address bar is a web page too, and would take a quarter of the tests' CPU time.
+			chromedp.Flag("disable-features", "Translate,BlinkGenPropertyTrees,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI"),
 			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 		for _, name := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync"} {
 			options = append(options, chromedp.Flag(name, true))
@@ -61,6 +63,8 @@ func TestMain(m *testing.M) {
 	quit()
 }
 
+// browse returns the one tab that the tests share, since a new one costs a process. So no two
+// tests that browse may run at once.
 func browse(t *testing.T, hide ...string) *browser {
 	ctx, err := chromium()
 	switch {
@@ -87,7 +91,8 @@ func browse(t *testing.T, hide ...string) *browser {
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	b.base = server.URL
-	return b.tab()
+	b.do(chromedp.EmulateViewport(800, 600))
+	return b
 }
 
 // tab opens another tab.
