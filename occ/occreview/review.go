@@ -54,7 +54,8 @@ type inputSection struct {
 // CanApprove reports whether the page offers approval.
 func (p reviewPage) CanApprove() bool {
 	hasUnfitEdit := p.Input != nil && p.Input.HasUnfit
-	return p.Obstacle == nil && !p.Unreadable && !p.Own && !hasUnfitEdit
+	isRuledOut := p.Obstacle != nil || p.Unreadable || p.Own
+	return !isRuledOut && !hasUnfitEdit
 }
 
 // showReview draws a review as it is now, with the feedback on the reviewer's last form.
