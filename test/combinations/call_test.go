@@ -31,7 +31,7 @@ type call struct {
 }
 
 func (r *run) newCall(step model.Step) *call {
-	return &call{run: r, step: step, db: r.db, table: r.tables[step.Action.Table]}
+	return &call{run: r, step: step, db: r.db, table: r.tables[step.Operation.Table]}
 }
 
 // call sends a step, and has the model judge it together with the calls that queued behind it.
@@ -58,7 +58,7 @@ func (r *run) call(ctx context.Context, step model.Step) {
 func (c *call) outcome() model.Outcome {
 	outcome := outcomeOf(c.err)
 	outcome.Decision = c.decision
-	returnsStoredRow := !c.step.IsWork() && c.step.Action.Form != model.Delete
+	returnsStoredRow := !c.step.IsWork() && c.step.Operation.Form != model.Delete
 	switch {
 	case c.err != nil:
 	case c.result.Replayed:
@@ -115,7 +115,7 @@ func (c *call) options(ctx context.Context) []occ.Option {
 		options = append(options, occ.Idempotent(fmt.Sprint("key-", c.step.Label), c.step.Request()))
 	}
 	if with.Has(model.DependsOn) && !c.step.IsWork() {
-		options = append(options, occ.DependsOn(c.step.Action.DependsOn()...))
+		options = append(options, occ.DependsOn(c.step.Operation.DependsOn()...))
 	}
 	if with.Has(model.Lock) {
 		options = append(options, occ.Lock(10*time.Second))
@@ -142,7 +142,7 @@ func (c *call) write(ctx context.Context) (err error) {
 	options := c.options(ctx)
 	c.pause(model.BeforeCall)
 
-	switch form := c.step.Action.Form; {
+	switch form := c.step.Operation.Form; {
 	case c.step.IsWork():
 		var result occ.WorkResult
 		result, err = c.db.Work(ctx, c.decideInWork, options...)
@@ -175,7 +175,7 @@ func (c *call) decideOnRow(ctx context.Context, row *model.Row) error {
 }
 
 func (c *call) decideInWork(ctx context.Context, w *occ.Work) error {
-	rows := c.run.tables[c.step.Action.Table].In(w) // a work joins a transaction as a whole
+	rows := c.run.tables[c.step.Operation.Table].In(w) // a work joins a transaction as a whole
 	given := map[model.Ref]*model.Row{}
 	var readErr error
 	err := c.decide(ctx, func(ref model.Ref) *model.Row {
@@ -187,7 +187,7 @@ func (c *call) decideInWork(ctx context.Context, w *occ.Work) error {
 			return nil
 		}
 		if c.step.With.Has(model.DependsOn) {
-			rows.DependsOn(row, c.step.Action.DependsOn()...)
+			rows.DependsOn(row, c.step.Operation.DependsOn()...)
 		}
 		given[ref] = row
 		return row

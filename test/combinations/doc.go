@@ -45,7 +45,7 @@
 // Covering a pair is not trying all of its interleavings. A fault that needs four features and one
 // order of steps may show in one script of several hundred, so make a long run after a change to
 // how decisions are validated or records are shown. A seed means the same script only as long as
-// the features, the actions and the way of drawing stay as they are.
+// the features, the operations and the way of drawing stay as they are.
 //
 // # Adding a feature
 //
@@ -54,5 +54,5 @@
 //
 //   - A setting goes into service_test.go.
 //   - An option of a call goes into the list in model/option.go, and into call_test.go.
-//   - A new decision goes into model/action.go, and serves both.
+//   - A new decision goes into model/operation.go, and serves both.
 package combinations

@@ -164,7 +164,7 @@ func (r *run) checkError(step model.Step, err error) {
 
 	// A transaction may find a row in its snapshot that has since been deleted. A reviewer may
 	// be an operator, whose keys say nothing of the schema.
-	if step.With.Has(model.WithTx) || step.Action.Form == model.Approve {
+	if step.With.Has(model.WithTx) || step.Operation.Form == model.Approve {
 		return
 	}
 	id, err := strconv.ParseInt(conflict.Key, 10, 64)

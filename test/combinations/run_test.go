@@ -84,7 +84,7 @@ func (r *run) step(ctx context.Context, step model.Step) {
 	ctx = r.contextOf(ctx, step)
 	r.used |= step.Uses()
 
-	switch form := step.Action.Form; {
+	switch form := step.Operation.Form; {
 	case form == model.Inspect:
 		r.inspect(ctx, step)
 		return
@@ -106,10 +106,10 @@ func (r *run) step(ctx context.Context, step model.Step) {
 // claim holds a lease on a row while the step's other steps run. The holder's own are fenced by it.
 func (r *run) claim(ctx context.Context, step model.Step) {
 	candidates := func(ctx context.Context, tx dbtx, _ int) ([]int64, error) {
-		return query(ctx, tx, fmt.Sprintf("SELECT id FROM %s WHERE id = %d", step.Action.Table, step.ID), oneColumn[int64])
+		return query(ctx, tx, fmt.Sprintf("SELECT id FROM %s WHERE id = %d", step.Operation.Table, step.ID), oneColumn[int64])
 	}
 	claimed := false
-	err := r.tables[step.Action.Table].Claim(ctx, candidates, func(leased context.Context, row model.Row) error {
+	err := r.tables[step.Operation.Table].Claim(ctx, candidates, func(leased context.Context, row model.Row) error {
 		claimed = true
 		release, fault := r.state.AcceptClaim(step, model.Outcome{Result: model.Done, Stored: withoutVersion(row)})
 		defer release()
@@ -141,7 +141,7 @@ func (r *run) settleReview(ctx context.Context, step model.Step) {
 	id := ids[min(int(step.N), len(ids)-1)]
 	const reviewer = "reviewer" // nobody may approve their own write
 
-	if step.Action.Form == model.Reject {
+	if step.Operation.Form == model.Reject {
 		err := r.db.Reject(ctx, id, reviewer, "no")
 		r.stopAt(step, r.state.AcceptRejection(step, id, outcomeOf(err)))
 		return

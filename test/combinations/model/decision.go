@@ -12,7 +12,7 @@ type Source struct {
 	SumOfItems func(account Ref) int64
 }
 
-// A Decision is one run of an action's function: what it read, and what it wants written.
+// A Decision is one run of an operation's function: what it read, and what it wants written.
 type Decision struct {
 	Changes []*Change
 	// Saw spells out every value that the decision depends on. Two runs that saw the same
@@ -43,13 +43,13 @@ type Change struct {
 // Decide runs a step's decision. It does not change the state.
 func (s *State) Decide(step Step, source Source) *Decision {
 	d := &Decision{state: s, step: step, source: source}
-	step.Action.decide(d, step)
+	step.Operation.decide(d, step)
 	return d
 }
 
-// get returns a row of the action's table for the decision to change, or nil if there is none.
+// get returns a row of the operation's table for the decision to change, or nil if there is none.
 func (d *Decision) get(id int64) *Row {
-	ref := d.state.Ref(d.step.Caller, d.step.Action.Table, id)
+	ref := d.state.Ref(d.step.Caller, d.step.Operation.Table, id)
 	// The counts of writes are taken first, since the source may pause after its read.
 	seen := d.state.rows[ref]
 	guardSeen := d.state.rows[guardOf(ref, seen.Row)]
@@ -86,13 +86,13 @@ func (d *Decision) insert(row Row) {
 	row.Tenant = owner.Tenant
 	row.Owner = owner.User
 
-	ref := d.state.Ref(d.step.Caller, d.step.Action.Table, row.ID)
+	ref := d.state.Ref(d.step.Caller, d.step.Operation.Table, row.ID)
 	d.Changes = append(d.Changes, &Change{Ref: ref, Row: row, Inserts: true})
 }
 
 // dependencies returns the fields that must hold still, in each row, for the decision to stand.
 func (d *Decision) dependencies() []field {
-	uses := d.step.Action.uses
+	uses := d.step.Operation.uses
 	if d.step.With.Has(DependsOn) {
 		return uses
 	}
@@ -105,8 +105,8 @@ func (d *Decision) dependencies() []field {
 	return fields
 }
 
-// DependsOn returns the names that the action gives to DependsOn.
-func (a *Action) DependsOn() []string {
+// DependsOn returns the names that the operation gives to DependsOn.
+func (a *Operation) DependsOn() []string {
 	var names []string
 	for _, f := range a.uses {
 		names = append(names, fieldNames[f])

@@ -17,7 +17,7 @@ type drawer struct {
 	features Features
 	// Each script dwells on one topic, and gives one caller besides Alice a large part. Faults that
 	// need several such steps in a row are then likely in some scripts, rather than rare in all.
-	theme  *Action
+	theme  *Operation
 	second Caller
 
 	// state is a rough guess at the rows after the steps so far, and lastResult at how the last ends.
@@ -40,7 +40,7 @@ func Draw(seed uint64, allowed Features) Script {
 	}
 	d.features = (d.features & allowed).consistent()
 	d.state = NewState(d.features)
-	d.theme = d.action(nil)
+	d.theme = d.operation(nil)
 	d.second = pick(d, bob, carol)
 	if d.features.Has(Operators) && d.chance(80) {
 		d.second = operator
@@ -89,7 +89,7 @@ func (d *drawer) episode() []Step {
 
 // sequel draws what usually comes next: somebody takes over the key of a deleted row.
 func (d *drawer) sequel(step Step, depth int) []Step {
-	if step.Action != closeAccount || !d.chance(85) {
+	if step.Operation != closeAccount || !d.chance(85) {
 		return nil
 	}
 	reopen := d.newStep(openAccount, pick(d, alice, alice, bob, carol))
@@ -115,7 +115,7 @@ func (d *drawer) rivals(of Step, count, depth int) []Step {
 // rival draws a call that, as a rule, is somebody else's and writes or touches another call's row.
 func (d *drawer) rival(of Step, depth int) Step {
 	for {
-		step := d.newStep(d.action(of.Action), d.caller())
+		step := d.newStep(d.operation(of.Operation), d.caller())
 		isOthers := step.Caller != of.Caller || d.chance(40)
 		isRival := isOthers && d.disturbs(step, of)
 		if isRival || d.chance(4) {
@@ -126,11 +126,11 @@ func (d *drawer) rival(of Step, depth int) Step {
 }
 
 func (d *drawer) disturbs(step, other Step) bool {
-	if step.Action.decide == nil {
-		return step.Action == other.Action // two claims
+	if step.Operation.decide == nil {
+		return step.Operation == other.Operation // two claims
 	}
 	_, after := d.state.runAlone(step)
-	ref := d.state.Ref(other.Caller, other.Action.Table, other.ID)
+	ref := d.state.Ref(other.Caller, other.Operation.Table, other.ID)
 	return after != nil && after.rows[ref] != d.state.rows[ref]
 }
 
@@ -146,13 +146,13 @@ func (d *drawer) again(step Step) Step {
 	return step
 }
 
-// action draws an action, more often than not on the topic of another.
-func (d *drawer) action(like *Action) *Action {
+// operation draws an operation, more often than not on the topic of another.
+func (d *drawer) operation(like *Operation) *Operation {
 	onTopic := like != nil && d.chance(60)
 	for {
-		action := pick(d, actions...)
-		if d.features.Has(action.needs) && (!onTopic || action.topic == like.topic) {
-			return action
+		operation := pick(d, operations...)
+		if d.features.Has(operation.needs) && (!onTopic || operation.topic == like.topic) {
+			return operation
 		}
 	}
 }
@@ -168,19 +168,19 @@ func (d *drawer) caller() Caller {
 }
 
 // newStep draws a step's arguments. Most steps are about the same few rows, so that they meet.
-func (d *drawer) newStep(action *Action, caller Caller) Step {
+func (d *drawer) newStep(operation *Operation, caller Caller) Step {
 	d.labels++
-	step := Step{Label: d.labels, Caller: caller, Action: action, N: pick[int64](d, 10, 20, 30, 40, 50, 60)}
+	step := Step{Label: d.labels, Caller: caller, Operation: operation, N: pick[int64](d, 10, 20, 30, 40, 50, 60)}
 	account := pick[int64](d, 1, 1, 1, 1, 1, 1, 1, 1, 2, 3)
 	switch {
-	case action == addItem:
+	case operation == addItem:
 		step.ID, step.Other = pick[int64](d, 2, 3, 4, 5), account
-	case action.Table == Items:
+	case operation.Table == Items:
 		step.ID = pick[int64](d, 1, 1, 2)
-	case action.Table == Accounts:
+	case operation.Table == Accounts:
 		step.ID = account
 		step.Other = pick(d, slices.DeleteFunc([]int64{1, 1, 2, 2, 3}, func(id int64) bool { return id == account })...)
-		if action.Form == Work && d.chance(40) {
+		if operation.Form == Work && d.chance(40) {
 			step.ID, step.Other = step.Other, step.ID
 		}
 	default:
@@ -193,7 +193,7 @@ func (d *drawer) newStep(action *Action, caller Caller) Step {
 // would get nowhere, such as those for a row that is not there.
 func (d *drawer) step() Step {
 	for {
-		step := d.newStep(d.action(d.theme), d.caller())
+		step := d.newStep(d.operation(d.theme), d.caller())
 		if d.getsSomewhere(step) || d.chance(20) {
 			return d.elaborate(step, 0)
 		}
@@ -202,11 +202,11 @@ func (d *drawer) step() Step {
 }
 
 func (d *drawer) getsSomewhere(step Step) bool {
-	if step.Action.decide == nil {
+	if step.Operation.decide == nil {
 		return true
 	}
 	outcome, after := d.state.runAlone(step)
-	return after != nil || outcome.Result == Held || step.Action == compare
+	return after != nil || outcome.Result == Held || step.Operation == compare
 }
 
 // foresee moves the drawer's state on by a step.
@@ -215,7 +215,7 @@ func (d *drawer) foresee(step Step) {
 	switch {
 	case step.With.Has(PlainSQL):
 		d.state.RunPlainSQL(step)
-	case step.Action.decide != nil:
+	case step.Operation.decide != nil:
 		outcome, after := d.state.runAlone(step)
 		d.lastResult = outcome.Result
 		if after != nil {
@@ -226,8 +226,8 @@ func (d *drawer) foresee(step Step) {
 
 // elaborate draws a step's options, and the steps that interrupt it.
 func (d *drawer) elaborate(step Step, depth int) Step {
-	action := step.Action
-	step.With = d.options(action, depth)
+	operation := step.Operation
+	step.With = d.options(operation, depth)
 	step.RollBack = d.chance(20)
 	if step.With.HasAny(Keys | Once) {
 		d.keyed = append(d.keyed, step)
@@ -235,14 +235,14 @@ func (d *drawer) elaborate(step Step, depth int) Step {
 
 	pauses := step.pauses()
 	percent := 65 / (1 + 2*depth) // a call inside another is seldom interrupted in its turn
-	if step.With.HasAny(OneAttempt|IfVersion) || action == claim {
+	if step.With.HasAny(OneAttempt|IfVersion) || operation == claim {
 		percent = 85 // little else tells these from a plain call
 	}
 	canPause := len(pauses) > 0 && depth < maxDepth
 	if canPause && d.chance(percent) {
 		step.Pause = pick(d, pauses...)
 		step.Meanwhile = d.rivals(step, pick(d, 1, 1, 2), depth+1)
-		if action == claim {
+		if operation == claim {
 			step.Meanwhile = append(step.Meanwhile, d.newStep(inspect, d.caller()))
 		}
 	}

@@ -19,7 +19,7 @@ type lease struct {
 // AcceptClaim checks whether a claim should have got its row. If it did, the lease is held until
 // release is called.
 func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Fault) {
-	ref := s.Ref(step.Caller, step.Action.Table, step.ID)
+	ref := s.Ref(step.Caller, step.Operation.Table, step.ID)
 	row, found := s.sourceFor(step.Caller).Get(ref)
 	about := subject{ref, row}
 	k := leaseKey{s.tenantOfRecord(step.Caller, about), ref}

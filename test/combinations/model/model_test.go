@@ -38,14 +38,14 @@ func TestASeedAlwaysGivesTheSameScript(t *testing.T) {
 
 func TestShrinkingKeepsOnlyWhatAFailureNeeds(t *testing.T) {
 	script := Script{Features: TenantColumn | Operators | Keys | DependsOn, Steps: []Step{
-		{Label: 1, Caller: bob, Action: heartbeat, ID: 1},
-		{Label: 2, Caller: alice, Action: deposit, ID: 1, N: 10, Meanwhile: []Step{
-			{Label: 3, Caller: operator, Action: withdraw, ID: 1, N: 20, With: Keys | DependsOn},
+		{Label: 1, Caller: bob, Operation: heartbeat, ID: 1},
+		{Label: 2, Caller: alice, Operation: deposit, ID: 1, N: 10, Meanwhile: []Step{
+			{Label: 3, Caller: operator, Operation: withdraw, ID: 1, N: 20, With: Keys | DependsOn},
 		}},
 	}}
 	var hasKeyedWithdrawal func(Step) bool
 	hasKeyedWithdrawal = func(s Step) bool {
-		return s.Action == withdraw && s.With.Has(Keys) || slices.ContainsFunc(s.Meanwhile, hasKeyedWithdrawal)
+		return s.Operation == withdraw && s.With.Has(Keys) || slices.ContainsFunc(s.Meanwhile, hasKeyedWithdrawal)
 	}
 
 	got := Shrink(script, func(s Script) bool { return slices.ContainsFunc(s.Steps, hasKeyedWithdrawal) })
@@ -66,9 +66,9 @@ func TestAnInterruptedCallMayRefuseOnOldValuesButNotWriteOnThem(t *testing.T) {
 		{amount: openingAmount - 10, result: Done, accepted: false},
 	} {
 		start := NewState(NoTenant)
-		step := Step{Label: 1, Caller: alice, Action: withdraw, ID: 1, N: test.amount}
+		step := Step{Label: 1, Caller: alice, Operation: withdraw, ID: 1, N: test.amount}
 		decision := start.Decide(step, start.sourceFor(alice))
-		_, now := start.runAlone(Step{Label: 2, Caller: bob, Action: deposit, ID: 1, N: 50})
+		_, now := start.runAlone(Step{Label: 2, Caller: bob, Operation: deposit, ID: 1, N: 50})
 
 		fault := now.Accept(Call{Step: step, Got: Outcome{Result: test.result, Decision: decision}, Moments: []*State{start}})
 

@@ -36,21 +36,21 @@ var options = []option{
 }
 
 // options draws the options of a call.
-func (d *drawer) options(action *Action, depth int) Features {
+func (d *drawer) options(operation *Operation, depth int) Features {
 	possible := d.features
-	if action.Table == Items {
+	if operation.Table == Items {
 		possible &^= PlainSQL | Turns // plain SQL would not touch the guard
 	}
-	if action.uses == nil {
+	if operation.uses == nil {
 		possible &^= DependsOn
 	}
-	if depth > 0 || action == heartbeat {
+	if depth > 0 || operation == heartbeat {
 		possible &^= Turns // neither waits in the row's queue
 	}
 
 	var with Features
 	for _, o := range options {
-		fits := possible.Has(o.is) && slices.Contains(o.forms, action.Form) && !with.HasAny(o.excludes)
+		fits := possible.Has(o.is) && slices.Contains(o.forms, operation.Form) && !with.HasAny(o.excludes)
 		if fits && d.chance(o.percent) {
 			with |= o.is
 		}
@@ -60,9 +60,9 @@ func (d *drawer) options(action *Action, depth int) Features {
 
 // pauses returns the places where a call on a table can be interrupted.
 func (s Step) pauses() []Pause {
-	form := s.Action.Form
+	form := s.Operation.Form
 	switch {
-	case s.With.HasAny(PlainSQL | Lock), s.Action.Table == "":
+	case s.With.HasAny(PlainSQL | Lock), s.Operation.Table == "":
 		return nil
 	case s.With.Has(WithTx) && form == Insert:
 		return []Pause{BeforeCall}
@@ -70,7 +70,7 @@ func (s Step) pauses() []Pause {
 		return nil
 	case s.With.HasAny(WithTx | IfVersion):
 		return []Pause{BeforeCall, AfterDeciding}
-	case form == Work || s.Action == sumItems:
+	case form == Work || s.Operation == sumItems:
 		return []Pause{AfterFirstRead, AfterDeciding}
 	default:
 		return []Pause{AfterDeciding}

@@ -35,9 +35,9 @@ func (c Caller) IsOperator() bool {
 // A Step is one call, with the steps that interrupt it.
 type Step struct {
 	// Label numbers the request. A request that is sent again keeps its label.
-	Label  int
-	Caller Caller
-	Action *Action
+	Label     int
+	Caller    Caller
+	Operation *Operation
 	// With holds the options of the call, such as [DependsOn] or [WithTx].
 	With Features
 
@@ -75,12 +75,12 @@ func (p Pause) String() string {
 
 // IsWork reports whether the step goes through DB.Work.
 func (s Step) IsWork() bool {
-	return s.With.Has(Works) || s.Action.Form == Work
+	return s.With.Has(Works) || s.Operation.Form == Work
 }
 
 // Uses returns the features that the step itself puts to use.
 func (s Step) Uses() Features {
-	used := s.With | s.Action.needs
+	used := s.With | s.Operation.needs
 	if s.Caller.IsOperator() {
 		used |= Operators
 	}
@@ -93,7 +93,7 @@ func (s Step) Request() string {
 		"$id", fmt.Sprint(s.ID),
 		"$other", fmt.Sprint(s.Other),
 		"$n", fmt.Sprint(s.N),
-	).Replace(s.Action.text)
+	).Replace(s.Operation.text)
 }
 
 // String returns the step's line in a script.

@@ -275,7 +275,7 @@ func (s *State) mayBeUnsupported(step Step) bool {
 		return true
 	}
 	// In the caller's transaction, only its history tells whether a guard has moved.
-	return step.Action.Table == Items && step.With.Has(WithTx) && s.Features.Has(NoAudit)
+	return step.Operation.Table == Items && step.With.Has(WithTx) && s.Features.Has(NoAudit)
 }
 
 func matches(got, want Outcome) bool {
@@ -296,7 +296,7 @@ func (s *State) acceptConflict(call Call) *Fault {
 	case step.With.Has(WithTx):
 		hasCause = len(step.Meanwhile) > 0 // any write can outdate a snapshot
 	case step.With.Has(IfVersion):
-		ref := s.Ref(step.Caller, step.Action.Table, step.ID)
+		ref := s.Ref(step.Caller, step.Operation.Table, step.ID)
 		hasCause = s.rows[ref] != call.Moments[0].rows[ref]
 	case step.With.Has(OneAttempt):
 		hasCause = got.Decision != nil && s.stalenessOf(got.Decision) != fresh

@@ -98,7 +98,7 @@ func fit(steps []Step, features Features) []Step {
 	for _, step := range steps {
 		step = step.without(^features)
 		// An operator has no schema to look in, and so can only review.
-		lacksSchema := features.Has(Schemas) && step.Caller.IsOperator() && step.Action.Table != ""
+		lacksSchema := features.Has(Schemas) && step.Caller.IsOperator() && step.Operation.Table != ""
 		if features.Has(step.Uses()) && !lacksSchema {
 			step.Meanwhile = fit(step.Meanwhile, features)
 			step.Queue = fit(step.Queue, features)

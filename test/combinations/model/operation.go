@@ -2,7 +2,7 @@ package model
 
 import "fmt"
 
-// A Form is the call of occkit that an action makes.
+// A Form is the call of occkit that an operation makes.
 type Form int
 
 // The forms. With the option [Works], the first three go through DB.Work instead.
@@ -17,14 +17,14 @@ const (
 	Inspect
 )
 
-// An Action is something that a service does.
-type Action struct {
+// An Operation is something that a service does.
+type Operation struct {
 	Form  Form
 	Table string
 
 	text  string
 	needs Features
-	// topic groups the actions that are likely to disturb each other.
+	// topic groups the operations that are likely to disturb each other.
 	topic string
 	// uses holds all that the decision reads or assigns in a row. It is what DependsOn names.
 	uses []field
@@ -33,14 +33,14 @@ type Action struct {
 }
 
 var (
-	deposit = &Action{
+	deposit = &Operation{
 		text: "deposits $n in account $id", Table: Accounts, topic: "money", uses: []field{amount},
 		decide: change(func(d *Decision, s Step, account *Row) {
 			account.Amount += s.N
 			d.paidIn = s.N
 		}),
 	}
-	withdraw = &Action{
+	withdraw = &Operation{
 		text: "withdraws $n from account $id", Table: Accounts, topic: "money", uses: []field{amount},
 		decide: change(func(d *Decision, s Step, account *Row) {
 			d.Refused = account.Amount < s.N
@@ -48,13 +48,13 @@ var (
 			d.paidIn = -s.N
 		}),
 	}
-	annotate = &Action{
+	annotate = &Operation{
 		text: "notes the amount of account $id", Table: Accounts, topic: "money", uses: []field{amount, note},
 		decide: change(func(_ *Decision, s Step, account *Row) {
 			account.Note = fmt.Sprintf("%s saw %d in step %d", s.Caller.User, account.Amount, s.Label)
 		}),
 	}
-	transfer = &Action{
+	transfer = &Operation{
 		text: "moves $n from account $id to account $other", Form: Work, Table: Accounts, needs: Works,
 		topic: "money", uses: []field{amount},
 		decide: func(d *Decision, s Step) {
@@ -67,7 +67,7 @@ var (
 			to.Amount += s.N
 		},
 	}
-	compare = &Action{
+	compare = &Operation{
 		text: "reads accounts $id and $other", Form: Work, Table: Accounts, needs: Works,
 		topic: "money", uses: []field{amount},
 		decide: func(d *Decision, s Step) {
@@ -75,20 +75,20 @@ var (
 			d.get(s.Other)
 		},
 	}
-	heartbeat = &Action{
+	heartbeat = &Operation{
 		text: "sets the beat of account $id", Table: Accounts, topic: "beat", uses: []field{beat},
 		decide: change(func(_ *Decision, _ Step, account *Row) {
 			account.Beat++
 		}),
 	}
-	editSummary = &Action{
+	editSummary = &Operation{
 		text: "edits doc/summary of account $id", Table: Accounts, needs: Documents,
 		topic: "document", uses: []field{summary},
 		decide: change(func(_ *Decision, s Step, account *Row) {
 			account.Doc.Summary += fmt.Sprint(s.Caller.User, s.Label)
 		}),
 	}
-	editNotes = &Action{
+	editNotes = &Operation{
 		text: "edits doc/notes of account $id", Table: Accounts, needs: Documents,
 		topic: "document", uses: []field{notes},
 		decide: change(func(_ *Decision, s Step, account *Row) {
@@ -96,38 +96,38 @@ var (
 		}),
 	}
 	// sumItems relies on the whole account as the guard of its items, so it never has DependsOn.
-	sumItems = &Action{
+	sumItems = &Operation{
 		text: "sets the total of account $id to the sum of its items", Table: Accounts, needs: Guards, topic: "items",
 		decide: change(func(d *Decision, s Step, account *Row) {
 			account.Total = d.sumOfItems(s.ID)
 		}),
 	}
-	addItem = &Action{
+	addItem = &Operation{
 		text: "inserts item $id of $n under account $other", Form: Insert, Table: Items, needs: Guards, topic: "items",
 		decide: func(d *Decision, s Step) {
 			d.insert(Row{ID: s.ID, Parent: s.Other, Amount: s.N})
 		},
 	}
-	raiseItem = &Action{
+	raiseItem = &Operation{
 		text: "raises item $id by $n", Table: Items, needs: Guards, topic: "items", uses: []field{amount},
 		decide: change(func(_ *Decision, s Step, item *Row) {
 			item.Amount += s.N
 		}),
 	}
-	removeItem = &Action{
+	removeItem = &Operation{
 		text: "deletes item $id", Form: Delete, Table: Items, needs: Guards, topic: "items",
 		decide: change(func(d *Decision, _ Step, _ *Row) {
 			d.Changes[0].Deletes = true
 		}),
 	}
-	closeAccount = &Action{
+	closeAccount = &Operation{
 		text: "deletes account $id", Form: Delete, Table: Accounts, needs: Recreation, topic: "keys",
 		decide: change(func(d *Decision, _ Step, account *Row) {
 			d.Changes[0].Deletes = true
 			d.paidIn = -account.Amount
 		}),
 	}
-	openAccount = &Action{
+	openAccount = &Operation{
 		text: "inserts account $id", Form: Insert, Table: Accounts, needs: Recreation, topic: "keys",
 		decide: func(d *Decision, s Step) {
 			d.insert(Row{ID: s.ID, Amount: openingAmount})
@@ -135,14 +135,14 @@ var (
 		},
 	}
 
-	claim   = &Action{text: "claims account $id", Form: Claim, Table: Accounts, needs: Claims, topic: "claims"}
-	approve = &Action{text: "approves the review $n before the newest", Form: Approve, needs: Gates}
-	reject  = &Action{text: "rejects the review $n before the newest", Form: Reject, needs: Gates}
-	inspect = &Action{text: "reads all rows, history, reviews and leases", Form: Inspect}
+	claim   = &Operation{text: "claims account $id", Form: Claim, Table: Accounts, needs: Claims, topic: "claims"}
+	approve = &Operation{text: "approves the review $n before the newest", Form: Approve, needs: Gates}
+	reject  = &Operation{text: "rejects the review $n before the newest", Form: Reject, needs: Gates}
+	inspect = &Operation{text: "reads all rows, history, reviews and leases", Form: Inspect}
 )
 
-// actions holds those that are drawn at random. One that is listed twice is drawn twice as often.
-var actions = []*Action{
+// operations holds those that are drawn at random. One that is listed twice is drawn twice as often.
+var operations = []*Operation{
 	deposit, withdraw, withdraw, annotate, transfer, transfer, compare, heartbeat, heartbeat,
 	editSummary, editNotes, sumItems, sumItems, sumItems, addItem, addItem, raiseItem, removeItem,
 	closeAccount, closeAccount, openAccount, claim, approve, reject, inspect,
