@@ -23,6 +23,8 @@ type call struct {
 	id    int
 	tx    any // in the mode WithTx
 	reply history.Reply
+	// read holds the accounts that the last decision of a unit of work was given, by slot.
+	read map[int]*account
 }
 
 // A callersError comes from the client's own code or SQL, of which occ promises nothing.
@@ -46,6 +48,7 @@ func (s *service) do(ctx context.Context, id int, r history.Request) history.Rep
 	ctx = occ.WithActor(occ.WithTenant(ctx, r.Tenant), actor)
 
 	c := &call{service: s, Request: r, id: id, reply: history.Reply{Outcome: history.OK}}
+	ctx = context.WithValue(ctx, callKey{}, c)
 	run := c.run
 	switch {
 	case r.Kind.Plain():
@@ -74,6 +77,9 @@ func (s *service) do(ctx context.Context, id int, r history.Request) history.Rep
 const actorPrefix = "agent-"
 
 func outcomeOf(err error) history.Outcome {
+	if _, ok := errors.AsType[*occ.PreviewChangedError](err); ok { // which may match a refusal too
+		return history.Conflict
+	}
 	if own, ok := errors.AsType[callersError](err); ok {
 		return own.outcome
 	}
@@ -115,6 +121,8 @@ func (c *call) run(ctx context.Context) error {
 		j, err := c.jobs.Wait(ctx, p.id(), func(j job) bool { return j.Beat > c.Amount })
 		c.reply.Seen = map[int]history.Row{c.Slot: jobRow(j)}
 		return err
+	case c.Action:
+		return c.runRowAction(ctx)
 	case p.isJob():
 		return runOnRow(ctx, c, c.jobs, p.id(), jobRow, setJob)
 	case p.isHold():
@@ -164,7 +172,7 @@ func (c *call) decide(ctx context.Context, seen map[int]history.Row) (b history.
 		b[slot] = row
 	}
 	time.Sleep(c.Think)
-	if c.Ruleless && c.Gated() {
+	if c.Half || c.Ruleless && c.Gated() {
 		occ.AskForApproval(ctx, "it is large")
 	}
 	if err = c.judge(b); !c.Decide(&b) {
@@ -219,34 +227,56 @@ func runOnRow[Row, Key any](
 	return err
 }
 
-func (c *call) work(ctx context.Context) error {
-	db := c.db
+func (c *call) work(ctx context.Context) (err error) {
+	db, transfer := c.db, c.transfer
 	if c.tx != nil {
-		db = db.WithTx(c.tx)
+		db, transfer = db.WithTx(c.tx), transfer.WithTx(c.tx)
 	}
-	var rows map[int]*account
-	result, err := db.Work(ctx, func(ctx context.Context, w *occ.Work) error {
-		rows = map[int]*account{}
-		seen := map[int]history.Row{}
-		for _, slot := range c.Reads() {
-			a, err := c.accounts.In(w).Get(ctx, place{c.Bank, slot}.id())
-			if c.Kind == history.Survey && errors.Is(err, occ.ErrNotFound) {
-				a = new(account)
-			} else if err != nil {
-				return err
-			}
-			rows[slot], seen[slot] = a, accountRow(*a)
-		}
-		b, err := c.decide(ctx, seen)
-		for slot, a := range rows {
-			setAccount(a, b[slot])
-		}
+	var result occ.WorkResult
+	if c.Action {
+		result, err = transfer.Run(ctx, input{c.Amount}, c.options()...)
+	} else {
+		result, err = db.Work(ctx, c.decideInWork, c.options()...)
+	}
+	if err != nil || c.Kind != history.Transfer {
 		return err
-	}, c.options()...)
+	}
+
 	if result.Replayed {
-		c.reply = history.Reply{Outcome: history.Replayed}
-	} else if err == nil && c.Kind == history.Transfer {
-		c.reply.Stored = map[int]history.Row{c.Slot: accountRow(*rows[c.Slot]), c.To: accountRow(*rows[c.To])}
+		c.reply = history.Reply{Outcome: history.Replayed, EditedTo: editedTo(result.Edited)}
+	} else {
+		c.reply.Stored = map[int]history.Row{c.Slot: accountRow(*c.read[c.Slot]), c.To: accountRow(*c.read[c.To])}
+	}
+	c.reply.Listed = map[int]int64{}
+	for _, row := range result.Rows {
+		c.reply.Listed[slotOf(c.Bank, row.Table, row.Key)] = row.Version
+	}
+	return nil
+}
+
+func (c *call) decideInWork(ctx context.Context, w *occ.Work) error {
+	c.read = map[int]*account{}
+	seen := map[int]history.Row{}
+	for _, slot := range c.Reads() {
+		a, err := c.accounts.In(w).Get(ctx, place{c.Bank, slot}.id())
+		if c.Kind == history.Survey && errors.Is(err, occ.ErrNotFound) {
+			a = new(account)
+		} else if err != nil {
+			return err
+		}
+		c.read[slot] = a
+		seen[slot] = accountRow(*a)
+	}
+
+	b, err := c.decide(ctx, seen)
+	for slot, a := range c.read {
+		setAccount(a, b[slot])
+	}
+	if c.Receipt != 0 {
+		receipt := place{c.Bank, c.Receipt}
+		c.holds.In(w).Insert(func(ctx context.Context, tx any) (holdKey, error) {
+			return receipt.holdKey(), execOn(ctx, tx, "INSERT"+receipt.into(b[c.Receipt].Balance))
+		})
 	}
 	return err
 }

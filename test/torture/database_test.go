@@ -77,6 +77,7 @@ func (r *run) createBanks(n int) {
 		dbtest.Exec(r, r.db, script.Guards...)
 	}
 	dbtest.Exec(r, r.db, fmt.Sprintf(jobsCap[r.engine], history.JobLimit), "CREATE TABLE outbox (message VARCHAR(400) NOT NULL)",
+		"CREATE TABLE closings (review VARCHAR(32) NOT NULL, state VARCHAR(20) NOT NULL)",
 		fmt.Sprintf("INSERT INTO accounts (id, name, balance) VALUES (0, '%s', 0)", takenName))
 	for bank := range n {
 		for slot, balance := range map[int]int64{0: 100, 1: 100, 2: 100, history.Spare: 0, history.FirstHold: 30, history.Job: 180} {
@@ -150,6 +151,10 @@ func (r *run) readOutcome() {
 	var state string
 	r.Reviews = map[string]string{}
 	r.each("SELECT id, state FROM occ_reviews", func() { r.Reviews[hex.EncodeToString(data)] = state }, &data, &state)
+
+	var id string
+	r.Closings = map[string][]string{}
+	r.each("SELECT review, state FROM closings", func() { r.Closings[id] = append(r.Closings[id], state) }, &id, &state)
 }
 
 // each calls fn after it has scanned each row of a query.

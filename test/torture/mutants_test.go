@@ -114,6 +114,26 @@ var mutants = []mutant{
 		breaks: []history.Property{history.Linearizable, history.Money},
 	},
 	{
+		name:   "approval that does not compare with its preview",
+		edits:  []edit{{"occ/internal/commit/rules.go", "return !x.Shown.Matches(", "return false && !x.Shown.Matches("}},
+		breaks: []history.Property{history.Previews},
+	},
+	{
+		name:   "approval that does not close its review",
+		edits:  []edit{{"occ/internal/review/request.go", "u.Fences = append(u.Fences, commit.Fence{Query: r.Closing(", "_ = append(u.Fences, commit.Fence{Query: r.Closing("}},
+		breaks: []history.Property{history.Reviews},
+	},
+	{
+		name:   "approval with no close effect",
+		edits:  []edit{{"occ/approve.go", "u.BeforeCommit = a.onClose", ""}},
+		breaks: []history.Property{history.Closings},
+	},
+	{
+		name:   "a replay that forgets an edit",
+		edits:  []edit{{"occ/internal/commit/receipt.go", "receipt.Reviewer, receipt.Edits = x.Author.Reviewer, x.Author.Edits", ""}},
+		breaks: []history.Property{history.Keys},
+	},
+	{
 		name:   "no fence of a lease",
 		edits:  []edit{{"occ/internal/claims/fence.go", "u.Fences = append(u.Fences, h.Fences()...)", ""}},
 		breaks: []history.Property{history.Leases},

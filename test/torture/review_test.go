@@ -21,6 +21,9 @@ func (c *call) settle(ctx context.Context) error {
 	if c.Kind == history.Reject {
 		return c.db.Reject(ctx, c.Review, reviewer, "no")
 	}
+	if c.Action {
+		return c.approveAction(ctx, reviewer)
+	}
 	review, err := c.db.Review(ctx, c.Review)
 	if err != nil {
 		return err

@@ -43,6 +43,7 @@ type service struct {
 	accounts *occ.Table[account, int64, any]
 	holds    *occ.Table[hold, holdKey, any]
 	jobs     *occ.Table[job, int64, any]
+	actions
 	profile
 
 	engine dburl.Engine
@@ -82,9 +83,10 @@ func openService(ctx context.Context, p profile) (_ *service, err error) {
 		}
 	}()
 	config := occ.Config{
-		OnReview: func(context.Context, occ.Review) {},
-		MaxWait:  150 * time.Millisecond, // or each killed client would stop the run for a lease
-		Logger:   slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		OnReview:      func(context.Context, occ.Review) {},
+		OnReviewClose: occ.EffectOnClose(recordClosing),
+		MaxWait:       150 * time.Millisecond, // or each killed client would stop the run for a lease
+		Logger:        slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
 	if p.Driver == "pgxpool" {
 		err = s.connectPgx(ctx, config)
@@ -97,6 +99,9 @@ func openService(ctx context.Context, p profile) (_ *service, err error) {
 	}
 	if err == nil {
 		err = s.define(ctx)
+	}
+	if err == nil {
+		err = s.defineActions()
 	}
 	return s, err
 }
@@ -220,6 +225,10 @@ func withinLimit(ctx context.Context, tx any, c occ.Change[hold]) (err error) {
 		err = errors.New("the holds would be over their limit")
 	}
 	return err
+}
+
+func recordClosing(ctx context.Context, tx any, review occ.Review) error {
+	return execOn(ctx, tx, fmt.Sprintf("INSERT INTO closings (review, state) VALUES ('%s', '%s')", review.ID, review.State))
 }
 
 func execOn(ctx context.Context, tx any, query string) (err error) {

@@ -66,8 +66,12 @@ func way(call history.Call) string {
 	switch {
 	case call.Kind.Plain():
 		return "plain SQL"
+	case call.Review != "" && call.Action:
+		return "approval of an action"
 	case call.Review != "":
 		return "approval"
+	case call.Action:
+		return "action"
 	case call.IfVersion != 0:
 		return "IfVersion"
 	case call.Kind == history.Transfer, call.Kind == history.Create, call.Kind == history.Delete,

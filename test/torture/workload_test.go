@@ -79,6 +79,7 @@ func (w *workload) crowd() (requests []history.Request) {
 		if slot == history.Job {
 			r.Kind, r.To = pick(w, history.Add, history.Add, history.Add, history.Beat, history.Edit), w.IntN(2)
 		}
+		r.Action = slot != history.Job && w.chance(30)
 		if w.chance(5) {
 			r.Timeout = time.Duration(1 + w.Int64N(int64(25*time.Millisecond)))
 		}
@@ -157,10 +158,36 @@ func (w *workload) invent() history.Request {
 	if r.Slot == history.Spare {
 		r.Amount = 0
 	}
+	if w.chance(50) {
+		w.makeAction(&r)
+	}
 	if !r.Kind.Looks() && !r.Kind.Plain() {
 		w.addOptions(&r)
 	}
 	return r
+}
+
+// makeAction turns a request that moves money between accounts into an action. Many are large
+// enough to be held.
+func (w *workload) makeAction(r *history.Request) {
+	isTransfer := r.Kind == history.Transfer
+	isAdd := r.Kind == history.Add && r.Slot < history.Spare
+	if !isTransfer && !isAdd {
+		return
+	}
+	r.Action = true
+	if !isTransfer {
+		return
+	}
+	switch w.IntN(4) {
+	case 0:
+		r.Half = true
+	case 1, 2:
+		r.Receipt = history.FirstHold + w.IntN(history.Job-history.FirstHold)
+	}
+	if w.chance(40) {
+		r.Amount = history.GateLimit + 1 + w.Int64N(10)
+	}
 }
 
 func (w *workload) addOptions(r *history.Request) {
@@ -175,6 +202,9 @@ func (w *workload) addOptions(r *history.Request) {
 	}
 	if r.Mode = pick(w, modes...); r.Kind == history.Label && w.chance(50) {
 		r.Mode, r.Attempts = history.NoTurn, 1
+	}
+	if r.Action && r.Kind == history.Add && r.Mode == history.WithTx { // which a RowAction lacks
+		r.Mode = ""
 	}
 	if w.galera && (r.Mode == history.Lock || r.Mode == history.WithTx) { // which are refused there
 		r.Mode = ""
@@ -195,6 +225,35 @@ func (w *workload) addOptions(r *history.Request) {
 	}
 }
 
+// callReviewers has a request's review settled, or left open.
+func (w *workload) callReviewers(r history.Request, review string) {
+	verdict := r
+	verdict.Review, verdict.IfVersion = review, 0
+	if !r.Action || r.Mode != history.DependsOn { // an action may run again with its DependsOn
+		verdict.Mode = ""
+	}
+	if w.chance(5) {
+		foreign := verdict
+		foreign.Tenant = stranger(r)
+		w.followUp = append(w.followUp, foreign)
+	}
+	for range pick(w, 0, 1, 1, 2) { // two reviewers may race
+		if w.chance(15) || r.Kind.Leased() { // an approval is under no lease
+			verdict.Kind = history.Reject
+		}
+		if r.Action && !verdict.Edited && w.chance(25) {
+			verdict.Edited = true
+			verdict.Amount += r.Amount / max(r.Amount, -r.Amount) // one further from 0
+		}
+		w.followUp = append(w.followUp, verdict)
+	}
+	if r.Half { // and the balance moves while they look
+		rival := w.draw(r.Bank, r.Slot)
+		rival.Kind, rival.Amount = history.PlainAdd, 2+rival.Amount%8
+		w.followUp = append(w.followUp, rival)
+	}
+}
+
 // learn takes in a reply. Follow-ups beget fewer than themselves, so they die out.
 func (w *workload) learn(call history.Call) {
 	for _, rows := range []map[int]history.Row{call.Seen, call.Stored} {
@@ -204,19 +263,7 @@ func (w *workload) learn(call history.Call) {
 	}
 	r := call.Request
 	if call.Opened != "" {
-		verdict := r
-		verdict.Review, verdict.Mode, verdict.IfVersion = call.Opened, "", 0
-		if w.chance(5) {
-			foreign := verdict
-			foreign.Tenant = stranger(r)
-			w.followUp = append(w.followUp, foreign)
-		}
-		for range pick(w, 0, 1, 1, 2) { // two reviewers may race
-			if w.chance(15) || r.Kind.Leased() { // an approval is under no lease
-				verdict.Kind = history.Reject
-			}
-			w.followUp = append(w.followUp, verdict)
-		}
+		w.callReviewers(r, call.Opened)
 	}
 	if r.Review != "" && call.Outcome != history.OK && w.chance(40) {
 		w.followUp = append(w.followUp, r)

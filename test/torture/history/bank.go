@@ -47,6 +47,9 @@ func (r Request) Home() string {
 
 // Gated reports whether the request needs a person's approval.
 func (r Request) Gated() bool {
+	if r.Kind == Transfer && r.Half {
+		return true
+	}
 	return (r.Kind == Add || r.Kind == Transfer) && r.Slot < FirstHold && max(r.Amount, -r.Amount) > GateLimit
 }
 
@@ -108,9 +111,7 @@ func (r Request) Decide(b *Bank) (agreed bool) {
 		agreed, row.Status = row.Status != r.Status, r.Status
 		return agreed
 	case Transfer:
-		row.Balance -= r.Amount
-		b[r.To].Balance += r.Amount
-		return b[r.Watch].Status != Frozen
+		return r.transfer(b)
 	case Create, PlainRecreate, PlainReplace:
 		if *row = (Row{Balance: r.Amount}); r.Slot < FirstHold {
 			row.Status = New
@@ -120,6 +121,23 @@ func (r Request) Decide(b *Bank) (agreed bool) {
 		return agreed
 	}
 	return true
+}
+
+func (r Request) transfer(b *Bank) (agreed bool) {
+	amount := r.Amount
+	if r.Half {
+		amount = b[r.Slot].Balance/2 + 1
+	}
+	b[r.Slot].Balance -= amount
+	b[r.To].Balance += amount
+
+	agreed = b[r.Watch].Status != Frozen
+	if r.Receipt == 0 {
+		return agreed
+	}
+	b[r.Receipt].Balance = 1 + amount/10
+	// It refuses an overdraft itself, since a rule and a taken key may be reported in either order.
+	return agreed && b[r.Slot].Balance >= 0
 }
 
 // Run is the specification: what a request would do if it had the bank to itself.
@@ -143,6 +161,8 @@ func (r Request) Run(before Bank) (Bank, Outcome) {
 	switch {
 	case !agreed:
 		return before, Refused
+	case r.Receipt != 0 && before[r.Receipt].Version != 0:
+		return before, Invalid
 	case after.broken() != "", r.Kind == Move && !slices.Contains(Moves[before[r.Slot].Status], r.Status):
 		return before, Violation
 	case r.Slot == Job && (r.Kind == Add || r.Kind == Own) && owner != "" && owner != r.Actor:
@@ -196,7 +216,11 @@ func (r Request) writes() map[int]string {
 	default:
 		writes[r.Slot] = "update"
 	}
-	if r.Slot >= FirstHold && r.Slot < Job {
+	if r.Receipt != 0 {
+		writes[r.Receipt] = "insert"
+	}
+	writesHold := r.Receipt != 0 || r.Slot >= FirstHold && r.Slot < Job
+	if writesHold && writes[Guard] == "" {
 		writes[Guard] = "touch"
 	}
 	return writes

@@ -17,6 +17,8 @@ const (
 	Money        Property = "money is conserved"
 	Keys         Property = "a key applies once"
 	Reviews      Property = "a review applies once"
+	Previews     Property = "an approval does what was shown"
+	Closings     Property = "a close effect runs once"
 	Promises     Property = "no write behind an error"
 	Rules        Property = "no rule is broken"
 	Audit        Property = "one audit entry for each write"
@@ -68,7 +70,7 @@ func (h *History) Check() []Finding {
 	}
 	for _, check := range []func(){
 		c.replies, c.audit, c.versions, c.money, c.rules, c.keys, c.reviews,
-		c.gates, c.leases, c.tenants, c.linearizable,
+		c.previews, c.closings, c.gates, c.leases, c.tenants, c.linearizable,
 	} {
 		check()
 	}
@@ -111,6 +113,9 @@ func (c *checker) audit() {
 		}
 		if !maps.Equal(got, call.writes()) {
 			c.report(Audit, "%s, where it should have written %v", c.describe(call), call.writes())
+		}
+		if !c.lists(call, call) {
+			c.report(Audit, "its result lists other rows: %s", c.describe(call))
 		}
 	}
 }

@@ -13,7 +13,7 @@ func account(version, balance int64) Row { return Row{Version: version, Balance:
 
 func newStory() story {
 	start := Bank{0: account(1, 100), 1: account(1, 100), 2: account(1, 100), Job: {Version: 1}}
-	return story{&History{Initial: []Bank{start}, Final: []Bank{start}, Reviews: map[string]string{}}}
+	return story{&History{Initial: []Bank{start}, Final: []Bank{start}, Reviews: map[string]string{}, Closings: map[string][]string{}}}
 }
 
 // call adds a call that runs from start to end, and returns it for more to be said.
@@ -27,6 +27,22 @@ func (s story) wrote(slot int, balance int64) {
 	row := &s.Final[0][slot]
 	s.Writes = append(s.Writes, Write{Call: len(s.Calls) - 1, Slot: slot, Op: "update", Tenant: s.Calls[len(s.Calls)-1].Tenant, Before: row.Version, After: row.Version + 1})
 	row.Version, row.Balance = row.Version+1, balance
+}
+
+// closed ends the review "r", with its effect.
+func (s story) closed(state string) {
+	s.Reviews["r"] = state
+	s.Closings["r"] = append(s.Closings["r"], state)
+}
+
+// approvedDeposit has an action's deposit of 10 approved on the strength of a preview.
+func (s story) approvedDeposit(shown Change) *Call {
+	call := s.call(1, 2, Request{Kind: Add, Amount: 10, Key: "k", Action: true, Review: "r"}, OK)
+	call.Seen = map[int]Row{0: s.Initial[0][0]}
+	call.Shown = map[int]Change{0: shown}
+	s.wrote(0, 110)
+	s.closed("approved")
+	return call
 }
 
 func (s story) read(start, end time.Duration, version, balance int64) {
@@ -109,7 +125,7 @@ func TestCheckReportsExactlyWhatIsWrong(t *testing.T) {
 		{"a rejected review is applied", func(s story) {
 			s.call(1, 2, Request{Kind: Add, Amount: 10, Review: "r"}, OK)
 			s.wrote(0, 110)
-			s.Reviews["r"] = "rejected"
+			s.closed("rejected")
 		}, []Property{Reviews}},
 		{"an account is overdrawn", func(s story) {
 			s.call(1, 2, Request{Kind: Add, Amount: -101}, OK)
@@ -125,8 +141,24 @@ func TestCheckReportsExactlyWhatIsWrong(t *testing.T) {
 			s.call(1, 2, Request{Kind: Add, Amount: 60}, Held)
 			s.call(3, 4, Request{Kind: Add, Amount: 60, Review: "r"}, OK)
 			s.wrote(0, 160)
-			s.Reviews["r"] = "approved"
+			s.closed("approved")
 		}, nil},
+		{"an approval moves a number as far as was shown", func(s story) { s.approvedDeposit(Change{50, 60}) }, nil},
+		{"an approval sets a number to what was shown", func(s story) { s.approvedDeposit(Change{50, 110}) }, nil},
+		{"an approval does something else", func(s story) { s.approvedDeposit(Change{100, 105}) }, []Property{Previews}},
+		{"a replay keeps quiet about an edit", func(s story) {
+			s.approvedDeposit(Change{100, 110}).Edited = true
+			s.call(3, 4, keyed, Replayed).Version = 2
+		}, []Property{Keys}},
+		{"a result lists another version", func(s story) {
+			s.call(1, 2, deposit, OK).Listed = map[int]int64{0: 3}
+			s.wrote(0, 110)
+		}, []Property{Audit}},
+		{"a close effect is skipped", func(s story) { s.Reviews["r"] = "rejected" }, []Property{Closings}},
+		{"a close effect runs twice", func(s story) {
+			s.closed("rejected")
+			s.closed("rejected")
+		}, []Property{Closings}},
 		{"a holder writes after its successor", func(s story) {
 			for runs, start := range []time.Duration{2, 1} {
 				call := s.call(start, 9-start, Request{Kind: Claim, Slot: Job, Tenant: "green"}, OK)

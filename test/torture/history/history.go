@@ -13,6 +13,8 @@ type History struct {
 	Writes []Write
 	// Reviews holds the final state of each review.
 	Reviews map[string]string
+	// Closings holds, by review, the state that each committed run of the close effect was given.
+	Closings map[string][]string
 	// Crashes says when the server was lost, if it is one that shows a commit to readers
 	// before its log or its standby has it. See checker.shaky.
 	Crashes []Span
@@ -42,6 +44,14 @@ type Request struct {
 	Amount int64
 	Status string
 
+	// Action sends an add or a transfer as an action, whose review holds the request and no values.
+	Action bool
+	// Receipt, unless it is 0, is the slot of a hold that a transfer inserts. Only an action has one.
+	Receipt int
+	// Half has a transfer move half of the account instead of Amount, and ask for a person. Its
+	// effect changes whenever the balance does. Only an action has it.
+	Half bool
+
 	// Tenant is the caller's. If it is not [Request.Home], the call must find nothing.
 	Tenant string
 	Actor  string // who may own a job
@@ -52,6 +62,8 @@ type Request struct {
 	Attempts  int
 	// Review makes this the approval of the request's proposal, or its rejection.
 	Review string
+	// Edited says that Amount is the reviewer's, and differs from the agent's.
+	Edited bool
 
 	Think   time.Duration // how long the decision takes
 	Timeout time.Duration // after which the context is cancelled, unless it is 0
@@ -122,7 +134,17 @@ type Reply struct {
 	Granted      Row // as it came with a lease
 	Version      int64
 	Opened       string // the ID of a review
+
+	// Shown is the preview that the approval of an action consented to, by slot.
+	Shown map[int]Change
+	// Listed holds the versions of the rows that a unit of work, or its replay, says were written.
+	Listed map[int]int64
+	// EditedTo is the amount that a replay says a reviewer put in, or 0.
+	EditedTo int64
 }
+
+// A Change is a write to a balance.
+type Change struct{ From, To int64 }
 
 // An Outcome is the class of a reply. Only OK, Unknown and Killed allow a write.
 type Outcome string

@@ -55,6 +55,9 @@ func (c *checker) repeat(call Call, calls []Call) string {
 		}) {
 			return "replayed with another version"
 		}
+		if !before(func(first Call) bool { return c.landed(first) && c.tellsOf(call, first) }) {
+			return "replayed with other rows or another edit"
+		}
 	case KeyReused: // a request that is held has its key too
 		if !before(func(first Call) bool { return (c.landed(first) || first.Gated()) && first.Number != call.Number }) {
 			return "refused, though no other request had the key"
