@@ -125,6 +125,7 @@ type Layout struct {
 	Table    string
 	Names    []string // of Spec.Columns
 	Catalog  []Column // of the same
+	AllNames string   // Names, with commas between them
 	Index    string   // that makes the key unique
 	Returns  bool     // the update has RETURNING
 }

@@ -27,6 +27,7 @@ func (x *Syntax) spell(l *driver.Layout) *driver.Layout {
 	for i, column := range l.Catalog {
 		l.Names[i] = x.Quote(column.Name)
 	}
+	l.AllNames = strings.Join(l.Names, ", ")
 	return l
 }
 

@@ -39,7 +39,7 @@ func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
 	b.text(" END, ")
 	switch {
 	case column == AllColumns:
-		b.allColumns(l)
+		b.text(l.AllNames)
 	case l.Catalog[column].HoldsDocuments():
 		b.text("to_json(", l.Names[column], ")", b.AsText)
 	default:

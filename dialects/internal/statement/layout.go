@@ -25,6 +25,7 @@ func (x *Syntax) TakeApart(t *driver.Table, spec driver.Spec, capture func(func(
 			return
 		}
 	}
+	l.AllNames = strings.Join(l.Names, ", ")
 	t.Layout = l
 }
 

@@ -71,15 +71,6 @@ func (b *Builder) parts(parts []part, args []any) {
 	}
 }
 
-func (b *Builder) allColumns(l *driver.Layout) {
-	for i, name := range l.Names {
-		if i > 0 {
-			b.text(", ")
-		}
-		b.text(name)
-	}
-}
-
 // equal writes `column = argument`.
 func (b *Builder) equal(l *driver.Layout, i int, v any) {
 	if b.Encode != nil {
@@ -149,9 +140,7 @@ func (b *Builder) Rewrite(s *driver.Statement, q Query) Query {
 // get writes a get, with its further conditions and its lock. Args are the key.
 func (b *Builder) get(s *driver.Statement, args []any) {
 	l := s.Layout
-	b.text("SELECT ")
-	b.allColumns(l)
-	b.text(" FROM ", l.Table, "\nWHERE ")
+	b.text("SELECT ", l.AllNames, " FROM ", l.Table, "\nWHERE ")
 	b.key(l, args)
 	for _, unless := range s.Unless {
 		inner := b.Capture(unless)
@@ -178,8 +167,7 @@ func (b *Builder) update(s *driver.Statement, args []any) {
 	b.text(l.Names[l.Version], " = ", l.Names[l.Version], " + 1\nWHERE ")
 	b.versioned(l, args[len(l.Writes):])
 	if l.Returns {
-		b.text("\nRETURNING ")
-		b.allColumns(l)
+		b.text("\nRETURNING ", l.AllNames)
 	}
 }
 

@@ -119,6 +119,9 @@ func (t *Txn) Explain(ctx context.Context, err error) error {
 
 // conceal is [Session.conceal] in the same way.
 func (t *Txn) conceal(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
 	return t.blame(ctx, t.Session.conceal(ctx, err))
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/row"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // A Txn is one use of a connection: a transaction, a savepoint in the caller's transaction, or
@@ -80,8 +81,9 @@ func (t *Txn) Now(into *int64) {
 // getStep returns the step that runs a table's own get.
 func (t *Txn) getStep(ref row.Ref, how driver.Statement, into *reflect.Value) *driver.Step {
 	how.Layout = ref.Table.Catalog.Layout
+	table, key := ref.Table, ref.Key
 	return &driver.Step{Statement: how, Table: func(tx any) (err error) {
-		*into, err = ref.Table.Get(t.ctx, tx, ref.Key)
+		*into, err = table.Get(t.ctx, tx, key)
 		return err
 	}}
 }
@@ -91,15 +93,19 @@ func (t *Txn) getStep(ref row.Ref, how driver.Statement, into *reflect.Value) *d
 func (t *Txn) Read(ref row.Ref, how driver.Statement, into *reflect.Value) {
 	t.Use(ref.Table)
 	var got reflect.Value
-	reader := t.Caller // as it is now: SwitchTo may change it before the answer comes
+	var reader *tenancy.Caller // nil if the caller sees every row
+	if t.MayHide(ref.Table) {
+		reader = new(t.Caller) // as it is now: SwitchTo may change it before the answer comes
+	}
+	table := ref.Table
 	deliver := func(found bool) error {
 		*into = reflect.Value{}
-		if found && reader.Sees(ref.Table, got) {
+		if found && (reader == nil || reader.Sees(table, got)) {
 			*into = got
 		}
 		return nil
 	}
-	t.queue = append(t.queue, queued{step: t.getStep(ref, how, &got), table: ref.Table, then: deliver})
+	t.queue = append(t.queue, queued{step: t.getStep(ref, how, &got), table: table, then: deliver})
 }
 
 // Write queues the update or delete of a change, which finds its row only at the version that was
