@@ -4,6 +4,7 @@ package deadline
 
 import (
 	"context"
+	"runtime"
 	"time"
 )
 
@@ -43,6 +44,7 @@ func AwaitValue[T any](ctx context.Context, fn func() (T, error), discard func(T
 	}
 	done := make(chan result, 1)
 	go func() {
+		growStack()
 		value, err := fn()
 		done <- result{value, err}
 	}()
@@ -63,6 +65,16 @@ func AwaitValue[T any](ctx context.Context, fn func() (T, error), discard func(T
 	}()
 	var none T
 	return none, ctx.Err()
+}
+
+// growStack gives a new goroutine the stack that a driver's call needs. Growing a stack costs time
+// for each of its frames, so it is far cheaper now than deep inside the call. On MySQL that would be
+// a tenth of the client's work for a whole update.
+//
+//go:noinline
+func growStack() {
+	var room [4 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 // Cause returns the error of ctx if that has ended, and otherwise err. Drivers have errors of

@@ -12,9 +12,13 @@ import (
 // remembers the statement, in case that fails.
 func (c *conn) outgoing(query string, args []any) []any {
 	c.history.last = statement.Query{SQL: query, Args: args}
-	check := argumentCheck{conn: c, query: query}
+	check := argumentCheck{conn: c, query: query, isOwnInsert: strings.Contains(query, "INSERT INTO occ_")}
 	var copied []any // the caller's slice is left alone
 	for i, arg := range args {
+		switch arg.(type) {
+		case nil, bool, int64: // every engine stores these as they are, or refuses them itself
+			continue
+		}
 		named, isNamed := arg.(sql.NamedArg)
 		if isNamed {
 			arg = named.Value
@@ -41,6 +45,8 @@ func (c *conn) outgoing(query string, args []any) []any {
 type argumentCheck struct {
 	conn  *conn
 	query string
+	// isOwnInsert says that it inserts into one of the occ_ tables, whose columns keep what they are given.
+	isOwnInsert bool
 	// uses is nil until an argument needs it. Few do.
 	uses statement.Uses
 }
@@ -54,7 +60,7 @@ func (k *argumentCheck) replace(parameter int, arg any) (_ any, replaced bool) {
 	if _, refused := arg.(statement.Refused); refused {
 		return arg, !k.onlyCompares(parameter)
 	}
-	if values.Ambiguous == nil || !values.Ambiguous(arg) {
+	if k.isOwnInsert || values.Ambiguous == nil || !values.Ambiguous(arg) {
 		return arg, replaced
 	}
 	if reason := k.mismatch(parameter, arg); reason != "" {
@@ -65,9 +71,6 @@ func (k *argumentCheck) replace(parameter int, arg any) (_ any, replaced bool) {
 
 // mismatch says why a column that the parameter is stored in would change its argument, or returns "".
 func (k *argumentCheck) mismatch(parameter int, arg any) string {
-	if strings.Contains(k.query, "INSERT INTO occ_") { // those tables keep what they are given
-		return ""
-	}
 	for _, use := range k.usesOf(parameter) {
 		if !use.Stored {
 			continue
