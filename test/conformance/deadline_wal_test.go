@@ -31,3 +31,24 @@ func TestSQLiteEndsEveryWriteWithItsContextWithAWriteAheadLog(t *testing.T) {
 		w.holds(1, 100, 1)
 	}, "sqlite")
 }
+
+func TestSQLiteChangesAConnectionsTimeoutOnlyWhereAWaitCouldOutlastItsContext(t *testing.T) {
+	eachDriver(t, func(w *world) {
+		timeoutInCommit := func(ctx context.Context, v *service) (timeout int64) {
+			w.ok(failed(v.Work(ctx, func(_ context.Context, work *occ.Work) error {
+				occ.Exec(work, func(ctx context.Context, tx any) error { return scan(ctx, tx, "PRAGMA busy_timeout", &timeout) })
+				return nil
+			})))
+			return timeout
+		}
+		const unchanged, lowered = 20000, 50
+		w.sql("PRAGMA journal_mode = WAL")
+		v := w.open(setup{url: w.patientURL()})
+		w.equal("the timeout with a context that cannot end", timeoutInCommit(context.Background(), v), unchanged)
+		want := int64(lowered)
+		if w.name == "sqlite" { // whose driver ends the wait itself
+			want = unchanged
+		}
+		w.equal("the timeout with one that can", timeoutInCommit(w.ctx, v), want)
+	}, "sqlite")
+}
