@@ -129,7 +129,10 @@ func decodeVersions(r occ.Review, encoded string) ([]int64, bool) {
 // now. It confirms every overwrite, so the caller must check that all boxes are ticked.
 func approvalOf(r occ.Review, reviewer string, form url.Values) (occ.Approval, bool) {
 	approval := r.Approval(reviewer)
-	if r.Action != "" {
+	approval.Preview = ""
+	// The version of its row says which preview an action of one row had, unless it is edited.
+	needsPreview := r.Op == occ.OpWork || len(r.Edits) > 0
+	if r.Action != "" && (needsPreview || form.Has("preview")) {
 		approval.Preview = form.Get("preview")
 		return approval, approval.Preview != ""
 	}

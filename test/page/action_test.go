@@ -90,6 +90,7 @@ func TestAnActionShowsItsInputAndPreviewAndIsApprovedOnFreshRows(t *testing.T) {
 		shown := s.get("?review="+id).want(200, "Held by the rule large refund", "Order 101", "Cents 800", "Now950 After150 (−800)",
 			"Insert into orders", "statuscredit note", "also runs 1 statement of the service's own")
 
+		s.refuses(id, "action=approve&version=0.0", "This form is damaged")
 		s.write(101, total(900))
 		s.get("").want(200, "rows changed", "total 900 → 100 (−800)")
 		s.get("?review="+id).want(200, "This preview is on today's rows", "Since the agent read orders 101")
@@ -208,9 +209,14 @@ func TestAnActionOfOneRowIsEditedAndApproved(t *testing.T) {
 		s.ensure(101)
 		id := s.held(action.Run(s.Context(), 101, discount{30}, agent))
 		s.get("?action=discount").want(200, "discount on orders 101", "total 100 → 70 (−30)")
-		s.refuses(id, s.approval(1), "This form is damaged")
 		s.accepts(id, s.submit(id, "action=preview&input.cents=20").want(200, "After80 (−20)").ticked())
-		if got := s.order().Total; got != 80 {
+
+		// Like an update, it can also be approved by the version of its row.
+		id = s.held(action.Run(s.Context(), 101, discount{30}, agent))
+		s.refuses(id, "action=approve", "This form is damaged")
+		s.refuses(id, s.approval(1), "changed while you were looking")
+		s.accepts(id, s.approval(2))
+		if got := s.order().Total; got != 50 {
 			s.Errorf("the total is %d", got)
 		}
 	})
