@@ -181,7 +181,7 @@ func replay(w http.ResponseWriter, r *http.Request, stored []byte) {
 	}
 	maps.Copy(w.Header(), res.Header)
 	w.WriteHeader(res.Status)
-	_, _ = w.Write(res.body) //nolint:gosec // the handler's own bytes, under its own Content-Type
+	_, _ = w.Write(res.body) // it fails only if the client has left
 }
 
 func replayWithoutBody(w http.ResponseWriter, r *http.Request, res storedResponse) {

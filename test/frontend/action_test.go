@@ -119,7 +119,7 @@ func (d *supportDesk) frontEnd(name, tenant string) frontEnd {
 				d.t.Errorf("%s %s tells of %q: %s", request, body, secret, answer)
 			}
 		}
-		return strings.TrimSpace(answer[strings.Index(answer, "{"):])
+		return strings.TrimSpace(strings.TrimLeft(answer, "0123456789"))
 	}
 	if name == "HTTP" {
 		return frontEnd{
