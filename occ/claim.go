@@ -20,9 +20,9 @@ import (
 // while candidates runs, so it must query through tx, and not through the pool.
 //
 // The lease holds no connection, and is renewed while run runs: see [LeaseFor] and [HoldFor].
-// It keeps out other claims, not other writers. Each write made with run's context commits
-// only while the lease has not passed on. After that it is [ErrLeaseLost], and the context
-// is cancelled. Claim returns that error too, even if run has returned nil.
+// It keeps out other claims, not other writers. As with a fencing token, each write made with run's
+// context commits only while the lease has not passed on. After that it is [ErrLeaseLost], and the
+// context is cancelled. Claim returns that error too, even if run has returned nil.
 //
 // If run fails, panics, dies or passes its deadline, the claim counts as [Lease.Unfinished]. If it
 // fails because ctx was cancelled or the DB was closed, as at shutdown, it does not. Nor does
@@ -87,11 +87,8 @@ func (c *call) claim(ctx context.Context, list claims.List, options []Option, re
 	if err := c.begin(c.db.withoutRequestAndClaims(ctx), options); err != nil {
 		return nil, err
 	}
-	switch {
-	case c.db.joined:
-		return nil, failure.Invalid("a claim cannot be part of your own transaction: start that inside its function")
-	case c.keyed && !remote, c.holdFor != nil && remote:
-		return nil, failure.Invalid("Idempotent applies only to Acquire, and HoldFor only to Claim")
+	if err := c.checkClaimOptions(remote); err != nil {
+		return nil, err
 	}
 	search := &claims.Search{
 		Service:  c.db.claims,
@@ -100,7 +97,7 @@ func (c *call) claim(ctx context.Context, list claims.List, options []Option, re
 		Actor:    c.actor.ID,
 		TTL:      *cmp.Or(c.leaseFor, new(defaultLease)),
 		Request:  c.request,
-		Reviews:  reviewsOfClaims{c.db, c.session},
+		Reviews:  reviewsOfClaims{db: c.db, session: c.session},
 		List:     list,
 		OwnReads: ownReads,
 	}
@@ -110,23 +107,28 @@ func (c *call) claim(ctx context.Context, list claims.List, options []Option, re
 	return search.Take(ctx)
 }
 
-// waitToClaim searches until it has a claim: at each poll, and when this process writes the table.
+func (c *call) checkClaimOptions(remote bool) error {
+	if c.db.joined {
+		return failure.Invalid("a claim cannot be part of your own transaction: start that inside its function")
+	}
+	claimHasKey := !remote && c.keyed
+	acquireHasHoldFor := remote && c.holdFor != nil
+	if claimHasKey || acquireHasHoldFor {
+		return failure.Invalid("Idempotent applies only to Acquire, and HoldFor only to Claim")
+	}
+	return nil
+}
+
+// waitToClaim searches until it has a claim: at each poll, and when this process writes the table or
+// closes a review.
 func (db *DB) waitToClaim(ctx context.Context, search *claims.Search) (claim *claims.Claim, _ error) {
-	// Each write that wakes it for nothing makes it pause longer, or a busy table would keep it busy.
-	var pause time.Duration
+	var backoff time.Duration
 	for {
+		// It listens before it searches, so that no write between the search and the pause is missed.
 		err := db.listening(ctx, notificationKey{table: search.Table}, func(woken context.Context) (err error) {
 			claim, err = search.Take(ctx)
-			if !errors.Is(err, ErrNothingToClaim) {
-				return err
-			}
-			poll.Sleep(ctx, pause, nil)
-			poll.Sleep(woken, pollEvery-pause, nil)
-			db.poller.AwaitIdleTurn(woken, costOfSearch(search.Session, search.Table))
-			if woken.Err() != nil {
-				pause = min(2*pause+5*time.Millisecond, pollEvery)
-			} else {
-				pause = 0
+			if errors.Is(err, ErrNothingToClaim) {
+				backoff = db.pauseSearch(ctx, woken, search, backoff)
 			}
 			return err
 		})
@@ -140,4 +142,19 @@ func (db *DB) waitToClaim(ctx context.Context, search *claims.Search) (claim *cl
 		}
 		search.Idle = true
 	}
+}
+
+// firstSearchBackoff is the least pause of a search that has been woken for nothing.
+const firstSearchBackoff = 5 * time.Millisecond
+
+// pauseSearch waits for the next poll, or until woken ends, but at least for the backoff. It returns
+// the next backoff. That grows while the search keeps being woken, or a busy table would keep it busy.
+func (db *DB) pauseSearch(ctx, woken context.Context, search *claims.Search, backoff time.Duration) time.Duration {
+	poll.Sleep(ctx, backoff, nil)
+	poll.Sleep(woken, pollEvery-backoff, nil)
+	db.poller.AwaitIdleTurn(woken, costOfSearch(search.Session, search.Table))
+	if woken.Err() == nil {
+		return 0
+	}
+	return min(2*backoff+firstSearchBackoff, pollEvery)
 }

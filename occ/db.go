@@ -67,6 +67,27 @@ type Config struct {
 	Trace func(context.Context, Span) (context.Context, func(Outcome))
 }
 
+func (config *Config) validate(traits driver.Traits) error {
+	if min(config.ReviewTTL, config.KeyTTL, config.MaxWait, config.MaxHold) < 0 {
+		return failure.Invalid("a duration in Config is negative; zero takes the default")
+	}
+	if config.Settings != nil && !traits.Settings {
+		return failure.Invalid("only PostgreSQL has Config.Settings: keep tenants apart with TableConfig.TenantColumn")
+	}
+	if config.OnReviewClose != nil && config.OnReviewClose.isNil() {
+		return failure.Invalid("the function of Config.OnReviewClose is nil")
+	}
+	return nil
+}
+
+func (config *Config) setDefaults() {
+	config.ReviewTTL = cmp.Or(config.ReviewTTL, 7*24*time.Hour)
+	config.KeyTTL = cmp.Or(config.KeyTTL, 24*time.Hour)
+	config.MaxWait = cmp.Or(config.MaxWait, 10*time.Minute)
+	config.MaxHold = cmp.Or(config.MaxHold, 5*time.Minute)
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+}
+
 // reviewedKeyTTL is how long a key lasts whose sender has been told to wait for a review.
 func (config *Config) reviewedKeyTTL() time.Duration {
 	return lease.Sum(config.ReviewTTL, config.KeyTTL)
@@ -107,35 +128,33 @@ type shared struct {
 
 // Open is for dialects. Services call the Open function of their engine's package.
 func Open(dialect driver.Dialect, config Config) (*DB, error) {
-	if min(config.ReviewTTL, config.KeyTTL, config.MaxWait, config.MaxHold) < 0 {
-		return nil, failure.Invalid("a duration in Config is negative; zero takes the default")
+	traits := dialect.Traits()
+	if err := config.validate(traits); err != nil {
+		return nil, err
 	}
-	if config.Settings != nil && !dialect.Traits().Settings {
-		return nil, failure.Invalid("only PostgreSQL has Config.Settings: keep tenants apart with TableConfig.TenantColumn")
-	}
-	if config.OnReviewClose != nil && config.OnReviewClose.isNil() {
-		return nil, failure.Invalid("the function of Config.OnReviewClose is nil")
-	}
-	config.ReviewTTL = cmp.Or(config.ReviewTTL, 7*24*time.Hour)
-	config.KeyTTL = cmp.Or(config.KeyTTL, 24*time.Hour)
-	config.MaxWait = cmp.Or(config.MaxWait, 10*time.Minute)
-	config.MaxHold = cmp.Or(config.MaxHold, 5*time.Minute)
-	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.setDefaults()
 
-	db := &DB{shared: &shared{dialect: dialect, traits: dialect.Traits(), config: config, poller: poll.New(), tables: map[string]*row.Table{}}}
+	db := &DB{shared: &shared{
+		dialect: dialect,
+		traits:  traits,
+		config:  config,
+		poller:  poll.New(),
+		tables:  map[string]*row.Table{},
+	}}
 	db.reporting = &session.Reporting{ShowDriverMessages: config.ShowDriverMessages, Tables: db.catalogOf}
-	db.tenants = tenancy.Resolver{Settings: orKeptSettings(config.Settings), InheritRecords: config.InheritRecords, Traits: db.traits}
-	keeper := lease.NewRenewer(db.poller, db.warn)
+	db.tenants = tenancy.Resolver{Settings: orKeptSettings(config.Settings), InheritRecords: config.InheritRecords, Traits: traits}
+	renewer := lease.NewRenewer(db.poller, db.warn)
 	db.requests = idempotency.NewService(idempotency.Config{
 		KeyTTL:         config.KeyTTL,
 		ReviewedKeyTTL: config.reviewedKeyTTL(),
 		MaxHold:        config.MaxHold,
 		Poller:         db.poller,
-		Renewer:        keeper,
+		Renewer:        renewer,
 	})
-	db.claims = claims.NewService(db.poller, keeper)
-	db.turns = turns.NewService(db.poller, keeper, config.MaxWait, config.MaxHold)
-	db.rowPolls.Poller, db.reviewPolls.Poller = db.poller, db.poller
+	db.claims = claims.NewService(db.poller, renewer)
+	db.turns = turns.NewService(db.poller, renewer, config.MaxWait, config.MaxHold)
+	db.rowPolls.Poller = db.poller
+	db.reviewPolls.Poller = db.poller
 	return db, nil
 }
 

@@ -28,8 +28,8 @@ type Lease struct {
 	Review *ClosedReview
 	// Expires is when it runs out unless it is renewed, by the database's clock.
 	Expires time.Time
-	// Token stands for the lease in the hands of its actor and tenant, on any replica. A list
-	// does not show it.
+	// Token is the lease's fencing token: see [WithLease]. It is good only for its actor and tenant,
+	// on any replica. A list does not show it.
 	Token string
 }
 
@@ -118,7 +118,7 @@ func (db *DB) Renew(ctx context.Context, token string) (Lease, error) {
 	if err != nil {
 		return Lease{}, err
 	}
-	pastReviews, err := reviewsOfClaims{db.pooled(), s}.Past(ctx, stored)
+	pastReviews, err := reviewsOfClaims{db: db.pooled(), session: s}.Past(ctx, stored)
 	if err != nil {
 		return Lease{}, err
 	}
@@ -144,7 +144,8 @@ func (db *DB) Release(ctx context.Context, token string, finished bool) error {
 
 // readToken parses a token, and returns the session in which to look for its lease.
 func (db *DB) readToken(ctx context.Context, text string) (s session.Session, token lease.Token, err error) {
-	if token, err = lease.ParseToken(text); err != nil {
+	token, err = lease.ParseToken(text)
+	if err != nil {
 		return s, token, err
 	}
 	s, err = db.pooled().session(ctx)
@@ -177,10 +178,12 @@ func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err err
 	defer s.CloseSavepoint(ctx)
 	after, end := s.LeaseNames()
 	if q.Cursor != "" {
-		if after, err = hex.DecodeString(q.Cursor); err != nil || !s.HasLeaseName(after) {
+		after, err = hex.DecodeString(q.Cursor)
+		if err != nil || !s.HasLeaseName(after) {
 			return list, errCursor
 		}
 	}
+
 	read := func(size int) ([]driver.Lease, bool, error) {
 		size = max(size, maxPage+1) // they are small, and some may be of other tables
 		rows, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.Lease, error) {
@@ -199,6 +202,7 @@ func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err err
 		return filter.ShowsLease(ctx, *l, lease.TakenAt(*l))
 	}
 	leases, next, err := paging.Fill(limit, read, keep)
+
 	for _, l := range leases {
 		list.Leases = append(list.Leases, leaseOf(l, s.Scope.Tenant(), ""))
 	}

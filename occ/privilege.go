@@ -11,50 +11,66 @@ import (
 // grants that are missing. A user may hold less than everything on purpose: one that only reads,
 // never deletes, or updates only some columns is accepted.
 func (db *DB) checkPrivileges(held driver.Privileges, audited bool) error {
-	var (
-		unreadable []string
-		anyColumn  driver.Rights
-		version    *driver.ColumnRights
-	)
-	for _, column := range held.Columns {
-		if !column.Select {
-			unreadable = append(unreadable, column.Name)
-		}
-		if column.IsVersion {
-			version = &column
-		}
-		anyColumn.Select = anyColumn.Select || column.Select
-		anyColumn.Insert = anyColumn.Insert || column.Insert
-		anyColumn.Update = anyColumn.Update || column.Update
-	}
+	onTable := rightsOnAnyColumn(held.Columns)
 	// A service may start as a role that holds nothing, and give each call a role of its own.
 	callsMayHaveOtherRoles := db.config.Settings != nil || !db.traits.NoHooks
-	if callsMayHaveOtherRoles && anyColumn == (driver.Rights{}) {
+	if callsMayHaveOtherRoles && onTable == (driver.Rights{}) {
 		return nil
 	}
 
-	var grants []string
-	grant := func(privileges, table string) {
-		grants = append(grants, fmt.Sprintf("GRANT %s ON %s TO %s", privileges, table, held.Grantee))
-	}
-	if len(unreadable) > 0 {
-		grant("SELECT ("+strings.Join(unreadable, ", ")+")", held.Table)
-	}
-	if anyColumn.Update && version != nil && !version.Update {
-		grant("UPDATE ("+version.Name+")", held.Table)
-	}
-	if anyColumn.Insert || anyColumn.Update {
-		for _, need := range db.needsOfAWriter(audited) {
-			rights, exists := held.OwnTables[need.table]
-			if exists && !covers(rights, need.least) {
-				grant(need.privileges, need.table)
-			}
-		}
+	grants := missingOnColumns(held, onTable)
+	if onTable.Insert || onTable.Update {
+		grants = append(grants, db.missingOnOwnTables(held, audited)...)
 	}
 	if len(grants) == 0 {
 		return nil
 	}
 	return fmt.Errorf("this database user lacks privileges that its calls need: %s", strings.Join(grants, "; "))
+}
+
+func rightsOnAnyColumn(columns []driver.ColumnRights) (rights driver.Rights) {
+	for _, column := range columns {
+		rights.Select = rights.Select || column.Select
+		rights.Insert = rights.Insert || column.Insert
+		rights.Update = rights.Update || column.Update
+	}
+	return rights
+}
+
+// missingOnColumns returns the grants that a user lacks on the service's table. Every read selects all
+// of its columns, and every update sets its version.
+func missingOnColumns(held driver.Privileges, onTable driver.Rights) (grants []string) {
+	var unreadable []string
+	for _, column := range held.Columns {
+		if !column.Select {
+			unreadable = append(unreadable, column.Name)
+		}
+	}
+	if len(unreadable) > 0 {
+		grants = append(grants, grantStatement("SELECT ("+strings.Join(unreadable, ", ")+")", held.Table, held.Grantee))
+	}
+
+	for _, column := range held.Columns {
+		if column.IsVersion && onTable.Update && !column.Update {
+			grants = append(grants, grantStatement("UPDATE ("+column.Name+")", held.Table, held.Grantee))
+		}
+	}
+	return grants
+}
+
+// missingOnOwnTables returns the grants that a user who writes lacks on the occ_ tables.
+func (db *DB) missingOnOwnTables(held driver.Privileges, audited bool) (grants []string) {
+	for _, need := range db.needsOfAWriter(audited) {
+		rights, exists := held.OwnTables[need.table]
+		if exists && !covers(rights, need.least) {
+			grants = append(grants, grantStatement(need.privileges, need.table, held.Grantee))
+		}
+	}
+	return grants
+}
+
+func grantStatement(privileges, table, grantee string) string {
+	return fmt.Sprintf("GRANT %s ON %s TO %s", privileges, table, grantee)
 }
 
 // A tableNeed is what writes need on one of the occ_ tables.

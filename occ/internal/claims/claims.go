@@ -3,7 +3,12 @@
 // A claim is a lease on a row: it holds no connection, and runs out if its holder dies. That alone
 // is not safe, since a holder may only have paused. So every write that is made under a claim
 // carries a fence, as a fencing token would: its commit checks that the lease is still the holder's.
-// That fence is all that a write has to do with this package: see [Held].
+//
+//	claim, err := search.Take(ctx)      // list the candidates, lease one, and list again
+//	err = claim.Run(ctx, s, limit, fn)  // renew the lease while fn runs, and then end it
+//
+// A write inside fn meets this package only through [Held]: for that fence, and to tie the lease to a
+// review if the write has to wait for a person.
 package claims
 
 import (
@@ -35,8 +40,8 @@ type Service struct {
 }
 
 // NewService returns a Service.
-func NewService(p *poll.Poller, keeper *lease.Renewer) *Service {
-	return &Service{poller: p, renewer: keeper}
+func NewService(p *poll.Poller, renewer *lease.Renewer) *Service {
+	return &Service{poller: p, renewer: renewer}
 }
 
 // A Claim is a lease on a row, in the hands of its holder.
@@ -80,46 +85,49 @@ func WithToken(ctx context.Context, token string) context.Context {
 // Without returns a context that is under no claim.
 func Without(ctx context.Context) context.Context { return context.WithValue(ctx, claimKey{}, nil) }
 
-// Run calls a function under a claim, which it renews for at most maxHold, and then ends.
+// Run calls a function under a claim, which it renews for at most maxHold, and then ends. If the
+// claim turns out to have passed to another holder, that is the error, whatever fn has returned.
 func (c *Claim) Run(ctx context.Context, s session.Session, maxHold time.Duration, fn func(context.Context) error) (err error) {
-	running, cancel := context.WithCancelCause(ctx)
+	fnCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	c.lose = func() { cancel(lease.ErrLost) }
 	c.outer = From(ctx)
 	stopRenewing := c.service.renewer.KeepAlive(ctx, s, c.lease, maxHold, c.lose)
 
-	end := c.lease.Fail // if fn panics
+	endLease := c.lease.Fail // which stands if fn fails or panics
 	defer func() {
 		stopRenewing()
-		ended := end(ctx, s)
-		if !errors.Is(ended, failure.ErrLeaseLost) {
-			c.service.renewer.Warn(ctx, "release a claim", ended)
-		} else if !c.released.Load() {
-			err = ended
+		endErr := endLease(ctx, s)
+		switch {
+		case !errors.Is(endErr, failure.ErrLeaseLost):
+			c.service.renewer.Warn(ctx, "release a claim", endErr) // it will run out by itself
+		case !c.released.Load():
+			err = endErr
 		}
 	}()
-	err = fn(context.WithValue(running, claimKey{}, c))
+
+	err = fn(context.WithValue(fnCtx, claimKey{}, c))
 	switch {
 	case err == nil:
-		end = c.lease.Finish
-	case c.service.wasStopped(ctx, running):
-		end = c.lease.Stop
+		endLease = c.lease.Finish
+	case c.service.wasStopped(ctx, fnCtx):
+		endLease = c.lease.Stop
 	}
-	if cancelledByLoss(running, err) {
+	if cancelledByLoss(fnCtx, err) {
 		return lease.ErrLost
 	}
 	return err
 }
 
 // wasStopped reports whether a claim's function was told to stop for a reason that says nothing of
-// its row: the caller has cancelled ctx, or has closed the DB. Running is the function's context.
-func (sv *Service) wasStopped(ctx, running context.Context) bool {
+// its row: the caller has cancelled its context, or has closed the DB.
+func (sv *Service) wasStopped(callerCtx, fnCtx context.Context) bool {
 	if sv.poller.Closed() {
 		return true
 	}
-	cause := context.Cause(running)
-	ranOut := errors.Is(cause, context.DeadlineExceeded) || errors.Is(cause, failure.ErrLeaseLost)
-	return errors.Is(ctx.Err(), context.Canceled) && !ranOut
+	cause := context.Cause(fnCtx)
+	ranOutOfTime := errors.Is(cause, context.DeadlineExceeded) || errors.Is(cause, failure.ErrLeaseLost)
+	return errors.Is(callerCtx.Err(), context.Canceled) && !ranOutOfTime
 }
 
 // cancelledByLoss reports whether err comes of a context that the loss of its lease has cancelled.

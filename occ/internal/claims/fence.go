@@ -24,7 +24,7 @@ func (sv *Service) HeldBy(ctx context.Context, s session.Session, actor string) 
 		switch c.service {
 		case sv:
 			held = append(held, c)
-		case nil:
+		case nil: // from WithToken
 			token, err := lease.ParseToken(c.Token)
 			if err != nil {
 				return nil, err
@@ -49,14 +49,19 @@ func (h Held) Fences() (fences []commit.Fence) {
 	return fences
 }
 
-// Attach has a unit commit only under the claims. It also tells the rules on a claimed row whose
-// leases on that have run out, since the holder may take the row from those.
+// Attach has a unit commit only while the claims are held. For each claimed row that the unit updates,
+// it also notes whose claims on that row ended unfinished. An ownership rule lets the present holder
+// take the row over from them.
 func (h Held) Attach(ctx context.Context, s session.Session, u *commit.Unit) error {
 	u.Fences = append(u.Fences, h.Fences()...)
 	for _, c := range h {
 		for i := range u.Changes {
 			ch := &u.Changes[i]
-			if !asksWhoWrites(ch) || !bytes.Equal(c.lease.Name, s.LeaseName(ch.Ref, ch.Seen)) {
+			if !hasRuleOnActor(ch) {
+				continue
+			}
+			isClaimedRow := bytes.Equal(c.lease.Name, s.LeaseName(ch.Ref, ch.Seen))
+			if !isClaimedRow {
 				continue
 			}
 			stored, err := c.stored(ctx, s)
@@ -69,7 +74,8 @@ func (h Held) Attach(ctx context.Context, s session.Session, u *commit.Unit) err
 	return nil
 }
 
-func asksWhoWrites(ch *row.Change) bool {
+// hasRuleOnActor reports whether a change is an update that some rule judges by who makes it.
+func hasRuleOnActor(ch *row.Change) bool {
 	return ch.Op == row.Update && slices.ContainsFunc(ch.Table.Rules, func(r row.Rule) bool { return r.ChecksActor })
 }
 
@@ -81,24 +87,28 @@ func (c *Claim) stored(ctx context.Context, s session.Session) (driver.Lease, er
 	return c.lease.Stored(ctx, s.Inside())
 }
 
-// Check spares a call whose lease has passed on another decision, and a person its review. A call in
-// the caller's transaction makes neither, and its snapshot may be older than the lease.
+// Check fails if one of the claims has passed on. A call asks after a conflict, so as not to pay for
+// another decision that could never commit. It is only a saving: the fences keep a commit safe.
+//
+// It does nothing in the caller's transaction, whose snapshot may be older than the lease.
 func (h Held) Check(ctx context.Context, s session.Session) error {
 	if s.Joined {
 		return nil
 	}
 	for _, c := range h {
-		if _, err := c.lease.Stored(ctx, s); errors.Is(err, failure.ErrLeaseLost) {
+		_, err := c.lease.Stored(ctx, s)
+		if errors.Is(err, failure.ErrLeaseLost) {
 			return lostError{c}
 		}
 	}
 	return nil
 }
 
-// NoteLoss is given the error of each call. If that has lost its lease, it has the error say so,
-// and stops the claim's function.
+// NoteLoss takes the error of a call, and returns the one for its caller. If a fence has failed, it
+// cancels the function of that claim. If the call was itself cancelled in that way, it says why.
 func NoteLoss(ctx context.Context, err error) error {
-	if lost, ok := errors.AsType[lostError](err); ok && lost.claim.lose != nil {
+	lost, fenceFailed := errors.AsType[lostError](err)
+	if fenceFailed && lost.claim.lose != nil {
 		lost.claim.lose()
 		return err
 	}

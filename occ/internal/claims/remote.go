@@ -37,15 +37,22 @@ func Renew(ctx context.Context, s session.Session, actor string, token lease.Tok
 func Release(ctx context.Context, s session.Session, actor string, token lease.Token, finished bool) (table string, _ error) {
 	l := token.Lease(s.Scope, actor)
 	stored, err := l.Stored(ctx, s)
-	if err == nil {
-		if c := From(ctx); c != nil && c.Token == token.String() {
-			c.released.Store(true)
-		}
-		end := l.Fail
-		if finished {
-			end = l.Finish
-		}
-		err = end(ctx, s)
+	if errors.Is(err, failure.ErrLeaseLost) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+
+	// A claim's function may release its own lease, which Run must then not report as lost.
+	running := From(ctx)
+	if running != nil && running.Token == token.String() {
+		running.released.Store(true)
+	}
+	if finished {
+		err = l.Finish(ctx, s)
+	} else {
+		err = l.Fail(ctx, s)
 	}
 	if errors.Is(err, failure.ErrLeaseLost) {
 		err = nil
@@ -54,13 +61,20 @@ func Release(ctx context.Context, s session.Session, actor string, token lease.T
 }
 
 // takeOnce is take, once for the search's idempotency key. A repeat gets the same claim.
+//
+// The claim is taken first, and then stored under the key. Of two sends that race, the one that loses
+// at the key gives its claim back, and returns the other's.
 func (s *Search) takeOnce(ctx context.Context) (*Claim, error) {
-	for lookFirst := !s.Idle; ; lookFirst = true {
-		if lookFirst {
-			if c, err := s.recall(ctx); c != nil || err != nil {
-				return c, err
+	keyMayBeStored := !s.Idle // an idle search has already looked, and found none
+	for {
+		if keyMayBeStored {
+			earlier, err := s.recall(ctx)
+			if earlier != nil || err != nil {
+				return earlier, err
 			}
 		}
+		keyMayBeStored = true
+
 		c, err := s.take(ctx)
 		if errors.Is(err, failure.ErrNothingToClaim) && s.keyIsTaken(ctx) {
 			continue // a repeat has just taken the last row
@@ -80,7 +94,7 @@ func (s *Search) takeOnce(ctx context.Context) (*Claim, error) {
 }
 
 func (s *Search) keyIsTaken(ctx context.Context) bool {
-	err := s.look(ctx, func() error { return s.Request.Check(ctx, s.Session) })
+	err := s.runIdly(ctx, func() error { return s.Request.Check(ctx, s.Session) })
 	return errors.Is(err, idempotency.ErrKeyTaken)
 }
 
@@ -106,13 +120,16 @@ func (s *Search) recall(ctx context.Context) (*Claim, error) {
 	}
 	token := lease.Token(remembered)
 	c := &Claim{Token: token.String(), Tenant: s.Session.Scope.Tenant()}
-	if c.Stored, err = token.Lease(s.Session.Scope, s.Actor).Stored(ctx, s.Session); err != nil {
+	c.Stored, err = token.Lease(s.Session.Scope, s.Actor).Stored(ctx, s.Session)
+	if err != nil {
 		return nil, err
 	}
-	if c.Ref, err = s.Table.DecodeKey(remembered[len(token):]); err != nil {
+	c.Ref, err = s.Table.DecodeKey(remembered[len(token):])
+	if err != nil {
 		return nil, err
 	}
-	if c.Row, err = s.Session.Get(ctx, c.Ref, driver.Statement{}); err != nil {
+	c.Row, err = s.Session.Get(ctx, c.Ref, driver.Statement{})
+	if err != nil {
 		return nil, err
 	}
 	if !c.Row.IsValid() {

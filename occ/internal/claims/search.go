@@ -20,19 +20,33 @@ import (
 const (
 	// minCandidates and maxCandidates bound the limit that the user's query is given.
 	minCandidates, maxCandidates = 16, 1 << 16
-	// maxSpread is how far down the free candidates a search may go, to avoid other searches.
+	// maxSpread limits how far down the free candidates a search may go to avoid other searches.
 	maxSpread = 48
+	// spreadStep is how much further it may go after each candidate that it has lost to one.
+	spreadStep = 8
 )
 
 // contention is what a process knows of the other searches on a table. It is only a hint.
 type contention struct {
-	// held counts the candidates that were taken, at the last look.
+	// held counts the candidates that could not be claimed, the last time that they were listed.
 	held atomic.Int64
-	// spread rises when searches meet at a row, and sinks to 0 while they do not.
+	// spread is how many of the best free candidates a search may pass over, at random. It rises when
+	// searches meet at a row, and sinks to 0 while they do not.
 	spread atomic.Int64
 	// closeFailedAt is when a search last failed to close a review, in microseconds since 1970.
 	closeFailedAt atomic.Int64
 }
+
+// firstLimit returns how many candidates to ask for, so that some are likely to be free.
+func (c *contention) firstLimit() int {
+	return min(minCandidates+int(c.held.Load()+c.spread.Load()), maxCandidates)
+}
+
+// choose returns the index of the free candidate to try next.
+func (c *contention) choose(free int) int { return rand.N(min(free, 1+int(c.spread.Load()))) }
+
+func (c *contention) noteWin()  { c.spread.Store(c.spread.Load() * 15 / 16) }
+func (c *contention) noteLoss() { c.spread.Store(min(c.spread.Load()+spreadStep, maxSpread)) }
 
 // A List is the user's query for up to limit candidates, best first.
 type List func(ctx context.Context, tx any, limit int) ([]row.Ref, error)
@@ -60,10 +74,10 @@ type Search struct {
 	contention *contention
 	// limit is the number of candidates to ask for.
 	limit int
-	// passed holds the rows for which another search was quicker.
-	passed map[row.ID]bool
-	// readsFirst has the rows read before their leases are tried for: to learn their tenant, or
-	// because the query lists some that the caller cannot read.
+	// skipped holds the rows whose leases this search has tried for in vain.
+	skipped map[row.ID]bool
+	// readsFirst has the rows read before their leases are tried for. An operator needs that to learn
+	// their tenants. Anybody needs it once the query has listed a row that they cannot read.
 	readsFirst bool
 }
 
@@ -86,12 +100,14 @@ func (s *Search) Take(ctx context.Context) (*Claim, error) {
 	return s.take(ctx)
 }
 
+// take lists the candidates and tries the free ones. It lists again, and asks for more, until it has a
+// claim or has seen the end of a list that has not changed meanwhile.
 func (s *Search) take(ctx context.Context) (*Claim, error) {
 	known, _ := s.Service.contention.LoadOrStore(s.Table, new(contention))
 	s.contention = known.(*contention)
-	s.passed = map[row.ID]bool{}
+	s.skipped = map[row.ID]bool{}
 	s.readsFirst = s.Session.Operator && s.Table.Tenant >= 0
-	s.limit = min(minCandidates+int(s.contention.held.Load()+s.contention.spread.Load()), maxCandidates)
+	s.limit = s.contention.firstLimit()
 	for {
 		free, listIsFull, err := s.findFree(ctx)
 		if err != nil {
@@ -112,8 +128,8 @@ func (s *Search) take(ctx context.Context) (*Claim, error) {
 	}
 }
 
-// look runs queries that may well find nothing.
-func (s *Search) look(ctx context.Context, queries func() error) error {
+// runIdly runs queries that may well find nothing: see Search.Idle.
+func (s *Search) runIdly(ctx context.Context, queries func() error) error {
 	if s.Idle {
 		return s.Service.poller.RunUserQuery(ctx, queries)
 	}
@@ -137,7 +153,7 @@ func (s *Search) list(ctx context.Context) (refs []row.Ref, err error) {
 
 // findFree returns the candidates that nobody holds, and reports whether the query may have more.
 func (s *Search) findFree(ctx context.Context) (free []candidate, listIsFull bool, err error) {
-	err = s.look(ctx, func() error {
+	err = s.runIdly(ctx, func() error {
 		refs, err := s.list(ctx)
 		if err != nil {
 			return err
@@ -149,11 +165,12 @@ func (s *Search) findFree(ctx context.Context) (free []candidate, listIsFull boo
 	return free, listIsFull, err
 }
 
-// unheld returns those of some rows whose leases are free.
+// unheld returns those of some rows that are neither leased nor waiting for a review.
 func (s *Search) unheld(ctx context.Context, refs []row.Ref) (free []candidate, err error) {
 	rows := make([]reflect.Value, len(refs))
 	if s.readsFirst {
-		if rows, err = s.Session.GetAll(ctx, refs); err != nil {
+		rows, err = s.Session.GetAll(ctx, refs)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -168,7 +185,7 @@ func (s *Search) unheld(ctx context.Context, refs []row.Ref) (free []candidate, 
 	for i, l := range leases {
 		held := l != nil && l.HeldUntil >= now
 		hidden := s.readsFirst && !rows[i].IsValid()
-		if !held && !hidden && !s.passed[refs[i].ID] {
+		if !held && !hidden && !s.skipped[refs[i].ID] {
 			free = append(free, candidate{Ref: refs[i], name: names[i], before: l, now: now})
 		}
 	}
@@ -180,62 +197,74 @@ func (s *Search) unheld(ctx context.Context, refs []row.Ref) (free []candidate, 
 	return free, nil
 }
 
-// tryEach tries free candidates until it has one. It reports whether the list has changed meanwhile.
+// tryEach tries free candidates until it has one. If it gets none, it reports whether it has found the
+// user's list to have changed meanwhile.
 func (s *Search) tryEach(ctx context.Context, free []candidate) (_ *Claim, listChanged bool, _ error) {
 	for len(free) > 0 {
-		spread := s.contention.spread.Load()
-		at := rand.N(min(len(free), 1+int(spread)))
-		claim, stillListed, err := s.try(ctx, free[at])
-		if claim != nil || err != nil {
-			s.contention.spread.Store(spread * 15 / 16)
-			return claim, listChanged, err
+		at := s.contention.choose(len(free))
+		result, err := s.try(ctx, free[at])
+		if err != nil {
+			return nil, false, err
 		}
-		s.contention.spread.Store(min(spread+8, maxSpread))
+		if result.claim != nil {
+			s.contention.noteWin()
+			return result.claim, false, nil
+		}
+
+		s.contention.noteLoss()
 		free = slices.Delete(free, at, at+1)
-		if stillListed != nil {
+		if result.listChanged {
 			listChanged = true
-			free = slices.DeleteFunc(free, func(c candidate) bool { return !stillListed[c.ID] })
+			free = slices.DeleteFunc(free, func(c candidate) bool { return !result.stillListed[c.ID] })
 		}
 	}
 	return nil, listChanged, nil
 }
 
-// try takes a candidate's lease, and makes sure that the row still needs work. If it does not, try
-// returns the candidates that are still worth a try.
-func (s *Search) try(ctx context.Context, c candidate) (_ *Claim, stillListed map[row.ID]bool, _ error) {
-	s.passed[c.ID] = true
-	if _, rival := s.Service.taking.LoadOrStore(string(c.name), true); rival {
-		return nil, nil, nil
+// A tryResult is what came of the try for one candidate. Its zero value says that another search was quicker.
+type tryResult struct {
+	claim *Claim
+	// listChanged reports that the lease was taken and given back, since the list that had the candidate
+	// is out of date. Of that list's other candidates, only those in stillListed are worth a try.
+	listChanged bool
+	stillListed map[row.ID]bool
+}
+
+// try takes a candidate's lease, and keeps it if the row still needs work.
+func (s *Search) try(ctx context.Context, c candidate) (result tryResult, _ error) {
+	s.skipped[c.ID] = true
+	_, otherIsTaking := s.Service.taking.LoadOrStore(string(c.name), true)
+	if otherIsTaking {
+		return tryResult{}, nil
 	}
 	defer s.Service.taking.Delete(string(c.name))
 
 	if !s.closeDueReviews(ctx, c) {
-		return nil, nil, nil
+		return tryResult{}, nil
 	}
 	began := time.Now()
 	claim := s.newClaim(c)
 	taken, err := lease.Take(ctx, s.Session, &claim.Stored, c.before)
 	if !taken && err == nil {
-		return nil, nil, nil
+		return tryResult{}, nil
 	}
-	usable := false
-	defer func() { // also if the user's query panics
-		if !usable {
+	// From here the lease may be stored, even if Take has failed. It is given back unless it is
+	// returned, and so also if the user's query panics.
+	defer func() {
+		if result.claim == nil {
 			claim.withdraw(ctx, s.Session)
 		}
 	}()
 	if err != nil {
-		return nil, nil, err
+		return tryResult{}, err
 	}
-	delete(s.passed, c.ID)
+	delete(s.skipped, c.ID)
+
 	claim.PastReviews, err = s.Reviews.Past(ctx, claim.Stored)
 	if err != nil {
-		return nil, nil, err
+		return tryResult{}, err
 	}
-	if usable, stillListed, err = s.confirm(ctx, claim, began); !usable {
-		return nil, stillListed, err
-	}
-	return claim, nil, nil
+	return s.confirm(ctx, claim, began)
 }
 
 func (s *Search) newClaim(c candidate) *Claim {
@@ -261,27 +290,41 @@ func (s *Search) newClaim(c candidate) *Claim {
 	}
 }
 
-// confirm reads the row of a claim that was taken at some time, and reports whether it still needs
-// work: the last holder may have finished it after the query ran.
-func (s *Search) confirm(ctx context.Context, c *Claim, taken time.Time) (usable bool, stillListed map[row.ID]bool, _ error) {
+// confirm checks that the row of a new claim still needs work, and reads it. The last holder may have
+// finished the row between the user's query and the taking of the lease, so the query runs again.
+func (s *Search) confirm(ctx context.Context, c *Claim, takenAt time.Time) (tryResult, error) {
 	refs, err := s.list(ctx)
-	stillListed = make(map[row.ID]bool, len(refs))
+	if err != nil {
+		return tryResult{}, err
+	}
+	givenBack := tryResult{listChanged: true, stillListed: make(map[row.ID]bool, len(refs))}
 	for _, ref := range refs {
-		stillListed[ref.ID] = true
+		givenBack.stillListed[ref.ID] = true
 	}
-	if err != nil || !stillListed[c.Ref.ID] {
-		return false, stillListed, err
+	if !givenBack.stillListed[c.Ref.ID] {
+		return givenBack, nil
 	}
+
 	c.Row, err = s.Session.Get(ctx, c.Ref, driver.Statement{})
-	switch {
-	case err != nil, !c.Row.IsValid():
-		s.readsFirst = true
-		return false, map[row.ID]bool{}, err
-	case c.Ref.WithStoredKey(c.Row).Text != c.Ref.Text:
-		return false, nil, failure.Invalid("the candidates of %s must give each key as it is stored: select the key's own columns", s.Table.Name)
-	case time.Since(taken) > s.TTL/4: // too much of the lease is gone to count on it
-		usable, err = c.lease.Renew(ctx, s.Session)
-		return usable, stillListed, err
+	if err != nil {
+		return tryResult{}, err
 	}
-	return true, nil, nil
+	if !c.Row.IsValid() {
+		// The query lists rows that the caller cannot read. Start again, and leave all of those out.
+		s.readsFirst = true
+		return tryResult{listChanged: true}, nil
+	}
+	// Two spellings of one key would have two leases.
+	if c.Ref.WithStoredKey(c.Row).Text != c.Ref.Text {
+		return tryResult{}, failure.Invalid("the candidates of %s must give each key as it is stored: select the key's own columns", s.Table.Name)
+	}
+
+	// The holder counts on a lease of about its full length.
+	if time.Since(takenAt) > s.TTL/4 {
+		held, err := c.lease.Renew(ctx, s.Session)
+		if !held {
+			return givenBack, err
+		}
+	}
+	return tryResult{claim: c}, nil
 }

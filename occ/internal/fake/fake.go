@@ -1,6 +1,10 @@
-// Package fake is the seam in memory, for the unit tests of occ's internal packages. It
-// keeps Go's time, so it works under testing/synctest. It runs one piece of work at a time:
-// what depends on an engine's locks is for the conformance suite.
+// Package fake is a driver.Dialect in memory, for the unit tests of occ's internal packages. They can
+// then lose a reply or move the clock at will: it keeps Go's time, so it works under testing/synctest.
+//
+//	db, s := fake.New()
+//	db.Fail(fake.Unanswered) // the next commit is applied, and its reply is lost
+//
+// It runs one transaction at a time. What depends on an engine's locks is for the conformance suite.
 package fake
 
 import (
@@ -47,7 +51,7 @@ type DB struct {
 	faults chan Fault
 }
 
-// New returns a DB, and a session of nobody's on it.
+// New returns a DB, and a session with no tenant on it.
 func New() (*DB, session.Session) {
 	db := &DB{data: make(chan *Data, 1), faults: make(chan Fault, 16)}
 	db.data <- &Data{
@@ -84,7 +88,7 @@ type Fault int
 const (
 	Deadlock   Fault = iota + 1 // it is rolled back, and says so
 	Dropped                     // it never arrives, and the connection breaks
-	Unanswered                  // it lands, and the connection breaks
+	Unanswered                  // it commits, and the connection breaks
 )
 
 // Fail gives the next commits their faults, in order.

@@ -64,14 +64,16 @@ func (s store) GetKeyToReplay(ctx context.Context, key []byte) (driver.Key, bool
 }
 
 func (s store) InsertEntry(_ context.Context, e driver.Entry) error {
-	e.ID, e.CreatedAt = int64(len(s.Entries)+1), now()
+	e.ID = int64(len(s.Entries) + 1)
+	e.CreatedAt = now()
 	s.Entries = append(s.Entries, e)
 	return nil
 }
 
 func (s store) RowEntries(_ context.Context, q driver.EntryQuery) (entries []driver.Entry, _ error) {
 	for _, e := range slices.Backward(s.Entries) {
-		if e.TableName == q.Table && e.RowKey == q.RowKey && e.ID <= q.From && len(entries) < q.Limit {
+		isOfRow := e.TableName == q.Table && e.RowKey == q.RowKey
+		if isOfRow && e.ID <= q.From && len(entries) < q.Limit {
 			entries = append(entries, e)
 		}
 	}
@@ -93,7 +95,9 @@ func (s store) InsertReview(ctx context.Context, r driver.Review, proposal []byt
 	if _, err := s.FindReview(ctx, r.Request); err == nil {
 		return Error(driver.Duplicate)
 	}
-	r.State, r.CreatedAt, r.ExpiresAt = "open", now(), now()+ttl
+	r.State = "open"
+	r.CreatedAt = now()
+	r.ExpiresAt = now() + ttl
 	s.Reviews[string(r.ID)] = Review{r, proposal}
 	return nil
 }
@@ -128,7 +132,12 @@ func (s store) CloseReview(_ context.Context, state, reviewer, note string, head
 	if r.State != "open" {
 		return 0, nil
 	}
-	r.State, r.Reviewer, r.Note, r.Heading, r.Request, r.Proposal = state, reviewer, note, heading, id, nil
+	r.State = state
+	r.Reviewer = reviewer
+	r.Note = note
+	r.Heading = heading
+	r.Request = id
+	r.Proposal = nil
 	s.Reviews[string(id)] = r
 	return 1, nil
 }
@@ -155,7 +164,8 @@ func (s store) ListTickets(_ context.Context, queues [][]byte) (tickets []driver
 func (s store) RenewTickets(_ context.Context, life int64, _, holders [][]byte) (n int64, _ error) {
 	for i, t := range s.Tickets {
 		if among(holders, t.Holder) {
-			s.Tickets[i].Until, n = now()+life, n+1
+			s.Tickets[i].Until = now() + life
+			n++
 		}
 	}
 	return n, nil
@@ -195,9 +205,11 @@ func (s store) GetLeases(_ context.Context, names [][]byte) (leases []driver.Lea
 
 func (s store) RenewLeases(_ context.Context, life int64, names, holders [][]byte) (n int64, _ error) {
 	for _, name := range names {
-		if l, ok := s.Leases[string(name)]; ok && among(holders, l.Holder) {
+		l, exists := s.Leases[string(name)]
+		if exists && among(holders, l.Holder) {
 			l.HeldUntil = now() + life
-			s.Leases[string(name)], n = l, n+1
+			s.Leases[string(name)] = l
+			n++
 		}
 	}
 	return n, nil
@@ -208,8 +220,11 @@ func (s store) UnfencedLease(_ context.Context, name, holder []byte) ([]byte, er
 }
 
 func (s store) ReleaseLease(_ context.Context, uncounted int64, name, holder []byte) error {
-	if l := s.Leases[string(name)]; bytes.Equal(l.Holder, holder) {
-		l.Holder, l.HeldUntil, l.Claims = nil, 0, l.Claims-uncounted
+	l := s.Leases[string(name)]
+	if bytes.Equal(l.Holder, holder) {
+		l.Holder = nil
+		l.HeldUntil = 0
+		l.Claims -= uncounted
 		s.Leases[string(name)] = l
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -12,45 +11,19 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
-	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/session"
-	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 const (
 	// ClaimRetention is how long the count of a row's unfinished claims outlives the last.
 	ClaimRetention = 30 * 24 * time.Hour
-	// maxPreviousHolders is how many actors of those are remembered.
+	// maxPreviousHolders limits how many actors of those claims are remembered.
 	maxPreviousHolders = 32
 )
 
-// ErrLost is the error of a claim that has passed on.
+// ErrLost is the error of a claim that has ended, or has passed to another holder.
 var ErrLost = failure.New(failure.ErrLeaseLost, "the lease has ended or passed to another holder: stop, and claim again")
-
-// A Token is a claim's name and a secret. The holder that is stored comes of the secret
-// and the actor, so a token is of no use to another actor.
-type Token [48]byte
-
-// NewToken returns a token for a name.
-func NewToken(name []byte) Token { return Token(slices.Concat(name, dbformat.NewID())) }
-
-// ParseToken undoes Token.String.
-func ParseToken(text string) (t Token, err error) {
-	if len(text) == base64.RawURLEncoding.EncodedLen(len(t)) {
-		if n, err := base64.RawURLEncoding.Decode(t[:], []byte(text)); err == nil && n == len(t) {
-			return t, nil
-		}
-	}
-	return Token{}, failure.Invalid("this is not the token of a lease: pass it on as it was given")
-}
-
-func (t Token) String() string { return base64.RawURLEncoding.EncodeToString(t[:]) }
-
-// Lease returns the claim that a token stands for, in the hands of an actor in a scope.
-func (t Token) Lease(scope tenancy.Scope, actor string) Lease {
-	return Lease{Kind: Claim, Name: t[:32], Holder: dbformat.Digest(string(t[32:]), string(scope), actor)[:16]}
-}
 
 // Claims returns what is stored under each name, or nil, and the database's time.
 func Claims(ctx context.Context, s session.Session, names ...[]byte) (stored []*driver.Lease, now int64, err error) {
@@ -84,7 +57,8 @@ func (l Lease) Stored(ctx context.Context, s session.Session) (driver.Lease, err
 	})
 	if err != nil {
 		return driver.Lease{}, err
-	} else if len(rows) == 0 || !bytes.Equal(rows[0].Holder, l.Holder) {
+	}
+	if len(rows) == 0 || !bytes.Equal(rows[0].Holder, l.Holder) {
 		return driver.Lease{}, ErrLost
 	}
 	return rows[0], nil
@@ -199,10 +173,11 @@ func (l Lease) Finish(ctx context.Context, s session.Session) error {
 	})
 }
 
-// Fail ends a claim, and counts it against its row.
+// Fail ends a claim, and counts it as unfinished unless it is tied to a review.
 func (l Lease) Fail(ctx context.Context, s session.Session) error {
 	return sendRelease(ctx, s, func(ctx context.Context, store driver.Store) error {
-		return store.ReleaseLease(ctx, 0, l.Name, l.Holder)
+		const uncounted = 0
+		return store.ReleaseLease(ctx, uncounted, l.Name, l.Holder)
 	})
 }
 
@@ -210,7 +185,8 @@ func (l Lease) Fail(ctx context.Context, s session.Session) error {
 // holder can take over a row that it had made its own.
 func (l Lease) Stop(ctx context.Context, s session.Session) error {
 	return sendRelease(ctx, s, func(ctx context.Context, store driver.Store) error {
-		return store.ReleaseLease(ctx, 1, l.Name, l.Holder)
+		const uncounted = 1 // Take has counted this claim
+		return store.ReleaseLease(ctx, uncounted, l.Name, l.Holder)
 	})
 }
 

@@ -1,5 +1,14 @@
-// Package lease acquires, renews, fences and releases what one holder has for a time, by
-// the database's clock: a ticket in a queue, the key of a request, or a claim on a row.
+// Package lease gives one holder a name for a limited time, by the database's clock.
+//
+// A lock would need a connection for as long as it is held. A lease is a row with a holder and an
+// expiry instead, so it costs nothing while its holder calls a model, and runs out by itself if that
+// dies. There are three kinds, each in a table of its own: see [Kind].
+//
+//	take → renew, renew, … → release
+//
+// A holder that has only paused may wake after its lease has passed to another. So each of its commits
+// includes [Lease.Fence], which does the job of a fencing token: the commit fails unless the row
+// still names that holder.
 package lease
 
 import (
@@ -17,24 +26,25 @@ type Kind int
 
 // The kinds.
 const (
-	Ticket Kind = iota
-	Request
-	Claim
+	Ticket  Kind = iota // a place in a row's queue, in occ_turns
+	Request             // the idempotency key of a run of DB.Once, in occ_requests
+	Claim               // a worker's hold on one of the service's rows, in occ_leases
 )
 
-// ShortTTL is the life of a ticket and of a request's key, so that the dead are passed over
-// within seconds.
+// ShortTTL is how long a ticket or a request's key lasts without renewal. It limits how long
+// others wait for a holder that has died.
 const ShortTTL = 5 * time.Second
 
-// A Lease is one holder's hold on a name. It lasts for Life after each renewal.
+// A Lease is one holder's hold on a name. It lasts for TTL after each renewal.
 type Lease struct {
 	Kind         Kind
 	Name, Holder []byte
 	TTL          time.Duration
 }
 
-// Fence is the fence of a request or a claim. In a commit it fails with sql.ErrNoRows if the
-// lease has passed on, and otherwise keeps it from doing so until the commit has ended.
+// Fence is for a commit that is made under a request or a claim. It fails with sql.ErrNoRows if the
+// lease has passed to another holder. Otherwise it locks the lease, which then cannot pass on until
+// the commit has ended.
 func (l Lease) Fence(ctx context.Context, store driver.Store) error {
 	if l.Kind == Claim {
 		_, err := store.HoldLease(ctx, l.Name, l.Holder)
@@ -62,36 +72,51 @@ func (l Lease) Renew(ctx context.Context, s session.Session) (bool, error) {
 	return err == nil && held[0], err
 }
 
-// renew renews leases of one kind and life. The database only counts those that are held, so a
-// list with one that is not is halved until that is found.
+// renew renews leases of one kind and TTL, and reports which were still held. The database says only
+// how many were. If that is neither all nor none, the list is halved until each part is one or the other.
 func renew(ctx context.Context, s session.Session, leases []Lease) (held []bool, _ error) {
 	if len(leases) <= driver.MaxList {
-		query := [...]func(driver.Store, context.Context, int64, [][]byte, [][]byte) (int64, error){
-			Ticket: driver.Store.RenewTickets, Request: driver.Store.RenewRequests, Claim: driver.Store.RenewLeases,
-		}[leases[0].Kind]
-		names, holders := Lists(leases)
-		ctx := session.WithPoolTimeout(ctx, min(leases[0].TTL/10, session.LeasePoolTimeout))
-		n, err := session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
-			return query(store, ctx, leases[0].TTL.Microseconds(), names, holders)
-		})
-		if err != nil || n == 0 || n == int64(len(leases)) {
-			return slices.Repeat([]bool{n > 0}, len(leases)), err
-		}
-	}
-	for part := range slices.Chunk(leases, min((len(leases)+1)/2, driver.MaxList)) {
-		some, err := renew(ctx, s, part)
-		held = append(held, some...)
+		renewed, err := sendRenewal(ctx, s, leases)
 		if err != nil {
 			return nil, err
 		}
+		if renewed == 0 || renewed == int64(len(leases)) {
+			return slices.Repeat([]bool{renewed > 0}, len(leases)), nil
+		}
+	}
+
+	half := (len(leases) + 1) / 2
+	for part := range slices.Chunk(leases, min(half, driver.MaxList)) {
+		heldOfPart, err := renew(ctx, s, part)
+		if err != nil {
+			return nil, err
+		}
+		held = append(held, heldOfPart...)
 	}
 	return held, nil
+}
+
+// sendRenewal renews leases with one statement, and counts those that were still held.
+func sendRenewal(ctx context.Context, s session.Session, leases []Lease) (int64, error) {
+	ttl := leases[0].TTL
+	names, holders := Lists(leases)
+	ctx = session.WithPoolTimeout(ctx, min(ttl/10, session.LeasePoolTimeout))
+	return session.Query(ctx, s, driver.Write, func(store driver.Store) (int64, error) {
+		switch leases[0].Kind {
+		case Ticket:
+			return store.RenewTickets(ctx, ttl.Microseconds(), names, holders)
+		case Request:
+			return store.RenewRequests(ctx, ttl.Microseconds(), names, holders)
+		}
+		return store.RenewLeases(ctx, ttl.Microseconds(), names, holders)
+	})
 }
 
 // Lists returns the names and the holders of leases.
 func Lists(leases []Lease) (names, holders [][]byte) {
 	for _, l := range leases {
-		names, holders = append(names, l.Name), append(holders, l.Holder)
+		names = append(names, l.Name)
+		holders = append(holders, l.Holder)
 	}
 	return names, holders
 }

@@ -27,7 +27,8 @@ func TakeRequest(
 	ctx context.Context, s session.Session, name, fingerprint []byte, ttl time.Duration,
 ) (l Lease, before *driver.Request, err error) {
 	l = Lease{Kind: Request, Holder: dbformat.NewOpID(), TTL: ShortTTL}
-	if l.Name, err = storedName(ctx, s, name, fingerprint); err != nil {
+	l.Name, err = storedName(ctx, s, name, fingerprint)
+	if err != nil {
 		return l, nil, err
 	}
 	resent, err := session.Resend(ctx, func() error {
@@ -38,14 +39,15 @@ func TakeRequest(
 	if failure.FaultOf(err) == driver.Duplicate {
 		before, err = l.retake(ctx, s, fingerprint)
 	}
-	if err != nil && (resent || failure.InDoubt(err)) {
-		_ = l.Abandon(ctx, s) // or a repeat would have to wait for a key that nobody uses to run out
+	mayBeStored := resent || failure.InDoubt(err)
+	if err != nil && mayBeStored {
+		_ = l.Abandon(ctx, s) // or a repeat would have to wait until a lease that nobody uses runs out
 	}
 	return l, before, err
 }
 
-// storedName returns the name under which a request is stored: that of a former scope if the
-// session inherits it from there, and otherwise that of its own.
+// storedName returns the name under which a request is stored: that of a scope which the
+// session inherits from, if the same request is stored there, and otherwise that of its own scope.
 func storedName(ctx context.Context, s session.Session, name, fingerprint []byte) ([]byte, error) {
 	found := s.Scope.Request(name)
 	for _, scope := range s.Inherited {
@@ -53,7 +55,8 @@ func storedName(ctx context.Context, s session.Session, name, fingerprint []byte
 		if err != nil {
 			return nil, err
 		}
-		if stored != nil && s.MayRead(scope, stored.Holder) && bytes.Equal(stored.Fingerprint, fingerprint) {
+		isSameRequest := stored != nil && bytes.Equal(stored.Fingerprint, fingerprint)
+		if isSameRequest && s.MayRead(scope, stored.Holder) {
 			found = scope.Request(name)
 		}
 	}

@@ -40,10 +40,15 @@ type records struct {
 
 // NewRetention returns the Retention of a run that begins now.
 func NewRetention(ttl, maxHold time.Duration) *Retention {
-	return &Retention{began: time.Now(), margin: min(maxHold, maxMargin), ttl: ttl, stored: map[string]*records{}}
+	return &Retention{
+		began:  time.Now(),
+		margin: min(maxHold, maxMargin),
+		ttl:    ttl,
+		stored: map[string]*records{},
+	}
 }
 
-// Sum adds two lifetimes, either of which may be the longest that there is.
+// Sum adds two lifetimes. It stops at the longest Duration, which a service may give for "for ever".
 func Sum(a, b time.Duration) time.Duration { return a + min(b, math.MaxInt64-a) }
 
 // TTL returns for how long after its run the request may be sent again.
@@ -81,7 +86,8 @@ func (r *Retention) recordsOf(s session.Session) *records {
 func (r *Retention) Prolong(ttl time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ttl, r.outdated = max(r.ttl, ttl), true
+	r.ttl = max(r.ttl, ttl)
+	r.outdated = true
 }
 
 // Outdated reports whether a key may expire before the TTL has passed, unless Extend is called.
