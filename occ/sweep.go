@@ -48,12 +48,15 @@ func (db *DB) writer(ctx context.Context) (session.Session, error) {
 // noteWrite counts a write, and starts a sweep if one is due.
 func (db *DB) noteWrite(ctx context.Context, s session.Session) {
 	writes := db.sweeps.writes.Add(1)
+	// Each closure captures a copy, or s would move to the heap on every write.
 	switch {
 	case writes == 1:
 		db.firstSweep(ctx, s)
-		db.poller.Go(ctx, func(ctx context.Context) { db.sweepRegularly(ctx, s.Pooled()) })
+		pooled := s.Pooled()
+		db.poller.Go(ctx, func(ctx context.Context) { db.sweepRegularly(ctx, pooled) })
 	case writes%writesPerSweep == 0:
-		db.poller.Go(ctx, func(ctx context.Context) { db.sweep(ctx, s.Pooled()) })
+		pooled := s.Pooled()
+		db.poller.Go(ctx, func(ctx context.Context) { db.sweep(ctx, pooled) })
 	}
 }
 

@@ -180,9 +180,7 @@ func (l *Lister) addUnindexed(ctx context.Context, tenant []byte, storedAs strin
 // addOverdue adds the reviews that have expired since the last sweep. Those are
 // usually few, and are then found without a look at the open reviews that have time left.
 func (l *Lister) addOverdue(ctx context.Context) error {
-	overdue, err := session.Query(ctx, l.session, driver.Read, func(store driver.Store) ([][]byte, error) {
-		return store.OverdueReviews(ctx)
-	})
+	overdue, err := overdueIDs(ctx, l.session)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,14 @@ func NewSweep(s session.Session, state string) *Sweep {
 
 // Next returns a batch of reviews that need closing, and reports whether there may be another.
 func (sw *Sweep) Next(ctx context.Context) (due []Review, more bool, _ error) {
+	// Most sweeps find that none has expired, which an index can say without a look at each open review.
+	if sw.query.InEffect == Expired {
+		overdue, err := overdueIDs(ctx, sw.session)
+		if len(overdue) == 0 || err != nil {
+			return nil, false, err
+		}
+	}
+
 	ids, err := session.Query(ctx, sw.session, driver.Read, func(store driver.Store) ([][]byte, error) {
 		return store.ListReviews(ctx, sw.query)
 	})
@@ -41,6 +49,11 @@ func (sw *Sweep) Next(ctx context.Context) (due []Review, more bool, _ error) {
 	}
 	due = slices.DeleteFunc(reviews, func(r Review) bool { return !r.NeedsClosing || r.State != sw.query.InEffect })
 	return due, len(ids) == sw.query.Limit, nil
+}
+
+// overdueIDs returns the ids of up to driver.MaxOverdue reviews that are stored as open though their time is up.
+func overdueIDs(ctx context.Context, s session.Session) ([][]byte, error) {
+	return session.Query(ctx, s, driver.Read, func(store driver.Store) ([][]byte, error) { return store.OverdueReviews(ctx) })
 }
 
 // CloseBatch closes reviews from one call of [Sweep.Next], in one statement if it can.
