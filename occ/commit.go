@@ -50,6 +50,7 @@ func (c *call) author(ctx context.Context, d *decision) row.Author {
 	a := row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Attempts: c.attempts}
 	a.Roles, _ = ctx.Value(rolesKey{}).([]string)
 	if identity := tenancy.From(ctx); identity.Operator {
+		a.IsOperator = true
 		a.OperatorReason = operatorReason(identity)
 	}
 	a.Reason = joinReasons(c.reason, a.OperatorReason, c.action.callersReason(), d.explained())

@@ -152,12 +152,12 @@ func (db *DB) showAction(ctx context.Context, s session.Session, stored *review.
 			return err
 		}
 		run, err = a.preview(ctx)
-	}
-	if err != nil && !isRefusal(err) {
-		return err
-	}
-	if err != nil {
-		r.Obstacle, r.Refusal = ObstacleRefused, err
+		if err != nil && !isRefusal(err) {
+			return err
+		}
+		if err != nil {
+			r.Obstacle, r.Refusal = ObstacleRefused, err
+		}
 	}
 	if run == nil {
 		return db.showCurrentRows(ctx, s, stored, r)

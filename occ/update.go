@@ -40,7 +40,7 @@ func (c *call) attemptUpdate(ctx context.Context, wanted row.Change, previous *c
 		return refusal
 	}
 	if refusal == nil && ch.Writes() {
-		err = c.turns.GiveWay(ctx, &ch)
+		err = c.turns.GiveWay(ctx, &ch) // which waits, if a queue has formed for the row meanwhile
 	} else {
 		err = c.confirmRead(ctx, &ch, refusal)
 	}
@@ -119,10 +119,11 @@ func (c *call) staleVersion(ch *row.Change) error {
 	return &conflict{call: c, rows: []commit.Conflict{{Change: row.Change{Ref: ch.Ref}, Current: ch.Seen}}}
 }
 
-// confirmRead is for a decision that writes nothing, and so is checked by no commit. It makes sure
-// that its answer rests on a state which the database has had, and then returns its refusal, which
-// may be nil.
+// confirmRead is for a decision that writes nothing, so that no versioned UPDATE checks what it has read.
+// It makes sure that the decision saw a state which the database has had, and then returns the decision's
+// own error, which may be nil.
 func (c *call) confirmRead(ctx context.Context, ch *row.Change, refusal error) error {
+	// With shared commits, the decision may have been given the row that another call was about to commit.
 	stored, err := c.turns.Confirm(ctx, ch)
 	if err != nil {
 		return err
@@ -130,9 +131,10 @@ func (c *call) confirmRead(ctx context.Context, ch *row.Change, refusal error) e
 	if !stored {
 		return &conflict{call: c, rows: []commit.Conflict{{Change: *ch}}}
 	}
-	// A decision on one row needs no check, since the row was current when it was read. But if the row is
+	// Otherwise one row needs no check, since it was current when it was read. But if the row is
 	// a guard, such as an order, the decision may have queried the order's items too. Those belong
-	// to the same moment only if the order's version is still the same.
+	// to the same moment only if the order's version is still the same. That is left out where the call
+	// cannot decide again: with IfVersion, and in the caller's transaction.
 	mayBeGuard := c.db.hasGuards.Load() && !c.hasVersion && !c.session.Joined
 	if !mayBeGuard {
 		return refusal

@@ -175,7 +175,7 @@ func (t *Table) matchColumns(items []tokens) (qualifier string, ok bool) {
 		if table.Name == "" {
 			continue
 		}
-		if qualifier != "" && table.Name != qualifier {
+		if qualifier != "" && !strings.EqualFold(table.Name, qualifier) {
 			return "", false
 		}
 		qualifier = table.Name

@@ -15,9 +15,12 @@ type SelfUpdate struct {
 	Time string
 }
 
-// SelfUpdates returns what t's triggers assign to their own row after an insert or an update.
-// It leaves out the statements that set the version too.
-func (t *Table) SelfUpdates(version string) []SelfUpdate {
+// SelfUpdates returns what t's triggers assign to their own row after an insert or an update. occ's
+// own trigger would take such a second UPDATE for another write, and raise the version twice. It can be
+// told to pass over a time stamp, and the adoption has to refuse any other.
+//
+// A statement that sets the version column itself is left out, since occ's trigger does not fire for it.
+func (t *Table) SelfUpdates(versionColumn string) []SelfUpdate {
 	if t.Engine != SQLite {
 		return nil
 	}
@@ -27,18 +30,34 @@ func (t *Table) SelfUpdates(version string) []SelfUpdate {
 			continue
 		}
 		for _, statement := range trigger.body() {
-			if statement.Assigns(version) {
+			if statement.Assigns(versionColumn) {
 				continue
 			}
 			for _, assignment := range t.ownRowAssignments(statement.tokens) {
-				column, known := t.Column(assignment.at(0).Name)
-				if known && assignment.at(1).is("=") {
-					all = append(all, SelfUpdate{Trigger: trigger, Column: column, Time: assignment[2:].time()})
-				}
+				all = append(all, t.selfUpdatesIn(assignment, trigger)...)
 			}
 		}
 	}
 	return all
+}
+
+// selfUpdatesIn takes apart one item of a SET list: a = x, or (a, b) = (x, y).
+func (t *Table) selfUpdatesIn(assignment tokens, trigger Trigger) (updates []SelfUpdate) {
+	equals := assignment.outerIndex("=")
+	if equals < 0 {
+		return nil
+	}
+	targets := assignment[:equals]
+	var clock string
+	if len(targets) == 1 {
+		clock = assignment[equals+1:].clockExpression()
+	}
+	for _, target := range targets {
+		if column, isColumn := t.Column(target.Name); isColumn {
+			updates = append(updates, SelfUpdate{Trigger: trigger, Column: column, Time: clock})
+		}
+	}
+	return updates
 }
 
 // ownRowAssignments returns the SET list of a trigger's statement, if that updates the trigger's own row of t.
@@ -108,8 +127,8 @@ var (
 	conversionWords = []string{"CAST", "AS", "INT", "INTEGER", "BIGINT", "REAL", "TEXT", "round", "substr", "replace", "SELECT"}
 )
 
-// time returns the text of an expression that reads the clock and no column, or "".
-func (ts tokens) time() string {
+// clockExpression returns the text of an expression that reads the clock and no column, or "".
+func (ts tokens) clockExpression() string {
 	var text strings.Builder
 	readsClock := false
 	for i, t := range ts {

@@ -61,6 +61,22 @@ func holdSheetsWith[V any](w *world, column string) string {
 	return holdSheets(w, v, table, func(r *sheet[V]) *int64 { return &r.N })
 }
 
+func TestAColumnThatIsAddedBesideARenamedOneDoesNotHideAChangeToThat(t *testing.T) {
+	each(t, func(w *world) {
+		w.sql("CREATE TABLE sheets (k bigint NOT NULL PRIMARY KEY, n bigint NOT NULL, version bigint NOT NULL, blocked bigint NOT NULL)",
+			"INSERT INTO sheets VALUES (1, 0, 1, 0), (2, 0, 1, 0)")
+		id := holdSheetsWith[int64](w, "blocked")
+		w.sql("ALTER TABLE sheets RENAME COLUMN blocked TO suspended", "ALTER TABLE sheets ADD COLUMN vip bigint NOT NULL DEFAULT 0",
+			"UPDATE sheets SET suspended = 1, version = version + 1")
+
+		type widerSheet struct{ K, N, Version, Suspended, VIP int64 }
+		v, _ := wireSheets(w, []string{"k", "n", "version", "suspended", "vip"}, func(r *widerSheet) []any {
+			return []any{&r.K, &r.N, &r.Version, &r.Suspended, &r.VIP}
+		})
+		w.cannotApprove(v, id, occ.ObstacleRowsChanged)
+	})
+}
+
 func TestAReviewOutlivesAMigrationOfAColumnThatItDoesNotWrite(t *testing.T) {
 	each(t, func(w *world) {
 		w.sql("CREATE TABLE sheets (k bigint NOT NULL PRIMARY KEY, n bigint NOT NULL, version bigint NOT NULL)",

@@ -143,6 +143,13 @@ func TestAnOperatorsDecisionIsQuotedOnlyToWhoeverCanReadAllItsRows(t *testing.T)
 			v := e.serve(setup{})
 			w.ok(failed(v.Work(e.operator(), crediting(v, occ.Explain, 1, 2))))
 			w.equal("the reason", w.lastReason(e.globex, v, 2), own)
+
+			// The approval of one tenant's rows runs as that tenant, whose users a policy may still keep apart.
+			v = e.serve(setup{accounts: occ.TableConfig[account]{TenantColumn: "owner"}})
+			review, err := v.Review(e.operator(), w.heldWork(e.operator(), v, 1, 3))
+			w.ok(err)
+			w.ok(v.Approve(e.operator(), review.ID, review.Approval("reviewer")))
+			w.equal("the reason after an approval", w.lastReason(occ.WithTenant(e.acme, "acme"), v, 3), own)
 		}, "pgx")
 	})
 }

@@ -114,7 +114,7 @@ func (x *transaction) auditRecords() (records []record) {
 	add := func(e driver.Entry) {
 		records = append(records, func(store driver.Store) error { return store.InsertEntry(ctx, e) })
 	}
-	mayQuote := x.session.MayShowReason(x.rows())
+	mayQuote := x.mayQuoteReason()
 	guardedWrites := x.countGuardedWrites()
 	for n := range x.results {
 		r := &x.results[n]
@@ -169,17 +169,19 @@ func (x *transaction) isAudited(r *Result) bool {
 	return r.Table.Audit || x.AlwaysAudit || mustShowTouch
 }
 
-// rows returns what the unit has read or written, if it is an operator's.
-func (x *transaction) rows() (rows []tenancy.Row) {
-	if !x.session.Operator {
-		return nil
+// mayQuoteReason returns a function that says whether a row's audit entry may have the decision's reason.
+// It goes by the author and not by the session, since an approval runs as its review's tenant.
+func (x *transaction) mayQuoteReason() func(tenancy.Row) bool {
+	if !x.Author.IsOperator {
+		return func(tenancy.Row) bool { return true }
 	}
+	var rows []tenancy.Row
 	for n := range x.results {
 		if r := &x.results[n]; r.Op != row.Exec {
 			rows = append(rows, r.row())
 		}
 	}
-	return rows
+	return tenancy.MayShowOperatorsReason(rows)
 }
 
 func (r *Result) row() tenancy.Row {

@@ -61,43 +61,48 @@ func decodeSeen(t *row.Table, stored storedColumns, current reflect.Value, unwri
 		}
 	}
 	if !unwritten && current.IsValid() {
-		pairRenamed(t, stored, current, seen)
+		addRenamed(t, stored, current, seen)
 	}
 	return seen, nil
 }
 
-// pairRenamed adds to seen the columns that may have had another name. No catalog tells a rename
-// from a drop and an add, so it pairs the names that have gone with those that have come: first
-// where the value is the same, and then where the type fits, which counts as a change.
-func pairRenamed(t *row.Table, stored storedColumns, current reflect.Value, seen map[int]reflect.Value) {
-	gone := slices.DeleteFunc(slices.Sorted(maps.Keys(stored)), func(name string) bool {
-		return slices.Contains(t.Spec.Columns, name)
-	})
-	// pair gives a new column the old value of the first name in gone that fits it, and takes that name out.
-	pair := func(column int, fits func(old reflect.Value) bool) {
-		for n, name := range gone {
-			old, err := decodeValue(stored[name], t.Spec.Types[column])
-			if err == nil && fits(old) {
-				seen[column] = old
-				gone = slices.Delete(gone, n, n+1)
-				return
-			}
+// addRenamed adds to seen the new columns that may be old ones under another name, so that a change to
+// one is not missed. The database cannot tell a rename from a drop and an add, nor which old name has
+// become which new one. So a new column counts as unchanged only if it equals each old value that it
+// may have had, and otherwise gets one that differs.
+func addRenamed(t *row.Table, stored storedColumns, current reflect.Value, seen map[int]reflect.Value) {
+	var gone []*govalue.Encoded
+	for _, name := range slices.Sorted(maps.Keys(stored)) {
+		if !slices.Contains(t.Spec.Columns, name) {
+			gone = append(gone, stored[name])
 		}
 	}
-	var added []int
+	if len(gone) == 0 {
+		return
+	}
 	for i, column := range t.Columns {
 		if _, wasStored := stored[column.Name]; !wasStored && !column.Version {
-			added = append(added, i)
+			seen[i] = leastFavourable(gone, current.Field(i))
 		}
 	}
-	for _, i := range added {
-		pair(i, func(old reflect.Value) bool { return govalue.Same(old, current.Field(i)) })
-	}
-	for _, i := range added {
-		if !seen[i].IsValid() {
-			pair(i, func(reflect.Value) bool { return true })
+}
+
+// leastFavourable returns the one of some old values to compare a column with: one that differs from
+// its current value, if there is any. If none fits its type, that may have changed along with its name,
+// and the result is the zero value.
+func leastFavourable(candidates []*govalue.Encoded, current reflect.Value) reflect.Value {
+	chosen := reflect.New(current.Type()).Elem()
+	for _, candidate := range candidates {
+		old, err := decodeValue(candidate, current.Type())
+		if err != nil {
+			continue
+		}
+		chosen = old
+		if !govalue.Same(old, current) {
+			break
 		}
 	}
+	return chosen
 }
 
 // decodeValue is govalue.Decode for a column that may have become nullable, or ceased to be.

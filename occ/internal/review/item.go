@@ -127,20 +127,21 @@ func (r *Review) refs(stored storedProposal, tables Tables) ([]row.Ref, error) {
 
 // restore rebuilds in it.decided the change that the agent made, for the table as that is now: a
 // migration may have added, renamed or dropped columns since.
-func (it *Item) restore(r *Review, heading Row, stored storedRow) error {
+func (it *Item) restore(r *Review, listed Row, stored storedRow) error {
 	t := it.Table
 	ch := &it.decided
 	*ch = row.Change{
-		Ref: it.Ref, Op: heading.Op, Basis: row.Reviewed, PreviousHolders: heading.Lapsed,
-		Touches: stored.Touches || heading.Op == row.Touch,
-		ReadAt:  time.UnixMicro(r.CreatedAt - heading.Age),
+		Ref: it.Ref, Op: listed.Op, Basis: row.Reviewed, PreviousHolders: listed.Lapsed,
+		Touches: stored.Touches || listed.Op == row.Touch,
+		ReadAt:  time.UnixMicro(r.CreatedAt - listed.Age),
 	}
 	if stored.Seen == nil { // the row was absent
 		return nil
 	}
-	// Package validity tells the row from a later one with its key by when it was last known to be itself.
+	// The row may since have been deleted and its key used again. To rule that out, validity.Check needs a
+	// time at which no transaction can have been doing so.
 	switch {
-	case r.Held: // the commit that held it found the row under a lock
+	case r.Held: // the commit that a gate rolled back had the row locked
 		ch.WrittenAfter = ch.ReadAt
 	case stored.WrittenAge != 0:
 		ch.WrittenAfter = time.UnixMicro(r.CreatedAt - stored.WrittenAge)
@@ -150,8 +151,8 @@ func (it *Item) restore(r *Review, heading Row, stored storedRow) error {
 	if err != nil {
 		return err
 	}
-	unwritten := it.Current.IsValid() && t.Version(it.Current) == heading.Version
-	if it.seen, err = decodeSeen(t, stored.Seen, it.Current, unwritten); err != nil {
+	sameVersion := it.Current.IsValid() && t.Version(it.Current) == listed.Version
+	if it.seen, err = decodeSeen(t, stored.Seen, it.Current, sameVersion); err != nil {
 		return err
 	}
 
@@ -159,11 +160,11 @@ func (it *Item) restore(r *Review, heading Row, stored storedRow) error {
 	// so that it does not count as changed. But a delete would discard whatever has been written there
 	// since, so for a delete it is left zero, and any other value counts as a change.
 	filler := it.Current
-	deletesUnseenWrites := ch.Op == row.Delete && !unwritten
+	deletesUnseenWrites := ch.Op == row.Delete && !sameVersion
 	if !filler.IsValid() || deletesUnseenWrites {
 		filler = reflect.New(t.RowType).Elem()
 	}
-	ch.Seen = withColumns(t.WithVersion(filler, heading.Version), it.seen)
+	ch.Seen = withColumns(t.WithVersion(filler, listed.Version), it.seen)
 	if ch.Op != row.Delete {
 		ch.Proposed = withColumns(ch.Seen, proposed)
 		ch.Columns = slices.Sorted(maps.Keys(proposed))

@@ -51,6 +51,8 @@ type Review struct {
 
 	// operatorReason is as in row.Author. It is known once the proposal has been read.
 	operatorReason string
+	// onlyReviewerIsOperator reports that Operator is set for the approval's sake, and not the agent's.
+	onlyReviewerIsOperator bool
 }
 
 // A Heading is the stored format of occ_reviews.heading: all that is known of a review
@@ -137,7 +139,7 @@ func (r *Review) requestHasCommitted() bool {
 func (r *Review) Author() row.Author {
 	return row.Author{
 		Actor: r.Actor, Model: r.Model, Roles: r.Roles, Override: r.Override, Attempts: int(r.Attempts),
-		Reason: r.Reason, OperatorReason: r.operatorReason,
+		Reason: r.Reason, OperatorReason: r.operatorReason, IsOperator: r.Operator && !r.onlyReviewerIsOperator,
 	}
 }
 
@@ -147,6 +149,7 @@ func (r *Review) ApproveAcrossTenants(reason string) {
 	r.operatorReason = cmp.Or(r.operatorReason, reason)
 	if !r.Operator {
 		r.Operator = true
+		r.onlyReviewerIsOperator = true
 		r.Reason = strings.TrimPrefix(r.Reason+"; "+reason, "; ")
 	}
 }

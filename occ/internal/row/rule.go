@@ -15,6 +15,8 @@ type Author struct {
 	Reason       string
 	Override     bool
 	Attempts     int
+	// IsOperator reports that the decision was made across tenants, whoever commits it.
+	IsOperator bool
 	// OperatorReason is the part of Reason that an operator gave for working across tenants.
 	OperatorReason string
 	// Action names the action that makes the write, if one does, and Edits lists what the reviewer

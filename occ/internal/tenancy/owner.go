@@ -61,13 +61,10 @@ func (r Row) tenant() string {
 	return r.Table.TenantOf(r.State)
 }
 
-// MayShowReason returns a function that says whether the audit entry of one of a decision's rows may
-// have the decision's reason. That may quote any of the rows, so an operator's goes only to those
-// who are known to be able to read them all.
-func (c Caller) MayShowReason(rows []Row) func(Row) bool {
-	if !c.Operator {
-		return func(Row) bool { return true }
-	}
+// MayShowOperatorsReason returns a function that says whether the audit entry of one of the rows of an
+// operator's decision may have that decision's reason. The reason may quote any of the rows, so it goes
+// only to those who are known to be able to read them all.
+func MayShowOperatorsReason(rows []Row) func(Row) bool {
 	byTenant := map[string]int{}
 	secured := 0 // the rows under row security
 	for _, r := range rows {
