@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -86,17 +87,38 @@ func beyond(v reflect.Value, lastYear int) bool {
 
 // guardColumn refuses a value that pgx or the server would cut to fit its column without an error.
 func guardColumn(c driver.Column, v any) any {
-	switch c.OID {
+	var reason string
+	if elementType, isArray := guardedArrays[c.OID]; isArray {
+		reason = whyElementIsCut(elementType, reflect.ValueOf(v))
+	} else {
+		reason = whyCut(c.OID, v)
+	}
+	if reason != "" {
+		return statement.Refused{Reason: reason}
+	}
+	return v
+}
+
+// guardedArrays gives the type of the elements, for the arrays of the types that whyCut knows.
+var guardedArrays = map[uint32]uint32{
+	pgtype.NameArrayOID:   pgtype.NameOID,
+	pgtype.QCharArrayOID:  pgtype.QCharOID,
+	pgtype.Float4ArrayOID: pgtype.Float4OID,
+}
+
+// escapedByte matches how a "char" beyond ASCII is spelled: a backslash and its code in octal.
+var escapedByte = regexp.MustCompile(`^\\[0-3][0-7][0-7]$`)
+
+// whyCut says why a type would not keep a value, or returns "".
+func whyCut(oid uint32, v any) string {
+	switch oid {
 	case pgtype.NameOID:
 		if text, _ := statement.DriverValue(v).(string); len(text) > maxName {
-			return statement.Refused{Reason: "a value is too long for the type name, which holds 63 bytes"}
+			return "a value is too long for the type name, which holds 63 bytes"
 		}
 	case pgtype.QCharOID:
-		// A byte beyond ASCII is spelled as a backslash and three digits.
-		text, _ := statement.DriverValue(v).(string)
-		isEscapedByte := len(text) == 4 && text[0] == '\\'
-		if len(text) > 1 && !isEscapedByte {
-			return statement.Refused{Reason: `a value is too long for the type "char", which holds one byte`}
+		if text, _ := statement.DriverValue(v).(string); len(text) > 1 && !escapedByte.MatchString(text) {
+			return `a value is too long for the type "char", which holds one byte`
 		}
 	case pgtype.Float4OID:
 		number, _ := statement.DriverValue(v).(float64)
@@ -104,8 +126,32 @@ func guardColumn(c driver.Column, v any) any {
 		overflows := math.IsInf(narrowed, 0) && !math.IsInf(number, 0)
 		underflows := narrowed == 0 && number != 0
 		if overflows || underflows {
-			return statement.Refused{Reason: reasons["22003"]}
+			return reasons["22003"]
 		}
 	}
-	return v
+	return ""
+}
+
+// whyElementIsCut is whyCut for each element of an array, of any number of dimensions.
+func whyElementIsCut(oid uint32, v reflect.Value) string {
+	switch v.Kind() {
+	case reflect.Invalid:
+		return ""
+	case reflect.Pointer, reflect.Interface:
+		return whyElementIsCut(oid, v.Elem())
+	case reflect.Slice, reflect.Array:
+		for i := range v.Len() {
+			if reason := whyElementIsCut(oid, v.Index(i)); reason != "" {
+				return reason
+			}
+		}
+		return ""
+	case reflect.Struct:
+		for _, name := range []string{"Elements", "A"} { // of pgx's Array, and of lib/pq's GenericArray
+			if elements := v.FieldByName(name); elements.IsValid() {
+				return whyElementIsCut(oid, elements)
+			}
+		}
+	}
+	return whyCut(oid, v.Interface())
 }
