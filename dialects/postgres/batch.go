@@ -93,7 +93,7 @@ func (c *conn) preparedTooEarly(err error) bool {
 	return c.tag != "" && isTypeMismatch(err)
 }
 
-// send runs steps in as few batches as it can. With last, it then commits.
+// send runs steps in as few batches as it can. If last is true, no steps will follow, and it commits.
 func (c *conn) send(ctx context.Context, steps []*driver.Step, last bool) error {
 	if at := slices.IndexFunc(steps, isWiredByHand); at >= 0 {
 		return c.sendAround(ctx, steps, at, last)
@@ -102,27 +102,32 @@ func (c *conn) send(ctx context.Context, steps []*driver.Step, last bool) error 
 	if len(steps) == 0 && !mustCommit {
 		return nil
 	}
-	if len(steps) == 1 && c.needsNoOpening() {
+	if len(steps) == 1 && c.canRunAlone(steps[0]) {
 		return c.runNow(steps[0])
 	}
 	for _, s := range steps {
-		if err := checkNames(s.Set); err != nil {
+		if err := checkSettingLengths(s.Set); err != nil {
 			return err
 		}
 	}
-	return c.pipeline(ctx, last, needsTransaction(steps, last), func(b *batch) {
+	return c.pipeline(ctx, last, settingsMustOutlast(steps, last), func(b *batch) {
 		for rest := steps; len(rest) > 0; {
-			served := c.queueFirst(b, rest)
-			rest = rest[served:]
+			queued := c.queueFirst(b, rest)
+			rest = rest[queued:]
 		}
 	})
 }
 
-// needsNoOpening reports whether a statement can go by itself, with no BEGIN and no settings.
-func (c *conn) needsNoOpening() bool {
-	return c.Mode < driver.Atomic && !c.begun && len(c.Settings) == 0
+// canRunAlone reports whether a step needs no batch: it calls one of sqlc's methods, and neither
+// BEGIN nor settings have to go with it.
+func (c *conn) canRunAlone(s *driver.Step) bool {
+	callsMethod := s.Table != nil || s.Store != nil
+	needsOpening := c.modeNeedsBegin() || len(c.Settings) > 0
+	return callsMethod && !needsOpening && !c.begun
 }
 
+// isWiredByHand reports whether a step calls a function that the user has written for a table, and
+// not a query that occ has generated and so knows the layout of.
 func isWiredByHand(s *driver.Step) bool { return s.Table != nil && s.Layout == nil }
 
 // sendAround is send for steps of which one is a query that is wired by hand. That may do
@@ -140,8 +145,9 @@ func (c *conn) sendAround(ctx context.Context, steps []*driver.Step, byHand int,
 	return c.send(ctx, steps[byHand+1:], last)
 }
 
-// needsTransaction reports whether a batch of reads must begin a transaction, and not be one by itself.
-func needsTransaction(steps []*driver.Step, last bool) bool {
+// settingsMustOutlast reports whether the settings are needed after a batch of reads. It must then
+// begin a transaction, and not be one by itself.
+func settingsMustOutlast(steps []*driver.Step, last bool) bool {
 	if slices.ContainsFunc(steps, func(s *driver.Step) bool { return s.ResetSettings }) {
 		return true
 	}
@@ -154,17 +160,17 @@ func needsTransaction(steps []*driver.Step, last bool) bool {
 }
 
 // queueFirst queues the first step, with any records that follow a record, and returns how many
-// steps that serves.
-func (c *conn) queueFirst(b *batch, steps []*driver.Step) (served int) {
+// steps it has queued.
+func (c *conn) queueFirst(b *batch, steps []*driver.Step) (queued int) {
 	s := steps[0]
 	scan := func(results pgx.BatchResults) error { return c.scanReply(s, results) }
 	switch {
 	case s.Record:
 		for _, insert := range c.builder().Records(steps) {
 			b.queueExec(insert.Query, insert.Steps)
-			served += len(insert.Steps)
+			queued += len(insert.Steps)
 		}
-		return served
+		return queued
 	case s.Table != nil:
 		b.queue(c.rewrite(&s.Statement, capture(s.Table)), scan)
 	case s.Store != nil:
@@ -246,7 +252,7 @@ func run(s *driver.Step, h *handle) error {
 
 func (c *conn) ReadText(ctx context.Context, column int, gets ...*driver.Step) ([][]byte, error) {
 	texts := make([][]byte, len(gets))
-	err := c.pipeline(ctx, false, needsTransaction(gets, false), func(b *batch) {
+	err := c.pipeline(ctx, false, settingsMustOutlast(gets, false), func(b *batch) {
 		for at := 0; at < len(gets); {
 			if gets[at].Set != nil {
 				at += c.queueFirst(b, gets[at:])

@@ -99,7 +99,7 @@ type conn struct {
 }
 
 func (d *dialect) Begin(ctx context.Context, access driver.Access) (_ driver.Conn, err error) {
-	if err := checkNames(access.Settings); err != nil {
+	if err := checkSettingLengths(access.Settings); err != nil {
 		return nil, err
 	}
 	c := &conn{dialect: d, Access: access, tag: d.types.tag(access)}
@@ -134,7 +134,7 @@ func (c *conn) opening(outlast bool) (queries []statement.Query) {
 		return queries
 	}
 	hasSettings := len(c.Settings) > 0
-	if c.Mode >= driver.Atomic || hasSettings && outlast {
+	if c.modeNeedsBegin() || hasSettings && outlast {
 		c.begun = true
 		queries = append(queries, statement.Query{SQL: "BEGIN ISOLATION LEVEL READ COMMITTED"})
 	}
@@ -143,6 +143,9 @@ func (c *conn) opening(outlast bool) (queries []statement.Query) {
 	}
 	return queries
 }
+
+// modeNeedsBegin reports whether the conn is for more than reads or one write.
+func (c *conn) modeNeedsBegin() bool { return c.Mode != driver.Read && c.Mode != driver.Write }
 
 // closing returns the statements that commit.
 func (c *conn) closing() []statement.Query {

@@ -101,7 +101,7 @@ var engine = sqldb.Engine{
 		return set(ctx, catalog.SQL(tx), lockTimeout(wait), true)
 	},
 	Set: func(ctx context.Context, tx sqldb.DBTX, settings map[string]string, restore bool) (statement.Query, error) {
-		if err := checkNames(settings); err != nil {
+		if err := checkSettingLengths(settings); err != nil {
 			return statement.Query{}, err
 		}
 		return set(ctx, catalog.SQL(tx), settings, restore)

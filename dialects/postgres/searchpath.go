@@ -21,8 +21,8 @@ import (
 // maxName is the length in bytes to which PostgreSQL cuts a name, without an error.
 const maxName = 63
 
-// checkNames refuses settings that name a role or a schema which the server would take for another.
-func checkNames(settings map[string]string) error {
+// checkSettingLengths refuses settings that name a role or a schema which the server would take for another.
+func checkSettingLengths(settings map[string]string) error {
 	if len(settings) == 0 {
 		return nil
 	}
