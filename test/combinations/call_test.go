@@ -11,13 +11,14 @@ import (
 	"github.com/occkit/occkit/test/combinations/model"
 )
 
-// A call is a step that is being sent as an Update, a Delete, an Insert or a Work.
+// A call is a step that is being sent as an Update, a Delete, an Insert, a Work or an action.
 type call struct {
 	run  *run
 	step model.Step
 	// db and table are the service's, or views of them in the caller's transaction.
-	db    *occ.DB
-	table *table
+	db     *occ.DB
+	table  *table
+	action *occ.Action[model.Input]
 
 	// paused says that the steps that interrupt this one have had their time.
 	paused bool
@@ -28,10 +29,14 @@ type call struct {
 	decision *model.Decision // the last
 	result   occ.Result[model.Row]
 	err      error
+	// written holds the rows of a WorkResult.
+	written  []occ.WrittenRow
+	preview  *occ.Preview
+	sentBack *occ.SentBack // as the last decision got it
 }
 
 func (r *run) newCall(step model.Step) *call {
-	return &call{run: r, step: step, db: r.db, table: r.tables[step.Operation.Table]}
+	return &call{run: r, step: step, db: r.db, table: r.tables[step.Operation.Table], action: r.action}
 }
 
 // call sends a step, and has the model judge it together with the calls that queued behind it.
@@ -51,6 +56,8 @@ func (r *run) call(ctx context.Context, step model.Step) {
 
 	for _, c := range calls {
 		r.checkText(c.step, "a result", c.result.Row)
+		r.checkText(c.step, "a preview", c.preview)
+		r.checkText(c.step, "the note of a reviewer", c.sentBack)
 		r.checkError(c.step, c.err)
 	}
 }
@@ -58,9 +65,15 @@ func (r *run) call(ctx context.Context, step model.Step) {
 func (c *call) outcome() model.Outcome {
 	outcome := outcomeOf(c.err)
 	outcome.Decision = c.decision
+	outcome.Receipt = receiptOf(c.written, c.result.Edited)
+	if c.sentBack != nil {
+		outcome.SentBack = c.sentBack.ReviewID
+	}
 	returnsStoredRow := !c.step.IsWork() && c.step.Operation.Form != model.Delete
 	switch {
 	case c.err != nil:
+	case c.preview != nil:
+		outcome.Preview = previewOf(*c.preview)
 	case c.result.Replayed:
 		outcome.Result = model.Replayed
 	case returnsStoredRow:
@@ -86,6 +99,7 @@ func (c *call) sendInTransaction(ctx context.Context) {
 	must(err)
 	c.db = c.db.WithTx(t.tx)
 	c.table = c.table.WithTx(t.tx)
+	c.action = c.action.WithTx(t.tx)
 
 	// On MySQL and SQLite, the first read fixes the transaction's snapshot.
 	_, err = query(ctx, t.tx, "SELECT COUNT(*) FROM outbox", oneColumn[int64])
@@ -143,10 +157,10 @@ func (c *call) write(ctx context.Context) (err error) {
 	c.pause(model.BeforeCall)
 
 	switch form := c.step.Operation.Form; {
+	case c.step.IsAction():
+		err = c.sendAction(ctx, options)
 	case c.step.IsWork():
-		var result occ.WorkResult
-		result, err = c.db.Work(ctx, c.decideInWork, options...)
-		c.result.Replayed = result.Replayed
+		err = c.keep(c.db.Work(ctx, c.decideInWork, options...))
 	case form == model.Insert:
 		c.decision = c.run.state.Decide(c.step, model.Source{})
 		c.result, err = c.table.Insert(ctx, create(c.decision.Changes[0]), options...)
@@ -155,6 +169,14 @@ func (c *call) write(ctx context.Context) (err error) {
 	default:
 		c.result, err = c.table.Update(ctx, c.step.ID, c.decideOnRow, options...)
 	}
+	return err
+}
+
+// keep notes what a unit of work returned, and passes its error on.
+func (c *call) keep(result occ.WorkResult, err error) error {
+	c.result.Replayed = result.Replayed
+	c.result.Edited = result.Edited
+	c.written = result.Rows
 	return err
 }
 
@@ -202,7 +224,7 @@ func (c *call) decideInWork(ctx context.Context, w *occ.Work) error {
 	for _, change := range c.decision.Changes {
 		switch {
 		case change.Inserts:
-			rows.Insert(create(change))
+			c.run.tables[change.Ref.Table].In(w).Insert(create(change))
 		case change.Deletes:
 			err = errors.Join(err, rows.Delete(ctx, change.Ref.ID))
 		case change.Found:
@@ -220,6 +242,7 @@ func assign(row *model.Row, to model.Row) {
 
 // decide runs the step's decision on the rows that get returns, and lets others interrupt it.
 func (c *call) decide(ctx context.Context, get func(model.Ref) *model.Row) error {
+	c.sentBack = occ.AttemptFrom(ctx).SentBack
 	c.decision = c.run.state.Decide(c.step, model.Source{
 		Get: func(ref model.Ref) (model.Row, bool) {
 			row := get(ref)

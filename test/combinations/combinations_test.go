@@ -21,7 +21,9 @@ var (
 const (
 	// shortRun is the number of scripts that the short run always has. After those it runs only
 	// scripts that have a pair of features which is not yet covered.
-	shortRun = 30
+	shortRun = 24
+	// choices is the number of seeds from which each of those scripts is picked.
+	choices = 12
 	// lastSeed is where the short run gives up on a pair.
 	lastSeed = 20_000
 )
@@ -74,14 +76,27 @@ func newSearch(d *database, without model.Features) *search {
 
 func (s *search) coverEveryPair() {
 	s.runSeeds(1, shortRun)
-	for seed := uint64(shortRun + 1); seed <= lastSeed && len(s.uncovered) > 0; seed++ {
-		if slices.ContainsFunc(s.uncovered, model.Draw(seed, s.features).MayCover().Has) {
+	for first := uint64(shortRun + 1); first <= lastSeed && len(s.uncovered) > 0; first += choices {
+		if seed, found := s.bestSeed(first); found {
 			s.runSeed(seed)
 		}
 	}
 	for _, pair := range s.uncovered {
 		s.t.Errorf("no script has used both of %s", pair)
 	}
+}
+
+// bestSeed picks, from the next few seeds, the one whose script may cover the most new pairs.
+func (s *search) bestSeed(first uint64) (best uint64, found bool) {
+	most := 0
+	for seed := first; seed < first+choices; seed++ {
+		features := model.Draw(seed, s.features).MayCover()
+		left := slices.DeleteFunc(slices.Clone(s.uncovered), features.Has)
+		if count := len(s.uncovered) - len(left); count > most {
+			best, most = seed, count
+		}
+	}
+	return best, most > 0
 }
 
 func (s *search) runSeeds(first, count uint64) {

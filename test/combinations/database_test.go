@@ -244,7 +244,7 @@ func (d *database) compareWith(state *model.State) *model.Fault {
 	}
 
 	var outbox []string
-	if state.Features.Has(model.Effects) {
+	if state.Features.HasAny(model.Effects | model.CloseEffects) {
 		outbox, err = query(d.t.Context(), d.admin, "SELECT line FROM outbox", oneColumn[string])
 		d.must(err)
 	}

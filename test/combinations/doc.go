@@ -24,8 +24,14 @@
 //   - A call that wrote must have seen and stored what it would have if it had run alone at its end.
 //   - A refusal, a replay or a work that only reads must be right for some moment during the call.
 //   - A conflict must have a cause, and every other error must be the documented one.
-//   - An approval must go by the table in model/approval.go.
-//   - The tables and the outbox must be as the model has them, and money must be conserved.
+//   - The approval of values must go by the table in model/approval.go.
+//   - A preview must show what its action would write at that moment, and store nothing.
+//   - The approval of an action must commit what the action does on the rows at that moment, and only
+//     if that is what its reviewer was shown: see model/action.go.
+//   - A replay must tell the rows and the edit of the commit, and a request that was sent back must
+//     get the note.
+//   - The tables and the outbox must be as the model has them, and money must be conserved. The
+//     outbox has one line for each review that has closed.
 //   - Nobody may get anything of a row that they cannot read. Each row has a name that no other has,
 //     even one that takes over its key, and all that a caller is given is searched for such names.
 //   - History, reviews and leases must be shown to their row's readers, and belong to its tenant.

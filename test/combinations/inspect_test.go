@@ -61,7 +61,7 @@ func (r *run) inspectReviews(ctx context.Context, step model.Step) {
 		return
 	}
 	listed := map[string]*model.ShownReview{}
-	for _, state := range []occ.ReviewState{occ.ReviewOpen, occ.ReviewApproved, occ.ReviewRejected} {
+	for _, state := range []occ.ReviewState{occ.ReviewOpen, occ.ReviewApproved, occ.ReviewRejected, occ.ReviewSentBack} {
 		list, err := r.db.Reviews(ctx, occ.ReviewQuery{State: state})
 		if !r.expectNoError(step, "Reviews", err) {
 			return
@@ -78,7 +78,7 @@ func (r *run) inspectReviews(ctx context.Context, step model.Step) {
 	for _, id := range ids {
 		r.note(step, r.state.CheckReview(step.Caller, "Reviews", id, listed[id]))
 		review := r.lookAtReview(ctx, step, id)
-		if review.ID == "" {
+		if review.Key == "" { // it is hidden, or its action only inserts
 			continue
 		}
 		history, err := r.db.History(ctx, occ.HistoryQuery{Table: review.Table, Key: review.Key, Review: id})
@@ -99,6 +99,8 @@ func (r *run) lookAtReview(ctx context.Context, step model.Step, id string) occ.
 		return occ.Review{}
 	}
 	r.note(step, r.state.CheckReview(step.Caller, "Review", id, shown(review)))
+	unedited := model.Step{Caller: step.Caller}
+	r.note(step, r.state.CheckAction(unedited, id, shownAction(review)))
 	r.checkText(step, "Review", review)
 	for _, row := range review.Rows {
 		r.checkEntries(step, "Review.Since", row.Since)
@@ -107,7 +109,13 @@ func (r *run) lookAtReview(ctx context.Context, step model.Step, id string) occ.
 }
 
 func shown(review occ.Review) *model.ShownReview {
-	return &model.ShownReview{Tenant: review.Tenant, State: string(review.State), AsksToConfirm: len(boxesOf(review)) > 0}
+	return &model.ShownReview{
+		Tenant:        review.Tenant,
+		State:         string(review.State),
+		AsksToConfirm: len(boxesOf(review)) > 0,
+		HasInput:      review.Input != nil || review.Fields != nil,
+		Edit:          editOf(review.Reviewer, review.Edits),
+	}
 }
 
 func (r *run) inspectLeases(ctx context.Context, step model.Step) {
@@ -130,6 +138,8 @@ func (r *run) checkEntries(step model.Step, where string, entries []occ.Entry) [
 			continue
 		}
 		record := model.Record{Tenant: e.Tenant, Table: e.Table, Key: e.Key, User: e.Actor.ID, Label: e.Actor.Model}
+		record.ByAction = e.Action != ""
+		record.Edit = editOf(e.Reviewer, e.Edits)
 		records = append(records, record)
 		if fault := r.state.CheckEntry(step.Caller, where, record); fault != nil {
 			r.note(step, fault)

@@ -20,6 +20,9 @@ const scriptTimeout = time.Minute
 type run struct {
 	*service
 	database *database
+	// action runs any step as a unit of work, and rowActions any update of a table.
+	action     *occ.Action[model.Input]
+	rowActions map[string]*rowAction
 	// root is the context that every call starts from.
 	root context.Context
 
@@ -43,6 +46,7 @@ func runScript(d *database, script model.Script) *run {
 	d.reset(r.state)
 	r.service = newService(ctx, d, script.Features)
 	defer func() { d.must(r.db.Close()) }()
+	r.defineActions()
 
 	r.moments = append(r.moments, r.state.Clone())
 	r.steps(script.Steps)
@@ -82,7 +86,7 @@ func (r *run) step(ctx context.Context, step model.Step) {
 		return
 	}
 	ctx = r.contextOf(ctx, step)
-	r.used |= step.Uses()
+	r.used |= step.Uses() &^ model.Edits // which counts only if there is an action to edit
 
 	switch form := step.Operation.Form; {
 	case form == model.Inspect:
@@ -90,7 +94,7 @@ func (r *run) step(ctx context.Context, step model.Step) {
 		return
 	case form == model.Claim:
 		r.claim(ctx, step)
-	case form == model.Approve, form == model.Reject:
+	case form == model.Approve, form == model.Reject, form == model.SendBack:
 		r.settleReview(ctx, step)
 	case step.With.Has(model.PlainSQL):
 		if change := r.state.RunPlainSQL(step); change != nil {
@@ -132,57 +136,6 @@ func (r *run) claim(ctx context.Context, step model.Step) {
 	r.note(step, fault)
 }
 
-// settleReview is a person who opens a review, and then approves or rejects it.
-func (r *run) settleReview(ctx context.Context, step model.Step) {
-	ids := r.state.ReviewIDs()
-	if len(ids) == 0 {
-		return
-	}
-	id := ids[min(int(step.N), len(ids)-1)]
-	const reviewer = "reviewer" // nobody may approve their own write
-
-	if step.Operation.Form == model.Reject {
-		err := r.db.Reject(ctx, id, reviewer, "no")
-		r.stopAt(step, r.state.AcceptRejection(step, id, outcomeOf(err)))
-		return
-	}
-
-	review := r.lookAtReview(ctx, step, id)
-	shown := r.state.Clone()
-	approval := occ.Approval{Reviewer: reviewer, Version: review.Version}
-	if review.Op == occ.OpWork {
-		for _, row := range review.Rows {
-			approval.Versions = append(approval.Versions, row.Version)
-		}
-	}
-	if step.With.Has(model.TickEveryBox) {
-		approval.Overwrite = boxesOf(review)
-	}
-	if review.ID != "" {
-		r.steps(step.Meanwhile)
-	}
-
-	err := r.db.Approve(ctx, id, approval)
-	r.stopAt(step, r.state.AcceptApproval(step, id, shown, outcomeOf(err)))
-	r.checkError(step, err)
-	if err != nil {
-		r.lookAtReview(ctx, step, id) // it must be in the state that it was in
-	}
-}
-
-// boxesOf returns all that a review asks its reviewer to confirm.
-func boxesOf(review occ.Review) []string {
-	var boxes []string
-	for _, row := range review.Rows {
-		for _, column := range row.Columns {
-			if column.Confirm != "" {
-				boxes = append(boxes, column.Confirm)
-			}
-		}
-	}
-	return boxes
-}
-
 func withoutVersion(row model.Row) *model.Row {
 	row.Version = 0
 	return &row
@@ -211,6 +164,9 @@ var results = []struct {
 func outcomeOf(err error) model.Outcome {
 	if held, isHeld := errors.AsType[*occ.HeldError](err); isHeld {
 		return model.Outcome{Result: model.Held, ReviewID: held.ReviewID, Err: err}
+	}
+	if changed, hasChanged := errors.AsType[*occ.PreviewChangedError](err); hasChanged {
+		return model.Outcome{Result: model.PreviewChanged, Preview: previewIn(changed.Review), Err: err}
 	}
 	if _, isRejected := errors.AsType[*occ.RejectedError](err); isRejected {
 		return model.Outcome{Result: model.Rejected, Err: err}

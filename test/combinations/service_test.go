@@ -24,6 +24,9 @@ func newService(ctx context.Context, d *database, features model.Features) *serv
 	if features.Has(model.Gates) {
 		config.OnReview = func(context.Context, occ.Review) {}
 	}
+	if features.Has(model.CloseEffects) {
+		config.OnReviewClose = occ.EffectOnClose(postClosing)
+	}
 	if features.HasAny(model.PostgresOnly) {
 		config.Settings = s.settings
 	}
@@ -106,6 +109,14 @@ func (s *service) tableConfig(name string) occ.TableConfig[model.Row] {
 
 func postToOutbox(ctx context.Context, tx dbtx, c occ.Change[model.Row]) error {
 	line := model.OutboxLine(c.Actor.ID, orZero(c.Old), orZero(c.New))
+	return post(ctx, tx, line)
+}
+
+func postClosing(ctx context.Context, tx dbtx, review occ.Review) error {
+	return post(ctx, tx, model.ClosingLine(review.ID, string(review.State), inputOf(review).N))
+}
+
+func post(ctx context.Context, tx dbtx, line string) error {
 	return execute(ctx, tx, fmt.Sprintf("INSERT INTO outbox (line) VALUES ('%s')", line))
 }
 

@@ -7,14 +7,13 @@ import (
 
 // canRead reports whether a caller can read a row.
 func (s *State) canRead(caller Caller, ref Ref, row Row) bool {
-	if !caller.IsOperator() {
-		inOtherSchema := s.Features.Has(Schemas) && ref.Schema != caller.Tenant
-		hasOtherTenant := s.Features.HasTenantColumn(ref.Table) && row.Tenant != caller.Tenant
-		if inOtherSchema || hasOtherTenant {
-			return false
-		}
-	}
-	return s.passesPolicies(caller, row)
+	return s.isInTenantOf(caller, ref, row) && s.passesPolicies(caller, row)
+}
+
+func (s *State) isInTenantOf(caller Caller, ref Ref, row Row) bool {
+	inOtherSchema := s.Features.Has(Schemas) && ref.Schema != caller.Tenant
+	hasOtherTenant := s.Features.HasTenantColumn(ref.Table) && row.Tenant != caller.Tenant
+	return caller.IsOperator() || !inOtherSchema && !hasOtherTenant
 }
 
 // Finds reports whether there is a row at a key that a caller can read.
@@ -25,7 +24,7 @@ func (s *State) Finds(caller Caller, ref Ref) bool {
 
 // passesPolicies reports whether row security shows a row to a caller.
 func (s *State) passesPolicies(caller Caller, row Row) bool {
-	if caller.IsOperator() && s.Features.Has(OperatorPolicy) {
+	if caller.User == operator.User && s.Features.Has(OperatorPolicy) {
 		return true
 	}
 	hiddenByTenant := s.Features.Has(TenantPolicy) && row.Tenant != caller.Tenant
@@ -88,17 +87,49 @@ func (s *State) accessTo(reader, writer Caller, about subject) access {
 
 func (s *State) accessToReview(reader Caller, r *review) access {
 	least := mustSee
-	for _, about := range r.subjects() {
-		least = min(least, s.accessTo(reader, r.decision.step.Caller, about))
+	for _, c := range r.decision.Changes {
+		switch {
+		case c.Found:
+			least = min(least, s.accessTo(reader, r.decision.step.Caller, subject{c.Ref, c.seen.Row}))
+		case c.Inserts:
+			least = min(least, s.accessToInsert(reader, r.decision, c))
+		}
 	}
 	return least
 }
 
+// accessToInsert is accessTo for a row that a held action would insert. Row security cannot be
+// asked about a row that does not exist, so the action's other rows decide, if it has any.
+func (s *State) accessToInsert(reader Caller, d *Decision, c *Change) access {
+	writer := d.step.Caller
+	tenant := s.tenantOfRecord(writer, subject{c.Ref, c.Row})
+	isOfOtherTenant := !reader.IsOperator() && tenant != anyTenant && tenant != s.TenantOf(reader)
+	hasOtherRows := len(d.Changes) > 1 || c.Ref.Table == Items
+	hasPolicies := s.Features.HasAny(TenantPolicy | UserPolicy)
+	isShownToItsAgent := reader == writer && !hasOtherRows
+	switch {
+	case isOfOtherTenant, !s.isInTenantOf(reader, c.Ref, c.Row):
+		return mustNotSee
+	case !s.passesPolicies(reader, c.Row) && !hasOtherRows:
+		return mustNotSee
+	case writer.IsOperator() && !reader.IsOperator():
+		return maySee
+	case hasPolicies && len(d.Changes) == 1 && !isShownToItsAgent:
+		return maySee
+	default:
+		return mustSee
+	}
+}
+
+// subjects returns the rows that a review's decision found, or would insert.
 func (r *review) subjects() []subject {
 	var subjects []subject
 	for _, c := range r.decision.Changes {
-		if c.Found {
+		switch {
+		case c.Found:
 			subjects = append(subjects, subject{c.Ref, c.seen.Row})
+		case c.Inserts:
+			subjects = append(subjects, subject{c.Ref, c.Row})
 		}
 	}
 	return subjects

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -10,6 +11,7 @@ const (
 	open     = "open"
 	approved = "approved"
 	rejected = "rejected"
+	sentBack = "sent_back"
 )
 
 // A review holds a decision for a person.
@@ -17,6 +19,8 @@ type review struct {
 	id       string
 	decision *Decision
 	state    string
+	// edit is what its reviewer changed, once an action is approved.
+	edit Edit
 }
 
 func (s *State) review(id string) *review {
@@ -104,6 +108,9 @@ func numberWasWritten(before, now record) bool {
 // judgeAfterLooking adds to the table that an approval is only of the rows that the reviewer saw.
 func (s *State) judgeAfterLooking(d *Decision, ticksEveryBox bool, shown *State) verdict {
 	v := s.judge(d, ticksEveryBox)
+	if s.stalenessOf(d) == doubtful {
+		return v // whatever the reviewer saw, the values are again those that the agent read
+	}
 	for _, c := range d.Changes {
 		then, now := shown.rows[c.Ref], s.rows[c.Ref]
 		for _, f := range differences(then.Row, now.Row) {
@@ -135,15 +142,40 @@ func (s *State) guardHasChanged(item *Change) bool {
 	return now.touches != item.guardSeen.touches || now.Name != item.guardSeen.Name
 }
 
-// AcceptApproval checks the outcome of an approval, and moves the state on by it. Shown is the
-// state in which the reviewer looked at the review.
-func (s *State) AcceptApproval(step Step, id string, shown *State, got Outcome) *Fault {
-	r := s.review(id)
+// An Approval is a reviewer's call that has run in occkit.
+type Approval struct {
+	Call
+	ReviewID string
+	// Shown is the state in which the reviewer looked at the review.
+	Shown *State
+}
+
+// AcceptApproval checks the outcome of an approval, and moves the state on by it. One that failed
+// may have its place at any moment while it ran.
+func (s *State) AcceptApproval(a Approval) *Fault {
+	fault := s.acceptApprovalNow(a)
+	if fault == nil || a.Got.Result == Done {
+		return fault
+	}
+	for _, moment := range a.Moments {
+		if moment.acceptApprovalNow(a) == nil {
+			return nil
+		}
+	}
+	return fault
+}
+
+func (s *State) acceptApprovalNow(a Approval) *Fault {
+	step, got := a.Step, a.Got
+	r := s.review(a.ReviewID)
 	if settled, fault := s.checkAccess(step, r, got); settled {
 		return fault
 	}
+	if r.isOfAction() {
+		return s.acceptApprovalOfAction(a, r)
+	}
 
-	v := s.judgeAfterLooking(r.decision, step.With.Has(TickEveryBox), shown)
+	v := s.judgeAfterLooking(r.decision, step.With.Has(TickEveryBox), a.Shown)
 	if got.Result == Conflict && v.mayRefuse {
 		return nil
 	}
@@ -161,25 +193,83 @@ func (s *State) AcceptApproval(step Step, id string, shown *State, got Outcome) 
 	}
 	if got.Result == Done {
 		*s = *after
-		s.review(id).state = approved
-		if k, hasKey := s.keyOf(r.decision.step); hasKey && s.keys[k].reviewID == id {
-			s.keys[k] = request{caller: r.decision.step.Caller}
-		}
+		s.closeApproved(r.id, r.decision.receipt())
 	}
 	return nil
 }
 
-// AcceptRejection checks the outcome of a rejection, and moves the state on by it.
+// closeApproved closes a review whose write has been committed. Its request replays from then on.
+func (s *State) closeApproved(id string, receipt Receipt) {
+	r := s.review(id)
+	r.edit = receipt.Edit
+	s.close(r, approved)
+
+	step := r.decision.step
+	k, hasKey := s.keyOf(step)
+	if hasKey && s.keys[k].reviewID == id {
+		s.keys[k] = request{caller: step.Caller, receipt: receipt}
+	}
+}
+
+// close gives a review its final state, and runs the effect of that.
+func (s *State) close(r *review, state string) {
+	r.state = state
+	if !s.Features.Has(CloseEffects) {
+		return
+	}
+	var amount int64
+	if r.isOfAction() {
+		amount = cmp.Or(r.edit.To, r.decision.step.N)
+	}
+	s.outbox = append(s.outbox, ClosingLine(r.id, state, amount))
+}
+
+// ClosingLine is what the effect writes when a review closes. The amount is that in an action's
+// input, and otherwise 0.
+func ClosingLine(id, state string, amount int64) string {
+	return fmt.Sprintf("review %s of %d is %s", id, amount, state)
+}
+
+// AcceptRejection checks the outcome of Reject or SendBack, and moves the state on by it.
 func (s *State) AcceptRejection(step Step, id string, got Outcome) *Fault {
 	r := s.review(id)
 	if settled, fault := s.checkAccess(step, r, got); settled {
 		return fault
 	}
 	if got.Result != Done {
-		return faultf("an open review could not be rejected", "got %s", got)
+		return faultf("an open review could not be rejected or sent back", "got %s", got)
 	}
-	r.state = rejected
+	if step.Operation == sendBack {
+		s.close(r, sentBack)
+	} else {
+		s.close(r, rejected)
+	}
 	return nil
+}
+
+func (s *State) wasSentBack(first request) bool {
+	return first.reviewID != "" && s.review(first.reviewID).state == sentBack
+}
+
+// checkSentBack checks that a decision got a reviewer's note if its request had been sent back,
+// and none otherwise.
+func (s *State) checkSentBack(call Call) *Fault {
+	k, hasKey := s.keyOf(call.Step)
+	if call.Got.Decision == nil {
+		return nil
+	}
+	var want string
+	for _, moment := range call.Moments {
+		first := moment.keys[k]
+		want = ""
+		if hasKey && moment.wasSentBack(first) {
+			want = first.reviewID
+		}
+		if call.Got.SentBack == want {
+			return nil
+		}
+	}
+	return faultf("a decision was wrongly told whether it had been sent back", "got the review %q, want %q", call.Got.SentBack, want)
 }
 
 // checkAccess settles a reviewer's call if the review is hidden from them, or closed.

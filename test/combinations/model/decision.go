@@ -77,7 +77,7 @@ func (d *Decision) sumOfItems(account int64) int64 {
 }
 
 // insert adds a row of the caller's own. An operator adds one for Alice.
-func (d *Decision) insert(row Row) {
+func (d *Decision) insert(table string, row Row) {
 	owner := d.step.Caller
 	if owner.IsOperator() {
 		owner = alice
@@ -86,7 +86,7 @@ func (d *Decision) insert(row Row) {
 	row.Tenant = owner.Tenant
 	row.Owner = owner.User
 
-	ref := d.state.Ref(d.step.Caller, d.step.Operation.Table, row.ID)
+	ref := d.state.Ref(d.step.Caller, table, row.ID)
 	d.Changes = append(d.Changes, &Change{Ref: ref, Row: row, Inserts: true})
 }
 

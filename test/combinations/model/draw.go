@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	episodesInScript = 8
+	episodesInScript = 7
 	// maxDepth is how deep calls are made from inside other calls.
 	maxDepth = 2
 )
@@ -66,25 +66,83 @@ func pick[T any](d *drawer, from ...T) T {
 
 // episode draws a call and what may follow from it: a review, or the same request again.
 func (d *drawer) episode() []Step {
+	if d.features.Has(Gates) && d.features.HasAny(Actions|RowActions) && d.chance(25) {
+		if held, found := d.heldAction(); found {
+			return append([]Step{held}, d.review(held)...)
+		}
+	}
+
 	first := d.step()
 	mayBeHeld := d.lastResult == Held || first.With.Has(OneAttempt)
 	steps := append([]Step{first}, d.sequel(first, 0)...)
 
 	if d.features.Has(Gates) && mayBeHeld {
-		steps = append(steps, d.rivals(first, pick(d, 0, 1, 1, 2), 0)...)
-		for range pick(d, 1, 1, 2) {
-			reviewer := pick(d, first.Caller, d.caller())
-			approval := d.elaborate(d.newStep(approve, reviewer), 0)
-			if d.chance(15) {
-				approval.Meanwhile = d.rivals(first, 1, 1)
-			}
-			steps = append(steps, approval)
-		}
+		steps = append(steps, d.review(first)...)
 	}
 	if len(d.keyed) > 0 && d.chance(40) {
 		steps = append(steps, d.again(pick(d, d.keyed...)))
 	}
 	return steps
+}
+
+// heldAction looks for an action that will wait for a person. Left to chance, few scripts would have one.
+func (d *drawer) heldAction() (step Step, found bool) {
+	for range 50 {
+		step = d.newStep(d.operation(d.theme), d.caller())
+		step.With = d.options(step.Operation, 1)
+		step = step.consistent()
+		if step.IsAction() {
+			if outcome, _ := d.state.runAlone(step); outcome.Result == Held {
+				return step, true
+			}
+		}
+		d.labels-- // the next try takes its label
+	}
+	return Step{}, false
+}
+
+// review draws what happens to a held request. Its rows may move, and it may be sent back and sent
+// again. Then one reviewer or two approve it, and its agent may come for the answer.
+func (d *drawer) review(held Step) []Step {
+	hasKey := held.With.HasAny(Keys | Once)
+	steps := d.rivals(held, pick(d, 0, 1, 1, 2), 0)
+	if d.features.Has(SendBacks) && d.chance(25) {
+		steps = append(steps, d.newStep(sendBack, pick(d, held.Caller, held.Caller, d.caller())))
+		if hasKey {
+			steps = append(steps, d.again(held))
+		}
+	}
+	for range pick(d, 1, 1, 2) {
+		steps = append(steps, d.approval(held))
+	}
+	if hasKey && d.chance(60) {
+		steps = append(steps, d.again(held))
+	}
+	return steps
+}
+
+func (d *drawer) approval(held Step) Step {
+	step := d.newStep(approve, pick(d, held.Caller, d.caller()))
+	step.With = d.options(approve, 0)
+	if !held.IsAction() {
+		if d.chance(15) {
+			step.Meanwhile = d.rivals(held, 1, 1)
+		}
+		return step
+	}
+
+	if d.features.Has(Edits) && d.chance(45) {
+		step.With |= Edits
+		step.Other = pick[int64](d, 5, 25, 45, 75)
+	}
+	if d.chance(70) {
+		step.Pause = pick(d, step.pauses()...)
+		step.Meanwhile = d.rivals(held, pick(d, 1, 2), maxDepth)
+		if d.chance(20) { // another reviewer is quicker
+			step.Meanwhile = []Step{d.newStep(pick(d, approve, approve, reject), held.Caller)}
+		}
+	}
+	return step
 }
 
 // sequel draws what usually comes next: somebody takes over the key of a deleted row.
@@ -140,6 +198,9 @@ func (d *drawer) again(step Step) Step {
 	step.Queue = nil
 	step.RollBack = false
 	step.With &^= Turns
+	if d.chance(70) {
+		step.With &^= Previews
+	}
 	if d.chance(25) {
 		step.Caller = d.caller()
 	}
@@ -175,6 +236,8 @@ func (d *drawer) newStep(operation *Operation, caller Caller) Step {
 	switch {
 	case operation == addItem:
 		step.ID, step.Other = pick[int64](d, 2, 3, 4, 5), account
+	case operation == refund:
+		step.ID, step.Other = account, pick[int64](d, 2, 3, 4, 5, 6, 7)
 	case operation.Table == Items:
 		step.ID = pick[int64](d, 1, 1, 2)
 	case operation.Table == Accounts:
@@ -228,6 +291,7 @@ func (d *drawer) foresee(step Step) {
 func (d *drawer) elaborate(step Step, depth int) Step {
 	operation := step.Operation
 	step.With = d.options(operation, depth)
+	step = step.consistent()
 	step.RollBack = d.chance(20)
 	if step.With.HasAny(Keys | Once) {
 		d.keyed = append(d.keyed, step)
@@ -238,7 +302,7 @@ func (d *drawer) elaborate(step Step, depth int) Step {
 	if step.With.HasAny(OneAttempt|IfVersion) || operation == claim {
 		percent = 85 // little else tells these from a plain call
 	}
-	canPause := len(pauses) > 0 && depth < maxDepth
+	canPause := len(pauses) > 0 && operation != approve && depth < maxDepth
 	if canPause && d.chance(percent) {
 		step.Pause = pick(d, pauses...)
 		step.Meanwhile = d.rivals(step, pick(d, 1, 1, 2), depth+1)
@@ -263,6 +327,9 @@ func (d *drawer) queue(first Step) []Step {
 		step.With = Turns
 		if d.features.Has(Keys) && d.chance(30) {
 			step.With |= Keys
+		}
+		if d.features.Has(RowActions) && d.chance(40) {
+			step.With |= RowActions
 		}
 		steps = append(steps, step)
 	}

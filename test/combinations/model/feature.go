@@ -42,6 +42,12 @@ const (
 	PlainSQL                            // a write that does not go through occkit
 	AskForApproval                      // a decision asks for a person
 	TickEveryBox                        // a reviewer confirms every overwrite
+	Actions                             // NewAction, for any rows
+	RowActions                          // NewRowAction
+	Previews                            // an action is previewed, and not run
+	Edits                               // a reviewer changes the amount in an action's input
+	SendBacks                           // DB.SendBack
+	CloseEffects                        // Config.OnReviewClose adds a line to the outbox
 )
 
 // A feature says how one of the constants is drawn.
@@ -88,6 +94,12 @@ var features = []feature{
 	{is: PlainSQL, name: "PlainSQL", percent: 50, inSteps: true},
 	{is: AskForApproval, name: "AskForApproval", percent: 85, needs: Gates, inSteps: true},
 	{is: TickEveryBox, name: "TickEveryBox", percent: 85, needs: Gates, inSteps: true},
+	{is: Actions, name: "Actions", percent: 65, inSteps: true},
+	{is: RowActions, name: "RowActions", percent: 55, inSteps: true},
+	{is: Previews, name: "Previews", percent: 75, needs: Actions, inSteps: true},
+	{is: Edits, name: "Edits", percent: 90, needs: Actions | Gates, inSteps: true},
+	{is: SendBacks, name: "SendBacks", percent: 75, needs: Gates, inSteps: true},
+	{is: CloseEffects, name: "CloseEffects", percent: 65, needs: Gates},
 }
 
 const (

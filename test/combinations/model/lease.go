@@ -16,6 +16,33 @@ type lease struct {
 	about  subject
 }
 
+// A wait is a review that was stored under a claim. The row is not claimed again until it closes.
+type wait struct {
+	key      leaseKey
+	about    subject
+	reviewID string
+}
+
+// waitingRow returns the name of the row at a key that waits for a review, if one does.
+func (s *State) waitingRow(k leaseKey) (name string) {
+	for _, w := range s.waits {
+		if w.key == k && s.review(w.reviewID).state == open {
+			name = w.about.row.Name
+		}
+	}
+	return name
+}
+
+// noteWaits records the reviews that the holder's own steps have stored under a claim.
+func (s *State) noteWaits(claim Step, k leaseKey, about subject) {
+	for _, r := range s.reviews {
+		isItsStep := func(inner Step) bool { return inner.Label == r.decision.step.Label }
+		if r.decision.step.Caller == claim.Caller && slices.ContainsFunc(claim.Meanwhile, isItsStep) {
+			s.waits = append(s.waits, wait{k, about, r.id})
+		}
+	}
+}
+
 // AcceptClaim checks whether a claim should have got its row. If it did, the lease is held until
 // release is called.
 func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Fault) {
@@ -27,9 +54,9 @@ func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Faul
 
 	allowed := []Result{Done}
 	switch {
-	case !found, isHeld && held.about.row.Name == row.Name:
+	case !found, isHeld && held.about.row.Name == row.Name, s.waitingRow(k) == row.Name:
 		allowed = []Result{NothingToClaim}
-	case isHeld: // on a deleted row with the same key
+	case isHeld, s.waitingRow(k) != "": // on a deleted row with the same key
 		allowed = []Result{Done, NothingToClaim}
 	}
 	if !slices.Contains(allowed, got.Result) {
@@ -43,6 +70,7 @@ func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Faul
 	}
 	s.leases[k] = lease{step.Caller, about}
 	release = func() {
+		s.noteWaits(step, k, about)
 		delete(s.leases, k)
 		if isHeld {
 			s.leases[k] = held

@@ -5,7 +5,7 @@ import "fmt"
 // A Form is the call of occkit that an operation makes.
 type Form int
 
-// The forms. With the option [Works], the first three go through DB.Work instead.
+// The forms. With the option [Works] or [Actions], the first three are units of work instead.
 const (
 	Update Form = iota
 	Delete
@@ -14,6 +14,7 @@ const (
 	Claim
 	Approve
 	Reject
+	SendBack
 	Inspect
 )
 
@@ -67,6 +68,31 @@ var (
 			to.Amount += s.N
 		},
 	}
+	// moveHalf has another effect whenever the first account has moved.
+	moveHalf = &Operation{
+		text: "moves half of account $id to account $other", Form: Work, Table: Accounts, needs: Works,
+		topic: "money", uses: []field{amount},
+		decide: func(d *Decision, s Step) {
+			from, to := d.get(s.ID), d.get(s.Other)
+			if from == nil || to == nil {
+				d.Refused = true
+				return
+			}
+			half := from.Amount / 2
+			from.Amount -= half
+			to.Amount += half
+		},
+	}
+	refund = &Operation{
+		text: "refunds $n from account $id as item $other", Form: Work, Table: Accounts, needs: Actions,
+		topic: "money", uses: []field{amount},
+		decide: change(func(d *Decision, s Step, account *Row) {
+			d.Refused = account.Amount < s.N
+			account.Amount -= s.N
+			d.paidIn = -s.N
+			d.insert(Items, Row{ID: s.Other, Parent: s.ID, Amount: s.N})
+		}),
+	}
 	compare = &Operation{
 		text: "reads accounts $id and $other", Form: Work, Table: Accounts, needs: Works,
 		topic: "money", uses: []field{amount},
@@ -105,7 +131,7 @@ var (
 	addItem = &Operation{
 		text: "inserts item $id of $n under account $other", Form: Insert, Table: Items, needs: Guards, topic: "items",
 		decide: func(d *Decision, s Step) {
-			d.insert(Row{ID: s.ID, Parent: s.Other, Amount: s.N})
+			d.insert(Items, Row{ID: s.ID, Parent: s.Other, Amount: s.N})
 		},
 	}
 	raiseItem = &Operation{
@@ -130,20 +156,21 @@ var (
 	openAccount = &Operation{
 		text: "inserts account $id", Form: Insert, Table: Accounts, needs: Recreation, topic: "keys",
 		decide: func(d *Decision, s Step) {
-			d.insert(Row{ID: s.ID, Amount: openingAmount})
+			d.insert(Accounts, Row{ID: s.ID, Amount: openingAmount})
 			d.paidIn = openingAmount
 		},
 	}
 
-	claim   = &Operation{text: "claims account $id", Form: Claim, Table: Accounts, needs: Claims, topic: "claims"}
-	approve = &Operation{text: "approves the review $n before the newest", Form: Approve, needs: Gates}
-	reject  = &Operation{text: "rejects the review $n before the newest", Form: Reject, needs: Gates}
-	inspect = &Operation{text: "reads all rows, history, reviews and leases", Form: Inspect}
+	claim    = &Operation{text: "claims account $id", Form: Claim, Table: Accounts, needs: Claims, topic: "claims"}
+	approve  = &Operation{text: "approves the review $n before the newest", Form: Approve, needs: Gates}
+	reject   = &Operation{text: "rejects the review $n before the newest", Form: Reject, needs: Gates}
+	sendBack = &Operation{text: "sends back the review $n before the newest", Form: SendBack, needs: SendBacks}
+	inspect  = &Operation{text: "reads all rows, history, reviews and leases", Form: Inspect}
 )
 
 // operations holds those that are drawn at random. One that is listed twice is drawn twice as often.
 var operations = []*Operation{
-	deposit, withdraw, withdraw, annotate, transfer, transfer, compare, heartbeat, heartbeat,
+	deposit, withdraw, withdraw, annotate, transfer, transfer, moveHalf, moveHalf, refund, refund, compare, heartbeat, heartbeat,
 	editSummary, editNotes, sumItems, sumItems, sumItems, addItem, addItem, raiseItem, removeItem,
 	closeAccount, closeAccount, openAccount, claim, approve, reject, inspect,
 }

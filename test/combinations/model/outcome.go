@@ -20,6 +20,7 @@ const (
 	KeyReused      Result = "ErrKeyReused"
 	ReviewClosed   Result = "ErrReviewClosed"
 	NothingToClaim Result = "ErrNothingToClaim"
+	PreviewChanged Result = "a PreviewChangedError"
 	// Denied is the database's error for an insert that row security forbids.
 	Denied Result = "a refusal by row security"
 	// Unexpected is any other error. No script has a fault, a timeout or a lost lease in it.
@@ -35,6 +36,12 @@ type Outcome struct {
 	Stored *Row
 	// ReviewID names the review that holds the write.
 	ReviewID string
+	// SentBack names the review whose note the decision was given.
+	SentBack string
+	// Receipt is what a unit of work, or the replay of one or of an action, says of its commit.
+	Receipt Receipt
+	// Preview is that of Action.Preview, or the new one in a PreviewChangedError.
+	Preview *Preview
 	// Err is the call's error.
 	Err error
 }
@@ -50,6 +57,9 @@ func (o Outcome) String() string {
 	}
 	if o.Stored != nil {
 		text += fmt.Sprintf(", with the row %+v", *o.Stored)
+	}
+	if o.Preview != nil {
+		text += fmt.Sprintf(", with the preview %+v", *o.Preview)
 	}
 	return text
 }

@@ -41,7 +41,8 @@ type Step struct {
 	// With holds the options of the call, such as [DependsOn] or [WithTx].
 	With Features
 
-	// ID is the row that the step is about, and Other is a second account.
+	// ID is the row that the step is about, and Other is a second one. For a reviewer with [Edits],
+	// Other is the new amount.
 	ID, Other int64
 	// N is an amount. For a reviewer it picks the review.
 	N int64
@@ -57,7 +58,7 @@ type Step struct {
 }
 
 // A Pause is a place where a call is interrupted. A claim always pauses while it holds its lease,
-// and a reviewer between looking and approving.
+// and by default a reviewer between looking and approving.
 type Pause int
 
 // The places.
@@ -66,16 +67,23 @@ const (
 	AfterFirstRead
 	// BeforeCall is after the caller's transaction has its snapshot, or after the read for IfVersion.
 	BeforeCall
+	// InApproval is after the approval of an action has run its decision again.
+	InApproval
 )
 
 // String says where the place is.
 func (p Pause) String() string {
-	return [...]string{"meanwhile", "after its first read", "before the call"}[p]
+	return [...]string{"meanwhile", "after its first read", "before the call", "while its action runs again"}[p]
 }
 
-// IsWork reports whether the step goes through DB.Work.
+// IsWork reports whether the step is a unit of work: it goes through DB.Work, or Action.Run.
 func (s Step) IsWork() bool {
-	return s.With.Has(Works) || s.Operation.Form == Work
+	return s.With.HasAny(asWork) || s.Operation.Form == Work
+}
+
+// IsAction reports whether the step goes through an Action or a RowAction.
+func (s Step) IsAction() bool {
+	return s.Uses().HasAny(Actions | RowActions)
 }
 
 // Uses returns the features that the step itself puts to use.
@@ -101,6 +109,9 @@ func (s Step) String() string {
 	line := fmt.Sprintf("%d. %s %s", s.Label, s.Caller.User, s.Request())
 	if s.With != 0 {
 		line += fmt.Sprintf(" [%s]", s.With)
+	}
+	if s.With.Has(Edits) {
+		line += fmt.Sprintf(", with the amount %d", s.Other)
 	}
 	if s.RollBack && s.With.Has(WithTx) {
 		line += ", and rolls back"

@@ -16,6 +16,8 @@ type request struct {
 	caller Caller
 	// reviewID names the review that holds the request, until that is approved.
 	reviewID string
+	// receipt is what its replays must say.
+	receipt Receipt
 }
 
 func (s *State) keyOf(step Step) (k key, hasKey bool) {
@@ -23,7 +25,7 @@ func (s *State) keyOf(step Step) (k key, hasKey bool) {
 	if step.With.Has(Once) {
 		k.onceBy = step.Caller.User
 	}
-	return k, step.With.HasAny(Keys | Once)
+	return k, step.With.HasAny(Keys|Once) && !step.With.Has(Previews)
 }
 
 // answerFromKey returns what a request gets without a decision, if its key has been used.
@@ -35,8 +37,10 @@ func (s *State) answerFromKey(step Step) (answer Outcome, used bool) {
 		return Outcome{}, false
 	case first.caller != step.Caller:
 		return Outcome{Result: KeyReused}, true
+	case s.wasSentBack(first):
+		return Outcome{}, false
 	case first.reviewID == "":
-		return Outcome{Result: Replayed}, true
+		return Outcome{Result: Replayed, Receipt: first.receipt}, true
 	case s.review(first.reviewID).state == rejected:
 		return Outcome{Result: Rejected}, true
 	default:
@@ -87,8 +91,32 @@ func (s *State) runAlone(step Step) (Outcome, *State) {
 	if answer, used := s.answerFromKey(step); used {
 		return answer, nil
 	}
-	d := s.Decide(step, s.sourceFor(step.Caller))
+	outcome, after := s.runUngated(step, step.Caller)
+	if outcome.Result != Done {
+		return outcome, nil
+	}
+
+	d := outcome.Decision
+	needsPerson := after != nil && (step.With.Has(AskForApproval) || s.meetsGate(d))
+	switch {
+	case step.With.Has(Previews):
+		preview := s.previewOf(d, after)
+		preview.Held = needsPerson
+		return Outcome{Result: Done, Decision: d, Preview: &preview}, nil
+	case needsPerson && step.With.Has(WithTx):
+		return Outcome{Result: Invalid}, nil
+	case needsPerson:
+		return Outcome{Result: Held, Decision: d}, nil
+	default:
+		return outcome, after
+	}
+}
+
+// runUngated is runAlone with no key and no gate, on the rows that a committer can read.
+func (s *State) runUngated(step Step, committer Caller) (Outcome, *State) {
+	d := s.Decide(step, s.sourceFor(committer))
 	first := d.Changes[0]
+	isDenied := func(c *Change) bool { return c.Inserts && !s.passesPolicies(committer, c.Row) }
 	switch {
 	case !step.IsWork() && !first.Found && !first.Inserts:
 		return Outcome{Result: NotFound}, nil
@@ -96,24 +124,18 @@ func (s *State) runAlone(step Step) (Outcome, *State) {
 		return Outcome{Result: Refused, Decision: d}, nil
 	case !d.writes():
 		return Outcome{Result: Done, Decision: d}, nil
-	case first.Inserts && !s.passesPolicies(step.Caller, first.Row):
+	case slices.ContainsFunc(d.Changes, isDenied):
 		return Outcome{Result: Denied}, nil
 	case s.duplicates(d):
 		return Outcome{Result: Duplicate}, nil
 	}
 
-	after, obeysRules := s.commit(d, step.Caller)
-	needsPerson := step.With.Has(AskForApproval) || s.meetsGate(d)
-	switch {
-	case !obeysRules:
+	after, obeysRules := s.commit(d, committer)
+	if !obeysRules {
 		return Outcome{Result: Violation}, nil
-	case needsPerson && step.With.Has(WithTx):
-		return Outcome{Result: Invalid}, nil
-	case needsPerson:
-		return Outcome{Result: Held, Decision: d}, nil
 	}
 	stored := after.rows[first.Ref].Row
-	return Outcome{Result: Done, Decision: d, Stored: &stored}, after
+	return Outcome{Result: Done, Decision: d, Stored: &stored, Receipt: d.receipt()}, after
 }
 
 func (s *State) duplicates(d *Decision) bool {
@@ -149,7 +171,8 @@ func (s *State) commit(d *Decision, committer Caller) (after *State, obeysRules 
 		if c.Ref.Table == Accounts && s.Features.Has(Checks) && stored.Amount > MaxAmount {
 			obeysRules = false
 		}
-		if c.Ref.Table == Items && !after.touchGuard(d.step, c, committer) {
+		isGuarded := c.Ref.Table == Items && s.Features.Has(Guards)
+		if isGuarded && !after.touchGuard(d.step, c, committer) {
 			obeysRules = false
 		}
 	}
@@ -235,13 +258,21 @@ func (s *State) accept(call Call) *Fault {
 	if got.Result == Invalid && s.mayBeUnsupported(step) {
 		return nil
 	}
-	wrote := got.Result == Done && got.Decision != nil && got.Decision.writes()
+	committed := got.Result == Done && !step.With.Has(Previews)
+	wrote := committed && got.Decision != nil && got.Decision.writes()
 	if wrote && step.With.Has(IfVersion) && s.stalenessSince(call.Moments[0], step) >= stale {
 		return faultf("IfVersion passed although the row had changed", "it returned %s", got)
 	}
 
+	if fault := s.checkSentBack(call); fault != nil {
+		return fault
+	}
+
 	want, after := s.runAlone(step)
 	if matches(got, want) {
+		if fault := checkReceipt(step, got, want); fault != nil {
+			return fault
+		}
 		if after != nil {
 			*s = *after
 		}
@@ -269,20 +300,23 @@ func (s *State) accept(call Call) *Fault {
 // it cannot know the right answer.
 func (s *State) mayBeUnsupported(step Step) bool {
 	// With row security and no tenant, nothing says whose a key is.
-	_, keyIsUsed := s.answerFromKey(step)
+	k, hasKey := s.keyOf(step)
+	_, keyIsUsed := s.keys[k]
 	isAnonymous := s.Features.HasAny(TenantPolicy|UserPolicy) && s.TenantOf(step.Caller) == ""
-	if keyIsUsed && isAnonymous {
+	if hasKey && keyIsUsed && isAnonymous {
 		return true
 	}
 	// In the caller's transaction, only its history tells whether a guard has moved.
-	return step.Operation.Table == Items && step.With.Has(WithTx) && s.Features.Has(NoAudit)
+	writesItem := step.Operation.Table == Items || step.Operation == refund && s.Features.Has(Guards)
+	return writesItem && step.With.Has(WithTx) && s.Features.Has(NoAudit)
 }
 
 func matches(got, want Outcome) bool {
 	sawTheSame := want.Decision == nil || got.Decision != nil && got.Decision.Saw == want.Decision.Saw
 	storedTheSame := want.Stored == nil || got.Stored == nil || *got.Stored == *want.Stored
 	sameReview := want.ReviewID == "" || got.ReviewID == want.ReviewID
-	if got.Result != want.Result {
+	samePreview := want.Preview == nil || got.Preview != nil && got.Preview.equal(*want.Preview)
+	if got.Result != want.Result || !samePreview {
 		return false
 	}
 	return sawTheSame && storedTheSame && sameReview
@@ -300,6 +334,9 @@ func (s *State) acceptConflict(call Call) *Fault {
 		hasCause = s.rows[ref] != call.Moments[0].rows[ref]
 	case step.With.Has(OneAttempt):
 		hasCause = got.Decision != nil && s.stalenessOf(got.Decision) != fresh
+	}
+	if step.With.Has(Previews) && got.ReviewID != "" {
+		return faultf("a preview stored a review", "it returned %s", got)
 	}
 	if !hasCause {
 		return faultf("a call conflicted for no cause", "it returned %s", got)
@@ -319,7 +356,9 @@ func (s *State) remember(step Step, got Outcome) {
 		s.reviews = append(s.reviews, review{id: got.ReviewID, decision: got.Decision, state: open})
 	}
 	k, hasKey := s.keyOf(step)
-	if hasKey && (got.Result == Done || got.Result == Held) {
-		s.keys[k] = request{caller: step.Caller, reviewID: got.ReviewID}
+	foundItsReview := s.keys[k].reviewID == got.ReviewID
+	tookKey := got.Result == Done || got.Result == Held && !foundItsReview
+	if hasKey && tookKey {
+		s.keys[k] = request{caller: step.Caller, reviewID: got.ReviewID, receipt: got.Decision.receipt()}
 	}
 }

@@ -57,17 +57,6 @@ func simplerStep(step Step) [][]Step {
 	return replacements
 }
 
-func (s Step) without(options Features) Step {
-	s.With &^= options
-	if !s.With.Has(Turns) {
-		s.Queue = nil
-	}
-	if !slices.Contains(s.pauses(), s.Pause) {
-		s.Pause = AfterDeciding
-	}
-	return s
-}
-
 // variants returns each list of steps that comes from replacing one step, at any depth.
 func variants(steps []Step, replacements func(Step) [][]Step) [][]Step {
 	var lists [][]Step

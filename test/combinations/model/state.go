@@ -31,6 +31,8 @@ type State struct {
 	reviews []review
 	keys    map[key]request
 	leases  map[leaseKey]lease
+	// waits holds the reviews that were stored under a claim.
+	waits []wait
 }
 
 // A record is a row, with counts that tell whether it has been written between two moments.
@@ -79,6 +81,7 @@ func (s *State) Clone() *State {
 	c.reviews = slices.Clone(s.reviews)
 	c.keys = maps.Clone(s.keys)
 	c.leases = maps.Clone(s.leases)
+	c.waits = slices.Clone(s.waits)
 	return &c
 }
 
