@@ -37,9 +37,9 @@ func versionIn[Row, Key, DBTX any](table *occ.Table[Row, Key, DBTX]) func(*Row) 
 
 // writeIfMatch makes a write under a request's If-Match and If-None-Match. Decide may be nil.
 //
-// It never compares If-Match with the row by itself, but passes a version to [occ.IfVersion].
-// The table first looks whether an earlier run of the request has made the write, and so a
-// repeat gets its replay, and not 412 for the version that its own write has moved.
+// The versions are compared by [occ.IfVersion], and not here. That matters for a request that is sent
+// twice with one idempotency key. Its first run has moved the row past the version in If-Match, so a
+// comparison here would answer the second with 412. The table finds the key, and replays.
 func writeIfMatch[Row, Key any](
 	r *http.Request, versionOf func(*Row) int64, write offer.WriteFunc[Row, Key],
 	key Key, decide func(context.Context, *Row) error, options []occ.Option,
@@ -52,8 +52,7 @@ func writeIfMatch[Row, Key any](
 		return occ.Result[Row]{}, errNoPrecondition
 	}
 
-	// A conflict that the decision returns is about some other row, and no failed precondition.
-	var decisionErr error
+	var decisionErr error // of the last attempt
 	decideUnlessNoneMatch := func(ctx context.Context, row *Row) error {
 		decisionErr = nil
 		switch {
@@ -69,17 +68,25 @@ func writeIfMatch[Row, Key any](
 	}
 
 	// IfVersion takes one version, and If-Match may list several. Try the newest, and then any
-	// other of them that the row turns out to have.
+	// other of them that the row turns out to have. Only strong tags count, which are those without W/.
+	// If there is none, the version is one that no row has, and the write can only replay or fail.
 	version := ifMatch.newest()
+	maxRetries := len(ifMatch.strong) // one for each listed version, however often the row moves
 	for retries := 0; ; retries++ {
 		onVersion := append(slices.Clip(options), occ.IfVersion(version))
 		result, err := write(r.Context(), key, decideUnlessNoneMatch, onVersion...)
 		conflict, isConflict := errors.AsType[*occ.ConflictError](err)
-		if !isConflict || decisionErr != nil {
+		if !isConflict {
+			return result, err
+		}
+		// The decision may have written another row, and passed on that call's conflict. That says
+		// nothing about this row's version.
+		passedOn, _ := errors.AsType[*occ.ConflictError](decisionErr)
+		if conflict == passedOn {
 			return result, err
 		}
 		foundAnotherListed := conflict.Found != version && ifMatch.matches(conflict.Found)
-		if !foundAnotherListed || retries == len(ifMatch.strong) {
+		if !foundAnotherListed || retries == maxRetries {
 			return result, fmt.Errorf("%w: %w", errPreconditionFailed, err)
 		}
 		version = conflict.Found
