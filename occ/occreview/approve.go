@@ -49,7 +49,7 @@ func (req *request) approve(id string, form url.Values, f *flash) refusal {
 
 	err = req.db.Approve(req.ctx(), id, approval)
 	if violation, ok := errors.AsType[*occ.ViolationError](err); ok {
-		f.Broken = brokenRulesOf(violation, req.masks.hideReasonsOf(r, true))
+		f.Broken = brokenRulesOf(violation, req.masks.hideReasonsOf(r, withAllRows))
 		return refusedByRules
 	}
 	return req.refusalFor(err)

@@ -107,7 +107,7 @@ func (req *request) bulkReport(outcome bulkOutcome) *bulkReport {
 	for _, failure := range outcome.Failures[:min(len(outcome.Failures), maxBulk)] {
 		shown := failureReport{ID: failure.ID, Why: failure.explain()}
 		if r, _ := req.readHeading(req.ctx(), failure.ID); r.ID != "" {
-			shown.Heading = new(req.heading(r, false))
+			shown.Heading = new(req.heading(r, withSomeRows))
 		}
 		report.Failures = append(report.Failures, shown)
 	}

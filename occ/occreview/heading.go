@@ -27,7 +27,7 @@ type heading struct {
 // Work reports whether the review is of a unit of work, and so may have many rows.
 func (h heading) Work() bool { return h.Op == occ.OpWork }
 
-// heading prepares a review's heading. hasAllRows is as in [masks.hideReasonsOf].
+// heading prepares a review's heading. hasAllRows is withAllRows or withSomeRows.
 func (req *request) heading(r occ.Review, hasAllRows bool) heading {
 	h := heading{
 		rowName:  req.masks.rowName(r.Table, r.Key, r.Op),

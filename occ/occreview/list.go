@@ -99,7 +99,7 @@ func (req *request) listItems(reviews []occ.Review, selected []string) []listIte
 	selectsAll := req.query.Get("select") == "all"
 	items := make([]listItem, len(reviews))
 	for i, r := range reviews {
-		items[i] = listItem{heading: req.heading(r, false), Selected: selectsAll || slices.Contains(selected, r.ID)}
+		items[i] = listItem{heading: req.heading(r, withSomeRows), Selected: selectsAll || slices.Contains(selected, r.ID)}
 		if r.State == occ.ReviewOpen {
 			items[i].Summary = req.trySummary(ctx, r.ID)
 		}

@@ -86,8 +86,14 @@ func (all masks) hideField(action, field string) bool {
 	return len(all.tables) > 0
 }
 
+// The values of hasAllRows. A review from a list has only its first row, and one that could not
+// be loaded may lack some too.
+const (
+	withAllRows  = true
+	withSomeRows = false
+)
+
 // hideReasonsOf reports whether free text about a review might quote a hidden column.
-// hasAllRows is false for a review from a list, which has only its first row.
 func (all masks) hideReasonsOf(r occ.Review, hasAllRows bool) bool {
 	// Each run of an action may read other rows, and one that fails does not say which.
 	mayHaveAnyTable := r.Op == occ.OpWork && (!hasAllRows || r.Action != "")

@@ -45,7 +45,7 @@ func (req *request) related(r occ.Review) related {
 				return found
 			}
 			named[other.ID] = true
-			found.Reviews = append(found.Reviews, req.heading(other, false))
+			found.Reviews = append(found.Reviews, req.heading(other, withSomeRows))
 		}
 	}
 	return found

@@ -44,7 +44,7 @@ func (all masks) refusedAction(r occ.Review) *obstacle {
 	if len(all.editableFields(r)) > 0 {
 		o.Advice = "Another input may get through. If not, send it back or reject it."
 	}
-	hideText := all.hideReasonsOf(r, false)
+	hideText := all.hideReasonsOf(r, withSomeRows)
 	if violation, ok := errors.AsType[*occ.ViolationError](r.Refusal); ok {
 		o.Broken = brokenRulesOf(violation, hideText)
 		return o

@@ -17,6 +17,7 @@ const (
 	rightToLeftMark    = '\u200f'
 	keycap             = '\u20e3'
 	brailleBlank       = '\u2800'
+	textSelector       = '\ufe0e' // draws the character before it as plain text
 	emojiSelector      = '\ufe0f' // draws the character before it as an emoji
 
 	// Tag characters are invisible copies of ASCII.
@@ -39,24 +40,27 @@ func proseText(s string, limit int) text {
 	return b.text
 }
 
-// canDeceive reports whether the character at offset i could hide or reorder text.
+// canDeceive reports whether the character c, which is the size bytes at offset i, could hide
+// or reorder text.
 //
 // Emoji and many scripts need invisible characters. Those are let through where they can have
-// that use, but never two in a row, since a series of them could spell a hidden message.
+// that use. A series of them could spell a hidden message, so the only pair that passes is an
+// emoji's selector and the joiner after it.
 func (b *textBuilder) canDeceive(c rune, i, size int) bool {
-	endsLine := c == '\n' || strings.HasPrefix(b.source[i:], "\r\n")
-	if endsLine || c == '\t' || !hasNoGlyph(c) {
+	if isLayout(c) || strings.HasPrefix(b.source[i:], "\r\n") || !hasNoGlyph(c) {
 		return false
 	}
 	if c >= firstTag && c <= lastTag {
 		return !b.isInTagFlag(i, size)
 	}
 
-	// An emoji's selector counts as part of the emoji, which a joiner may follow.
-	head, followsSelector := strings.CutSuffix(b.source[:i], string(emojiSelector))
-	before, _ := utf8.DecodeLastRuneInString(head)
-	after, _ := utf8.DecodeRuneInString(b.source[i+size:])
-	if hasNoGlyph(before) && before != '\n' {
+	preceding := b.source[:i]
+	if c == zeroWidthJoiner {
+		preceding = strings.TrimSuffix(preceding, string(emojiSelector))
+	}
+	previous, _ := utf8.DecodeLastRuneInString(preceding)
+	next, _ := utf8.DecodeRuneInString(b.source[i+size:])
+	if hasNoGlyph(previous) && !isLayout(previous) {
 		return true
 	}
 
@@ -64,15 +68,28 @@ func (b *textBuilder) canDeceive(c rune, i, size int) bool {
 	case leftToRightMark, rightToLeftMark, arabicLetterMark:
 		return !b.hasRightToLeft
 	case zeroWidthSpace, zeroWidthNonJoiner, zeroWidthJoiner: // Thai, Persian and emoji need them
-		return !canBeShaped(before) && !canBeShaped(after)
+		return !isVisibleNonASCII(previous) && !isVisibleNonASCII(next)
 	case softHyphen:
 		return false
+	case textSelector, emojiSelector:
+		return !canBeEmoji(previous) && next != keycap
 	}
 	if unicode.Is(unicode.Variation_Selector, c) {
-		selectsGlyph := canBeShaped(before) || after == keycap
-		return followsSelector || !selectsGlyph
+		return !hasVariants(previous)
 	}
 	return true
+}
+
+func isLayout(c rune) bool { return c == '\n' || c == '\t' }
+
+// canBeEmoji errs towards yes, so that emoji which are newer than Go's tables pass.
+func canBeEmoji(c rune) bool {
+	return c == 'ℹ' || isVisibleNonASCII(c) && !unicode.In(c, unicode.Letter, unicode.Mark)
+}
+
+// hasVariants reports whether a character is of a script whose glyphs a variation selector chooses among.
+func hasVariants(c rune) bool {
+	return isVisibleNonASCII(c) && unicode.In(c, unicode.Han, unicode.Mongolian, unicode.Myanmar, unicode.Phags_Pa, unicode.Sm)
 }
 
 // isInTagFlag reports whether the tag character at offset i is part of a flag.
@@ -83,7 +100,8 @@ func (b *textBuilder) isInTagFlag(i, size int) bool {
 	return match != nil && start+match[1] > i
 }
 
-// hasNoGlyph reports whether a character is drawn as nothing, and is not a space.
+// hasNoGlyph reports whether a character is a control, such as a tab, or is drawn as nothing.
+// Spaces do not count.
 func hasNoGlyph(c rune) bool {
 	if c == brailleBlank {
 		return true
@@ -95,8 +113,9 @@ func hasNoGlyph(c rune) bool {
 		unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
-// canBeShaped reports whether a joiner or a selector beside a character may change how it is drawn.
-func canBeShaped(c rune) bool { return c >= utf8.RuneSelf && c != utf8.RuneError && !hasNoGlyph(c) }
+func isVisibleNonASCII(c rune) bool {
+	return c >= utf8.RuneSelf && c != utf8.RuneError && !hasNoGlyph(c)
+}
 
 func isRightToLeft(c rune) bool {
 	return unicode.IsLetter(c) && unicode.In(c, unicode.Arabic, unicode.Hebrew, unicode.Syriac, unicode.Thaana, unicode.Nko, unicode.Adlam)

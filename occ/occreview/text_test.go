@@ -83,24 +83,26 @@ func TestProseHasSignsOnlyForWhatCanDeceive(t *testing.T) {
 	for _, honest := range []string{
 		"👍🏽 ❤\ufe0f 👩\u200d💻 ❤\ufe0f\u200d🔥 1\ufe0f\u20e3 \U0001faea", scotland + scotland,
 		"10\u00a0€, 5\u202f%, 全角\u3000空白", " two\tlines\r\n\n", "Rück\u00adgabe", "葛\U000e0100城",
-		"می\u200cخواهم PDF\u200cها\u200f (۱۲)", "ภาษา\u200bไทย", "क्\u200dष",
+		"می\u200cخواهم PDF\u200cها\u200f (۱۲)", "سلام\t\u200f12", "ℹ\ufe0f ☺\ufe0e", "ภาษา\u200bไทย", "क्\u200dष",
 	} {
 		if got := bracket(proseText(honest, maxShownBytes)); got != honest {
 			t.Errorf("%q is shown as %q", honest, got)
 		}
 	}
 	for deceitful, want := range map[string]string{
-		"pay \u202e001":         "pay U+202E001",
-		"سلام \u2067a":          "سلام U+2067a",
-		"10\u200f 20":           "10U+200F 20",
-		"ad\u200bmin":           "adU+200Bmin",
-		"\u200d":                "U+200D",
-		"é\u200c\u200d\u200c":   "é\u200cU+200DU+200C",
-		"❤\ufe0f\ufe0f\ufe01":   "❤\ufe0fU+FE0FU+FE01",
-		"ok\U000e0041":          "okU+E0041",
-		scotland + "\U000e0041": scotland + "U+E0041",
-		"\U000e0041" + scotland: "U+E0041" + scotland,
-		"a\x1b[2K\rb\xff\u3164": "aU+001B[2KU+000Db0xFFU+3164",
+		"pay \u202e001":               "pay U+202E001",
+		"سلام \u2067a":                "سلام U+2067a",
+		"10\u200f 20":                 "10U+200F 20",
+		"ad\u200bmin":                 "adU+200Bmin",
+		"\u200d":                      "U+200D",
+		"é\u200c\u200d\u200c":         "é\u200cU+200DU+200C",
+		"❤\ufe0f\ufe0f\ufe01":         "❤\ufe0fU+FE0FU+FE01",
+		"é\ufe0f я\U000e0141 👍\ufe01": "éU+FE0F яU+E0141 👍U+FE01",
+		"❤\ufe0f\u200b":               "❤\ufe0fU+200B",
+		"ok\U000e0041":                "okU+E0041",
+		scotland + "\U000e0041":       scotland + "U+E0041",
+		"\U000e0041" + scotland:       "U+E0041" + scotland,
+		"a\x1b[2K\rb\xff\u3164":       "aU+001B[2KU+000Db0xFFU+3164",
 	} {
 		if got := bracket(proseText(deceitful, maxShownBytes)); got != want {
 			t.Errorf("%q is shown as %q, want %q", deceitful, got, want)
