@@ -184,6 +184,28 @@ func TestOneLeaseThatIsLostAmongManyCostsFewQueries(t *testing.T) {
 	})
 }
 
+func TestASlowDatabaseDoesNotMakeEveryLeaseRenewAlone(t *testing.T) {
+	test(t, func(r rig) {
+		var losses []chan time.Duration
+		for n := range 200 {
+			_, lost, _ := r.keep(fmt.Sprint(n), time.Hour)
+			losses = append(losses, lost)
+		}
+		time.Sleep(life + time.Second)
+		before := r.db.Begun.Load()
+		r.db.With(func(*fake.Data) { // no statement gets an answer meanwhile
+			time.Sleep(life / 3)
+			if queries := r.db.Begun.Load() - before; queries > 20 {
+				r.Errorf("%d queries were sent to it", queries)
+			}
+		})
+		time.Sleep(life)
+		for n, lost := range losses {
+			fake.Equal(r, fmt.Sprint(n, " is lost"), len(lost) > 0 || r.free(fmt.Sprint(n)), false)
+		}
+	})
+}
+
 func FuzzATokenHasOneSpellingAndOneHolder(f *testing.F) {
 	text := Token{1, 2, 255}.String()
 	for _, seed := range []string{text, "", text[1:], text + "A", "\n" + text[1:], text[:62] + "==", strings.Repeat("\r\n", 32), strings.Repeat("_", 64)} {

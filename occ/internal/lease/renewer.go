@@ -13,10 +13,15 @@ import (
 // stopWait is the longest that the end of a lease waits for a renewal that is under way.
 const stopWait = 100 * time.Millisecond
 
+// maxLoneRenewals limits the leases that are renewed alone at one time, while they have time to spare.
+const maxLoneRenewals = 4
+
 // A Renewer renews a DB's leases, together where it can. Renewals wait neither for the DB's other
 // background queries nor, for long, for a pool that is full.
 type Renewer struct {
 	renewals poll.Batcher[Lease, bool]
+	// loneRenewals has an element for each of those that maxLoneRenewals limits.
+	loneRenewals chan struct{}
 	// Warn reports a failure that no call has to fail for.
 	Warn func(ctx context.Context, doing string, err error)
 }
@@ -24,7 +29,8 @@ type Renewer struct {
 // NewRenewer returns a Renewer that works until a poller is closed.
 func NewRenewer(p *poll.Poller, warn func(context.Context, string, error)) *Renewer {
 	return &Renewer{
-		Warn: warn,
+		Warn:         warn,
+		loneRenewals: make(chan struct{}, maxLoneRenewals),
 		renewals: poll.Batcher[Lease, bool]{
 			Poller: p.Sibling(),
 			Limit:  time.Second,
@@ -73,7 +79,13 @@ func (r *Renewer) renewUntil(ctx context.Context, s session.Session, l Lease, la
 		held, err := r.renewTogether(ctx, s, l, dueIn)
 		if err != nil && ctx.Err() == nil {
 			// The batch may be waiting for a lock on another lease, which must not cost this one.
+			release, admitted := r.admitLoneRenewal(ctx, l, timeLeft())
+			if !admitted {
+				dueIn = 0
+				continue
+			}
 			held, err = renewAlone(ctx, s, l, timeLeft())
+			release()
 		}
 		r.Warn(ctx, "renew a lease", err)
 
@@ -102,6 +114,25 @@ func (r *Renewer) renewTogether(ctx context.Context, s session.Session, l Lease,
 		Within:   dueIn,
 		Query:    func(ctx context.Context, leases []Lease) ([]bool, error) { return renew(ctx, s, leases) },
 	})
+}
+
+// admitLoneRenewal says whether a lease whose batch has failed is to be renewed alone, or in a batch again.
+//
+// If the batch met a lock, the lone renewals of the other leases are quick, and each soon gets its
+// turn. If the database is overloaded they are slow. A statement for every lease would then add to
+// the load, and make the next batch late as well. Only a lease that is about to run out needs no turn.
+func (r *Renewer) admitLoneRenewal(ctx context.Context, l Lease, timeLeft time.Duration) (release func(), admitted bool) {
+	if timeLeft < l.TTL/3 {
+		return func() {}, true
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.TTL/10)
+	defer cancel()
+	select {
+	case r.loneRenewals <- struct{}{}:
+		return func() { <-r.loneRenewals }, true
+	case <-ctx.Done():
+		return nil, false
+	}
 }
 
 func renewAlone(ctx context.Context, s session.Session, l Lease, timeLeft time.Duration) (held bool, _ error) {
