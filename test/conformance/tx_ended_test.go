@@ -18,7 +18,7 @@ func TestNothingRunsInACallersTransactionThatInnoDBHasEnded(t *testing.T) {
 			tx, end := v.begin(sql.LevelDefault)
 			w.ok(exec(w.ctx, tx, "ROLLBACK")) // as after a deadlock whose error was ignored
 			w.is(call(tx), occ.ErrConflict)
-			_ = end(false) // occ may have closed it
+			w.equal("the commit fails", end(true) != nil, true)
 		}
 		w.rows("accounts", 3)
 	}, "mysql")

@@ -45,9 +45,10 @@ func (c *conn) begin(ctx context.Context) error {
 	}
 
 	level, needsTransaction := e.Isolation(c.Mode)
+	isForSeveralWrites := c.Mode != driver.Read && c.Mode != driver.Write
 	var err error
 	switch {
-	case e.Watched != nil && needsTransaction && c.Mode >= driver.Atomic:
+	case e.Watched != nil && needsTransaction && isForSeveralWrites:
 		return c.beginWatched(ctx, e.Watched)
 	case c.Mode == driver.Locking && e.BeginLocking != "":
 		err = c.beginLocking(ctx)
@@ -141,7 +142,8 @@ func (c *conn) beginLocking(ctx context.Context) error {
 	return Exec(ctx, c.own, c.engine.BeginLocking)
 }
 
-// beginWatched begins a transaction that the server may end without an error.
+// beginWatched begins a transaction that the server may end without an error, so that Send has to
+// check after each batch that it is still open.
 func (c *conn) beginWatched(ctx context.Context, w *Watched) error {
 	if err := c.takeConn(ctx); err != nil {
 		return err

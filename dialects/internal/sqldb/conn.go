@@ -19,7 +19,7 @@ type conn struct {
 
 	// raw is where statements go: the pool, tx, own, or the caller's transaction.
 	raw DBTX
-	// tx is the transaction, if database/sql has begun one for the conn.
+	// tx is the transaction, if database/sql has begun one for the conn. It is never the caller's.
 	tx *sql.Tx
 	// own is the connection, if the conn has taken one for itself.
 	own *sql.Conn

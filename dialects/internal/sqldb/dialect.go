@@ -54,13 +54,14 @@ type Engine struct {
 	// Enter waits until a Conn may take a connection. Leave is called when it
 	// has given that back, with its last failure.
 	Enter func(ctx context.Context, mode driver.Mode) (leave func(error), err error)
-	// LockWaits keeps the waits for locks within the context, where the driver does not.
+	// LockWaits keeps the waits for locks within the context, where the driver does not. It is for
+	// an engine with one isolation level, no Set and no Tag: a conn that uses it applies none of those.
 	LockWaits LockWaits
 	// NoSpare says that a connection from outside the pool could not reach the same data.
 	NoSpare bool
-	// Begin runs first in each transaction of ours.
+	// Begin runs first in each transaction of ours, except in those that Watched begins.
 	Begin func(ctx context.Context, tx DBTX, mode driver.Mode) error
-	// Watched, if set, runs each transaction of ours that writes.
+	// Watched, if set, runs each transaction of ours that writes. It is for an engine with no Set.
 	Watched *Watched
 	// BeginLocking starts a Locking transaction, where the driver's own way may wait. It needs LockWaits.
 	BeginLocking string
@@ -92,7 +93,7 @@ type Engine struct {
 }
 
 // Watched is how to run a transaction that the server may end between any two statements,
-// with no error, as a node of a Galera cluster does.
+// with no error, as a node of a Galera cluster does. occ watches for that with Intact.
 type Watched struct {
 	// Begin starts it so that no statement can commit by itself, and Reset undoes that afterwards.
 	Begin []string

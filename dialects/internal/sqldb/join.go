@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -14,7 +15,7 @@ import (
 // joinCount counts the conns that have joined a transaction, to give each one's savepoints other names.
 var joinCount atomic.Uint64
 
-// join begins in the caller's transaction, with a savepoint in place of BEGIN.
+// join begins in the caller's transaction, which is Access.Tx, with a savepoint in place of BEGIN.
 func (c *conn) join(ctx context.Context) error {
 	tx, ok := c.Tx.(*sql.Tx)
 	if !ok || tx == nil {
@@ -25,8 +26,12 @@ func (c *conn) join(ctx context.Context) error {
 	}
 	c.raw = tx
 	c.savepointSuffix = fmt.Sprint("_", joinCount.Add(1))
-	savepoint := c.savepoint("occ")
+	savepoint := c.savepointSQL("occ")
 	if err := c.setFirstSavepoint(ctx, savepoint); err != nil {
+		if errors.Is(err, ErrEnded) {
+			// Otherwise the caller's further statements would each commit, and its Commit succeed.
+			_ = tx.Rollback()
+		}
 		return err
 	}
 	c.rollback = func(ctx context.Context) error {
@@ -55,27 +60,35 @@ func (c *conn) join(ctx context.Context) error {
 // setFirstSavepoint sets a savepoint in the caller's transaction, and makes sure that nothing is
 // written there if the database has ended that transaction.
 func (c *conn) setFirstSavepoint(ctx context.Context, savepoint string) error {
-	savepointShowsEnd := c.engine.IsMissingSavepoint != nil && !c.engine.Traits.MultiPrimary
-	if savepointShowsEnd {
-		if err := c.setSavepoint(ctx, savepoint); err != nil {
-			return err
-		}
-		if c.Mode == driver.Locking { // it only reads, and its RELEASE comes before the decision
-			return nil
-		}
-		return c.useSavepoint(ctx, "ROLLBACK TO "+savepoint) // which has nothing to undo
+	// On a cluster setSavepoint writes a row first, so there the test has to come before it.
+	canTestBySavepoint := c.engine.IsMissingSavepoint != nil && !c.engine.Traits.MultiPrimary
+	if canTestBySavepoint {
+		return c.setAndTestSavepoint(ctx, savepoint)
 	}
-
 	if err := c.alive(ctx); err != nil {
 		return err
 	}
-	writesAtOnce := c.Mode != driver.Read && c.Mode != driver.Locking
-	if c.engine.LockWaits != nil && writesAtOnce {
+	// A Locking conn waits for the write lock in Lock, and a reader needs none.
+	needsWriteLockNow := c.Mode != driver.Read && c.Mode != driver.Locking
+	if c.engine.LockWaits != nil && needsWriteLockNow {
 		if err := c.engine.LockWaits.Join(ctx, c.raw); err != nil {
 			return err
 		}
 	}
 	return c.setSavepoint(ctx, savepoint)
+}
+
+// setAndTestSavepoint sets a savepoint and then names it again, which fails outside a transaction.
+func (c *conn) setAndTestSavepoint(ctx context.Context, savepoint string) error {
+	if err := c.setSavepoint(ctx, savepoint); err != nil {
+		return err
+	}
+	// In the caller's transaction a Locking conn only takes its locks, and is committed before any
+	// of the user's code runs. The RELEASE of that commit is then the test.
+	if c.Mode == driver.Locking {
+		return nil
+	}
+	return c.useSavepoint(ctx, "ROLLBACK TO "+savepoint) // which has nothing to undo
 }
 
 // useSavepoint runs a statement that names a savepoint. If that is gone, so is the transaction.
@@ -87,8 +100,9 @@ func (c *conn) useSavepoint(ctx context.Context, query string) error {
 	return err
 }
 
-// savepoint returns the words that stand for one of the conn's savepoints in a statement.
-func (c *conn) savepoint(name string) string { return "SAVEPOINT " + name + c.savepointSuffix }
+// savepointSQL returns text such as "SAVEPOINT occ_7". By itself that sets the savepoint, and it can
+// follow RELEASE or ROLLBACK TO.
+func (c *conn) savepointSQL(name string) string { return "SAVEPOINT " + name + c.savepointSuffix }
 
 // setSavepoint runs a SAVEPOINT statement. On a cluster it first writes a key that has expired: if
 // a savepoint is older than its connection's first write, MariaDB sends the other nodes even what

@@ -77,9 +77,9 @@ func (c *conn) sendOne(ctx context.Context, s *driver.Step) error {
 	case s.Store != nil:
 		return s.Store(c.engine.Store(c))
 	case s.Savepoint != "":
-		return c.setSavepoint(ctx, c.savepoint(s.Savepoint))
+		return c.setSavepoint(ctx, c.savepointSQL(s.Savepoint))
 	case s.RollbackTo != "":
-		return Exec(ctx, c.raw, "ROLLBACK TO "+c.savepoint(s.RollbackTo))
+		return Exec(ctx, c.raw, "ROLLBACK TO "+c.savepointSQL(s.RollbackTo))
 	case s.CheckPath != nil:
 		q := c.engine.CheckPath(c.Settings, s.CheckPath)
 		_, err := c.raw.ExecContext(ctx, q.SQL, q.Args...)

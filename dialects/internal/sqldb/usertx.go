@@ -24,7 +24,7 @@ func (c *conn) RunUserCode(ctx context.Context, insertion *driver.Insertion, fn 
 			Syntax:       c.engine.Syntax,
 			Insertion:    insertion,
 			Query:        catalog.SQL(c.raw),
-			SetSavepoint: func(ctx context.Context, name string) error { return c.setSavepoint(ctx, c.savepoint(name)) },
+			SetSavepoint: func(ctx context.Context, name string) error { return c.setSavepoint(ctx, c.savepointSQL(name)) },
 		}
 	}
 	fn(tx)
