@@ -13,6 +13,8 @@ package catalog
 import (
 	"context"
 	"database/sql"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -132,16 +134,37 @@ func (e Engine) Inspect(ctx context.Context, query Query, spec driver.Spec) (dri
 	guards, err := e.Guards(ctx, query, spec.Schema, spec.Name, key, spec.Columns[spec.Version])
 	t.Versioning = guards.Versioning
 
-	// Describe goes by names, and has passed over a trigger of the user's that is named like occ's.
 	for _, trigger := range guards.Triggers {
-		if strings.HasPrefix(trigger.Name, "occ_") && !trigger.IsOurs() {
-			t.HasTriggers = true
-			t.ReturningIsFinal = false
-			mayDivertInsert := strings.HasSuffix(trigger.Event, "insert") && trigger.Event != "after insert"
-			t.IgnoresConflicts = t.IgnoresConflicts || mayDivertInsert
+		if !trigger.IsOurs() {
+			noteUsersTrigger(&t, trigger, key)
 		}
 	}
 	return t, err
+}
+
+// noteUsersTrigger corrects what Describe has found without reading the bodies of triggers.
+func noteUsersTrigger(t *driver.Table, trigger Trigger, key []string) {
+	precedesInsert := strings.HasSuffix(trigger.Event, "insert") && trigger.Event != "after insert"
+	// With another key the insert is no duplicate, though a row has the key that it gave.
+	if precedesInsert && assignsAny(trigger.Body, key) {
+		t.IgnoresConflicts = true
+	}
+	// Describe takes every trigger whose name begins so for one of occ's, and leaves it out.
+	if strings.HasPrefix(trigger.Name, "occ_") {
+		t.HasTriggers = true
+		t.ReturningIsFinal = false
+		t.IgnoresConflicts = t.IgnoresConflicts || precedesInsert // it may skip the row, or update another
+	}
+}
+
+// assignsAny reports whether the words of a trigger's body may set one of some columns of the new
+// row: by SET, by SELECT … INTO, or by passing it to a procedure.
+func assignsAny(words string, columns []string) bool {
+	return slices.ContainsFunc(columns, func(column string) bool {
+		field := `new \. ` + regexp.QuoteMeta(strings.ToLower(column))
+		assigned := ` (?:set|,) ` + field + ` (?:: )?= | (?:into (?:new \. \S+ , )*|call [^;]* )` + field + ` `
+		return regexp.MustCompile(assigned).MatchString(words)
+	})
 }
 
 // Location says where a connection finds a table.

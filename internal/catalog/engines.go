@@ -7,12 +7,14 @@ var Postgres = Engine{
 	versioning: (*inspector).postgres,
 	privileges: postgresPrivileges,
 	// In tgtype, 1 is FOR EACH ROW, 2 BEFORE, 4 INSERT and 16 UPDATE. A partition or a child
-	// can have triggers of its own. A rule counts as a trigger of every kind.
+	// can have triggers of its own. A rule counts as a trigger of every kind. occ's own are each for a
+	// row or for TRUNCATE, which is 32.
 	table: `
 WITH RECURSIVE family (oid) AS (
   SELECT ` + postgresTable + `::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
 ), kinds (kind) AS (
-  SELECT tgtype::int FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM family) AND NOT tgisinternal AND tgname NOT LIKE 'occ\_%'
+  SELECT tgtype::int FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM family) AND NOT tgisinternal
+    AND NOT (tgname LIKE 'occ\_%' AND tgtype & 33 > 0)
   UNION ALL SELECT unnest(ARRAY[7, 16]) FROM pg_rewrite WHERE ev_class IN (SELECT oid FROM family)
 )
 SELECT c.oid::text, (SELECT nspname::text FROM pg_namespace n WHERE n.oid = relnamespace), '1',

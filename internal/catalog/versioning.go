@@ -244,6 +244,12 @@ func (in *inspector) usesKeyAndVersion(t Trigger) bool {
 	return usesColumns(t.Body, in.version) && usesColumns(t.Body, in.key...)
 }
 
+// coversKeyChanges reports whether a row that gets another key by an update starts above that key's
+// last version by the whole recreation gap. Otherwise no gap of more than 1 can be relied on.
+func (in *inspector) coversKeyChanges() bool {
+	return in.has("move") && in.usesKeyAndVersion(in.Triggers[in.find("move")])
+}
+
 // gapText matches the addition with which a trigger starts a new row above a deleted one.
 var gapText = regexp.MustCompile(` (?:occ_last|\)) \+ (\d+) `)
 

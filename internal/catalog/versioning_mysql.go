@@ -63,13 +63,21 @@ func mysqlErrorNumber(err error) int {
 	return number
 }
 
-// mysqlRefusal runs a statement, and returns the number of the error with which the server refuses it, or 0.
+// mysqlRefusal runs a statement to learn whether something exists, or may be used. It returns the
+// number of the error with which the server says no, or 0. Any other error, such as a lock's
+// timeout, proves nothing and is returned as it is.
 func mysqlRefusal(ctx context.Context, query Query, statement string) (int, error) {
 	_, err := query(ctx, statement)
-	if number := mysqlErrorNumber(err); number != 0 {
-		return number, nil
+	number := mysqlErrorNumber(err)
+	if number == 0 {
+		return 0, err
 	}
-	return 0, err
+	// SQLSTATE class 42 is that of names and privileges.
+	isAboutName := number == mysqlNoTrigger || strings.Contains(err.Error(), strconv.Itoa(number)+" (42")
+	if !isAboutName {
+		return 0, err
+	}
+	return number, nil
 }
 
 // mysqlName quotes the name of something in a schema, which may be empty.
@@ -185,7 +193,13 @@ func (in *inspector) checkMySQLClock() {
 	in.StartsAtClock = in.checkFit(t, usesColumns(t.Body, in.version)) && in.checkMySQLOrder(t)
 }
 
-// checkMySQLRecreation checks the triggers that remember deleted rows, and sets RecreationGap.
+// checkMySQLRecreation checks the triggers that keep a key from repeating a version, and sets
+// RecreationGap. They share a table of deleted rows, and have these roles:
+//
+//	delete   records the version of a row that is deleted
+//	replace  starts a new row above that version, or above the row that a REPLACE is about to remove
+//	insert   fails the insert if another transaction has deleted a row with its key meanwhile
+//	move     does all that for a row whose key changes
 func (in *inspector) checkMySQLRecreation(ctx context.Context) error {
 	if in.find("replace") < 0 && in.find("delete") < 0 {
 		in.reportRepeatingVersions()
@@ -202,12 +216,14 @@ func (in *inspector) checkMySQLRecreation(ctx context.Context) error {
 			return nil
 		}
 	}
-	// Only this one reads the table by its name, which a rename leaves behind.
+	// Only this one reads the table by its name, as in "FROM orders r WHERE", and a rename does not change that.
 	replace := in.Triggers[in.find("replace")]
-	if !in.checkFit(replace, strings.Contains(replace.Body, " "+strings.ToLower(in.name)+" r where ")) {
+	readsThisTable := strings.Contains(replace.Body, " "+strings.ToLower(in.name)+" r where ")
+	if !in.checkFit(replace, readsThisTable) {
 		return nil
 	}
-	// A second insert trigger would take what the first has recorded for another transaction's delete.
+	// The insert trigger writes to the table of deleted rows. A second copy of it would find that
+	// entry, mistake it for another transaction's delete, and fail every insert.
 	for i, t := range in.Triggers {
 		recordsInserts := t.IsOurs() && t.Event == "after insert"
 		if recordsInserts && i != in.find("insert") {
@@ -221,8 +237,8 @@ func (in *inspector) checkMySQLRecreation(ctx context.Context) error {
 		return nil
 	}
 	in.RecreationGap = gapOf(replace)
-	if !in.has("move") {
-		in.RecreationGap = min(in.RecreationGap, 1) // a change of key makes no gap
+	if !in.coversKeyChanges() {
+		in.RecreationGap = min(in.RecreationGap, 1)
 	}
 	return err
 }

@@ -201,7 +201,7 @@ func (in *inspector) checkPostgresRecreation(ctx context.Context) error {
 		return err
 	}
 	in.RecreationGap = gapOf(insert)
-	if !in.has("move") || !in.has("truncate") || in.Truncated != "" {
+	if !in.coversKeyChanges() || !in.has("truncate") || in.Truncated != "" {
 		in.RecreationGap = min(in.RecreationGap, 1) // a row can get its key in a way that makes no gap
 	}
 	return nil
