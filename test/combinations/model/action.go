@@ -239,8 +239,8 @@ func (s *State) acceptApprovalOfAction(a Approval, r *review) *Fault {
 	case got.Result == Done && v.mayApply:
 		s.commitApproved(r.id, r.editBy(a.Step), now, after)
 		return nil
-	case got.Result == Invalid && shown.Result != Done:
-		return nil // there was no preview to approve
+	case got.Result == Conflict && v.mayRefuse && s.accessToReview(a.Step.Caller, r) == maySee:
+		return nil // the review of a deleted row may have become hidden, and then has no new preview
 	case got.Result != PreviewChanged || !v.mayRefuse:
 		kind := fmt.Sprintf("the approval of an action returned %s although %s", got.Result, v.because)
 		return faultf(kind, "got %s\nshown %s\nnow %s", got, shown, now)
