@@ -20,7 +20,7 @@ type Action[Input any] struct {
 
 // NewAction defines an action on a DB. Decide is as for [DB.Work]. It also runs for each preview and
 // at approval, perhaps in another process, so it should be quick, call no model, and take all that
-// it needs from its input and its rows. Its context then has the agent's tenant, actor and roles, and
+// it needs from its input and its rows. A call of its own that writes, such as [Table.Update], is refused. Its context then has the agent's tenant, actor and roles, and
 // otherwise the values of the reviewer's.
 //
 // The name is stored, so keep it across deploys. It is 1 to 255 bytes, and a DB takes it once. Define
@@ -60,8 +60,8 @@ func (a *Action[Input]) Run(ctx context.Context, input Input, options ...Option)
 }
 
 // Preview is a dry run: it returns what Run would write on the rows as they are now, and which gates
-// would hold that. The writes are made, judged by every rule and constraint, and rolled back, so an
-// error is the one that Run would return. It ignores [Idempotent] and [Step], and waits for no turn
+// would hold that. The writes are made, judged by every rule and constraint, and rolled back, so it fails
+// wherever those would fail Run. It ignores [Idempotent] and [Step], and waits for no turn
 // unless it is given [TakeTurn].
 func (a *Action[Input]) Preview(ctx context.Context, input Input, options ...Option) (Preview, error) {
 	c, err := a.def.callWith(a.db, row.Ref{}, input)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync/atomic"
 
 	"github.com/occkit/occkit/occ/internal/action"
 	"github.com/occkit/occkit/occ/internal/commit"
@@ -72,6 +73,8 @@ type actionCall struct {
 	remote action.RemoteCall
 	// dryRun has the commit rolled back.
 	dryRun bool
+	// madeNestedWrite reports that its function has made a write of its own, apart from the call's.
+	madeNestedWrite atomic.Bool
 
 	// held is what the action would have written, once its commit has been rolled back for a person
 	// to see. AsksForApproval reports that the decision itself has asked for one.
@@ -104,9 +107,24 @@ func (a *actionCall) callersReason() string {
 	return a.remote.Reason
 }
 
+// admitNestedWrite is asked about a call that the action's function makes. That would commit by itself,
+// and again with each preview, so it is refused. Only the function of an offer may make one for its
+// remote caller, and its review then holds values, so that it does not run again.
+func (a *actionCall) admitNestedWrite() error {
+	if a == nil {
+		return nil
+	}
+	if a.remote.Decide == nil {
+		return a.invalid(errors.New("its function has made a write of its own, which would be committed even by a preview: " +
+			"write through the rows that it is given, as with table.In(w)"))
+	}
+	a.madeNestedWrite.Store(true)
+	return nil
+}
+
 // attach makes a unit that of the action.
 func (a *actionCall) attach(u *commit.Unit) {
-	if a != nil {
+	if a != nil && !a.madeNestedWrite.Load() {
 		u.Author.Action, u.Input, u.DryRun = a.name, a.input, a.dryRun
 	}
 }

@@ -67,9 +67,9 @@ func (r Review) Approval(reviewer string) Approval {
 // rules judge it and the effects run, and the request's idempotency key replays from then on. After
 // an error other than [ErrUnknownOutcome], nothing is written and the review stays open.
 //
-// An action runs again on fresh rows, and is committed only if it does what the preview showed: it
-// writes the same rows, sets each number to the same value or moves it by the same amount, and meets
-// no other gate. Otherwise the error is a [*PreviewChangedError].
+// An action runs again on fresh rows, and must meet no gate that the preview did not. It is committed if
+// none of the rows that it gets from its [Work] has changed since the preview, or if it does what that showed:
+// it writes the same rows, and sets each number to the same value or moves it by the same amount. Otherwise the error is a [*PreviewChangedError].
 //
 // Any other review holds values. A change to a document is merged, by member, with those that others
 // have made. The error is [ErrConflict] if the review has a [Review.Obstacle], if a row is no longer as

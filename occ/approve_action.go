@@ -27,7 +27,11 @@ type PreviewChangedError struct {
 
 // Error names the review.
 func (e *PreviewChangedError) Error() string {
-	return fmt.Sprintf("occ: the action of review %s would no longer do what its preview showed: look at the new one, and approve that", e.Review.ID)
+	if e.Review.Obstacle == ObstacleRefused {
+		return fmt.Sprintf("occ: the action of review %s is refused on the rows as they are now: edit it, send it back or reject it", e.Review.ID)
+	}
+	return fmt.Sprintf("occ: the approval of review %s was not given for what its action would now do: "+
+		"look at the new preview, and approve that", e.Review.ID)
 }
 
 // Unwrap returns an error that matches ErrConflict and any refusal.
@@ -83,7 +87,7 @@ func (db *DB) approveAction(ctx context.Context, s session.Session, r *review.Re
 }
 
 func (a *heldAction) obstacleError() error {
-	why := fmt.Sprintf("this DB defines no action %q of its kind", a.review.Action)
+	why := fmt.Sprintf("this DB defines no action %q of its kind, which it needs in order to run it", a.review.Action)
 	if a.obstacle == ObstacleInputUnfit {
 		why = "its input no longer fits: " + strings.TrimPrefix(a.unfit.Error(), "occ: ")
 	}

@@ -99,6 +99,11 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 	if err := c.readOptions(ctx, c.op, c.db.joined, options); err != nil {
 		return err
 	}
+	if outer := decisionFrom(ctx); outer != nil && !outer.over.Load() && !c.action.isPreview() {
+		if err := outer.action.admitNestedWrite(); err != nil {
+			return err
+		}
+	}
 	if c.session, err = c.db.rowSession(ctx); err != nil {
 		return err
 	}
@@ -250,7 +255,7 @@ func (c *call) decide(ctx context.Context, previous *conflict, changed []string,
 	defer func() { endSpan(outcome) }()
 
 	c.attempts++
-	d := &decision{Context: ctx, previous: previous, attempt: Attempt{Number: c.attempts, Changed: changed, SentBack: c.sentBack}}
+	d := &decision{Context: ctx, previous: previous, action: c.action, attempt: Attempt{Number: c.attempts, Changed: changed, SentBack: c.sentBack}}
 	start := time.Now()
 	c.deciding = true
 	c.refusal = fn(d)

@@ -16,7 +16,7 @@ type Attempt struct {
 	// "table.column".
 	Changed []string
 	// SentBack is not nil if this request was held for a person, who sent it back with [DB.SendBack],
-	// and it has now come again with its idempotency key.
+	// and this call is the first to come with its idempotency key since. The note also stays in the review.
 	SentBack *SentBack
 }
 
@@ -61,7 +61,8 @@ func Explain(ctx context.Context, reason string) {
 type decision struct {
 	context.Context
 	attempt  Attempt
-	previous *conflict // of the attempt before, or nil
+	action   *actionCall // if the function is an action's
+	previous *conflict   // of the attempt before, or nil
 	reason   atomic.Pointer[string]
 	asks     atomic.Bool // for a person
 	over     atomic.Bool // the function has returned

@@ -51,8 +51,8 @@ func (c *call) preview(ctx context.Context, given []Option) (Preview, error) {
 			p.Rows = append(p.Rows, previewRowOf(r))
 		}
 	}
-	writesNothing := len(p.Rows) == 0 && p.Execs == 0
-	p.Held = len(p.Rules) > 0 || c.action.asksForApproval && !writesNothing
+	leavesItsOneRowAlone := c.op != OpWork && len(p.Rows) == 0
+	p.Held = len(p.Rules) > 0 || c.action.asksForApproval && !leavesItsOneRowAlone
 	return p, nil
 }
 

@@ -151,7 +151,9 @@ func (w *Work) commit(ctx context.Context, d *decision) error {
 		return err
 	}
 	onlyReads := !slices.ContainsFunc(w.items, func(it *item) bool { return it.Op != row.Read })
-	hasMoreToDo := c.request != nil || c.approval != nil || c.action.isPreview()
+	actionAsks := c.action != nil && d.asks.Load()
+	isForPerson := actionAsks || c.approval != nil || c.action.isPreview()
+	hasMoreToDo := c.request != nil || isForPerson
 	if onlyReads && !hasMoreToDo {
 		return w.verify(ctx)
 	}

@@ -38,6 +38,7 @@ func New(DBTX) interface {
 	PendingOrders(ctx context.Context, limit int32) ([]int64, error)
 	GetOrder(ctx context.Context, id int64) (Order, error)
 	CreateOrder(ctx context.Context, id int64, status string, totalCents int64) error
+	CreateRefund(ctx context.Context, ticket, cents int64) (int64, error)
 	ListOrders(context.Context, ListOrdersParams) ([]Order, error)
 	PlaceOrder(context.Context, PlaceOrderParams) (int64, error)
 	SaveStatus(ctx context.Context, status string, id, version int64) error

@@ -196,6 +196,45 @@ func TestAnActionIsRefusedIfItsNameOrItsInputCannotBeStored(t *testing.T) {
 	}, "sqlite")
 }
 
+func TestAnActionCannotMakeAWriteThatAPreviewWouldCommit(t *testing.T) {
+	each(t, func(w *world) {
+		r := w.refunder(setup{})
+		small := refund{Customer: 1, Ticket: 2, Cents: 10}
+		for name, nested := range map[string]func(context.Context) error{
+			"update": func(ctx context.Context) error { return failed(r.accounts.Update(ctx, 1, add(-10))) },
+			"insert": func(ctx context.Context) error { return failed(r.items.Insert(ctx, newItem(1, "a", 1))) },
+			"action": func(ctx context.Context) error { return failed(r.refund.Run(ctx, small)) },
+		} {
+			outer := newAction(w, r.service, name, func(ctx context.Context, _ *occ.Work, _ struct{}) error {
+				w.ok(failed(r.refund.Preview(ctx, small)))
+				return nested(ctx)
+			})
+			w.says(failed(outer.Preview(w.ctx, struct{}{})), "a write of its own")
+			w.is(failed(outer.Run(w.ctx, struct{}{})), occ.ErrInvalid)
+		}
+		w.holds(1, 100, 1)
+		w.rows("items", 0)
+	}, "sqlite")
+}
+
+func TestAnActionThatOnlyReadsWaitsIfItAsks(t *testing.T) {
+	each(t, func(w *world) {
+		r := w.refunder(setup{})
+		for name, ids := range map[string][]int64{"a row": {1}, "nothing": nil} {
+			ask := newAction(w, r.service, name, func(ctx context.Context, work *occ.Work, _ struct{}) error {
+				occ.AskForApproval(ctx, "is this right?")
+				return failed(r.accounts.In(work).GetMany(ctx, ids))
+			})
+			p, err := ask.Preview(w.ctx, struct{}{})
+			w.equal("the preview", []any{p.Held, err}, []any{true, nil})
+			review, err := r.Review(w.ctx, w.reviewID(failed(ask.Run(w.ctx, struct{}{}))))
+			w.ok(err)
+			w.equal("the open reviews", w.reviewIDs(w.ctx, r.service, occ.ReviewOpen), []string{review.ID})
+			w.ok(r.Approve(w.ctx, review.ID, review.Approval("ann")))
+		}
+	})
+}
+
 func TestAnActionJoinsTheCallersTransactionAndCannotWaitThere(t *testing.T) {
 	each(t, func(w *world) {
 		r := w.refunder(setup{})

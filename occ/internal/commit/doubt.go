@@ -71,7 +71,7 @@ const (
 )
 
 // lookAndResend is one round: it looks for a try that has committed and, if there is none, sends
-// another. The error goes with hasFailed.
+// another. The error says why the job has failed, or why that is not known yet.
 func (d *doubt) lookAndResend() (resolution, error) {
 	committed, version, err := d.findCommitted(d.unanswered)
 	anotherCallerHasKey := outcomeIn(err) != nil
@@ -79,7 +79,7 @@ func (d *doubt) lookAndResend() (resolution, error) {
 	case anotherCallerHasKey:
 		return hasFailed, err
 	case err != nil:
-		return notKnownYet, nil
+		return notKnownYet, err
 	case committed != nil:
 		d.last = committed
 		committed.recoverStoredRow(version)
@@ -92,17 +92,17 @@ func (d *doubt) lookAndResend() (resolution, error) {
 
 	err = d.send()
 	switch {
-	case err == nil:
-		return hasCommitted, nil
 	case failure.InDoubt(err):
 		d.unanswered = append(d.unanswered, d.last)
-		return notKnownYet, nil
+		return notKnownYet, err
 	case failure.IsTransient(err):
-		return notKnownYet, nil
+		return notKnownYet, err
+	case err != nil:
+		// It may have been refused because an earlier try has just committed, so look once more.
+		d.refusal = err
+		return d.lookAndResend()
 	}
-	// It may have been refused because an earlier try has just committed, so look once more.
-	d.refusal = err
-	return d.lookAndResend()
+	return hasCommitted, nil
 }
 
 // rulesOutOtherTries reports whether a refusal proves that no other try can still commit: a row has

@@ -106,7 +106,9 @@ func (x *transaction) mustBeHeld(gates []string) bool {
 	case x.Approved:
 		return false
 	}
-	return len(gates) > 0 || x.AsksForApproval && !x.onlyReads()
+	// A decision that writes nothing leaves no values to approve, but an action of many rows has its request.
+	hasSomethingToApprove := !x.onlyReads() || x.IsWork && x.Author.Action != ""
+	return len(gates) > 0 || x.AsksForApproval && hasSomethingToApprove
 }
 
 // runRules notes the rules that a change breaks, and returns the gates that it meets. If t is nil,

@@ -187,7 +187,7 @@ func wall(t time.Time) time.Time {
 }
 
 var (
-	numberSyntax = regexp.MustCompile(`^-?[0-9]{1,300}(\.[0-9]{1,300})?$`)
+	numberSyntax = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?$`)
 	labelSyntax  = regexp.MustCompile(`^[A-Za-z][A-Za-z_ -]*[0-9]*$`)
 	separators   = strings.NewReplacer("-", "", "_", "", " ", "", "{", "", "}", "", "urn:uuid:", "")
 	// A domain may be over a type that takes several of these for one value.
@@ -201,7 +201,7 @@ func (c column) textsDiffer(a, b string) bool {
 		return strings.TrimRight(a, " \t\r\n") != strings.TrimRight(b, " \t\r\n")
 	case c.family == uuid:
 		return withoutSeparators(a) != withoutSeparators(b)
-	case numberSyntax.MatchString(a) && numberSyntax.MatchString(b):
+	case isDecimal(a) && isDecimal(b):
 		return c.numbersDiffer(a, b)
 	case c.family == unknown && labelSyntax.MatchString(a) && labelSyntax.MatchString(b):
 		a, b = withoutSeparators(a), withoutSeparators(b)
@@ -209,6 +209,11 @@ func (c column) textsDiffer(a, b string) bool {
 	}
 	return false
 }
+
+// maxDecimal is the length of the longest text that is compared as a number, which takes time.
+const maxDecimal = 300
+
+func isDecimal(s string) bool { return len(s) <= maxDecimal && numberSyntax.MatchString(s) }
 
 func withoutSeparators(s string) string { return separators.Replace(strings.ToLower(s)) }
 

@@ -192,6 +192,6 @@ func (s *shape) collect(t reflect.Type, at []int, names map[string]bool, entered
 
 // protobufState reports whether a field is one that protoc adds to every message.
 func protobufState(t reflect.Type, field string) bool {
-	_, message := reflect.PointerTo(t).MethodByName("ProtoReflect")
-	return message && (field == "state" || field == "sizeCache" || field == "unknownFields")
+	_, isMessage := reflect.PointerTo(t).MethodByName("ProtoReflect")
+	return isMessage && slices.Contains([]string{"state", "sizeCache", "unknownFields"}, field)
 }

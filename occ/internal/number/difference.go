@@ -8,10 +8,13 @@ import (
 
 var (
 	// ordinary matches the numbers that are cheap to subtract exactly. 1e999999 is not.
-	ordinary = regexp.MustCompile(`^[+-]?[\d.]{1,1000}([eE][+-]?\d{1,3})?$`)
+	ordinary = regexp.MustCompile(`^[+-]?[\d.]+([eE][+-]?\d{1,3})?$`)
 	// floatNoise matches the digits that binary floating point adds, as in 20.200000000000003.
 	floatNoise = regexp.MustCompile(`\.\d*(0{8}|9{8})\d{1,2}$`)
 )
+
+// maxDigits is the length of the longest number that is subtracted.
+const maxDigits = 1000
 
 // floatDigits is the number of significant digits that a difference keeps if it has such noise.
 const floatDigits = 10
@@ -33,7 +36,7 @@ func Difference(before, after []byte) (amount string, ok bool) {
 }
 
 func parse(text []byte) (_ *big.Rat, ok bool) {
-	if !ordinary.Match(text) {
+	if len(text) > maxDigits || !ordinary.Match(text) {
 		return nil, false
 	}
 	return new(big.Rat).SetString(string(text))

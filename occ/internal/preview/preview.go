@@ -9,7 +9,8 @@
 //   - No row that the action reads has changed.
 //   - Both write the same rows in the same way, and each value is the same. A number may instead be
 //     moved by the same amount, so a debit of 800 matches whether it leaves 200 or 150. Versions,
-//     timestamps and the generated keys of new rows do not count.
+//     timestamps and the generated keys of new rows do not count. Beside an Exec, whose statements
+//     nobody sees, a number has to be moved by the same amount.
 //
 // A token passes through a browser, and a page may hide columns from its reviewer. So it holds only
 // hashes, which are keyed with a secret that stays in the review.

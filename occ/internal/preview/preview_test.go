@@ -22,16 +22,17 @@ type ledger struct {
 	Doc      json.RawMessage
 	Stamp    *time.Time
 	Due      time.Time
+	SeenAt   int64
 	Version  int64
 }
 
 var table = func() *row.Table {
 	t := &row.Table{Name: "ledgers", RowType: reflect.TypeFor[ledger](), KeyType: reflect.TypeFor[string]()}
-	names := []string{"id", "cents", "decimal", "rate", "postcode", "doc", "stamp", "due", "version"}
-	if err := t.MapColumns(names, names[:1], "version", names[1:8]); err != nil {
+	names := []string{"id", "cents", "decimal", "rate", "postcode", "doc", "stamp", "due", "seen_at", "version"}
+	if err := t.MapColumns(names, names[:1], "version", names[1:9]); err != nil {
 		panic(err)
 	}
-	for i, sqlType := range []string{"text", "bigint", "numeric(10,2)", "double precision", "text", "jsonb", "timestamptz", "date", "bigint"} {
+	for i, sqlType := range []string{"text", "bigint", "numeric(10,2)", "double precision", "text", "jsonb", "timestamptz", "date", "bigint", "bigint"} {
 		t.Catalog.Columns = append(t.Catalog.Columns, driver.Column{Name: names[i], Type: sqlType})
 		t.Columns[i].SQLType, t.Columns[i].JSON = sqlType, sqlType == "jsonb"
 	}
@@ -82,6 +83,7 @@ func matches(t *testing.T, shown, second preview.Run) bool {
 
 func TestASecondRunMatchesOnlyIfItDoesWhatTheFirstShowed(t *testing.T) {
 	debit := update(1, ledger{Cents: 1000}, ledger{Cents: 200})
+	exec := preview.Row{Op: row.Exec}
 	later := noon.Add(time.Hour)
 	for _, c := range []struct {
 		name          string
@@ -93,7 +95,9 @@ func TestASecondRunMatchesOnlyIfItDoesWhatTheFirstShowed(t *testing.T) {
 		{"neither", run(debit), run(update(2, ledger{Cents: 950}, ledger{Cents: 149})), false},
 		{"another column too", run(debit), run(update(2, ledger{Cents: 1000}, ledger{Cents: 200, Postcode: "1"})), false},
 		{"another row too", run(debit), run(update(2, ledger{Cents: 1000}, ledger{Cents: 200}), insert(ledger{ID: "b"})), false},
-		{"an Exec too", run(debit), run(update(2, ledger{Cents: 1000}, ledger{Cents: 200}), preview.Row{Op: row.Exec}), false},
+		{"an Exec too", run(debit), run(update(2, ledger{Cents: 1000}, ledger{Cents: 200}), exec), false},
+		{"the same amount beside an Exec", run(debit, exec), run(update(2, ledger{Cents: 950}, ledger{Cents: 150}), exec), true},
+		{"only the same value beside one", run(debit, exec), run(update(2, ledger{Cents: 50_000}, ledger{Cents: 200}), exec), false},
 		{"no longer written", run(debit), run(read(2, ledger{Cents: 200})), false},
 		{"anything, on unchanged rows", run(debit), run(update(1, ledger{Cents: 1000}, ledger{Cents: 7})), true},
 		{"a change that left the version", run(debit), run(update(1, ledger{Cents: 999}, ledger{Cents: 7})), false},
@@ -109,6 +113,9 @@ func TestASecondRunMatchesOnlyIfItDoesWhatTheFirstShowed(t *testing.T) {
 
 		{"a later timestamp", run(update(1, ledger{}, ledger{Stamp: &noon})), run(update(2, ledger{}, ledger{Stamp: &later})), true},
 		{"a timestamp where none was shown", run(debit), run(update(2, ledger{Cents: 1000}, ledger{Cents: 200, Stamp: &noon})), false},
+		{"a Unix time", run(update(1, ledger{}, ledger{SeenAt: noon.Unix()})), run(update(2, ledger{}, ledger{SeenAt: later.UnixMilli()})), true},
+		{"an amount of that size", run(update(1, ledger{}, ledger{Cents: noon.Unix()})), run(update(2, ledger{}, ledger{Cents: later.Unix()})), false},
+		{"a small number of that name", run(update(1, ledger{}, ledger{SeenAt: 5})), run(update(2, ledger{}, ledger{SeenAt: 6})), false},
 		{"another date", run(update(1, ledger{}, ledger{Due: noon})), run(update(2, ledger{}, ledger{Due: noon.AddDate(0, 0, 1)})), false},
 
 		{"a random key", run(read(1, ledger{}), insert(ledger{ID: "x1", Cents: 5})), run(read(2, ledger{}), insert(ledger{ID: "x2", Cents: 5})), true},

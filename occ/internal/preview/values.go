@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"time"
 
@@ -32,6 +33,8 @@ type collector struct {
 	newKeys map[string]string
 	// known holds the JSON of each value that the action was given or has read.
 	known map[string]bool
+	// hasExec reports that the run has statements which no preview shows.
+	hasExec bool
 }
 
 // valuesOf returns all that a run writes, in an order that does not depend on the action's own.
@@ -51,7 +54,7 @@ func valuesOf(run Run, input []byte) []value {
 	}
 	slices.SortFunc(existing, func(a, b Row) int { return a.Compare(b.ID) })
 
-	c := &collector{newKeys: map[string]string{}, known: map[string]bool{}}
+	c := &collector{newKeys: map[string]string{}, known: map[string]bool{}, hasExec: execs > 0}
 	if len(inserted) > 0 {
 		c.noteKnown(run, input)
 	}
@@ -156,14 +159,17 @@ type place struct {
 	// holdsNumbers reports that a string there may spell a number. In a column for text it does not.
 	holdsNumbers bool
 	isDate       bool
+	// isNamedAsTime reports a column with a name such as created_at.
+	isNamedAsTime bool
 }
 
 func placeOf(t *row.Table, column int, rowName string) place {
 	facts := t.Columns[column]
 	return place{
-		name:         fmt.Sprintf("%s %q", rowName, facts.Name),
-		holdsNumbers: facts.JSON || number.IsColumn(t, column),
-		isDate:       facts.SQLType == "date",
+		name:          fmt.Sprintf("%s %q", rowName, facts.Name),
+		holdsNumbers:  facts.JSON || number.IsColumn(t, column),
+		isDate:        facts.SQLType == "date",
+		isNamedAsTime: timeName.MatchString(facts.Name),
 	}
 }
 
@@ -175,9 +181,9 @@ func (c *collector) addChange(at place, before, after any) {
 	}
 	switch {
 	case before != nil && reflect.DeepEqual(before, after):
-	case at.isDate || !isTimestamp(after):
-		c.add(at.name, textOf(after), c.relative(at, before, after))
-	case !isTimestamp(before): // that there is one at all may well matter, as in deleted_at
+	case !at.holdsTimestamp(after):
+		c.addValue(at, before, after)
+	case !at.holdsTimestamp(before): // that there is one at all may well matter, as in deleted_at
 		c.add(at.name, "a timestamp", "")
 	}
 }
@@ -205,26 +211,49 @@ func (c *collector) addMembers(at place, before any, after map[string]any) {
 	}
 }
 
-// relative returns the other description of a value, or nothing.
-func (c *collector) relative(at place, before, after any) string {
-	_, isNumber := after.(json.Number)
-	if isNumber || at.holdsNumbers {
-		if amount, ok := number.Difference(number.InJSON(before), number.InJSON(after)); ok {
-			return "moved by " + amount
-		}
+// addValue adds a value that counts, with its other description if it has one.
+func (c *collector) addValue(at place, before, after any) {
+	amount, isMoved := at.amountMoved(before, after)
+	switch {
+	case isMoved && c.hasExec:
+		// If a balance is set to 0, an Exec may well pay out what it was. So the amount must be the same.
+		c.add(at.name, "moved by "+amount, "")
+	case isMoved:
+		c.add(at.name, textOf(after), "moved by "+amount)
+	default:
+		c.add(at.name, textOf(after), c.newKeys[textOf(after)])
 	}
-	return c.newKeys[textOf(after)]
 }
 
-// timestampLayouts are those of Go's times, and of the text in which SQLite keeps its own.
-var timestampLayouts = []string{time.RFC3339, time.DateTime, time.DateTime + "Z07:00", "2006-01-02T15:04:05"}
+// amountMoved returns the difference of two values, if both are numbers.
+func (at place) amountMoved(before, after any) (amount string, ok bool) {
+	_, isNumber := after.(json.Number)
+	if !isNumber && !at.holdsNumbers {
+		return "", false
+	}
+	return number.Difference(number.InJSON(before), number.InJSON(after))
+}
 
-func isTimestamp(v any) bool {
-	text, isText := v.(string)
-	return isText && slices.ContainsFunc(timestampLayouts, func(layout string) bool {
-		_, err := time.Parse(layout, text)
-		return err == nil
-	})
+var (
+	// timestampLayouts are those of Go's times, and of the text in which SQLite keeps its own.
+	timestampLayouts = []string{time.RFC3339, time.DateTime, time.DateTime + "Z07:00", "2006-01-02T15:04:05"}
+	// An integer is a timestamp only if both its column's name and its size say so: it must be a time
+	// from 2001 to 2096, in seconds, milliseconds, microseconds or nanoseconds.
+	timeName = regexp.MustCompile(`(_at|At|(?i:time|timestamp))$`)
+	unixTime = regexp.MustCompile(`^[1-3]\d{9}(\d{3}){0,3}$`)
+)
+
+func (at place) holdsTimestamp(v any) bool {
+	switch v := v.(type) {
+	case json.Number:
+		return at.isNamedAsTime && unixTime.MatchString(string(v))
+	case string:
+		return !at.isDate && slices.ContainsFunc(timestampLayouts, func(layout string) bool {
+			_, err := time.Parse(layout, v)
+			return err == nil
+		})
+	}
+	return false
 }
 
 // columnJSON returns a column of a row as JSON. A value that has no such form equals no other.
