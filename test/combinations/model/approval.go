@@ -251,6 +251,17 @@ func (s *State) wasSentBack(first request) bool {
 	return first.reviewID != "" && s.review(first.reviewID).state == sentBack
 }
 
+// freeSentBackKey is for a call that has come with the key of a request that was sent back, and has
+// not used it. That call has been given the note, and the key is now as good as new.
+func (s *State) freeSentBackKey(before *State, call Call) {
+	k, hasKey := s.keyOf(call.Step)
+	first := s.keys[k]
+	isRepeat := hasKey && first.caller == call.Step.Caller && call.Got.Result != Invalid
+	if isRepeat && s.wasSentBack(first) && before.keys[k].reviewID == first.reviewID {
+		delete(s.keys, k)
+	}
+}
+
 // checkSentBack checks that a decision got a reviewer's note if its request had been sent back,
 // and none otherwise.
 func (s *State) checkSentBack(call Call) *Fault {

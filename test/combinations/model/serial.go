@@ -240,6 +240,7 @@ func (s *State) acceptInOrder(calls []Call) *Fault {
 		if fault := s.accept(call); fault != nil {
 			return fault
 		}
+		s.freeSentBackKey(before, call)
 		if call.Step.With.Has(WithTx) && call.Step.RollBack {
 			*s = *before
 		}
