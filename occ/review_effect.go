@@ -75,7 +75,7 @@ func (db *DB) checkReviewEffect(ctx context.Context, s session.Session) error {
 func (db *DB) reviewEffect(ctx context.Context, s session.Session, r *review.Review, end review.Ending, input json.RawMessage) (row.Code, error) {
 	effect := db.config.OnReviewClose
 	if effect == nil {
-		return nil, nil
+		return nil, checkMayCloseWithoutEffect(r, end)
 	}
 	if input == nil {
 		var err error
@@ -95,6 +95,15 @@ func (db *DB) reviewEffect(ctx context.Context, s session.Session, r *review.Rev
 		closed.Reason = ""
 		return row.Output{}, effect.run(db.withoutRequestAndClaims(ctx), tx, closed)
 	}, nil
+}
+
+// checkMayCloseWithoutEffect keeps a reviewer from closing a review in a process that would skip its effect.
+func checkMayCloseWithoutEffect(r *review.Review, end review.Ending) error {
+	if r.HasEffect && end.Reviewer != "" {
+		return failure.Invalid("review %x was stored by a service that has a Config.OnReviewClose, and this DB has none: "+
+			"give it the same or, if the service has dropped it, one that does nothing", r.ID)
+	}
+	return nil
 }
 
 // errOtherScope keeps an effect from running on the tables of a schema or a tenant that is not its review's.
@@ -142,10 +151,20 @@ func (db *DB) settingsToKeep(ctx context.Context) map[string]string {
 	}
 	settings := db.config.Settings(ctx)
 	onlyTenant := tenancy.With(context.Background(), tenancy.From(ctx))
-	if maps.Equal(settings, db.config.Settings(onlyTenant)) {
+	if fromTenant, ok := db.trySettings(onlyTenant); ok && maps.Equal(settings, fromTenant) {
 		return nil
 	}
 	return settings
+}
+
+// trySettings calls Config.Settings, if there is one, on a context that is not of one of the service's
+// own calls. It reports false if that panics, as it may for want of a value.
+func (db *DB) trySettings(ctx context.Context) (settings map[string]string, ok bool) {
+	if db.config.Settings == nil {
+		return nil, true
+	}
+	defer func() { ok = recover() == nil }()
+	return db.config.Settings(ctx), true
 }
 
 // orKeptSettings returns Config.Settings, but for the contexts to which contextOf has given their own.

@@ -182,6 +182,10 @@ func (db *DB) closeSwept(sweepCtx context.Context, r *review.Review) (closed boo
 	stopWatching := context.AfterFunc(sweepCtx, cancel)
 	defer stopWatching()
 
+	if _, ok := db.trySettings(ctx); !ok && r.Settings == nil {
+		db.warn(sweepCtx, describeClosing(r), errors.New("Config.Settings panics on a context that has only a tenant"))
+		return false
+	}
 	s, err := db.session(ctx)
 	if err == nil {
 		closed = db.tryToCloseDue(ctx, s, r)

@@ -333,6 +333,25 @@ func TestASweepRunsTheEffectAsTheReviewsTenantWhoeverStartedIt(t *testing.T) {
 	})
 }
 
+func TestSettingsThatPanicWithoutTheServicesOwnValueStopNeitherAHoldNorASweep(t *testing.T) {
+	each(t, func(w *world) {
+		config := occ.Config{Settings: func(ctx context.Context) map[string]string {
+			return map[string]string{"app.tenant": ctx.Value(ownTenantKey{}).(string)}
+		}}
+		w.ctx = context.WithValue(w.ctx, ownTenantKey{}, "acme")
+		before := w.holdUpdate(w.open(withReviews(setup{config: config})), 1, add(1)) // has no settings stored
+		v := w.open(withEffect(setup{config: config}, postEnding))
+		id := w.holdUpdate(v, 1, add(1))
+		w.expire(before, id)
+
+		w.sweepNow(w.ctx, v)
+		w.until("SELECT count(*) FROM outbox", 1)
+		w.ended(id, occ.ReviewExpired)
+		w.ok(failed(v.Review(w.ctx, before)))
+		w.ended(before, occ.ReviewExpired)
+	}, "pgx")
+}
+
 func TestTheEffectRunsInTheRoleOfTheServicesOwnQueries(t *testing.T) {
 	each(t, func(w *world) {
 		r := w.followManual()
@@ -350,10 +369,12 @@ func TestTheEffectRunsInTheRoleOfTheServicesOwnQueries(t *testing.T) {
 	}, "pgx", "libpq")
 }
 
-func TestAProcessWithoutTheEffectLeavesAnExpiredReviewToOneThatHasIt(t *testing.T) {
+func TestAProcessWithoutTheEffectLeavesAReviewToOneThatHasIt(t *testing.T) {
 	each(t, func(w *world) {
 		v, script := w.open(withEffect(setup{}, postEnding)), w.open(withReviews(setup{}))
 		recent, forgotten := w.holdUpdate(v, 1, add(1)), w.holdUpdate(v, 1, add(1))
+		w.says(w.approveAsShown(w.ctx, script, recent), "OnReviewClose")
+		w.says(script.Reject(w.ctx, recent, "ann", "no"), "OnReviewClose")
 		w.expire(recent)
 		w.sql(fmt.Sprintf("UPDATE occ_reviews SET expires_at = created_at - %d WHERE %s", (2 * oneDay).Microseconds(), w.hasID(forgotten)))
 
