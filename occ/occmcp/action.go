@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/apischema"
 	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/occoffer"
 )
@@ -44,24 +45,13 @@ type actionTools struct {
 }
 
 func (t actionTools) runTool() tool {
-	row := object("",
-		t.tableProperty(),
-		opProperty(),
-		optional("key", scalar("object", "The key of a deleted row.")),
-		optional("version", scalar("integer", "The version of the row as it is shown.")),
-		optional("row", scalar("object", "The row as it is now.")),
-	)
 	return tool{
 		name:        t.config.Name,
 		description: "Makes all of its changes at once, or none. " + t.toolName("preview") + " shows them first.",
 		input:       append(actionInputProperties(t.action.Params), idempotencyKeyProperty(true), reasonProperty(), fenceProperty()),
-		output: []property{
-			required("rows", array("The rows that were written, of those that you may see.", row)),
-			replayedProperty(),
-			editedProperty(),
-		},
-		writes: true,
-		run:    t.run,
+		output:      apischema.ActionResult(t.action),
+		writes:      true,
+		run:         t.run,
 	}
 }
 
@@ -78,23 +68,12 @@ func (t actionTools) run(ctx context.Context, a *arguments) (any, error) {
 }
 
 func (t actionTools) previewTool() tool {
-	row := object("",
-		t.tableProperty(),
-		opProperty(),
-		optional("changed", array("The columns that an update would change.", scalar("string", ""))),
-		optional("old", scalar("object", "The row as it is now.")),
-		optional("new", scalar("object", "The row as it would be. A new row may get another key than this one.")),
-	)
 	return tool{
 		name: t.toolName("preview"),
 		description: "See what " + t.config.Name + " would change, and whether a person would have to approve it. " +
 			"Nothing is written, and an error is the one that " + t.config.Name + " would give.",
-		input: actionInputProperties(t.action.Params),
-		output: []property{
-			required("rows", array("The rows that would be written, of those that you may see.", row)),
-			required("needs_review", scalar("boolean", "True if it would wait for a person.")),
-			optional("rules", array("The rules that would ask for one.", scalar("string", ""))),
-		},
+		input:  actionInputProperties(t.action.Params),
+		output: apischema.ActionPreview(t.action),
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			input := a.takeObject("input", t.action.Params.Names())
 			if a.err != nil {
@@ -103,12 +82,4 @@ func (t actionTools) previewTool() tool {
 			return t.action.Preview(ctx, input)
 		},
 	}
-}
-
-func (t actionTools) tableProperty() property {
-	return required("table", scalar("string", "One of "+strings.Join(t.action.Tables(), ", ")+"."))
-}
-
-func opProperty() property {
-	return required("op", scalar("string", `"insert", "update", "delete", or "touch" (only the version moves).`))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/internal/apijson"
+	"github.com/occkit/occkit/occ/internal/apischema"
 	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/projection"
 )
@@ -34,7 +35,7 @@ type arguments struct {
 
 // parseArguments checks a call's arguments against the names that the tool takes and requires.
 // A null counts as absent, since models send it for what they leave out.
-func parseArguments(data json.RawMessage, properties []property) (*arguments, error) {
+func parseArguments(data json.RawMessage, properties []apischema.Property) (*arguments, error) {
 	if len(data) > maxArgumentBytes {
 		return nil, projection.Refuse("the arguments may have at most %d bytes", maxArgumentBytes)
 	}
@@ -47,7 +48,7 @@ func parseArguments(data json.RawMessage, properties []property) (*arguments, er
 	}
 	var known []string
 	for _, p := range properties {
-		known = append(known, p.name)
+		known = append(known, p.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if !slices.Contains(known, name) {
@@ -56,8 +57,8 @@ func parseArguments(data json.RawMessage, properties []property) (*arguments, er
 	}
 	members = withoutNulls(members)
 	for _, p := range properties {
-		if p.required && members[p.name] == nil {
-			return nil, projection.Refuse("%q is required. %s", p.name, p.schema.Description)
+		if p.Required && members[p.Name] == nil {
+			return nil, projection.Refuse("%q is required. %s", p.Name, p.Schema.Description)
 		}
 	}
 	return &arguments{remaining: members}, nil

@@ -2,21 +2,14 @@ package occmcp
 
 import (
 	"context"
-	"slices"
 
+	"github.com/occkit/occkit/occ/internal/apischema"
 	"github.com/occkit/occkit/occ/internal/offer"
 )
 
-// leaseProperties describe an [offer.Lease].
-func leaseProperties() []property {
-	return []property{
-		required("lease", scalar("string", "Pass it with each change that is part of this work, and to renew and release.")),
-		required("expires", scalar("string", "")),
-		required("lease_seconds", scalar("number", "How long a claim or a renewal lasts.")),
-	}
+func tokenProperty() apischema.Property {
+	return apischema.Required("lease", apischema.Scalar("string", "From the claim."))
 }
-
-func tokenProperty() property { return required("lease", scalar("string", "From the claim.")) }
 
 func (t *tableTools[Row, Key, DBTX]) claimTool(op *offer.Operation[Row, Key, DBTX]) tool {
 	return tool{
@@ -24,11 +17,8 @@ func (t *tableTools[Row, Key, DBTX]) claimTool(op *offer.Operation[Row, Key, DBT
 		writes: true,
 		description: op.Description + " Gives you one row of " + t.config.Name + " that nobody else has claimed, with a lease for " + t.table.LeaseFor.String() +
 			". Call " + t.toolName("renew") + " before that ends, and " + t.toolName("release") + " when you stop.",
-		input: append(paramProperties(op.Params), idempotencyKeyProperty(true), timeoutProperty(t.table.Waits, 0)),
-		output: slices.Concat(t.rowProperties(true), leaseProperties(), []property{
-			required("unfinished", scalar("integer", "How many earlier claims of this row did not finish.")),
-			optional("last_review", object("How a person answered the change that an earlier claim of this row ended in. Take it into account.", reviewProperties()...)),
-		}),
+		input:  append(apischema.Params(op.Params), idempotencyKeyProperty(true), timeoutProperty(t.table.Waits, 0)),
+		output: apischema.ClaimedRow(apischema.Row(t.table.View.Read)),
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			idempotencyKey := a.takeIdempotencyKey(ctx, true)
 			timeout := a.takeTimeout(t.table.Waits, 0)
@@ -45,8 +35,8 @@ func (t *tableTools[Row, Key, DBTX]) renewTool() tool {
 		name:        t.toolName("renew"),
 		writes:      true,
 		description: "Keep a claim on a row of " + t.config.Name + " for another " + t.table.LeaseFor.String() + ".",
-		input:       []property{tokenProperty()},
-		output:      leaseProperties(),
+		input:       []apischema.Property{tokenProperty()},
+		output:      apischema.Lease(),
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			token := take(a, "lease", "")
 			if a.err != nil {
@@ -62,8 +52,8 @@ func (t *tableTools[Row, Key, DBTX]) releaseTool() tool {
 		name:        t.toolName("release"),
 		writes:      true,
 		description: "End a claim on a row of " + t.config.Name + ". If the row still needs work, anyone can claim it again.",
-		input:       []property{tokenProperty(), required("finished", scalar("boolean", "True if you did the work, and false if you give up."))},
-		output:      []property{required("released", scalar("boolean", ""))},
+		input:       []apischema.Property{tokenProperty(), apischema.Required("finished", apischema.Scalar("boolean", "True if you did the work, and false if you give up."))},
+		output:      []apischema.Property{apischema.Required("released", apischema.Scalar("boolean", ""))},
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			token := take(a, "lease", "")
 			finished := take(a, "finished", false)

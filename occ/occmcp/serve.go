@@ -13,13 +13,14 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/occkit/occkit/occ/internal/apijson"
+	"github.com/occkit/occkit/occ/internal/apischema"
 	"github.com/occkit/occkit/occ/internal/offer"
 )
 
 // A tool is what a model is told about one MCP tool, and the function behind it.
 type tool struct {
 	name, description string
-	input, output     []property
+	input, output     []apischema.Property
 	writes            bool
 	// run returns a value whose JSON fits output.
 	run func(context.Context, *arguments) (any, error)
@@ -64,8 +65,8 @@ func (s toolSet) describe(t tool) *mcp.Tool {
 	return &mcp.Tool{
 		Name:         t.name,
 		Description:  strings.TrimSpace(description),
-		InputSchema:  object("", t.input...),
-		OutputSchema: object("", t.output...),
+		InputSchema:  apischema.Object("", t.input...),
+		OutputSchema: apischema.Object("", t.output...),
 		Annotations: &mcp.ToolAnnotations{
 			ReadOnlyHint: !t.writes,
 			// Each write has an idempotency key, or a version that can match only once.

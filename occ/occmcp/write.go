@@ -6,15 +6,12 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/apischema"
 	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 func (t *tableTools[Row, Key, DBTX]) updateTool() tool {
-	var columns []property
-	for _, column := range t.table.View.Write {
-		columns = append(columns, optional(column.Name, inputSchema(column, true)))
-	}
 	return tool{
 		name: t.toolName("update"),
 		description: "Change one row of " + t.config.Name + ". Read it first with " + t.toolName("get") + ", and pass the version that you read. " +
@@ -22,9 +19,9 @@ func (t *tableTools[Row, Key, DBTX]) updateTool() tool {
 		input: t.writeInput(
 			t.keyProperty(),
 			t.versionProperty(),
-			optional("changes", object("The new values of the columns to change. One that is null or left out stays as it is. "+
-				"An object is merged into a JSON document, member by member.", columns...)),
-			optional("clear", array(`The columns to set to NULL, and the members to remove from a JSON document, as "column/member".`, scalar("string", ""))),
+			apischema.Optional("changes", apischema.Object("The new values of the columns to change. One that is null or left out stays as it is. "+
+				"An object is merged into a JSON document, member by member.", apischema.Changes(t.table.View.Write)...)),
+			apischema.Optional("clear", apischema.Array(`The columns to set to NULL, and the members to remove from a JSON document, as "column/member".`, apischema.Scalar("string", ""))),
 			idempotencyKeyProperty(false),
 		),
 		output: t.writeOutput(),
@@ -55,7 +52,7 @@ func (t *tableTools[Row, Key, DBTX]) deleteTool() tool {
 		name:        t.toolName("delete"),
 		description: "Delete one row of " + t.config.Name + ", if it is still at the version that you read with " + t.toolName("get") + ".",
 		input:       t.writeInput(t.keyProperty(), t.versionProperty(), idempotencyKeyProperty(false)),
-		output:      []property{required("deleted", scalar("boolean", "")), replayedProperty()},
+		output:      []apischema.Property{apischema.Required("deleted", apischema.Scalar("boolean", "")), apischema.Replayed()},
 		writes:      true,
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			answer, err := t.writeRow(ctx, a, writeRequest{}, t.table.Delete, nil)
@@ -65,17 +62,17 @@ func (t *tableTools[Row, Key, DBTX]) deleteTool() tool {
 }
 
 func (t *tableTools[Row, Key, DBTX]) actionTool(op *offer.Operation[Row, Key, DBTX]) tool {
-	input := []property{t.keyProperty()}
+	input := []apischema.Property{t.keyProperty()}
 	input = append(input, actionInputProperties(op.Params)...)
 	input = append(input,
 		idempotencyKeyProperty(true),
-		optional("version", scalar("integer", "If you give the version that you read, nothing is written unless the row is still at it.")),
+		apischema.Optional("version", apischema.Scalar("integer", "If you give the version that you read, nothing is written unless the row is still at it.")),
 	)
 	return tool{
 		name:        t.toolName(op.Name),
 		description: op.Description,
 		input:       t.writeInput(input...),
-		output:      append(t.writeOutput(), editedProperty()),
+		output:      append(t.writeOutput(), apischema.Edited()),
 		writes:      true,
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			input := a.takeObject("input", op.Params.Names())
@@ -90,9 +87,9 @@ func (t *tableTools[Row, Key, DBTX]) actionTool(op *offer.Operation[Row, Key, DB
 }
 
 func (t *tableTools[Row, Key, DBTX]) createTool(op *offer.Operation[Row, Key, DBTX]) tool {
-	var input []property
+	var input []apischema.Property
 	if len(op.Params.Fields) > 0 {
-		input = append(input, required("values", object("", paramProperties(op.Params)...)))
+		input = append(input, apischema.Required("values", apischema.Object("", apischema.Params(op.Params)...)))
 	}
 	input = append(input, idempotencyKeyProperty(true))
 	return tool{
@@ -119,7 +116,7 @@ func (t *tableTools[Row, Key, DBTX]) createTool(op *offer.Operation[Row, Key, DB
 }
 
 // writeInput returns a tool's own arguments, followed by those that every write takes.
-func (t *tableTools[Row, Key, DBTX]) writeInput(own ...property) []property {
+func (t *tableTools[Row, Key, DBTX]) writeInput(own ...apischema.Property) []apischema.Property {
 	input := append(slices.Clip(own), reasonProperty())
 	// The offer itself need have no claim, since the lease may be on a row of another table.
 	if t.servesOffer {
@@ -141,10 +138,10 @@ type writeAnswer struct {
 }
 
 // writeOutput describes a [writeAnswer].
-func (t *tableTools[Row, Key, DBTX]) writeOutput() []property {
+func (t *tableTools[Row, Key, DBTX]) writeOutput() []apischema.Property {
 	return append(t.rowProperties(false),
-		replayedProperty(),
-		optional("committed_version", scalar("integer", "The version that the write committed, on a replay, or if the row can no longer be shown.")),
+		apischema.Replayed(),
+		apischema.Optional("committed_version", apischema.Scalar("integer", "The version that the write committed, on a replay, or if the row can no longer be shown.")),
 	)
 }
 

@@ -1,4 +1,4 @@
-package occmcp
+package apischema
 
 import (
 	"database/sql"
@@ -27,7 +27,7 @@ func TestAJSONColumnHasItsMembersIfItsGoTypeTells(t *testing.T) {
 		reflect.TypeFor[*cart](): `{"type":"object","properties":{"items":{"type":"array","items":{"type":"object",` +
 			`"properties":{"sku":{"type":"string"}},"required":["sku"],"additionalProperties":false}}},"additionalProperties":false}`,
 	} {
-		if got, err := json.Marshal(inputSchema(projection.Field{Column: occ.Column{JSON: true}, Type: typ}, true)); err != nil || string(got) != want {
+		if got, err := json.Marshal(Input(projection.Field{Column: occ.Column{JSON: true}, Type: typ}, true)); err != nil || string(got) != want {
 			t.Errorf("%s is %s, %v", typ, got, err)
 		}
 	}

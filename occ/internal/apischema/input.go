@@ -1,4 +1,4 @@
-package occmcp
+package apischema
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -14,24 +15,24 @@ import (
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-// inputSchema describes a value that a model writes. If it is a patch, the members of its objects
+// Input describes a value that a model writes. If it is a patch, the members of its objects
 // are all optional.
 //
 // Each part of the schema has exactly one type, since Gemini refuses a list of types, and a part
 // with none. So the tools take more than it says: null, an integer in quotes, a document of
 // another kind.
-func inputSchema(f projection.Field, isPatch bool) *jsonschema.Schema {
+func Input(f projection.Field, isPatch bool) *jsonschema.Schema {
 	accepted := apijson.Writes(f.Type, f.JSON)
 	acceptsAnyJSON := accepted.Types == nil
 	if acceptsAnyJSON {
 		return documentSchema(f.Type, f.JSON, isPatch)
 	}
-	s := scalar(accepted.Types[0], accepted.Description)
+	s := Scalar(accepted.Types[0], accepted.Description)
 	if accepted.Items == nil {
 		return s
 	}
 	if f.Type.Kind() != reflect.Struct {
-		s.Items = inputSchema(projection.Field{Type: deref(f.Type).Elem()}, false)
+		s.Items = Input(projection.Field{Type: deref(f.Type).Elem()}, false)
 		return s
 	}
 	// A struct that is sent as an array, such as pgtype.Array, has no element type to describe.
@@ -39,7 +40,7 @@ func inputSchema(f projection.Field, isPatch bool) *jsonschema.Schema {
 	if len(accepted.Items.Types) > 0 {
 		itemType = accepted.Items.Types[0]
 	}
-	s.Items = scalar(itemType, accepted.Items.Description)
+	s.Items = Scalar(itemType, accepted.Items.Description)
 	return s
 }
 
@@ -54,7 +55,7 @@ func deref(t reflect.Type) reflect.Type {
 func documentSchema(t reflect.Type, isJSONColumn, isPatch bool) *jsonschema.Schema {
 	t = deref(t)
 	if t.Kind() == reflect.Interface && !isJSONColumn {
-		return scalar("string", "Text, a number or a boolean.")
+		return Scalar("string", "Text, a number or a boolean.")
 	}
 	if !describesDocument(t, isJSONColumn) {
 		return anyDocument()
@@ -83,7 +84,7 @@ func describesDocument(t reflect.Type, isJSONColumn bool) bool {
 }
 
 func anyDocument() *jsonschema.Schema {
-	return scalar("object", "A JSON document, with no quotes around it.")
+	return Scalar("object", "A JSON document, with no quotes around it.")
 }
 
 func isBytes(t reflect.Type) bool {
@@ -101,11 +102,11 @@ func findCustomEncodings(t reflect.Type, schemas map[reflect.Type]*jsonschema.Sc
 	pointer := reflect.PointerTo(t)
 	switch {
 	case pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
-		schemas[t] = scalar("string", "")
+		schemas[t] = Scalar("string", "")
 	case pointer.Implements(reflect.TypeFor[json.Unmarshaler]()):
 		schemas[t] = anyDocument()
 	case isBytes(t):
-		schemas[t] = scalar("string", "Bytes in base64.")
+		schemas[t] = Scalar("string", "Bytes in base64.")
 	case t.Kind() == reflect.Struct:
 		for field := range t.Fields() {
 			findCustomEncodings(field.Type, schemas, seen)
@@ -156,29 +157,32 @@ func keepOneType(s *jsonschema.Schema) {
 	s.Description = cmp.Or(s.Description, "Any JSON value.")
 }
 
-// outputSchema describes a value that is shown. Clients hold results to it, so it
-// allows all that can come.
-func outputSchema(f projection.Field) *jsonschema.Schema {
-	return anyOfTypes(apijson.Reads(f.Type, f.JSON))
+// Key describes a row's key, as an object with a member for each of its columns.
+func Key(key []projection.Field) *jsonschema.Schema {
+	var columns []Property
+	for _, column := range key {
+		columns = append(columns, Required(column.Name, Input(column, false)))
+	}
+	names := strings.Join(projection.Names(key), " and ")
+	return Object("The row's key, as an object with "+names+".", columns...)
 }
 
-// anyOfTypes returns a schema that allows each of the types in s.
-func anyOfTypes(s apijson.Schema) *jsonschema.Schema {
-	var choices []*jsonschema.Schema
-	for _, kind := range s.Types {
-		choice := scalar(kind, "")
-		if kind == "array" {
-			choice.Items = anyOfTypes(*s.Items)
-		}
-		choices = append(choices, choice)
+// Changes describe the columns that an update may set.
+func Changes(writable []projection.Field) []Property {
+	var columns []Property
+	for _, column := range writable {
+		columns = append(columns, Optional(column.Name, Input(column, true)))
 	}
-	switch len(choices) {
-	case 0:
-		// An empty schema would be sent as true, which some clients refuse.
-		return &jsonschema.Schema{Description: cmp.Or(s.Description, "A JSON value.")}
-	case 1:
-		choices[0].Description = s.Description
-		return choices[0]
+	return columns
+}
+
+// Params describe the parameters that a caller gives to a query or an action.
+func Params(params *projection.Params) []Property {
+	var properties []Property
+	for _, param := range params.Fields {
+		s := Input(param.Field, false)
+		s.Description = strings.TrimSpace(param.Description + " " + s.Description)
+		properties = append(properties, Property{Name: param.Name, Schema: s, Required: param.Required})
 	}
-	return &jsonschema.Schema{Description: s.Description, AnyOf: choices}
+	return properties
 }
