@@ -110,6 +110,7 @@ func (db *DB) runSweepJobs(ctx context.Context, s session.Session) error {
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredKeys(ctx) }),
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredRequests(ctx) }),
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredTickets(ctx) }),
+		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredReports(ctx) }),
 		deleting(func(store driver.Store) (int64, error) {
 			return store.DeleteExpiredLeases(ctx, lease.ClaimRetention.Microseconds())
 		}),

@@ -10,7 +10,10 @@ import (
 )
 
 // OwnTables are the occ_ tables.
-var OwnTables = []string{"occ_schema", "occ_migrations", "occ_keys", "occ_audit", "occ_reviews", "occ_review_index", "occ_turns", "occ_requests", "occ_leases"}
+var OwnTables = []string{
+	"occ_schema", "occ_migrations", "occ_keys", "occ_audit", "occ_reviews", "occ_review_index",
+	"occ_turns", "occ_requests", "occ_leases", "occ_contention",
+}
 
 // ownTableList is OwnTables as a list in SQL.
 var ownTableList = "'" + strings.Join(OwnTables, "', '") + "'"

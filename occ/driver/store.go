@@ -56,6 +56,10 @@ type Store interface {
 
 	GetRequest(ctx context.Context, request []byte) (Request, error)
 	RenewRequests(ctx context.Context, life int64, requests, holders [][]byte) (int64, error)
+	// RunningRequests returns those of some requests that a run holds, and has not answered.
+	RunningRequests(ctx context.Context, requests [][]byte) ([][]byte, error)
+	// RedactAnswers replaces the answers of those of some requests that have another.
+	RedactAnswers(ctx context.Context, answer []byte, requests [][]byte) (int64, error)
 
 	// InsertLease counts no row if another holder has been quicker.
 	InsertLease(ctx context.Context, lease Lease, ttl int64) (int64, error)
@@ -129,6 +133,21 @@ type Commands interface {
 	// DeleteExpiredLeases keeps a lease until its reviews are an age past their expiry.
 	DeleteExpiredLeases(ctx context.Context, age int64) (int64, error)
 	EraseLeases(ctx context.Context, low, high []byte) (int64, error)
+
+	// PutReport inserts or replaces a row of occ_contention.
+	PutReport(ctx context.Context, kind int64, name, report []byte, ttl int64) error
+	// ListReports returns up to MaxList reports that have at least some time remaining, by their names.
+	ListReports(ctx context.Context, kind int64, after, before []byte, remaining int64) ([][]byte, error)
+	DeleteExpiredReports(ctx context.Context) (int64, error)
+	EraseReports(ctx context.Context, kind int64, low, high []byte) (int64, error)
+
+	// RedactEntry replaces the details of an audit entry, and erases its reason.
+	RedactEntry(ctx context.Context, details, table, rowKey string, id int64) error
+	// RedactReview replaces the heading of a closed review, and erases its note.
+	RedactReview(ctx context.Context, heading, id []byte) error
+	RedactKey(ctx context.Context, rowKey, key, fingerprint []byte) error
+	// KeysBetween returns the names of up to MaxList keys, in order.
+	KeysBetween(ctx context.Context, after, before []byte) ([][]byte, error)
 }
 
 // An EntryQuery selects a row's or an actor's entries, from an id backwards.

@@ -12,6 +12,17 @@ CREATE TABLE IF NOT EXISTS occ_review_index (
   INDEX occ_review_index_expiry (expires_at)
 ) ENGINE = InnoDB;
 
+-- occ_contention holds what each process reports of its busy rows: the conflicts of one minute, or who
+-- has a turn just now. A report has keys, actors and the names of columns, but no values.
+CREATE TABLE IF NOT EXISTS occ_contention (
+  kind BIGINT NOT NULL,
+  name VARBINARY(32) NOT NULL,
+  report LONGBLOB NOT NULL,
+  expires_at BIGINT NOT NULL,
+  PRIMARY KEY (kind, name),
+  INDEX occ_contention_expiry (expires_at)
+) ENGINE = InnoDB;
+
 ALTER TABLE occ_reviews
   ADD COLUMN indexed_state VARBINARY(16) NOT NULL DEFAULT '',
   ADD INDEX occ_reviews_unindexed (indexed_state, state, id),

@@ -12,6 +12,17 @@ CREATE TABLE IF NOT EXISTS occ_review_index (
 CREATE INDEX IF NOT EXISTS occ_review_index_review ON occ_review_index (review_id);
 CREATE INDEX IF NOT EXISTS occ_review_index_expiry ON occ_review_index (expires_at);
 
+-- occ_contention holds what each process reports of its busy rows: the conflicts of one minute, or who
+-- has a turn just now. A report has keys, actors and the names of columns, but no values.
+CREATE UNLOGGED TABLE IF NOT EXISTS occ_contention (
+  kind bigint NOT NULL,
+  name bytea NOT NULL,
+  report bytea NOT NULL,
+  expires_at bigint NOT NULL,
+  PRIMARY KEY (kind, name)
+);
+CREATE INDEX IF NOT EXISTS occ_contention_expiry ON occ_contention (expires_at);
+
 ALTER TABLE occ_reviews ADD COLUMN IF NOT EXISTS indexed_state text NOT NULL DEFAULT '';
 CREATE INDEX IF NOT EXISTS occ_reviews_unindexed ON occ_reviews (indexed_state, state, id) WHERE indexed_state <> state;
 CREATE INDEX IF NOT EXISTS occ_reviews_overdue ON occ_reviews (expires_at) WHERE state = 'open';

@@ -12,6 +12,17 @@ CREATE TABLE IF NOT EXISTS occ_review_index (
 CREATE INDEX IF NOT EXISTS occ_review_index_review ON occ_review_index (review_id);
 CREATE INDEX IF NOT EXISTS occ_review_index_expiry ON occ_review_index (expires_at);
 
+-- occ_contention holds what each process reports of its busy rows: the conflicts of one minute, or who
+-- has a turn just now. A report has keys, actors and the names of columns, but no values.
+CREATE TABLE IF NOT EXISTS occ_contention (
+  kind INTEGER NOT NULL,
+  name BLOB NOT NULL,
+  report BLOB NOT NULL,
+  expires_at INTEGER NOT NULL,
+  PRIMARY KEY (kind, name)
+);
+CREATE INDEX IF NOT EXISTS occ_contention_expiry ON occ_contention (expires_at);
+
 ALTER TABLE occ_reviews ADD COLUMN indexed_state TEXT NOT NULL DEFAULT '';
 CREATE INDEX IF NOT EXISTS occ_reviews_unindexed ON occ_reviews (indexed_state, state, id) WHERE indexed_state <> state;
 CREATE INDEX IF NOT EXISTS occ_reviews_overdue ON occ_reviews (state, expires_at);

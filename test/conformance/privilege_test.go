@@ -68,7 +68,10 @@ func (u limitedUser) startsAfterAdvice(config occ.Config) (table *occ.Table[acco
 
 const allRows = "SELECT, INSERT, UPDATE, DELETE"
 
-var occTables = []string{"occ_schema", "occ_migrations", "occ_keys", "occ_audit", "occ_reviews", "occ_review_index", "occ_turns", "occ_requests", "occ_leases"}
+var occTables = []string{
+	"occ_schema", "occ_migrations", "occ_keys", "occ_audit", "occ_reviews", "occ_review_index",
+	"occ_turns", "occ_requests", "occ_leases", "occ_contention",
+}
 
 // grantingTargets have users of their own. PgBouncer knows only one.
 var grantingTargets = []string{"pgx", "libpq", "mysql"}

@@ -14,6 +14,8 @@ type leaseQueries[Ticket, Request, Lease, Limit, List any] interface {
 
 	GetRequest(ctx context.Context, request []byte) (Request, error)
 	RenewRequests(ctx context.Context, life int64, requests, holders List) (int64, error)
+	RunningRequests(ctx context.Context, requests List) ([][]byte, error)
+	RedactAnswers(ctx context.Context, answer, unless []byte, requests List) (int64, error)
 
 	InsertLease(ctx context.Context, name, holder []byte, table, rowKey, actor string, life, firstLife, ttl int64) (int64, error)
 	TakeLease(ctx context.Context, holder []byte, actor, lapsed string, counted, life int64, pastReviews []byte,
@@ -48,6 +50,14 @@ func (s leases[_, _, _, _, _]) GetRequest(ctx context.Context, request []byte) (
 
 func (s leases[_, _, _, _, List]) RenewRequests(ctx context.Context, life int64, requests, holders [][]byte) (int64, error) {
 	return s.queries.RenewRequests(ctx, life, list[List](requests), list[List](holders))
+}
+
+func (s leases[_, _, _, _, List]) RunningRequests(ctx context.Context, requests [][]byte) ([][]byte, error) {
+	return s.queries.RunningRequests(ctx, list[List](requests))
+}
+
+func (s leases[_, _, _, _, List]) RedactAnswers(ctx context.Context, answer []byte, requests [][]byte) (int64, error) {
+	return s.queries.RedactAnswers(ctx, answer, answer, list[List](requests))
 }
 
 func (s leases[_, _, _, _, _]) InsertLease(ctx context.Context, l driver.Lease, ttl int64) (int64, error) {

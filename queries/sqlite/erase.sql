@@ -1,0 +1,21 @@
+-- name: RedactEntry :exec
+UPDATE occ_audit SET changed_values = ?, reason = ''
+WHERE table_name = ? AND row_key = ? AND id = ?;
+
+-- name: RedactReview :exec
+UPDATE occ_reviews SET heading = ?, note = '' WHERE id = ? AND state <> 'open';
+
+-- name: RedactKey :exec
+UPDATE occ_keys SET row_key = ? WHERE idem_key = ? AND fingerprint = ?;
+
+-- name: KeysBetween :many
+SELECT idem_key FROM occ_keys WHERE idem_key > ? AND idem_key < ? ORDER BY idem_key LIMIT 256;
+
+-- name: RunningRequests :many
+SELECT request FROM occ_requests
+WHERE request IN (sqlc.slice(requests))
+  AND NOT answered AND held_until >= CAST(unixepoch('subsec') * 1e6 AS INTEGER);
+
+-- name: RedactAnswers :execrows
+UPDATE occ_requests SET answer = ?
+WHERE answered AND answer <> ? AND request IN (sqlc.slice(requests));
