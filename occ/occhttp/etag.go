@@ -25,32 +25,32 @@ func rowTag(version int64, body []byte) string {
 	return fmt.Sprintf(`"%d-%x"`, version, sum[:8])
 }
 
-// tagSyntax matches what is between the quotes of an [ETag] or a [rowTag], and captures the version.
-var tagSyntax = regexp.MustCompile(`^(0|-?[1-9][0-9]*)(?:-[0-9a-f]{16})?$`)
+// tagSyntax matches what is between the quotes of an [ETag] or a [rowTag]. It captures that as this
+// package wrote it, and within that the version.
+//
+// A proxy that compresses a response alters its tag. nginx makes it weak, and Apache, Caddy and Jetty
+// append the name of the coding. RFC 9110 lets neither satisfy If-Match, which it means to compare bytes.
+// Here If-Match compares versions, and the altered tag still says exactly which one the client has read.
+var tagSyntax = regexp.MustCompile(`^((0|-?[1-9][0-9]*)(?:-[0-9a-f]{16})?)(?:(?:--?|;)(?:gzip|br|zstd|deflate|compress))*$`)
 
 // A tagList is an If-Match or an If-None-Match header. Tags that this package did not make can
 // match no row, and are left out.
 type tagList struct {
-	given        bool     // the header has "*" or at least one tag, ours or not
-	star         bool     // the header is "*"
-	strong, weak []int64  // the versions in the strong tags, and in those that start with W/
-	tags         []string // the tags with their quotes, and without W/
+	given    bool     // the header has "*" or at least one tag, ours or not
+	star     bool     // the header is "*"
+	versions []int64  // in the tags
+	tags     []string // as this package wrote them, with their quotes
 }
 
-// matches is the strong comparison of RFC 9110.
-func (l tagList) matches(version int64) bool { return l.star || slices.Contains(l.strong, version) }
+// matches reports whether the header names a version.
+func (l tagList) matches(version int64) bool { return l.star || slices.Contains(l.versions, version) }
 
-// matchesWeakly is the weak comparison of RFC 9110.
-func (l tagList) matchesWeakly(version int64) bool {
-	return l.matches(version) || slices.Contains(l.weak, version)
-}
-
-// newest returns the highest version among the strong tags or, with none, one that no row has.
+// newest returns the highest version among the tags or, with none, one that no row has.
 func (l tagList) newest() int64 {
-	if len(l.strong) == 0 {
+	if len(l.versions) == 0 {
 		return math.MinInt64
 	}
-	return slices.Max(l.strong)
+	return slices.Max(l.versions)
 }
 
 // parseTags reads the lines of a header that is "*" or a list of entity tags.
@@ -67,7 +67,7 @@ func parseTags(lines []string) (list tagList, ok bool) {
 		if rest == "" {
 			return list, true
 		}
-		var tag entityTag
+		var tag string
 		tag, rest, ok = cutTag(rest)
 		if !ok {
 			return tagList{}, false
@@ -76,15 +76,10 @@ func parseTags(lines []string) (list tagList, ok bool) {
 	}
 }
 
-type entityTag struct {
-	text   string // between the quotes
-	isWeak bool
-}
-
-// cutTag reads the entity tag at the start of a list, and returns what follows it. It goes by
-// quotes and not by commas, since a tag may contain a comma.
-func cutTag(list string) (tag entityTag, rest string, ok bool) {
-	rest, isWeak := strings.CutPrefix(list, "W/")
+// cutTag returns what is between the quotes of the entity tag at the start of a list, and what
+// follows the tag. It goes by quotes and not by commas, since a tag may contain a comma.
+func cutTag(list string) (text, rest string, ok bool) {
+	rest = strings.TrimPrefix(list, "W/")
 	rest, opened := strings.CutPrefix(rest, `"`)
 	text, rest, closed := strings.Cut(rest, `"`)
 	rest = strings.TrimLeft(rest, " \t")
@@ -92,25 +87,22 @@ func cutTag(list string) (tag entityTag, rest string, ok bool) {
 	isQuoted := opened && closed
 	endsElement := rest == "" || rest[0] == ','
 	hasControl := strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r == 0x7f })
-	return entityTag{text: text, isWeak: isWeak}, rest, isQuoted && endsElement && !hasControl
+	return text, rest, isQuoted && endsElement && !hasControl
 }
 
-func (l *tagList) add(tag entityTag) {
+func (l *tagList) add(text string) {
 	l.given = true
-	match := tagSyntax.FindStringSubmatch(tag.text)
+	match := tagSyntax.FindStringSubmatch(text)
 	if match == nil {
 		return
 	}
-	l.tags = append(l.tags, `"`+tag.text+`"`)
-	version, err := strconv.ParseInt(match[1], 10, 64)
+	original, digits := match[1], match[2]
+	version, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil { // too large for a version
 		return
 	}
-	if tag.isWeak {
-		l.weak = append(l.weak, version)
-	} else {
-		l.strong = append(l.strong, version)
-	}
+	l.tags = append(l.tags, `"`+original+`"`)
+	l.versions = append(l.versions, version)
 }
 
 func parsePreconditions(r *http.Request) (ifMatch, ifNoneMatch tagList, err error) {

@@ -11,11 +11,13 @@ import (
 var tagCases = map[string]*tagList{
 	``:                            {},
 	` * `:                         {given: true, star: true},
-	`"3"`:                         {given: true, strong: []int64{3}, tags: []string{`"3"`}},
-	`"3-0123456789abcdef"`:        {given: true, strong: []int64{3}, tags: []string{`"3-0123456789abcdef"`}},
-	`W/"3"`:                       {given: true, weak: []int64{3}, tags: []string{`"3"`}},
-	",\"1\" ,,\tW/\"2\",\"3\"":    {given: true, strong: []int64{1, 3}, weak: []int64{2}, tags: []string{`"1"`, `"2"`, `"3"`}},
+	`"3"`:                         {given: true, versions: []int64{3}, tags: []string{`"3"`}},
+	`"3-0123456789abcdef"`:        {given: true, versions: []int64{3}, tags: []string{`"3-0123456789abcdef"`}},
+	`W/"3"`:                       {given: true, versions: []int64{3}, tags: []string{`"3"`}},
+	",\"1\" ,,\tW/\"2\",\"3\"":    {given: true, versions: []int64{1, 2, 3}, tags: []string{`"1"`, `"2"`, `"3"`}},
 	`"1,2", "03", "+3", "3-", ""`: {given: true},
+	`"3-0123456789abcdef-br"`:     {given: true, versions: []int64{3}, tags: []string{`"3-0123456789abcdef"`}},
+	`W/"3-5f3a", "3gzip"`:         {given: true},
 	`"*"`:                         {given: true},
 	`3`:                           nil,
 	`"3`:                          nil,
@@ -42,7 +44,8 @@ func FuzzParseTags(f *testing.F) {
 		f.Add(header, int64(3))
 	}
 	const tag = `(?:W/)?"[^\x00-\x20"\x7f]*"`
-	tags, digest := regexp.MustCompile(tag), regexp.MustCompile(`-[0-9a-f]{16}"$`)
+	tags := regexp.MustCompile(tag)
+	afterVersion := regexp.MustCompile(`(-[0-9a-f]{16})?((--?|;)(gzip|br|zstd|deflate|compress))*"$`)
 	grammar := regexp.MustCompile(`^[ \t]*(?:\*|(?:` + tag + `)?(?:[ \t]*,[ \t]*(?:` + tag + `)?)*)[ \t]*$`)
 	f.Fuzz(func(t *testing.T, header string, version int64) {
 		if len(header) > maxHeader {
@@ -52,13 +55,12 @@ func FuzzParseTags(f *testing.F) {
 		if ok != grammar.MatchString(header) {
 			t.Fatalf("%q: accepted is %t", header, ok)
 		}
-		strong, weak := l.star, l.star
+		isListed := l.star
 		for _, found := range tags.FindAllString(header, -1) {
-			found = digest.ReplaceAllString(found, `"`)
-			strong = strong || found == ETag(version)
-			weak = weak || strings.TrimPrefix(found, "W/") == ETag(version)
+			found = afterVersion.ReplaceAllString(found, `"`)
+			isListed = isListed || strings.TrimPrefix(found, "W/") == ETag(version)
 		}
-		if ok && (l.matches(version) != strong || l.matchesWeakly(version) != weak) {
+		if ok && l.matches(version) != isListed {
 			t.Fatalf("%q against version %d gives %+v", header, version, l)
 		}
 	})

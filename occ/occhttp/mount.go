@@ -88,16 +88,36 @@ func (res *resource[Row, Key, DBTX]) routes(path string) map[string]route {
 		case offer.KindAction:
 			routes[rowPath+"/"+op.Name] = route{http.MethodPost: withReviewURL(1, res.action(op))}
 		case offer.KindClaim:
-			// These patterns name their method, so that a row can still have the key "claim".
-			routes["POST "+path+"/claim"] = route{http.MethodPost: res.claim(op)}
-			routes["POST "+path+"/renew"] = route{http.MethodPost: res.renew}
-			routes["POST "+path+"/release"] = route{http.MethodPost: res.release}
+			res.addBesideRows(routes, path, "claim", res.claim(op))
+			res.addBesideRows(routes, path, "renew", res.renew)
+			res.addBesideRows(routes, path, "release", res.release)
 		}
 	}
 	if len(collection) > 0 {
 		routes[path] = collection
 	}
 	return routes
+}
+
+// addBesideRows adds a POST whose path looks like a row's, such as /orders/claim. Its patterns name
+// their methods, so that a row can still have the key "claim". If one can, OPTIONS lists the row's
+// methods too.
+func (res *resource[Row, Key, DBTX]) addBesideRows(routes map[string]route, path, segment string, post endpoint) {
+	endpoints := route{}
+	if res.couldBeKey(segment) {
+		endpoints = res.rowRoute()
+	}
+	endpoints[http.MethodPost] = post
+	routes["POST "+path+"/"+segment] = endpoints
+	routes["OPTIONS "+path+"/"+segment] = endpoints
+}
+
+func (res *resource[Row, Key, DBTX]) couldBeKey(segment string) bool {
+	if len(res.wildcards) > 1 {
+		return false
+	}
+	_, err := res.table.View.KeyFromText([]string{segment})
+	return err == nil
 }
 
 func (res *resource[Row, Key, DBTX]) rowRoute() route {

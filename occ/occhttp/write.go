@@ -56,7 +56,7 @@ func writeIfMatch[Row, Key any](
 	decideUnlessNoneMatch := func(ctx context.Context, row *Row) error {
 		decisionErr = nil
 		switch {
-		case ifNoneMatch.matchesWeakly(versionOf(row)):
+		case ifNoneMatch.matches(versionOf(row)):
 			decisionErr = errPreconditionFailed
 		case decide != nil:
 			decisionErr = decide(ctx, row)
@@ -68,10 +68,10 @@ func writeIfMatch[Row, Key any](
 	}
 
 	// IfVersion takes one version, and If-Match may list several. Try the newest, and then any
-	// other of them that the row turns out to have. Only strong tags count, which are those without W/.
-	// If there is none, the version is one that no row has, and the write can only replay or fail.
+	// other of them that the row turns out to have. If it lists none of our tags, the version is one
+	// that no row has, and the write can only replay or fail.
 	version := ifMatch.newest()
-	maxRetries := len(ifMatch.strong) // one for each listed version, however often the row moves
+	maxRetries := len(ifMatch.versions) // one for each listed version, however often the row moves
 	for retries := 0; ; retries++ {
 		onVersion := append(slices.Clip(options), occ.IfVersion(version))
 		result, err := write(r.Context(), key, decideUnlessNoneMatch, onVersion...)

@@ -188,6 +188,9 @@ func (s *service) endpoints() (all []string) {
 		all = append(all, tool.Name)
 	}
 	for _, pattern := range s.routes {
+		if strings.HasPrefix(pattern, "OPTIONS ") {
+			continue
+		}
 		if strings.Contains(pattern, " ") {
 			all = append(all, pattern)
 			continue
