@@ -31,6 +31,9 @@ var (
 	// ErrDuplicate means that another row has the key or a unique value. It matches
 	// ErrInvalid too.
 	ErrDuplicate = failure.ErrDuplicate
+	// ErrForbidden means that PostgreSQL does not permit the call to its role: by row security,
+	// for want of a grant on a table of yours, or by a trigger that raises insufficient_privilege.
+	ErrForbidden = failure.ErrForbidden
 	// ErrReviewClosed means that a review has already been settled, or has expired.
 	ErrReviewClosed = failure.ErrReviewClosed
 	// ErrInFlight means that another run of [DB.Once] holds the key.

@@ -122,8 +122,8 @@ func isRefusal(err error) bool {
 			return false
 		}
 	}
-	fault := failure.FaultOf(err)
-	return fault == driver.Unrelated || fault == driver.Rejected || fault == driver.Duplicate
+	answers := []driver.Fault{driver.Unrelated, driver.Rejected, driver.Duplicate, driver.Forbidden}
+	return slices.Contains(answers, failure.FaultOf(err))
 }
 
 // showAction adds to the open review of an action its input, and a preview.

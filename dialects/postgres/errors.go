@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -116,6 +117,8 @@ func faultOf(e serverError) driver.Fault {
 		return driver.Transient
 	case isCutAtNUL(e), isUnencodableCopy(e):
 		return driver.Rejected
+	case isForbidden(e):
+		return driver.Forbidden
 	case state[:2] == "42" && (boundParameter(e) > 0 || valueParsers[routine]):
 		return driver.Rejected // Some types report a bad value as bad syntax.
 	case fault == driver.Failed && routine != "":
@@ -125,6 +128,27 @@ func faultOf(e serverError) driver.Fault {
 	}
 	return fault
 }
+
+// isForbidden reports whether the server has denied a role something on a table of the service's.
+// Any other lack of privilege is a fault in the service's set-up: on an occ_ table, on a sequence,
+// on what a trigger writes, or to take the role at all.
+func isForbidden(e serverError) bool {
+	const insufficientPrivilege = "42501"
+	if e.SQLState() != insufficientPrivilege {
+		return false
+	}
+	switch field(e, "Routine") {
+	case "ExecWithCheckOptions", "exec_stmt_raise": // a policy, or a trigger's RAISE
+		return true
+	case "aclcheck_error": // a grant
+		inFunction := field(e, "Where") != ""
+		return !inFunction && !ownTable.MatchString(field(e, "Message"))
+	}
+	return false
+}
+
+// ownTable finds the name of an occ_ table in a message of any language.
+var ownTable = regexp.MustCompile(`\bocc_`)
 
 // describe returns the server's message if that is known to quote no value.
 func describe(e serverError) string {

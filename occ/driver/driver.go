@@ -234,6 +234,7 @@ const (
 	Unrelated Fault = iota // not an error of this engine or driver
 	Failed                 // an error of the database, or of a proxy, that occ does not know
 	Refused                // the database refused, for no reason below
+	Forbidden              // the role may not do this to a table of the service's
 	Rejected               // a value broke a constraint or does not fit its column
 	Duplicate              // a value broke a unique constraint
 	NoTable                // a table does not exist

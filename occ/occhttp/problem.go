@@ -39,7 +39,7 @@ var (
 
 	errNoPrecondition     = newProblem(http.StatusPreconditionRequired, "precondition_required", "Send If-Match with the ETag of the version that you read.")
 	errPreconditionFailed = newProblem(http.StatusPreconditionFailed, "precondition_failed",
-		"The resource is not at a version that the request allows. Read it and decide again. A weak tag never satisfies If-Match.")
+		"The resource is not at a version that the request allows. Read it and decide again.")
 )
 
 func badTags(header string) error {
@@ -53,6 +53,7 @@ var standardProblems = map[string]struct {
 	detail string
 }{
 	offer.CodeUnauthorized:   {http.StatusUnauthorized, "The service does not know who you are. Send credentials that it accepts."},
+	offer.CodeForbidden:      {http.StatusForbidden, "You are not permitted to do this, and nothing was written."},
 	offer.CodeNotFound:       {http.StatusNotFound, "There is no such resource."},
 	offer.CodeConflict:       {http.StatusConflict, "The resource changed meanwhile. Read it and decide again."},
 	offer.CodeDuplicate:      {http.StatusConflict, "A resource with this key, or with one of these unique values, exists already."},

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/test/combinations/model"
 )
@@ -156,6 +154,7 @@ var results = []struct {
 	{occ.ErrViolation, model.Violation},
 	{occ.ErrDuplicate, model.Duplicate},
 	{occ.ErrInvalid, model.Invalid},
+	{occ.ErrForbidden, model.Denied},
 	{occ.ErrKeyReused, model.KeyReused},
 	{occ.ErrReviewClosed, model.ReviewClosed},
 	{occ.ErrNothingToClaim, model.NothingToClaim},
@@ -170,11 +169,6 @@ func outcomeOf(err error) model.Outcome {
 	}
 	if _, isRejected := errors.AsType[*occ.RejectedError](err); isRejected {
 		return model.Outcome{Result: model.Rejected, Err: err}
-	}
-
-	const insufficientPrivilege = "42501"
-	if refusal, isPostgres := errors.AsType[*pgconn.PgError](err); isPostgres && refusal.Code == insufficientPrivilege {
-		return model.Outcome{Result: model.Denied, Err: err}
 	}
 
 	outcome := model.Outcome{Result: model.Unexpected, Err: err}

@@ -201,6 +201,7 @@ func TestARowThatMayBeReadButNotLockedGivesOneClearError(t *testing.T) {
 			return failed(v.accounts.In(work).Touch(ctx, 1))
 		})
 		w.is(err, occ.ErrInvalid)
+		w.is(err, occ.ErrForbidden)
 		w.says(err, "row security", "accounts 2", "UPDATE policy")
 		w.equal("the decisions", res.Attempts, 1)
 		for _, option := range []occ.Option{occ.NoTurn(), occ.Lock(0)} {

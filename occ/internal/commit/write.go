@@ -111,9 +111,19 @@ func errRekeyed(ref row.Ref) error {
 		"changes its key or its tenant, or deletes it; occ needs those left alone", ref)
 }
 
-func errSkipped(ref row.Ref) error {
-	return fmt.Errorf("occ: the UPDATE or DELETE of %s affected nothing, though its version has not changed: "+
-		"look for a trigger or a row security policy that skips it", ref)
+// errSkipped returns the error of a write that the database has passed over in silence, as row
+// security does where no policy lets the role write the row.
+func (x *transaction) errSkipped(t *session.Txn, ref row.Ref) error {
+	const format = "the UPDATE or DELETE of %s affected nothing, though its version has not changed: " +
+		"look for a trigger or a row security policy that skips it"
+	location, err := t.Location(x.ctx, ref.Table.Spec.Schema, ref.Table.Spec.Name)
+	if err != nil {
+		return err
+	}
+	if location.RowSecurityApplies {
+		return failure.New(failure.ErrForbidden, format, ref)
+	}
+	return fmt.Errorf("occ: "+format, ref)
 }
 
 // explainSkip returns the error of a write that found no row, though that is locked and current.
@@ -123,7 +133,7 @@ func (x *transaction) explainSkip(t *session.Txn, r *Result) error {
 	if _, err := t.Get(x.ctx, r.Ref, driver.Statement{}); err != nil {
 		return err
 	}
-	return errSkipped(r.Ref)
+	return x.errSkipped(t, r.Ref)
 }
 
 // explainMiss finds out why one of the decision's writes found no row.
@@ -163,7 +173,7 @@ func (x *transaction) rewriteLockedRow(t *session.Txn, r *Result) error {
 	writtenTwice := slices.ContainsFunc(r.Columns, func(column int) bool { return slices.Contains(changed, column) })
 	switch {
 	case len(x.results) == 1 || r.Table.SameVersion(r.Seen, current):
-		return errSkipped(r.Ref)
+		return x.errSkipped(t, r.Ref)
 	case !current.IsValid() && r.Op == row.Update:
 		return failure.Invalid("%s is updated by the same commit that deletes it", r.Ref)
 	case !current.IsValid():

@@ -28,6 +28,7 @@ var (
 	ErrLocked         = errors.New("occ: locked")
 	ErrInvalid        = errors.New("occ: invalid")
 	ErrDuplicate      = New(ErrInvalid, "duplicate")
+	ErrForbidden      = errors.New("occ: forbidden")
 	ErrReviewClosed   = errors.New("occ: review closed")
 	ErrInFlight       = errors.New("occ: request in flight")
 	ErrNothingToClaim = errors.New("occ: nothing to claim")

@@ -45,6 +45,7 @@ const (
 	CodeCancelled      = "cancelled"
 	CodeConflict       = "conflict"
 	CodeDuplicate      = "duplicate"
+	CodeForbidden      = "forbidden"
 	CodeInFlight       = "in_flight"
 	CodeInternal       = "internal" // for an error that has no other
 	CodeInvalid        = "invalid"
@@ -82,6 +83,7 @@ var errorCodes = []struct {
 	{occ.ErrNotFound, CodeNotFound},
 	{occ.ErrKeyReused, CodeKeyReused},
 	{occ.ErrDuplicate, CodeDuplicate},
+	{occ.ErrForbidden, CodeForbidden},
 	{occ.ErrInvalid, CodeInvalid},
 	{context.DeadlineExceeded, CodeTimeout},
 	{context.Canceled, CodeCancelled},
@@ -141,10 +143,13 @@ func (f *Failure) addReview(err error) {
 
 // LogLevel says whether to log an error, and at which level. A failure of the service is always
 // logged. So is [occ.ErrInvalid], for debugging: its text is kept from the caller, and may point at
-// a mistake in the service's code.
+// a mistake in the service's code. [occ.ErrForbidden] is a warning, since a grant may have been forgotten.
 func LogLevel(err error, serviceFailed bool) (level slog.Level, log bool) {
 	if serviceFailed {
 		return slog.LevelError, true
+	}
+	if errors.Is(err, occ.ErrForbidden) {
+		return slog.LevelWarn, true
 	}
 	return slog.LevelDebug, errors.Is(err, occ.ErrInvalid)
 }

@@ -60,6 +60,8 @@ func (s Session) conceal(ctx context.Context, err error) error {
 		e.Kind = failure.ErrInvalid
 	case e.Fault == driver.Duplicate:
 		e.Kind = failure.ErrDuplicate
+	case e.Fault == driver.Forbidden:
+		e.Kind = failure.ErrForbidden
 	case e.Fault == driver.Locked, e.Fault == driver.Busy && !s.Joined:
 		e.Kind, e.Text = failure.ErrLocked, "the row is locked; try again later: "+e.Text
 	case s.Joined && (e.Fault == driver.Transient || e.Fault == driver.Busy):

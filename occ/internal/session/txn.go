@@ -304,6 +304,8 @@ func (t *Txn) Relock(ref row.Ref, how driver.Statement) (reflect.Value, error) {
 	if !location.RowSecurityApplies { // the row comes and goes, or only the caller's snapshot still has it
 		return reflect.Value{}, nil
 	}
-	return reflect.Value{}, failure.Invalid("row security lets %s be read, but not locked or written: "+
+	// It is invalid too, since a work that only reads the row can never succeed under such policies.
+	kind := errors.Join(failure.ErrForbidden, failure.ErrInvalid)
+	return reflect.Value{}, failure.New(kind, "row security lets %s be read, but not locked or written: "+
 		"give the role an UPDATE policy for it, which is needed even where a unit of work only reads the row", ref)
 }
