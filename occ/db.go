@@ -54,9 +54,9 @@ type Config struct {
 	// stored with no tenant. It is for a live service that turns tenants on.
 	InheritRecords bool
 
-	// Logger gets conflicts at level Debug, reviews at Info, failures of
-	// housekeeping at Warn, and unknown outcomes at Error. The default is
-	// [slog.Default].
+	// Logger gets conflicts at level Debug, reviews at Info, failures of housekeeping
+	// and a [Lifecycle] that does not fit its enum at Warn, and unknown outcomes at Error.
+	// The default is [slog.Default].
 	Logger *slog.Logger
 	// ShowDriverMessages adds the driver's own message to the text of each error from the
 	// database. It is for development: such a message may quote the values of columns, which

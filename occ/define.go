@@ -179,6 +179,9 @@ func (config TableConfig[Row]) compileRulesAndEffects(t *row.Table, db *DB) erro
 		if err != nil {
 			return fmt.Errorf("rule %q: %w", compiled.Name, err)
 		}
+		for _, warning := range compiled.Warnings {
+			db.config.Logger.Warn("occ: a rule does not fit its table", "table", t.Name, "rule", compiled.Name, "problem", warning)
+		}
 		t.Rules = append(t.Rules, compiled)
 	}
 	for _, e := range config.Effects {

@@ -14,6 +14,9 @@ import (
 
 // A Lifecycle is a [Rule] that makes a field a state machine: it lists the states, and the
 // transitions between them. A write that leaves the state alone is not its concern, nor is a delete.
+//
+// If State is an [Enum], the table's constructor logs a warning of each value that the lifecycle
+// leaves out, since no row can enter or leave that state, and of each state that is not a value.
 type Lifecycle[Row any, State cmp.Ordered] struct {
 	// Name names the rule in a refusal. The default is "lifecycle".
 	Name string
@@ -40,17 +43,45 @@ func (l Lifecycle[Row, State]) compile(_ *Row, t *row.Table) (row.Rule, error) {
 			return r, fmt.Errorf("state %v must either have a Next state or be Terminal", state)
 		}
 	}
+	r.Warnings = l.compareWithEnum()
 	return r, nil
+}
+
+// compareWithEnum says how the states differ from the values of their type, if that is an [Enum].
+func (l Lifecycle[Row, State]) compareWithEnum() (warnings []string) {
+	var zero State
+	enum, isEnum := any(zero).(Enum)
+	if !isEnum || reflect.TypeFor[State]().Kind() != reflect.String {
+		return nil
+	}
+	values := enum.EnumValues()
+	var states []string
+	for _, state := range l.states() {
+		states = append(states, reflect.ValueOf(state).String()) // whatever a String method prints
+	}
+	for _, value := range values {
+		if !slices.Contains(states, value) {
+			warnings = append(warnings, fmt.Sprintf(
+				"it lacks the value %q of %T, so no row can enter or leave that state: list it in Next or Terminal", value, zero))
+		}
+	}
+	for _, state := range states {
+		if !slices.Contains(values, state) {
+			warnings = append(warnings, fmt.Sprintf(
+				"its state %q is not a value of %T: correct it, or run `occ generate` if the enum has changed", state, zero))
+		}
+	}
+	return warnings
 }
 
 // check refuses a transition that is not listed. Its errors name only declared states, and never the
 // row's own, which is the value of a column.
 func (l Lifecycle[Row, State]) check(c Change[Row]) error {
-	if c.New == nil {
+	if c.IsDelete() {
 		return nil
 	}
 	to := l.State(*c.New)
-	if c.Old == nil {
+	if c.IsInsert() {
 		if slices.Contains(l.Initial, to) {
 			return nil
 		}

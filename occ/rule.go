@@ -30,6 +30,15 @@ type Change[Row any] struct {
 	Override bool
 }
 
+// IsInsert reports whether the write makes a new row. Only New is set.
+func (c Change[Row]) IsInsert() bool { return c.Old == nil && c.New != nil }
+
+// IsUpdate reports whether the write changes a row that exists. Old and New are both set.
+func (c Change[Row]) IsUpdate() bool { return c.Old != nil && c.New != nil }
+
+// IsDelete reports whether the write removes a row. Only Old is set.
+func (c Change[Row]) IsDelete() bool { return c.Old != nil && c.New == nil }
+
 type ruleFunc[Row any] func(*row.Table) (row.Rule, error)
 
 func (f ruleFunc[Row]) compile(_ *Row, t *row.Table) (row.Rule, error) { return f(t) }

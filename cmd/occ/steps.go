@@ -129,7 +129,7 @@ func (s *steps) connect(t *adopt.Table) {
 	default:
 		dialect, open, pool = string(t.Def.Engine), "Open", "*sql.DB"
 	}
-	s.add("Import %s/dialects/%s, and on your %s call %s.%s(ctx, pool, occ.Config{}) and db.Migrate(ctx).",
+	s.add("Import %s/dialects/%s, and on your %s call %s.%s(ctx, pool, occ.Config{}) and occDB.Migrate(ctx).",
 		generate.Library, dialect, pool, dialect, open)
 }
 
@@ -138,5 +138,6 @@ func (s *steps) openTable(t *adopt.Table) {
 	if t.Code.Package == "" {
 		return // no code was generated
 	}
-	s.add("Open the table: %[1]s.New%[2]sTable(ctx, db, occ.TableConfig[%[1]s.%[2]s]{})", t.Code.Package, t.Code.Models[t.String()])
+	names := t.Code.Tables[t.String()]
+	s.add("Open the table: %[1]s.%[2]s(ctx, occDB, %[1]s.%[3]s{})", t.Code.Package, names.Constructor, names.Config)
 }

@@ -163,7 +163,7 @@ func (plan *Plan) versionOf(resultType string) string {
 	model := strings.TrimLeft(resultType, "[]*")
 	var added []string
 	for _, t := range plan.Tables {
-		if t.Code.Models[t.String()] == model {
+		if t.Code.Tables[t.String()].Model == model {
 			return t.Column
 		}
 		addsColumn := !t.AlreadyAdopted && !t.Existing

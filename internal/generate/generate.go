@@ -10,7 +10,8 @@
 //
 // sqlc compiles those like any other query. This package then reads sqlc's Go, and
 // writes occ_tables.go beside it, with a NewOrderTable that hands the three methods
-// to the library.
+// to the library. That file also names the table's columns, lists the values of its
+// enums, and has aliases and adapters that spare the user type parameters and closures.
 //
 // The queries need the name of the table's model and its columns, on which sqlc has
 // the last word, but a run of sqlc takes seconds. So the queries are written from a
@@ -37,7 +38,7 @@ const GoFile = "occ_tables.go"
 // A Result is what generating changes for the code that uses an entry.
 type Result struct {
 	Package string
-	Models  map[string]string // by the table's name in occ.yaml
+	Tables  map[string]TableNames // by the table's name in occ.yaml
 	// Querier reports whether the package has the interface that mocks implement.
 	Querier bool
 	// Pgx reports whether the package runs on pgx, and not on database/sql.
@@ -309,18 +310,17 @@ func (g generator) writeGo(e *project.Entry, output project.Output, types Types)
 	// The package may have hand-written files too, whose names must not be declared again.
 	allFiles := goFiles(g.Project, e)
 	maps.Copy(allFiles, output)
-	src, err := render(pkg, tables, parseGo(allFiles, e.Out).declared)
+	names, err := chooseNames(pkg.name, tables, namespaceOf(pkg.name, allFiles, e.Out))
 	if err != nil {
 		return err
 	}
-
-	models := map[string]string{}
-	for _, t := range tables {
-		models[t.String()] = t.model
+	src, err := render(pkg, tables, names)
+	if err != nil {
+		return err
 	}
 	g.results[e] = Result{
 		Package: pkg.name,
-		Models:  models,
+		Tables:  names.tables,
 		Querier: pkg.declared["Querier"],
 		Pgx:     pgxImport != "",
 		Types:   types,

@@ -18,14 +18,15 @@ import (
 // and types are read from that Go, since sqlc's options can change any of them.
 type goPackage struct {
 	name       string
-	buildTag   string             // the whole //go:build line, or ""
-	release    string             // the version of sqlc that wrote it, or ""
-	declared   map[string]bool    // the names at the top level
-	structs    map[string][]field // by the type's name
-	underlying map[string]string  // the definitions of the types that are not structs, such as enums
-	methods    map[string]method  // of Queries, by name
-	sql        map[string]string  // the text that is sent to the database, by query name
-	imports    map[string]string  // paths, by the name that the code uses
+	buildTag   string              // the whole //go:build line, or ""
+	release    string              // the version of sqlc that wrote it, or ""
+	declared   map[string]bool     // the names at the top level, and each method as Type.Method
+	structs    map[string][]field  // by the type's name
+	underlying map[string]string   // the definitions of the types that are not structs, such as enums
+	constants  map[string][]string // the names of typed constants, by their type's name
+	methods    map[string]method   // of Queries, by name
+	sql        map[string]string   // the text that is sent to the database, by query name
+	imports    map[string]string   // paths, by the name that the code uses
 }
 
 // A field is a field of a struct, or a parameter. Its Type is Go source.
@@ -46,14 +47,7 @@ var (
 
 // parseGo reads the Go files that are directly in dir, other than tests.
 func parseGo(files map[string][]byte, dir string) *goPackage {
-	p := &goPackage{
-		declared:   map[string]bool{},
-		structs:    map[string][]field{},
-		underlying: map[string]string{},
-		methods:    map[string]method{},
-		sql:        map[string]string{},
-		imports:    map[string]string{},
-	}
+	p := newGoPackage()
 	for name, src := range files {
 		isSource := strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go")
 		if isSource && filepath.Dir(name) == dir {
@@ -61,6 +55,18 @@ func parseGo(files map[string][]byte, dir string) *goPackage {
 		}
 	}
 	return p
+}
+
+func newGoPackage() *goPackage {
+	return &goPackage{
+		declared:   map[string]bool{},
+		structs:    map[string][]field{},
+		underlying: map[string]string{},
+		constants:  map[string][]string{},
+		methods:    map[string]method{},
+		sql:        map[string]string{},
+		imports:    map[string]string{},
+	}
 }
 
 func (p *goPackage) addFile(name string, src []byte) {
@@ -122,7 +128,12 @@ func (p *goPackage) addType(spec *ast.TypeSpec) {
 
 // addValue records a constant or a variable, and its text if that is a query.
 func (p *goPackage) addValue(spec *ast.ValueSpec) {
-	p.declared[spec.Names[0].Name] = true
+	for _, name := range spec.Names {
+		p.declared[name.Name] = true
+	}
+	if typeName, isNamed := spec.Type.(*ast.Ident); isNamed {
+		p.constants[typeName.Name] = append(p.constants[typeName.Name], spec.Names[0].Name)
+	}
 	for _, value := range spec.Values {
 		text := stringValue(value)
 		if match := queryName.FindStringSubmatch(text); match != nil {
@@ -137,6 +148,7 @@ func (p *goPackage) addFunc(decl *ast.FuncDecl) {
 		return
 	}
 	receiver := fields(decl.Recv)[0]
+	p.declared[strings.TrimPrefix(receiver.Type, "*")+"."+decl.Name.Name] = true
 	params := fields(decl.Type.Params)
 	results := fields(decl.Type.Results)
 	if receiver.Type != "*Queries" || len(params) == 0 || len(results) == 0 {

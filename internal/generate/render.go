@@ -30,20 +30,22 @@ type typedTable struct {
 	Columns, Key, Writes  []string
 	Triggers              bool
 
-	Model, Type, KeyType string  // names of Go types: of a row, of the typed table and of its key
-	KeyFields            []field // of a composite key
-	Get, Update, Delete  string  // Go that calls sqlc's methods
-	Pointer              bool    // those methods return a pointer to the model
-	Returning            bool    // the update returns the row
+	Names               TableNames
+	Model, KeyType      string   // the Go types of a row and of its key
+	Fields              []string // of the model, one for each of Columns
+	KeyFields           []field  // of a composite key
+	KeyOfRow            string   // Go for the key of a variable called row
+	Get, Update, Delete string   // Go that calls sqlc's methods
+	Pointer             bool     // those methods return a pointer to the model
+	Returning           bool     // the update returns the row
 }
 
-// render returns the Go file of an entry. taken holds the names that its package
-// declares elsewhere.
-func render(pkg *goPackage, tables []*table, taken map[string]bool) ([]byte, error) {
+// render returns the Go file of an entry.
+func render(pkg *goPackage, tables []*table, names *fileNames) ([]byte, error) {
 	imports := []string{strconv.Quote(Library + "/occ")}
 	var views []typedTable
 	for _, t := range tables {
-		view, err := t.view(pkg, taken)
+		view, err := t.view(pkg, names.tables[t.String()])
 		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", t.Table, err)
 		}
@@ -63,6 +65,10 @@ func render(pkg *goPackage, tables []*table, taken map[string]bool) ([]byte, err
 		"Package":  pkg.name,
 		"Imports":  slices.Compact(imports),
 		"Tables":   views,
+		"Enums":    enumsOf(pkg, tables, names.taken),
+		"Names":    names,
+		// This is an option of the whole package, so any method shows it.
+		"TakesDB": pkg.methods[tables[0].getQuery().name].takesDB,
 	})
 	if err != nil {
 		return nil, err
@@ -94,11 +100,7 @@ func (t *table) keyImports(pkg *goPackage) ([]string, error) {
 }
 
 // view returns what the template needs to write t's typed table.
-func (t *table) view(pkg *goPackage, taken map[string]bool) (typedTable, error) {
-	constructor := "New" + t.model + "Table"
-	if taken[constructor] {
-		return typedTable{}, fmt.Errorf("package %s declares %s already: rename yours", pkg.name, constructor)
-	}
+func (t *table) view(pkg *goPackage, goNames TableNames) (typedTable, error) {
 	get, update, del := t.getQuery(), t.updateQuery(), t.deleteQuery()
 	v := typedTable{
 		Name:      t.Def.Name.Name,
@@ -108,24 +110,31 @@ func (t *table) view(pkg *goPackage, taken map[string]bool) (typedTable, error) 
 		Writes:    names(t.writes),
 		Triggers:  !t.NoTrigger,
 		Model:     t.model,
-		Type:      unusedName(t.model+"Table", taken),
+		Names:     goNames,
 		KeyType:   t.key[0].field.Type,
+		KeyOfRow:  "row." + t.key[0].field.Name,
 		Pointer:   strings.HasPrefix(pkg.methods[get.name].result, "*"),
 		Returning: pkg.methods[update.name].result != "error",
 	}
 	if isQualified := t.sqlName() != t.Def.Name.SQL; isQualified {
 		v.Schema = t.Def.Schema.Name
 	}
+	for _, c := range t.columns {
+		v.Fields = append(v.Fields, c.field.Name)
+	}
 
 	// In the template, the get has a parameter called key, and the writes one called row.
 	fromKey := func(column) string { return "key" }
 	fromRow := func(c column) string { return "row." + c.field.Name }
 	if len(t.key) > 1 {
-		v.KeyType = unusedName(t.model+"Key", taken)
+		v.KeyType = goNames.Key
 		fromKey = func(c column) string { return "key." + c.field.Name }
+		var parts []string
 		for _, c := range t.key {
 			v.KeyFields = append(v.KeyFields, c.field)
+			parts = append(parts, c.field.Name+": "+fromRow(c))
 		}
+		v.KeyOfRow = v.KeyType + "{" + strings.Join(parts, ", ") + "}"
 	}
 	var err error
 	if v.Get, err = t.call(pkg, get, fromKey); err != nil {
@@ -136,15 +145,6 @@ func (t *table) view(pkg *goPackage, taken map[string]bool) (typedTable, error) 
 	}
 	v.Delete, err = t.call(pkg, del, fromRow)
 	return v, err
-}
-
-// unusedName puts Occ before the name for a type if the package has that name
-// already. For example, OrderKey may be the model of a table called order_keys.
-func unusedName(name string, taken map[string]bool) string {
-	if taken[name] {
-		return "Occ" + name
-	}
-	return name
 }
 
 // call returns the Go that calls a query's method, in whichever form sqlc gave

@@ -12,17 +12,14 @@ import (
 // The examples of occhttp.Mount and occmcp.AddOffer serve such an offer.
 func Example() {
 	ctx := occ.WithTenant(context.Background(), "acme")
-	shop, err := service.Open(ctx, "", occ.Config{}, occ.TableConfig[service.Order]{TenantColumn: "tenant_id"})
+	shop, err := service.Open(ctx, "", occ.Config{}, service.OrderConfig{TenantColumn: service.OrderColumns.TenantID})
 	if err != nil {
 		panic(err)
 	}
 	defer shop.Close()
 
-	orders := &occoffer.Offer[service.Order, int64, service.DBTX]{
-		Table:   shop.Orders,
-		Read:    []string{"id", "total_cents"},
-		Visible: func(_ context.Context, o service.Order) bool { return o.TotalCents < 40_000 },
-	}
+	orders := occoffer.New(shop.Orders, service.OrderColumns.ID, service.OrderColumns.TotalCents)
+	orders.Visible = func(_ context.Context, o service.Order) bool { return o.TotalCents < 40_000 }
 	occoffer.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
 	occoffer.AddAction(orders, "waive", "Charge nothing.", func(_ context.Context, o *service.Order, _ struct{}) error {
 		if o.Status != "pending" {

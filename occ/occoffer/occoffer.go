@@ -16,9 +16,9 @@ import (
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-// An Offer says what callers may do with a table. Table and Read are required. Finish it,
-// with any [AddFind], [AddCreate], [AddAction] and [AddClaim], before it is served or used.
-// After that a change to a field has no effect, and an addition panics.
+// An Offer says what callers may do with a table. Table and Read are required, and [New] sets
+// them. Finish it, with any [AddFind], [AddCreate], [AddAction] and [AddClaim], before it is
+// served or used. After that a change to a field has no effect, and an addition panics.
 type Offer[Row, Key, DBTX any] struct {
 	Table *occ.Table[Row, Key, DBTX]
 
@@ -48,6 +48,12 @@ type Offer[Row, Key, DBTX any] struct {
 	openOnce sync.Once
 	opened   *offer.Table[Row, Key, DBTX]
 	openErr  error
+}
+
+// New returns an offer that lets callers read some columns of a table, and do nothing else.
+// To allow more, set its other fields or add to it.
+func New[Row, Key, DBTX any](table *occ.Table[Row, Key, DBTX], read ...string) *Offer[Row, Key, DBTX] {
+	return &Offer[Row, Key, DBTX]{Table: table, Read: read}
 }
 
 // Encode returns a row's listed columns as a JSON object, for a handler or a tool of

@@ -11,9 +11,47 @@ import (
 // AccountTable reads and writes "accounts" without losing an update.
 type AccountTable = occ.Table[Account, int64, DBTX]
 
+// AccountConfig holds the settings of "accounts".
+type AccountConfig = occ.TableConfig[Account]
+
+// AccountRule is an invariant of "accounts".
+type AccountRule = occ.Rule[Account]
+
+// AccountChange is a write to "accounts", as a rule sees it.
+type AccountChange = occ.Change[Account]
+
+// AccountColumns has the name of each column of "accounts".
+var AccountColumns = struct {
+	ID      string
+	Owner   string
+	Status  string
+	Note    string
+	Balance string
+	Version string
+}{
+	ID:      "id",
+	Owner:   "owner",
+	Status:  "status",
+	Note:    "note",
+	Balance: "balance",
+	Version: "version",
+}
+
 // NewAccountTable checks "accounts" against the database and returns its table.
-func NewAccountTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Account]) (*AccountTable, error) {
+func NewAccountTable(ctx context.Context, db *occ.DB, config AccountConfig) (*AccountTable, error) {
 	return occ.NewTable(ctx, db, occAccountSpec(), config)
+}
+
+// AccountInsert is [Query] for a method that inserts a row of "accounts" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func AccountInsert[Params any](method func(*Queries, context.Context, Params) (Account, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occAccountSpec() occ.Spec[Account, int64, DBTX] {
@@ -47,9 +85,41 @@ func occAccountSpec() occ.Spec[Account, int64, DBTX] {
 // BoardTable reads and writes "boards" without losing an update.
 type BoardTable = occ.Table[Board, int64, DBTX]
 
+// BoardConfig holds the settings of "boards".
+type BoardConfig = occ.TableConfig[Board]
+
+// BoardRule is an invariant of "boards".
+type BoardRule = occ.Rule[Board]
+
+// BoardChange is a write to "boards", as a rule sees it.
+type BoardChange = occ.Change[Board]
+
+// BoardColumns has the name of each column of "boards".
+var BoardColumns = struct {
+	ID      string
+	Doc     string
+	Version string
+}{
+	ID:      "id",
+	Doc:     "doc",
+	Version: "version",
+}
+
 // NewBoardTable checks "boards" against the database and returns its table.
-func NewBoardTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Board]) (*BoardTable, error) {
+func NewBoardTable(ctx context.Context, db *occ.DB, config BoardConfig) (*BoardTable, error) {
 	return occ.NewTable(ctx, db, occBoardSpec(), config)
+}
+
+// BoardInsert is [Query] for a method that inserts a row of "boards" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func BoardInsert[Params any](method func(*Queries, context.Context, Params) (Board, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occBoardSpec() occ.Spec[Board, int64, DBTX] {
@@ -69,5 +139,19 @@ func occBoardSpec() occ.Spec[Board, int64, DBTX] {
 		Delete: func(ctx context.Context, tx DBTX, row Board) error {
 			return New(tx).OccDeleteBoard(ctx, row.ID, row.Version)
 		},
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

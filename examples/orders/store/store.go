@@ -21,6 +21,18 @@ type Order = sqlite.Order
 // OrderTable is occ's typed table.
 type OrderTable = sqlite.OrderTable
 
+// OrderConfig holds its settings.
+type OrderConfig = sqlite.OrderConfig
+
+// OrderRule is one of its invariants.
+type OrderRule = sqlite.OrderRule
+
+// OrderChange is a write to it.
+type OrderChange = sqlite.OrderChange
+
+// OrderColumns has the name of each of its columns.
+var OrderColumns = sqlite.OrderColumns
+
 // DBTX is what sqlc's queries run on.
 type DBTX = sqlite.DBTX
 
@@ -43,7 +55,7 @@ var schema embed.FS
 
 // Open makes the table example_orders afresh, with order 101 pending at version 1.
 // An empty URL means a temporary SQLite file.
-func Open(ctx context.Context, url string, config occ.Config, orders occ.TableConfig[Order]) (*Store, error) {
+func Open(ctx context.Context, url string, config occ.Config, orders OrderConfig) (*Store, error) {
 	db, err := demo.Open(ctx, url, config, schema, "example_orders")
 	if err != nil {
 		return nil, err

@@ -20,6 +20,12 @@ type (
 	Order = postgres.Order
 	// OrderTable is occ's typed table.
 	OrderTable = postgres.OrderTable
+	// OrderConfig holds its settings.
+	OrderConfig = postgres.OrderConfig
+	// OrderRule is one of its invariants.
+	OrderRule = postgres.OrderRule
+	// OrderChange is a write to it.
+	OrderChange = postgres.OrderChange
 	// DBTX is what sqlc's queries run on.
 	DBTX = postgres.DBTX
 	// CreateOrderParams are sqlc's.
@@ -27,6 +33,9 @@ type (
 	// ListOrdersParams are sqlc's.
 	ListOrdersParams = postgres.ListOrdersParams
 )
+
+// OrderColumns has the name of each column of the orders.
+var OrderColumns = postgres.OrderColumns
 
 // A Store is an open database with an orders table. [Store.OpenSupport] gives the other tables.
 type Store struct {
@@ -39,7 +48,7 @@ var schema embed.FS
 
 // Open makes the example's tables afresh, with the pending orders 101, 102 and 103 of the
 // tenant acme. An empty URL means a temporary SQLite file.
-func Open(ctx context.Context, url string, config occ.Config, orders occ.TableConfig[Order]) (*Store, error) {
+func Open(ctx context.Context, url string, config occ.Config, orders OrderConfig) (*Store, error) {
 	db, err := demo.Open(ctx, url, config, schema,
 		"example_orders", "example_notices", "example_refunds", "example_tickets", "example_customers")
 	if err != nil {
@@ -53,7 +62,7 @@ func Open(ctx context.Context, url string, config occ.Config, orders occ.TableCo
 	return s, nil
 }
 
-func (s *Store) openOrders(ctx context.Context, config occ.TableConfig[Order]) (err error) {
+func (s *Store) openOrders(ctx context.Context, config OrderConfig) (err error) {
 	s.Orders, err = occ.NewTable(ctx, s.DB, s.Spec(), config)
 	if err != nil {
 		return err

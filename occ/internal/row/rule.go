@@ -53,6 +53,8 @@ type Rule struct {
 	ChecksActor bool
 	// Next, if set, lists the states that the rule lets a row go to.
 	Next func(row reflect.Value) []string
+	// Warnings are for the log at start-up: ways in which the rule may not be what its author meant.
+	Warnings []string
 }
 
 // An Effect is the user's code that runs in the commit of each write.

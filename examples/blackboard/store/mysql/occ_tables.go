@@ -11,8 +11,28 @@ import (
 // TaskTable reads and writes "example_tasks" without losing an update.
 type TaskTable = occ.Table[Task, string, DBTX]
 
+// TaskConfig holds the settings of "example_tasks".
+type TaskConfig = occ.TableConfig[Task]
+
+// TaskRule is an invariant of "example_tasks".
+type TaskRule = occ.Rule[Task]
+
+// TaskChange is a write to "example_tasks", as a rule sees it.
+type TaskChange = occ.Change[Task]
+
+// TaskColumns has the name of each column of "example_tasks".
+var TaskColumns = struct {
+	ID      string
+	Doc     string
+	Version string
+}{
+	ID:      "id",
+	Doc:     "doc",
+	Version: "version",
+}
+
 // NewTaskTable checks "example_tasks" against the database and returns its table.
-func NewTaskTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Task]) (*TaskTable, error) {
+func NewTaskTable(ctx context.Context, db *occ.DB, config TaskConfig) (*TaskTable, error) {
 	return occ.NewTable(ctx, db, occTaskSpec(), config)
 }
 
@@ -39,8 +59,28 @@ func occTaskSpec() occ.Spec[Task, string, DBTX] {
 // BudgetTable reads and writes "example_budgets" without losing an update.
 type BudgetTable = occ.Table[Budget, int64, DBTX]
 
+// BudgetConfig holds the settings of "example_budgets".
+type BudgetConfig = occ.TableConfig[Budget]
+
+// BudgetRule is an invariant of "example_budgets".
+type BudgetRule = occ.Rule[Budget]
+
+// BudgetChange is a write to "example_budgets", as a rule sees it.
+type BudgetChange = occ.Change[Budget]
+
+// BudgetColumns has the name of each column of "example_budgets".
+var BudgetColumns = struct {
+	ID         string
+	TotalCents string
+	Version    string
+}{
+	ID:         "id",
+	TotalCents: "total_cents",
+	Version:    "version",
+}
+
 // NewBudgetTable checks "example_budgets" against the database and returns its table.
-func NewBudgetTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Budget]) (*BudgetTable, error) {
+func NewBudgetTable(ctx context.Context, db *occ.DB, config BudgetConfig) (*BudgetTable, error) {
 	return occ.NewTable(ctx, db, occBudgetSpec(), config)
 }
 
@@ -73,8 +113,30 @@ type LineKey struct {
 // LineTable reads and writes "example_lines" without losing an update.
 type LineTable = occ.Table[Line, LineKey, DBTX]
 
+// LineConfig holds the settings of "example_lines".
+type LineConfig = occ.TableConfig[Line]
+
+// LineRule is an invariant of "example_lines".
+type LineRule = occ.Rule[Line]
+
+// LineChange is a write to "example_lines", as a rule sees it.
+type LineChange = occ.Change[Line]
+
+// LineColumns has the name of each column of "example_lines".
+var LineColumns = struct {
+	BudgetID string
+	Name     string
+	Cents    string
+	Version  string
+}{
+	BudgetID: "budget_id",
+	Name:     "name",
+	Cents:    "cents",
+	Version:  "version",
+}
+
 // NewLineTable checks "example_lines" against the database and returns its table.
-func NewLineTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Line]) (*LineTable, error) {
+func NewLineTable(ctx context.Context, db *occ.DB, config LineConfig) (*LineTable, error) {
 	return occ.NewTable(ctx, db, occLineSpec(), config)
 }
 
@@ -100,5 +162,19 @@ func occLineSpec() occ.Spec[Line, LineKey, DBTX] {
 		Delete: func(ctx context.Context, tx DBTX, row Line) error {
 			return New(tx).OccDeleteLine(ctx, row.BudgetID, row.Name, row.Version)
 		},
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

@@ -11,9 +11,45 @@ import (
 // OrderTable reads and writes "example_orders" without losing an update.
 type OrderTable = occ.Table[Order, int64, DBTX]
 
+// OrderConfig holds the settings of "example_orders".
+type OrderConfig = occ.TableConfig[Order]
+
+// OrderRule is an invariant of "example_orders".
+type OrderRule = occ.Rule[Order]
+
+// OrderChange is a write to "example_orders", as a rule sees it.
+type OrderChange = occ.Change[Order]
+
+// OrderColumns has the name of each column of "example_orders".
+var OrderColumns = struct {
+	ID         string
+	Status     string
+	TotalCents string
+	UpdatedBy  string
+	Version    string
+}{
+	ID:         "id",
+	Status:     "status",
+	TotalCents: "total_cents",
+	UpdatedBy:  "updated_by",
+	Version:    "version",
+}
+
 // NewOrderTable checks "example_orders" against the database and returns its table.
-func NewOrderTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Order]) (*OrderTable, error) {
+func NewOrderTable(ctx context.Context, db *occ.DB, config OrderConfig) (*OrderTable, error) {
 	return occ.NewTable(ctx, db, occOrderSpec(), config)
+}
+
+// OrderInsert is [Query] for a method that inserts a row of "example_orders" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func OrderInsert[Params any](method func(*Queries, context.Context, Params) (Order, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occOrderSpec() occ.Spec[Order, int64, DBTX] {
@@ -39,5 +75,19 @@ func occOrderSpec() occ.Spec[Order, int64, DBTX] {
 		Delete: func(ctx context.Context, tx DBTX, row Order) error {
 			return New(tx).OccDeleteOrder(ctx, row.ID, row.Version)
 		},
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

@@ -18,6 +18,17 @@ func (q *Queries) CreateOrder(ctx context.Context, iD int64, status string, tota
 	return err
 }
 
+const placeOrder = `-- name: PlaceOrder :one
+INSERT INTO example_orders (status, total_cents) VALUES ('pending', ?) RETURNING id
+`
+
+func (q *Queries) PlaceOrder(ctx context.Context, totalCents int64) (int64, error) {
+	row := q.db.QueryRowContext(ctx, placeOrder, totalCents)
+	var id int64
+	err := row.Scan(&id)
+	return id, err
+}
+
 const setStatus = `-- name: SetStatus :exec
 UPDATE example_orders SET status = ?, updated_by = ? WHERE id = ?
 `

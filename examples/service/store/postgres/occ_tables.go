@@ -11,9 +11,47 @@ import (
 // OrderTable reads and writes "example_orders" without losing an update.
 type OrderTable = occ.Table[Order, int64, DBTX]
 
+// OrderConfig holds the settings of "example_orders".
+type OrderConfig = occ.TableConfig[Order]
+
+// OrderRule is an invariant of "example_orders".
+type OrderRule = occ.Rule[Order]
+
+// OrderChange is a write to "example_orders", as a rule sees it.
+type OrderChange = occ.Change[Order]
+
+// OrderColumns has the name of each column of "example_orders".
+var OrderColumns = struct {
+	ID         string
+	TenantID   string
+	Status     string
+	TotalCents string
+	UpdatedBy  string
+	Version    string
+}{
+	ID:         "id",
+	TenantID:   "tenant_id",
+	Status:     "status",
+	TotalCents: "total_cents",
+	UpdatedBy:  "updated_by",
+	Version:    "version",
+}
+
 // NewOrderTable checks "example_orders" against the database and returns its table.
-func NewOrderTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Order]) (*OrderTable, error) {
+func NewOrderTable(ctx context.Context, db *occ.DB, config OrderConfig) (*OrderTable, error) {
 	return occ.NewTable(ctx, db, occOrderSpec(), config)
+}
+
+// OrderInsert is [Query] for a method that inserts a row of "example_orders" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func OrderInsert[Params any](method func(*Queries, context.Context, Params) (Order, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occOrderSpec() occ.Spec[Order, int64, DBTX] {
@@ -49,9 +87,45 @@ func occOrderSpec() occ.Spec[Order, int64, DBTX] {
 // CustomerTable reads and writes "example_customers" without losing an update.
 type CustomerTable = occ.Table[Customer, int64, DBTX]
 
+// CustomerConfig holds the settings of "example_customers".
+type CustomerConfig = occ.TableConfig[Customer]
+
+// CustomerRule is an invariant of "example_customers".
+type CustomerRule = occ.Rule[Customer]
+
+// CustomerChange is a write to "example_customers", as a rule sees it.
+type CustomerChange = occ.Change[Customer]
+
+// CustomerColumns has the name of each column of "example_customers".
+var CustomerColumns = struct {
+	ID          string
+	TenantID    string
+	Email       string
+	CreditCents string
+	Version     string
+}{
+	ID:          "id",
+	TenantID:    "tenant_id",
+	Email:       "email",
+	CreditCents: "credit_cents",
+	Version:     "version",
+}
+
 // NewCustomerTable checks "example_customers" against the database and returns its table.
-func NewCustomerTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Customer]) (*CustomerTable, error) {
+func NewCustomerTable(ctx context.Context, db *occ.DB, config CustomerConfig) (*CustomerTable, error) {
 	return occ.NewTable(ctx, db, occCustomerSpec(), config)
+}
+
+// CustomerInsert is [Query] for a method that inserts a row of "example_customers" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func CustomerInsert[Params any](method func(*Queries, context.Context, Params) (Customer, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occCustomerSpec() occ.Spec[Customer, int64, DBTX] {
@@ -86,9 +160,45 @@ func occCustomerSpec() occ.Spec[Customer, int64, DBTX] {
 // TicketTable reads and writes "example_tickets" without losing an update.
 type TicketTable = occ.Table[Ticket, int64, DBTX]
 
+// TicketConfig holds the settings of "example_tickets".
+type TicketConfig = occ.TableConfig[Ticket]
+
+// TicketRule is an invariant of "example_tickets".
+type TicketRule = occ.Rule[Ticket]
+
+// TicketChange is a write to "example_tickets", as a rule sees it.
+type TicketChange = occ.Change[Ticket]
+
+// TicketColumns has the name of each column of "example_tickets".
+var TicketColumns = struct {
+	ID         string
+	TenantID   string
+	CustomerID string
+	Status     string
+	Version    string
+}{
+	ID:         "id",
+	TenantID:   "tenant_id",
+	CustomerID: "customer_id",
+	Status:     "status",
+	Version:    "version",
+}
+
 // NewTicketTable checks "example_tickets" against the database and returns its table.
-func NewTicketTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Ticket]) (*TicketTable, error) {
+func NewTicketTable(ctx context.Context, db *occ.DB, config TicketConfig) (*TicketTable, error) {
 	return occ.NewTable(ctx, db, occTicketSpec(), config)
+}
+
+// TicketInsert is [Query] for a method that inserts a row of "example_tickets" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func TicketInsert[Params any](method func(*Queries, context.Context, Params) (Ticket, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occTicketSpec() occ.Spec[Ticket, int64, DBTX] {
@@ -123,9 +233,45 @@ func occTicketSpec() occ.Spec[Ticket, int64, DBTX] {
 // RefundTable reads and writes "example_refunds" without losing an update.
 type RefundTable = occ.Table[Refund, int64, DBTX]
 
+// RefundConfig holds the settings of "example_refunds".
+type RefundConfig = occ.TableConfig[Refund]
+
+// RefundRule is an invariant of "example_refunds".
+type RefundRule = occ.Rule[Refund]
+
+// RefundChange is a write to "example_refunds", as a rule sees it.
+type RefundChange = occ.Change[Refund]
+
+// RefundColumns has the name of each column of "example_refunds".
+var RefundColumns = struct {
+	ID       string
+	TenantID string
+	TicketID string
+	Cents    string
+	Version  string
+}{
+	ID:       "id",
+	TenantID: "tenant_id",
+	TicketID: "ticket_id",
+	Cents:    "cents",
+	Version:  "version",
+}
+
 // NewRefundTable checks "example_refunds" against the database and returns its table.
-func NewRefundTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Refund]) (*RefundTable, error) {
+func NewRefundTable(ctx context.Context, db *occ.DB, config RefundConfig) (*RefundTable, error) {
 	return occ.NewTable(ctx, db, occRefundSpec(), config)
+}
+
+// RefundInsert is [Query] for a method that inserts a row of "example_refunds" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func RefundInsert[Params any](method func(*Queries, context.Context, Params) (Refund, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occRefundSpec() occ.Spec[Refund, int64, DBTX] {
@@ -154,5 +300,19 @@ func occRefundSpec() occ.Spec[Refund, int64, DBTX] {
 				Version: row.Version,
 			})
 		},
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

@@ -11,9 +11,57 @@ import (
 // AccountTable reads and writes "accounts" without losing an update.
 type AccountTable = occ.Table[Account, int64, DBTX]
 
+// AccountConfig holds the settings of "accounts".
+type AccountConfig = occ.TableConfig[Account]
+
+// AccountRule is an invariant of "accounts".
+type AccountRule = occ.Rule[Account]
+
+// AccountChange is a write to "accounts", as a rule sees it.
+type AccountChange = occ.Change[Account]
+
+// AccountColumns has the name of each column of "accounts".
+var AccountColumns = struct {
+	ID      string
+	Name    string
+	Tenant  string
+	Owner   string
+	Parent  string
+	Amount  string
+	Total   string
+	Beat    string
+	Note    string
+	Doc     string
+	Version string
+}{
+	ID:      "id",
+	Name:    "name",
+	Tenant:  "tenant",
+	Owner:   "owner",
+	Parent:  "parent",
+	Amount:  "amount",
+	Total:   "total",
+	Beat:    "beat",
+	Note:    "note",
+	Doc:     "doc",
+	Version: "version",
+}
+
 // NewAccountTable checks "accounts" against the database and returns its table.
-func NewAccountTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Account]) (*AccountTable, error) {
+func NewAccountTable(ctx context.Context, db *occ.DB, config AccountConfig) (*AccountTable, error) {
 	return occ.NewTable(ctx, db, occAccountSpec(), config)
+}
+
+// AccountInsert is [Query] for a method that inserts a row of "accounts" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func AccountInsert[Params any](method func(*Queries, context.Context, Params) (Account, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occAccountSpec() occ.Spec[Account, int64, DBTX] {
@@ -55,9 +103,57 @@ func occAccountSpec() occ.Spec[Account, int64, DBTX] {
 // ItemTable reads and writes "items" without losing an update.
 type ItemTable = occ.Table[Item, int64, DBTX]
 
+// ItemConfig holds the settings of "items".
+type ItemConfig = occ.TableConfig[Item]
+
+// ItemRule is an invariant of "items".
+type ItemRule = occ.Rule[Item]
+
+// ItemChange is a write to "items", as a rule sees it.
+type ItemChange = occ.Change[Item]
+
+// ItemColumns has the name of each column of "items".
+var ItemColumns = struct {
+	ID      string
+	Name    string
+	Tenant  string
+	Owner   string
+	Parent  string
+	Amount  string
+	Total   string
+	Beat    string
+	Note    string
+	Doc     string
+	Version string
+}{
+	ID:      "id",
+	Name:    "name",
+	Tenant:  "tenant",
+	Owner:   "owner",
+	Parent:  "parent",
+	Amount:  "amount",
+	Total:   "total",
+	Beat:    "beat",
+	Note:    "note",
+	Doc:     "doc",
+	Version: "version",
+}
+
 // NewItemTable checks "items" against the database and returns its table.
-func NewItemTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Item]) (*ItemTable, error) {
+func NewItemTable(ctx context.Context, db *occ.DB, config ItemConfig) (*ItemTable, error) {
 	return occ.NewTable(ctx, db, occItemSpec(), config)
+}
+
+// ItemInsert is [Query] for a method that inserts a row of "items" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func ItemInsert[Params any](method func(*Queries, context.Context, Params) (Item, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occItemSpec() occ.Spec[Item, int64, DBTX] {
@@ -93,5 +189,19 @@ func occItemSpec() occ.Spec[Item, int64, DBTX] {
 				Version: row.Version,
 			})
 		},
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

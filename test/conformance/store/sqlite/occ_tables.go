@@ -11,9 +11,51 @@ import (
 // AccountTable reads and writes "accounts" without losing an update.
 type AccountTable = occ.Table[Account, int64, DBTX]
 
+// AccountConfig holds the settings of "accounts".
+type AccountConfig = occ.TableConfig[Account]
+
+// AccountRule is an invariant of "accounts".
+type AccountRule = occ.Rule[Account]
+
+// AccountChange is a write to "accounts", as a rule sees it.
+type AccountChange = occ.Change[Account]
+
+// AccountColumns has the name of each column of "accounts".
+var AccountColumns = struct {
+	ID      string
+	Name    string
+	Status  string
+	Owner   string
+	Balance string
+	Beat    string
+	Note    string
+	Version string
+}{
+	ID:      "id",
+	Name:    "name",
+	Status:  "status",
+	Owner:   "owner",
+	Balance: "balance",
+	Beat:    "beat",
+	Note:    "note",
+	Version: "version",
+}
+
 // NewAccountTable checks "accounts" against the database and returns its table.
-func NewAccountTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Account]) (*AccountTable, error) {
+func NewAccountTable(ctx context.Context, db *occ.DB, config AccountConfig) (*AccountTable, error) {
 	return occ.NewTable(ctx, db, occAccountSpec(), config)
+}
+
+// AccountInsert is [Query] for a method that inserts a row of "accounts" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func AccountInsert[Params any](method func(*Queries, context.Context, Params) (Account, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occAccountSpec() occ.Spec[Account, int64, DBTX] {
@@ -58,9 +100,43 @@ type ItemKey struct {
 // ItemTable reads and writes "items" without losing an update.
 type ItemTable = occ.Table[Item, ItemKey, DBTX]
 
+// ItemConfig holds the settings of "items".
+type ItemConfig = occ.TableConfig[Item]
+
+// ItemRule is an invariant of "items".
+type ItemRule = occ.Rule[Item]
+
+// ItemChange is a write to "items", as a rule sees it.
+type ItemChange = occ.Change[Item]
+
+// ItemColumns has the name of each column of "items".
+var ItemColumns = struct {
+	AccountID string
+	Name      string
+	Amount    string
+	Version   string
+}{
+	AccountID: "account_id",
+	Name:      "name",
+	Amount:    "amount",
+	Version:   "version",
+}
+
 // NewItemTable checks "items" against the database and returns its table.
-func NewItemTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Item]) (*ItemTable, error) {
+func NewItemTable(ctx context.Context, db *occ.DB, config ItemConfig) (*ItemTable, error) {
 	return occ.NewTable(ctx, db, occItemSpec(), config)
+}
+
+// ItemInsert is [Query] for a method that inserts a row of "items" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func ItemInsert[Params any](method func(*Queries, context.Context, Params) (Item, error)) occ.Query[DBTX, Params, ItemKey] {
+	return func(ctx context.Context, tx DBTX, params Params) (key ItemKey, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return ItemKey{AccountID: row.AccountID, Name: row.Name}, nil
+	}
 }
 
 func occItemSpec() occ.Spec[Item, ItemKey, DBTX] {
@@ -99,9 +175,65 @@ func occItemSpec() occ.Spec[Item, ItemKey, DBTX] {
 // KindTable reads and writes "kinds" without losing an update.
 type KindTable = occ.Table[Kind, int64, DBTX]
 
+// KindConfig holds the settings of "kinds".
+type KindConfig = occ.TableConfig[Kind]
+
+// KindRule is an invariant of "kinds".
+type KindRule = occ.Rule[Kind]
+
+// KindChange is a write to "kinds", as a rule sees it.
+type KindChange = occ.Change[Kind]
+
+// KindColumns has the name of each column of "kinds".
+var KindColumns = struct {
+	ID      string
+	Step    string
+	Twice   string
+	Order   string
+	Big     string
+	Single  string
+	Exact   string
+	Flag    string
+	Bytes   string
+	Day     string
+	Naive   string
+	Doc     string
+	Loose   string
+	Secret  string
+	Version string
+}{
+	ID:      "id",
+	Step:    "step",
+	Twice:   "twice",
+	Order:   "order",
+	Big:     "big",
+	Single:  "single",
+	Exact:   "exact",
+	Flag:    "flag",
+	Bytes:   "bytes",
+	Day:     "day",
+	Naive:   "naive",
+	Doc:     "doc",
+	Loose:   "loose",
+	Secret:  "secret",
+	Version: "version",
+}
+
 // NewKindTable checks "kinds" against the database and returns its table.
-func NewKindTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Kind]) (*KindTable, error) {
+func NewKindTable(ctx context.Context, db *occ.DB, config KindConfig) (*KindTable, error) {
 	return occ.NewTable(ctx, db, occKindSpec(), config)
+}
+
+// KindInsert is [Query] for a method that inserts a row of "kinds" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func KindInsert[Params any](method func(*Queries, context.Context, Params) (Kind, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occKindSpec() occ.Spec[Kind, int64, DBTX] {
@@ -139,5 +271,19 @@ func occKindSpec() occ.Spec[Kind, int64, DBTX] {
 				Version: row.Version,
 			})
 		},
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

@@ -11,9 +11,51 @@ import (
 // OrderTable reads and writes "orders" without losing an update.
 type OrderTable = occ.Table[Order, int64, DBTX]
 
+// OrderConfig holds the settings of "orders".
+type OrderConfig = occ.TableConfig[Order]
+
+// OrderRule is an invariant of "orders".
+type OrderRule = occ.Rule[Order]
+
+// OrderChange is a write to "orders", as a rule sees it.
+type OrderChange = occ.Change[Order]
+
+// OrderColumns has the name of each column of "orders".
+var OrderColumns = struct {
+	ID       string
+	Customer string
+	Status   string
+	Total    string
+	Note     string
+	Card     string
+	Shipping string
+	Version  string
+}{
+	ID:       "id",
+	Customer: "customer",
+	Status:   "status",
+	Total:    "total",
+	Note:     "note",
+	Card:     "card",
+	Shipping: "shipping",
+	Version:  "version",
+}
+
 // NewOrderTable checks "orders" against the database and returns its table.
-func NewOrderTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Order]) (*OrderTable, error) {
+func NewOrderTable(ctx context.Context, db *occ.DB, config OrderConfig) (*OrderTable, error) {
 	return occ.NewTable(ctx, db, occOrderSpec(), config)
+}
+
+// OrderInsert is [Query] for a method that inserts a row of "orders" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func OrderInsert[Params any](method func(*Queries, context.Context, Params) (Order, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occOrderSpec() occ.Spec[Order, int64, DBTX] {
@@ -52,9 +94,51 @@ func occOrderSpec() occ.Spec[Order, int64, DBTX] {
 // VaultTable reads and writes "vault" without losing an update.
 type VaultTable = occ.Table[Vault, int64, DBTX]
 
+// VaultConfig holds the settings of "vault".
+type VaultConfig = occ.TableConfig[Vault]
+
+// VaultRule is an invariant of "vault".
+type VaultRule = occ.Rule[Vault]
+
+// VaultChange is a write to "vault", as a rule sees it.
+type VaultChange = occ.Change[Vault]
+
+// VaultColumns has the name of each column of "vault".
+var VaultColumns = struct {
+	ID       string
+	Customer string
+	Status   string
+	Total    string
+	Note     string
+	Card     string
+	Shipping string
+	Version  string
+}{
+	ID:       "id",
+	Customer: "customer",
+	Status:   "status",
+	Total:    "total",
+	Note:     "note",
+	Card:     "card",
+	Shipping: "shipping",
+	Version:  "version",
+}
+
 // NewVaultTable checks "vault" against the database and returns its table.
-func NewVaultTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Vault]) (*VaultTable, error) {
+func NewVaultTable(ctx context.Context, db *occ.DB, config VaultConfig) (*VaultTable, error) {
 	return occ.NewTable(ctx, db, occVaultSpec(), config)
+}
+
+// VaultInsert is [Query] for a method that inserts a row of "vault" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func VaultInsert[Params any](method func(*Queries, context.Context, Params) (Vault, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occVaultSpec() occ.Spec[Vault, int64, DBTX] {
@@ -87,5 +171,19 @@ func occVaultSpec() occ.Spec[Vault, int64, DBTX] {
 				Version: row.Version,
 			})
 		},
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

@@ -11,9 +11,51 @@ import (
 // JobTable reads and writes "jobs" without losing an update.
 type JobTable = occ.Table[Job, int64, DBTX]
 
+// JobConfig holds the settings of "jobs".
+type JobConfig = occ.TableConfig[Job]
+
+// JobRule is an invariant of "jobs".
+type JobRule = occ.Rule[Job]
+
+// JobChange is a write to "jobs", as a rule sees it.
+type JobChange = occ.Change[Job]
+
+// JobColumns has the name of each column of "jobs".
+var JobColumns = struct {
+	ID      string
+	Tenant  string
+	Owner   string
+	Balance string
+	Beat    string
+	Runs    string
+	Doc     string
+	Version string
+}{
+	ID:      "id",
+	Tenant:  "tenant",
+	Owner:   "owner",
+	Balance: "balance",
+	Beat:    "beat",
+	Runs:    "runs",
+	Doc:     "doc",
+	Version: "version",
+}
+
 // NewJobTable checks "jobs" against the database and returns its table.
-func NewJobTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Job]) (*JobTable, error) {
+func NewJobTable(ctx context.Context, db *occ.DB, config JobConfig) (*JobTable, error) {
 	return occ.NewTable(ctx, db, occJobSpec(), config)
+}
+
+// JobInsert is [Query] for a method that inserts a row of "jobs" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func JobInsert[Params any](method func(*Queries, context.Context, Params) (Job, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occJobSpec() occ.Spec[Job, int64, DBTX] {
@@ -45,5 +87,19 @@ func occJobSpec() occ.Spec[Job, int64, DBTX] {
 				Version: row.Version,
 			})
 		},
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

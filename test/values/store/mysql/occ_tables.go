@@ -11,8 +11,96 @@ import (
 // SampleTable reads and writes "samples" without losing an update.
 type SampleTable = occ.Table[Sample, int64, DBTX]
 
+// SampleConfig holds the settings of "samples".
+type SampleConfig = occ.TableConfig[Sample]
+
+// SampleRule is an invariant of "samples".
+type SampleRule = occ.Rule[Sample]
+
+// SampleChange is a write to "samples", as a rule sees it.
+type SampleChange = occ.Change[Sample]
+
+// SampleColumns has the name of each column of "samples".
+var SampleColumns = struct {
+	ID                string
+	ATinyint          string
+	ASmallint         string
+	AMediumint        string
+	AnInteger         string
+	ABigint           string
+	AnUnsigned        string
+	AFloat            string
+	ADouble           string
+	ADecimal          string
+	ABoolean          string
+	ABit              string
+	AYear             string
+	AText             string
+	AVarchar          string
+	AChar             string
+	ALatin1           string
+	ABlob             string
+	AVarbinary        string
+	ABinary           string
+	ADate             string
+	ADatetime         string
+	ATimestamp        string
+	ATime             string
+	AnEnum            string
+	ASet              string
+	TypedDocument     string
+	TypedText         string
+	RequiredBigint    string
+	RequiredUnsigned  string
+	RequiredDouble    string
+	RequiredText      string
+	RequiredVarbinary string
+	RequiredJson      string
+	RequiredEnum      string
+	Größe             string
+	Version           string
+}{
+	ID:                "id",
+	ATinyint:          "a_tinyint",
+	ASmallint:         "a_smallint",
+	AMediumint:        "a_mediumint",
+	AnInteger:         "an_integer",
+	ABigint:           "a_bigint",
+	AnUnsigned:        "an_unsigned",
+	AFloat:            "a_float",
+	ADouble:           "a_double",
+	ADecimal:          "a_decimal",
+	ABoolean:          "a_boolean",
+	ABit:              "a_bit",
+	AYear:             "a_year",
+	AText:             "a_text",
+	AVarchar:          "a_varchar",
+	AChar:             "a_char",
+	ALatin1:           "a_latin1",
+	ABlob:             "a_blob",
+	AVarbinary:        "a_varbinary",
+	ABinary:           "a_binary",
+	ADate:             "a_date",
+	ADatetime:         "a_datetime",
+	ATimestamp:        "a_timestamp",
+	ATime:             "a_time",
+	AnEnum:            "an_enum",
+	ASet:              "a_set",
+	TypedDocument:     "typed_document",
+	TypedText:         "typed_text",
+	RequiredBigint:    "required_bigint",
+	RequiredUnsigned:  "required_unsigned",
+	RequiredDouble:    "required_double",
+	RequiredText:      "required_text",
+	RequiredVarbinary: "required_varbinary",
+	RequiredJson:      "required_json",
+	RequiredEnum:      "required_enum",
+	Größe:             "größe",
+	Version:           "version",
+}
+
 // NewSampleTable checks "samples" against the database and returns its table.
-func NewSampleTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Sample]) (*SampleTable, error) {
+func NewSampleTable(ctx context.Context, db *occ.DB, config SampleConfig) (*SampleTable, error) {
 	return occ.NewTable(ctx, db, occSampleSpec(), config)
 }
 
@@ -75,5 +163,35 @@ func occSampleSpec() occ.Spec[Sample, int64, DBTX] {
 				Version: row.Version,
 			})
 		},
+	}
+}
+
+// EnumValues lists the values of SamplesAnEnum, which makes it an [occ.Enum].
+func (SamplesAnEnum) EnumValues() []string {
+	return []string{
+		string(SamplesAnEnumCalm),
+		string(SamplesAnEnumGrer),
+	}
+}
+
+// EnumValues lists the values of SamplesRequiredEnum, which makes it an [occ.Enum].
+func (SamplesRequiredEnum) EnumValues() []string {
+	return []string{
+		string(SamplesRequiredEnumCalm),
+		string(SamplesRequiredEnumGrer),
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

@@ -11,9 +11,143 @@ import (
 // SampleTable reads and writes "samples" without losing an update.
 type SampleTable = occ.Table[Sample, int64, DBTX]
 
+// SampleConfig holds the settings of "samples".
+type SampleConfig = occ.TableConfig[Sample]
+
+// SampleRule is an invariant of "samples".
+type SampleRule = occ.Rule[Sample]
+
+// SampleChange is a write to "samples", as a rule sees it.
+type SampleChange = occ.Change[Sample]
+
+// SampleColumns has the name of each column of "samples".
+var SampleColumns = struct {
+	ID             string
+	ASmallint      string
+	AnInteger      string
+	ABigint        string
+	AReal          string
+	ADouble        string
+	ANumeric       string
+	ADecimal       string
+	AMoney         string
+	ABoolean       string
+	AText          string
+	AVarchar       string
+	AChar          string
+	ABytea         string
+	ADate          string
+	ATimestamp     string
+	ATimestamptz   string
+	AUuid          string
+	AJson          string
+	AJsonb         string
+	AnInet         string
+	ACidr          string
+	AMacaddr       string
+	AnEnum         string
+	ADomain        string
+	AUuidDomain    string
+	AByteaDomain   string
+	AJsonbDomain   string
+	ANumberDomain  string
+	ATimeDomain    string
+	AComposite     string
+	AnXml          string
+	ATsvector      string
+	ABit           string
+	AVarbit        string
+	APoint         string
+	ARange         string
+	ATimeRange     string
+	Texts          string
+	Bigints        string
+	Doubles        string
+	Byteas         string
+	Uuids          string
+	Documents      string
+	TypedDocument  string
+	TypedText      string
+	RequiredBigint string
+	RequiredDouble string
+	RequiredText   string
+	RequiredBytea  string
+	RequiredJsonb  string
+	RequiredEnum   string
+	Größe          string
+	Version        string
+}{
+	ID:             "id",
+	ASmallint:      "a_smallint",
+	AnInteger:      "an_integer",
+	ABigint:        "a_bigint",
+	AReal:          "a_real",
+	ADouble:        "a_double",
+	ANumeric:       "a_numeric",
+	ADecimal:       "a_decimal",
+	AMoney:         "a_money",
+	ABoolean:       "a_boolean",
+	AText:          "a_text",
+	AVarchar:       "a_varchar",
+	AChar:          "a_char",
+	ABytea:         "a_bytea",
+	ADate:          "a_date",
+	ATimestamp:     "a_timestamp",
+	ATimestamptz:   "a_timestamptz",
+	AUuid:          "a_uuid",
+	AJson:          "a_json",
+	AJsonb:         "a_jsonb",
+	AnInet:         "an_inet",
+	ACidr:          "a_cidr",
+	AMacaddr:       "a_macaddr",
+	AnEnum:         "an_enum",
+	ADomain:        "a_domain",
+	AUuidDomain:    "a_uuid_domain",
+	AByteaDomain:   "a_bytea_domain",
+	AJsonbDomain:   "a_jsonb_domain",
+	ANumberDomain:  "a_number_domain",
+	ATimeDomain:    "a_time_domain",
+	AComposite:     "a_composite",
+	AnXml:          "an_xml",
+	ATsvector:      "a_tsvector",
+	ABit:           "a_bit",
+	AVarbit:        "a_varbit",
+	APoint:         "a_point",
+	ARange:         "a_range",
+	ATimeRange:     "a_time_range",
+	Texts:          "texts",
+	Bigints:        "bigints",
+	Doubles:        "doubles",
+	Byteas:         "byteas",
+	Uuids:          "uuids",
+	Documents:      "documents",
+	TypedDocument:  "typed_document",
+	TypedText:      "typed_text",
+	RequiredBigint: "required_bigint",
+	RequiredDouble: "required_double",
+	RequiredText:   "required_text",
+	RequiredBytea:  "required_bytea",
+	RequiredJsonb:  "required_jsonb",
+	RequiredEnum:   "required_enum",
+	Größe:          "größe",
+	Version:        "version",
+}
+
 // NewSampleTable checks "samples" against the database and returns its table.
-func NewSampleTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Sample]) (*SampleTable, error) {
+func NewSampleTable(ctx context.Context, db *occ.DB, config SampleConfig) (*SampleTable, error) {
 	return occ.NewTable(ctx, db, occSampleSpec(), config)
+}
+
+// SampleInsert is [Query] for a method that inserts a row of "samples" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func SampleInsert[Params any](method func(*Queries, context.Context, Params) (Sample, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occSampleSpec() occ.Spec[Sample, int64, DBTX] {
@@ -92,5 +226,27 @@ func occSampleSpec() occ.Spec[Sample, int64, DBTX] {
 				Version: row.Version,
 			})
 		},
+	}
+}
+
+// EnumValues lists the values of Mood, which makes it an [occ.Enum].
+func (Mood) EnumValues() []string {
+	return []string{
+		string(MoodCalm),
+		string(MoodGrer),
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }

@@ -11,9 +11,79 @@ import (
 // SampleTable reads and writes "samples" without losing an update.
 type SampleTable = occ.Table[Sample, int64, DBTX]
 
+// SampleConfig holds the settings of "samples".
+type SampleConfig = occ.TableConfig[Sample]
+
+// SampleRule is an invariant of "samples".
+type SampleRule = occ.Rule[Sample]
+
+// SampleChange is a write to "samples", as a rule sees it.
+type SampleChange = occ.Change[Sample]
+
+// SampleColumns has the name of each column of "samples".
+var SampleColumns = struct {
+	ID              string
+	AnInteger       string
+	AReal           string
+	ANumeric        string
+	ADecimal        string
+	ABoolean        string
+	AText           string
+	AVarchar        string
+	ABlob           string
+	ADate           string
+	ADatetime       string
+	AUuid           string
+	Untyped         string
+	TypedDocument   string
+	TypedText       string
+	RequiredInteger string
+	RequiredReal    string
+	RequiredText    string
+	RequiredBlob    string
+	RequiredJson    string
+	Checked         string
+	Version         string
+}{
+	ID:              "id",
+	AnInteger:       "an_integer",
+	AReal:           "a_real",
+	ANumeric:        "a_numeric",
+	ADecimal:        "a_decimal",
+	ABoolean:        "a_boolean",
+	AText:           "a_text",
+	AVarchar:        "a_varchar",
+	ABlob:           "a_blob",
+	ADate:           "a_date",
+	ADatetime:       "a_datetime",
+	AUuid:           "a_uuid",
+	Untyped:         "untyped",
+	TypedDocument:   "typed_document",
+	TypedText:       "typed_text",
+	RequiredInteger: "required_integer",
+	RequiredReal:    "required_real",
+	RequiredText:    "required_text",
+	RequiredBlob:    "required_blob",
+	RequiredJson:    "required_json",
+	Checked:         "checked",
+	Version:         "version",
+}
+
 // NewSampleTable checks "samples" against the database and returns its table.
-func NewSampleTable(ctx context.Context, db *occ.DB, config occ.TableConfig[Sample]) (*SampleTable, error) {
+func NewSampleTable(ctx context.Context, db *occ.DB, config SampleConfig) (*SampleTable, error) {
 	return occ.NewTable(ctx, db, occSampleSpec(), config)
+}
+
+// SampleInsert is [Query] for a method that inserts a row of "samples" and returns it.
+// The query returns the row's key, as Insert and AddCreate require.
+func SampleInsert[Params any](method func(*Queries, context.Context, Params) (Sample, error)) occ.Query[DBTX, Params, int64] {
+	return func(ctx context.Context, tx DBTX, params Params) (key int64, err error) {
+		row, err := method(New(tx), ctx, params)
+		if err != nil {
+			return key, err
+		}
+		return row.ID, nil
+	}
 }
 
 func occSampleSpec() occ.Spec[Sample, int64, DBTX] {
@@ -60,5 +130,19 @@ func occSampleSpec() occ.Spec[Sample, int64, DBTX] {
 				Version: row.Version,
 			})
 		},
+	}
+}
+
+// Query makes a query for occ of a method that takes one parameter, such as (*Queries).ListOrders.
+func Query[Params, Result any](method func(*Queries, context.Context, Params) (Result, error)) occ.Query[DBTX, Params, Result] {
+	return func(ctx context.Context, tx DBTX, params Params) (Result, error) {
+		return method(New(tx), ctx, params)
+	}
+}
+
+// ClaimQuery makes the query for Claim and Acquire of a method that takes a limit and returns keys.
+func ClaimQuery[Limit int | int32 | int64, Key any](method func(*Queries, context.Context, Limit) ([]Key, error)) func(context.Context, DBTX, int) ([]Key, error) {
+	return func(ctx context.Context, tx DBTX, limit int) ([]Key, error) {
+		return method(New(tx), ctx, Limit(limit))
 	}
 }
