@@ -4,16 +4,31 @@ package service
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
+	"errors"
+	"expvar"
+	"fmt"
+	"log"
 	"net/http"
+	"slices"
 	"store"
+	"strings"
+	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/occkit/occkit/dialects/postgres"
+	"github.com/occkit/occkit/dialects/sqlite"
 	board "github.com/occkit/occkit/examples/blackboard/store/postgres"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occhttp"
+	"github.com/occkit/occkit/occ/occmcp"
 	"github.com/occkit/occkit/occ/occoffer"
+	"github.com/occkit/occkit/occ/occotel"
+	"github.com/occkit/occkit/occ/occreview"
 	"github.com/occkit/occkit/occ/occtest"
 )
 
