@@ -10,6 +10,9 @@ type Schema struct {
 	Types       []string
 	Description string
 	Items       *Schema
+	// Enum has the only strings that may be written. A read can show others, such as a value
+	// that the database has gained since the code was generated.
+	Enum []string
 }
 
 // Reads describes what Marshal gives for a type.
@@ -33,6 +36,9 @@ func schemaOf(t reflect.Type, document, write bool) Schema {
 func valueSchema(t reflect.Type, write bool) Schema {
 	of := func(types, description string) Schema {
 		return Schema{Types: strings.Fields(types), Description: description}
+	}
+	if values := EnumValues(t); write && len(values) > 0 {
+		return Schema{Types: []string{"string"}, Enum: values}
 	}
 	switch formOf(t, false) {
 	case pointer:

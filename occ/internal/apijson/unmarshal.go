@@ -44,6 +44,9 @@ func set(v reflect.Value, data json.RawMessage, document bool) error {
 		}
 		return nil
 	}
+	if values := EnumValues(v.Type()); len(values) > 0 && !document {
+		return setEnum(v, data, values)
+	}
 	f := formOf(v.Type(), document)
 	if isInfinity(data) && holdsTime(v.Type(), f) && govalue.Scan(v, unquote(data)) {
 		return nil

@@ -15,33 +15,81 @@ import (
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
-// Input describes a value that a model writes. If it is a patch, the members of its objects
+// Input describes a value that a caller writes. If it is a patch, the members of its objects
 // are all optional.
 //
-// Each part of the schema has exactly one type, since Gemini refuses a list of types, and a part
-// with none. So the tools take more than it says: null, an integer in quotes, a document of
-// another kind.
+// Where a value may be of several JSON types, the schema lists them with the usual one first.
 func Input(f projection.Field, isPatch bool) *jsonschema.Schema {
+	s := nonNullInput(f, isPatch)
+	if f.Nullable {
+		AllowNull(s)
+	}
+	return s
+}
+
+func nonNullInput(f projection.Field, isPatch bool) *jsonschema.Schema {
 	accepted := apijson.Writes(f.Type, f.JSON)
 	acceptsAnyJSON := accepted.Types == nil
 	if acceptsAnyJSON {
 		return documentSchema(f.Type, f.JSON, isPatch)
 	}
-	s := Scalar(accepted.Types[0], accepted.Description)
+	s := valueSchema(accepted)
 	if accepted.Items == nil {
 		return s
 	}
-	if f.Type.Kind() != reflect.Struct {
-		s.Items = Input(projection.Field{Type: deref(f.Type).Elem()}, false)
+	if f.Type.Kind() == reflect.Struct {
+		// A struct that is sent as an array, such as pgtype.Array, has no element type to describe.
+		s.Items = valueSchema(*accepted.Items)
 		return s
 	}
-	// A struct that is sent as an array, such as pgtype.Array, has no element type to describe.
-	itemType := "string"
-	if len(accepted.Items.Types) > 0 {
-		itemType = accepted.Items.Types[0]
-	}
-	s.Items = Scalar(itemType, accepted.Items.Description)
+	element := projection.Field{Type: deref(f.Type).Elem()}
+	element.Nullable = apijson.Nullable(element.Type)
+	s.Items = Input(element, false)
 	return s
+}
+
+// valueSchema describes a value, but for null and for its items. One of no known type is called a string.
+func valueSchema(accepted apijson.Schema) *jsonschema.Schema {
+	s := Scalar("string", accepted.Description)
+	if types := withoutNull(accepted.Types); len(types) > 0 {
+		setTypes(s, types)
+	}
+	for _, value := range accepted.Enum {
+		s.Enum = append(s.Enum, value)
+	}
+	return s
+}
+
+// AllowNull makes a schema of [Input] allow null too.
+func AllowNull(s *jsonschema.Schema) {
+	types := TypesOf(s)
+	if slices.Contains(types, "null") {
+		return
+	}
+	setTypes(s, append(types, "null"))
+	if s.Enum != nil {
+		s.Enum = append(slices.Clip(s.Enum), nil)
+	}
+}
+
+// TypesOf returns the types that a schema names, whether it has one or a list of them.
+func TypesOf(s *jsonschema.Schema) []string {
+	if s.Type != "" {
+		return []string{s.Type}
+	}
+	return slices.Clone(s.Types)
+}
+
+func setTypes(s *jsonschema.Schema, types []string) {
+	if len(types) == 1 {
+		s.Type, s.Types = types[0], nil
+		return
+	}
+	s.Type, s.Types = "", types
+}
+
+func withoutNull(types []string) []string {
+	return slices.DeleteFunc(slices.Clone(types), func(name string) bool { return name == "null" })
 }
 
 func deref(t reflect.Type) reflect.Type {
@@ -58,15 +106,16 @@ func documentSchema(t reflect.Type, isJSONColumn, isPatch bool) *jsonschema.Sche
 		return Scalar("string", "Text, a number or a boolean.")
 	}
 	if !describesDocument(t, isJSONColumn) {
-		return anyDocument()
+		return AnyDocument()
 	}
 	overrides := map[reflect.Type]*jsonschema.Schema{}
 	findCustomEncodings(t, overrides, map[reflect.Type]bool{})
 	s, err := jsonschema.ForType(t, &jsonschema.ForOptions{IgnoreInvalidTypes: true, TypeSchemas: overrides})
 	if err != nil || s == nil { // as for a recursive type
-		return anyDocument()
+		return AnyDocument()
 	}
 	simplify(s, isPatch)
+	setTypes(s, withoutNull(TypesOf(s))) // the column says whether the whole may be null
 	return s
 }
 
@@ -83,8 +132,12 @@ func describesDocument(t reflect.Type, isJSONColumn bool) bool {
 	return err == nil && bytes.Equal(shown, encoded)
 }
 
-func anyDocument() *jsonschema.Schema {
-	return Scalar("object", "A JSON document, with no quotes around it.")
+// AnyDocument describes a document of which nothing is known. It says outright that any member
+// is allowed, since a converter to OpenAI's strict mode would otherwise allow none.
+func AnyDocument() *jsonschema.Schema {
+	s := Scalar("object", "A JSON document, with no quotes around it.")
+	s.AdditionalProperties = &jsonschema.Schema{} // sent as true
+	return s
 }
 
 func isBytes(t reflect.Type) bool {
@@ -101,10 +154,12 @@ func findCustomEncodings(t reflect.Type, schemas map[reflect.Type]*jsonschema.Sc
 	seen[t] = true
 	pointer := reflect.PointerTo(t)
 	switch {
+	case len(apijson.EnumValues(t)) > 0:
+		schemas[t] = valueSchema(apijson.Writes(t, false))
 	case pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		schemas[t] = Scalar("string", "")
 	case pointer.Implements(reflect.TypeFor[json.Unmarshaler]()):
-		schemas[t] = anyDocument()
+		schemas[t] = AnyDocument()
 	case isBytes(t):
 		schemas[t] = Scalar("string", "Bytes in base64.")
 	case t.Kind() == reflect.Struct:
@@ -116,10 +171,10 @@ func findCustomEncodings(t reflect.Type, schemas map[reflect.Type]*jsonschema.Sc
 	}
 }
 
-// simplify leaves each part of a schema with exactly one type. In a patch no member is required,
-// except inside an array, which is sent whole.
+// simplify gives each part of a document's schema a type, and says of each object whether it may
+// have other members. In a patch no member is required, except inside an array, which is sent whole.
 func simplify(s *jsonschema.Schema, isPatch bool) {
-	keepOneType(s)
+	normalizeTypes(s)
 	if isPatch {
 		s.Required = nil
 	}
@@ -132,29 +187,24 @@ func simplify(s *jsonschema.Schema, isPatch bool) {
 
 	// These are the values of a map. A struct has "not anything" here, to forbid other members.
 	mapValues := s.AdditionalProperties
-	if mapValues == nil || mapValues.Not != nil {
-		return
+	if mapValues != nil && len(TypesOf(mapValues)) > 0 {
+		simplify(mapValues, isPatch)
 	}
-	allowsAnything := mapValues.Type == "" && mapValues.Types == nil
-	if allowsAnything {
-		s.AdditionalProperties = nil
-		return
-	}
-	simplify(mapValues, isPatch)
 }
 
-// keepOneType keeps a schema's first type other than null. With none, it is called an object.
-func keepOneType(s *jsonschema.Schema) {
-	types := append(slices.Clone(s.Types), s.Type)
-	s.Types = nil
-	for _, name := range types {
-		if name != "null" && name != "" {
-			s.Type = name
-			return
-		}
+// normalizeTypes puts null last among a schema's types. One with no other type is called an object.
+func normalizeTypes(s *jsonschema.Schema) {
+	allowsNull := slices.Contains(s.Types, "null")
+	types := withoutNull(TypesOf(s))
+	if len(types) == 0 {
+		types = []string{"object"}
+		s.Description = cmp.Or(s.Description, "Any JSON value.")
+		s.AdditionalProperties = &jsonschema.Schema{}
 	}
-	s.Type = "object"
-	s.Description = cmp.Or(s.Description, "Any JSON value.")
+	setTypes(s, types)
+	if allowsNull {
+		AllowNull(s)
+	}
 }
 
 // Key describes a row's key, as an object with a member for each of its columns.
