@@ -35,7 +35,7 @@ func AddAction[Input any](server *mcp.Server, action *occ.Action[Input], config 
 	set.reviewTool = set.toolName("review")
 
 	t := actionTools{toolSet: set, action: offered}
-	return t.addTo(server, []tool{t.runTool(), t.previewTool(), newReviewTool(t.reviewTool, offered.Reviews())})
+	return t.addTo(server, []tool{t.runTool(), t.previewTool(), t.newReviewTool(offered.Reviews())})
 }
 
 // actionTools makes the tools of an action of many rows.
@@ -47,10 +47,11 @@ type actionTools struct {
 func (t actionTools) runTool() tool {
 	return tool{
 		name:        t.config.Name,
+		title:       "Run " + t.config.Name,
+		effect:      overwrites,
 		description: "Makes all of its changes at once, or none. " + t.toolName("preview") + " shows them first.",
 		input:       append(actionInputProperties(t.action.Params), idempotencyKeyProperty(true), reasonProperty(), fenceProperty()),
 		output:      apischema.ActionResult(t.action),
-		writes:      true,
 		run:         t.run,
 	}
 }
@@ -69,7 +70,9 @@ func (t actionTools) run(ctx context.Context, a *arguments) (any, error) {
 
 func (t actionTools) previewTool() tool {
 	return tool{
-		name: t.toolName("preview"),
+		name:   t.toolName("preview"),
+		title:  "Preview " + t.config.Name,
+		effect: reads,
 		description: "See what " + t.config.Name + " would change, and whether a person would have to approve it. " +
 			"Nothing is written, and an error is the one that " + t.config.Name + " would give.",
 		input:  actionInputProperties(t.action.Params),

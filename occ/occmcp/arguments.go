@@ -48,20 +48,25 @@ func parseArguments(data json.RawMessage, properties []apischema.Property) (*arg
 	}
 	var known []string
 	for _, p := range properties {
-		known = append(known, p.Name)
+		known = append(known, argumentName(p.Name))
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if !slices.Contains(known, name) {
 			return nil, projection.Refuse("there is no argument %.64q: the tool takes %q", name, known)
 		}
 	}
+
 	members = withoutNulls(members)
-	for _, p := range properties {
-		if p.Required && members[p.Name] == nil {
-			return nil, projection.Refuse("%q is required. %s", p.Name, p.Schema.Description)
+	given := projection.Members{}
+	for i, p := range properties {
+		value, isGiven := members[known[i]]
+		if isGiven {
+			given[p.Name] = value
+		} else if p.Required {
+			return nil, projection.Refuse("%q is required. %s", known[i], p.Schema.Description)
 		}
 	}
-	return &arguments{remaining: members}, nil
+	return &arguments{remaining: given}, nil
 }
 
 // withoutNulls returns the members that are not null. Some clients send a null for each member

@@ -14,7 +14,8 @@ func tokenProperty() apischema.Property {
 func (t *tableTools[Row, Key, DBTX]) claimTool(op *offer.Operation[Row, Key, DBTX]) tool {
 	return tool{
 		name:   t.toolName("claim"),
-		writes: true,
+		title:  "Claim a row of " + t.config.Name,
+		effect: adds,
 		description: op.Description + " Gives you one row of " + t.config.Name + " that nobody else has claimed, with a lease for " + t.table.LeaseFor.String() +
 			". Call " + t.toolName("renew") + " before that ends, and " + t.toolName("release") + " when you stop.",
 		input:  append(apischema.Params(op.Params), idempotencyKeyProperty(true), timeoutProperty(t.table.Waits, 0)),
@@ -33,7 +34,8 @@ func (t *tableTools[Row, Key, DBTX]) claimTool(op *offer.Operation[Row, Key, DBT
 func (t *tableTools[Row, Key, DBTX]) renewTool() tool {
 	return tool{
 		name:        t.toolName("renew"),
-		writes:      true,
+		title:       "Renew a claim on " + t.config.Name,
+		effect:      extends,
 		description: "Keep a claim on a row of " + t.config.Name + " for another " + t.table.LeaseFor.String() + ".",
 		input:       []apischema.Property{tokenProperty()},
 		output:      apischema.Lease(),
@@ -50,7 +52,8 @@ func (t *tableTools[Row, Key, DBTX]) renewTool() tool {
 func (t *tableTools[Row, Key, DBTX]) releaseTool() tool {
 	return tool{
 		name:        t.toolName("release"),
-		writes:      true,
+		title:       "Release a claim on " + t.config.Name,
+		effect:      adds,
 		description: "End a claim on a row of " + t.config.Name + ". If the row still needs work, anyone can claim it again.",
 		input:       []apischema.Property{tokenProperty(), apischema.Required("finished", apischema.Scalar("boolean", "True if you did the work, and false if you give up."))},
 		output:      []apischema.Property{apischema.Required("released", apischema.Scalar("boolean", ""))},

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -82,14 +85,14 @@ func ExampleAddOffer() {
 	mcp.AddTool(server, &mcp.Tool{Name: "oldest"}, func(ctx context.Context, req *mcp.CallToolRequest, _ any) (*mcp.CallToolResult, any, error) {
 		ctx, err := config.Identify(ctx, req)
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, config.ToolError(ctx, req, err)
 		}
 		order, err := shop.Orders.Get(ctx, 101)
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, config.ToolError(ctx, req, err)
 		}
 		row, err := orders.Encode(ctx, order)
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(row)}}}, nil, err
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(row)}}}, nil, config.ToolError(ctx, req, err)
 	})
 
 	play(ctx, server,
@@ -164,4 +167,51 @@ func ExampleAddAction() {
 	// Output:
 	// {"rows":[{"table":"example_orders","op":"update","changed":["total_cents"],"old":{"total_cents":12000},"new":{"total_cents":11500}},{"table":"example_orders","op":"update","changed":["total_cents"],"old":{"total_cents":48000},"new":{"total_cents":48500}}],"needs_review":false}
 	// {"rows":[{"table":"example_orders","op":"update","version":2,"row":{"total_cents":11500}},{"table":"example_orders","op":"update","version":2,"row":{"total_cents":48500}}]}
+}
+
+func ExampleNewHandler() {
+	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil) // with AddOffer, and so on
+	handler, err := occmcp.NewHandler(server, "https://app.example.com")
+	if err != nil {
+		panic(err)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/mcp", handler)
+
+	for _, origin := range []string{"https://app.example.com", "https://other.example.com"} {
+		body := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+		r := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/mcp", body)
+		r.Header.Set("Content-Type", "application/json")
+		r.Header.Set("Accept", "application/json, text/event-stream")
+		r.Header.Set("Origin", origin)
+		w := httptest.NewRecorder()
+		mux.ServeHTTP(w, r)
+		fmt.Println(origin, w.Code)
+	}
+	// Output:
+	// https://app.example.com 200
+	// https://other.example.com 403
+}
+
+func ExampleConfig_ToolError() {
+	ctx := context.Background()
+	shop := openOrders(ctx)
+	defer shop.Close()
+
+	var config occmcp.Config // the one that the other tools have
+	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "status"}, func(ctx context.Context, req *mcp.CallToolRequest, in struct{ ID int64 }) (*mcp.CallToolResult, any, error) {
+		order, err := shop.Orders.Get(ctx, in.ID)
+		if err != nil {
+			return nil, nil, config.ToolError(ctx, req, err)
+		}
+		return nil, map[string]string{"status": order.Status}, nil
+	})
+
+	play(ctx, server,
+		&mcp.CallToolParams{Name: "status", Arguments: json.RawMessage(`{"ID":101}`)},
+		&mcp.CallToolParams{Name: "status", Arguments: json.RawMessage(`{"ID":7}`)})
+	// Output:
+	// {"status":"pending"}
+	// {"error":"not_found","message":"There is no such row or review."}
 }

@@ -31,6 +31,7 @@ func (f *failure) Error() string { return "occmcp: " + f.Code }
 // standardMessages has the message for each code of [offer.Failure].
 var standardMessages = map[string]string{
 	offer.CodeUnauthorized:   "The service does not accept this connection's credentials. No argument can change that.",
+	offer.CodeForbidden:      "Nothing was written: you are not permitted to do this. Do not look for a way round that.",
 	offer.CodeNotFound:       "There is no such row or review.",
 	offer.CodeConflict:       "Nothing was written: the row changed meanwhile. Read it and decide again.",
 	offer.CodeDuplicate:      "Nothing was written: a row with this key, or with one of these unique values, exists already.",

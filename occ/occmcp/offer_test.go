@@ -1,13 +1,9 @@
 package occmcp_test
 
 import (
-	"context"
-	"database/sql"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -15,7 +11,6 @@ import (
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/fixture"
 	"github.com/occkit/occkit/occ/occmcp"
-	"github.com/occkit/occkit/occ/occoffer"
 )
 
 func offered(t *testing.T, o *fixture.Offer) *mcp.Server {
@@ -41,7 +36,7 @@ func TestAnAgentMakesARowOnceListsItAndDeletesIt(t *testing.T) {
 		if !strings.Contains(made, row) {
 			t.Errorf("create gives %s, which lacks %s", made, row)
 		}
-		alice.okOffSchema("create", `{"values":{"cents":5,"id":102,"meta":null},"idempotency_key":"k"}`, `"row":{"id":102`, `"replayed":true`)
+		alice.ok("create", `{"values":{"cents":5,"id":102,"meta":null},"idempotency_key":"k"}`, `"row":{"id":102`, `"replayed":true`)
 		alice.fails("create", `{"values":{"id":103,"cents":5},"idempotency_key":"k"}`, "key_reused")
 		alice.fails("create", `{"values":{"id":102,"cents":5},"idempotency_key":"other"}`, `"error":"duplicate"`)
 		if h, err := shop.Orders.History(t.Context(), 102, occ.Page{}); err != nil || h.Entries[0].Reason != "asked for" {
@@ -72,7 +67,7 @@ func TestASlipOfAModelErasesNothing(t *testing.T) {
 	eachShop(t, func(_ *testing.T, _ *fixture.Shop, alice *agent) {
 		alice.ok("update", on(`"version":1,"changes":{"note":"n","meta":{"a":1,"b":2}}`))
 		alice.fails("update", on(`"version":2,"changes":{"meta":"{\"a\":2}"}`), `"error":"invalid"`, "send the object or array itself")
-		alice.okOffSchema("update", on(`"version":2e0,"clear":null,"changes":{"status":null,"cents":7,"note":null,"price":null,"meta":null}`),
+		alice.ok("update", on(`"version":2e0,"clear":null,"changes":{"status":null,"cents":7,"note":null,"price":null,"meta":null}`),
 			`"status":"pending","cents":7,"note":"n","price":"1.5000","meta":{"a":1,"b":2}`)
 		alice.ok("update", on(`"version":3,"clear":["note","meta/a"],"idempotency_key":"k"`), `"note":null`, `"meta":{"b":2}`)
 		alice.fails("update", on(`"version":3,"clear":["meta"],"idempotency_key":"k"`), "key_reused")
@@ -133,54 +128,4 @@ func TestACallPastALimitIsRefusedWithTheLimit(t *testing.T) {
 	} {
 		alice.fails(c[0], c[1], c[2])
 	}
-}
-
-type address struct {
-	City  string          `json:"city" jsonschema:"Its name."`
-	Zip   *int            `json:"zip,omitempty"`
-	Lines []*line         `json:"lines"`
-	Extra json.RawMessage `json:"extra"`
-	Any   map[string]any  `json:"any"`
-	Since time.Time       `json:"since"`
-	Photo []byte          `json:"photo"`
-}
-
-type line struct{ Text any }
-
-func TestEachPartOfAnInputHasOneType(t *testing.T) {
-	o := fixture.Open(t, dbtest.SQLite).Offer()
-	occoffer.AddAction(o, "move", "", func(context.Context, *fixture.Order, struct {
-		To    *address
-		Stops []address
-		Grid  [][]sql.NullInt64
-		Loose any
-	}) error {
-		return nil
-	})
-	alice := dial(t, offered(t, o), "alice")
-	var check func(path string, schema any)
-	check = func(path string, schema any) {
-		s, _ := schema.(map[string]any)
-		if _, ok := s["type"].(string); !ok {
-			t.Errorf("%s is %v", path, schema)
-		}
-		members, _ := s["properties"].(map[string]any)
-		for name, member := range members {
-			check(path+"."+name, member)
-		}
-		if s["type"] == "array" {
-			check(path+"[]", s["items"])
-		}
-	}
-	for name, tool := range alice.tools {
-		check(name, tool.InputSchema)
-	}
-	listing := string(alice.marshal(alice.tools))
-	for _, part := range []string{`"city":{"description":"Its name.","type":"string"}`, `"since":{"type":"string"}`, `"How much.`} {
-		if !strings.Contains(listing, part) || strings.Contains(listing, `"type":[`) || strings.Contains(listing, "risk") {
-			t.Fatalf("the tools are %s, which should have %s", listing, part)
-		}
-	}
-	alice.ok("move", on(`"idempotency_key":"k","input":{"grid":[[1]],"loose":"x","to":{"city":"c","lines":[{"Text":{}}],"extra":{},"any":{"a":1},
-		"since":"2026-01-31T09:30:00Z","photo":"AQ=="}}`))
 }

@@ -10,6 +10,8 @@ import (
 func (t *tableTools[Row, Key, DBTX]) getTool() tool {
 	return tool{
 		name:        t.toolName("get"),
+		title:       "Read a row of " + t.config.Name,
+		effect:      reads,
 		description: "Read one row of " + t.config.Name + ", with its version.",
 		input:       []apischema.Property{t.keyProperty()},
 		output:      t.rowProperties(true),
@@ -26,6 +28,8 @@ func (t *tableTools[Row, Key, DBTX]) getTool() tool {
 func (t *tableTools[Row, Key, DBTX]) findTool(op *offer.Operation[Row, Key, DBTX]) tool {
 	return tool{
 		name:        t.toolName(op.Name),
+		title:       "Find rows of " + t.config.Name + ": " + op.Name,
+		effect:      reads,
 		description: op.Description + " Gives a page of the rows of " + t.config.Name + ", each with its version.",
 		input:       append(apischema.Params(op.Params), apischema.Page()...),
 		output:      apischema.List(apischema.Row(t.table.View.Read)),
@@ -42,6 +46,8 @@ func (t *tableTools[Row, Key, DBTX]) findTool(op *offer.Operation[Row, Key, DBTX
 func (t *tableTools[Row, Key, DBTX]) historyTool() tool {
 	return tool{
 		name:        t.toolName("history"),
+		title:       "Read the history of a row of " + t.config.Name,
+		effect:      reads,
 		description: "List the writes to one row of " + t.config.Name + ", newest first: who changed which columns, and when.",
 		input:       append([]apischema.Property{t.keyProperty()}, apischema.Page()...),
 		output:      apischema.History(),
@@ -64,6 +70,8 @@ func (t *tableTools[Row, Key, DBTX]) waitTool() tool {
 	waits := t.table.Waits
 	return tool{
 		name:        t.toolName("wait"),
+		title:       "Wait for a row of " + t.config.Name + " to change",
+		effect:      reads,
 		description: "Wait until one row of " + t.config.Name + " is past a version, and read it. Use this in place of reading it again and again.",
 		input: []apischema.Property{
 			t.keyProperty(),

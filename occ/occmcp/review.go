@@ -7,10 +7,12 @@ import (
 	"github.com/occkit/occkit/occ/internal/offer"
 )
 
-func newReviewTool(name string, reviews offer.Reviews) tool {
+func (s toolSet) newReviewTool(reviews offer.Reviews) tool {
 	maxWait := reviews.Waits.MaxWait
 	return tool{
-		name: name,
+		name:   s.reviewTool,
+		title:  "Wait for a review of " + s.config.Name,
+		effect: reads,
 		description: "Wait for a person's answer to a change of yours that was held for approval. An approved change has been made: do not send it anew. " +
 			"If the time runs out first, the state is open: call again to wait longer.",
 		input: []apischema.Property{

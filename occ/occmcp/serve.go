@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"runtime/debug"
 	"strings"
 
@@ -19,9 +18,9 @@ import (
 
 // A tool is what a model is told about one MCP tool, and the function behind it.
 type tool struct {
-	name, description string
-	input, output     []apischema.Property
-	writes            bool
+	name, title, description string
+	input, output            []apischema.Property
+	effect                   effect
 	// run returns a value whose JSON fits output.
 	run func(context.Context, *arguments) (any, error)
 }
@@ -38,9 +37,6 @@ type toolSet struct {
 
 func (s toolSet) toolName(verb string) string { return s.config.Name + "_" + verb }
 
-// nameSyntax is what the APIs of models accept as a tool's name. MCP itself allows more.
-var nameSyntax = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-
 // addTo adds all of the tools to a server, or none.
 func (s toolSet) addTo(server *mcp.Server, tools []tool) error {
 	if server == nil {
@@ -49,47 +45,64 @@ func (s toolSet) addTo(server *mcp.Server, tools []tool) error {
 	if s.config.Caller == nil {
 		return fmt.Errorf("occmcp: %s: set Config.Caller, to say who is calling: there is no anonymous default", s.subject)
 	}
-	for _, t := range tools {
-		if !nameSyntax.MatchString(t.name) {
-			return fmt.Errorf("occmcp: %s: set Config.Name so that %q is at most 64 ASCII letters, digits, hyphens and underscores", s.subject, t.name)
+	descriptions := make([]*mcp.Tool, len(tools))
+	for i, t := range tools {
+		description, err := s.describe(t)
+		if err != nil {
+			return fmt.Errorf("occmcp: %s: tool %q: %w", s.subject, t.name, err)
 		}
+		descriptions[i] = description
 	}
-	for _, t := range tools {
-		server.AddTool(s.describe(t), s.handler(t))
+	for i, t := range tools {
+		server.AddTool(descriptions[i], s.handler(t))
 	}
+	server.AddReceivingMiddleware(addInstructions)
 	return nil
 }
 
-func (s toolSet) describe(t tool) *mcp.Tool {
+// describe returns what clients are told about a tool, in a form that the APIs of models take.
+func (s toolSet) describe(t tool) (*mcp.Tool, error) {
+	if err := checkToolName(t.name); err != nil {
+		return nil, err
+	}
+	arguments, err := renameArguments(t.input)
+	if err != nil {
+		return nil, err
+	}
+	input, err := portableInput(arguments)
+	if err != nil {
+		return nil, err
+	}
 	description := strings.TrimSpace(t.description) + "\n\n" + s.config.Description
 	return &mcp.Tool{
 		Name:         t.name,
+		Title:        t.title,
 		Description:  strings.TrimSpace(description),
-		InputSchema:  apischema.Object("", t.input...),
-		OutputSchema: apischema.Object("", t.output...),
-		Annotations: &mcp.ToolAnnotations{
-			ReadOnlyHint: !t.writes,
-			// Each write has an idempotency key, or a version that can match only once.
-			IdempotentHint: true,
-			OpenWorldHint:  new(false),
-		},
-	}
+		InputSchema:  input,
+		OutputSchema: portableOutput(t.output),
+		Annotations:  t.effect.annotations(t.title),
+	}, nil
 }
 
 func (s toolSet) handler(t tool) mcp.ToolHandler {
 	return func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		answer, err := s.call(ctx, req, t)
-		if err == nil {
-			return newResult(answer, false)
+		if err != nil {
+			return newResult(s.report(ctx, t.name, err), true)
 		}
-		f := s.failureOf(err)
-		serviceFailed := f.Code == offer.CodeInternal || f.Code == offer.CodeUnknownOutcome
-		if level, shouldLog := offer.LogLevel(err, serviceFailed); shouldLog {
-			logger := cmp.Or(s.config.Logger, slog.Default())
-			logger.Log(ctx, level, "occmcp: call failed", "tool", t.name, "error", err)
-		}
-		return newResult(f, true)
+		return newResult(answer, false)
 	}
+}
+
+// report returns what to tell a model about an error, and logs what the service should know of it.
+func (s toolSet) report(ctx context.Context, toolName string, err error) *failure {
+	f := s.failureOf(err)
+	serviceFailed := f.Code == offer.CodeInternal || f.Code == offer.CodeUnknownOutcome
+	if level, shouldLog := offer.LogLevel(err, serviceFailed); shouldLog {
+		logger := cmp.Or(s.config.Logger, slog.Default())
+		logger.Log(ctx, level, "occmcp: call failed", "tool", toolName, "error", err)
+	}
+	return f
 }
 
 func (s toolSet) call(ctx context.Context, req *mcp.CallToolRequest, t tool) (answer any, err error) {
@@ -113,12 +126,14 @@ func (s toolSet) call(ctx context.Context, req *mcp.CallToolRequest, t tool) (an
 	return t.run(ctx, args)
 }
 
+var errNoJSON = errors.New("occmcp: the result has no JSON form")
+
 // newResult gives an answer both as text and as structured content. A failure is text alone, since
 // clients hold structured content to the tool's output schema.
 func newResult(answer any, isFailure bool) (*mcp.CallToolResult, error) {
 	data, err := apijson.Encode(answer)
 	if err != nil {
-		return nil, errors.New("occmcp: the result has no JSON form")
+		return nil, errNoJSON
 	}
 	result := &mcp.CallToolResult{IsError: isFailure, Content: []mcp.Content{&mcp.TextContent{Text: string(data)}}}
 	if !isFailure {

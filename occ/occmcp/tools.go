@@ -3,6 +3,7 @@
 //
 // [AddOffer] serves an [occoffer.Offer]: rows to find, create, change, claim and wait for.
 // [AddAction] serves an action of many rows, and [AddTools] serves reading and updating alone.
+// [NewHandler] serves the server over HTTP.
 //
 // An update carries the version that the agent read, which is optimistic locking with the
 // model as the decision. If the row has moved, nothing is written or retried: the agent is
@@ -53,10 +54,11 @@ type Config struct {
 }
 
 // Identify returns ctx with a call's actor, tenant and roles, for a tool of your own.
-// It fails if the call has no caller.
+// Spans under it join the caller's trace. It fails if the call has no caller.
 func (c Config) Identify(ctx context.Context, req *mcp.CallToolRequest) (context.Context, error) {
 	call := *req
 	call.Extra = cmp.Or(call.Extra, &mcp.RequestExtra{})
+	ctx = joinTrace(ctx, &call)
 	credentials := offer.Credentials{Caller: func() (occ.Actor, error) { return c.Caller(ctx, &call) }}
 	if c.Tenant != nil {
 		credentials.Tenant = func() (string, error) { return c.Tenant(ctx, &call) }
@@ -134,7 +136,7 @@ func (t *tableTools[Row, Key, DBTX]) allTools() []tool {
 	hasActions := len(t.table.OperationsOf(offer.KindAction)) > 0
 	writesMayBeHeld := t.allowsUpdate() || t.table.AllowsDelete || hasActions
 	if writesMayBeHeld {
-		tools = append(tools, newReviewTool(t.reviewTool, t.table.Reviews()))
+		tools = append(tools, t.newReviewTool(t.table.Reviews()))
 	}
 	for _, op := range t.table.Operations {
 		switch op.Kind {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strings"
 	"sync"
@@ -68,9 +67,7 @@ func (name named) RoundTrip(r *http.Request) (*http.Response, error) {
 // dial connects over streamable HTTP.
 func dial(t *testing.T, server *mcp.Server, name string) *agent {
 	t.Helper()
-	s := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
-	t.Cleanup(s.Close)
-	return connect(t, &mcp.StreamableClientTransport{Endpoint: s.URL, HTTPClient: &http.Client{Transport: named(name)}})
+	return connect(t, &mcp.StreamableClientTransport{Endpoint: serve(t, server), HTTPClient: &http.Client{Transport: named(name)}})
 }
 
 func eachShop(t *testing.T, test func(t *testing.T, shop *fixture.Shop, alice *agent)) {
@@ -130,12 +127,6 @@ func (a *agent) ok(tool, args string, parts ...string) string {
 	return a.call(tool, args, false, parts)
 }
 
-// okOffSchema is for arguments that a tool takes though its schema does not say so.
-func (a *agent) okOffSchema(tool, args string, parts ...string) string {
-	a.t.Helper()
-	return a.call(tool, args, false, parts)
-}
-
 func (a *agent) fails(tool, args string, parts ...string) string {
 	a.t.Helper()
 	return a.call(tool, args, true, parts)
@@ -152,7 +143,7 @@ func TestAnAgentReadsAndUpdatesExactValuesAsItself(t *testing.T) {
 		alice.ok("history", on(), `{"entries":[]}`)
 		alice.ok("update", on(`"version":1,"reason":"paid","changes":{"status":"approved","cents":9007199254740993,"meta":{"a":1}}`),
 			`"version":2`, `"cents":9007199254740993`)
-		alice.okOffSchema("update", on(`"version":2,"changes":{"cents":"9007199254740995","meta":{"b":2}}`), `"meta":{"a":1,"b":2}`)
+		alice.ok("update", on(`"version":2,"changes":{"cents":"9007199254740995","meta":{"b":2}}`), `"meta":{"a":1,"b":2}`)
 		h, err := shop.Orders.History(t.Context(), 101, occ.Page{})
 		fixture.Must(t, err)
 		if e := h.Entries[1]; e.Actor != (occ.Actor{ID: "alice", Model: "m-1"}) || e.Reason != "paid" || shop.Order(t).Cents != 9007199254740995 {

@@ -13,7 +13,9 @@ import (
 
 func (t *tableTools[Row, Key, DBTX]) updateTool() tool {
 	return tool{
-		name: t.toolName("update"),
+		name:   t.toolName("update"),
+		title:  "Change a row of " + t.config.Name,
+		effect: overwrites,
 		description: "Change one row of " + t.config.Name + ". Read it first with " + t.toolName("get") + ", and pass the version that you read. " +
 			"If the row has changed since, nothing is written, and the error shows the row as it is now: decide again from that.",
 		input: t.writeInput(
@@ -25,7 +27,6 @@ func (t *tableTools[Row, Key, DBTX]) updateTool() tool {
 			idempotencyKeyProperty(false),
 		),
 		output: t.writeOutput(),
-		writes: true,
 		run:    t.update,
 	}
 }
@@ -50,10 +51,11 @@ func (t *tableTools[Row, Key, DBTX]) update(ctx context.Context, a *arguments) (
 func (t *tableTools[Row, Key, DBTX]) deleteTool() tool {
 	return tool{
 		name:        t.toolName("delete"),
+		title:       "Delete a row of " + t.config.Name,
+		effect:      overwrites,
 		description: "Delete one row of " + t.config.Name + ", if it is still at the version that you read with " + t.toolName("get") + ".",
 		input:       t.writeInput(t.keyProperty(), t.versionProperty(), idempotencyKeyProperty(false)),
 		output:      []apischema.Property{apischema.Required("deleted", apischema.Scalar("boolean", "")), apischema.Replayed()},
-		writes:      true,
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			answer, err := t.writeRow(ctx, a, writeRequest{}, t.table.Delete, nil)
 			return writeAnswer{Deleted: true, Replayed: answer.Replayed}, err
@@ -70,10 +72,11 @@ func (t *tableTools[Row, Key, DBTX]) actionTool(op *offer.Operation[Row, Key, DB
 	)
 	return tool{
 		name:        t.toolName(op.Name),
-		description: op.Description,
+		title:       "Change a row of " + t.config.Name + ": " + op.Name,
+		effect:      overwrites,
+		description: op.Description + " Changes one row of " + t.config.Name + ", and gives it with its version.",
 		input:       t.writeInput(input...),
 		output:      append(t.writeOutput(), apischema.Edited()),
-		writes:      true,
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			input := a.takeObject("input", op.Params.Names())
 			write, decide, err := t.table.Action(ctx, op, input)
@@ -94,10 +97,11 @@ func (t *tableTools[Row, Key, DBTX]) createTool(op *offer.Operation[Row, Key, DB
 	input = append(input, idempotencyKeyProperty(true))
 	return tool{
 		name:        t.toolName("create"),
+		title:       "Create a row of " + t.config.Name,
+		effect:      adds,
 		description: op.Description + " Makes one row of " + t.config.Name + ", and gives it with its version.",
 		input:       t.writeInput(input...),
 		output:      t.writeOutput(),
-		writes:      true,
 		run: func(ctx context.Context, a *arguments) (any, error) {
 			values := a.takeObject("values", op.Params.Names())
 			reason := take(a, "reason", "")

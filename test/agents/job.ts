@@ -10,14 +10,6 @@ const bob = await Agent.connect(url, "bob", "legacy");
 // She has the same name as one of them, and another tenant.
 const stranger = await Agent.connect(url, "alice@globex", "auto");
 
-// Each part of each input has one type.
-function checkTypes(path: string, schema: any): void {
-  assert.equal(typeof schema.type, "string", path);
-  for (const [name, member] of Object.entries(schema.properties ?? {})) checkTypes(`${path}.${name}`, member);
-  if (schema.type === "array") checkTypes(`${path}[]`, schema.items);
-}
-for (const tool of alice.tools) checkTypes(tool.name, tool.inputSchema);
-
 // Create, once, and list in pages.
 const order = { values: { total_cents: 30_000 }, idempotency_key: "order-1" };
 const made = await alice.ok("create", order);
