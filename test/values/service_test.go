@@ -58,6 +58,10 @@ type service struct {
 	tools   *mcp.ClientSession
 	// copyInGo gives a column of row 2 the Go value that it has in row 1.
 	copyInGo func(column int) error
+
+	toolServer *mcp.Server
+	// addTools offers the table to agents under a name, with some columns to write.
+	addTools func(name string, write []string)
 }
 
 func each(t *testing.T, test func(s *service)) {
@@ -161,12 +165,15 @@ func serve[Row, DBTX any](
 	s.ok(err)
 	s.ok(occhttp.Mount(api, s.mux, "/samples", offer))
 
-	server := mcp.NewServer(&mcp.Implementation{Name: "samples"}, nil)
-	s.ok(occmcp.AddOffer(server, offer, occmcp.Config{
-		Logger: log, Caller: func(context.Context, *mcp.CallToolRequest) (occ.Actor, error) { return agent, nil },
-	}))
+	s.toolServer = mcp.NewServer(&mcp.Implementation{Name: "samples"}, nil)
+	s.addTools = func(name string, write []string) {
+		s.ok(occmcp.AddOffer(s.toolServer, &occoffer.Offer[Row, int64, DBTX]{Table: table, Read: offer.Read, Write: write}, occmcp.Config{
+			Name: name, Logger: log, Caller: func(context.Context, *mcp.CallToolRequest) (occ.Actor, error) { return agent, nil },
+		}))
+	}
+	s.addTools("samples", offer.Write)
 	serverEnd, clientEnd := mcp.NewInMemoryTransports()
-	_, err = server.Connect(s.Context(), serverEnd, nil)
+	_, err = s.toolServer.Connect(s.Context(), serverEnd, nil)
 	s.ok(err)
 	s.tools, err = mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(s.Context(), clientEnd, nil)
 	s.ok(err)
