@@ -2,6 +2,7 @@ package agents
 
 import (
 	"bufio"
+	"context"
 	"html"
 	"io"
 	"net/http"
@@ -10,21 +11,48 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/occkit/occkit/internal/dbtest"
 )
 
-func TestTwoTypeScriptAgentsSeeAnOrderThrough(t *testing.T) {
+const compiler = "node_modules/typescript/bin/tsc"
+
+var compileOnce = sync.OnceValues(func() ([]byte, error) {
+	return exec.CommandContext(context.Background(), "node", compiler).CombinedOutput()
+})
+
+// compile makes dist/ from the programs in this directory.
+func compile(t *testing.T) {
+	t.Helper()
 	need(t, "node")
-	const compiler = "node_modules/typescript/bin/tsc"
 	if _, err := os.Stat(compiler); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("run npm ci in this directory, as scripts/test does")
 	}
-	if out, err := exec.CommandContext(within(t, 5*time.Minute), "node", compiler).CombinedOutput(); err != nil {
+	if out, err := compileOnce(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+}
+
+func TestALongIDSurvivesAClientWhoseNumbersAreFloats(t *testing.T) {
+	compile(t)
+	const id = "912345678901234567"
+	dbtest.EachEngine(t, func(t *testing.T, s dbtest.Server) {
+		t.Parallel()
+		database := s.NewURL(t)
+		service := "http://" + start(t, "--db", database)
+		dbtest.Exec(t, dbtest.Open(t, database), "INSERT INTO example_orders (id, tenant_id, total_cents) VALUES ("+id+", 'globex', 500)")
+		out, err := exec.CommandContext(within(t, 2*time.Minute), "node", "dist/long_id.js", service+"/mcp", id).CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+	})
+}
+
+func TestTwoTypeScriptAgentsSeeAnOrderThrough(t *testing.T) {
+	compile(t)
 	dbtest.Each(t, func(t *testing.T, s dbtest.Server) {
 		t.Parallel()
 		service := "http://" + start(t, "--db", s.NewURL(t), "--lease", "5s")
