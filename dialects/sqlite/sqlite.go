@@ -67,6 +67,9 @@ func inspect(ctx context.Context, pool *sql.DB) (sqldb.Engine, error) {
 
 // There are no locking reads: a writer locks everything.
 var syntax = &statement.Syntax{
+	// RETURNING shows a row before its AFTER triggers have run, and costs more than a SELECT.
+	OmitReturning: true,
+
 	FindSchema: "SELECT schema FROM pragma_table_list(?) ORDER BY schema <> 'temp', schema <> 'main' LIMIT 1",
 }
 

@@ -1,9 +1,11 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"time"
@@ -134,9 +136,17 @@ func (h *handle) QueryContext(ctx context.Context, query string, args ...any) (*
 	return h.conn.QueryContext(ctx, q.SQL, q.Args...)
 }
 
+// errNothingToScan is what sqlc's method gets for the row of an update that has succeeded, if that was
+// sent without its RETURNING: see [statement.Syntax.OmitReturning].
+var errNothingToScan = errors.New("the update returns no row")
+
 func (h *handle) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	q := h.rewrite(query, args)
 	l := h.statement.Layout
+	if l != nil && h.statement.Verb == driver.Update && !l.Returns {
+		_, err := h.ExecContext(ctx, query, args...)
+		return reply{err: cmp.Or(err, errNothingToScan)}.row(ctx, h.echo)
+	}
+	q := h.rewrite(query, args)
 	if l == nil || !slices.Contains(l.Types, rawJSON) {
 		return h.conn.QueryRowContext(ctx, q.SQL, q.Args...)
 	}

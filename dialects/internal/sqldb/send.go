@@ -10,8 +10,8 @@ import (
 	"github.com/occkit/occkit/occ/driver"
 )
 
-// Send runs one statement at a time. Where the database is across a network, gets
-// of one table that stand together are one statement, and so are records.
+// Send runs one statement at a time. Gets of one table that stand together are one statement. Where
+// the database is across a network, so are records.
 func (c *conn) Send(ctx context.Context, steps ...*driver.Step) error {
 	if err := c.send(ctx, steps); err != nil {
 		return err
@@ -104,6 +104,9 @@ func (c *conn) runTable(ctx context.Context, s *driver.Step) error {
 	if errors.Is(err, sql.ErrNoRows) {
 		err = c.retryWithStoredKey(ctx, s, err)
 	}
+	if errors.Is(err, errNothingToScan) {
+		err = nil
+	}
 	if err != nil || s.Verb == driver.Get {
 		return err
 	}
@@ -125,14 +128,28 @@ func (c *conn) insertRecords(ctx context.Context, steps []*driver.Step) (reached
 	return reached
 }
 
-// getsToCombine returns how many of the first steps are gets that one statement can serve.
+// localGets is how many gets make one statement where there is no round trip to save. Fewer do not
+// repay the cost of combining them, and with more the statement takes longer to tell its rows apart.
+const localGets = 32
+
+// getsToCombine returns how many of the first steps are gets that one statement should serve.
 func (c *conn) getsToCombine(steps []*driver.Step) int {
-	if !c.isRemote() || c.lockTimeout > 0 {
+	switch {
+	case c.lockTimeout > 0:
 		return 0
+	case c.isRemote():
+		return countLikeGets(steps, statement.MaxRows)
+	case countLikeGets(steps, localGets) == localGets:
+		return localGets
 	}
+	return 0
+}
+
+// countLikeGets returns how many of the first steps are plain gets of one table, up to a limit.
+func countLikeGets(steps []*driver.Step, limit int) int {
 	first := steps[0]
 	n := 0
-	for _, s := range steps[:min(len(steps), statement.MaxRows)] {
+	for _, s := range steps[:min(len(steps), limit)] {
 		likeFirst := s.Layout == first.Layout && s.Lock == first.Lock
 		if !likeFirst || !isPlainGet(s) {
 			break

@@ -115,9 +115,9 @@ func (r *reader) update() {
 	r.column(r.Version)
 	r.want("+", "1")
 	r.where(append(slices.Clone(r.Key), r.Version))
-	r.Returns = r.skip("RETURNING")
-	if r.Returns {
+	if r.skip("RETURNING") {
 		r.allColumns()
+		r.Returns = !r.OmitReturning
 	}
 }
 

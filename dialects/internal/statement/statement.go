@@ -21,6 +21,9 @@ type Syntax struct {
 	AsText string
 	// ForceIndex keeps a locking read of many rows from scanning past others.
 	ForceIndex bool
+	// OmitReturning has an update sent without the RETURNING of its generated query. It is for an
+	// engine on which that never gives the row as it is stored, so that the row is read anyway.
+	OmitReturning bool
 	// FindSchema is the query for the schema in which the connection finds a table by its bare name.
 	FindSchema string
 }
