@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/occkit/occkit/occ"
 )
 
 // The table as a service had it, and the migration that `occ adopt` wrote.
@@ -71,7 +73,7 @@ func (db *database) setUp(ctx context.Context, accounts int) (err error) {
 	if db.client, err = connect(ctx, db.url, link{}); err != nil {
 		return err
 	}
-	o, err := db.client.openOcc(ctx)
+	o, err := db.client.openOcc(ctx, occ.Config{})
 	if err != nil {
 		return err
 	}

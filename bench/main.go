@@ -22,7 +22,7 @@ type options struct {
 	loads                  []load
 	size                   size
 	durable, running       bool
-	quick, write           bool
+	quick, write, features bool
 	root                   string
 	cpuProfile, memProfile string
 	command                string
@@ -50,6 +50,7 @@ func parse(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("scripts/bench", flag.ExitOnError)
 	choose(flags, "engines", &o.engines, func(e engine) string { return e.name })
 	choose(flags, "loads", &o.loads, func(l load) string { return l.name })
+	flags.BoolVar(&o.features, "features", false, "instead of the loads, time each feature through Go, HTTP and MCP")
 	flags.BoolVar(&o.quick, "quick", false, "use small sizes, which show round trips and allocations but judge no target well")
 	noFsync := flags.Bool("nofsync", false, "commit without fsync, so that the software's own cost shows")
 	flags.BoolVar(&o.running, "running", false, "start no servers: use OCC_TEST_POSTGRES and OCC_TEST_MYSQL as they are")
@@ -72,7 +73,7 @@ func parse(args []string) (o options, err error) {
 		switch f.Name {
 		case "engines", "loads":
 			o.command += " -" + f.Name + " " + f.Value.String()
-		case "quick", "nofsync", "running":
+		case "features", "quick", "nofsync", "running":
 			o.command += " -" + f.Name
 		}
 	})
@@ -140,6 +141,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	finish, err := profile(o.cpuProfile, o.memProfile)
 	if err != nil {
 		return err
+	}
+	if o.features {
+		err = timeFeatures(ctx, r, dir, out)
+		return errors.Join(err, finish())
 	}
 	for _, e := range o.engines {
 		err = errors.Join(err, runEngine(ctx, e, dir, r, out))

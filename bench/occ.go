@@ -29,20 +29,20 @@ type guarded interface {
 	History(context.Context, occ.HistoryQuery) (occ.History, error)
 }
 
-func (c *client) openOcc(ctx context.Context) (*occ.DB, error) {
+func (c *client) openOcc(ctx context.Context, config occ.Config) (*occ.DB, error) {
 	switch c.engine {
 	case dburl.Postgres:
-		return occpostgres.Open(ctx, c.pgx, occ.Config{})
+		return occpostgres.Open(ctx, c.pgx, config)
 	case dburl.MySQL:
-		return occmysql.Open(ctx, c.sql, occ.Config{})
+		return occmysql.Open(ctx, c.sql, config)
 	default:
-		return occsqlite.Open(ctx, c.sql, occ.Config{})
+		return occsqlite.Open(ctx, c.sql, config)
 	}
 }
 
 // guard opens the table on a DB of its own, since a DB takes one definition of it.
 func (c *client) guard(ctx context.Context, w writes) (guarded, error) {
-	db, err := c.openOcc(ctx)
+	db, err := c.openOcc(ctx, occ.Config{})
 	if err != nil {
 		return nil, err
 	}

@@ -124,11 +124,16 @@ func (r *report) markdown() string {
 		}
 		summary.add(row...)
 	}
+	return fmt.Sprintf("%s\n%s\n\n![%s](img/benchmark.svg)\n", summary.markdown(), r.setting(), chartTitle)
+}
+
+// setting says how and where the figures were measured.
+func (r *report) setting() string {
 	setting := fmt.Sprintf("Measured with `%s` on %s.", r.command, r.machine)
 	if r.quick {
 		setting += " " + quickNote
 	}
-	return fmt.Sprintf("%s\n%s %s.\n\n![%s](img/benchmark.svg)\n", summary.markdown(), setting, strings.Join(r.servers, ", "), chartTitle)
+	return setting + " " + strings.Join(r.servers, ", ") + "."
 }
 
 const (
@@ -137,6 +142,19 @@ const (
 )
 
 func (r *report) writeDocs() error {
+	if err := r.replaceInPage(beginMarker, endMarker, r.markdown()); err != nil {
+		return err
+	}
+	docs, err := os.OpenRoot(filepath.Join(r.root, "docs"))
+	if err != nil {
+		return err
+	}
+	defer docs.Close()
+	return errors.Join(docs.MkdirAll("img", 0o755), docs.WriteFile("img/benchmark.svg", []byte(r.chart()), 0o644))
+}
+
+// replaceInPage replaces what docs/benchmarks.md has between two lines.
+func (r *report) replaceInPage(begin, end, text string) error {
 	docs, err := os.OpenRoot(filepath.Join(r.root, "docs"))
 	if err != nil {
 		return err
@@ -146,14 +164,10 @@ func (r *report) writeDocs() error {
 	if err != nil {
 		return err
 	}
-	before, rest, _ := strings.Cut(string(page), beginMarker)
-	_, after, found := strings.Cut(rest, endMarker)
+	before, rest, _ := strings.Cut(string(page), begin)
+	_, after, found := strings.Cut(rest, end)
 	if !found {
-		return fmt.Errorf("docs/benchmarks.md needs the line %s and, below it, %s", beginMarker, endMarker)
+		return fmt.Errorf("docs/benchmarks.md needs the line %s and, below it, %s", begin, end)
 	}
-	page = []byte(before + beginMarker + "\n\n" + r.markdown() + "\n" + endMarker + after)
-	return errors.Join(
-		docs.MkdirAll("img", 0o755),
-		docs.WriteFile("img/benchmark.svg", []byte(r.chart()), 0o644),
-		docs.WriteFile("benchmarks.md", page, 0o644))
+	return docs.WriteFile("benchmarks.md", []byte(before+begin+"\n\n"+text+"\n"+end+after), 0o644)
 }
