@@ -21,7 +21,7 @@ const pollEvery = 200 * time.Millisecond
 // watches is what a DB's waiters share.
 type watches struct {
 	notifier    poll.Notifier[notificationKey]
-	rowPolls    poll.Batcher[watchedRow, bool]
+	rowPolls    poll.Batcher[*watchedRow, bool]
 	reviewPolls poll.Batcher[review.Watched, bool]
 }
 
@@ -52,34 +52,32 @@ func (db *DB) notifyWaiters(s session.Session, id row.ID) {
 // hand: a DB spends at most 80 round trips a second on all such polls together.
 func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Row) bool) (Row, error) {
 	ref := t.def.Ref(key)
-	var found reflect.Value
+	var satisfied reflect.Value
 	listenFor := func() notificationKey { return notificationKey{table: ref.Table, name: ref.Text} }
-	look := func(ctx, woken context.Context, s session.Session) (done bool, err error) {
-		found, err = s.Get(ctx, ref, driver.Statement{})
+	look := func(ctx, woken context.Context, s *session.Session) (pause, error) {
+		found, err := s.Get(ctx, ref, driver.Statement{})
 		if err != nil {
-			return true, err
+			return nil, err
 		}
 		if !found.IsValid() {
-			return true, ref.NotFound()
+			return nil, ref.NotFound()
 		}
 		seen := t.def.Clone(found) // until may change what it is given
 		if until(rowOf[Row](found)) {
-			return true, nil
+			satisfied = found
+			return nil, nil
 		}
 		// Writers notify under the key as it is stored. If the caller has spelled it another way,
 		// start again, and listen for that.
 		listenedFor := ref.Text
 		ref = ref.WithStoredKey(found)
 		if ref.Text != listenedFor {
-			return false, nil
+			return noPause, nil
 		}
-		return false, awaitChange(woken, &t.db.rowPolls, rowPoll(s, ref, seen))
+		return untilChanged(woken, &t.db.rowPolls, rowPoll(s, ref, seen)), nil
 	}
-	if err := t.db.wait(ctx, ref, listenFor, look); err != nil {
-		var none Row
-		return none, err
-	}
-	return rowOf[Row](found), nil
+	err := t.db.wait(ctx, t.def, listenFor, look)
+	return rowOf[Row](satisfied), err
 }
 
 // WaitForReview returns a review once it is closed. That is at once if the same DB closes it, and
@@ -87,55 +85,81 @@ func (t *Table[Row, Key, DBTX]) Wait(ctx context.Context, key Key, until func(Ro
 func (db *DB) WaitForReview(ctx context.Context, id string) (Review, error) {
 	var stored *review.Review
 	listenFor := func() notificationKey { return notificationKey{name: strings.ToLower(id)} }
-	look := func(ctx, woken context.Context, s session.Session) (done bool, err error) {
-		_, _, stored, err = db.findReview(ctx, id)
-		if err != nil || stored.State != review.Open {
-			return true, err
+	look := func(ctx, woken context.Context, s *session.Session) (pause, error) {
+		_, _, found, err := db.findReview(ctx, id)
+		if err != nil {
+			return nil, err
 		}
-		return false, awaitChange(woken, &db.reviewPolls, reviewPoll(s, stored.ID))
+		if found.State != review.Open {
+			stored = found
+			return nil, nil
+		}
+		return untilChanged(woken, &db.reviewPolls, reviewPoll(s, found.ID)), nil
 	}
-	if err := db.wait(ctx, row.Ref{}, listenFor, look); err != nil {
+	if err := db.wait(ctx, nil, listenFor, look); err != nil {
 		return Review{}, err
 	}
 	closed, _ := reviewOf(stored)
 	return closed, nil
 }
 
-// A lookFunc reads what a waiter waits for, and reports whether the wait is over. If it is not, the
-// function blocks until there is reason to look again, or woken ends.
-type lookFunc func(ctx, woken context.Context, s session.Session) (done bool, _ error)
+// A lookFunc reads what a waiter waits for. Unless the wait is over, it returns the pause before the
+// next look, which also ends with woken.
+//
+// It does not block by itself, since a waiter's stack is most of its memory. The runtime shrinks that
+// only if little of it is in use.
+type lookFunc func(ctx, woken context.Context, s *session.Session) (pause, error)
 
-// wait calls look until it is done. It listens from before each look, so that no write between the
-// read and the wait is missed. Ref is the row that is waited on, or zero.
-func (db *DB) wait(ctx context.Context, ref row.Ref, listenFor func() notificationKey, look lookFunc) (err error) {
-	c := &call{db: db, op: OpWait, ref: ref}
-	ctx, endSpan := c.trace(ctx, SpanCall)
+// A pause blocks until there is reason to look again.
+type pause func() error
+
+func noPause() error { return nil }
+
+// wait calls look until the wait is over. It listens from before each look, so that no write between the
+// read and the pause is missed. Table is that of the row which is waited on, or nil.
+func (db *DB) wait(ctx context.Context, table *row.Table, listenFor func() notificationKey, look lookFunc) (err error) {
+	ctx, endSpan := db.traceWait(ctx, table)
 	defer func() { endSpan(outcomeOfWait(ctx, err)) }()
-	if db.joined {
-		return failure.Invalid("a wait cannot be part of your own transaction, which would not see what it waits for")
-	}
-	s, err := db.session(ctx)
+	s, err := db.waitersSession(ctx, table)
 	if err != nil {
 		return err
 	}
-	if ref.Table != nil {
-		if err := s.RequireTenant(ref.Table); err != nil {
-			return err
-		}
-	}
 	for {
-		var done bool
-		err := db.listening(ctx, listenFor(), func(woken context.Context) (err error) {
-			done, err = look(ctx, woken, s)
-			return err
+		over := false
+		err := db.listening(ctx, listenFor(), func(woken context.Context) error {
+			pause, err := look(ctx, woken, s)
+			if pause == nil {
+				over = true
+				return err
+			}
+			return pause()
 		})
-		if done || err != nil {
+		if over || err != nil {
 			return err
 		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 	}
+}
+
+// traceWait starts the span of a wait.
+func (db *DB) traceWait(ctx context.Context, table *row.Table) (context.Context, func(Outcome)) {
+	c := &call{db: db, op: OpWait}
+	c.ref.Table = table
+	return c.trace(ctx, SpanCall)
+}
+
+// waitersSession returns the session of a wait, if the caller may wait.
+func (db *DB) waitersSession(ctx context.Context, table *row.Table) (*session.Session, error) {
+	if db.joined {
+		return nil, failure.Invalid("a wait cannot be part of your own transaction, which would not see what it waits for")
+	}
+	s, err := db.session(ctx)
+	if err == nil && table != nil {
+		err = s.RequireTenant(table)
+	}
+	return &s, err
 }
 
 // listening calls fn with a context that also ends when a key is notified.
@@ -147,17 +171,16 @@ func (db *DB) listening(ctx context.Context, key notificationKey, fn func(woken 
 	return fn(woken)
 }
 
-// awaitChange polls until the answer is that something has changed, or ctx ends. A poll that fails counts
-// as a change, so that the waiter looks for itself, and meets any failure that lasts.
-func awaitChange[Q any](ctx context.Context, polls *poll.Batcher[Q, bool], request poll.Request[Q, bool]) error {
-	for {
-		changed, err := polls.Do(ctx, request)
-		if errors.Is(err, failure.ErrClosed) {
+// untilChanged returns the pause that lasts until a poll finds that something has changed, or ctx ends.
+// A poll that fails counts as a change, so that the waiter looks for itself, and meets any failure that lasts.
+func untilChanged[Q any](ctx context.Context, polls *poll.Batcher[Q, bool], request poll.Request[Q, bool]) pause {
+	request.Until = func(changed bool) bool { return changed }
+	pending := polls.Submit(ctx, request)
+	return func() error {
+		if _, err := pending.Wait(); errors.Is(err, failure.ErrClosed) {
 			return err
 		}
-		if err != nil || changed {
-			return nil //nolint:nilerr // the waiter looks for itself
-		}
+		return nil
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // This file says which waiters share a poll, and what a poll costs. A poll's answer is only a hint,
@@ -30,19 +31,26 @@ const (
 
 // A watchedRow is a row as a waiter last saw it.
 type watchedRow struct {
-	session.CallersRow
-	seen reflect.Value
+	row.Ref
+	caller *tenancy.Caller
+	// version is the row's. Seen is all of the row, if its version does not show a change.
+	version int64
+	seen    reflect.Value
 	// settings is the caller's settings hash.
 	settings string
 }
 
 // rowPoll returns the request that asks whether a row has changed since it was seen.
-func rowPoll(s session.Session, ref row.Ref, seen reflect.Value) poll.Request[watchedRow, bool] {
+func rowPoll(s *session.Session, ref row.Ref, seen reflect.Value) poll.Request[*watchedRow, bool] {
 	t := ref.Table
-	request := poll.Request[watchedRow, bool]{
-		Item:   watchedRow{session.CallersRow{Caller: s.Caller, Ref: ref}, seen, string(s.SettingsHash())},
+	watched := &watchedRow{Ref: ref, caller: &s.Caller, version: t.Version(seen), settings: string(s.SettingsHash())}
+	if !versionShowsChange(t) {
+		watched.seen = seen
+	}
+	request := poll.Request[*watchedRow, bool]{
+		Item:   watched,
 		Within: pollEvery,
-		Query:  func(ctx context.Context, rows []watchedRow) ([]bool, error) { return haveChanged(ctx, s, rows) },
+		Query:  func(ctx context.Context, rows []*watchedRow) ([]bool, error) { return haveChanged(ctx, *s, rows) },
 	}
 	// In each schema, whole rows may have other types, and would need a statement of their own.
 	oneStatementServes := versionShowsChange(t) || !s.SetsSearchPath()
@@ -50,25 +58,25 @@ func rowPoll(s session.Session, ref row.Ref, seen reflect.Value) poll.Request[wa
 	switch {
 	case !t.Generated(): // its query reads one row, and cannot be batched
 		sharedBy = s.BatchKey + "\x00" + ref.Text
-		request.Cost = poll.Cost{Group: "rows of " + t.Name, RoundTrips: userQueryTrips(s)}
+		request.Cost = poll.Cost{Group: "rows of " + t.Name, RoundTrips: userQueryTrips(*s)}
 	case versionShowsChange(t) && s.AnyCallerFinds(t), s.ConnectionsAreAlike():
 		sharedBy = anyCaller
 	case oneStatementServes && s.ReadsForOthers():
 		sharedBy = anySettings
 	default:
 		sharedBy = s.BatchKey
-		request.Cost = costOfOwnPoll(s, "rows of "+t.Name, 1)
+		request.Cost = costOfOwnPoll(*s, "rows of "+t.Name, 1)
 	}
 	request.BatchKey = t.Name + "\x00" + sharedBy
 	return request
 }
 
 // reviewPoll returns the request that asks whether a review is closed.
-func reviewPoll(s session.Session, id []byte) poll.Request[review.Watched, bool] {
+func reviewPoll(s *session.Session, id []byte) poll.Request[review.Watched, bool] {
 	request := poll.Request[review.Watched, bool]{
 		Item:   review.Watched{Caller: s.Caller, ID: id},
 		Within: pollEvery,
-		Query:  func(ctx context.Context, all []review.Watched) ([]bool, error) { return review.Closed(ctx, s, all) },
+		Query:  func(ctx context.Context, all []review.Watched) ([]bool, error) { return review.Closed(ctx, *s, all) },
 	}
 	switch {
 	case s.ConnectionsAreAlike():
@@ -78,7 +86,7 @@ func reviewPoll(s session.Session, id []byte) poll.Request[review.Watched, bool]
 		request.BatchKey = anySettings
 	default:
 		request.BatchKey = s.BatchKey
-		request.Cost = costOfOwnPoll(s, "reviews", 2) // the reviews, and the time
+		request.Cost = costOfOwnPoll(*s, "reviews", 2) // the reviews, and the time
 	}
 	return request
 }
@@ -124,39 +132,62 @@ func userQueryTrips(s session.Session) int {
 // versionShowsChange reports whether a poll need read only the version of a row.
 func versionShowsChange(t *row.Table) bool { return t.Generated() && !t.VersionMayMislead() }
 
+// maxRowsPerRead limits the memory that a poll of very many rows takes at one time.
+const maxRowsPerRead = 4096
+
 // haveChanged reports, for each of some rows of one table, whether it has changed since it was seen.
-func haveChanged(ctx context.Context, s session.Session, watched []watchedRow) ([]bool, error) {
+func haveChanged(ctx context.Context, s session.Session, watched []*watchedRow) ([]bool, error) {
 	t := watched[0].Table
 	rows, indexOf := distinctRows(watched)
 	byVersion := versionShowsChange(t)
-	var (
-		versions [][]byte
-		current  = make([]reflect.Value, len(rows))
-	)
-	err := s.As(rows[0].Caller).Do(ctx, driver.Read, func(txn *session.Txn) (err error) {
+	states := make([]rowState, 0, len(rows))
+	for some := range slices.Chunk(rows, maxRowsPerRead) {
+		found, err := readStates(ctx, s, some, byVersion)
+		if err != nil {
+			return nil, err
+		}
+		states = append(states, found...)
+	}
+	changed := make([]bool, len(watched))
+	for i, w := range watched {
+		state := states[indexOf[w.name()]]
 		if byVersion {
-			versions, err = txn.ReadTextForEach(t.Spec.Version, rows)
+			changed[i] = string(state.version) != strconv.FormatInt(w.version, 10)
+		} else {
+			// A waiter that has kept no row came before the table's version could mislead. It looks again.
+			changed[i] = !w.seen.IsValid() || !t.IsUnchanged(w.seen, state.row)
+		}
+	}
+	return changed, nil
+}
+
+// A rowState is what a poll has read of a row: its version as text, or all of it.
+type rowState struct {
+	version []byte
+	row     reflect.Value
+}
+
+// readStates reads some rows of one table together, each for its own caller.
+func readStates(ctx context.Context, s session.Session, watched []*watchedRow, byVersion bool) ([]rowState, error) {
+	rows := make([]session.CallersRow, len(watched))
+	for i, w := range watched {
+		rows[i] = session.CallersRow{Caller: *w.caller, Ref: w.Ref}
+	}
+	states := make([]rowState, len(rows))
+	return states, s.As(rows[0].Caller).Do(ctx, driver.Read, func(txn *session.Txn) error {
+		if byVersion {
+			versions, err := txn.ReadTextForEach(rows[0].Table.Spec.Version, rows)
+			for i, version := range versions {
+				states[i].version = version
+			}
 			return err
 		}
 		for i, r := range rows {
 			txn.SwitchTo(r.Caller)
-			txn.Read(r.Ref, driver.Statement{}, &current[i])
+			txn.Read(r.Ref, driver.Statement{}, &states[i].row)
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	changed := make([]bool, len(watched))
-	for i, w := range watched {
-		at := indexOf[w.name()]
-		if byVersion {
-			changed[i] = string(versions[at]) != strconv.FormatInt(t.Version(w.seen), 10)
-		} else {
-			changed[i] = !t.IsUnchanged(w.seen, current[at])
-		}
-	}
-	return changed, nil
 }
 
 // A watchedName tells apart the rows of a poll. Under other settings, a key may be of another row.
@@ -165,17 +196,17 @@ type watchedName struct {
 	id       row.ID
 }
 
-func (w watchedRow) name() watchedName { return watchedName{w.settings, w.ID} }
+func (w *watchedRow) name() watchedName { return watchedName{w.settings, w.ID} }
 
 // distinctRows returns each row once, with those of the same settings together, and the index of each.
-func distinctRows(watched []watchedRow) (rows []session.CallersRow, indexOf map[watchedName]int) {
+func distinctRows(watched []*watchedRow) (rows []*watchedRow, indexOf map[watchedName]int) {
 	sorted := slices.Clone(watched)
-	slices.SortFunc(sorted, func(a, b watchedRow) int { return strings.Compare(a.settings, b.settings) })
-	indexOf = map[watchedName]int{}
+	slices.SortFunc(sorted, func(a, b *watchedRow) int { return strings.Compare(a.settings, b.settings) })
+	indexOf = make(map[watchedName]int, len(watched))
 	for _, w := range sorted {
 		if _, listed := indexOf[w.name()]; !listed {
 			indexOf[w.name()] = len(rows)
-			rows = append(rows, w.CallersRow)
+			rows = append(rows, w)
 		}
 	}
 	return rows, indexOf

@@ -48,12 +48,19 @@ type Request[Q, A any] struct {
 	// Cost puts the query under the limit on idle queries, which may delay it past Within. It is for
 	// batch keys of which there can be any number, and must be the same for all requests with one key.
 	Cost Cost
+	// Until, if set, picks the answer to wait for. After any other, the request is made again, and
+	// its caller is not woken.
+	Until func(A) bool
 }
 
-// A pending is a request that waits for its answer.
-type pending[Q, A any] struct {
-	Request[Q, A]
-	ctx context.Context
+// A Pending is a request that waits for its answer.
+type Pending[Q, A any] struct {
+	request Request[Q, A]
+	ctx     context.Context
+	batcher *Batcher[Q, A]
+	batch   *batch[Q, A]
+	// withdrawn says that its caller has left. Batcher.mu guards it.
+	withdrawn bool
 
 	done   chan struct{} // closed once answer and err are set
 	answer A
@@ -63,7 +70,7 @@ type pending[Q, A any] struct {
 // A batch is the requests with one BatchKey that no query has taken yet. One goroutine serves it,
 // and removes it once it is empty. Batcher.mu guards its fields.
 type batch[Q, A any] struct {
-	waiting map[*pending[Q, A]]struct{}
+	waiting map[*Pending[Q, A]]struct{}
 	// due is the earliest time at which one of them is due.
 	due time.Time
 	// interrupt ends the goroutine's present wait, so that it looks at the batch again. It may be nil.
@@ -76,56 +83,79 @@ func (b *batch[Q, A]) wake() {
 	}
 }
 
+// add adds a request that is due at some time.
+func (b *batch[Q, A]) add(p *Pending[Q, A], due time.Time) {
+	if len(b.waiting) == 0 || due.Before(b.due) {
+		b.due = due
+		b.wake()
+	}
+	b.waiting[p] = struct{}{}
+}
+
 // Do returns the answer to a request, from a query that starts after Do was called.
-func (b *Batcher[Q, A]) Do(ctx context.Context, request Request[Q, A]) (answer A, _ error) {
-	p := &pending[Q, A]{Request: request, ctx: ctx, done: make(chan struct{})}
-	joined := b.join(ctx, p)
+func (b *Batcher[Q, A]) Do(ctx context.Context, request Request[Q, A]) (A, error) {
+	return b.Submit(ctx, request).Wait()
+}
+
+// Submit is the first half of Do. It adds a request to the batch of its key, which it starts if there
+// is none. The caller must then call [Pending.Wait].
+func (b *Batcher[Q, A]) Submit(ctx context.Context, request Request[Q, A]) *Pending[Q, A] {
+	key, cost := request.BatchKey, request.Cost
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.batches[key] == nil {
+		if b.batches == nil {
+			b.batches = map[string]*batch[Q, A]{}
+		}
+		started := &batch[Q, A]{waiting: map[*Pending[Q, A]]struct{}{}}
+		b.batches[key] = started
+		b.Go(ctx, func(ctx context.Context) { b.serve(ctx, key, cost, started) })
+	}
+	p := &Pending[Q, A]{request: request, ctx: ctx, batcher: b, batch: b.batches[key], done: make(chan struct{})}
+	p.batch.add(p, time.Now().Add(request.Within))
+	return p
+}
+
+// Wait returns the request's answer, unless its context ends first.
+func (p *Pending[Q, A]) Wait() (answer A, _ error) {
+	b := p.batcher
 	select {
 	case <-p.done:
 		return p.answer, p.err
 	case <-b.alive.Done():
 		return answer, failure.ErrClosed
-	case <-ctx.Done():
+	case <-p.ctx.Done():
 	}
-	queryHasIt := !b.withdraw(joined, p)
-	if queryHasIt && b.Linger > 0 && errors.Is(ctx.Err(), context.Canceled) {
+	queryHasIt := !b.withdraw(p)
+	if queryHasIt && b.Linger > 0 && errors.Is(p.ctx.Err(), context.Canceled) {
 		Sleep(b.alive, b.Linger, p.done)
 	}
-	return answer, ctx.Err()
-}
-
-// join adds a request to the batch of its key, which it starts if there is none.
-func (b *Batcher[Q, A]) join(ctx context.Context, p *pending[Q, A]) *batch[Q, A] {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	joined := b.batches[p.BatchKey]
-	if joined == nil {
-		if b.batches == nil {
-			b.batches = map[string]*batch[Q, A]{}
-		}
-		joined = &batch[Q, A]{waiting: map[*pending[Q, A]]struct{}{}}
-		b.batches[p.BatchKey] = joined
-		b.Go(ctx, func(ctx context.Context) { b.serve(ctx, p.BatchKey, p.Cost, joined) })
-	}
-	due := time.Now().Add(p.Within)
-	if len(joined.waiting) == 0 || due.Before(joined.due) {
-		joined.due = due
-		joined.wake()
-	}
-	joined.waiting[p] = struct{}{}
-	return joined
+	return answer, p.ctx.Err()
 }
 
 // withdraw takes a request out of its batch. It reports false if a query has already taken it.
-func (b *Batcher[Q, A]) withdraw(from *batch[Q, A], p *pending[Q, A]) bool {
+func (b *Batcher[Q, A]) withdraw(p *Pending[Q, A]) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	_, wasWaiting := from.waiting[p]
-	delete(from.waiting, p)
-	if len(from.waiting) == 0 {
-		from.wake()
+	p.withdrawn = true
+	_, wasWaiting := p.batch.waiting[p]
+	delete(p.batch.waiting, p)
+	if len(p.batch.waiting) == 0 {
+		p.batch.wake()
 	}
 	return wasWaiting
+}
+
+// repeat puts requests back in their batch, but for those that have been withdrawn meanwhile.
+func (b *Batcher[Q, A]) repeat(requests []*Pending[Q, A]) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := time.Now()
+	for _, p := range requests {
+		if !p.withdrawn {
+			p.batch.add(p, now.Add(p.request.Within))
+		}
+	}
 }
 
 // serve runs the queries of a batch for as long as it has requests.
@@ -154,7 +184,7 @@ func (b *Batcher[Q, A]) serve(ctx context.Context, key string, cost Cost, served
 }
 
 // take empties a batch, and returns its requests.
-func (b *Batcher[Q, A]) take(from *batch[Q, A]) []*pending[Q, A] {
+func (b *Batcher[Q, A]) take(from *batch[Q, A]) []*Pending[Q, A] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	requests := slices.Collect(maps.Keys(from.waiting))
@@ -163,23 +193,30 @@ func (b *Batcher[Q, A]) take(from *batch[Q, A]) []*pending[Q, A] {
 }
 
 // answerAll runs one query for some requests, gives each its answer, and then pauses.
-func (b *Batcher[Q, A]) answerAll(ctx context.Context, requests []*pending[Q, A]) {
+func (b *Batcher[Q, A]) answerAll(ctx context.Context, requests []*Pending[Q, A]) {
 	if len(requests) == 0 {
 		return
 	}
 	items := make([]Q, len(requests))
 	for i, p := range requests {
-		items[i] = p.Item
+		items[i] = p.request.Item
 	}
 	began := time.Now()
 	answers, err := b.runQuery(requests[0], items)
+	var unanswered []*Pending[Q, A]
 	for i, p := range requests {
-		p.err = err
-		if err == nil {
+		switch {
+		case err != nil:
+			p.err = err
+			close(p.done)
+		case p.request.Until == nil || p.request.Until(answers[i]):
 			p.answer = answers[i]
+			close(p.done)
+		default:
+			unanswered = append(unanswered, p)
 		}
-		close(p.done)
 	}
+	b.repeat(unanswered)
 	if b.Pause != nil {
 		Sleep(ctx, b.Pause(items)-time.Since(began), nil)
 	}
@@ -188,7 +225,7 @@ func (b *Batcher[Q, A]) answerAll(ctx context.Context, requests []*pending[Q, A]
 var errPanicked = errors.New("occ: a query in the background has panicked")
 
 // runQuery runs one request's query on the items of a whole batch.
-func (b *Batcher[Q, A]) runQuery(p *pending[Q, A], items []Q) (answers []A, err error) {
+func (b *Batcher[Q, A]) runQuery(p *Pending[Q, A], items []Q) (answers []A, err error) {
 	// The others need the answers even if that request is cancelled. Besides, to cancel a statement
 	// costs its connection.
 	ctx, cancel := b.untilClosed(context.WithoutCancel(p.ctx))
@@ -199,7 +236,7 @@ func (b *Batcher[Q, A]) runQuery(p *pending[Q, A], items []Q) (answers []A, err 
 				err = errPanicked
 			}
 		}()
-		answers, err = p.Query(ctx, items)
+		answers, err = p.request.Query(ctx, items)
 		return err
 	}
 	if b.Eager {

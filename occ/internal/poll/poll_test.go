@@ -108,6 +108,32 @@ func TestAWaiterThatLeavesNeitherCancelsAQueryNorCausesOne(t *testing.T) {
 	})
 }
 
+func TestARequestIsRepeatedUntilItsAnswerWillDoOrItsCallerLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDoubler()
+		counting := Request[int, int]{
+			Within: time.Second,
+			Until:  func(queries int) bool { return queries == 3 },
+			Query: func(ctx context.Context, _ []int) ([]int, error) {
+				err := d.work(ctx, time.Millisecond)
+				return []int{int(d.queries.Load())}, err
+			},
+		}
+		began := time.Now()
+		answer, err := d.Do(t.Context(), counting)
+		fake.Is(t, err, nil)
+		fake.Equal(t, "the answer", answer, 3)
+		fake.Equal(t, "the time", time.Since(began), 3*(time.Second+time.Millisecond))
+
+		duringQuery, cancel := context.WithTimeout(t.Context(), time.Second+time.Microsecond)
+		defer cancel()
+		_, err = d.Do(duringQuery, counting)
+		fake.Is(t, err, context.DeadlineExceeded)
+		time.Sleep(time.Minute)
+		fake.Equal(t, "queries", d.queries.Load(), 4)
+	})
+}
+
 func TestAQueryThatHangsOrPanicsFailsOnlyItsOwnRound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newDoubler()
