@@ -10,7 +10,9 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/occkit/occkit/occ/internal/govalue"
 )
@@ -28,6 +30,9 @@ func Marshal(v any, document bool) (json.RawMessage, error) {
 	}
 	if isTooDeepToEmbed(data) {
 		return Encode(string(data))
+	}
+	if utf8.Valid(data) {
+		return data, nil
 	}
 	return bytes.ToValidUTF8(data, []byte("\uFFFD")), nil
 }
@@ -48,12 +53,25 @@ func isTooDeepToEmbed(data []byte) bool {
 // Encode is json.Marshal without the escapes for HTML, which would respell the text
 // of a stored document.
 func Encode(v any) (json.RawMessage, error) {
+	// Most columns and their names are one of these, for which an Encoder would take most of the time.
+	switch v := v.(type) {
+	case nil:
+		return json.RawMessage("null"), nil
+	case int64:
+		return strconv.AppendInt(nil, v, 10), nil
+	case string:
+		if !strings.ContainsFunc(v, mayNeedEscape) {
+			return json.RawMessage(`"` + v + `"`), nil
+		}
+	}
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(v)
 	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
 }
+
+func mayNeedEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }
 
 // unwrap returns what encoding/json should see in place of x.
 func unwrap(x any, document bool) (any, error) {
