@@ -13,7 +13,8 @@ var (
 	// ErrNeedsReview means that the write has been stored for a person. The error is a
 	// [*HeldError] or, if the write kept losing, a [*ConflictError].
 	ErrNeedsReview = failure.ErrNeedsReview
-	// ErrNotFound means that there is no such row or review, for this tenant.
+	// ErrNotFound means that there is no such row or review, for this tenant. It matches
+	// sql.ErrNoRows and pgx.ErrNoRows too, for code that was written for sqlc's own queries.
 	ErrNotFound = failure.ErrNotFound
 	// ErrViolation means that the write broke a rule. The error is a [*ViolationError].
 	ErrViolation = failure.ErrViolation

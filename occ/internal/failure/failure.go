@@ -9,6 +9,7 @@
 package failure
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"strconv"
@@ -21,7 +22,7 @@ import (
 var (
 	ErrConflict       = errors.New("occ: conflict")
 	ErrNeedsReview    = errors.New("occ: needs review")
-	ErrNotFound       = errors.New("occ: not found")
+	ErrNotFound       = error(notFound{})
 	ErrViolation      = errors.New("occ: violation")
 	ErrKeyReused      = errors.New("occ: idempotency key reused")
 	ErrUnknownOutcome = errors.New("occ: unknown outcome")
@@ -37,6 +38,19 @@ var (
 
 // ErrClosed is returned by a wait or a background job on a DB that is closed.
 var ErrClosed = errors.New("occ: the DB is closed")
+
+// notFound is ErrNotFound. It also counts as a driver's own error for a missing row, which the callers
+// of a service's store test for.
+type notFound struct{} //nolint:errname // it is the type of one sentinel
+
+func (notFound) Error() string { return "occ: not found" }
+
+// Is matches sql.ErrNoRows and pgx.ErrNoRows. Package occ imports no driver, so it knows pgx's by what
+// that wraps and says. A service's own error that wraps sql.ErrNoRows says something else.
+func (notFound) Is(target error) bool {
+	isPgxNoRows := errors.Unwrap(target) == sql.ErrNoRows && target.Error() == "no rows in result set" //nolint:errorlint // see above
+	return target == sql.ErrNoRows || isPgxNoRows
+}
 
 type kindError struct {
 	kind error
