@@ -99,10 +99,8 @@ func (c *call) begin(ctx context.Context, options []Option) (err error) {
 	if err := c.readOptions(ctx, c.op, c.db.joined, options); err != nil {
 		return err
 	}
-	if outer := decisionFrom(ctx); outer != nil && !outer.over.Load() && !c.action.isPreview() {
-		if err := outer.action.admitNestedWrite(); err != nil {
-			return err
-		}
+	if err := c.admitNested(ctx); err != nil {
+		return err
 	}
 	if c.session, err = c.db.rowSession(ctx); err != nil {
 		return err

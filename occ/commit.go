@@ -65,7 +65,9 @@ func joinReasons(reasons ...string) string {
 
 // send commits a unit, and turns its outcome into the call's result or its error.
 func (c *call) send(ctx context.Context, u *commit.Unit) ([]commit.Result, error) {
-	o, err := c.turns.Commit(ctx, c.session, u)
+	inCommit := &commitContext{Context: ctx}
+	o, err := c.turns.Commit(inCommit, c.session, u)
+	inCommit.end()
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,9 @@ func (db *DB) reviewEffect(ctx context.Context, s session.Session, r *review.Rev
 		closed.Note = dbformat.CleanText(end.Note)
 		closed.Closed = time.Now().UTC()
 		closed.Reason = ""
-		return row.Output{}, effect.run(db.withoutRequestAndClaims(ctx), tx, closed)
+		inCommit := &commitContext{Context: db.withoutRequestAndClaims(ctx)}
+		defer inCommit.end()
+		return row.Output{}, effect.run(inCommit, tx, closed)
 	}, nil
 }
 

@@ -40,6 +40,9 @@ func IsAcrossTenants(ctx context.Context) bool {
 
 // rowSession returns the session of a call that touches no occ_ table.
 func (db *DB) rowSession(ctx context.Context) (session.Session, error) {
+	if _, lent := db.tx.(driver.Lent); lent {
+		return session.Session{}, errLentTx
+	}
 	caller, err := db.tenants.Identify(ctx, db.joined)
 	s := session.Session{Dialect: db.dialect, Traits: db.traits, Reporting: db.reporting, Joined: db.joined, Tx: db.tx}
 	return s.As(caller), err

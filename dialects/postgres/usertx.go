@@ -39,6 +39,9 @@ func (c *conn) newUserTx(insertion *driver.Insertion) *userTx {
 	return tx
 }
 
+// LentByOcc implements driver.Lent.
+func (*userTx) LentByOcc() {}
+
 // prepare returns what to send for one of the user's statements.
 func (tx *userTx) prepare(ctx context.Context, method statement.Method, query string, args []any) (statement.Watched, error) {
 	if tx.returned.Load() {

@@ -50,6 +50,9 @@ type userTx struct {
 	rowsUnseen bool
 }
 
+// LentByOcc implements driver.Lent.
+func (*userTx) LentByOcc() {}
+
 // check returns the first failure of a statement so far.
 func (tx *userTx) check(ctx context.Context) error {
 	inTransaction := tx.conn.commit != nil
