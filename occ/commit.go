@@ -29,12 +29,11 @@ func (c *call) commit(ctx context.Context, d *decision, changes ...row.Change) (
 // unit returns the unit that makes some changes, with the call's key and under its claims.
 func (c *call) unit(ctx context.Context, author row.Author, changes []row.Change) (*commit.Unit, error) {
 	u := &commit.Unit{
-		Author:        author,
-		Changes:       changes,
-		IsWork:        c.op == OpWork,
-		ReadUnderLock: c.locking,
-		KeyTTL:        c.db.config.KeyTTL,
-		AlwaysAudit:   c.session.Operator,
+		Author:      author,
+		Changes:     changes,
+		IsWork:      c.op == OpWork,
+		KeyTTL:      c.db.config.KeyTTL,
+		AlwaysAudit: c.session.Operator,
 	}
 	c.request.Attach(c.session, u)
 	c.action.attach(u)

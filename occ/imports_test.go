@@ -42,7 +42,7 @@ func TestTheInternalPackagesImportOneWay(t *testing.T) {
 		"session",
 		"lease auditlog",
 		"validity",
-		"commit queue",
+		"commit queue locking",
 		"review groupcommit",
 		"idempotency",
 		"turns claims action",

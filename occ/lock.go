@@ -3,145 +3,104 @@ package occ
 import (
 	"context"
 	"errors"
-	"reflect"
-	"slices"
-	"time"
 
-	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/locking"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// maxLockWait is the longest wait that is handed to an engine, whose timeouts
-// have limits of their own.
-const maxLockWait = time.Hour
+// This file has the calls with Lock, which is pessimistic locking: the reads, the decision and the commit
+// share one transaction. If that fails, the writes alone are sent again, without the locks.
 
-// updateLocked runs an Update or a Delete with Lock, which is pessimistic locking: the read, the decision
-// and the commit share one transaction. If that fails, the write alone is sent again, without the lock.
-func (c *call) updateLocked(ctx context.Context, ch row.Change, fn decider) error {
+// lockedWorkAttempts is the default of MaxAttempts for a work with Lock. Its decision is quick, and
+// runs again each time that it has to give its locks up.
+const lockedWorkAttempts = 10
+
+// newLocks returns the locks of the call's next attempt, which the caller must release.
+func (c *call) newLocks(ctx context.Context) (*locking.Set, error) {
 	if c.session.Traits.MultiPrimary {
-		return failure.Invalid("Lock would hold %s on only one node of the cluster: use TakeTurn, which holds on all", ch.Ref)
+		return nil, failure.Invalid("Lock would hold rows on only one node of the cluster: use TakeTurn, which holds on all")
 	}
+	return locking.NewSet(ctx, locking.Options{
+		Wait:       c.lockWait,
+		MayRestart: c.attempts+1 < c.maxAttempts,
+		HasGuards:  c.db.hasGuards.Load(),
+	}), nil
+}
+
+// updateLocked runs an Update or a Delete with Lock.
+func (c *call) updateLocked(ctx context.Context, wanted row.Change, fn decider) error {
 	if err := c.request.Check(ctx, c.session); err != nil {
 		return err
 	}
 	return c.inAttemptSpan(ctx, func(ctx context.Context) error {
-		t, err := awaitLock(ctx, c.session, &ch, c.lockWait)
+		locks, err := c.newLocks(ctx)
 		if err != nil {
 			return err
 		}
-		defer t.Close()
-		c.session = c.session.Holding(t)
+		defer locks.Release()
+		changes := []row.Change{wanted}
+		if err := locks.Read(ctx, c.session, changes); err != nil {
+			return err
+		}
+		c.session = locks.Hold(c.session)
 		// Whoever had the lock before may have run this same request. That takes a statement of its own
 		// to find out: a locking read that has waited sees their row, but its subqueries miss their key.
 		if err := c.request.Check(ctx, c.session); err != nil {
 			return err
 		}
-		// The caller's transaction keeps the lock when our savepoint ends. The decision may use
-		// that transaction, and nothing that it does there is ours to undo.
-		if c.session.Joined {
-			if err := t.Commit(); err != nil {
-				return err
-			}
+		if err := locks.PassToCaller(); err != nil {
+			return err
 		}
-		d, err := c.propose(ctx, &ch, nil, fn)
+		d, err := c.propose(ctx, &changes[0], nil, fn)
 		if err != nil {
 			return err
 		}
-		_, err = c.commit(ctx, d, ch)
+		_, err = c.commit(ctx, d, changes...)
 		return err
 	})
 }
 
-// awaitLock returns a transaction that holds a change's row, which it has read.
-func awaitLock(ctx context.Context, s session.Session, ch *row.Change, limit time.Duration) (*session.Txn, error) {
-	start := time.Now()
-	for failures := 1; ; failures++ {
-		left := max(limit-time.Since(start), 0)
-		t, err := tryLock(ctx, s, ch, min(left, maxLockWait))
-		if err == nil {
-			return t, nil
-		}
-		worthRetrying := failure.IsTransient(err) && time.Since(start) < session.RetryFor
-		if errors.Is(err, ErrLocked) { // an engine may give up on a lock before the caller would
-			worthRetrying = time.Since(start) < limit
-		}
-		if !worthRetrying || s.Joined {
-			return nil, err
-		}
-		if ended := session.Backoff.Wait(ctx, failures); ended != nil {
-			return nil, errors.Join(ended, err)
+// lockKnownRows starts an attempt of a work with the locks that the one before it has asked for. Taken
+// together they come in their order, whichever order the decision has.
+func (w *Work) lockKnownRows(ctx context.Context) error {
+	if w.previous == nil {
+		return nil
+	}
+	var known []row.Change
+	for _, r := range w.previous.rows {
+		known = append(known, row.Change{Ref: r.Ref})
+	}
+	for _, ch := range w.previous.read {
+		if ch.Run == nil {
+			known = append(known, row.Change{Ref: ch.Ref})
 		}
 	}
+	return w.locks.Read(ctx, w.call.session, known)
 }
 
-// tryLock is one try of awaitLock, in a new transaction.
-func tryLock(ctx context.Context, s session.Session, ch *row.Change, wait time.Duration) (*session.Txn, error) {
-	t, err := s.Begin(ctx, driver.Locking)
+// readLocked locks and reads rows for the decision of a work. If the locks have to be taken again, that
+// is a conflict on these rows, and the next attempt begins with them.
+func (w *Work) readLocked(ctx context.Context, changes []row.Change) error {
+	err := w.locks.Read(ctx, w.callSession(), changes)
+	if errors.Is(err, locking.ErrMustRestart) {
+		lost := &conflict{call: w.call}
+		for _, ch := range changes {
+			lost.rows = append(lost.rows, commit.Conflict{Change: ch})
+		}
+		return lost
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	locked := false
-	defer func() { // also if the function of a guard panics
-		if !locked {
-			t.Close()
-		}
-	}()
-	how := driver.Statement{Lock: driver.Exclusive, NoWait: wait == 0}
-	err = t.WithLockTimeout(wait, func() error { return lockWithGuards(ctx, t, ch, how) })
-	if err != nil {
-		return nil, err
-	}
-	locked = true
-	return t, nil
+	return w.locks.PassToCaller()
 }
 
-// lockWithGuards locks a change's row together with its guards, in the order of every commit.
-func lockWithGuards(ctx context.Context, t *session.Txn, ch *row.Change, how driver.Statement) (err error) {
-	refs := []row.Ref{ch.Ref}
-	// It has to look first to learn the guards, or so as not to wait for another tenant's row.
-	if ch.Table.Guarded() || ch.Table.Tenant >= 0 {
-		ch.Seen, err = t.Get(ctx, ch.Ref, driver.Statement{})
-		if err != nil || !ch.Seen.IsValid() {
-			return err
-		}
-		refs = append(refs, ch.Table.Guards(ch.Seen)...)
-		slices.SortFunc(refs, func(a, b row.Ref) int { return a.Compare(b.ID) })
-	}
-	ch.ReadAt = time.Now()
-	for _, ref := range refs {
-		if ref.ID == ch.ID {
-			ch.Seen, err = lockRow(ctx, t, ref, how)
-		} else {
-			err = lockGuard(ctx, t, ref, how)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	ch.Ref = ch.WithStoredKey(ch.Seen)
-	return nil
-}
-
-// lockGuard locks a guard, unless that is another tenant's.
-func lockGuard(ctx context.Context, t *session.Txn, guard row.Ref, how driver.Statement) error {
-	if guard.Table.Tenant >= 0 {
-		found, err := t.Get(ctx, guard, driver.Statement{})
-		if err != nil || !found.IsValid() {
-			return err
-		}
-	}
-	_, err := lockRow(ctx, t, guard, how)
-	return err
-}
-
-// lockRow locks a row and returns it. On PostgreSQL a locking read may miss a row that was deleted and
-// inserted again while it waited, so there it looks again.
-func lockRow(ctx context.Context, t *session.Txn, ref row.Ref, how driver.Statement) (reflect.Value, error) {
-	locked, err := t.Get(ctx, ref, how)
-	if err == nil && !locked.IsValid() && t.Traits.MaySkipRows {
-		return t.Relock(ref, how)
-	}
-	return locked, err
+// callSession returns the call's session, which changes when the decision returns.
+func (w *Work) callSession() session.Session {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.call.session
 }

@@ -118,6 +118,10 @@ func Step(name string) Option { return func(o *options) { o.step = name } }
 // It holds a connection, and on SQLite the whole database, while it decides. It
 // waits for the lock for at most the given time, which may be zero, and then returns
 // [ErrLocked].
+//
+// In [DB.Work] and an [Action], each row is locked as the decision gets it, and the wait is for each. To avoid a
+// deadlock, a work that gets its rows in another order than by table and key may give its locks up, take
+// them in order, and decide again: 10 times at most, unless it has [MaxAttempts].
 func Lock(wait time.Duration) Option { return func(o *options) { o.locking, o.lockWait = true, wait } }
 
 // TakeTurn makes the call wait in the row's queue before its first decision, rather than after its first
@@ -175,7 +179,13 @@ func (o *options) readOptions(ctx context.Context, op Op, joined bool, given []O
 	if tenancy.From(ctx).Operator && o.actor.ID == "" {
 		return failure.Invalid("a write across tenants needs an actor, for the audit trail")
 	}
-	if o.hasVersion || o.locking || joined {
+	isLockedWork := o.locking && op == OpWork && !joined
+	switch {
+	case isLockedWork && o.limited:
+		o.noTurn = true
+	case isLockedWork:
+		o.maxAttempts, o.noTurn = lockedWorkAttempts, true
+	case o.hasVersion || o.locking || joined:
 		o.maxAttempts, o.noTurn = 1, true
 	}
 	if decisionFrom(ctx) != nil { // it might be waiting for that decision's own turn
@@ -202,7 +212,8 @@ func (o *options) validate(op Op, joined bool) error {
 		{o.leaseFor != nil && (*o.leaseFor < 100*time.Millisecond || *o.leaseFor > time.Hour), "LeaseFor must be from 100 ms to an hour"},
 		{o.holdFor != nil && *o.holdFor <= 0, "HoldFor must be positive"},
 
-		{(o.hasVersion || o.locking) && !ofOneRow, "IfVersion and Lock apply only to Update and Delete"},
+		{o.hasVersion && !ofOneRow, "IfVersion applies only to Update and Delete"},
+		{o.locking && !decides, "Lock applies only to Update, Delete and Work"},
 		{o.dependsOn != nil && (op != OpUpdate || o.locking), "DependsOn applies only to an Update without Lock; in DB.Work, use Rows.DependsOn"},
 		{(o.limited || o.turnFirst) && !decides, "MaxAttempts and TakeTurn apply only to Update, Delete and Work"},
 		{o.turnFirst && neverQueues, "TakeTurn does not apply with IfVersion or Lock, or in your own transaction, which never queue"},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/occkit/occkit/occ/internal/action"
 	"github.com/occkit/occkit/occ/internal/failure"
+	"github.com/occkit/occkit/occ/internal/locking"
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
@@ -29,6 +30,8 @@ type Work struct {
 	previous *conflict
 	// visible, if it is not nil, hides rows from the decision.
 	visible action.Visible
+	// locks is nil unless the call has Lock.
+	locks *locking.Set
 
 	mu    sync.Mutex
 	items []*item
@@ -68,7 +71,7 @@ type lookup struct {
 //
 // Rows are written in the order in which decide last mentioned them. After the
 // commit, the rows that it wrote hold what was stored. A work may have 10,000 rows
-// and statements.
+// and statements. With [Lock], each row is locked as decide gets it.
 func (db *DB) Work(ctx context.Context, decide func(ctx context.Context, w *Work) error, options ...Option) (WorkResult, error) {
 	c := db.workCall()
 	err := c.run(ctx, options, func(ctx context.Context) error { return c.work(ctx, decide) })
@@ -98,6 +101,16 @@ func (w *Work) attempt(ctx context.Context, decide func(context.Context, *Work) 
 	if err := c.request.Check(ctx, c.session); err != nil {
 		return err
 	}
+	if c.locking {
+		var err error
+		if w.locks, err = c.newLocks(ctx); err != nil {
+			return err
+		}
+		defer w.locks.Release()
+		if err := w.lockKnownRows(ctx); err != nil {
+			return err
+		}
+	}
 	d, refusal := c.decide(ctx, w.previous, w.previous.changedColumns(), func(ctx context.Context) error { return decide(ctx, w) })
 	err := w.finish(ctx, d, refusal)
 	if lost := c.conflictIn(err); lost != nil {
@@ -121,10 +134,14 @@ func (w *Work) finish(ctx context.Context, d *decision, refusal error) error {
 	return refusal
 }
 
-// close ends the decision's use of the work, and returns its first failure.
+// close ends the decision's use of the work, and returns its first failure. What follows runs
+// under the work's locks, if it has any.
 func (w *Work) close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.locks != nil {
+		w.call.session = w.locks.Hold(w.call.session)
+	}
 	failed := w.err
 	w.err = errWorkOver
 	return failed

@@ -48,7 +48,7 @@ func (w *Work) load(ctx context.Context, refs []row.Ref) []*lookup {
 		}
 	}()
 	if err == nil {
-		err = w.call.turns.ReadMany(ctx, changes)
+		err = w.read(ctx, changes)
 	}
 	hidden := w.findHidden(changes)
 
@@ -61,6 +61,14 @@ func (w *Work) load(ctx context.Context, refs []row.Ref) []*lookup {
 		}
 	}
 	return lookups
+}
+
+// read fills in the rows of some changes, under their locks or once it is the call's turn.
+func (w *Work) read(ctx context.Context, changes []row.Change) error {
+	if w.locks != nil {
+		return w.readLocked(ctx, changes)
+	}
+	return w.call.turns.ReadMany(ctx, changes)
 }
 
 // findHidden returns the indexes of the rows that the decision is not to find. Those are no part of the

@@ -79,6 +79,19 @@ func (q *Queries) CurrentRowEntries(ctx context.Context, tableName string, rowKe
 	return items, nil
 }
 
+const currentTouchAfter = `-- name: CurrentTouchAfter :one
+SELECT id FROM occ_audit
+WHERE table_name = $1 AND row_key = $2 AND id > $3 AND (operation = 'touch' OR changed_values LIKE '%"touch":true%')
+LIMIT 1
+`
+
+func (q *Queries) CurrentTouchAfter(ctx context.Context, tableName string, rowKey string, iD int64) (int64, error) {
+	row := q.db.QueryRow(ctx, currentTouchAfter, tableName, rowKey, iD)
+	var id int64
+	err := row.Scan(&id)
+	return id, err
+}
+
 const deleteOldEntries = `-- name: DeleteOldEntries :execrows
 DELETE FROM occ_audit WHERE (table_name, row_key, id) IN (
   SELECT o.table_name, o.row_key, o.id FROM occ_audit o

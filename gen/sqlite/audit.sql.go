@@ -85,6 +85,19 @@ func (q *Queries) CurrentRowEntries(ctx context.Context, tableName string, rowKe
 	return items, nil
 }
 
+const currentTouchAfter = `-- name: CurrentTouchAfter :one
+SELECT id FROM occ_audit INDEXED BY occ_audit_row
+WHERE table_name = ? AND row_key = ? AND id > ? AND (operation = 'touch' OR changed_values LIKE '%"touch":true%')
+LIMIT 1
+`
+
+func (q *Queries) CurrentTouchAfter(ctx context.Context, tableName string, rowKey string, iD int64) (int64, error) {
+	row := q.db.QueryRowContext(ctx, currentTouchAfter, tableName, rowKey, iD)
+	var id int64
+	err := row.Scan(&id)
+	return id, err
+}
+
 const deleteOldEntries = `-- name: DeleteOldEntries :execrows
 DELETE FROM occ_audit WHERE id IN (
   SELECT o.id FROM occ_audit o

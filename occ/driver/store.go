@@ -88,6 +88,8 @@ type Commands interface {
 	// CurrentRowEntries lists the ids of a row's last 100 entries, past any snapshot
 	// that would hide a commit from a transaction that can still write.
 	CurrentRowEntries(ctx context.Context, table, rowKey string) ([]int64, error)
+	// CurrentTouchAfter returns the id of a later entry that touched a row as a guard, past any snapshot too.
+	CurrentTouchAfter(ctx context.Context, table, rowKey string, id int64) (int64, error)
 	DeleteOldEntries(ctx context.Context, age int64) (int64, error)
 	EraseEntries(ctx context.Context, lowActor, highActor string) (int64, error)
 

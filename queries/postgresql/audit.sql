@@ -23,6 +23,11 @@ SELECT id FROM occ_audit
 WHERE table_name = @table_name AND row_key = @row_key
 ORDER BY id DESC LIMIT 100;
 
+-- name: CurrentTouchAfter :one
+SELECT id FROM occ_audit
+WHERE table_name = @table_name AND row_key = @row_key AND id > @id AND (operation = 'touch' OR changed_values LIKE '%"touch":true%')
+LIMIT 1;
+
 -- name: ActorEntries :many
 SELECT * FROM occ_audit
 WHERE actor = @actor AND id <= @id

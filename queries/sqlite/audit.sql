@@ -23,6 +23,11 @@ SELECT id FROM occ_audit INDEXED BY occ_audit_row
 WHERE table_name = ? AND row_key = ?
 ORDER BY id DESC LIMIT 100;
 
+-- name: CurrentTouchAfter :one
+SELECT id FROM occ_audit INDEXED BY occ_audit_row
+WHERE table_name = ? AND row_key = ? AND id > ? AND (operation = 'touch' OR changed_values LIKE '%"touch":true%')
+LIMIT 1;
+
 -- name: ActorEntries :many
 SELECT * FROM occ_audit INDEXED BY occ_audit_actor
 WHERE actor = ? AND id <= ?

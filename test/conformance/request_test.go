@@ -121,7 +121,7 @@ func TestAnOptionThatDoesNotApplyIsRefused(t *testing.T) {
 			{"TakeTurn", update(occ.Lock(0), occ.TakeTurn())},
 			{"DependsOn", remove(occ.DependsOn("status"))},
 			{"IfVersion", work(occ.IfVersion(1))},
-			{"Lock", work(occ.Lock(0))},
+			{"TakeTurn", work(occ.Lock(0), occ.TakeTurn())},
 			{"DependsOn", work(occ.DependsOn("status"))},
 			{"nil", update(nil)},
 		} {

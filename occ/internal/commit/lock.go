@@ -34,9 +34,6 @@ func (x *transaction) lock(t *session.Txn, previous *transaction) error {
 	if err := x.wantGuards(t, x.known.guards); err != nil {
 		return err
 	}
-	if err := x.skipHeldLock(t); err != nil {
-		return err
-	}
 	locks := x.queueLocks(t)
 	if t.Traits.Pipelines && !x.plan.awaitLocks {
 		// The writes go with the locks, and are rolled back if this finds them stale.
@@ -60,28 +57,6 @@ func (x *transaction) restsOn(previous *transaction) bool {
 	}
 	own := &x.results[0]
 	return own.Basis == row.Speculative && own.ID == previous.results[0].ID
-}
-
-// skipHeldLock spares a second locking read of a row that the caller's transaction has had locked
-// since before the decision. Only that transaction can have changed it, and its snapshot shows that.
-func (x *transaction) skipHeldLock(t *session.Txn) error {
-	if !x.ReadUnderLock || !validity.ReadsSnapshot(t.Session) {
-		return nil
-	}
-	r := &x.results[0]
-	snapshot, err := t.Get(x.ctx, r.Ref, driver.Statement{})
-	if err != nil {
-		return err
-	}
-	switch {
-	case validity.MatchesSnapshot(r.Table, snapshot, r.Seen):
-		held := x.locks[r.ID]
-		held.sent = true
-		held.found = r.Seen
-	case snapshot.IsValid() && r.Table.Version(snapshot) < r.Table.Version(r.Seen):
-		return stale(Conflict{row.Change{Ref: r.Ref, Seen: snapshot}, r.Seen})
-	}
-	return nil
 }
 
 // wantRows notes the lock that each change needs.

@@ -88,8 +88,6 @@ func needsLocksFirst(u *Unit, changes []row.Change, at situation, known *finding
 	switch {
 	case at.holdsLocks, known.needsSequence, u.Approved, u.DryRun:
 		return true
-	case u.ReadUnderLock && at.inCallersTx && at.traits.LocksPastSnapshot:
-		return true // its version is current, though all else that the decision has read may be old
 	case slices.ContainsFunc(changes, versionIsNoCheck):
 		return true
 	case u.IsWork:

@@ -50,7 +50,6 @@ var facts = map[string]func(*scene){
 	"WithTx":         func(s *scene) { s.at.inCallersTx = true },
 	"SQLite":         func(s *scene) { s.at.traits.SingleWriter = true },
 	"InnoDB":         func(s *scene) { s.at.traits.LocksPastSnapshot = true },
-	"a locking read": func(s *scene) { s.unit.ReadUnderLock = true },
 	"approved":       func(s *scene) { s.unit.Approved = true },
 	"by hand":        func(s *scene) { s.table.Catalog.Layout = nil },
 	"silent writes":  func(s *scene) { s.table.Catalog.Versioning.MayMissWrites = true },
@@ -103,9 +102,7 @@ func TestEachUnitGetsTheCheapestPlanThatIsSafe(t *testing.T) {
 		"PostgreSQL, padded":         fast,
 		"a key":                      fast,
 
-		"InnoDB, WithTx":                     fast,
-		"InnoDB, WithTx, a locking read":     general,
-		"PostgreSQL, WithTx, a locking read": oneStatement,
+		"InnoDB, WithTx": fast,
 
 		"a work":                 fastIsolated,
 		"a work, out of order":   general,

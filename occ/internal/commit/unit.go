@@ -20,8 +20,6 @@ type Unit struct {
 	// IsWork marks a unit of work. The rows that it only read are checked too, and its key names no
 	// row. Any other unit has exactly one change.
 	IsWork bool
-	// ReadUnderLock reports that its row was read with a lock, and so not from a snapshot.
-	ReadUnderLock bool
 
 	// Key is the idempotency key, or nil. KeyTTL is how long a key is kept.
 	Key    *Key

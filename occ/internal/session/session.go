@@ -27,6 +27,8 @@ type Session struct {
 	inside *Txn
 	// held is an open transaction, which Begin returns instead of starting one.
 	held *Txn
+	// locked is set by WithLockedRows.
+	locked map[row.ID]bool
 	// savepoint is set by WithSavepoint.
 	savepoint *Savepoint
 }
@@ -34,13 +36,22 @@ type Session struct {
 // Pooled returns the session outside any transaction.
 func (s Session) Pooled() Session {
 	s.Joined, s.Tx = false, nil
-	s.inside, s.held, s.savepoint = nil, nil, nil
+	s.inside, s.held, s.locked, s.savepoint = nil, nil, nil, nil
 	return s
 }
 
 // Holding returns a session whose next Begin, Try or Do continues an open transaction, and ends it.
 func (s Session) Holding(t *Txn) Session {
 	s.held = t
+	return s
+}
+
+// WithLockedRows returns a session that sees some rows as they are now, which the caller's transaction
+// has locked. On InnoDB only a locking read does, and any other returns the row of the snapshot.
+func (s Session) WithLockedRows(rows map[row.ID]bool) Session {
+	if s.Joined && s.Traits.LocksPastSnapshot {
+		s.locked = rows
+	}
 	return s
 }
 

@@ -80,12 +80,21 @@ func (t *Txn) Now(into *int64) {
 
 // getStep returns the step that runs a table's own get.
 func (t *Txn) getStep(ref row.Ref, how driver.Statement, into *reflect.Value) *driver.Step {
+	how = t.pastSnapshot(ref, how)
 	how.Layout = ref.Table.Catalog.Layout
 	table, key := ref.Table, ref.Key
 	return &driver.Step{Statement: how, Table: func(tx any) (err error) {
 		*into, err = table.Get(t.ctx, tx, key)
 		return err
 	}}
+}
+
+// pastSnapshot makes the read of a row a locking one, if it was given to [Session.WithLockedRows].
+func (t *Txn) pastSnapshot(ref row.Ref, how driver.Statement) driver.Statement {
+	if t.locked[ref.ID] {
+		how.Lock = driver.Exclusive
+	}
+	return how
 }
 
 // Read queues the read of a row. If the row is not there, or is another tenant's, into gets the
@@ -220,7 +229,7 @@ func (t *Txn) textStep(ref row.Ref) *driver.Step {
 	if ref.Table.Generated() {
 		return t.getStep(ref, driver.Statement{}, new(reflect.Value))
 	}
-	return t.directStep(ref.Table, driver.Statement{}, ref.Parts())
+	return t.directStep(ref.Table, t.pastSnapshot(ref, driver.Statement{}), ref.Parts())
 }
 
 func (t *Txn) readText(column int, gets []*driver.Step) ([][]byte, error) {

@@ -73,3 +73,64 @@ func snapshotIsCurrent(ctx context.Context, s session.Session, guard row.Ref, sc
 	})
 	return slices.EqualFunc(seen, current, func(e driver.EntrySummary, id int64) bool { return e.ID == id }), err
 }
+
+// CheckUntouched is for rows that the caller's transaction has just locked for a decision. One that has
+// changed since the snapshot is no obstacle, since the decision gets it as it is now. But if it was
+// touched as a guard, the decision may go on to list the rows that it guards, and would see their past.
+//
+// Only the audit log tells a touch from another write. For a table that has none, every change counts
+// as one if the DB has guards.
+func CheckUntouched(ctx context.Context, s session.Session, locked []row.Change, hasGuards bool) error {
+	if !ReadsSnapshot(s) {
+		return nil
+	}
+	refs := make([]row.Ref, len(locked))
+	for i := range locked {
+		refs[i] = locked[i].Ref
+	}
+	snapshots, err := s.GetAll(ctx, refs)
+	if err != nil {
+		return err
+	}
+	for i, ch := range locked {
+		if !ch.Seen.IsValid() || MatchesSnapshot(ch.Table, snapshots[i], ch.Seen) {
+			continue
+		}
+		touched := hasGuards
+		if ch.Table.Audit {
+			touched, err = isTouchHidden(ctx, s.Owning(ch.Table, ch.Seen), ch.Ref)
+		}
+		if err != nil {
+			return err
+		}
+		if touched {
+			return failure.New(failure.ErrConflict, "the rows that %s guards may have changed since your transaction began to read: "+
+				"roll it back and start it again", ch.Ref)
+		}
+	}
+	return nil
+}
+
+// isTouchHidden reports whether the audit log has a touch of a row that the snapshot lacks.
+func isTouchHidden(ctx context.Context, s session.Session, ref row.Ref) (bool, error) {
+	for _, scope := range auditlog.TouchScopes(s, ref.Table) {
+		q := driver.EntryQuery{Table: scope.Text(ref.Table.Name), RowKey: ref.Text, From: auditlog.Latest, Limit: 1}
+		seen, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.EntrySummary, error) {
+			return store.RowEntrySummaries(ctx, q)
+		})
+		if err != nil {
+			return false, err
+		}
+		var lastSeen int64
+		if len(seen) > 0 {
+			lastSeen = seen[0].ID
+		}
+		touch, err := session.Find(ctx, s, func(store driver.Store) (int64, error) {
+			return store.CurrentTouchAfter(ctx, q.Table, q.RowKey, lastSeen)
+		})
+		if touch != nil || err != nil {
+			return touch != nil, err
+		}
+	}
+	return false, nil
+}

@@ -30,7 +30,7 @@ var options = []option{
 	{Turns, 25, []Form{Update}, PlainSQL | asWork},
 	{Previews, 20, writingForms, PlainSQL | Turns},
 	{WithTx, 20, writingForms, PlainSQL | Turns | RowActions},
-	{Lock, 20, []Form{Update, Delete}, PlainSQL | asWork | Turns},
+	{Lock, 20, decidingForms, PlainSQL | Turns},
 	{IfVersion, 20, []Form{Update, Delete}, PlainSQL | asWork | Turns | Lock},
 	{OneAttempt, 25, decidingForms, PlainSQL | Turns | WithTx | Lock | IfVersion},
 	{DependsOn, 50, []Form{Update, Work}, PlainSQL | Turns | Lock | IfVersion},
@@ -95,6 +95,8 @@ func (s Step) pauses() []Pause {
 	switch {
 	case form == Approve:
 		return []Pause{AfterDeciding, InApproval}
+	case s.With.Has(WithTx | Lock): // between the snapshot and the lock
+		return []Pause{BeforeCall}
 	case s.With.HasAny(PlainSQL | Lock), s.Operation.Table == "":
 		return nil
 	case s.With.Has(WithTx) && form == Insert:
