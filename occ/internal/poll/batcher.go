@@ -172,9 +172,7 @@ func (b *Batcher[Q, A]) serve(ctx context.Context, key string, cost Cost, served
 		served.interrupt = interrupt
 		b.mu.Unlock()
 
-		if wait := time.Until(due); wait > 0 {
-			Sleep(unchanged, wait, nil)
-		}
+		Sleep(unchanged, time.Until(due), nil)
 		ready := unchanged.Err() == nil && b.AwaitIdleTurn(unchanged, cost)
 		interrupt()
 		if ready {

@@ -156,6 +156,10 @@ func (l fairLock) unlock() { <-l }
 
 // Sleep waits for a time, or until ctx ends or wake is ready. Wake may be nil.
 func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	// Under testing/synctest, timers that are already due can crash the race detector: see go.dev/issue/78156.
+	if d <= 0 {
+		return
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
