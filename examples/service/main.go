@@ -23,6 +23,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/occkit/occkit/occ/occauth"
 )
 
 func main() {
@@ -35,7 +37,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
 	if *agent != "" {
-		err = serveStdio(ctx, *url, *lease, user(*agent))
+		err = serveStdio(ctx, *url, *lease, callerNamed(*agent))
 	} else {
 		err = serveHTTP(ctx, *url, *lease, *addr, os.Stdout)
 	}
@@ -78,13 +80,14 @@ func serveHTTP(ctx context.Context, url string, lease time.Duration, addr string
 }
 
 // serveStdio has one caller: whoever started the process.
-func serveStdio(ctx context.Context, url string, lease time.Duration, agent user) error {
+func serveStdio(ctx context.Context, url string, lease time.Duration, agent occauth.Caller) error {
 	shop, err := openShop(ctx, url)
 	if err != nil {
 		return err
 	}
 	defer shop.Close()
-	server, err := tools(shop, newOffers(shop, lease), func(*mcp.CallToolRequest) user { return agent })
+	onlyCaller := func(context.Context, http.Header) (occauth.Caller, error) { return agent, nil }
+	server, err := tools(shop, newOffers(shop, lease), onlyCaller)
 	if err != nil {
 		return err
 	}

@@ -10,39 +10,35 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/occauth"
 	"github.com/occkit/occkit/occ/occhttp"
 	"github.com/occkit/occkit/occ/occmcp"
 	"github.com/occkit/occkit/occ/occreview"
 )
 
-// A user is NAME@TENANT, or a NAME of the tenant acme. With no name, nobody is let in.
-type user string
+// supervisor is the role that lets a caller settle reviews.
+const supervisor = "supervisor"
 
-func (u user) actor() occ.Actor {
-	name, _, _ := strings.Cut(string(u), "@")
-	return occ.Actor{ID: name}
+// callerNamed returns NAME@TENANT, or a NAME of the tenant acme. With no name, nobody is let in.
+// Here everyone is a supervisor. A service would give that role to people, and never to agents.
+func callerNamed(user string) occauth.Caller {
+	name, tenant, _ := strings.Cut(user, "@")
+	return occauth.Caller{Actor: occ.Actor{ID: name}, Tenant: cmp.Or(tenant, "acme"), Roles: []string{supervisor}}
 }
 
-func (u user) tenant() string {
-	_, tenant, _ := strings.Cut(string(u), "@")
-	return cmp.Or(tenant, "acme")
-}
-
-// bearer takes the token for the user. A service would verify it.
-func bearer(header http.Header) user {
+// authenticate serves HTTP, MCP and the review page. It takes the bearer token for the user.
+// A service would verify it.
+func authenticate(_ context.Context, header http.Header) (occauth.Caller, error) {
 	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
+		return occauth.Caller{}, errors.New("there is no bearer token")
 	}
-	return user(strings.TrimSpace(token))
+	return callerNamed(strings.TrimSpace(token)), nil
 }
 
 func routes(s *shop, o offers) (http.Handler, error) {
 	mux := http.NewServeMux()
-	api, err := occhttp.New(s.DB, occhttp.Config{
-		Caller: func(r *http.Request) (occ.Actor, error) { return bearer(r.Header).actor(), nil },
-		Tenant: func(r *http.Request) (string, error) { return bearer(r.Header).tenant(), nil },
-	})
+	api, err := occhttp.New(s.DB, occhttp.Config{Authenticate: authenticate})
 	if err != nil {
 		return nil, err
 	}
@@ -57,17 +53,17 @@ func routes(s *shop, o offers) (http.Handler, error) {
 		return nil, err
 	}
 
-	server, err := tools(s, o, func(req *mcp.CallToolRequest) user { return bearer(req.Extra.Header) })
+	server, err := tools(s, o, authenticate)
 	if err != nil {
 		return nil, err
 	}
-	mux.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, PropagateRequestCancellation: true}))
+	agents, err := occmcp.NewHandler(server)
+	if err != nil {
+		return nil, err
+	}
+	mux.Handle("/mcp", agents)
 
-	reviews, err := occreview.New(s.DB, occreview.Config{
-		Authorize: func(r *http.Request) (string, error) { return reviewer(r).actor().ID, nil },
-		Tenant:    func(r *http.Request) (string, error) { return reviewer(r).tenant(), nil },
-	})
+	reviews, err := occreview.New(s.DB, occreview.Config{Authenticate: authenticate, ReviewerRole: supervisor})
 	if err != nil {
 		return nil, err
 	}
@@ -76,14 +72,9 @@ func routes(s *shop, o offers) (http.Handler, error) {
 	return mux, nil
 }
 
-func tools(s *shop, o offers, userOf func(*mcp.CallToolRequest) user) (*mcp.Server, error) {
+func tools(s *shop, o offers, authenticate occauth.Func) (*mcp.Server, error) {
 	named := func(name, description string) occmcp.Config {
-		return occmcp.Config{
-			Caller:      func(_ context.Context, req *mcp.CallToolRequest) (occ.Actor, error) { return userOf(req).actor(), nil },
-			Tenant:      func(_ context.Context, req *mcp.CallToolRequest) (string, error) { return userOf(req).tenant(), nil },
-			Name:        name,
-			Description: description,
-		}
+		return occmcp.Config{Authenticate: authenticate, Name: name, Description: description}
 	}
 	const (
 		aboutOrders = "An order goes from pending to approved to shipped, and can be cancelled until it has shipped."
@@ -98,18 +89,15 @@ func tools(s *shop, o offers, userOf func(*mcp.CallToolRequest) user) (*mcp.Serv
 	)
 }
 
-// reviewer also takes the user name of basic authentication, which a browser can send.
-func reviewer(r *http.Request) user {
-	if name, _, ok := r.BasicAuth(); ok {
-		return user(name)
-	}
-	return bearer(r.Header)
-}
-
-// signIn makes a browser ask for a name.
+// signIn makes a browser ask for a name, and passes that on as the bearer token.
 func signIn(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if reviewer(r).actor().ID == "" {
+		if name, _, isBrowser := r.BasicAuth(); isBrowser {
+			r = r.Clone(r.Context())
+			r.Header.Set("Authorization", "Bearer "+name)
+		}
+		caller, err := authenticate(r.Context(), r.Header)
+		if err != nil || caller.Actor.ID == "" {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Any name, and no password", charset="UTF-8"`)
 			http.Error(w, "Sign in with any name, and no password.", http.StatusUnauthorized)
 			return

@@ -22,11 +22,17 @@ import (
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
+	"github.com/occkit/occkit/occ/occauth"
 )
 
-// Config holds the settings of a [Middleware]. Only Caller is required.
+// Config holds the settings of a [Middleware]. It needs Authenticate or Caller.
 type Config struct {
-	// Caller says who sent a request. An error or an empty ID is answered with 401.
+	// Authenticate says who sent a request, with their tenant and roles. The same function serves
+	// MCP and the review page. An error or an empty ID is answered with 401.
+	Authenticate occauth.Func
+
+	// Caller, Tenant and Roles are for a service that needs more of a request than its header.
+	// Caller says who sent it. An error or an empty ID is answered with 401.
 	// The actor makes the request's writes, and owns its idempotency key.
 	Caller func(*http.Request) (occ.Actor, error)
 	// Tenant says whose data a request is about, for [occ.WithTenant]. Take it from the
@@ -69,11 +75,14 @@ type Middleware struct {
 
 // New returns a middleware that keeps its keys and responses in db.
 func New(db *occ.DB, config Config) (*Middleware, error) {
+	identifiesInParts := config.Caller != nil || config.Tenant != nil || config.Roles != nil
 	switch {
 	case db == nil:
 		return nil, errors.New("occhttp: New needs a DB")
-	case config.Caller == nil:
-		return nil, errors.New("occhttp: set Config.Caller, to say who sent a request: there is no anonymous default")
+	case config.Authenticate != nil && identifiesInParts:
+		return nil, errors.New("occhttp: Config.Authenticate takes the place of Caller, Tenant and Roles: leave those out")
+	case config.Authenticate == nil && config.Caller == nil:
+		return nil, errors.New("occhttp: set Config.Caller or Config.Authenticate, to say who sent a request: there is no anonymous default")
 	case config.MaxBody < 0:
 		return nil, errors.New("occhttp: Config.MaxBody must not be negative")
 	case config.MaxStored < 0 || config.MaxStored > maxStoredLimit:
@@ -127,7 +136,7 @@ func (m *Middleware) Handler(next http.Handler) http.Handler { return m.wrap(nex
 // wrap is [Middleware.Handler], with the function that finds a request's idempotency key.
 func (m *Middleware) wrap(next http.Handler, keyOf func(*http.Request) (string, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, err := m.credentials(r).Authenticate(r.Context())
+		ctx, err := m.identify(r)
 		if err != nil {
 			if w.Header().Get("WWW-Authenticate") == "" {
 				w.Header().Set("WWW-Authenticate", "Bearer")
@@ -163,7 +172,12 @@ func (m *Middleware) wrap(next http.Handler, keyOf func(*http.Request) (string, 
 	})
 }
 
-func (m *Middleware) credentials(r *http.Request) offer.Credentials {
+// identify returns a request's context, with its actor, tenant and roles.
+func (m *Middleware) identify(r *http.Request) (context.Context, error) {
+	if m.config.Authenticate != nil {
+		caller, err := m.config.Authenticate(r.Context(), r.Header)
+		return offer.WithCaller(r.Context(), caller, err)
+	}
 	credentials := offer.Credentials{Caller: func() (occ.Actor, error) { return m.config.Caller(r) }}
 	if m.config.Tenant != nil {
 		credentials.Tenant = func() (string, error) { return m.config.Tenant(r) }
@@ -171,7 +185,7 @@ func (m *Middleware) credentials(r *http.Request) offer.Credentials {
 	if m.config.Roles != nil {
 		credentials.Roles = func() []string { return m.config.Roles(r) }
 	}
-	return credentials
+	return credentials.Authenticate(r.Context())
 }
 
 // idempotencyKey returns a request's key, or "" if it has none or its method changes nothing.

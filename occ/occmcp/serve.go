@@ -42,8 +42,8 @@ func (s toolSet) addTo(server *mcp.Server, tools []tool) error {
 	if server == nil {
 		return errors.New("occmcp: there is no server to add tools to")
 	}
-	if s.config.Caller == nil {
-		return fmt.Errorf("occmcp: %s: set Config.Caller, to say who is calling: there is no anonymous default", s.subject)
+	if err := s.config.checkCaller(); err != nil {
+		return fmt.Errorf("occmcp: %s: %w", s.subject, err)
 	}
 	descriptions := make([]*mcp.Tool, len(tools))
 	for i, t := range tools {

@@ -22,11 +22,17 @@ import (
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/offer"
+	"github.com/occkit/occkit/occ/occauth"
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
-// Config holds the settings of the tools of one table, or of one action. Caller is required.
+// Config holds the settings of the tools of one table, or of one action. It needs Authenticate or Caller.
 type Config struct {
+	// Authenticate says who is calling, with their tenant and roles. The same function serves
+	// HTTP and the review page. An error or an empty ID refuses the call.
+	Authenticate occauth.Func
+
+	// Caller, Tenant and Roles are for a service that needs more of a call than its header.
 	// Caller says who is calling, from the connection: over HTTP from the request's
 	// Extra, which is never nil, and over stdio from whoever started the process. An
 	// error or an empty ID refuses the call.
@@ -53,24 +59,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Identify returns ctx with a call's actor, tenant and roles, for a tool of your own.
-// Spans under it join the caller's trace. It fails if the call has no caller.
-func (c Config) Identify(ctx context.Context, req *mcp.CallToolRequest) (context.Context, error) {
-	call := *req
-	call.Extra = cmp.Or(call.Extra, &mcp.RequestExtra{})
-	ctx = joinTrace(ctx, &call)
-	credentials := offer.Credentials{Caller: func() (occ.Actor, error) { return c.Caller(ctx, &call) }}
-	if c.Tenant != nil {
-		credentials.Tenant = func() (string, error) { return c.Tenant(ctx, &call) }
-	}
-	if c.Roles != nil {
-		credentials.Roles = func() []string { return c.Roles(ctx, &call) }
-	}
-	return credentials.Authenticate(ctx)
-}
-
 // AddTools adds the tools NAME_get, NAME_update and NAME_history to a server, in the
-// place of any with those names. Every caller that [Config.Caller] accepts can read
+// place of any with those names. Every caller that the [Config] accepts can read
 // every row of its tenant; the table's rules say who may write it. [AddOffer] offers
 // more, and can show less.
 func AddTools[Row, Key, DBTX any](server *mcp.Server, table *occ.Table[Row, Key, DBTX], config Config) error {

@@ -12,8 +12,7 @@ import (
 // A handler is the page. It does not change after [New].
 type handler struct {
 	db         *occ.DB
-	reviewerOf func(*http.Request) (string, error)
-	tenantOf   func(*http.Request) (string, error) // may be nil
+	reviewerOf func(*http.Request) (name, tenant string, ok bool)
 	masks      masks
 	origins    http.CrossOriginProtection
 	log        *slog.Logger
@@ -64,15 +63,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // authorize asks the service who the reviewer is, and puts their tenant on the request's
 // context. It reports whether they may use the page.
 func (req *request) authorize() bool {
-	reviewer, err := req.reviewerOf(req.http)
-	if err != nil || reviewer == "" {
+	reviewer, tenant, ok := req.reviewerOf(req.http)
+	if !ok {
 		return false
 	}
-	if req.tenantOf != nil {
-		tenant, err := req.tenantOf(req.http)
-		if err != nil || tenant == "" {
-			return false
-		}
+	if tenant != "" {
 		req.http = req.http.WithContext(occ.WithTenant(req.ctx(), tenant))
 	}
 	req.reviewer = reviewer

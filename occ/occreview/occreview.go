@@ -21,12 +21,21 @@ import (
 	"net/http"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/occauth"
 )
 
-// Config holds the settings of the page. Only Authorize is required.
+// Config holds the settings of the page. It needs Authenticate with a ReviewerRole, or Authorize.
 type Config struct {
-	// Authorize names the person who sent a request, for the audit log. An error or
-	// an empty name gets 403. GET and HEAD only read, and POST settles a review.
+	// Authenticate says who sent a request, with their tenant and roles. The same function
+	// serves HTTP and MCP.
+	Authenticate occauth.Func
+	// ReviewerRole is the role that a caller needs for the page. Anyone else gets 403. Authenticate
+	// knows agents too, and without this one could approve its own write.
+	ReviewerRole string
+
+	// Authorize and Tenant are for a page with a sign-in of its own. Authorize names the person
+	// who sent a request, for the audit log. An error or an empty name gets 403. GET and
+	// HEAD only read, and POST settles a review.
 	Authorize func(*http.Request) (reviewer string, err error)
 	// Tenant names the reviewer's tenant, whose reviews are all that they see and settle.
 	// An error or an empty name gets 403. If Tenant is nil, the request's context decides:
@@ -61,8 +70,8 @@ func New(db *occ.DB, config Config) (http.Handler, error) {
 	if db == nil {
 		return nil, errors.New("occreview: the DB is nil: open one first")
 	}
-	if config.Authorize == nil {
-		return nil, errors.New("occreview: Config.Authorize is required: give it a function that names the reviewer")
+	if err := config.checkAccess(); err != nil {
+		return nil, err
 	}
 	masks, err := newMasks(config)
 	if err != nil {
@@ -70,8 +79,7 @@ func New(db *occ.DB, config Config) (http.Handler, error) {
 	}
 	return &handler{
 		db:         db,
-		reviewerOf: config.Authorize,
-		tenantOf:   config.Tenant,
+		reviewerOf: config.reviewerOf,
 		masks:      masks,
 		log:        cmp.Or(config.Logger, slog.Default()),
 	}, nil

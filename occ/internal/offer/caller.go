@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/occauth"
 )
 
 // ErrUnauthorized means that the service does not know who sent a request.
@@ -37,6 +38,18 @@ func (c Credentials) Authenticate(ctx context.Context) (context.Context, error) 
 		ctx = occ.WithRoles(ctx, c.Roles()...)
 	}
 	return occ.WithActor(ctx, actor), nil
+}
+
+// WithCaller returns ctx with the caller that a service's function has found, or [ErrUnauthorized].
+func WithCaller(ctx context.Context, caller occauth.Caller, err error) (context.Context, error) {
+	if err != nil || caller.Actor.ID == "" {
+		return ctx, ErrUnauthorized
+	}
+	if caller.Tenant != "" {
+		ctx = occ.WithTenant(ctx, caller.Tenant)
+	}
+	ctx = occ.WithRoles(ctx, caller.Roles...)
+	return occ.WithActor(ctx, caller.Actor), nil
 }
 
 // ScopedKey returns an idempotency key that belongs to one caller and one front end, since

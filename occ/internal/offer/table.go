@@ -105,7 +105,7 @@ func tenantColumnOf(columns []occ.Column) string {
 // service's set-up, so the caller is told only that the service failed.
 func (t *Table[Row, Key, DBTX]) CheckTenant(ctx context.Context) error {
 	if t.tenantColumn != "" && occ.TenantFrom(ctx) == "" {
-		return fmt.Errorf("table %s has a tenant column: set Config.Tenant beside Config.Caller", t.Name)
+		return fmt.Errorf("table %s has a tenant column: have Config.Authenticate return a tenant, or set Config.Tenant beside Config.Caller", t.Name)
 	}
 	return nil
 }
