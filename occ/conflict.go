@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -77,6 +78,8 @@ type conflict struct {
 	read []row.Change
 
 	byID map[row.ID]*row.Change // of rows, once that is needed
+	// unexplained has, for each row whose new state is not known yet, the function to give that to.
+	unexplained map[row.ID]func(current reflect.Value)
 }
 
 func (cf *conflict) Error() string { return "occ: a row has changed since it was read" }
@@ -109,6 +112,7 @@ func (cf *conflict) noteOn(ch *row.Change) {
 	if cf == nil {
 		return
 	}
+	cf.explain(ch.ID, ch.Seen)
 	if cf.byID == nil {
 		cf.byID = map[row.ID]*row.Change{}
 		for i := range cf.rows {
@@ -154,6 +158,7 @@ func (c *call) reportConflict(ctx context.Context, last *conflict) error {
 			return err
 		}
 	}
+	last.explain(first.ID, first.Current)
 	if !first.Current.IsValid() && c.op != OpWork {
 		return first.NotFound()
 	}

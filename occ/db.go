@@ -13,6 +13,7 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/claims"
+	"github.com/occkit/occkit/occ/internal/contention"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/idempotency"
 	"github.com/occkit/occkit/occ/internal/lease"
@@ -107,10 +108,11 @@ type shared struct {
 	config  Config
 	ready   atomic.Bool // the occ_ tables are known to be there
 
-	poller   *poll.Poller
-	requests *idempotency.Service
-	claims   *claims.Service
-	turns    *turns.Service
+	poller     *poll.Poller
+	requests   *idempotency.Service
+	claims     *claims.Service
+	turns      *turns.Service
+	contention *contention.Reporter
 	watches
 	sweeps sweeps
 
@@ -153,6 +155,7 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 	})
 	db.claims = claims.NewService(db.poller, renewer)
 	db.turns = turns.NewService(db.poller, renewer, config.MaxWait, config.MaxHold)
+	db.contention = contention.NewReporter(db.poller, db.turns.Lines(), db.warn)
 	db.rowPolls.Poller = db.poller
 	db.reviewPolls.Poller = db.poller
 	return db, nil
@@ -162,6 +165,7 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 // It leaves the pool open.
 func (db *DB) Close() error {
 	db.poller.Close()
+	db.contention.Flush(context.Background())
 	return db.dialect.Close()
 }
 

@@ -44,7 +44,7 @@ func TestTheInternalPackagesImportOneWay(t *testing.T) {
 		"validity",
 		"commit queue locking",
 		"review groupcommit",
-		"idempotency",
+		"idempotency contention",
 		"turns claims action",
 		"occ",
 	} {

@@ -26,6 +26,8 @@ type Lease struct {
 	// Review is not nil if one of those claims ended in a review, and says how that was closed. Of
 	// several such claims it is about the last. A list does not show it.
 	Review *ClosedReview
+	// Since is when it was taken, by the database's clock. Only a list and a [RowStatus] show it.
+	Since time.Time
 	// Expires is when it runs out unless it is renewed, by the database's clock.
 	Expires time.Time
 	// Token is the lease's fencing token: see [WithLease]. It is good only for its actor and tenant,
@@ -69,6 +71,13 @@ func leaseOf(stored driver.Lease, tenant, token string) Lease {
 		Expires:    time.UnixMicro(stored.HeldUntil).UTC(),
 		Token:      token,
 	}
+}
+
+// listedLease returns a lease as others than its holder see it.
+func listedLease(stored driver.Lease, tenant string) Lease {
+	l := leaseOf(stored, tenant, "")
+	l.Since = time.UnixMicro(lease.TakenAt(stored)).UTC()
+	return l
 }
 
 func leaseOfClaim(c *claims.Claim) Lease {
@@ -204,7 +213,7 @@ func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err err
 	leases, next, err := paging.Fill(limit, read, keep)
 
 	for _, l := range leases {
-		list.Leases = append(list.Leases, leaseOf(l, s.Scope.Tenant(), ""))
+		list.Leases = append(list.Leases, listedLease(l, s.Scope.Tenant()))
 	}
 	if next != nil {
 		list.Next = hex.EncodeToString(leases[limit-1].Name)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/auditlog"
+	"github.com/occkit/occkit/occ/internal/contention"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/session"
@@ -91,7 +92,7 @@ func (db *DB) visibility(s session.Session) *tenancy.Filter {
 }
 
 // EraseTenant deletes all that the occ_ tables hold of the tenant on ctx: keys, answers,
-// history, reviews and leases, and any operator's review that has one of its rows. It works in
+// history, reviews, leases and hot rows, and any operator's review that has one of its rows. It works in
 // small batches, and counts what it deleted. Stop the tenant's calls first, since a request that
 // is sent again afterwards is applied again.
 func (db *DB) EraseTenant(ctx context.Context) (total int64, err error) {
@@ -105,6 +106,7 @@ func (db *DB) EraseTenant(ctx context.Context) (total int64, err error) {
 	lowKey, highKey := s.Scope.Keys()
 	lowName, highName := s.Scope.Names()
 	lowActor, highActor := s.Scope.Texts()
+	db.contention.Forget(s.Scope)
 	total, err = deleteAll(ctx, s,
 		func(store driver.Store) (int64, error) {
 			return store.EraseReviews(ctx, []byte(s.Scope), s.Scope.Mark())
@@ -114,6 +116,11 @@ func (db *DB) EraseTenant(ctx context.Context) (total int64, err error) {
 		func(store driver.Store) (int64, error) { return store.EraseLeases(ctx, lowName, highName) },
 		func(store driver.Store) (int64, error) { return store.EraseEntries(ctx, lowActor, highActor) },
 	)
+	if err != nil {
+		return total, err
+	}
+	reports, err := deleteAll(ctx, s, contention.EraseQueries(ctx, s.Scope)...)
+	total += reports
 	if err != nil {
 		return total, err
 	}

@@ -78,6 +78,7 @@ func (c *call) inAttemptSpan(ctx context.Context, body func(context.Context) err
 	outcome := OutcomeFailed
 	defer func() { end(outcome) }()
 	err := body(ctx)
+	c.noteContention(ctx, err)
 	outcome = c.outcome(err)
 	if err == idempotency.ErrKeyTaken { //nolint:errorlint // this call's own, not a nested one's
 		outcome = OutcomeReplayed

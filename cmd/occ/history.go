@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -9,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -75,7 +73,7 @@ func printHistory(w io.Writer, h occ.History) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	say(table, "TIME\tOPERATION\tVERSION\tACTOR\tCHANGED\tNOTES")
 	for _, e := range h.Entries {
-		say(table, "%s", historyRow(e))
+		sayCells(table, historyRow(e)...)
 	}
 	if h.Next != "" {
 		say(table, "For older writes, add: --cursor %s", h.Next)
@@ -83,18 +81,10 @@ func printHistory(w io.Writer, h occ.History) error {
 	return table.Flush()
 }
 
-// historyRow returns the cells for an entry, with tabs between them and a dash for an empty one.
-func historyRow(e occ.Entry) string {
-	when := ""
-	if !e.Time.IsZero() {
-		when = e.Time.UTC().Format(time.RFC3339)
-	}
+// historyRow returns the cells for an entry.
+func historyRow(e occ.Entry) []string {
 	versions := fmt.Sprintf("%d -> %d", e.VersionBefore, e.VersionAfter)
-	cells := []string{when, string(e.Op), versions, e.Actor.ID, changedColumns(e), notes(e)}
-	for i, cell := range cells {
-		cells[i] = cmp.Or(strings.ReplaceAll(cell, "\t", `\t`), "-")
-	}
-	return strings.Join(cells, "\t")
+	return []string{formatTime(e.Time), string(e.Op), versions, e.Actor.ID, changedColumns(e), notes(e)}
 }
 
 // changedColumns lists an entry's columns, with their values where those were recorded: "total 5 -> 7, note".

@@ -92,7 +92,7 @@ that never overwrite a change they have not seen. Run it beside sqlc.yaml.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see: %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(adoptCommand(), generateCommand(), checkCommand(), upgradeCommand(), schemaCommand(), historyCommand())
+	root.AddCommand(adoptCommand(), generateCommand(), checkCommand(), upgradeCommand(), schemaCommand(), historyCommand(), statusCommand())
 	return root
 }
 

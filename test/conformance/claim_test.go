@@ -244,7 +244,8 @@ func TestLeasesAreListedByTableAndInPagesWithoutTheirTokens(t *testing.T) {
 			w.ok(err)
 			for _, l := range list.Leases {
 				w.equal("it is held", l.Expires.After(time.Now().Add(-time.Minute)), true)
-				l.Expires = time.Time{}
+				w.equal("it was taken before it runs out", l.Since.Before(l.Expires) && !l.Since.IsZero(), true)
+				l.Since, l.Expires = time.Time{}, time.Time{}
 				got[l.Key] = l
 			}
 			q.Cursor = list.Next

@@ -55,7 +55,7 @@ func (p *visit) notInTx(get func(tx any) error) {
 // visits has what a second tenant may expect of each method. Nil is for those that reach no data.
 var visits = map[string]func(p *visit){
 	"DB.Close": nil, "DB.Migrate": nil, "DB.Tables": nil,
-	"Table.Columns": nil, "Table.DB": nil, "Table.Name": nil, "Table.Next": nil, "Table.Ref": nil,
+	"Table.Columns": nil, "Table.DB": nil, "Table.KeyOf": nil, "Table.Name": nil, "Table.Next": nil, "Table.Ref": nil,
 
 	"Table.Get": func(p *visit) { p.missing(failed(p.v.accounts.Get(p.globex, 1))) },
 	"Table.Find": func(p *visit) {
@@ -164,9 +164,15 @@ var visits = map[string]func(p *visit){
 		}), occ.ErrInvalid)
 	},
 
-	"DB.Reviews": func(p *visit) { p.equal("the reviews", len(p.reviewIDs(p.globex, p.v, occ.ReviewOpen)), 0) },
-	"DB.Review":  func(p *visit) { p.missing(failed(p.v.Review(p.globex, p.review))) },
-	"DB.Reject":  func(p *visit) { p.missing(p.v.Reject(p.globex, p.review, "reviewer", "no")) },
+	"DB.Reviews":    func(p *visit) { p.equal("the reviews", len(p.reviewIDs(p.globex, p.v, occ.ReviewOpen)), 0) },
+	"DB.Review":     func(p *visit) { p.missing(failed(p.v.Review(p.globex, p.review))) },
+	"DB.Reject":     func(p *visit) { p.missing(p.v.Reject(p.globex, p.review, "reviewer", "no")) },
+	"DB.SendBack":   func(p *visit) { p.missing(p.v.SendBack(p.globex, p.review, "reviewer", "no")) },
+	"DB.ReviewWith": func(p *visit) { p.missing(failed(p.v.ReviewWith(p.globex, p.review, struct{}{}))) },
+	"DB.CountReviews": func(p *visit) {
+		n, err := p.v.CountReviews(p.globex, occ.ReviewQuery{})
+		p.equal("the count", []any{n, err}, []any{0, nil})
+	},
 	"DB.Approve": func(p *visit) {
 		p.missing(p.v.Approve(p.globex, p.review, occ.Approval{Reviewer: "reviewer", Version: 2}))
 	},
@@ -191,6 +197,14 @@ var visits = map[string]func(p *visit){
 		p.ok(err)
 		p.equal("the leases", len(list.Leases), 0)
 	},
+	"Table.Status": func(p *visit) { p.missing(failed(p.v.accounts.Status(p.globex, 1))) },
+	"Table.Evict":  func(p *visit) { p.missing(p.v.accounts.Evict(p.globex, 1)) },
+	"DB.Evict":     func(p *visit) { p.missing(p.v.Evict(p.globex, "accounts", "1")) },
+	"DB.Turns": func(p *visit) {
+		turns, err := p.v.Turns(p.globex)
+		p.equal("the turns", []any{len(turns), err}, []any{0, nil})
+	},
+	"DB.HotRows": func(p *visit) { p.equal("the hot rows", len(p.hotRows(p.globex, p.v, occ.HotRowQuery{})), 0) },
 	// Where occ cannot tell tenants apart, only the secret of the token does.
 	"DB.Renew": func(p *visit) {
 		if !p.blind() {

@@ -18,7 +18,13 @@ const MaxTurns = 1024
 type Holder struct {
 	Lines   *Lines
 	Session session.Session
-	turns   []*turn // sorted by queue
+	// Actor is who makes the call, for [Lines.Snapshot].
+	Actor string
+
+	turns []*turn // sorted by queue
+	// rows has what SetRow has been told, and waitedFor the rows that TakeWaits is to return.
+	rows      map[Queue]Row
+	waitedFor []Row
 }
 
 // A turn is one call's membership of one line.
@@ -26,6 +32,8 @@ type turn struct {
 	*line
 	// local says that the line has no ticket, so the turn holds only against this process's calls.
 	local bool
+	// waited says that the call has found others ahead of it.
+	waited bool
 	// handedOver is the write of the call before, or nil.
 	handedOver Write
 	// timer ends the turn of a call that hangs.
@@ -113,7 +121,10 @@ func (h *Holder) take(ctx context.Context, q Queue, local bool) bool {
 	if !isFirst {
 		return false
 	}
-	err := h.Lines.awaitTicket(ctx, h.Session, t.line, local)
+	waited, err := h.Lines.awaitTicket(ctx, h.Session, t.line, local)
+	if waited {
+		h.noteWait(t)
+	}
 	// If the database's queue fails, the line in memory is still worth having.
 	h.Lines.renewer.Warn(ctx, "take a turn", err)
 	h.begin(ctx, t, local)
@@ -126,10 +137,20 @@ func (h *Holder) awaitHead(ctx context.Context, q Queue) (_ *turn, isFirst bool)
 	if at, found := h.find(q); found {
 		t := h.turns[at]
 		inTime := t.timer.Stop()
+		if inTime {
+			t.current.Store(nil) // it may have to wait for another process now
+		}
 		return t, inTime
 	}
 	t := &turn{line: h.Lines.join(lineKey{q, h.Session.BatchKey})}
 	h.turns = append(h.turns, t)
+	h.describe(ctx, t.line)
+	select {
+	case t.head <- struct{}{}:
+		return t, true
+	default:
+		h.noteWait(t)
+	}
 	select {
 	case t.head <- struct{}{}:
 		return t, true
@@ -151,6 +172,11 @@ func (h *Holder) begin(ctx context.Context, t *turn, local bool) {
 		ended := t.leave(lines, nil)
 		_ = deleteTickets(context.WithoutCancel(ctx), s, ended) // one that is left behind soon expires
 	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.passed {
+		t.current.Store(&Turn{Actor: h.Actor, Since: time.Now(), HasTicket: !local, timer: t.timer})
+	}
 }
 
 // NoteVisible says that the call has found a queue's row, if it is in that line.
@@ -208,6 +234,7 @@ func (t *turn) pass() {
 	if !t.passed {
 		t.passed = true
 		t.since.Store(0)
+		t.current.Store(nil)
 		<-t.head
 	}
 }

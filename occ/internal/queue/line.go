@@ -28,6 +28,9 @@ type Queue = dbformat.QueueID
 
 // Lines holds a DB's lines that have members, so it does not grow with the rows touched.
 type Lines struct {
+	// OnJoin, if it is not nil, is called when a call has joined a line. It must be quick.
+	OnJoin func()
+
 	renewer *lease.Renewer
 	tickets poll.Batcher[Queue, []driver.Ticket]
 	maxHold time.Duration
@@ -68,6 +71,10 @@ type line struct {
 	lastWrite Write
 	// since is when the first call got its turn, in Unix nanoseconds, or 0.
 	since atomic.Int64
+	// current is the turn of the first call, or nil while it has none.
+	current atomic.Pointer[Turn]
+	// origin is nil until a call has joined the line, and stays so for one that a lone call has opened.
+	origin atomic.Pointer[Origin]
 	// visible reports that a member has found the row.
 	visible atomic.Bool
 

@@ -40,10 +40,11 @@ type ticket struct {
 }
 
 // awaitTicket returns once no other process is ahead of a line. Its caller is at the line's head.
-// For a local turn, the line takes no ticket as long as the queue is empty.
-func (ls *Lines) awaitTicket(ctx context.Context, s session.Session, l *line, local bool) error {
+// For a local turn, the line takes no ticket as long as the queue is empty. It reports whether
+// another process has been ahead.
+func (ls *Lines) awaitTicket(ctx context.Context, s session.Session, l *line, local bool) (waited bool, _ error) {
 	if l.isWithinTimeSlice(local) {
-		return nil
+		return false, nil
 	}
 	var (
 		ahead      int       // the live tickets before the line's
@@ -57,20 +58,21 @@ func (ls *Lines) awaitTicket(ctx context.Context, s session.Session, l *line, lo
 		switch {
 		case needsNoTicket:
 			l.checkedAt = time.Now()
-			return nil
+			return waited, nil
 
 		case position < 0, hasHadItsSlice:
 			if err := ls.takeTicket(ctx, s, l, tickets); err != nil {
-				return err
+				return waited, err
 			}
 			tickets, err = listOne(ctx, s, l.Queue)
 
 		case position == 0:
 			l.ticket.granted = true
 			l.checkedAt = time.Now()
-			return deleteTickets(ctx, s, expired(tickets))
+			return waited, deleteTickets(ctx, s, expired(tickets))
 
 		default:
+			waited = true
 			if position != ahead {
 				ahead = position
 				aheadSince = time.Now()
@@ -78,7 +80,7 @@ func (ls *Lines) awaitTicket(ctx context.Context, s session.Session, l *line, lo
 			tickets, err = ls.pollOne(ctx, s, l.Queue, pollDelay(ahead, time.Since(aheadSince)))
 		}
 	}
-	return err
+	return waited, err
 }
 
 // isWithinTimeSlice reports whether the line may pass the turn on without a look at the queue.

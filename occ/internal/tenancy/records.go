@@ -185,15 +185,25 @@ const recentEntries = 100
 // ShowsLease reports whether the caller may see a lease from among its LeaseNames, which was taken
 // at a time.
 func (f *Filter) ShowsLease(ctx context.Context, l driver.Lease, takenAt int64) (bool, error) {
-	// Its name does not give its tenant back, so nothing says in which schema to ask row security.
-	inUnknownSchema := !f.caller.Scope.Has(l.Name) && f.isDefinedSecured(l.TableName) && f.sources.Table(l.TableName).Catalog.NameInOtherSchemas
+	return f.showsSince(ctx, rowName{l.TableName, l.RowKey}, f.caller.Scope.Has(l.Name), takenAt)
+}
+
+// ShowsContention reports whether the caller may see that a row of an owner has been busy since a time.
+func (f *Filter) ShowsContention(ctx context.Context, owner Scope, table, key string, since int64) (bool, error) {
+	return f.showsSince(ctx, rowName{table, key}, owner == f.caller.Scope, since)
+}
+
+// showsSince is for a record that has no version, and is about whichever row had its key at a time.
+func (f *Filter) showsSince(ctx context.Context, name rowName, inOwnScope bool, since int64) (bool, error) {
+	// Another scope's row may be in another schema, where the caller cannot ask row security.
+	inUnknownSchema := !inOwnScope && f.isDefinedSecured(name.table) && f.sources.Table(name.table).Catalog.NameInOtherSchemas
 	if inUnknownSchema {
 		return false, nil
 	}
 	return f.shows(ctx, record{
-		rowName: rowName{l.TableName, l.RowKey},
+		rowName: name,
 		owner:   f.caller,
-		isOf:    func(found *cachedRow) (bool, error) { return f.isOlder(ctx, found, takenAt) },
+		isOf:    func(found *cachedRow) (bool, error) { return f.isOlder(ctx, found, since) },
 	})
 }
 

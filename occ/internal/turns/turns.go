@@ -73,8 +73,10 @@ type Options struct {
 	Caller  Caller
 }
 
-// A Caller is what a Call asks of the call that it serves, when it is about to wait.
+// A Caller is what a Call asks of the call that it serves.
 type Caller interface {
+	// ActorID names who makes the call, for an operator.
+	ActorID() string
 	// InsideDecision reports whether the call was made by another's decision, whose turn it might
 	// be waiting for.
 	InsideDecision() bool
@@ -113,6 +115,7 @@ func (c *Call) Begin(sv *Service, s session.Session, options Options) {
 	c.Options = options
 	c.holder.Lines = sv.lines
 	c.holder.Session = s
+	c.holder.Actor = options.Caller.ActorID()
 }
 
 // Leave ends all of the call's turns.
@@ -138,7 +141,7 @@ func (c *Call) queueOf(ch *row.Change) dbformat.QueueID {
 	case ch.Depends != nil && !c.isWork():
 		kind = fmt.Sprintf("%q", slices.Compact(slices.Sorted(slices.Values(c.DependsOn))))
 	case isHeartbeat(ch):
-		kind = "ignored"
+		kind = heartbeatQueue
 	}
 	return c.session.QueueOf(ch.Ref, kind)
 }

@@ -40,6 +40,7 @@ func (c *Call) awaitTurns(ctx context.Context, local bool, changes ...row.Change
 		q := c.queueOf(&changes[i])
 		if !c.holder.Has(q) && c.holder.Count()+len(wanted) < queue.MaxTurns {
 			wanted = append(wanted, q)
+			c.holder.SetRow(q, c.rowOf(&changes[i]))
 		}
 	}
 	if len(wanted) == 0 || c.gaveUp {

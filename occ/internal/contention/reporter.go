@@ -1,0 +1,193 @@
+package contention
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/dbformat"
+	"github.com/occkit/occkit/occ/internal/poll"
+	"github.com/occkit/occkit/occ/internal/queue"
+	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
+)
+
+const (
+	// reportInterval is the time between two rounds of reports.
+	reportInterval = time.Second
+	// tallyPeriod is how long the events of one report are collected.
+	tallyPeriod = time.Minute
+	// flushTimeout limits the time that a reader, or the closing of the DB, waits for a round.
+	flushTimeout = time.Second
+	// roundTimeout limits a round in the background.
+	roundTimeout = 10 * time.Second
+)
+
+// A Reporter counts the events of one DB, and stores its reports. It has no goroutine while there is
+// nothing to report.
+type Reporter struct {
+	poller *poll.Poller
+	lines  *queue.Lines
+	warn   func(ctx context.Context, doing string, err error)
+	// process makes the names of its reports its own.
+	process string
+	running atomic.Bool
+
+	mu sync.Mutex
+	// tally is nil until there is an event, and again when its period is over.
+	tally *tally
+
+	// round is full while a round of reports is being stored. It guards storedTurns.
+	round chan struct{}
+	// storedTurns has each source whose last report of turns had any.
+	storedTurns map[source]queue.Origin
+	// showsTurns reports that there is such a source.
+	showsTurns atomic.Bool
+}
+
+// NewReporter returns the Reporter for some lines. It works until the poller is closed.
+func NewReporter(p *poll.Poller, lines *queue.Lines, warn func(context.Context, string, error)) *Reporter {
+	r := &Reporter{poller: p, lines: lines, warn: warn, process: string(dbformat.NewID()), round: make(chan struct{}, 1)}
+	lines.OnJoin = r.wake
+	return r
+}
+
+// wake starts the rounds, unless they are running.
+func (r *Reporter) wake() {
+	if !r.running.Load() && r.running.CompareAndSwap(false, true) {
+		r.poller.Go(context.Background(), r.run)
+	}
+}
+
+// run makes a round each second, until there is nothing more to report.
+func (r *Reporter) run(ctx context.Context) {
+	var lastErr error
+	for {
+		poll.Sleep(ctx, reportInterval, nil)
+		if ctx.Err() != nil {
+			return
+		}
+		roundCtx, cancel := context.WithTimeout(ctx, roundTimeout)
+		err := errors.Join(r.endEvictedTurns(roundCtx), r.storeReports(roundCtx))
+		cancel()
+		if lastErr == nil { // a missing privilege is not worth a line a second
+			r.warn(ctx, "report busy rows", err)
+		}
+		lastErr = err
+
+		// An event that comes after this store wakes the Reporter, and one that came before is seen below.
+		r.running.Store(false)
+		if r.isIdle() || !r.running.CompareAndSwap(false, true) {
+			return
+		}
+	}
+}
+
+func (r *Reporter) isIdle() bool {
+	r.mu.Lock()
+	hasTally := r.tally != nil
+	r.mu.Unlock()
+	return !hasTally && !r.showsTurns.Load() && len(r.lines.Snapshot()) == 0
+}
+
+// Flush stores what has not been reported yet, so that a process sees its own events at once, and
+// leaves none behind when it ends. If that fails, they are only late or lost, so there is no error.
+func (r *Reporter) Flush(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
+	_ = r.storeReports(ctx)
+}
+
+// Forget drops what has been counted of a scope's rows, so that it is not reported again.
+func (r *Reporter) Forget(owner tenancy.Scope) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.tally != nil {
+		r.tally.forget(owner)
+	}
+}
+
+// A draft is a report that is about to be stored.
+type draft struct {
+	report
+	kind   kind
+	origin queue.Origin
+	// period is when the tally began, for a report of conflicts.
+	period time.Time
+}
+
+// storeReports stores one round of reports, and returns the first failure.
+func (r *Reporter) storeReports(ctx context.Context) (firstErr error) {
+	select {
+	case r.round <- struct{}{}:
+		defer func() { <-r.round }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for _, d := range append(r.draftTurns(), r.draftConflicts()...) {
+		err := r.store(ctx, d)
+		if err != nil && d.kind == ofConflicts {
+			r.retryLater(d)
+		}
+		if firstErr == nil {
+			firstErr = err
+		}
+	}
+	return firstErr
+}
+
+func (r *Reporter) draftConflicts() []draft {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.tally == nil {
+		return nil
+	}
+	drafts := r.tally.takeChanged()
+	if time.Since(r.tally.began) >= tallyPeriod {
+		r.tally = nil
+	}
+	return drafts
+}
+
+func (r *Reporter) retryLater(d draft) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.tally != nil {
+		r.tally.markUnreported(sourceOf(&d.origin))
+	}
+}
+
+// store puts a report in the place of the last one of its source and period.
+func (r *Reporter) store(ctx context.Context, d draft) error {
+	src := sourceOf(&d.origin)
+	d.Owner = []byte(src.owner)
+	d.Name = src.owner.Name(r.process, src.batchKey, fmt.Sprint(d.period.UnixMicro()))
+	data, err := json.Marshal(d.report)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := withValuesOf(ctx, &d.origin)
+	defer cancel()
+	// The next round is its retry.
+	return d.origin.Session.Try(ctx, driver.Write, func(t *session.Txn) error {
+		t.Store(func(store driver.Store) error {
+			return store.PutReport(ctx, int64(d.kind), d.Name, data, d.kind.ttl().Microseconds())
+		}, nil)
+		return nil
+	})
+}
+
+// withValuesOf returns a context that ends with ctx, and has the values of a call's.
+func withValuesOf(ctx context.Context, o *queue.Origin) (context.Context, context.CancelFunc) {
+	valued, cancel := context.WithCancel(context.WithoutCancel(o.Context))
+	stop := context.AfterFunc(ctx, cancel)
+	return valued, func() {
+		stop()
+		cancel()
+	}
+}
