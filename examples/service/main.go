@@ -67,6 +67,7 @@ func serveHTTP(ctx context.Context, url string, lease time.Duration, addr string
 		return err
 	}
 	_, _ = fmt.Fprintf(out, "Orders   http://%[1]s/orders/101  (send Authorization: Bearer NAME, or NAME@TENANT)\n"+
+		"OpenAPI  http://%[1]s/openapi.json\n"+
 		"MCP      http://%[1]s/mcp\n"+
 		"Reviews  http://%[1]s/reviews/  (sign in with any name, and no password)\n", listener.Addr())
 

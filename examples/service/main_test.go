@@ -68,6 +68,7 @@ func TestTheServiceAnswersAsTheDocsSay(t *testing.T) {
 			status        int
 			part          string
 		}{
+			{"GET /openapi.json", "", nil, 200, `"operationId": "refund_preview"`},
 			{"GET /orders/101", "", nil, 401, "unauthorized"},
 			{"GET /orders/101", "", []string{alice}, 200, `{"id":101,"status":"pending","total_cents":12000,"version":1}`},
 			{"PATCH /orders/101", `{"status":"shipped"}`, []string{alice, `If-Match: "1"`}, 422, "approved or cancelled"},

@@ -42,12 +42,14 @@ func routes(s *shop, o offers) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
+	document := occhttp.NewOpenAPI(mux, occhttp.OpenAPIConfig{Title: "Orders", Version: "1.0.0"})
+	mux.Handle("GET /openapi.json", document.Handler())
 	err = errors.Join(
-		occhttp.Mount(api, mux, "/orders", o.orders),
-		occhttp.Mount(api, mux, "/customers", o.customers),
-		occhttp.Mount(api, mux, "/tickets", o.tickets),
-		occhttp.Mount(api, mux, "/refunds", o.refunds),
-		occhttp.MountAction(api, mux, "/refund", s.refund, o.customers, o.tickets, o.refunds),
+		occhttp.Mount(api, document, "/orders", o.orders),
+		occhttp.Mount(api, document, "/customers", o.customers),
+		occhttp.Mount(api, document, "/tickets", o.tickets),
+		occhttp.Mount(api, document, "/refunds", o.refunds),
+		occhttp.MountAction(api, document, "/refund", s.refund, o.customers, o.tickets, o.refunds),
 	)
 	if err != nil {
 		return nil, err

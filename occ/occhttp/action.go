@@ -33,13 +33,13 @@ func MountAction[Input any](
 		return fmt.Errorf("occhttp: %w", err)
 	}
 	endpoints := actionEndpoints{middleware: m, action: offered}
-	run := route{http.MethodPost: withReviewURL(0, endpoints.run)}
-	preview := route{http.MethodPost: endpoints.preview}
-	review := route{http.MethodGet: reviewEndpoint(offered.Reviews())}
+	run := route{http.MethodPost: {withReviewURL(0, endpoints.run), endpoints.describeRun}}
+	preview := route{http.MethodPost: {endpoints.preview, endpoints.describePreview}}
 
-	mux.Handle(path, m.Handler(handlerOf(run, offered.CheckTenant)))
-	mux.Handle(path+"/preview", m.wrap(handlerOf(preview, offered.CheckTenant), noIdempotencyKey))
-	mux.Handle(path+reviewPath, m.Handler(handlerOf(review, offered.CheckTenant)))
+	mounted := mount{middleware: m, path: path, checkTenant: offered.CheckTenant}
+	mux.Handle(path, mounted.handler(run))
+	mux.Handle(path+"/preview", mounted.handlerWithKey(preview, noIdempotencyKey))
+	mux.Handle(path+reviewPath, mounted.handler(reviewRoute(offered.Reviews())))
 	return nil
 }
 
@@ -53,7 +53,7 @@ type actionEndpoints struct {
 }
 
 // errNoOneVersion refuses a precondition that would otherwise be ignored, whose sender relies on it.
-var errNoOneVersion = newProblem(http.StatusBadRequest, "bad_header",
+var errNoOneVersion = newProblem(codeBadHeader,
 	"This action works on several rows, so If-Match and If-None-Match do not apply. Send it without them.")
 
 func (e actionEndpoints) run(w http.ResponseWriter, r *http.Request) error {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/openapitest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/fixture"
 	"github.com/occkit/occkit/occ/occhttp"
@@ -39,7 +40,7 @@ func newAPI(t *testing.T, server dbtest.Server, config occhttp.Config) *api {
 	fixture.Must(t, err)
 	orders, err := occhttp.NewResource(a.middleware, a.Orders, occhttp.ResourceConfig{Read: fixture.Read, Write: fixture.Write})
 	fixture.Must(t, err)
-	a.mux.Handle("/orders/{id}", orders)
+	openapitest.Checking(t, a.mux).Handle("/orders/{id}", orders)
 	return a
 }
 

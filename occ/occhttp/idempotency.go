@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	replayedHeader = "Idempotent-Replayed"
+	idempotencyKeyHeader = "Idempotency-Key"
+	replayedHeader       = "Idempotent-Replayed"
 	// maxKeyLength is the most characters in an Idempotency-Key, less its quotes and escapes.
 	maxKeyLength = 255
 )
@@ -45,6 +46,11 @@ var (
 	bareKey   = regexp.MustCompile(`^[!#-~][ -~]*$`)
 	unescape  = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
 )
+
+// isUnsafeToRepeat reports whether a second request with a method could change more than the first.
+func isUnsafeToRepeat(method string) bool {
+	return method == http.MethodPost || method == http.MethodPatch
+}
 
 // parseKey reads an Idempotency-Key, quoted as in the draft or bare as Stripe's
 // clients send it.
@@ -188,11 +194,8 @@ func replayWithoutBody(w http.ResponseWriter, r *http.Request, res storedRespons
 	if location := res.Header.Get("Location"); location != "" {
 		w.Header().Set("Location", location)
 	}
-	WriteError(w, r, &problem{
-		Status:         http.StatusGone,
-		Code:           "response_not_stored",
-		OriginalStatus: res.Status,
-		Detail: "This request was carried out, and answered with " + strconv.Itoa(res.Status) +
-			", but the response was too large to keep. Read the resource for the result.",
-	})
+	p := newProblem(codeResponseNotStored, "This request was carried out, and answered with "+strconv.Itoa(res.Status)+
+		", but the response was too large to keep. Read the resource for the result.")
+	p.OriginalStatus = res.Status
+	WriteError(w, r, p)
 }

@@ -12,7 +12,7 @@ import (
 
 const leaseHeader = "Occ-Lease"
 
-var errLeaseHeader = newProblem(http.StatusBadRequest, "bad_header", "Send one "+leaseHeader+" header, with the token that a claim returned, unchanged.")
+var errLeaseHeader = newProblem(codeBadHeader, "Send one "+leaseHeader+" header, with the token that a claim returned, unchanged.")
 
 // withLease returns a context whose writes are fenced by the lease in a request's header, if it
 // has one. An empty header is refused, since its sender believes that the write is fenced.

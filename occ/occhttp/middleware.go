@@ -1,14 +1,14 @@
 // Package occhttp brings optimistic locking to HTTP, where a client reads in one request and
 // writes in another, and repeats a request whose answer it missed. A row's version becomes its
-// ETag, a write needs If-Match, and an Idempotency-Key makes a repeat harmless. It uses net/http
-// alone, so any router will do.
+// ETag, a write needs If-Match, and an Idempotency-Key makes a repeat harmless. Its handlers are
+// those of net/http, so any router will do.
 //
 // A [Middleware] says who the caller is, and answers a repeated Idempotency-Key with
 // the first response. [Mount] serves an [occoffer.Offer]: a table's rows, to find, create,
 // change, claim and wait for. [MountAction] serves an action of many rows, and
 // [NewResource] serves GET and PATCH alone. Handlers of your own get the same rows from
 // [WriteRow], the same preconditions from [Update] and [Delete], and the same errors from
-// [WriteError].
+// [WriteError]. An [OpenAPI] describes what is mounted.
 package occhttp
 
 import (
@@ -194,11 +194,10 @@ func (m *Middleware) idempotencyKey(r *http.Request) (string, error) {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
 		return "", nil
 	}
-	if lines := r.Header.Values("Idempotency-Key"); len(lines) > 0 {
+	if lines := r.Header.Values(idempotencyKeyHeader); len(lines) > 0 {
 		return parseKey(lines)
 	}
-	isUnsafeToRepeat := r.Method == http.MethodPost || r.Method == http.MethodPatch
-	if m.config.RequireKey && isUnsafeToRepeat {
+	if m.config.RequireKey && isUnsafeToRepeat(r.Method) {
 		return "", errKeyRequired
 	}
 	return "", nil

@@ -26,7 +26,8 @@ import (
 //	POST   /orders/claim                and /orders/renew, /orders/release
 //
 // A key of several columns has a segment for each. Like [http.ServeMux.Handle], Mount
-// panics if a route conflicts with one that mux has.
+// panics if a route conflicts with one that mux has. To have the routes described, pass an
+// [OpenAPI] as mux.
 func Mount[Row, Key, DBTX any](
 	m *Middleware, mux interface{ Handle(string, http.Handler) }, path string, o *occoffer.Offer[Row, Key, DBTX],
 ) error {
@@ -38,8 +39,9 @@ func Mount[Row, Key, DBTX any](
 		return fmt.Errorf("occhttp: %w", err)
 	}
 	res := &resource[Row, Key, DBTX]{middleware: m, table: table, wildcards: wildcardsFor(table.View.Key, path)}
-	for pattern, endpoints := range res.routes(path) {
-		mux.Handle(pattern, m.Handler(handlerOf(endpoints, table.CheckTenant)))
+	mounted := res.mountAt(path)
+	for pattern, operations := range res.routes(path) {
+		mux.Handle(pattern, mounted.handler(operations))
 	}
 	return nil
 }
@@ -74,23 +76,23 @@ func (res *resource[Row, Key, DBTX]) routes(path string) map[string]route {
 	}
 	routes := map[string]route{
 		rowPath:              res.rowRoute(),
-		rowPath + "/history": {http.MethodGet: res.withKey(res.history)},
-		rowPath + reviewPath: {http.MethodGet: reviewEndpoint(res.table.Reviews())},
+		rowPath + "/history": {http.MethodGet: {res.withKey(res.history), describeHistory}},
+		rowPath + reviewPath: reviewRoute(res.table.Reviews()),
 	}
 
 	collection := route{}
 	for _, op := range res.table.Operations {
 		switch op.Kind {
 		case offer.KindFind:
-			collection[http.MethodGet] = res.find
+			collection[http.MethodGet] = operation{res.find, res.describeFind}
 		case offer.KindCreate:
-			collection[http.MethodPost] = res.create(op)
+			collection[http.MethodPost] = operation{res.create(op), res.describeCreate(op)}
 		case offer.KindAction:
-			routes[rowPath+"/"+op.Name] = route{http.MethodPost: withReviewURL(1, res.action(op))}
+			routes[rowPath+"/"+op.Name] = route{http.MethodPost: {withReviewURL(1, res.action(op)), res.describeAction(op)}}
 		case offer.KindClaim:
-			res.addBesideRows(routes, path, "claim", res.claim(op))
-			res.addBesideRows(routes, path, "renew", res.renew)
-			res.addBesideRows(routes, path, "release", res.release)
+			res.addBesideRows(routes, path, "claim", operation{res.claim(op), res.describeClaim(op)})
+			res.addBesideRows(routes, path, "renew", operation{res.renew, res.describeRenew})
+			res.addBesideRows(routes, path, "release", operation{res.release, describeRelease})
 		}
 	}
 	if len(collection) > 0 {
@@ -102,14 +104,14 @@ func (res *resource[Row, Key, DBTX]) routes(path string) map[string]route {
 // addBesideRows adds a POST whose path looks like a row's, such as /orders/claim. Its patterns name
 // their methods, so that a row can still have the key "claim". If one can, OPTIONS lists the row's
 // methods too.
-func (res *resource[Row, Key, DBTX]) addBesideRows(routes map[string]route, path, segment string, post endpoint) {
-	endpoints := route{}
+func (res *resource[Row, Key, DBTX]) addBesideRows(routes map[string]route, path, segment string, post operation) {
+	operations := route{}
 	if res.couldBeKey(segment) {
-		endpoints = res.rowRoute()
+		operations = res.rowRoute()
 	}
-	endpoints[http.MethodPost] = post
-	routes["POST "+path+"/"+segment] = endpoints
-	routes["OPTIONS "+path+"/"+segment] = endpoints
+	operations[http.MethodPost] = post
+	routes["POST "+path+"/"+segment] = operations
+	routes["OPTIONS "+path+"/"+segment] = operations
 }
 
 func (res *resource[Row, Key, DBTX]) couldBeKey(segment string) bool {
@@ -121,12 +123,12 @@ func (res *resource[Row, Key, DBTX]) couldBeKey(segment string) bool {
 }
 
 func (res *resource[Row, Key, DBTX]) rowRoute() route {
-	endpoints := route{http.MethodGet: res.withKey(res.getOrWait)}
+	operations := route{http.MethodGet: {res.withKey(res.getOrWait), res.describeGetOrWait}}
 	if len(res.table.View.Write) > 0 {
-		endpoints[http.MethodPatch] = withReviewURL(0, res.withKey(res.patch))
+		operations[http.MethodPatch] = operation{withReviewURL(0, res.withKey(res.patch)), res.describePatch}
 	}
 	if res.table.AllowsDelete {
-		endpoints[http.MethodDelete] = withReviewURL(0, res.withKey(res.delete))
+		operations[http.MethodDelete] = operation{withReviewURL(0, res.withKey(res.delete)), describeDelete}
 	}
-	return endpoints
+	return operations
 }

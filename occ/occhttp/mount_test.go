@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/openapitest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/fixture"
 	"github.com/occkit/occkit/occ/occhttp"
@@ -17,7 +18,7 @@ func mount(t *testing.T, s dbtest.Server) *api {
 	t.Helper()
 	a := newAPI(t, s, occhttp.Config{Roles: func(r *http.Request) []string { return r.Header.Values("Role") }})
 	a.mux = http.NewServeMux()
-	fixture.Must(t, occhttp.Mount(a.middleware, a.mux, "/orders", a.Offer()))
+	fixture.Must(t, occhttp.Mount(a.middleware, openapitest.Checking(t, a.mux), "/orders", a.Offer()))
 	return a
 }
 

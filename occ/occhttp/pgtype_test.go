@@ -12,6 +12,7 @@ import (
 
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/openapitest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/fixture"
 	"github.com/occkit/occkit/occ/occhttp"
@@ -80,7 +81,7 @@ func TestPgxTypesAndACompositeKeyArePlain(t *testing.T) {
 	invoices, err := occhttp.NewResource(m, table, occhttp.ResourceConfig{Read: columns, Write: columns[2:8]})
 	fixture.Must(t, err)
 	a := &api{t: t, mux: http.NewServeMux()}
-	a.mux.Handle("/{tenant}/{name}", invoices)
+	openapitest.Checking(t, a.mux).Handle("/{tenant}/{name}", invoices)
 
 	const path = "/" + tenant + "/2026%2F1%20%C3%A9"
 	a.serve(a.request(http.MethodPatch, path, `{"total":null}`, `If-Match: "1"`)).is(422, "cannot be null")

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/offer"
 )
 
@@ -20,38 +21,64 @@ type problem struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
 
-	Version *int64 `json:"version,omitempty"` // of the row that a conflict or a violation is about
+	Version *apijson.Int64 `json:"version,omitempty"` // of the row that a conflict or a violation is about
 	offer.Details
 	ReviewURL      string `json:"review_url,omitempty"`
 	OriginalStatus int    `json:"original_status,omitempty"`
 }
 
-func newProblem(status int, code, detail string) *problem {
-	return &problem{Status: status, Code: code, Detail: detail}
+// The codes of the problems that only HTTP has. The others are those of [offer.Failure].
+const (
+	codeBadBody              = "bad_body"
+	codeBadHeader            = "bad_header"
+	codeKeyRequired          = "key_required"
+	codeMethodNotAllowed     = "method_not_allowed"
+	codePreconditionFailed   = "precondition_failed"
+	codePreconditionRequired = "precondition_required"
+	codeResponseNotStored    = "response_not_stored"
+	codeTooLarge             = "too_large"
+	codeUnsupportedMediaType = "unsupported_media_type"
+)
+
+// newProblem returns a problem with one of the codes in [standardProblems]. An empty detail stands
+// for the standard one.
+func newProblem(code, detail string) *problem {
+	standard := standardProblems[code]
+	return &problem{Status: standard.status, Code: code, Detail: cmp.Or(detail, standard.detail)}
 }
 
 func (p *problem) Error() string { return "occhttp: " + p.Code }
 
 var (
-	errKeyRequired    = newProblem(http.StatusBadRequest, "key_required", "Send an Idempotency-Key, such as a random UUID, and the same one with each retry.")
-	errBadKey         = newProblem(http.StatusBadRequest, "bad_header", "Send one Idempotency-Key of 1 to 255 printable ASCII characters, quoted or bare.")
-	errBodyIncomplete = newProblem(http.StatusBadRequest, "bad_body", "The body did not arrive whole. Send the request again.")
+	errKeyRequired    = newProblem(codeKeyRequired, "")
+	errBadKey         = newProblem(codeBadHeader, "Send one Idempotency-Key of 1 to 255 printable ASCII characters, quoted or bare.")
+	errBodyIncomplete = newProblem(codeBadBody, "The body did not arrive whole. Send the request again.")
 
-	errNoPrecondition     = newProblem(http.StatusPreconditionRequired, "precondition_required", "Send If-Match with the ETag of the version that you read.")
-	errPreconditionFailed = newProblem(http.StatusPreconditionFailed, "precondition_failed",
-		"The resource is not at a version that the request allows. Read it and decide again.")
+	errNoPrecondition     = newProblem(codePreconditionRequired, "")
+	errPreconditionFailed = newProblem(codePreconditionFailed, "")
 )
 
 func badTags(header string) error {
-	return newProblem(http.StatusBadRequest, "bad_header",
+	return newProblem(codeBadHeader,
 		fmt.Sprintf(`%s must be * or a list of entity tags in double quotes, such as "3", of at most %d bytes.`, header, maxHeader))
 }
 
-// standardProblems has the status and the standard message for each code of [offer.Failure].
+// standardProblems has the status and the standard message for each code. The OpenAPI document
+// lists them from here.
 var standardProblems = map[string]struct {
 	status int
 	detail string
 }{
+	codeBadHeader:            {http.StatusBadRequest, "A header is malformed, or does not apply to this request."},
+	codeBadBody:              {http.StatusBadRequest, "The body is not one JSON object, or did not arrive whole."},
+	codeKeyRequired:          {http.StatusBadRequest, "Send an Idempotency-Key, such as a random UUID, and the same one with each retry."},
+	codeMethodNotAllowed:     {http.StatusMethodNotAllowed, "The resource does not take this method."},
+	codeResponseNotStored:    {http.StatusGone, "This request was carried out before, but the response was too large to keep."},
+	codePreconditionFailed:   {http.StatusPreconditionFailed, "The resource is not at a version that the request allows. Read it and decide again."},
+	codeTooLarge:             {http.StatusRequestEntityTooLarge, "The body is too large."},
+	codeUnsupportedMediaType: {http.StatusUnsupportedMediaType, "Send the body with a Content-Type of JSON."},
+	codePreconditionRequired: {http.StatusPreconditionRequired, "Send If-Match with the ETag of the version that you read."},
+
 	offer.CodeUnauthorized:   {http.StatusUnauthorized, "The service does not know who you are. Send credentials that it accepts."},
 	offer.CodeForbidden:      {http.StatusForbidden, "You are not permitted to do this, and nothing was written."},
 	offer.CodeNotFound:       {http.StatusNotFound, "There is no such resource."},
@@ -92,10 +119,9 @@ func statusAndMessageOf(err error, failure offer.Failure) problem {
 		return *own
 	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return *newProblem(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("The body may have at most %d bytes.", tooLarge.Limit))
+		return *newProblem(codeTooLarge, fmt.Sprintf("The body may have at most %d bytes.", tooLarge.Limit))
 	}
-	standard := standardProblems[failure.Code]
-	return *newProblem(standard.status, failure.Code, cmp.Or(failure.Message, standard.detail))
+	return *newProblem(failure.Code, failure.Message)
 }
 
 // WriteError answers a request with the problem details (RFC 9457) of an error from
@@ -114,7 +140,7 @@ func writeError(w http.ResponseWriter, r *http.Request, err error, reviewsPath s
 	h := w.Header()
 	h.Del("Content-Length")
 	h.Del("ETag")
-	h.Set("Content-Type", "application/problem+json")
+	h.Set("Content-Type", problemType)
 	h.Set("Cache-Control", "no-store")
 	h.Set("X-Content-Type-Options", "nosniff")
 	switch p.Code {

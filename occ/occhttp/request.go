@@ -49,14 +49,14 @@ func (m *Middleware) readObject(w http.ResponseWriter, r *http.Request, mediaTyp
 	sentType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	hasType := sentType == mediaType || sentType == jsonType
 	if needsType && !hasType {
-		return nil, newProblem(http.StatusUnsupportedMediaType, "unsupported_media_type", "Send the body with Content-Type: "+mediaType+".")
+		return nil, newProblem(codeUnsupportedMediaType, "Send the body with Content-Type: "+mediaType+".")
 	}
 	if isEmptyPost {
 		return projection.Members{}, nil
 	}
 	members, err := projection.ParseObject(body)
 	if err != nil {
-		return nil, newProblem(http.StatusBadRequest, "bad_body", "The body cannot be read: "+err.Error()+".")
+		return nil, newProblem(codeBadBody, "The body cannot be read: "+err.Error()+".")
 	}
 	return members, nil
 }

@@ -36,11 +36,11 @@ func NewResource[Row, Key, DBTX any](m *Middleware, table *occ.Table[Row, Key, D
 		return nil, fmt.Errorf("occhttp: %w", err)
 	}
 	res := &resource[Row, Key, DBTX]{middleware: m, table: offered, wildcards: projection.Names(offered.View.Key)}
-	endpoints := route{http.MethodGet: res.withKey(res.get)}
+	operations := route{http.MethodGet: {res.withKey(res.get), res.describeGet}}
 	if len(offered.View.Write) > 0 {
-		endpoints[http.MethodPatch] = res.withKey(res.patch)
+		operations[http.MethodPatch] = operation{res.withKey(res.patch), res.describePatch}
 	}
-	return m.Handler(handlerOf(endpoints, offered.CheckTenant)), nil
+	return res.mountAt("").handler(operations), nil
 }
 
 // A resource has the endpoints of an offered table.
@@ -48,6 +48,14 @@ type resource[Row, Key, DBTX any] struct {
 	middleware *Middleware
 	table      *offer.Table[Row, Key, DBTX]
 	wildcards  []string // the names of the path values, one for each column of the key
+}
+
+func (res *resource[Row, Key, DBTX]) mountAt(path string) mount {
+	mounted := mount{middleware: res.middleware, path: path, checkTenant: res.table.CheckTenant}
+	for i, column := range res.table.View.Key {
+		mounted.key = append(mounted.key, keyWildcard{name: res.wildcards[i], column: column, isListed: res.table.View.Lists(column.Name)})
+	}
+	return mounted
 }
 
 // withKey returns an endpoint that reads a row's key from the path, and passes it to serve.
@@ -63,7 +71,7 @@ func (res *resource[Row, Key, DBTX]) withKey(serve func(http.ResponseWriter, *ht
 		}
 		key, err := res.table.View.KeyFromText(segments)
 		if err != nil {
-			return newProblem(http.StatusNotFound, offer.CodeNotFound, "There is no such resource: "+err.Error()+".")
+			return newProblem(offer.CodeNotFound, "There is no such resource: "+err.Error()+".")
 		}
 		return serve(w, r, key)
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/openapitest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/fixture"
 	"github.com/occkit/occkit/occ/occhttp"
@@ -36,7 +37,7 @@ func TestABodyThatHasChangedAtTheSameVersionIsSentAgain(t *testing.T) {
 	a := newAPI(t, dbtest.SQLite, occhttp.Config{})
 	fewer, err := occhttp.NewResource(a.middleware, a.Orders, occhttp.ResourceConfig{Read: []string{"status"}})
 	fixture.Must(t, err)
-	a.mux.Handle("/before/{id}", fewer)
+	openapitest.Checking(t, a.mux).Handle("/before/{id}", fewer)
 	old := a.serve(a.request(http.MethodGet, "/before/101", "")).Header().Get("ETag")
 	a.get("If-None-Match: "+old).is(200, `"cents"`)
 	a.get(`If-None-Match: "1"`).is(200)
@@ -48,7 +49,7 @@ func TestAPatchKeepsValuesExact(t *testing.T) {
 		a.patch(`{"cents":9007199254740993,"price":"12345678901234567890.1234","note":"n","meta":{"big":9007199254740993,"old":1}}`,
 			`If-Match: "1"`).is(200).at(2)
 		a.patch(`{"note":null,"meta":{"old":null,"new":"<é>"}}`, `If-Match: "2"`).is(200).at(3)
-		body := a.get().is(200, `"cents":9007199254740993,"note":null,"price":"12345678901234567890.1234",`+
+		body := a.get().is(200, `"cents":"9007199254740993","note":null,"price":"12345678901234567890.1234",`+
 			`"meta":{"big":9007199254740993,"new":"<é>"}}`).Body.String()
 		a.patch(body, `If-Match: "3"`).is(200, body).at(3)
 
@@ -178,7 +179,7 @@ func TestARouteWithoutTheKeysWildcardIsLogged(t *testing.T) {
 	a := newAPI(t, dbtest.SQLite, occhttp.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	readOnly, err := occhttp.NewResource(a.middleware, a.Orders, occhttp.ResourceConfig{Read: []string{"status"}})
 	fixture.Must(t, err)
-	a.mux.Handle("/wrong/{order}", readOnly)
+	openapitest.Checking(t, a.mux).Handle("/wrong/{order}", readOnly)
 	a.serve(a.request(http.MethodPatch, "/wrong/101", `{}`)).is(405)
 	a.serve(a.request(http.MethodGet, "/wrong/101", "")).is(500)
 	if !strings.Contains(log.String(), "add the wildcard {id}") || strings.Contains(log.String(), "/101") {

@@ -11,6 +11,7 @@ import (
 
 const (
 	jsonType       = "application/json"
+	problemType    = "application/problem+json"
 	mergePatchType = "application/merge-patch+json"
 
 	// privateRevalidate is the Cache-Control of a row. What one caller sees is not for another,
@@ -37,9 +38,10 @@ func WriteRow[Row, Key, DBTX any](w http.ResponseWriter, r *http.Request, o *occ
 }
 
 func writeRow(w http.ResponseWriter, r *http.Request, status int, shown offer.ShownRow) {
-	tag := rowTag(*shown.Version, shown.Row)
+	version := int64(*shown.Version)
+	tag := rowTag(version, shown.Row)
 	isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
-	if isRead && answerByPreconditions(w, r, *shown.Version, tag) {
+	if isRead && answerByPreconditions(w, r, version, tag) {
 		return
 	}
 	w.Header().Set("ETag", tag)

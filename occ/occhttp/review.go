@@ -8,8 +8,15 @@ import (
 	"github.com/occkit/occkit/occ/internal/offer"
 )
 
-// reviewPath follows the path of a row or of an action, and names one of the caller's reviews.
-const reviewPath = "/reviews/{occ_review}"
+const (
+	reviewWildcard = "occ_review"
+	// reviewPath follows the path of a row or of an action, and names one of the caller's reviews.
+	reviewPath = "/reviews/{" + reviewWildcard + "}"
+)
+
+func reviewRoute(reviews offer.Reviews) route {
+	return route{http.MethodGet: {reviewEndpoint(reviews), describeReview(reviews)}}
+}
 
 // reviewEndpoint waits for a review to close. It does not read the row in the path, since an
 // approval may have deleted that.
@@ -20,7 +27,7 @@ func reviewEndpoint(reviews offer.Reviews) endpoint {
 		if err := q.finish(); err != nil {
 			return err
 		}
-		review, err := reviews.Wait(r.Context(), r.PathValue("occ_review"), timeout)
+		review, err := reviews.Wait(r.Context(), r.PathValue(reviewWildcard), timeout)
 		if err != nil {
 			return err
 		}

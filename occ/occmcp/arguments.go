@@ -94,7 +94,12 @@ func take[T any](a *arguments, name string, byDefault T) T {
 	if data == nil {
 		return byDefault
 	}
-	value, err := apijson.Unmarshal(data, reflect.TypeFor[T](), false)
+	exact, err := apijson.FromCaller(data, apijson.PlaceOf(reflect.TypeFor[T](), false), nil)
+	if err != nil {
+		a.fail(projection.Refuse("%q %v", name, err))
+		return byDefault
+	}
+	value, err := apijson.Unmarshal(exact, reflect.TypeFor[T](), false)
 	if err != nil {
 		a.fail(projection.Refuse("%q %v", name, err))
 	}

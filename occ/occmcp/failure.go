@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/projection"
 )
@@ -92,7 +93,7 @@ func (t *tableTools[Row, Key, DBTX]) explainConflict(ctx context.Context, key Ke
 
 	// If the history cannot be read, the conflict is still the right answer.
 	history, _ := t.table.History(ctx, key, offer.Page{Limit: offer.DefaultPageSize})
-	writes, isComplete := writesBetween(history.Entries, readVersion, *f.Version)
+	writes, isComplete := writesBetween(history.Entries, apijson.Int64(readVersion), *f.Version)
 	f.Writes = writes
 	f.Changed = columnsOf(writes)
 	f.More = !isComplete && history.Next != ""
@@ -104,7 +105,7 @@ func (t *tableTools[Row, Key, DBTX]) explainConflict(ctx context.Context, key Ke
 //
 // A row that was deleted and inserted again may have started over at a low version. So a delete
 // is listed whatever its version, and an insert does not end the list.
-func writesBetween(history []projection.Entry, readVersion, currentVersion int64) (writes []projection.Entry, isComplete bool) {
+func writesBetween(history []projection.Entry, readVersion, currentVersion apijson.Int64) (writes []projection.Entry, isComplete bool) {
 	for _, entry := range history {
 		wasSeenByAgent := entry.After <= readVersion && entry.Op != occ.OpDelete
 		if wasSeenByAgent {

@@ -75,7 +75,7 @@ func (t *tableTools[Row, Key, DBTX]) waitTool() tool {
 		description: "Wait until one row of " + t.config.Name + " is past a version, and read it. Use this in place of reading it again and again.",
 		input: []apischema.Property{
 			t.keyProperty(),
-			apischema.Required("version", apischema.Scalar("integer", "The version that you have seen.")),
+			apischema.Required("version", apischema.VersionInput("The version that you have seen.")),
 			timeoutProperty(waits, waits.MaxWait),
 		},
 		output: append(t.rowProperties(true), apischema.Required("changed", apischema.Scalar("boolean", "False if the time ran out first. Call again to wait longer."))),
@@ -90,7 +90,7 @@ func (t *tableTools[Row, Key, DBTX]) waitTool() tool {
 			if err != nil {
 				return nil, err
 			}
-			return answer{Changed: *shown.Version > version, ShownRow: shown}, nil
+			return answer{Changed: int64(*shown.Version) > version, ShownRow: shown}, nil
 		},
 	}
 }

@@ -13,7 +13,7 @@ func (t *tableTools[Row, Key, DBTX]) keyProperty() apischema.Property {
 }
 
 func (t *tableTools[Row, Key, DBTX]) versionProperty() apischema.Property {
-	return apischema.Required("version", apischema.Scalar("integer", "The version that you read with "+t.toolName("get")+", and decided on."))
+	return apischema.Required("version", apischema.VersionInput("The version that you read with "+t.toolName("get")+", and decided on."))
 }
 
 // rowProperties describe an [offer.ShownRow], which may be absent unless it is required.

@@ -142,7 +142,7 @@ func TestAnAgentReadsAndUpdatesExactValuesAsItself(t *testing.T) {
 		alice.ok("get", on(), `{"version":1,"row":{"id":101,"status":"pending","cents":100,"note":null,"price":"1.5000","meta":null}}`)
 		alice.ok("history", on(), `{"entries":[]}`)
 		alice.ok("update", on(`"version":1,"reason":"paid","changes":{"status":"approved","cents":9007199254740993,"meta":{"a":1}}`),
-			`"version":2`, `"cents":9007199254740993`)
+			`"version":2`, `"cents":"9007199254740993"`)
 		alice.ok("update", on(`"version":2,"changes":{"cents":"9007199254740995","meta":{"b":2}}`), `"meta":{"a":1,"b":2}`)
 		h, err := shop.Orders.History(t.Context(), 101, occ.Page{})
 		fixture.Must(t, err)

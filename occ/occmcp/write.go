@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/apischema"
 	"github.com/occkit/occkit/occ/internal/offer"
 	"github.com/occkit/occkit/occ/internal/projection"
@@ -68,7 +69,7 @@ func (t *tableTools[Row, Key, DBTX]) actionTool(op *offer.Operation[Row, Key, DB
 	input = append(input, actionInputProperties(op.Params)...)
 	input = append(input,
 		idempotencyKeyProperty(true),
-		apischema.Optional("version", apischema.Scalar("integer", "If you give the version that you read, nothing is written unless the row is still at it.")),
+		apischema.Optional("version", apischema.VersionInput("If you give the version that you read, nothing is written unless the row is still at it.")),
 	)
 	return tool{
 		name:        t.toolName(op.Name),
@@ -132,9 +133,9 @@ func (t *tableTools[Row, Key, DBTX]) writeInput(own ...apischema.Property) []api
 // A writeAnswer is the result of a tool that writes one row.
 type writeAnswer struct {
 	offer.ShownRow
-	Deleted          bool  `json:"deleted,omitempty"`
-	Replayed         bool  `json:"replayed,omitempty"`
-	CommittedVersion int64 `json:"committed_version,omitempty"`
+	Deleted          bool          `json:"deleted,omitempty"`
+	Replayed         bool          `json:"replayed,omitempty"`
+	CommittedVersion apijson.Int64 `json:"committed_version,omitempty"`
 
 	// Edited is what a caller may see of storedEdits. Only an action has any.
 	Edited      *offer.Edited `json:"edited,omitempty"`
@@ -145,7 +146,7 @@ type writeAnswer struct {
 func (t *tableTools[Row, Key, DBTX]) writeOutput() []apischema.Property {
 	return append(t.rowProperties(false),
 		apischema.Replayed(),
-		apischema.Optional("committed_version", apischema.Scalar("integer", "The version that the write committed, on a replay, or if the row can no longer be shown.")),
+		apischema.Optional("committed_version", apischema.Version("The version that the write committed, on a replay, or if the row can no longer be shown.")),
 	)
 }
 
@@ -201,7 +202,7 @@ func (t *tableTools[Row, Key, DBTX]) answerWrite(ctx context.Context, result occ
 	answer := writeAnswer{ShownRow: shown, Replayed: result.Replayed, storedEdits: result.Edited}
 	// Otherwise the shown row has the version that the write committed.
 	if result.Replayed || shown.Row == nil {
-		answer.CommittedVersion = result.Version
+		answer.CommittedVersion = apijson.Int64(result.Version)
 	}
 	return answer, nil
 }

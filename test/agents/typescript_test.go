@@ -56,34 +56,41 @@ func TestTwoTypeScriptAgentsSeeAnOrderThrough(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, s dbtest.Server) {
 		t.Parallel()
 		service := "http://" + start(t, "--db", s.NewURL(t), "--lease", "5s")
-		job := exec.CommandContext(within(t, 2*time.Minute), "node", "dist/job.js", service+"/mcp")
-		job.Stderr = t.Output()
-		out, err := job.StdoutPipe()
-		must(t, err)
-		must(t, job.Start())
-		var last string
-		for lines := bufio.NewScanner(out); lines.Scan(); {
-			last = lines.Text()
-			if action, id, ok := strings.Cut(last, " "); ok {
-				settle(t, service+"/reviews/?review="+id, action)
-			}
-		}
-		if err := job.Wait(); err != nil || last != "done" {
-			t.Fatalf("the job ended with %q, %v", last, err)
-		}
+		runJob(t, service, "ann", "dist/job.js", service+"/mcp")
 	})
+}
+
+// runJob runs a program to its last line, which must be "done". For each line such as "approve ID", a
+// reviewer does that on the service's review page.
+func runJob(t *testing.T, service, reviewer string, args ...string) {
+	t.Helper()
+	job := exec.CommandContext(within(t, 2*time.Minute), "node", args...)
+	job.Stderr = t.Output()
+	out, err := job.StdoutPipe()
+	must(t, err)
+	must(t, job.Start())
+	var last string
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		last = lines.Text()
+		if action, id, ok := strings.Cut(last, " "); ok {
+			settle(t, service+"/reviews/?review="+id, reviewer, action)
+		}
+	}
+	if err := job.Wait(); err != nil || last != "done" {
+		t.Fatalf("the job ended with %q, %v", last, err)
+	}
 }
 
 var hiddenInput = regexp.MustCompile(`<input type="hidden" name="([^"]*)" value="([^"]*)"`)
 
 // settle plays the person, on the review page.
-func settle(t *testing.T, page, action string) {
+func settle(t *testing.T, page, reviewer, action string) {
 	t.Helper()
 	send := func(method string, form url.Values) string {
 		r, err := http.NewRequestWithContext(within(t, time.Minute), method, page, strings.NewReader(form.Encode()))
 		must(t, err)
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		r.SetBasicAuth("ann", "")
+		r.SetBasicAuth(reviewer, "")
 		res, err := http.DefaultClient.Do(r)
 		must(t, err)
 		defer func() { _ = res.Body.Close() }()

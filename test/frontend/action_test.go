@@ -12,6 +12,7 @@ import (
 
 	"github.com/occkit/occkit/examples/service/store"
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/openapitest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occhttp"
 	"github.com/occkit/occkit/occ/occmcp"
@@ -329,7 +330,7 @@ func TestAnActionThatCannotBeOfferedIsRefusedAtStartUp(t *testing.T) {
 
 	// This middleware names no tenant, which the offers need.
 	mux := http.NewServeMux()
-	must(t, occhttp.MountAction(api, mux, "/settle", d.settle, d.tickets))
+	must(t, occhttp.MountAction(api, openapitest.Checking(t, mux), "/settle", d.settle, d.tickets))
 	w := httptest.NewRecorder()
 	mux.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/settle", nil))
 	if w.Code != http.StatusInternalServerError {

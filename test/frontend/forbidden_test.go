@@ -35,7 +35,7 @@ func openSecuredShop(t *testing.T) (shop *store.Store, s *service, role string) 
 func TestAWriteThatTheDatabaseForbidsIsNoFailureOfTheService(t *testing.T) {
 	const (
 		overHTTP = `"status":403,"code":"forbidden"`
-		overMCP  = `"error":"forbidden"`
+		overMCP  = `"error":"forbidden","message":"Nothing was written`
 	)
 	shop, s, role := openSecuredShop(t)
 	before := s.send("acme", "GET /orders", "")

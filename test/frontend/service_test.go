@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/occkit/occkit/examples/service/store"
+	"github.com/occkit/occkit/internal/openapitest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occhttp"
 	"github.com/occkit/occkit/occ/occmcp"
@@ -43,10 +44,11 @@ func tableConfig(tenantColumn string) occ.TableConfig[store.Order] {
 
 // A service is an offer over HTTP and MCP. Every caller is named alice.
 type service struct {
-	t      *testing.T
-	mux    *http.ServeMux
-	routes []string
-	tools  *mcp.ClientSession
+	t       *testing.T
+	mux     *http.ServeMux
+	checked *occhttp.OpenAPI // passes routes on to mux
+	routes  []string
+	tools   *mcp.ClientSession
 
 	outputSchemas map[string]any // by the tool's name
 	lastHeader    http.Header    // of the last answer over HTTP
@@ -55,7 +57,7 @@ type service struct {
 // Handle notes the routes that Mount makes.
 func (s *service) Handle(pattern string, h http.Handler) {
 	s.routes = append(s.routes, pattern)
-	s.mux.Handle(pattern, h)
+	s.checked.Handle(pattern, h)
 }
 
 type listing struct {
@@ -97,6 +99,7 @@ func serve[Row, Key, DBTX any](t *testing.T, name string, offer *occoffer.Offer[
 func serveWith(t *testing.T, db *occ.DB, add func(*occhttp.Middleware, *service, *mcp.Server, occmcp.Config)) *service {
 	t.Helper()
 	s := &service{t: t, mux: http.NewServeMux()}
+	s.checked = openapitest.Checking(t, s.mux)
 	alice := occ.Actor{ID: "alice"}
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
 	api, err := occhttp.New(db, occhttp.Config{

@@ -21,6 +21,7 @@ import (
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/internal/dbtest"
 	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/internal/openapitest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occhttp"
 	"github.com/occkit/occkit/occ/occmcp"
@@ -163,7 +164,7 @@ func serve[Row, DBTX any](
 	log := slog.New(slog.NewTextHandler(s.Output(), nil))
 	api, err := occhttp.New(db, occhttp.Config{Logger: log, Caller: func(*http.Request) (occ.Actor, error) { return agent, nil }})
 	s.ok(err)
-	s.ok(occhttp.Mount(api, s.mux, "/samples", offer))
+	s.ok(occhttp.Mount(api, openapitest.Checking(s.T, s.mux), "/samples", offer))
 
 	s.toolServer = mcp.NewServer(&mcp.Implementation{Name: "samples"}, nil)
 	s.addTools = func(name string, write []string) {

@@ -66,8 +66,8 @@ var cases = []struct {
 }{
 	{value: "a <b> \"c\" \ufffd", json: "\"a <b> \\\"c\\\" \ufffd\"", types: "string"},
 	{value: true, json: `true`, types: "boolean"},
-	{value: int64(math.MinInt64), json: `-9223372036854775808`, types: "integer"},
-	{value: uint64(math.MaxUint64), json: `18446744073709551615`, types: "integer"},
+	{value: int64(math.MinInt64), json: `-9223372036854775808`, types: "integer string"},
+	{value: uint64(math.MaxUint64), json: `18446744073709551615`, types: "integer string"},
 	{value: float32(0.1), json: `0.1`, types: "number string"},
 	{value: when, json: whenJSON, types: "string"},
 	{value: []byte{0xfb, 0xff}, json: `"+/8="`, types: "string null"},
@@ -81,13 +81,13 @@ var cases = []struct {
 
 	{value: sql.NullString{Valid: true}, json: `""`, types: "string null"},
 	{value: sql.NullString{}, json: `null`, types: "string null"},
-	{value: sql.NullInt64{Int64: 1<<53 + 1, Valid: true}, json: `9007199254740993`, types: "integer null"},
+	{value: sql.NullInt64{Int64: 1<<53 + 1, Valid: true}, json: `9007199254740993`, types: "integer string null"},
 	{value: sql.NullBool{Valid: true}, json: `false`, types: "boolean null"},
 	{value: sql.NullTime{Time: when, Valid: true}, json: whenJSON, types: "string null"},
-	{value: sql.Null[uint64]{V: math.MaxUint64, Valid: true}, json: `18446744073709551615`, types: "integer null"},
+	{value: sql.Null[uint64]{V: math.MaxUint64, Valid: true}, json: `18446744073709551615`, types: "integer string null"},
 
 	{value: pgtype.Text{String: "x", Valid: true}, json: `"x"`, types: "string null"},
-	{value: pgtype.Int8{Int64: 1<<53 + 1, Valid: true}, json: `9007199254740993`, types: "integer null"},
+	{value: pgtype.Int8{Int64: 1<<53 + 1, Valid: true}, json: `9007199254740993`, types: "integer string null"},
 	{value: pgtype.Float4{Float32: 0.1, Valid: true}, json: `0.1`, types: "number string null"},
 	{value: pgtype.Numeric{Int: big.NewInt(1234567890123456789), Exp: -4, Valid: true}, json: `"123456789012345.6789"`, types: "string null"},
 	{value: pgtype.Numeric{}, json: `null`, types: "string null"},

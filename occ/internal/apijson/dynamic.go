@@ -11,9 +11,10 @@ import (
 // sqlc gives interface{} for a column whose type it does not know, and for one of SQLite's that has
 // no type. There the JSON alone has to say what kind of value it is.
 
-// taggedBytes tells bytes from a string, which base64 alone would not.
-type taggedBytes struct {
-	Base64 json.RawMessage `json:"base64"`
+// A taggedValue tells bytes, or an integer in quotes, from a string. It has one of its members.
+type taggedValue struct {
+	Base64  json.RawMessage `json:"base64,omitempty"`
+	Integer json.RawMessage `json:"integer,omitempty"`
 }
 
 // MarshalDynamic is [Marshal] for the value in an interface.
@@ -27,7 +28,7 @@ func MarshalDynamic(v any, document bool) (json.RawMessage, error) {
 		if v == nil { // a driver's empty blob
 			data = json.RawMessage(`""`)
 		}
-		return Encode(taggedBytes{data})
+		return Encode(taggedValue{Base64: data})
 	case [16]byte: // pgx's UUID
 		return Encode(fmt.Sprintf("%x-%x-%x-%x-%x", v[:4], v[4:6], v[6:8], v[8:10], v[10:]))
 	case fmt.Stringer:
@@ -53,11 +54,10 @@ func setDynamic(v reflect.Value, data json.RawMessage, document bool) error {
 	case string(data) == "true", string(data) == "false":
 		t = reflect.TypeFor[bool]()
 	case bytes.HasPrefix(data, []byte("{")), bytes.HasPrefix(data, []byte("[")):
-		var tagged taggedBytes
-		if setOther(reflect.ValueOf(&tagged).Elem(), data) != nil || tagged.Base64 == nil {
-			return errors.New(`must be a string, a number or a boolean, or bytes as {"base64": "…"}`)
+		var err error
+		if t, data, err = untag(data); err != nil {
+			return err
 		}
-		t, data = reflect.TypeFor[[]byte](), tagged.Base64
 	case bytes.ContainsAny(data, ".eE"):
 		t = reflect.TypeFor[float64]()
 	default:
@@ -66,4 +66,17 @@ func setDynamic(v reflect.Value, data json.RawMessage, document bool) error {
 	x, err := Unmarshal(data, t, document)
 	v.Set(x)
 	return err
+}
+
+// untag returns the type and the JSON of what a [taggedValue] holds.
+func untag(data json.RawMessage) (reflect.Type, json.RawMessage, error) {
+	var tagged taggedValue
+	isTagged := setOther(reflect.ValueOf(&tagged).Elem(), data) == nil
+	switch {
+	case isTagged && tagged.Base64 != nil && tagged.Integer == nil:
+		return reflect.TypeFor[[]byte](), tagged.Base64, nil
+	case isTagged && tagged.Base64 == nil && bytes.HasPrefix(tagged.Integer, []byte(`"`)):
+		return reflect.TypeFor[int64](), tagged.Integer, nil
+	}
+	return nil, nil, errors.New(`must be a string, a number or a boolean, bytes as {"base64": "…"}, or a large integer as {"integer": "…"}`)
 }

@@ -3,7 +3,8 @@
 //
 // Integers are numbers, and never pass through a float. Decimals are strings, times
 // are RFC 3339 and bytes are base64. A type that talks to the driver appears as the
-// driver sees it. No error quotes a value.
+// driver sees it. No error quotes a value. [ToCaller] and [FromCaller] keep a large integer
+// safe from a client that does pass it through a float.
 //
 //	Go value                        encoding/json                  this package
 //	sql.NullString{"a", true}       {"String":"a","Valid":true}    "a"

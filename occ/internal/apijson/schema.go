@@ -15,7 +15,7 @@ type Schema struct {
 	Enum []string
 }
 
-// Reads describes what Marshal gives for a type.
+// Reads describes what Marshal and then ToCaller give for a type.
 func Reads(t reflect.Type, document bool) Schema { return schemaOf(t, document, false) }
 
 // Writes describes what Unmarshal takes for a type.
@@ -65,6 +65,9 @@ func valueSchema(t reflect.Type, write bool) Schema {
 	case integer:
 		if write && t.Bits() == 64 {
 			return of("integer string", "An integer. Quote one of more than 15 digits, which a client may round.")
+		}
+		if t.Bits() == 64 {
+			return of("integer string", "An integer, in quotes if it is too large for a float.")
 		}
 		return of("integer", "")
 	case float:

@@ -170,8 +170,8 @@ func integerDigits(s string) string {
 	}
 	n := digits + strings.Repeat("0", zeros)
 	size, _ := strconv.ParseUint(n, 10, 64)
-	mayBeRounded := size >= 1<<53 && len(digits) > 15
-	if exponent != "" && mayBeRounded {
+	exceedsFloat := size >= firstUnsafe && len(digits) > floatDigits
+	if exponent != "" && exceedsFloat {
 		return ""
 	}
 	return sign + n
@@ -300,11 +300,15 @@ func setValuer(v reflect.Value, data json.RawMessage, document bool) error {
 	}
 }
 
-// scanString gives v a string or, if it refuses that, the time that the string spells.
+// scanString gives v a string or, if it refuses that, the time or the large integer that
+// the string spells.
 func scanString(v reflect.Value, s string) error {
 	spellings := []any{s}
 	if when, err := parseTime(s); err == nil {
 		spellings = append(spellings, when)
+	}
+	if n, err := strconv.ParseInt(s, 10, 64); err == nil && isLargeInteger(s) {
+		spellings = append(spellings, n)
 	}
 	if err := scan(v, spellings...); err != nil {
 		return err

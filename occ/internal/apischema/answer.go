@@ -24,7 +24,7 @@ func Row(listed []projection.Field) *jsonschema.Schema {
 // ShownRow describes an [offer.ShownRow], which may be absent unless it is required.
 func ShownRow(row *jsonschema.Schema, isRequired bool) []Property {
 	return []Property{
-		{Name: "version", Schema: Scalar("integer", "The version of the row as it is shown."), Required: isRequired},
+		{Name: "version", Schema: Version("The version of the row as it is shown."), Required: isRequired},
 		{Name: "row", Schema: row, Required: isRequired},
 	}
 }
@@ -60,8 +60,8 @@ func Timeout(limits *offer.WaitLimiter, byDefault time.Duration) *jsonschema.Sch
 func History() []Property {
 	entry := Object("",
 		Required("op", Scalar("string", `"insert", "update", "delete", "touch" (only the version moved) or "outside" (an unrecorded write).`)),
-		Required("version_before", Scalar("integer", "")),
-		Required("version_after", Scalar("integer", "")),
+		Required("version_before", Version("")),
+		Required("version_after", Version("")),
 		Optional("time", Scalar("string", "")),
 		Optional("actor", Object("", Required("id", Scalar("string", "")), Optional("model", Scalar("string", "")))),
 		Optional("reviewer", Scalar("string", "The person who approved the write.")),
@@ -135,7 +135,7 @@ func ActionResult(action *offer.Action) []Property {
 		tableProperty(action),
 		opProperty(),
 		Optional("key", Scalar("object", "The key of a deleted row.")),
-		Optional("version", Scalar("integer", "The version of the row as it is shown.")),
+		Optional("version", Version("The version of the row as it is shown.")),
 		Optional("row", Scalar("object", "The row as it is now.")),
 	)
 	return []Property{
@@ -167,4 +167,23 @@ func tableProperty(action *offer.Action) Property {
 
 func opProperty() Property {
 	return Required("op", Scalar("string", `"insert", "update", "delete", or "touch" (only the version moves).`))
+}
+
+// Version describes a row's version, which like any integer is in quotes if it is large.
+func Version(description string) *jsonschema.Schema {
+	return &jsonschema.Schema{Description: description, AnyOf: []*jsonschema.Schema{Scalar("integer", ""), Scalar("string", "")}}
+}
+
+// Details describes an [offer.Details].
+func Details() []Property {
+	violation := Object("", Required("rule", Scalar("string", "")), Required("detail", Scalar("string", "")))
+	return []Property{
+		Optional("violations", Array("The rules that the change breaks.", violation)),
+		Optional("next_states", Array("The states that the row can go to now.", Scalar("string", ""))),
+		Optional("review_id", Scalar("string", "The review that holds the write.")),
+		Optional("rules", Array("The rules that asked for a person.", Scalar("string", ""))),
+		Optional("reviewer", Scalar("string", "Who rejected the write.")),
+		Optional("reason", Scalar("string", "What the reviewer said.")),
+		Optional("sent_back", Object("The review before this one, if a person sent the request back.", reviewProperties()...)),
+	}
 }

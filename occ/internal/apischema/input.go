@@ -160,6 +160,8 @@ func findCustomEncodings(t reflect.Type, schemas map[reflect.Type]*jsonschema.Sc
 		schemas[t] = Scalar("string", "")
 	case pointer.Implements(reflect.TypeFor[json.Unmarshaler]()):
 		schemas[t] = AnyDocument()
+	case slices.Contains([]reflect.Kind{reflect.Int, reflect.Int64, reflect.Uint, reflect.Uint64}, t.Kind()):
+		schemas[t] = &jsonschema.Schema{Types: []string{"integer", "string"}} // which is how a large one comes
 	case isBytes(t):
 		schemas[t] = Scalar("string", "Bytes in base64.")
 	case t.Kind() == reflect.Struct:
@@ -205,6 +207,11 @@ func normalizeTypes(s *jsonschema.Schema) {
 	if allowsNull {
 		AllowNull(s)
 	}
+}
+
+// VersionInput describes a version that a caller sends back.
+func VersionInput(description string) *jsonschema.Schema {
+	return &jsonschema.Schema{Description: description, Types: []string{"integer", "string"}}
 }
 
 // Key describes a row's key, as an object with a member for each of its columns.

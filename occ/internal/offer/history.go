@@ -68,7 +68,7 @@ func (t *Table[Row, Key, DBTX]) historyOfVisibleRow(ctx context.Context, key Key
 	if err != nil {
 		return occ.History{}, err
 	}
-	newestWanted = min(newestWanted, *current.Version)
+	newestWanted = min(newestWanted, int64(*current.Version))
 
 	var history occ.History
 	for entry, err := range t.entriesSinceInsert(ctx, key) {

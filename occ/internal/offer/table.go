@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/projection"
 )
 
@@ -113,7 +114,7 @@ func (t *Table[Row, Key, DBTX]) CheckTenant(ctx context.Context) error {
 // A ShownRow is a row's listed columns, with the version that they were read at. The zero
 // ShownRow means that there is no row to show.
 type ShownRow struct {
-	Version *int64          `json:"version,omitempty"`
+	Version *apijson.Int64  `json:"version,omitempty"`
 	Row     json.RawMessage `json:"row,omitempty"`
 }
 
@@ -133,7 +134,7 @@ func (t *Table[Row, Key, DBTX]) Show(ctx context.Context, row *Row) (ShownRow, e
 	if err != nil {
 		return ShownRow{}, fmt.Errorf("table %s: %w", t.Name, err)
 	}
-	return ShownRow{Version: new(t.Version(row)), Row: data}, nil
+	return ShownRow{Version: new(apijson.Int64(t.Version(row))), Row: data}, nil
 }
 
 // Get reads a row.

@@ -21,6 +21,7 @@ type Field struct {
 
 	index     int        // of the field in its struct
 	converter *converter // nil for most columns
+	place     apijson.Place
 }
 
 // newField returns the field at an index of a struct.
@@ -34,11 +35,31 @@ func newField(column occ.Column, goType reflect.Type, index int) Field {
 	}
 	f.JSON = f.JSON || apijson.IsDocument(f.Type)
 	f.Nullable = f.Nullable && apijson.Nullable(f.Type)
+	f.place = apijson.PlaceOf(f.Type, f.JSON)
 	return f
 }
 
 // isDynamic reports whether the field's Go type is an interface.
 func (f Field) isDynamic() bool { return f.Type.Kind() == reflect.Interface }
+
+// show returns the field's value in a struct as a caller gets it, with large integers in quotes.
+func (f Field) show(row reflect.Value) (json.RawMessage, error) {
+	data, err := f.encodeFrom(row)
+	if err != nil {
+		return nil, err
+	}
+	return apijson.ToCaller(data, f.place), nil
+}
+
+// receive is the first step with any value from a caller. It takes integers out of their quotes, and
+// refuses a number that may have been rounded. Current is the JSON that the caller is changing, or nil.
+func (f Field) receive(data, current json.RawMessage) (json.RawMessage, error) {
+	exact, err := apijson.FromCaller(data, f.place, current)
+	if err != nil {
+		return nil, f.refuse(err)
+	}
+	return exact, nil
+}
 
 // encodeFrom returns the JSON of the field's value in a struct.
 func (f Field) encodeFrom(row reflect.Value) (json.RawMessage, error) {

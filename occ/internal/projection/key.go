@@ -7,15 +7,22 @@ import (
 	"github.com/occkit/occkit/occ/internal/apijson"
 )
 
-// KeyParts are the values of a key's columns as JSON, in the key's order.
+// KeyParts are the values of a key's columns as JSON, in the key's order. No integer is in quotes.
 type KeyParts = []json.RawMessage
 
 // KeyFromJSON reads a key from an object that has a member for each of its columns, and no other.
 func (v *View[Row, Key]) KeyFromJSON(data json.RawMessage) (Key, error) {
 	parts, ok := v.partsOfObject(data)
+	var none Key
 	if !ok {
-		var none Key
 		return none, Refuse("key must be an object with a value for each of %q, and nothing else", Names(v.Key))
+	}
+	for i, field := range v.Key {
+		exact, err := field.receive(parts[i], nil)
+		if err != nil {
+			return none, err
+		}
+		parts[i] = exact
 	}
 	return v.KeyFromParts(parts)
 }

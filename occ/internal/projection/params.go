@@ -176,7 +176,11 @@ func (p Param) decodeInto(params reflect.Value, data json.RawMessage) error {
 	if err := p.checkNotQuoted(data); err != nil {
 		return err
 	}
-	return p.set(params, nil, data)
+	exact, err := p.receive(data, nil)
+	if err != nil {
+		return err
+	}
+	return p.set(params, nil, exact)
 }
 
 // PlainParams describes a struct of parameters that belong to no one table.
@@ -201,6 +205,6 @@ func (p *Params) Respell(storedName string, stored json.RawMessage) (name string
 	if err := json.Unmarshal(object, params.Interface()); err != nil {
 		return "", nil, false
 	}
-	value, err = param.encodeFrom(params.Elem())
+	value, err = param.show(params.Elem())
 	return param.Name, value, err == nil
 }

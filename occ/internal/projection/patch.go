@@ -126,6 +126,10 @@ func (v *View[Row, Key]) applyToColumn(patch Patch, field Field, row reflect.Val
 	if err != nil {
 		return err
 	}
+	patch, err = patch.received(field, current)
+	if err != nil {
+		return err
+	}
 	patched, err := patch.patchValue(field, current)
 	if err != nil {
 		return err
@@ -147,6 +151,13 @@ func (v *View[Row, Key]) applyToColumn(patch Patch, field Field, row reflect.Val
 		return err
 	}
 	return patch.checkRemovals(field, row, patched)
+}
+
+// received returns the patch of one column, whose change has been through [Field.receive].
+func (p Patch) received(field Field, current json.RawMessage) (Patch, error) {
+	change, err := field.receive(p.Changes[field.Name], current)
+	p.Changes = Members{field.Name: change}
+	return p, err
 }
 
 // patchValue returns what the patch makes of a column's JSON: first it clears, then it merges.

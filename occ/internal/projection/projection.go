@@ -19,7 +19,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -127,7 +126,7 @@ func (v *View[Row, Key]) Show(row *Row) (json.RawMessage, error) {
 func encodeObject(fields []Field, row reflect.Value) (json.RawMessage, error) {
 	object := []byte{'{'}
 	for i, field := range fields {
-		value, err := field.encodeFrom(row)
+		value, err := field.show(row)
 		if err != nil {
 			return nil, err
 		}
@@ -156,8 +155,8 @@ func (v *View[Row, Key]) Masked(row *Row) Row {
 // An Entry is the part of an [occ.Entry] that a caller sees.
 type Entry struct {
 	Op       occ.Op                     `json:"op"`
-	Before   int64                      `json:"version_before"`
-	After    int64                      `json:"version_after"`
+	Before   apijson.Int64              `json:"version_before"`
+	After    apijson.Int64              `json:"version_after"`
 	Time     time.Time                  `json:"time,omitzero"`
 	Actor    occ.Actor                  `json:"actor,omitzero"`
 	Reviewer string                     `json:"reviewer,omitempty"`
@@ -172,8 +171,8 @@ type Entry struct {
 func (v *View[Row, Key]) Entry(e occ.Entry) Entry {
 	return Entry{
 		Op:       e.Op,
-		Before:   e.VersionBefore,
-		After:    e.VersionAfter,
+		Before:   apijson.Int64(e.VersionBefore),
+		After:    apijson.Int64(e.VersionAfter),
 		Time:     e.Time,
 		Actor:    e.Actor,
 		Reviewer: e.Reviewer,
@@ -189,7 +188,11 @@ func (v *View[Row, Key]) ListedAmong(columns []string) []string {
 }
 
 func (v *View[Row, Key]) listedValues(values map[string]json.RawMessage) map[string]json.RawMessage {
-	listed := maps.Clone(values)
-	maps.DeleteFunc(listed, func(name string, _ json.RawMessage) bool { return !v.Lists(name) })
+	listed := map[string]json.RawMessage{}
+	for _, field := range v.Read {
+		if value, isRecorded := values[field.Name]; isRecorded {
+			listed[field.Name] = apijson.ToCaller(value, field.place)
+		}
+	}
 	return listed
 }
