@@ -251,6 +251,8 @@ func (c *call) decide(ctx context.Context, previous *conflict, changed []string,
 	ctx, endSpan := c.trace(ctx, SpanDecision)
 	outcome := OutcomeFailed
 	defer func() { endSpan(outcome) }()
+	runningDecisions.Add(1)
+	defer runningDecisions.Add(-1)
 
 	c.attempts++
 	d := &decision{Context: ctx, previous: previous, action: c.action, attempt: Attempt{Number: c.attempts, Changed: changed, SentBack: c.sentBack}}

@@ -84,21 +84,32 @@ func decisionFrom(ctx context.Context) *decision {
 	return d
 }
 
+// runningDecisions counts the decisions that are running in this process, on any DB.
+var runningDecisions atomic.Int64
+
 // InsideDecision reports whether the call was made from inside another's decision, though not with
 // its context. That is an easy slip, and would have the call wait minutes for a turn that its own
 // goroutine holds, so before any wait it looks for decisions on its stack.
 func (c *call) InsideDecision() bool {
+	own := 0
+	if c.deciding { // a work reads from inside its own
+		own = 1
+	}
+	if runningDecisions.Load() == int64(own) { // so the stack, which is slow to read, has no other
+		return false
+	}
+	return decisionsOnStack() > own
+}
+
+// decisionsOnStack counts the decisions that the calling goroutine is inside.
+func decisionsOnStack() (decisions int) {
 	decide := runtime.FuncForPC(reflect.ValueOf((*call).decide).Pointer()).Entry()
-	decisions := 0
 	for _, pc := range callers() {
 		if f := runtime.FuncForPC(pc - 1); f != nil && f.Entry() == decide {
 			decisions++
 		}
 	}
-	if c.deciding { // a work reads from inside its own
-		decisions--
-	}
-	return decisions > 0
+	return decisions
 }
 
 // callers returns the whole stack of its caller.
