@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dburl"
 )
 
 const compiler = "node_modules/typescript/bin/tsc"
@@ -40,6 +41,9 @@ func TestALongIDSurvivesAClientWhoseNumbersAreFloats(t *testing.T) {
 	compile(t)
 	const id = "912345678901234567"
 	dbtest.EachEngine(t, func(t *testing.T, s dbtest.Server) {
+		if s.Engine != dburl.SQLite && os.Getenv("CI") != "true" {
+			t.Skip("only the full matrix starts a service on each engine for this")
+		}
 		t.Parallel()
 		database := s.NewURL(t)
 		service := "http://" + start(t, "--db", database)
