@@ -15,7 +15,6 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -81,18 +80,17 @@ func rootCommand() *cobra.Command {
 		Short: "Stop lost updates in a sqlc project",
 		Long: `Occ gives the tables of a sqlc project a version, and generates typed tables
 that never overwrite a change they have not seen. Run it beside sqlc.yaml.`,
+		Version:           release(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return os.Chdir(dir) },
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		root.Version = info.Main.Version
 	}
 	root.PersistentFlags().StringVarP(&dir, "directory", "C", ".", "run as if started in `DIR`")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see: %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(adoptCommand(), generateCommand(), checkCommand(), upgradeCommand(), schemaCommand(), historyCommand(), statusCommand())
+	root.AddCommand(versionCommand())
 	return root
 }
 
