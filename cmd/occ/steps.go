@@ -50,15 +50,12 @@ func printNextSteps(w io.Writer, p *project.Project, plan *adopt.Plan) {
 	for _, t := range tables {
 		list.migrate(p, t)
 	}
-	for _, t := range tables {
-		list.connect(t)
-	}
-	for _, t := range tables {
-		list.openTable(t)
-	}
+	list.open(tables)
 	list.add("Move your writes to the typed table. Until then they can still overwrite a row; occ check lists them.")
 	for _, step := range list {
-		say(w, "- %s", step)
+		for line := range strings.SplitSeq("- "+step, "\n") {
+			say(w, "%s", line)
+		}
 	}
 }
 
@@ -115,29 +112,14 @@ func (s *steps) migrate(p *project.Project, t *adopt.Table) {
 	}
 }
 
-// connect adds the step that opens an occ.DB on the project's pool.
-func (s *steps) connect(t *adopt.Table) {
-	if t.Code.Package == "" {
-		return // no code was generated
+// open adds, for each generated package, the Go that opens its tables.
+func (s *steps) open(tables []*adopt.Table) {
+	for _, t := range tables {
+		if t.Code.Package == "" {
+			continue // no code was generated
+		}
+		isElsewhere := func(other *adopt.Table) bool { return other.Entry != t.Entry }
+		code := newSnippet(slices.DeleteFunc(slices.Clone(tables), isElsewhere))
+		s.add("Open the database once, and each table on it. Here %s is your %s:\n%s\n", code.poolName, code.poolType, code)
 	}
-	var dialect, open, pool string
-	switch {
-	case t.Code.Pgx:
-		dialect, open, pool = "postgres", "Open", "*pgxpool.Pool"
-	case t.Def.Engine == dburl.Postgres:
-		dialect, open, pool = "postgres", "OpenSQL", "*sql.DB"
-	default:
-		dialect, open, pool = string(t.Def.Engine), "Open", "*sql.DB"
-	}
-	s.add("Import %s/dialects/%s, and on your %s call %s.%s(ctx, pool, occ.Config{}) and occDB.Migrate(ctx).",
-		generate.Library, dialect, pool, dialect, open)
-}
-
-// openTable adds the step that calls the table's generated constructor.
-func (s *steps) openTable(t *adopt.Table) {
-	if t.Code.Package == "" {
-		return // no code was generated
-	}
-	names := t.Code.Tables[t.String()]
-	s.add("Open the table: %[1]s.%[2]s(ctx, occDB, %[1]s.%[3]s{})", t.Code.Package, names.Constructor, names.Config)
 }
