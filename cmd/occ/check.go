@@ -30,7 +30,7 @@ func checkCommand() *cobra.Command {
 	f.StringVar(&o.url, "db", "", "the database's `URL`; without it, only the queries are listed")
 	f.StringVar(&o.out, "out", "", "check only the tables of the entry with this output `DIR`")
 	f.BoolVar(&o.asJSON, "json", false, "print JSON")
-	f.BoolVar(&o.strict, "strict", false, "also fail on a warning, or on a query that updates or deletes directly")
+	f.BoolVar(&o.strict, "strict", false, "also fail on a warning, or on a query that updates or deletes directly and is not marked occ:direct")
 	return cmd
 }
 
@@ -71,10 +71,22 @@ func judge(report check.Report, strict bool) error {
 	if len(report.Errors) > 0 {
 		return finding("the database does not match occ.yaml")
 	}
-	// Table.Insert wraps the project's own INSERT, so a project keeps those.
-	hasDirectWriter := slices.ContainsFunc(report.Writers, func(w check.Writer) bool { return w.Verb != "INSERT" })
-	if strict && (len(report.Warnings) > 0 || hasDirectWriter) {
-		return finding("--strict allows no warnings, and no writers but INSERT")
+	if !strict {
+		return nil
+	}
+	var unmarked []string
+	for _, w := range report.Writers {
+		// Table.Insert wraps the project's own INSERT, so a project keeps those.
+		if w.Verb != "INSERT" && w.Reason == "" && !slices.Contains(unmarked, w.Query) {
+			unmarked = append(unmarked, w.Query)
+		}
+	}
+	if len(unmarked) > 0 {
+		return finding("--strict allows no writers but INSERT: move " + strings.Join(unmarked, ", ") +
+			" to the typed table or, if the write is deliberate, say why under its name line: -- occ:direct REASON")
+	}
+	if len(report.Warnings) > 0 {
+		return finding("--strict allows no warnings")
 	}
 	return nil
 }
@@ -123,6 +135,10 @@ func printReport(w io.Writer, r check.Report) {
 	}
 	say(w, "Queries that write an adopted table directly: %d", len(r.Writers))
 	for _, q := range r.Writers {
-		say(w, "  %s:%d: %s (%s %s)", q.File, q.Line, q.Query, q.Verb, q.Table)
+		note := ""
+		if q.Reason != "" {
+			note = ", on purpose: " + q.Reason
+		}
+		say(w, "  %s:%d: %s (%s %s)%s", q.File, q.Line, q.Query, q.Verb, q.Table, note)
 	}
 }

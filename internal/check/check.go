@@ -17,6 +17,7 @@ import (
 
 	"github.com/occkit/occkit/internal/livedb"
 	"github.com/occkit/occkit/internal/project"
+	"github.com/occkit/occkit/internal/sqlscan"
 	"github.com/occkit/occkit/occ/driver"
 )
 
@@ -54,6 +55,8 @@ type Writer struct {
 	Line  int    `json:"line"`
 	Query string `json:"query"`
 	Verb  string `json:"verb"`
+	// Reason is why the write is deliberate, from the comment "-- occ:direct REASON". It may be empty.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Run checks tables. With a nil db it only lists their writers.
@@ -88,11 +91,24 @@ func (r *Report) addWriters(p *project.Project, t project.Located) error {
 	}
 	for _, q := range queries {
 		if verb := q.Writes(t.Def); verb != "" {
-			writer := Writer{Table: t.String(), File: p.Rel(q.File), Line: q.Line, Query: q.Name, Verb: verb}
+			writer := Writer{Table: t.String(), File: p.Rel(q.File), Line: q.Line, Query: q.Name, Verb: verb, Reason: directReason(q)}
 			r.Writers = appendNew(r.Writers, writer)
 		}
 	}
 	return nil
+}
+
+// directMarker matches the comment that marks a query as a deliberate direct write, and its reason.
+var directMarker = regexp.MustCompile(`(?is)^(?:--|#|/\*)\s*occ:direct[\s:](.*?)(?:\*/)?$`)
+
+// directReason returns the reason that a query is marked with, or "".
+func directReason(q sqlscan.Statement) string {
+	for _, comment := range q.Comments {
+		if match := directMarker.FindStringSubmatch(comment); match != nil {
+			return strings.Join(strings.Fields(match[1]), " ")
+		}
+	}
+	return ""
 }
 
 // appendNew appends an item unless it is there: several entries may have one table.

@@ -89,6 +89,8 @@ type Statement struct {
 	Line int
 	// Name and Returns, such as ":one", are from sqlc's name comment, if it has one.
 	Name, Returns string
+	// Comments are those between that comment and the end of the statement.
+	Comments []string
 	tokens
 }
 
@@ -101,9 +103,7 @@ func Split(engine Engine, file, src string) []Statement {
 		t, ignored := scan(engine, src, offset)
 		switch {
 		case ignored:
-			if match := queryName.FindStringSubmatch(t.SQL); match != nil {
-				current.Name, current.Returns = match[1], match[2]
-			}
+			current.addIgnored(t.SQL)
 		case t.is(";") && !current.inTriggerBody():
 			all = append(all, current)
 			current = Statement{File: file}
@@ -118,6 +118,16 @@ func Split(engine Engine, file, src string) []Statement {
 	}
 	all = append(all, current)
 	return slices.DeleteFunc(all, func(s Statement) bool { return len(s.tokens) == 0 })
+}
+
+// addIgnored notes a blank or a comment.
+func (s *Statement) addIgnored(text string) {
+	if match := queryName.FindStringSubmatch(text); match != nil {
+		s.Name, s.Returns = match[1], match[2]
+		s.Comments = nil
+	} else if s.Name != "" && strings.TrimSpace(text) != "" {
+		s.Comments = append(s.Comments, text)
+	}
 }
 
 // Words returns SQL in a form for comparing: with no comments or quotes around
