@@ -20,6 +20,8 @@ import (
 type Config struct {
 	Path    string
 	Entries []*Entry
+
+	pluginOptions map[string]any // those for all entries, by the plugin's name
 }
 
 // An Entry is one set of schema, queries and output in a [Config].
@@ -30,8 +32,9 @@ type Entry struct {
 	Queries []string
 	Out     string // empty if the entry does not use sqlc's own Go generator
 
-	index int // its position in the config
-	files *Files
+	index   int // its position in the config
+	files   *Files
+	codegen []codegen
 }
 
 // paths is one path or a list of them.
@@ -51,6 +54,7 @@ type rawEntry struct {
 	Schema, Queries paths
 	Path            string                            // the output directory in version 1
 	Gen             struct{ Go struct{ Out string } } // and in version 2
+	Codegen         []codegen
 }
 
 // readConfig reads a config. JSON needs no code of its own, since it is valid YAML.
@@ -62,12 +66,13 @@ func readConfig(files *Files, path string) (*Config, error) {
 	var doc struct {
 		Packages []rawEntry // version 1
 		SQL      []rawEntry // version 2
+		Options  map[string]any
 	}
 	if err := yaml.Unmarshal(src, &doc); err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
 
-	c := &Config{Path: path}
+	c := &Config{Path: path, pluginOptions: doc.Options}
 	dir := filepath.Dir(path)
 	for i, raw := range slices.Concat(doc.Packages, doc.SQL) {
 		e := &Entry{
@@ -77,6 +82,7 @@ func readConfig(files *Files, path string) (*Config, error) {
 			Queries: raw.Queries.under(dir),
 			index:   i,
 			files:   files,
+			codegen: raw.Codegen,
 		}
 		out := cmp.Or(raw.Path, raw.Gen.Go.Out)
 		isSupported := slices.Contains([]dburl.Engine{dburl.Postgres, dburl.MySQL, dburl.SQLite}, e.Engine)

@@ -215,10 +215,6 @@ func (p *Project) Locate(t Table, engine dburl.Engine) (Located, error) {
 		return Located{}, err
 	}
 	entries := p.matchingEntries(c, t.Out, engine)
-	if len(entries) == 0 {
-		return Located{}, fmt.Errorf("%s has no entry whose engine is %s and whose gen.go.out is %s; a codegen plugin cannot stand in for gen.go",
-			p.Rel(c.Path), cmp.Or(string(engine), "postgresql, mysql or sqlite"), cmp.Or(t.Out, "set"))
-	}
 
 	var found []Located
 	var foundOuts, allTables []string // for errors
@@ -235,7 +231,15 @@ func (p *Project) Locate(t Table, engine dburl.Engine) (Located, error) {
 			allTables = append(allTables, def.Qualify(def.Name))
 		}
 	}
+	if len(found) == 0 {
+		if err := p.explainPlugin(c, t); err != nil {
+			return Located{}, err
+		}
+	}
 	switch {
+	case len(entries) == 0:
+		return Located{}, fmt.Errorf("%s has no entry whose engine is %s and whose gen.go.out is %s",
+			p.Rel(c.Path), cmp.Or(string(engine), "postgresql, mysql or sqlite"), cmp.Or(t.Out, "set"))
 	case len(found) == 0:
 		return Located{}, fmt.Errorf("the schema in %s has no table %s; %s", p.Rel(c.Path), t, suggest(allTables, t.Name))
 	case len(found) > 1:
