@@ -13,11 +13,7 @@ import (
 // chooseSeries returns the migrations in dir or, if that is empty, those that create t.
 func chooseSeries(p *project.Project, t project.Located, dir string) (series, error) {
 	if dir != "" {
-		dir = p.Path(dir)
-		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			return series{}, fmt.Errorf("--migrations: there is no directory %s", p.Rel(dir))
-		}
-		return readSeries(&p.Files, dir), nil
+		return namedSeries(p, dir)
 	}
 
 	dirs := candidateDirs(p, t)
@@ -33,6 +29,15 @@ func chooseSeries(p *project.Project, t project.Located, dir string) (series, er
 		dirs[i] = p.Rel(dirs[i])
 	}
 	return series{}, fmt.Errorf("the migrations of %s may be in %s: choose with --migrations DIR", t.Table, strings.Join(dirs, " or "))
+}
+
+// namedSeries returns the migrations in the directory that the user has named.
+func namedSeries(p *project.Project, dir string) (series, error) {
+	dir = p.Path(dir)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return series{}, fmt.Errorf("--migrations: there is no directory %s", p.Rel(dir))
+	}
+	return readSeries(&p.Files, dir), nil
 }
 
 // candidateDirs returns the directories that may hold the migrations of a table.
