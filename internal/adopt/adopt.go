@@ -7,7 +7,8 @@
 //  4. adds the version to queries whose Go types would otherwise change (queries.go), and
 //  5. records the table in occ.yaml.
 //
-// It then generates the code for all of them (package generate). The edits stay in the project's
+// It then generates the code for all of them (package generate), and notes what else changes: go.mod
+// and the models' JSON (surroundings.go). The edits stay in the project's
 // Files and nothing reaches the disk, so the command can show a diff, or ask first.
 package adopt
 
@@ -69,12 +70,12 @@ func Prepare(ctx context.Context, p *project.Project, o Options, names []string)
 			return nil, err
 		}
 	}
-	if o.NoGenerate {
-		return plan, nil
+	if !o.NoGenerate {
+		if err := plan.generateCode(ctx, p); err != nil {
+			return nil, err
+		}
 	}
-	if err := plan.generateCode(ctx, p); err != nil {
-		return nil, err
-	}
+	plan.addOutsideConcerns(p)
 	return plan, nil
 }
 

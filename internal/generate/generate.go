@@ -39,6 +39,9 @@ const GoFile = "occ_tables.go"
 type Result struct {
 	Package string
 	Tables  map[string]TableNames // by the table's name in occ.yaml
+	// VersionInJSON has, by the same name, what a model's JSON tag calls its version. That is
+	// empty if it has no tag, or is left out.
+	VersionInJSON map[string]string
 	// Querier reports whether the package has the interface that mocks implement.
 	Querier bool
 	// Pgx reports whether the package runs on pgx, and not on database/sql.
@@ -318,12 +321,17 @@ func (g generator) writeGo(e *project.Entry, output project.Output, types Types)
 	if err != nil {
 		return err
 	}
+	versionInJSON := map[string]string{}
+	for _, t := range tables {
+		versionInJSON[t.String()] = t.version.field.jsonName()
+	}
 	g.results[e] = Result{
-		Package: pkg.name,
-		Tables:  names.tables,
-		Querier: pkg.declared["Querier"],
-		Pgx:     pgxImport != "",
-		Types:   types,
+		VersionInJSON: versionInJSON,
+		Package:       pkg.name,
+		Tables:        names.tables,
+		Querier:       pkg.declared["Querier"],
+		Pgx:           pgxImport != "",
+		Types:         types,
 	}
 	return g.write(filepath.Join(e.Out, GoFile), src)
 }

@@ -9,6 +9,7 @@ import (
 	"go/types"
 	"path"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -30,7 +31,20 @@ type goPackage struct {
 }
 
 // A field is a field of a struct, or a parameter. Its Type is Go source.
-type field struct{ Name, Type string }
+type field struct {
+	Name, Type string
+	tag        reflect.StructTag
+}
+
+// jsonName returns the name that the field's tag gives it in JSON, or "" if it has no such tag or is left out.
+func (f field) jsonName() string {
+	tag, hasTag := f.tag.Lookup("json")
+	if !hasTag || tag == "-" {
+		return ""
+	}
+	name, _, _ := strings.Cut(tag, ",")
+	return cmp.Or(name, f.Name)
+}
 
 // A method is the signature of the method that sqlc wrote for a query.
 type method struct {
@@ -171,8 +185,12 @@ func fields(list *ast.FieldList) (all []field) {
 		if len(f.Names) == 0 {
 			all = append(all, field{Type: types.ExprString(f.Type)})
 		}
+		var tag reflect.StructTag
+		if f.Tag != nil {
+			tag = reflect.StructTag(stringValue(f.Tag))
+		}
 		for _, name := range f.Names {
-			all = append(all, field{name.Name, types.ExprString(f.Type)})
+			all = append(all, field{name.Name, types.ExprString(f.Type), tag})
 		}
 	}
 	return all

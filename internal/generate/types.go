@@ -2,6 +2,7 @@ package generate
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/occkit/occkit/internal/project"
@@ -51,6 +52,19 @@ func (t Types) IsModel(e *project.Entry, query string) bool {
 
 // Width returns the number of fields in a query's own row type, or 0 if it has none.
 func (t Types) Width(e *project.Entry, query string) int { return len(t[e].structs[query+"Row"]) }
+
+// HasJSONTags reports whether any struct of an entry's Go has a JSON tag.
+func (t Types) HasJSONTags(e *project.Entry) bool {
+	if t[e] == nil {
+		return false
+	}
+	for _, fields := range t[e].structs {
+		if slices.ContainsFunc(fields, func(f field) bool { return f.jsonName() != "" }) {
+			return true
+		}
+	}
+	return false
+}
 
 // Release returns the release of sqlc that wrote an entry's Go, or "".
 func (t Types) Release(e *project.Entry) string { return t[e].release }
