@@ -58,7 +58,7 @@ func (t *Table[Row, Key, DBTX]) historyOfKey(ctx context.Context, key Key, page 
 // the key now, because Visible cannot be asked about an earlier row with that key.
 //
 // Its cursor is the version of the next entry, and each page is found by reading down from the
-// newest entry. The audit log's own cursor would let a caller jump past the row's insert.
+// newest entry, or from a [bookmark]. The audit log's own cursor would let a caller jump past the row's insert.
 func (t *Table[Row, Key, DBTX]) historyOfVisibleRow(ctx context.Context, key Key, page Page) (occ.History, error) {
 	newestWanted, err := parseVersionCursor(page.Cursor)
 	if err != nil {
@@ -71,7 +71,7 @@ func (t *Table[Row, Key, DBTX]) historyOfVisibleRow(ctx context.Context, key Key
 	newestWanted = min(newestWanted, int64(*current.Version))
 
 	var history occ.History
-	for entry, err := range t.entriesSinceInsert(ctx, key) {
+	for entry, err := range t.entriesSinceInsert(ctx, key, newestWanted) {
 		if err != nil {
 			return occ.History{}, err
 		}
@@ -104,12 +104,16 @@ func parseVersionCursor(cursor string) (int64, error) {
 }
 
 // entriesSinceInsert yields a key's audit entries, newest first, back to the insert of the newest
-// row that had the key. It ends with an error after about [maxScan] entries.
-func (t *Table[Row, Key, DBTX]) entriesSinceInsert(ctx context.Context, key Key) iter.Seq2[occ.Entry, error] {
+// row that had the key. It ends with an error after about [maxScan] entries. It may leave out those
+// of versions above newestWanted.
+func (t *Table[Row, Key, DBTX]) entriesSinceInsert(ctx context.Context, key Key, newestWanted int64) iter.Seq2[occ.Entry, error] {
 	return func(yield func(occ.Entry, error) bool) {
-		cursor := ""
-		for range maxScan / MaxPageSize {
-			batch, err := t.source.History(ctx, key, occ.Page{Cursor: cursor})
+		var (
+			id historyID
+			at bookmark
+		)
+		for at.batches < maxScan/MaxPageSize {
+			batch, err := t.source.History(ctx, key, occ.Page{Cursor: at.cursor})
 			if err != nil {
 				yield(occ.Entry{}, err)
 				return
@@ -128,7 +132,15 @@ func (t *Table[Row, Key, DBTX]) entriesSinceInsert(ctx context.Context, key Key)
 			if batch.Next == "" {
 				return
 			}
-			cursor = batch.Next
+			at = at.after(batch)
+			if at.batches > 1 {
+				t.bookmarks.set(id, at)
+				continue
+			}
+			id = historyIDOf(batch)
+			if further, found := t.bookmarks.before(id, newestWanted); found {
+				at = further
+			}
 		}
 		yield(occ.Entry{}, projection.Refuse("only the last %d writes to a row can be listed", maxScan))
 	}

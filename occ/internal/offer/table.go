@@ -51,6 +51,7 @@ type Table[Row, Key, DBTX any] struct {
 	columns      []occ.Column
 	tenantColumn string                          // empty if the table has none
 	visible      func(context.Context, Row) bool // nil if no row is hidden
+	bookmarks    bookmarks
 }
 
 // NewTable checks an offer.
