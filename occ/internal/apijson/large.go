@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Many clients hold every JSON number in a float64, which has the integers only up to 2^53.
@@ -48,7 +49,8 @@ func (n Int64) MarshalJSON() ([]byte, error) {
 // ToCaller returns the JSON of a value with its large integers in quotes. One in a document of no
 // known type stays bare, since nothing would tell it from a string when it came back.
 func ToCaller(data json.RawMessage, at Place) json.RawMessage {
-	if at.holds == holdsUnknownJSON || !mayHaveLargeInteger.Match(data) {
+	staysAsItIs := at.holds == holdsNoExactNumber || at.holds == holdsUnknownJSON
+	if staysAsItIs || !mayHaveLargeInteger.Match(data) {
 		return data
 	}
 	quoted, _ := replaceScalars(data, at, func(literal string, holds content) (string, error) {
@@ -71,7 +73,7 @@ func ToCaller(data json.RawMessage, at Place) json.RawMessage {
 // Current is the value that the caller is changing, or nil. In a document of no known type, a number
 // that is there already may be sent back.
 func FromCaller(data json.RawMessage, at Place, current json.RawMessage) (json.RawMessage, error) {
-	present := largeNumbersIn(current)
+	present := sync.OnceValue(func() largeNumbers { return largeNumbersIn(current) })
 	return replaceScalars(data, at, func(literal string, holds content) (string, error) {
 		text, isString := strings.CutPrefix(literal, `"`)
 		if isString {
@@ -81,10 +83,13 @@ func FromCaller(data json.RawMessage, at Place, current json.RawMessage) (json.R
 			}
 			return literal, nil
 		}
-		if mayBeRounded(literal, holds) && (holds != holdsUnknownJSON || !present.hasOnly(literal)) {
-			return "", errMayBeRounded
+		if !mayBeRounded(literal, holds) {
+			return literal, nil
 		}
-		return literal, nil
+		if holds == holdsUnknownJSON && present().hasOnly(literal) {
+			return literal, nil
+		}
+		return "", errMayBeRounded
 	})
 }
 

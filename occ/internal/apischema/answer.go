@@ -3,7 +3,6 @@ package apischema
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -66,13 +65,21 @@ func History() []Property {
 		Optional("actor", Object("", Required("id", Scalar("string", "")), Optional("model", Scalar("string", "")))),
 		Optional("reviewer", Scalar("string", "The person who approved the write.")),
 		Optional("columns", Array("", Scalar("string", ""))),
-		Optional("old", Scalar("object", "The values before, of the columns whose values are recorded.")),
-		Optional("new", Scalar("object", "The values after.")),
+		Optional("old", recordedValues("The values before, of the columns whose values are recorded.")),
+		Optional("new", recordedValues("The values after.")),
 	)
 	return []Property{
 		Required("entries", Array("", entry)),
 		Optional("next_cursor", Scalar("string", "Present if there are older writes.")),
 	}
+}
+
+// recordedValues describes columns as the audit log has them, which may be from before their types
+// changed. It says outright that it has members, since a generator would otherwise give it none.
+func recordedValues(description string) *jsonschema.Schema {
+	s := Scalar("object", description)
+	s.AdditionalProperties = &jsonschema.Schema{} // sent as true
+	return s
 }
 
 // Lease describes an [offer.Lease].
@@ -131,15 +138,15 @@ func Replayed() Property {
 
 // ActionResult describes an [offer.ActionResult].
 func ActionResult(action *offer.Action) []Property {
-	row := Object("",
-		tableProperty(action),
-		opProperty(),
-		Optional("key", Scalar("object", "The key of a deleted row.")),
-		Optional("version", Version("The version of the row as it is shown.")),
-		Optional("row", Scalar("object", "The row as it is now.")),
-	)
+	row := rowOfAnyTable(action, func(table offer.ShownTable) []Property {
+		properties := ShownRow(Row(table.Read), false)
+		if table.Key == nil {
+			return properties
+		}
+		return append(properties, Optional("key", describedRow("The key of a deleted row.", table.Key)))
+	})
 	return []Property{
-		Required("rows", Array("The rows that were written, of those that you may see.", row)),
+		Required("rows", Array("The rows that were written, of those that you may see, as they are now.", row)),
 		Replayed(),
 		Edited(),
 	}
@@ -147,13 +154,13 @@ func ActionResult(action *offer.Action) []Property {
 
 // ActionPreview describes an [offer.ActionPreview].
 func ActionPreview(action *offer.Action) []Property {
-	row := Object("",
-		tableProperty(action),
-		opProperty(),
-		Optional("changed", Array("The columns that an update would change.", Scalar("string", ""))),
-		Optional("old", Scalar("object", "The row as it is now.")),
-		Optional("new", Scalar("object", "The row as it would be. A new row may get another key than this one.")),
-	)
+	row := rowOfAnyTable(action, func(table offer.ShownTable) []Property {
+		return []Property{
+			Optional("changed", Array("The columns that an update would change.", Scalar("string", ""))),
+			Optional("old", describedRow("The row as it is now.", table.Read)),
+			Optional("new", describedRow("The row as it would be. A new row may get another key than this one.", table.Read)),
+		}
+	})
 	return []Property{
 		Required("rows", Array("The rows that would be written, of those that you may see.", row)),
 		Required("needs_review", Scalar("boolean", "True if it would wait for a person.")),
@@ -161,8 +168,22 @@ func ActionPreview(action *offer.Action) []Property {
 	}
 }
 
-func tableProperty(action *offer.Action) Property {
-	return Required("table", Scalar("string", "One of "+strings.Join(action.Tables(), ", ")+"."))
+// rowOfAnyTable describes an entry of an action's answer, with a choice for each of its tables. A typed
+// client tells them apart by the member "table".
+func rowOfAnyTable(action *offer.Action, propertiesOf func(offer.ShownTable) []Property) *jsonschema.Schema {
+	var choices []*jsonschema.Schema
+	for _, table := range action.Tables() {
+		name := &jsonschema.Schema{Type: "string", Enum: []any{table.Name}}
+		properties := append([]Property{Required("table", name), opProperty()}, propertiesOf(table)...)
+		choices = append(choices, Object("", properties...))
+	}
+	return &jsonschema.Schema{AnyOf: choices}
+}
+
+func describedRow(description string, columns []projection.Field) *jsonschema.Schema {
+	s := Row(columns)
+	s.Description = description
+	return s
 }
 
 func opProperty() Property {

@@ -91,13 +91,13 @@ func (a *Action) table(name string) AnyTable {
 	return nil
 }
 
-// Tables returns the names of the tables whose rows can be in an answer.
-func (a *Action) Tables() []string {
-	var names []string
+// Tables returns those whose rows can be in an answer.
+func (a *Action) Tables() []ShownTable {
+	var tables []ShownTable
 	for _, table := range a.tables {
-		names = append(names, table.tableName())
+		tables = append(tables, table.shown())
 	}
-	return names
+	return tables
 }
 
 // CheckTenant is [Table.CheckTenant] for each of the action's offers.

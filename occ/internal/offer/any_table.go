@@ -6,12 +6,14 @@ import (
 	"errors"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/projection"
 )
 
 // An AnyTable is a *[Table] of any row type. An [Action] has one for each of its offers.
 type AnyTable interface {
 	CheckTenant(ctx context.Context) error
 
+	shown() ShownTable
 	tableName() string
 	tenantColumnName() string
 	database() *occ.DB
@@ -28,6 +30,21 @@ func (t *Table[Row, Key, DBTX]) tableName() string         { return t.Name }
 func (t *Table[Row, Key, DBTX]) tenantColumnName() string  { return t.tenantColumn }
 func (t *Table[Row, Key, DBTX]) database() *occ.DB         { return t.source.DB() }
 func (t *Table[Row, Key, DBTX]) waitLimiter() *WaitLimiter { return t.Waits }
+
+// A ShownTable is what callers see of a table.
+type ShownTable struct {
+	Name string
+	Read []projection.Field
+	Key  []projection.Field // nil unless all of its columns are in Read
+}
+
+func (t *Table[Row, Key, DBTX]) shown() ShownTable {
+	shown := ShownTable{Name: t.Name, Read: t.View.Read}
+	if t.View.ListsKey() {
+		shown.Key = t.View.Key
+	}
+	return shown
+}
 
 // isVisibleAny hides a row of another Go type, about which Visible cannot be asked.
 func (t *Table[Row, Key, DBTX]) isVisibleAny(ctx context.Context, value any) bool {

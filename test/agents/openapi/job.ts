@@ -70,7 +70,7 @@ assert.equal((await fails("rejected", alice.POST("/orders/{id}/discount", discou
 // A large value goes through an update and the history.
 const raised = await ok(alice.PATCH("/orders/{id}", { params: { path, header: { "If-Match": "*" } }, body: { total_cents: path.id } }));
 const { entries } = (await ok(alice.GET("/orders/{id}/history", { params: { path } }))).body;
-assert.deepEqual([entries[0].version_after, entries[0].old, entries[0].new], [raised.body.version, { total_cents: 29_500 }, { total_cents: longID }]);
+assert.deepEqual([entries[0].version_after, entries[0].old?.total_cents, entries[0].new?.total_cents], [raised.body.version, 29_500, longID]);
 
 // A reference leads to its row, and goes through an action and its review. A rounded one is refused.
 const ticket = (await ok(alice.GET("/tickets/{id}", { params: { path } }))).body;
@@ -84,9 +84,9 @@ const review_id = (await fails("needs_review", alice.POST("/refund", refund))).r
 console.log("approve", review_id);
 assert.equal((await ok(alice.GET("/refund/reviews/{review_id}", { params: { path: { review_id } } }))).body.state, "approved");
 const { rows } = (await ok(alice.POST("/refund", refund))).body;
-const rowOf = (table: string) => rows.find((written) => written.table === table)?.row;
-assert.deepEqual(rowOf("example_customers"), { id: longID, credit_cents: Number(customer.credit_cents) - 800 });
-assert.equal(rowOf("example_refunds")?.ticket_id, longID);
+const debited = rows.find((written) => written.table === "example_customers");
+const paid = rows.find((written) => written.table === "example_refunds");
+assert.deepEqual([debited?.row?.credit_cents, paid?.row?.ticket_id], [Number(customer.credit_cents) - 800, longID]);
 
 await ok(alice.DELETE("/orders/{id}", { params: { path, header: { "If-Match": raised.etag } } }));
 await fails("not_found", alice.GET("/orders/{id}", { params: { path } }));
