@@ -22,11 +22,15 @@ const poolSize = 10
 // A client is what one process holds of a database.
 type client struct {
 	engine dburl.Engine
-	// occ and the hand-written code share pgx on PostgreSQL, and sql elsewhere.
+	// occ and the hand-written code share pgx on PostgreSQL, and sql on SQLite.
 	pgx *pgxpool.Pool
 	sql *sql.DB
 	// orm is for GORM and ent, which need database/sql.
-	orm     *sql.DB
+	orm *sql.DB
+	// dsn and dial are for the pool that occ opens itself on MySQL.
+	dsn  string
+	dial func(ctx context.Context, network, address string) (net.Conn, error)
+
 	size    int32
 	closers []func() error
 }
@@ -70,6 +74,7 @@ func connect(ctx context.Context, url string, l link) (*client, error) {
 		if err != nil {
 			return nil, err
 		}
+		c.dsn, c.dial = source.DSN, dial
 		config.DialFunc = dial
 		plain, plainErr := mysqldriver.NewConnector(config)
 		// GORM's docs advise this, and it halves the round trips of ent, which prepares nothing.

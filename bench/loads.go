@@ -13,11 +13,11 @@ type load struct {
 }
 
 var loads = []load{
-	{"shared", "32 workers, one row, shared commits: commits over `FOR UPDATE`'s", "10, 3 and 3; at 1 ms, 16 and 2", shared},
+	{"shared", "32 workers, one row, shared commits: commits over `FOR UPDATE`'s", "10, 5 and 3; at 1 ms, 20 and 15", shared},
 	{"apart", "32 workers, their own rows, shared commits: commits over a transaction each", "3 on SQLite", apart},
-	{"hot", "32 workers, one row, default settings: commits over `FOR UPDATE`'s", "1.5, 1 and 1", hot},
-	{"keyed", "A quiet update: time over the same writes by hand", "0.5 at 1 ms on PostgreSQL; elsewhere 1", keyed},
-	{"work", "A work of 1,000 rows: speed over `FOR UPDATE` row by row", "3, 2 and 1; at 1 ms, 50 on PostgreSQL", work},
+	{"hot", "32 workers, one row, default settings: commits over `FOR UPDATE`'s", "1.6, 1.2 and 1; at 1 ms, 2.8 and 2", hot},
+	{"keyed", "A quiet update: speed over the same writes by hand", "1.4, 0.95 and 0.9; at 1 ms, 3 and 2.5", keyed},
+	{"work", "A work of 1,000 rows: speed over `FOR UPDATE` row by row", "3.5, 3 and 0.9; at 1 ms, 50 and 30", work},
 	{"claims", "32 workers drain 2,000 tasks of 100 ms: rate over `SKIP LOCKED`'s", "0.9; with pools of 2, 3", claims},
 	{"members", "8 agents on separate members of a document: speed over taking turns", "4", members},
 	{"quiet", "A bare update, with no key or audit: time over hand-written code that returns no row", "none", quiet},

@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
+
+	mysqldriver "github.com/go-sql-driver/mysql"
 
 	mysqlstore "github.com/occkit/occkit/bench/store/mysql"
 	pgstore "github.com/occkit/occkit/bench/store/postgres"
@@ -34,7 +37,13 @@ func (c *client) openOcc(ctx context.Context, config occ.Config) (*occ.DB, error
 	case dburl.Postgres:
 		return occpostgres.Open(ctx, c.pgx, config)
 	case dburl.MySQL:
-		return occmysql.Open(ctx, c.sql, config)
+		return occmysql.ConnectWith(ctx, c.dsn, config, occmysql.PoolConfig{
+			Driver: func(driver *mysqldriver.Config) error {
+				driver.DialFunc = c.dial
+				return nil
+			},
+			Pool: func(pool *sql.DB) { c.keep(pool) },
+		})
 	default:
 		return occsqlite.Open(ctx, c.sql, config)
 	}

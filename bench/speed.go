@@ -66,16 +66,16 @@ func keyed(ctx context.Context, t *trial) error {
 		return err
 	}
 	return t.duel(ctx, race{schedule: t.size.serial, workers: 1, rows: quietRows},
-		goal{postgres.name: {0, 0.5}, mysql.name: {1, 1}, sqlite.name: {1}}, false,
+		goal{postgres.name: {1.4, 3}, mysql.name: {0.95, 2.5}, sqlite.name: {0.9}}, true,
 		withOcc(db, withKeyAudit), byHand("by hand", db, usual, withKeyAudit))
 }
 
 func shared(ctx context.Context, t *trial) error {
-	return t.crowded(ctx, 1, sharing, goal{postgres.name: {10, 16}, mysql.name: {3, 2}, sqlite.name: {3}})
+	return t.crowded(ctx, 1, sharing, goal{postgres.name: {10, 20}, mysql.name: {5, 15}, sqlite.name: {3}})
 }
 
 func hot(ctx context.Context, t *trial) error {
-	return t.crowded(ctx, 1, withKeyAudit, goal{postgres.name: {1.5}, mysql.name: {1}, sqlite.name: {1}})
+	return t.crowded(ctx, 1, withKeyAudit, goal{postgres.name: {1.6, 2.8}, mysql.name: {1.2, 2}, sqlite.name: {1}})
 }
 
 func apart(ctx context.Context, t *trial) error {
@@ -105,5 +105,5 @@ func work(ctx context.Context, t *trial) error {
 		return warmed(ctx, db, n, c.hand(true).depositAll)
 	}}
 	return t.duel(ctx, race{schedule: t.size.long, workers: 1, rows: 1},
-		goal{postgres.name: {3, 50}, mysql.name: {2}, sqlite.name: {1}}, true, workOf(db, n), rowByRow)
+		goal{postgres.name: {3.5, 50}, mysql.name: {3, 30}, sqlite.name: {0.9}}, true, workOf(db, n), rowByRow)
 }

@@ -162,7 +162,7 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 }
 
 // Close stops the DB's housekeeping, ends its waits and frees its prepared statements.
-// It leaves the pool open.
+// It leaves the pool open, unless that is the DB's own, as from mysql.Connect.
 func (db *DB) Close() error {
 	db.poller.Close()
 	db.contention.Flush(context.Background())

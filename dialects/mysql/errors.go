@@ -29,6 +29,7 @@ const (
 	noSuchDefiner        = 1449
 	tooManyStatements    = 1461
 	signalled            = 1644
+	overflow             = 1690
 	maxStatementTime     = 1969 // MariaDB's
 	maxExecutionTime     = 3024
 	unconvertibleText    = 3854

@@ -1,6 +1,9 @@
 // Package mysql connects occ to MySQL and MariaDB, through
 // github.com/go-sql-driver/mysql. Importing it registers the "mysql" driver of
 // database/sql.
+//
+// [Connect] opens a pool of occ's own, on which many statements share a round trip. [Open] uses a
+// pool that the service has, one statement at a time. Both give the same results.
 package mysql
 
 import (
@@ -20,16 +23,15 @@ import (
 	"github.com/occkit/occkit/schema"
 )
 
-// Open returns a DB on a pool, which stays the caller's to close.
+// Open returns a DB on a pool, which stays the caller's to close. Each statement there is a round
+// trip, so prefer [Connect].
 func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
-	s, err := inspect(ctx, pool)
+	engine, _, err := newEngine(ctx, pool)
 	if err != nil {
 		return nil, fmt.Errorf("occ: open MySQL: %w", err)
 	}
-	galera, err := inspectCluster(ctx, pool)
-	if err != nil {
-		return nil, fmt.Errorf("occ: open MySQL: %w", err)
-	}
+	engine.Traits.NoHooks = sqldb.Unhooked(ctx, pool, "github.com/go-sql-driver/mysql")
+
 	var d *sqldb.Dialect
 	// The dialect gives its prepared statements up when the server has run out of them.
 	shed := func(err error) {
@@ -37,12 +39,24 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 			d.Shed()
 		}
 	}
-	d = sqldb.New(pool, sqldb.Engine{
-		Traits: driver.Traits{
-			LocksPastSnapshot: true,
-			MultiPrimary:      galera,
-			NoHooks:           sqldb.Unhooked(ctx, pool, "github.com/go-sql-driver/mysql"),
-		},
+	engine.Prepare = true
+	engine.Enter = func(context.Context, driver.Mode) (func(error), error) { return shed, nil }
+	d = sqldb.New(pool, engine)
+	return occ.Open(d, config)
+}
+
+// newEngine inspects a pool, and returns what Open and Connect have in common.
+func newEngine(ctx context.Context, pool *sql.DB) (sqldb.Engine, session, error) {
+	s, err := inspect(ctx, pool)
+	if err != nil {
+		return sqldb.Engine{}, s, err
+	}
+	galera, err := inspectCluster(ctx, pool)
+	if err != nil {
+		return sqldb.Engine{}, s, err
+	}
+	return sqldb.Engine{
+		Traits:             driver.Traits{LocksPastSnapshot: true, MultiPrimary: galera},
 		Syntax:             syntax,
 		Catalog:            catalog.MySQL,
 		Store:              func(db sqldb.DBTX) driver.Store { return store.New(gen.New(db)) },
@@ -50,16 +64,13 @@ func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error)
 		Migrate:            migrate,
 		Isolation:          s.isolation,
 		LimitQuery:         s.limitQuery,
-		Prepare:            true,
 		Begin:              s.begin,
 		Watched:            s.watched(galera),
 		Alive:              alive,
 		IsMissingSavepoint: isMissingSavepoint,
 		CheckSpec:          s.checkSpec,
 		Values:             s.values(),
-		Enter:              func(context.Context, driver.Mode) (func(error), error) { return shed, nil },
-	})
-	return occ.Open(d, config)
+	}, s, nil
 }
 
 // MariaDB has no FOR SHARE.

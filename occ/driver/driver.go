@@ -35,16 +35,19 @@ type Dialect interface {
 	// Migrate brings the occ_ tables from a format to SchemaVersion. Other
 	// processes may be doing the same.
 	Migrate(ctx context.Context, from int64, settings map[string]string) error
-	// Close releases what the dialect holds, but not the pool.
+	// Close releases what the dialect holds, but not a pool of the service's.
 	Close() error
 }
 
 // Traits are the differences between engines that policy has to know of.
 type Traits struct {
-	// Pipelines says that the steps of a batch all travel in one round trip.
+	// Pipelines says that the steps of a batch all travel in one round trip. In the caller's
+	// transaction they may not.
 	Pipelines bool
 	// WritableCTEs says that an update can insert its key and audit entry too: see [Statement.With].
 	WritableCTEs bool
+	// ConditionalBatches says that a batch on the pool can do the same, by stopping before its commit.
+	ConditionalBatches bool
 	// SingleWriter says that a transaction that writes locks the whole database.
 	SingleWriter bool
 	// Settings says that [Access.Settings] is supported.
@@ -195,7 +198,8 @@ type Statement struct {
 	// Documents holds JSON to store instead of the row's own value, by column.
 	Documents map[int][]byte
 	// With lists rows of the occ_ tables to insert in the update's own statement, if it finds its row.
-	// That statement is rejected unless it raises the version by one and keeps the key.
+	// That statement is rejected unless it raises the version by one and keeps the key. With
+	// ConditionalBatches it is several statements, and must be the first step of Conn.Commit.
 	With []func(Store) error
 }
 

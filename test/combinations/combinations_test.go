@@ -37,7 +37,7 @@ func TestFeaturesWorkTogetherAsIfCallsRanOneAtATime(t *testing.T) {
 
 	engines := []engine{pgxEngine, mysqlEngine(dbtest.MySQL), sqliteEngine}
 	if !isShort {
-		engines = append(engines, mysqlEngine(dbtest.MariaDB))
+		engines = append(engines, mysqlEngine(dbtest.MariaDB), mysqlOpenEngine())
 	}
 	for _, e := range engines {
 		t.Run(e.name, func(t *testing.T) {

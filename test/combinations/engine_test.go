@@ -13,6 +13,7 @@ import (
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/dialects/sqlite"
 	"github.com/occkit/occkit/internal/dbtest"
+	"github.com/occkit/occkit/internal/dburl"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/test/combinations/model"
 	mysqlstore "github.com/occkit/occkit/test/combinations/store/mysql"
@@ -68,12 +69,20 @@ func mysqlEngine(server dbtest.Server) engine {
 		name:         server.Name,
 		server:       server,
 		setUpOptions: "?multiStatements=true",
-		connect:      connectSQL(mysql.Open),
+		connect:      connectMySQL,
 		accounts:     convert(mysqlstore.AccountSpec()),
 		items:        convert(mysqlstore.ItemSpec()),
 		addTrigger:   "CREATE TRIGGER upper_note BEFORE UPDATE ON accounts FOR EACH ROW SET NEW.note = UPPER(NEW.note)",
 		dropTrigger:  "DROP TRIGGER IF EXISTS upper_note",
 	}
+}
+
+// mysqlOpenEngine is MySQL on the service's own pool.
+func mysqlOpenEngine() engine {
+	e := mysqlEngine(dbtest.MySQL)
+	e.name = "mysql-open"
+	e.connect = connectSQL(mysql.Open)
+	return e
 }
 
 // With a write-ahead log, others can write while the caller's transaction holds a snapshot.
@@ -134,6 +143,18 @@ func connectSQL(open func(context.Context, *sql.DB, occ.Config) (*occ.DB, error)
 			},
 		}
 	}
+}
+
+// connectMySQL gives each DB a pool of its own, beside the one that has the service's transactions.
+func connectMySQL(t *testing.T, url string) pool {
+	source, err := dburl.Parse(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	open := func(ctx context.Context, _ *sql.DB, config occ.Config) (*occ.DB, error) {
+		return mysql.Connect(ctx, source.DSN, config)
+	}
+	return connectSQL(open)(t, url)
 }
 
 // storedRow is any of the generated models.

@@ -189,5 +189,5 @@ func TestPreparedStatementsStayFewAndAreGivenBack(t *testing.T) {
 		before := open()
 		w.ok(v.Close())
 		w.equal("the statements that are open before and after Close", []int64{before, open()}, []int64{48, 0})
-	}, "mysql")
+	}, "mysql-open", "mariadb-open")
 }

@@ -51,7 +51,7 @@ func TestASavepointIsSentOnlyWhereItIsNeeded(t *testing.T) {
 			return failed(v.accounts.WithTx(tx).Update(w.ctx, 1, add(1), occ.Lock(0)))
 		})
 		w.ok(end(true))
-	}, "libpq", "mysql")
+	}, "libpq", "mysql-open")
 }
 
 func TestAProbeAfterOtherWritesKeepsThemAndTheirLocks(t *testing.T) {

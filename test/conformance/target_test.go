@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/lib/pq"
 
+	occmysql "github.com/occkit/occkit/dialects/mysql"
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/internal/anyengine"
 	"github.com/occkit/occkit/internal/dbtest"
@@ -41,7 +42,9 @@ type (
 type target struct {
 	name   string
 	server dbtest.Server
-	driver string // "pgxpool", "postgres" for lib/pq, or empty for dburl's own
+	// driver is "pgxpool", the name of a driver of database/sql, or empty for dburl's own. On MySQL,
+	// empty stands for mysql.Connect, and "mysql" for mysql.Open.
+	driver string
 }
 
 var targets = []target{
@@ -50,7 +53,9 @@ var targets = []target{
 	{"libpq", dbtest.Postgres, "postgres"},
 	{"pgbouncer", dbtest.PgBouncer, "pgxpool"}, // with a tracer
 	{"mysql", dbtest.MySQL, ""},
+	{"mysql", dbtest.MySQL, "mysql"},
 	{"mariadb", dbtest.MariaDB, ""},
+	{"mariadb", dbtest.MariaDB, "mysql"},
 	{"sqlite", dbtest.SQLite, ""},
 	{"mattn", dbtest.SQLite, "sqlite3"},
 	{"ncruces", dbtest.SQLite, "ncruces"},
@@ -72,11 +77,22 @@ type world struct {
 	reshaped map[string]shape // the tables that no longer have the suite's shape
 }
 
+// label tells a target from all others, and names its subtests.
+func (t target) label() string {
+	if t.driver == "mysql" {
+		return t.name + "-open"
+	}
+	return t.name
+}
+
+// ownsPool reports whether occ opens the pool itself, by mysql.Connect.
+func (t target) ownsPool() bool { return t.server.Engine == dburl.MySQL && t.driver == "" }
+
 // wraps reports whether a target only wraps the driver of another.
 func (t target) wraps() bool { return t.name == "pgx-stdlib" || t.name == "otelsql" }
 
 // isMain reports whether a target is the one on which its engine runs every test.
-func (t target) isMain() bool { return t.name == "pgx" || t.name == "mysql" || t.name == "sqlite" }
+func (t target) isMain() bool { return slices.Contains([]string{"pgx", "mysql", "sqlite"}, t.label()) }
 
 // each runs a test on the main target of each engine, and in the full matrix on all targets.
 // If engines are given it keeps to those. A target that is given by name always runs.
@@ -85,9 +101,12 @@ func each(t *testing.T, test func(w *world), only ...string) {
 }
 
 // eachDriver is each for a test of something in which drivers or servers differ, such as
-// error codes, cancellation or the encoding of values. It always runs on all of them.
+// error codes, cancellation or the encoding of values. It always runs on each driver and on each server.
 func eachDriver(t *testing.T, test func(w *world), only ...string) {
-	eachOf(t, test, only, func(t target) bool { return !t.wraps() || dbtest.FullMatrix() })
+	eachOf(t, test, only, func(t target) bool {
+		addsNothing := t.wraps() || t.label() == "mariadb-open"
+		return !addsNothing || dbtest.FullMatrix()
+	})
 }
 
 // eachUnderLoad is each for a test that makes thousands of calls.
@@ -99,7 +118,7 @@ func eachUnderLoad(t *testing.T, test func(w *world)) {
 // that it names. If it names nothing, that is all engines.
 func eachOf(t *testing.T, test func(w *world), only []string, wanted func(target) bool) {
 	eachThat(t, test, func(t target) bool {
-		if slices.Contains(only, t.name) {
+		if slices.Contains(only, t.label()) {
 			return true
 		}
 		engineApplies := len(only) == 0 || slices.Contains(only, string(t.server.Engine))
@@ -111,7 +130,7 @@ func eachThat(t *testing.T, test func(w *world), wanted func(target) bool) {
 	t.Parallel()
 	for _, target := range targets {
 		if wanted(target) {
-			t.Run(target.name, func(t *testing.T) { test(newWorld(t, target)) })
+			t.Run(target.label(), func(t *testing.T) { test(newWorld(t, target)) })
 		}
 	}
 }
@@ -274,8 +293,11 @@ func (w *world) connect(s setup) *service {
 		s.config.Logger = slog.New(slog.DiscardHandler)
 	}
 	connect := w.connectSQL
-	if w.driver == "pgxpool" {
+	switch {
+	case w.driver == "pgxpool":
 		connect = w.connectPgx
+	case w.ownsPool():
+		connect = w.connectMySQL
 	}
 	v := connect(s)
 	w.Cleanup(func() { w.ok(v.Close()) })
@@ -317,6 +339,24 @@ func (w *world) connectSQL(s setup) *service {
 	pool.SetMaxIdleConns(s.poolSize)
 	db, err := source.Connect(w.ctx, pool, s.config)
 	w.ok(err)
+	return w.serviceOn(db, pool)
+}
+
+// connectMySQL has the service use occ's pool for its own transactions too, so that a test can fill that pool.
+func (w *world) connectMySQL(s setup) *service {
+	source, err := dburl.Parse(s.url)
+	w.ok(err)
+	var pool *sql.DB
+	db, err := occmysql.ConnectWith(w.ctx, source.DSN, s.config, occmysql.PoolConfig{Pool: func(own *sql.DB) {
+		pool = own
+		pool.SetMaxOpenConns(s.poolSize)
+		pool.SetMaxIdleConns(s.poolSize)
+	}})
+	w.ok(err)
+	return w.serviceOn(db, pool)
+}
+
+func (w *world) serviceOn(db *occ.DB, pool *sql.DB) *service {
 	return &service{
 		DB: db, pool: pool, inUse: func() int { return pool.Stats().InUse },
 		begin: func(isolation sql.IsolationLevel) (any, func(bool) error) {

@@ -8,9 +8,10 @@ import (
 
 	"github.com/occkit/occkit/internal/netfault"
 	"github.com/occkit/occkit/occ"
+	mysqlstore "github.com/occkit/occkit/test/conformance/store/mysql"
 )
 
-func TestEachKindOfCallTakesFewRoundTrips(t *testing.T) {
+func TestEachKindOfCallTakesItsNumberOfRoundTrips(t *testing.T) {
 	eachDriver(t, func(w *world) {
 		var values []string
 		ids := []int64{1, 2, 3}
@@ -18,8 +19,8 @@ func TestEachKindOfCallTakesFewRoundTrips(t *testing.T) {
 			ids, values = append(ids, id), append(values, fmt.Sprintf("(%d, 'n%[1]d')", id))
 		}
 		w.sql("INSERT INTO accounts (id, name) VALUES " + strings.Join(values, ", "))
-		// pgx prepares each new text, so its insert has one, as a query of sqlc's would.
-		insert := map[string]string{"pgx": "INSERT INTO items (account_id, name, amount) VALUES (1, md5(random()::text), 1) RETURNING name"}[w.name]
+		// Each new text is prepared, so an insert has only one, as a query of sqlc's would.
+		const pgxInsert = "INSERT INTO items (account_id, name, amount) VALUES (1, md5(random()::text), 1) RETURNING name"
 		serial := 0
 		update := func(v *service, key occ.Option) error { return failed(v.accounts.Update(w.ctx, 1, add(1), key)) }
 		work := func(ids ...int64) func(*service, occ.Option) error {
@@ -33,39 +34,51 @@ func TestEachKindOfCallTakesFewRoundTrips(t *testing.T) {
 				}, key))
 			}
 		}
+		insert := func(v *service, key occ.Option) error {
+			return failed(v.items.Insert(w.ctx, func(ctx context.Context, tx any) (itemKey, error) {
+				added := itemKey{AccountID: 1, Name: fmt.Sprint(serial)}
+				if w.name == "pgx" {
+					err := scan(ctx, tx, pgxInsert, &added.Name)
+					return added, err
+				}
+				_, err := tx.(mysqlstore.DBTX).ExecContext(ctx, "INSERT INTO items (account_id, name, amount) VALUES (1, ?, 1)", added.Name)
+				return added, err
+			}, key))
+		}
+		claim := func(v *service, _ occ.Option) error { return v.accounts.Claim(w.ctx, openTasks, idle) }
+		plain, sharing := occ.TableConfig[account]{}, occ.TableConfig[account]{ShareCommits: true}
 		judged := occ.TableConfig[account]{Rules: []occ.Rule[account]{solvent}, AuditValues: []string{"balance"}}
 		for _, c := range []struct {
-			name       string
-			config     occ.TableConfig[account]
-			pgx, mysql int64
-			call       func(*service, occ.Option) error
+			name   string
+			config occ.TableConfig[account]
+			call   func(*service, occ.Option) error
+			// The round trips on pgx, by mysql.Connect and by mysql.Open.
+			pgx, connect, open int64
 		}{
-			{"an update", occ.TableConfig[account]{}, 2, 7, update},
-			{"a lone update of a table that shares commits", occ.TableConfig[account]{ShareCommits: true}, 2, 7, update},
-			{"an update with rules and audited values", judged, 3, 7, update},
-			{"an insert", occ.TableConfig[account]{}, 4, 9, func(v *service, key occ.Option) error {
-				return failed(v.items.Insert(w.ctx, func(ctx context.Context, tx any) (key itemKey, err error) {
-					if key.AccountID = 1; insert == "" {
-						return newItem(1, fmt.Sprint(serial), 1)(ctx, tx)
-					}
-					err = scan(ctx, tx, insert, &key.Name)
-					return key, err
-				}, key))
-			}},
-			{"a transfer", judged, 4, 12, work(2, 1)},
-			{"a work of 1,000 rows", judged, 10, 1100, work(ids...)},
+			{"an update", plain, update, 2, 2, 7},
+			{"a lone update of a table that shares commits", sharing, update, 2, 2, 7},
+			{"an update with rules and audited values", judged, update, 3, 3, 7},
+			{"an insert", plain, insert, 4, 4, 9},
+			{"a transfer", judged, work(2, 1), 4, 4, 12},
+			{"a work of 1,000 rows", judged, work(ids...), 4, 4, 1032},
+			{"a claim, without its function's writes", plain, claim, 6, 6, 7},
 		} {
+			want := c.open
+			switch {
+			case w.name == "pgx":
+				want = c.pgx
+			case w.ownsPool():
+				want = c.connect
+			}
 			proxy := netfault.New(w, w.url)
 			v := w.open(setup{url: proxy.URL, poolSize: 1, accounts: c.config})
-			most := map[string]int64{"pgx": c.pgx, "mysql": c.mysql}[strings.Replace(w.name, "mariadb", "mysql", 1)]
-			fewest := int64(1 << 30) // the first ones prepare, and a pool may ping an idle connection
-			for tries := 0; tries < 4 && fewest > most; tries++ {
+			fewest := int64(1 << 30) // the first ones prepare, and any may meet a sweep or a ping
+			for tries := 0; tries < 4 && fewest > want; tries++ {
 				serial++
 				fewest = min(fewest, proxy.Measure(func() { w.ok(c.call(v, occ.Idempotent(fmt.Sprint(serial), nil))) }).Trips)
 			}
-			w.Logf("%s: %d", c.name, fewest)
-			if fewest > most {
-				w.Errorf("%s takes %d round trips, and should take %d at most", c.name, fewest, most)
+			if fewest != want {
+				w.Errorf("%s takes %d round trips, not %d", c.name, fewest, want)
 			}
 		}
 	}, "pgx", "mysql")

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/lib/pq"
 
+	"github.com/occkit/occkit/dialects/mysql"
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/internal/anyengine"
 	"github.com/occkit/occkit/internal/dburl"
@@ -88,9 +89,12 @@ func openService(ctx context.Context, p profile) (_ *service, err error) {
 		MaxWait:       150 * time.Millisecond, // or each killed client would stop the run for a lease
 		Logger:        slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
-	if p.Driver == "pgxpool" {
+	switch p.Driver {
+	case "pgxpool":
 		err = s.connectPgx(ctx, config)
-	} else {
+	case ownMySQLPool:
+		err = s.connectMySQL(ctx, source, config)
+	default:
 		source.Driver = cmp.Or(p.Driver, source.Driver)
 		err = s.connectSQL(ctx, source, config)
 	}
@@ -127,6 +131,20 @@ func (s *service) connectSQL(ctx context.Context, source dburl.Source, config oc
 	if err != nil {
 		return err
 	}
+	s.usePool(ctx, p)
+	s.db, err = source.Connect(ctx, p, config)
+	return err
+}
+
+// ownMySQLPool is the Driver of a client that uses mysql.Connect.
+const ownMySQLPool = "mysql.Connect"
+
+func (s *service) connectMySQL(ctx context.Context, source dburl.Source, config occ.Config) (err error) {
+	s.db, err = mysql.ConnectWith(ctx, source.DSN, config, mysql.PoolConfig{Pool: func(p *sql.DB) { s.usePool(ctx, p) }})
+	return err
+}
+
+func (s *service) usePool(ctx context.Context, p *sql.DB) {
 	p.SetMaxOpenConns(callsPerClient) // a call that needs two at once will hang
 	p.SetMaxIdleConns(callsPerClient)
 	s.pool = pool{
@@ -136,8 +154,6 @@ func (s *service) connectSQL(ctx context.Context, source dburl.Source, config oc
 			return tx, tx.Commit, tx.Rollback, err
 		},
 	}
-	s.db, err = source.Connect(ctx, p, config)
-	return err
 }
 
 func (s *service) close() {

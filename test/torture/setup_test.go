@@ -61,8 +61,11 @@ func (r *run) connect(c *client, n int) {
 		c.proxies = append(c.proxies, proxy)
 		return proxy.URL
 	}
-	if r.engine == dburl.Postgres {
+	switch r.engine {
+	case dburl.Postgres:
 		c.Driver = []string{"pgxpool", "pgx", "pgxpool", "postgres"}[n]
+	case dburl.MySQL:
+		c.Driver = []string{ownMySQLPool, ownMySQLPool, ownMySQLPool, "mysql"}[n]
 	}
 	switch r.setUp {
 	case "sqlite":

@@ -18,6 +18,7 @@ import (
 	_ "github.com/lib/pq"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/occkit/occkit/dialects/mysql"
 	"github.com/occkit/occkit/dialects/postgres"
 	"github.com/occkit/occkit/internal/dbtest"
 	"github.com/occkit/occkit/internal/dburl"
@@ -37,7 +38,7 @@ type target struct {
 	name   string
 	server dbtest.Server
 	store  string // the directory of its schema and its sqlc package
-	driver string // for sql.Open, if it is not the engine's usual one
+	driver string // for sql.Open, if it is not the engine's usual one; MySQL's usual is mysql.Connect
 }
 
 var targets = []target{
@@ -45,6 +46,7 @@ var targets = []target{
 	{name: "pgx-stdlib", server: dbtest.Postgres, store: "postgres"},
 	{name: "libpq", server: dbtest.Postgres, store: "postgres", driver: "postgres"},
 	{name: "mysql", server: dbtest.MySQL, store: "mysql"},
+	{name: "mysql-open", server: dbtest.MySQL, store: "mysql", driver: "mysql"},
 	{name: "mariadb", server: dbtest.MariaDB, store: "mysql"},
 	{name: "sqlite", server: dbtest.SQLite, store: "sqlite"},
 }
@@ -124,6 +126,11 @@ func (s *service) connect(url string) *occ.DB {
 	}
 	source, err := dburl.Parse(url)
 	s.ok(err)
+	if s.store == "mysql" && s.driver == "" {
+		db, err := mysql.Connect(s.Context(), source.DSN, config)
+		s.ok(err)
+		return db
+	}
 	if s.driver != "" {
 		source.Driver = s.driver
 	}

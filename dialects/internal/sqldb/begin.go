@@ -10,7 +10,14 @@ import (
 
 // Begin implements driver.Dialect.
 func (d *Dialect) Begin(ctx context.Context, access driver.Access) (driver.Conn, error) {
-	c := &conn{Dialect: d, Access: access, raw: d.pool}
+	c := &conn{Dialect: d, Access: access, pool: d.pool}
+	if d.owned != nil {
+		c.pool, c.releasePool = d.owned.use()
+	}
+	c.raw = c.pool
+	if d.engine.Pipeline != nil && !access.Joined {
+		return c.beginPipelined(ctx)
+	}
 	if access.Joined {
 		c.failure = c.join(ctx)
 	} else {

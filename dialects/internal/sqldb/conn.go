@@ -17,6 +17,9 @@ type conn struct {
 	*Dialect
 	driver.Access
 
+	// pool is the dialect's, unless that was its own and has been closed. ReleasePool may be nil.
+	pool        *sql.DB
+	releasePool func()
 	// raw is where statements go: the pool, tx, own, or the caller's transaction.
 	raw DBTX
 	// tx is the transaction, if database/sql has begun one for the conn. It is never the caller's.
@@ -144,6 +147,9 @@ func (c *conn) Close(ctx context.Context) {
 	}
 	if c.committed { // Preparing takes a connection, so it has waited until ours is back in the pool.
 		c.prepareForNextTime(ctx)
+	}
+	if c.releasePool != nil {
+		c.releasePool()
 	}
 }
 

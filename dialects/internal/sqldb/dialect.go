@@ -7,7 +7,8 @@
 //	db, err := occ.Open(sqldb.New(pool, sqldb.Engine{Syntax: …, Diagnose: …}), config)
 //
 // database/sql cannot pipeline, so each step is a round trip. To save some, neighbouring gets of
-// one table become one SELECT, and neighbouring records one INSERT.
+// one table become one SELECT, and neighbouring records one INSERT. A pool of occ's own may have a
+// [Pipeline], which takes a whole batch of steps to the server at once.
 package sqldb
 
 import (
@@ -16,6 +17,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/occkit/occkit/dialects/internal/statement"
@@ -51,6 +53,9 @@ type Engine struct {
 
 	// Prepare turns the statement cache on.
 	Prepare bool
+	// Pipeline sends the steps of a batch together, except in the caller's transaction. It is for an
+	// engine with no Set, Tag, LockWaits, Begin or Watched.
+	Pipeline Pipeline
 	// Enter waits until a Conn may take a connection. Leave is called when it
 	// has given that back, with its last failure.
 	Enter func(ctx context.Context, mode driver.Mode) (leave func(error), err error)
@@ -111,10 +116,13 @@ var ErrEnded = errors.New("the database has rolled the transaction back")
 type Dialect struct {
 	engine Engine
 	pool   *sql.DB
-	spare  *sql.DB // nil if there can be none
-	cache  *cache  // nil without Engine.Prepare
+	owned  *ownPool // nil if the pool is the service's
+	spare  *sql.DB  // nil if there can be none
+	cache  *cache   // nil without Engine.Prepare
 	echo   *echoPool
 	tables describedTables
+	// textLayouts holds a *textLayout for each *driver.Layout that has been read in a batch.
+	textLayouts sync.Map
 	// captureOwn is capture for a query on the occ_ tables.
 	captureOwn func(func(driver.Store) error) statement.Query
 }
@@ -186,10 +194,14 @@ func (d *Dialect) Close() error {
 		closeStatements()
 	}
 	d.echo.close()
-	if d.spare == nil {
-		return nil
+	var errs []error
+	if d.spare != nil {
+		errs = append(errs, d.spare.Close())
 	}
-	return d.spare.Close()
+	if d.owned != nil {
+		errs = append(errs, d.owned.close())
+	}
+	return errors.Join(errs...)
 }
 
 // Exec runs statements in order, up to the first that fails.

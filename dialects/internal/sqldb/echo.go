@@ -19,6 +19,8 @@ type recorder struct {
 	echo *echoPool
 	reply
 	statement.Query
+	// wantsRows says that the statement was sent as a query.
+	wantsRows bool
 }
 
 func (r *recorder) ExecContext(_ context.Context, query string, args ...any) (sql.Result, error) {
@@ -27,11 +29,13 @@ func (r *recorder) ExecContext(_ context.Context, query string, args ...any) (sq
 }
 
 func (r *recorder) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	r.wantsRows = true
 	_, err := r.ExecContext(ctx, query, args...)
 	return nil, err
 }
 
 func (r *recorder) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	r.wantsRows = true
 	r.Query = statement.Query{SQL: query, Args: args}
 	return r.row(ctx, r.echo)
 }
@@ -41,7 +45,9 @@ func (r *recorder) PrepareContext(context.Context, string) (*sql.Stmt, error) { 
 // A reply is a failure, or a row as a driver gave it, or neither.
 type reply struct {
 	cells []any
-	err   error
+	// more holds any further rows.
+	more [][]any
+	err  error
 	// read is set once the row is given out. The cells stay, since database/sql asks for the columns again if a scan fails.
 	read bool
 }
@@ -54,6 +60,13 @@ func (r reply) row(ctx context.Context, echo *echoPool) *sql.Row {
 	return echo.queryRow(context.WithValue(context.Background(), replyKey{}, &r))
 }
 
+// rows returns a reply that is no failure as Rows.
+func (r reply) rows(echo *echoPool) (*sql.Rows, error) {
+	pool, done := echo.use()
+	defer done()
+	return pool.QueryContext(context.WithValue(context.Background(), replyKey{}, &r), "")
+}
+
 // An echoPool is a pool of the echo driver. It still answers once it is closed, for the calls
 // that were under way.
 type echoPool struct {
@@ -64,14 +77,20 @@ type echoPool struct {
 func newEchoPool() *echoPool { return &echoPool{pool: sql.OpenDB(echo{})} }
 
 func (e *echoPool) queryRow(ctx context.Context) *sql.Row {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	pool := e.pool
-	if pool == nil {
-		pool = sql.OpenDB(echo{})
-		defer pool.Close() // which leaves the row readable
-	}
+	pool, done := e.use()
+	defer done()
 	return pool.QueryRowContext(ctx, "")
+}
+
+// use returns a pool for one query, whose rows stay readable after done.
+func (e *echoPool) use() (pool *sql.DB, done func()) {
+	e.mu.RLock()
+	if e.pool != nil {
+		return e.pool, e.mu.RUnlock
+	}
+	e.mu.RUnlock()
+	pool = sql.OpenDB(echo{})
+	return pool, func() { _ = pool.Close() }
 }
 
 func (e *echoPool) close() {
@@ -118,6 +137,10 @@ func (r *reply) Columns() []string { return make([]string, len(r.cells)) }
 func (r *reply) Close() error      { return nil }
 
 func (r *reply) Next(dest []sqldriver.Value) error {
+	if r.read && len(r.more) > 0 {
+		r.cells, r.more = r.more[0], r.more[1:]
+		r.read = false
+	}
 	if r.cells == nil || r.read {
 		return io.EOF
 	}

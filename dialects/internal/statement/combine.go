@@ -63,6 +63,47 @@ func (b *Builder) Many(s *driver.Statement, column int, gets []Query) Query {
 	return b.query()
 }
 
+// UpdateMany makes one MySQL statement of several updates, which assign the same columns of rows
+// whose keys are one ascending column each. Their arguments are those of the rewritten statements.
+//
+//	UPDATE orders SET total = CASE id WHEN ? THEN ? WHEN ? THEN ? END, version = version + 1
+//	WHERE id = ? AND version = ? OR id = ? AND version = ? ORDER BY id
+//
+// There is no ELSE, since that would convert the column's own value to the type of the others.
+func (b *Builder) UpdateMany(s *driver.Statement, updates []Query) Query {
+	l := s.Layout
+	key := l.Key[0]
+	keyAt := len(s.Assign)
+	b.text(l.Headings[driver.Update], "UPDATE ", l.Table, " FORCE INDEX (", b.Quote(l.Index), ") SET ")
+	for at, column := range s.Assign {
+		b.text(l.Names[column], " = CASE ", l.Names[key])
+		for _, update := range updates {
+			b.text(" WHEN ")
+			b.value(l, key, update.Args[keyAt])
+			b.text(" THEN ")
+			b.value(l, column, update.Args[at])
+		}
+		b.text(" END, ")
+	}
+	b.text(l.Names[l.Version], " = ", l.Names[l.Version], " + 1\nWHERE ")
+	for n, update := range updates {
+		if n > 0 {
+			b.text(" OR ")
+		}
+		b.versioned(l, update.Args[keyAt:])
+	}
+	b.text("\nORDER BY ", l.Names[key])
+	return b.query()
+}
+
+// value writes an argument that stands for a value of a column.
+func (b *Builder) value(l *driver.Layout, column int, v any) {
+	if b.Encode != nil {
+		v = b.Encode(l.Catalog[column], v)
+	}
+	b.arg(v)
+}
+
 // maxInsert is the most bytes of text in one insert of many rows, well below any server's limit.
 const maxInsert = 1 << 19
 
@@ -81,8 +122,19 @@ type RecordInsert struct {
 }
 
 // Records returns the statements for the first steps, as far as those insert records. Neighbours
-// that go into one table share a statement.
-func (b *Builder) Records(steps []*driver.Step) (inserts []RecordInsert) {
+// that go into one table share a statement. Its number of rows is a power of two, so that there are
+// few such statements to prepare.
+func (b *Builder) Records(steps []*driver.Step) []RecordInsert {
+	return b.records(steps, func(most int) int { return 1 << (bits.Len(uint(most)) - 1) })
+}
+
+// UnpreparedRecords is Records for statements that are not prepared, and so may have any number of rows.
+func (b *Builder) UnpreparedRecords(steps []*driver.Step) []RecordInsert {
+	return b.records(steps, func(most int) int { return most })
+}
+
+// records lets take say how many rows go into a statement that has room for so many.
+func (b *Builder) records(steps []*driver.Step, take func(most int) int) (inserts []RecordInsert) {
 	var rows []Query
 	for _, step := range steps {
 		if !step.Record {
@@ -91,15 +143,14 @@ func (b *Builder) Records(steps []*driver.Step) (inserts []RecordInsert) {
 		rows = append(rows, b.Capture(step.Store))
 	}
 	for len(rows) > 0 {
-		n := rowsToCombine(rows)
+		n := take(rowsToCombine(rows))
 		inserts = append(inserts, RecordInsert{Query: b.combine(rows[:n]), Steps: steps[:n]})
 		rows, steps = rows[n:], steps[n:]
 	}
 	return inserts
 }
 
-// rowsToCombine returns how many of the first inserts go into one statement. That is a power of
-// two, so that there are few such statements to prepare.
+// rowsToCombine returns how many of the first inserts fit into one statement.
 func rowsToCombine(rows []Query) int {
 	count := 1
 	size := textSize(rows[0])
@@ -110,7 +161,7 @@ func rowsToCombine(rows []Query) int {
 		}
 		count++
 	}
-	return 1 << (bits.Len(uint(count)) - 1)
+	return count
 }
 
 // combine makes one INSERT of several that have the same text.

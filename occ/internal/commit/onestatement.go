@@ -9,20 +9,27 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// sendOneStatement sends a lone update that carries its key and its audit entry.
+// sendOneStatement sends a lone update that carries its key and its audit entry. If it returns no
+// row, a read goes with it.
 func (x *transaction) sendOneStatement() error {
 	r := &x.results[0]
 	records, err := x.recordsInAdvance()
 	if err != nil {
 		return err
 	}
+	returnsRow := r.Table.Catalog.Layout.Returns
+	committed := false
 	err = x.session.Try(x.ctx, x.plan.mode, func(t *session.Txn) error {
 		t.Write(&r.Change, driver.Statement{With: records}, func(returned reflect.Value, found bool) error {
-			if found {
+			committed = found
+			if found && returnsRow {
 				r.Stored = returned
 			}
 			return nil
 		})
+		if !returnsRow {
+			t.Read(r.Ref, driver.Statement{}, &r.Stored)
+		}
 		return nil
 	})
 	fault := failure.FaultOf(err)
@@ -32,7 +39,7 @@ func (x *transaction) sendOneStatement() error {
 		return x.known.restartInSequence(statementFailed)
 	case fault == driver.Duplicate: // in the row, in the key or in the audit entry
 		return x.known.restartInSequence(statementFailed)
-	case err != nil, r.Stored.IsValid():
+	case err != nil, committed:
 		return err
 	case r.MayMerge(), r.Table.Catalog.HasRowSecurity:
 		return x.known.restartInSequence(rowMoved)

@@ -149,11 +149,11 @@ func mayBeNoOp(ch row.Change) bool {
 func fitsOneStatement(u *Unit, ch *row.Change, at situation) bool {
 	t := ch.Table
 	switch {
-	case !at.traits.WritableCTEs, at.inGroup, t.NeedsTransaction.Load():
+	case at.inGroup, t.NeedsTransaction.Load():
 		return false
 	case u.AsksForApproval, len(u.Fences) > 0:
 		return false
-	case !trustsReturning(t):
+	case !canCarryRecords(t, at):
 		return false
 	}
 	// The audit entry goes with the update, so it must not depend on what is stored.
@@ -162,6 +162,20 @@ func fitsOneStatement(u *Unit, ch *row.Change, at situation) bool {
 		return false
 	}
 	return !slices.ContainsFunc(ch.Columns, func(column int) bool { return !ch.SurelyChanges(column) })
+}
+
+// canCarryRecords reports whether the database can commit a table's update together with its records,
+// and nothing has to judge the stored row first.
+func canCarryRecords(t *row.Table, at situation) bool {
+	if at.traits.WritableCTEs {
+		return trustsReturning(t)
+	}
+	if !at.traits.ConditionalBatches || at.inCallersTx {
+		return false
+	}
+	// MySQL hides triggers from most users, so any table may have one that sets these columns.
+	triggerMayMatter := len(t.Ignore) > 0 || t.Tenant >= 0 && t.Columns[t.Tenant].Key == 0
+	return !triggerMayMatter && len(t.Rules) == 0 && len(t.Effects) == 0
 }
 
 // trustsReturning reports whether what an update returns will do for the stored row. The
@@ -174,7 +188,9 @@ func trustsReturning(t *row.Table) bool {
 func generalPlan(u *Unit, changes []row.Change, at situation, known *findings) plan {
 	p := plan{path: generalPath, mode: driver.Isolated}
 	p.sequential = at.holdsLocks || known.needsSequence
-	p.awaitLocks = p.sequential || len(known.guards) > 0 || slices.ContainsFunc(changes, writesTypedDocument)
+	checksSnapshot := at.inCallersTx && at.traits.LocksPastSnapshot
+	writesDependOnLocks := len(known.guards) > 0 || slices.ContainsFunc(changes, writesTypedDocument)
+	p.awaitLocks = p.sequential || checksSnapshot || writesDependOnLocks
 	// A group that cannot commit as it is falls apart, so it undoes nothing.
 	p.savepoint = !at.inGroup && needsSavepoint(u, changes, at, known)
 	return p

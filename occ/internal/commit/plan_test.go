@@ -50,6 +50,10 @@ var facts = map[string]func(*scene){
 	"WithTx":         func(s *scene) { s.at.inCallersTx = true },
 	"SQLite":         func(s *scene) { s.at.traits.SingleWriter = true },
 	"InnoDB":         func(s *scene) { s.at.traits.LocksPastSnapshot = true },
+	"batches": func(s *scene) {
+		s.at.traits.ConditionalBatches = true
+		s.table.Catalog.Layout.Returns = false
+	},
 	"approved":       func(s *scene) { s.unit.Approved = true },
 	"by hand":        func(s *scene) { s.table.Catalog.Layout = nil },
 	"silent writes":  func(s *scene) { s.table.Catalog.Versioning.MayMissWrites = true },
@@ -102,7 +106,13 @@ func TestEachUnitGetsTheCheapestPlanThatIsSafe(t *testing.T) {
 		"PostgreSQL, padded":         fast,
 		"a key":                      fast,
 
-		"InnoDB, WithTx": fast,
+		"batches":                 oneStatement,
+		"batches, WithTx":         fast,
+		"batches, a rule":         fast,
+		"batches, audited values": fast,
+
+		"InnoDB, WithTx":         fast,
+		"InnoDB, WithTx, a work": awaited,
 
 		"a work":                 fastIsolated,
 		"a work, out of order":   general,
