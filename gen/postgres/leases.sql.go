@@ -158,6 +158,35 @@ func (q *Queries) InsertLease(ctx context.Context, name []byte, holder []byte, t
 	return result.RowsAffected()
 }
 
+const insertUnseenLease = `-- name: InsertUnseenLease :execrows
+INSERT INTO occ_leases (name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at)
+SELECT
+  $1::bytea, $2::bytea, $3::text, $4::text, $5::text,
+  '', 1, $6::bigint,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $7::bigint,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + $8::bigint
+WHERE NOT EXISTS (SELECT FROM occ_leases seen WHERE seen.name = $9)
+ON CONFLICT DO NOTHING
+`
+
+func (q *Queries) InsertUnseenLease(ctx context.Context, name []byte, holder []byte, tableName string, rowKey string, actor string, life int64, firstLife int64, ttl int64, sameName []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, insertUnseenLease,
+		name,
+		holder,
+		tableName,
+		rowKey,
+		actor,
+		life,
+		firstLife,
+		ttl,
+		sameName,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 const listLeases = `-- name: ListLeases :many
 SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at, reviews, past_reviews, waits_until FROM occ_leases
 WHERE name > $1 AND name < $2 AND held_until >= (date_part('epoch', statement_timestamp()) * 1e6)::bigint

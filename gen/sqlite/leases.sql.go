@@ -167,6 +167,33 @@ func (q *Queries) InsertLease(ctx context.Context, name []byte, holder []byte, t
 	return result.RowsAffected()
 }
 
+const insertUnseenLease = `-- name: InsertUnseenLease :execrows
+INSERT OR IGNORE INTO occ_leases (name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at)
+SELECT
+  ?, ?, ?, ?, ?, '', 1, ?,
+  CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER),
+  CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
+WHERE NOT EXISTS (SELECT 1 FROM occ_leases seen WHERE seen.name = ?)
+`
+
+func (q *Queries) InsertUnseenLease(ctx context.Context, name []byte, holder []byte, tableName string, rowKey string, actor string, life int64, column7 int64, column8 int64, name_2 []byte) (int64, error) {
+	result, err := q.db.ExecContext(ctx, insertUnseenLease,
+		name,
+		holder,
+		tableName,
+		rowKey,
+		actor,
+		life,
+		column7,
+		column8,
+		name_2,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 const listLeases = `-- name: ListLeases :many
 SELECT name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at, reviews, past_reviews, waits_until FROM occ_leases
 WHERE name > ? AND name < ? AND held_until >= CAST(unixepoch('subsec') * 1e6 AS INTEGER)

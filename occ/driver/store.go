@@ -63,6 +63,9 @@ type Store interface {
 
 	// InsertLease counts no row if another holder has been quicker.
 	InsertLease(ctx context.Context, lease Lease, ttl int64) (int64, error)
+	// InsertUnseenLease is InsertLease for a name that may well be stored. At READ COMMITTED, it does not
+	// wait for a transaction that has written that lease.
+	InsertUnseenLease(ctx context.Context, lease Lease, ttl int64) (int64, error)
 	// TakeLease replaces a lease that has run out. It counts no row unless that is still as it was read.
 	TakeLease(ctx context.Context, lease, before Lease, ttl int64) (int64, error)
 	// TieLease adds the id of a review, in hex, to the Reviews of a lease. It counts no row if the lease has passed on.

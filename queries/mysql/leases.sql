@@ -6,6 +6,14 @@ VALUES (
   (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
 );
 
+-- name: InsertUnseenLease :execrows
+INSERT IGNORE INTO occ_leases (name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at)
+SELECT
+  ?, ?, ?, ?, ?, '', 1, ?,
+  (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED),
+  (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6))) + CAST(? AS SIGNED)
+FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM occ_leases seen WHERE seen.name = ?);
+
 -- name: TakeLease :execrows
 UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + CAST(? AS SIGNED), life = ?,
   reviews = '', past_reviews = ?,

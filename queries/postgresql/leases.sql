@@ -6,6 +6,16 @@ VALUES (
   (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint
 ) ON CONFLICT DO NOTHING;
 
+-- name: InsertUnseenLease :execrows
+INSERT INTO occ_leases (name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at)
+SELECT
+  sqlc.arg(name)::bytea, sqlc.arg(holder)::bytea, sqlc.arg(table_name)::text, sqlc.arg(row_key)::text, sqlc.arg(actor)::text,
+  '', 1, sqlc.arg(life)::bigint,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(first_life)::bigint,
+  (date_part('epoch', statement_timestamp()) * 1e6)::bigint + sqlc.arg(ttl)::bigint
+WHERE NOT EXISTS (SELECT FROM occ_leases seen WHERE seen.name = sqlc.arg(same_name))
+ON CONFLICT DO NOTHING;
+
 -- name: TakeLease :execrows
 UPDATE occ_leases SET holder = @holder, actor = @actor, lapsed = @lapsed, claims = claims + sqlc.arg(counted)::bigint, life = @life,
   reviews = '', past_reviews = @past_reviews,

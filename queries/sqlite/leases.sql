@@ -6,6 +6,14 @@ VALUES (
   CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
 );
 
+-- name: InsertUnseenLease :execrows
+INSERT OR IGNORE INTO occ_leases (name, holder, table_name, row_key, actor, lapsed, claims, life, held_until, expires_at)
+SELECT
+  ?, ?, ?, ?, ?, '', 1, ?,
+  CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER),
+  CAST(unixepoch('subsec') * 1e6 AS INTEGER) + CAST(? AS INTEGER)
+WHERE NOT EXISTS (SELECT 1 FROM occ_leases seen WHERE seen.name = ?);
+
 -- name: TakeLease :execrows
 UPDATE occ_leases SET holder = ?, actor = ?, lapsed = ?, claims = claims + CAST(? AS INTEGER), life = ?,
   reviews = x'', past_reviews = ?,

@@ -18,6 +18,8 @@ type leaseQueries[Ticket, Request, Lease, Limit, List any] interface {
 	RedactAnswers(ctx context.Context, answer, unless []byte, requests List) (int64, error)
 
 	InsertLease(ctx context.Context, name, holder []byte, table, rowKey, actor string, life, firstLife, ttl int64) (int64, error)
+	InsertUnseenLease(ctx context.Context, name, holder []byte, table, rowKey, actor string,
+		life, firstLife, ttl int64, sameName []byte) (int64, error)
 	TakeLease(ctx context.Context, holder []byte, actor, lapsed string, counted, life int64, pastReviews []byte,
 		firstLife, ttl int64, name []byte, claimsBefore int64, reviewsBefore []byte) (int64, error)
 	TieLease(ctx context.Context, repeated, review string, reviewTTL int64, name, holder []byte) (int64, error)
@@ -62,6 +64,10 @@ func (s leases[_, _, _, _, List]) RedactAnswers(ctx context.Context, answer []by
 
 func (s leases[_, _, _, _, _]) InsertLease(ctx context.Context, l driver.Lease, ttl int64) (int64, error) {
 	return s.queries.InsertLease(ctx, l.Name, l.Holder, l.TableName, l.RowKey, l.Actor, l.Life, l.Life, ttl)
+}
+
+func (s leases[_, _, _, _, _]) InsertUnseenLease(ctx context.Context, l driver.Lease, ttl int64) (int64, error) {
+	return s.queries.InsertUnseenLease(ctx, l.Name, l.Holder, l.TableName, l.RowKey, l.Actor, l.Life, l.Life, ttl, l.Name)
 }
 
 func (s leases[_, _, _, _, _]) TakeLease(ctx context.Context, l, before driver.Lease, ttl int64) (int64, error) {

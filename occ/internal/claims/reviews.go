@@ -8,6 +8,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/lease"
 	"github.com/occkit/occkit/occ/internal/review"
+	"github.com/occkit/occkit/occ/internal/row"
 )
 
 // This file keeps a row from being claimed while a person reviews what its last holder decided.
@@ -46,26 +47,25 @@ func (c candidate) reviewIDs() [][]byte {
 	return lease.ReviewIDs(c.before.Reviews)
 }
 
-// withoutOpenReviews leaves out the candidates that wait for a person. It sends no query unless the
+// withoutOpenReviews sets apart the candidates that wait for a person. It sends no query unless the
 // last claim of one of them ended in a review.
-func (s *Search) withoutOpenReviews(ctx context.Context, candidates []candidate) ([]candidate, error) {
+func (s *Search) withoutOpenReviews(ctx context.Context, candidates []candidate) (free []candidate, waiting []row.ID, _ error) {
 	var ids [][]byte
 	for _, c := range candidates {
 		ids = append(ids, c.reviewIDs()...)
 	}
 	if len(ids) == 0 {
-		return candidates, nil
+		return candidates, nil, nil
 	}
 	reviews, err := review.Get(ctx, s.Session, ids...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	byID := make(map[string]*review.Review, len(reviews))
 	for i := range reviews {
 		byID[string(reviews[i].ID)] = &reviews[i]
 	}
 
-	var free []candidate
 	for _, c := range candidates {
 		waits := false
 		for _, id := range c.reviewIDs() {
@@ -78,11 +78,13 @@ func (s *Search) withoutOpenReviews(ctx context.Context, candidates []candidate)
 				c.dueReviews = append(c.dueReviews, r)
 			}
 		}
-		if !waits {
+		if waits {
+			waiting = append(waiting, c.ID)
+		} else {
 			free = append(free, c)
 		}
 	}
-	return free, nil
+	return free, waiting, nil
 }
 
 // closeDueReviews reports whether all of a candidate's reviews are now stored as closed. The next

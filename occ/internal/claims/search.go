@@ -2,10 +2,8 @@ package claims
 
 import (
 	"context"
-	"math/rand/v2"
 	"reflect"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -17,36 +15,8 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-const (
-	// minCandidates and maxCandidates bound the limit that the user's query is given.
-	minCandidates, maxCandidates = 16, 1 << 16
-	// maxSpread limits how far down the free candidates a search may go to avoid other searches.
-	maxSpread = 48
-	// spreadStep is how much further it may go after each candidate that it has lost to one.
-	spreadStep = 8
-)
-
-// contention is what a process knows of the other searches on a table. It is only a hint.
-type contention struct {
-	// held counts the candidates that could not be claimed, the last time that they were listed.
-	held atomic.Int64
-	// spread is how many of the best free candidates a search may pass over, at random. It rises when
-	// searches meet at a row, and sinks to 0 while they do not.
-	spread atomic.Int64
-	// closeFailedAt is when a search last failed to close a review, in microseconds since 1970.
-	closeFailedAt atomic.Int64
-}
-
-// firstLimit returns how many candidates to ask for, so that some are likely to be free.
-func (c *contention) firstLimit() int {
-	return min(minCandidates+int(c.held.Load()+c.spread.Load()), maxCandidates)
-}
-
-// choose returns the index of the free candidate to try next.
-func (c *contention) choose(free int) int { return rand.N(min(free, 1+int(c.spread.Load()))) }
-
-func (c *contention) noteWin()  { c.spread.Store(c.spread.Load() * 15 / 16) }
-func (c *contention) noteLoss() { c.spread.Store(min(c.spread.Load()+spreadStep, maxSpread)) }
+// minCandidates and maxCandidates bound the limit that the user's query is given.
+const minCandidates, maxCandidates = 16, 1 << 16
 
 // A List is the user's query for up to limit candidates, best first.
 type List func(ctx context.Context, tx any, limit int) ([]row.Ref, error)
@@ -79,12 +49,17 @@ type Search struct {
 	// readsFirst has the rows read before their leases are tried for. An operator needs that to learn
 	// their tenants. Anybody needs it once the query has listed a row that they cannot read.
 	readsFirst bool
+	// usesCache lets it pass over the rows of a long list that were taken a moment ago, and passedOver
+	// reports that it has done so with the last list.
+	usesCache, passedOver bool
 }
 
 // A candidate is a row whose lease nobody held at a time, by the database's clock.
 type candidate struct {
 	row.Ref
 	name []byte
+	// unseen marks a candidate whose lease has not been read, and is only expected not to exist.
+	unseen bool
 	// before is what is left of the row's last claim, or nil.
 	before *driver.Lease
 	now    int64
@@ -108,6 +83,13 @@ func (s *Search) take(ctx context.Context) (*Claim, error) {
 	s.skipped = map[row.ID]bool{}
 	s.readsFirst = s.Session.Operator && s.Table.Tenant >= 0
 	s.limit = s.contention.firstLimit()
+	s.usesCache = !s.Idle // an idle search expects to find nothing, of which it would have to make sure
+	if s.expectsFreeRow() {
+		claim, err := s.tryBest(ctx)
+		if claim != nil || err != nil {
+			return claim, err
+		}
+	}
 	for {
 		free, listIsFull, err := s.findFree(ctx)
 		if err != nil {
@@ -117,15 +99,42 @@ func (s *Search) take(ctx context.Context) (*Claim, error) {
 		switch {
 		case claim != nil, err != nil:
 			return claim, err
-		case listIsFull && s.limit == maxCandidates:
+		case listIsFull && s.limit < maxCandidates:
+			s.limit = min(4*s.limit, maxCandidates)
+		case s.passedOver: // one of those rows may have come free
+			s.usesCache = false
+		case listIsFull:
 			return nil, failure.Invalid("none of the first %d candidates of %s can be claimed: narrow the query, and give it an order",
 				maxCandidates, s.Table.Name)
-		case listIsFull:
-			s.limit = min(4*s.limit, maxCandidates)
 		case !listChanged:
-			return nil, failure.New(failure.ErrNothingToClaim, "no row of %s is free to claim", s.Table.Name)
+			return nil, s.errNothingToClaim()
 		}
 	}
+}
+
+func (s *Search) errNothingToClaim() error {
+	return failure.New(failure.ErrNothingToClaim, "no row of %s is free to claim", s.Table.Name)
+}
+
+// expectsFreeRow reports whether tryBest is likely to save a round trip.
+func (s *Search) expectsFreeRow() bool {
+	return s.Session.Traits.Pipelines && s.contention.isQuiet() && !s.Idle && !s.readsFirst
+}
+
+// tryBest tries for the best candidate without reading any lease first. It returns no claim if anything is
+// stored of that row's lease.
+func (s *Search) tryBest(ctx context.Context) (*Claim, error) {
+	refs, err := s.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(refs) == 0 {
+		return nil, s.errNothingToClaim()
+	}
+	best := candidate{Ref: refs[0], name: s.Session.LeaseName(refs[0], reflect.Value{}), unseen: true}
+	result, err := s.try(ctx, best)
+	delete(s.skipped, best.ID) // its lease may only have run out
+	return result.claim, err
 }
 
 // runIdly runs queries that may well find nothing: see Search.Idle.
@@ -159,19 +168,38 @@ func (s *Search) findFree(ctx context.Context) (free []candidate, listIsFull boo
 			return err
 		}
 		listIsFull = len(refs) >= s.limit
-		free, err = s.unheld(ctx, refs)
+		free, err = s.freeAmong(ctx, refs)
 		return err
 	})
 	return free, listIsFull, err
 }
 
-// unheld returns those of some rows that are neither leased nor waiting for a review.
-func (s *Search) unheld(ctx context.Context, refs []row.Ref) (free []candidate, err error) {
+// freeAmong is unheld with the cache of taken rows, for a list whose leases one query cannot read.
+func (s *Search) freeAmong(ctx context.Context, listed []row.Ref) ([]candidate, error) {
+	isLong := len(listed) > driver.MaxList
+	unknown := listed
+	if isLong && s.usesCache {
+		unknown = s.contention.taken.others(s.Session.Scope, listed)
+	}
+	s.passedOver = len(unknown) < len(listed)
+	free, taken, err := s.unheld(ctx, unknown)
+	if err != nil {
+		return nil, err
+	}
+	if isLong {
+		s.contention.taken.add(s.Session.Scope, taken)
+	}
+	s.contention.held.Store(int64(len(listed) - len(free)))
+	return free, nil
+}
+
+// unheld returns those of some rows that are neither leased nor waiting for a review, and those that are.
+func (s *Search) unheld(ctx context.Context, refs []row.Ref) (free []candidate, taken []row.ID, err error) {
 	rows := make([]reflect.Value, len(refs))
 	if s.readsFirst {
 		rows, err = s.Session.GetAll(ctx, refs)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	names := make([][]byte, len(refs))
@@ -180,21 +208,19 @@ func (s *Search) unheld(ctx context.Context, refs []row.Ref) (free []candidate, 
 	}
 	leases, now, err := lease.Claims(ctx, s.Session, names...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for i, l := range leases {
-		held := l != nil && l.HeldUntil >= now
 		hidden := s.readsFirst && !rows[i].IsValid()
-		if !held && !hidden && !s.skipped[refs[i].ID] {
+		switch {
+		case l != nil && l.HeldUntil >= now:
+			taken = append(taken, refs[i].ID)
+		case !hidden && !s.skipped[refs[i].ID]:
 			free = append(free, candidate{Ref: refs[i], name: names[i], before: l, now: now})
 		}
 	}
-	free, err = s.withoutOpenReviews(ctx, free)
-	if err != nil {
-		return nil, err
-	}
-	s.contention.held.Store(int64(len(refs) - len(free)))
-	return free, nil
+	free, waiting, err := s.withoutOpenReviews(ctx, free)
+	return free, append(taken, waiting...), err
 }
 
 // tryEach tries free candidates until it has one. If it gets none, it reports whether it has found the
@@ -230,6 +256,15 @@ type tryResult struct {
 	stillListed map[row.ID]bool
 }
 
+// givenBack returns the result of a try that has taken a lease in vain, and has then listed some rows.
+func givenBack(listed []row.Ref) tryResult {
+	result := tryResult{listChanged: true, stillListed: make(map[row.ID]bool, len(listed))}
+	for _, ref := range listed {
+		result.stillListed[ref.ID] = true
+	}
+	return result
+}
+
 // try takes a candidate's lease, and keeps it if the row still needs work.
 func (s *Search) try(ctx context.Context, c candidate) (result tryResult, _ error) {
 	s.skipped[c.ID] = true
@@ -244,7 +279,7 @@ func (s *Search) try(ctx context.Context, c candidate) (result tryResult, _ erro
 	}
 	began := time.Now()
 	claim := s.newClaim(c)
-	taken, err := lease.Take(ctx, s.Session, &claim.Stored, c.before)
+	taken, err := s.takeLease(ctx, claim, c)
 	if !taken && err == nil {
 		return tryResult{}, nil
 	}
@@ -265,6 +300,18 @@ func (s *Search) try(ctx context.Context, c candidate) (result tryResult, _ erro
 		return tryResult{}, err
 	}
 	return s.confirm(ctx, claim, began)
+}
+
+// takeLease takes a candidate's lease for a claim. Where that saves a round trip, it reads the claim's row too.
+func (s *Search) takeLease(ctx context.Context, claim *Claim, c candidate) (taken bool, _ error) {
+	var readRow func(*session.Txn)
+	if s.Session.Traits.Pipelines && s.Table.Generated() {
+		readRow = func(t *session.Txn) { t.Read(c.Ref, driver.Statement{}, &claim.Row) }
+	}
+	if c.unseen {
+		return lease.TakeUnseen(ctx, s.Session, &claim.Stored, readRow)
+	}
+	return lease.Take(ctx, s.Session, &claim.Stored, c.before, readRow)
 }
 
 func (s *Search) newClaim(c candidate) *Claim {
@@ -290,24 +337,24 @@ func (s *Search) newClaim(c candidate) *Claim {
 	}
 }
 
-// confirm checks that the row of a new claim still needs work, and reads it. The last holder may have
-// finished the row between the user's query and the taking of the lease, so the query runs again.
+// confirm checks that the row of a new claim still needs work, and reads it if takeLease has not. The last
+// holder may have finished the row between the user's query and the taking of the lease, so the query
+// runs again.
 func (s *Search) confirm(ctx context.Context, c *Claim, takenAt time.Time) (tryResult, error) {
 	refs, err := s.list(ctx)
 	if err != nil {
 		return tryResult{}, err
 	}
-	givenBack := tryResult{listChanged: true, stillListed: make(map[row.ID]bool, len(refs))}
-	for _, ref := range refs {
-		givenBack.stillListed[ref.ID] = true
-	}
-	if !givenBack.stillListed[c.Ref.ID] {
-		return givenBack, nil
+	isOwnRow := func(ref row.Ref) bool { return ref.ID == c.Ref.ID }
+	if !slices.ContainsFunc(refs, isOwnRow) {
+		return givenBack(refs), nil
 	}
 
-	c.Row, err = s.Session.Get(ctx, c.Ref, driver.Statement{})
-	if err != nil {
-		return tryResult{}, err
+	if !c.Row.IsValid() {
+		c.Row, err = s.Session.Get(ctx, c.Ref, driver.Statement{})
+		if err != nil {
+			return tryResult{}, err
+		}
 	}
 	if !c.Row.IsValid() {
 		// The query lists rows that the caller cannot read. Start again, and leave all of those out.
@@ -323,7 +370,7 @@ func (s *Search) confirm(ctx context.Context, c *Claim, takenAt time.Time) (tryR
 	if time.Since(takenAt) > s.TTL/4 {
 		held, err := c.lease.Renew(ctx, s.Session)
 		if !held {
-			return givenBack, err
+			return givenBack(refs), err
 		}
 	}
 	return tryResult{claim: c}, nil

@@ -69,7 +69,10 @@ func (l Lease) Stored(ctx context.Context, s session.Session) (driver.Lease, err
 //
 // Take fills in what it has stored, and reports false if another has been quicker. After an
 // error the claim may have been stored.
-func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (taken bool, err error) {
+//
+// Reads, unless it is nil, queues reads to go in the same round trip, which see all that the last holder
+// has committed. They stay unanswered if a reply is lost.
+func Take(ctx context.Context, s session.Session, claim, before *driver.Lease, reads func(*session.Txn)) (taken bool, _ error) {
 	retention := ClaimRetention.Microseconds()
 	claim.Claims = 1
 	write := func(store driver.Store) (int64, error) { return store.InsertLease(ctx, *claim, retention) }
@@ -81,17 +84,72 @@ func Take(ctx context.Context, s session.Session, claim, before *driver.Lease) (
 		carryOver(claim, before)
 		write = func(store driver.Store) (int64, error) { return store.TakeLease(ctx, *claim, *before, retention) }
 	}
+	take := taking{claim: claim, mode: driver.Write, write: write, reads: reads}
+	if reads != nil {
+		take.mode = driver.Isolated
+	}
+	return take.send(ctx, s)
+}
 
-	taken, resent, err := sendCounted(ctx, s, write)
-	if err != nil || taken || !resent {
-		return taken, err
+// TakeUnseen is Take for a claim whose name has not been looked up. It reports false if anything is stored
+// under that. It also fills in the claim's HeldUntil.
+func TakeUnseen(ctx context.Context, s session.Session, claim *driver.Lease, reads func(*session.Txn)) (taken bool, _ error) {
+	claim.Claims = 1
+	var now int64
+	take := taking{claim: claim, mode: driver.Isolated, now: &now, reads: reads}
+	take.write = func(store driver.Store) (int64, error) {
+		return store.InsertUnseenLease(ctx, *claim, ClaimRetention.Microseconds())
+	}
+	taken, err := take.send(ctx, s)
+	claim.HeldUntil = now + claim.Life
+	return taken, err
+}
+
+// A taking is the write that takes a claim, with what goes along. Now and reads may be nil.
+type taking struct {
+	claim *driver.Lease
+	mode  driver.Mode
+	now   *int64
+	write func(driver.Store) (int64, error)
+	reads func(*session.Txn)
+}
+
+// send sends the write until its outcome is known, and reports whether it has taken the claim.
+func (k *taking) send(ctx context.Context, s session.Session) (taken bool, _ error) {
+	var rows int64
+	resent, err := session.Resend(ctx, func() error {
+		err := s.Do(ctx, k.mode, func(t *session.Txn) error {
+			k.queue(t, &rows)
+			return nil
+		})
+		k.reads = nil // a row that cannot be scanned would leave every send in doubt
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	if rows > 0 || !resent {
+		return rows > 0, nil
 	}
 	// The second send may have failed because the first, whose reply was lost, succeeded.
-	_, err = Lease{Name: claim.Name, Holder: claim.Holder}.Stored(ctx, s)
+	_, err = Lease{Name: k.claim.Name, Holder: k.claim.Holder}.Stored(ctx, s)
 	if errors.Is(err, ErrLost) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+func (k *taking) queue(t *session.Txn, rows *int64) {
+	if k.now != nil {
+		t.Now(k.now)
+	}
+	t.Store(func(store driver.Store) (err error) {
+		*rows, err = k.write(store)
+		return err
+	}, nil)
+	if k.reads != nil {
+		k.reads(t)
+	}
 }
 
 // isCommitting reports whether the holder of a lease that has run out may be in the middle of a

@@ -44,7 +44,7 @@ func (r rig) take(row, actor string) (Lease, driver.Lease, bool) {
 	before, _, err := Claims(r.Context(), r.s, l.Name)
 	fake.Is(r, err, nil)
 	stored := driver.Lease{Name: l.Name, Holder: l.Holder, Actor: actor, Life: life.Microseconds()}
-	taken, err := Take(r.Context(), r.s, &stored, before[0])
+	taken, err := Take(r.Context(), r.s, &stored, before[0], nil)
 	fake.Is(r, err, nil)
 	return l, stored, taken
 }
