@@ -22,6 +22,11 @@ type Entry struct {
 	VersionBefore int64 `json:"version_before"`
 	VersionAfter  int64 `json:"version_after"`
 
+	// Commit identifies the commit, and is the same in all of its entries. Reverts is the Commit that this one
+	// has undone, if it is from [DB.Revert].
+	Commit  string `json:"commit,omitempty"`
+	Reverts string `json:"reverts,omitempty"`
+
 	Time     time.Time `json:"time,omitzero"` // by the database's clock
 	Actor    Actor     `json:"actor,omitzero"`
 	Reviewer string    `json:"reviewer,omitempty"` // who approved it, if it went to review
@@ -41,6 +46,8 @@ type Entry struct {
 	// [TableConfig.AuditValues] that the write inserted, changed or deleted.
 	Old map[string]json.RawMessage `json:"old,omitempty"`
 	New map[string]json.RawMessage `json:"new,omitempty"`
+	// Erased reports that its values and its reason have been erased.
+	Erased bool `json:"erased,omitempty"`
 }
 
 func entryOf(s session.Session, e auditlog.Entry) Entry {
@@ -50,6 +57,8 @@ func entryOf(s session.Session, e auditlog.Entry) Entry {
 		Op:             Op(e.Operation),
 		VersionBefore:  e.VersionBefore,
 		VersionAfter:   e.VersionAfter,
+		Commit:         e.CommitID(),
+		Reverts:        e.Reverts,
 		Time:           time.UnixMicro(e.CreatedAt).UTC(),
 		Actor:          Actor{e.Actor, e.Model},
 		Reviewer:       e.Reviewer,
@@ -62,6 +71,7 @@ func entryOf(s session.Session, e auditlog.Entry) Entry {
 		Columns:        e.Columns,
 		Old:            e.Old,
 		New:            e.New,
+		Erased:         e.Erased,
 	}
 	if !e.Inherited {
 		entry.Tenant = s.Scope.Tenant()

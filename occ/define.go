@@ -36,6 +36,7 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err != nil {
 		return nil, err
 	}
+	t.Spec.WantsReferrers = config.Revertible
 	found, err := s.Describe(ctx, withQueries(ctx, t.Spec, spec))
 	if err != nil {
 		return nil, err
@@ -198,7 +199,11 @@ func (config TableConfig[Row]) applyAudit(t *row.Table) (err error) {
 	if config.NoAudit && len(config.AuditValues) > 0 {
 		return errors.New("AuditValues has no effect with NoAudit: drop one of them")
 	}
+	if config.NoAudit && config.Revertible {
+		return errors.New("Revertible keeps its values in the audit trail, which NoAudit turns off: drop one of them")
+	}
 	t.Audit = !config.NoAudit
+	t.Revertible = config.Revertible
 	t.AuditValues, err = t.Indexes(config.AuditValues)
 	return err
 }

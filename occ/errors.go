@@ -43,6 +43,8 @@ var (
 	ErrNothingToClaim = failure.ErrNothingToClaim
 	// ErrLeaseLost means that the lease under which a write was made has ended or passed on.
 	ErrLeaseLost = failure.ErrLeaseLost
+	// ErrUnknownHistory means that [Table.At] cannot tell what a row was.
+	ErrUnknownHistory = failure.ErrUnknownHistory
 	// ErrClosed means that [DB.Close] was called before the call began, or while it waited.
 	// [Table.Get] and [Table.Find] need only the pool, and do not check.
 	ErrClosed = failure.ErrClosed

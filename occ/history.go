@@ -9,7 +9,6 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/auditlog"
-	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/paging"
 	"github.com/occkit/occkit/occ/internal/review"
@@ -38,17 +37,21 @@ func (p Page) limit() (int, error) {
 
 var errCursor = failure.Invalid("a page's Cursor must be the Next of the page before")
 
-// A HistoryQuery selects the writes to one row, or those by one actor.
+// A HistoryQuery selects the writes that meet all of its conditions. It needs at least one.
 type HistoryQuery struct {
-	Table, Key string // as in [Entry]
+	Table, Key string // as in [Entry]; a Key needs its Table
 	Actor      string // an [Actor.ID]
+	Op         Op     // [OpInsert], [OpUpdate], [OpDelete] or [OpTouch]
+	Commit     string // as in [Entry]
+	// Since and Until bound the time, by the database's clock. Until itself is left out.
+	Since, Until time.Time
 	// Review, if it is set, is the ID of a review that has the row, open or closed. The history
 	// is then its tenant's, and has the outside writes since its agent saw the row too.
 	Review string
 	Page
 }
 
-// A History is one page of the audit trail, newest first. In the history of a row,
+// A History is one page of the audit trail, newest first. In the whole history of a row,
 // each gap in the versions is an entry of [OpOutside], which does not count towards the limit.
 type History struct {
 	Entries []Entry `json:"entries"`
@@ -101,10 +104,9 @@ func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, pag
 // History returns a page of the audit trail, of the tenant on ctx. It needs no definition
 // of the table, unless row security applies to that.
 func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
-	byRow := q.Table != "" && q.Key != "" && q.Actor == ""
-	byActor := q.Actor != "" && q == HistoryQuery{Actor: q.Actor, Page: q.Page}
-	if !byRow && !byActor {
-		return History{}, failure.Invalid("a HistoryQuery needs either a Table and a Key, or an Actor alone")
+	search, err := q.parse()
+	if err != nil {
+		return History{}, err
 	}
 	if q.Review != "" {
 		return db.reviewHistory(ctx, q)
@@ -115,17 +117,13 @@ func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
 		return empty, err
 	}
 	defer s.CloseSavepoint(ctx)
-	if t := db.table(q.Table); t != nil {
-		if err := s.RequireTenant(t); err != nil {
-			return empty, err
-		}
+	if err := db.requireTenantFor(s, q); err != nil || q.matchesNothing() {
+		return empty, err
 	}
-	// A name that is spelled like a scoped one would find another tenant's entries.
-	looksScoped := tenancy.Unscoped(q.Table) != q.Table || tenancy.Unscoped(q.Actor) != q.Actor
-	if looksScoped {
-		return empty, nil
+	if !q.isOfOneRow() && !q.isOfOneActor() {
+		return db.searchHistory(ctx, s, search, q.Page)
 	}
-	query := driver.EntryQuery{Table: q.Table, RowKey: dbformat.Shorten(q.Key), Actor: q.Actor}
+	query := driver.EntryQuery{Table: q.Table, RowKey: search.RowKey, Actor: q.Actor}
 	return listEntries(ctx, s, db.visibility(s), query, q.Page)
 }
 
@@ -271,6 +269,9 @@ func (db *DB) PruneHistory(ctx context.Context, age time.Duration) (int64, error
 	}
 	s, err := db.writer(ctx)
 	if err != nil {
+		return 0, err
+	}
+	if err := auditlog.MarkPruned(ctx, s, age); err != nil {
 		return 0, err
 	}
 	return deleteAll(ctx, s, func(store driver.Store) (int64, error) { return store.DeleteOldEntries(ctx, age.Microseconds()) })

@@ -43,7 +43,7 @@ func TestTheInternalPackagesImportOneWay(t *testing.T) {
 		"lease auditlog",
 		"validity",
 		"commit queue locking",
-		"review groupcommit",
+		"review groupcommit revert",
 		"idempotency contention",
 		"turns claims action",
 		"occ",

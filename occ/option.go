@@ -85,6 +85,8 @@ type options struct {
 
 	leaseFor, holdFor *time.Duration
 	waitToClaim       bool
+
+	onProgress func(RevertProgress)
 }
 
 // As names the actor who makes the write.
@@ -144,8 +146,8 @@ func DependsOn(columns ...string) Option {
 	return func(o *options) { o.dependsOn = append([]string{}, columns...) }
 }
 
-// Override lets a supervisor write a row that [Ownership] would keep from them. The
-// audit trail records that it was an override, and the reason, which is required.
+// Override lets a supervisor write a row that [Ownership] would keep from them, and lets [DB.Revert] past a
+// [Lifecycle] and a gate. The audit trail records that it was an override, and the reason, which is required.
 func Override(reason string) Option {
 	return func(o *options) { o.override, o.reason = true, reason }
 }
@@ -220,6 +222,7 @@ func (o *options) validate(op Op, joined bool) error {
 		{o.keyed && o.step != "", "Step does not apply to a call with a key of its own"},
 		{hasWriteOption && isClaim, "Override, NoTurn and Step apply only to writes"},
 		{hasClaimOption && !isClaim, "LeaseFor, HoldFor and WaitToClaim apply only to claims"},
+		{o.onProgress != nil && op != opRevert, "OnProgress applies only to Revert"},
 	} {
 		if misuse.found {
 			return failure.Invalid("%s", misuse.text)

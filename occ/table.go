@@ -25,6 +25,9 @@ type TableConfig[Row any] struct {
 	// leaves no trace, so a lost reply is more often [ErrUnknownOutcome]. With Ignore,
 	// a touch is still recorded, since nothing else tells it from a write to an ignored column.
 	NoAudit bool
+	// Revertible has each write keep the values that it replaces in its audit entry, and a delete the whole
+	// row, for [DB.Revert] and [Table.At]. No history shows them, unless they are in AuditValues.
+	Revertible bool
 
 	// TenantColumn names the column that says whose a row is: text, an integer or a UUID.
 	// Each call then needs a tenant, from [WithTenant], and finds no other tenant's row.

@@ -77,6 +77,7 @@ func newEngine(ctx context.Context, pool *sql.DB) (sqldb.Engine, session, error)
 var syntax = &statement.Syntax{
 	Backslashes: true,
 	ForceIndex:  true,
+	Exact:       exactSyntax{},
 	Shared:      "LOCK IN SHARE MODE",
 	Exclusive:   "FOR UPDATE",
 	NoWait:      "NOWAIT",

@@ -269,6 +269,11 @@ func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, er
 		_, err := tx.(gen.DBTX).Exec(ctx, "", args...)
 		return err
 	}
+	t.Fetch = func(ctx context.Context, tx any, n int, args ...any) ([]any, error) {
+		cells, pointers := statement.Cells(n)
+		return cells, tx.(gen.DBTX).QueryRow(ctx, "", args...).Scan(pointers...)
+	}
+	t.Exact = syntax.Exact
 	syntax.TakeApart(&t, spec, capture)
 	if err != nil {
 		return t, err

@@ -82,6 +82,7 @@ var syntax = &statement.Syntax{
 	Exclusive:  "FOR NO KEY UPDATE",
 	NoWait:     "NOWAIT",
 	AsText:     "::text",
+	Exact:      exactSyntax{},
 	FindSchema: "SELECT nspname::text FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid WHERE c.oid = to_regclass(quote_ident($1::text))",
 }
 

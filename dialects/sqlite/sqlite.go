@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/occkit/occkit/dialects/internal/deadline"
 	"github.com/occkit/occkit/dialects/internal/sqldb"
@@ -67,6 +68,7 @@ func inspect(ctx context.Context, pool *sql.DB) (sqldb.Engine, error) {
 
 // There are no locking reads: a writer locks everything.
 var syntax = &statement.Syntax{
+	Exact: exactSyntax{},
 	// RETURNING shows a row before its AFTER triggers have run, and costs more than a SELECT.
 	OmitReturning: true,
 
@@ -74,7 +76,7 @@ var syntax = &statement.Syntax{
 }
 
 var engine = sqldb.Engine{
-	Traits: driver.Traits{SingleWriter: true, MaySkipRows: true},
+	Traits: driver.Traits{SingleWriter: true, MaySkipRows: true, ClockStep: time.Millisecond},
 	// With _txlock, the driver's own BEGIN would wait for as long as the connection does.
 	BeginLocking: "BEGIN",
 	Syntax:       syntax,

@@ -29,13 +29,16 @@ type Query func(ctx context.Context, query string, args ...any) ([][]string, err
 type Engine struct {
 	// table has one row: the table's id and schema, and then the facts that readTable lists.
 	table string
-	// columns has a row for each: its name, its type, whether it is nullable, generated and JSON, and its OID.
+	// columns has a row for each: its name, its type, whether it is nullable, generated and JSON, its OID,
+	// and whether it is an identity.
 	columns string
 	// unique has a row for each column of a unique index, the primary key first: the index, whether
 	// that is the primary key, and the column.
 	unique string
 	// location has one row, with the fields of a driver.Location. It is empty where there is nothing to ask.
 	location string
+	// referrers is described in referrers.go.
+	referrers string
 
 	versioning func(*inspector, context.Context) error
 	// privileges is nil where the engine has none.
@@ -96,6 +99,7 @@ func readColumns(t *driver.Table, rows [][]string) {
 			Generated: isTrue(row[3]),
 			JSON:      isTrue(row[4]),
 			OID:       uint32(oid),
+			Identity:  isTrue(row[6]),
 		})
 	}
 }
@@ -122,6 +126,12 @@ func (e Engine) Inspect(ctx context.Context, query Query, spec driver.Spec) (dri
 	}
 	if err != nil || len(t.Columns) == 0 {
 		return t, err
+	}
+
+	if spec.WantsReferrers {
+		if t.Referrers, err = e.readReferrers(ctx, query, spec, t.Schema); err != nil {
+			return t, err
+		}
 	}
 
 	var key []string
@@ -155,6 +165,7 @@ func noteUsersTrigger(t *driver.Table, trigger Trigger, key []string) {
 		t.ReturningIsFinal = false
 		t.IgnoresConflicts = t.IgnoresConflicts || precedesInsert // it may skip the row, or update another
 	}
+	t.HasKnownTriggers = t.HasTriggers // which leaves out those of PostgreSQL's own foreign keys
 }
 
 // assignsAny reports whether the words of a trigger's body may set one of some columns of the new

@@ -6,6 +6,7 @@ const postgresTable = `to_regclass(concat(quote_ident(nullif($1::text, '')) || '
 var Postgres = Engine{
 	versioning: (*inspector).postgres,
 	privileges: postgresPrivileges,
+	referrers:  postgresReferrers,
 	// In tgtype, 1 is FOR EACH ROW, 2 BEFORE, 4 INSERT and 16 UPDATE. A partition or a child
 	// can have triggers of its own. A rule counts as a trigger of every kind. occ's own are each for a
 	// row or for TRUNCATE, which is 32.
@@ -34,7 +35,7 @@ SELECT coalesce(current_schema()::text, ''),
 SELECT attname::text, format_type(atttypid, atttypmod), (NOT attnotnull)::int::text,
   (attgenerated <> '' OR attidentity = 'a')::int::text,
   (coalesce(nullif(typbasetype, 0), atttypid) IN ('json'::regtype, 'jsonb'::regtype))::int::text,
-  coalesce(nullif(typbasetype, 0), atttypid)::text
+  coalesce(nullif(typbasetype, 0), atttypid)::text, (attidentity <> '')::int::text
 FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
 WHERE attrelid = ` + postgresTable + ` AND attnum > 0 AND NOT attisdropped
 ORDER BY attnum`,
@@ -52,6 +53,7 @@ const mysqlTable = `table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table
 var MySQL = Engine{
 	versioning: (*inspector).mysql,
 	privileges: mysqlPrivileges,
+	referrers:  mysqlReferrers,
 	// Privileges may hide triggers, so there may always be some.
 	table: `
 SELECT CONCAT(table_schema, '.', table_name), table_schema, transactions = 'YES', 0, 1, 0, 0, 0, 0
@@ -60,7 +62,7 @@ WHERE ` + mysqlTable,
 	// MariaDB's JSON is LONGTEXT in a binary collation.
 	columns: `
 SELECT column_name, LOWER(column_type), is_nullable = 'YES', COALESCE(generation_expression, '') <> '',
-  data_type = 'json' OR (data_type = 'longtext' AND collation_name = 'utf8mb4_bin' AND VERSION() LIKE '%MariaDB%'), 0
+  data_type = 'json' OR (data_type = 'longtext' AND collation_name = 'utf8mb4_bin' AND VERSION() LIKE '%MariaDB%'), 0, 0
 FROM information_schema.columns WHERE ` + mysqlTable + ` ORDER BY ordinal_position`,
 	// A part that is an expression has no name, so its index matches no key.
 	unique: `
@@ -74,6 +76,7 @@ const sqliteSchema = `coalesce(nullif(?1, ''), 'main')`
 // SQLite reads SQLite's catalog.
 var SQLite = Engine{
 	versioning: (*inspector).sqlite,
+	referrers:  sqliteReferrers,
 	// occ's own triggers leave an update alone that raises the version.
 	table: `
 SELECT schema || '.' || t.name, schema, 1, schema = 'main' AND NOT EXISTS (
@@ -87,7 +90,7 @@ SELECT schema || '.' || t.name, schema, 1, schema = 'main' AND NOT EXISTS (
   EXISTS (SELECT 1 FROM main.sqlite_schema s WHERE s.sql LIKE '%initially%deferred%'), 0, 0
 FROM pragma_table_list(?2) t WHERE schema = ` + sqliteSchema + ` AND type = 'table'`,
 	columns: `
-SELECT name, lower(type), NOT "notnull", hidden >= 2, lower(type) IN ('json', 'jsonb'), 0
+SELECT name, lower(type), NOT "notnull", hidden >= 2, lower(type) IN ('json', 'jsonb'), 0, 0
 FROM pragma_table_xinfo(?2, ` + sqliteSchema + `) ORDER BY cid`,
 	// An INTEGER PRIMARY KEY has no index.
 	unique: `

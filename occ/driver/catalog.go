@@ -16,6 +16,8 @@ type Spec struct {
 	Version      int
 	// Triggers says that the table should have occ's triggers.
 	Triggers bool
+	// WantsReferrers asks for [Table.Referrers].
+	WantsReferrers bool
 	// Queries calls each generated query on a sqlc DBTX, by its [Verb]. All are nil
 	// for a table that is wired by hand.
 	Queries [3]func(tx any) error
@@ -42,6 +44,8 @@ type Table struct {
 	ReturningIsFinal bool
 	// HasTriggers reports whether the table may have triggers or rules other than occ's.
 	HasTriggers bool
+	// HasKnownTriggers reports whether such a trigger has been seen.
+	HasKnownTriggers bool
 	// IgnoresConflicts reports whether a plain INSERT may meet an existing row without an error.
 	IgnoresConflicts bool
 	// HasDeferredChecks reports whether the database has triggers, or on SQLite foreign keys,
@@ -51,6 +55,8 @@ type Table struct {
 	HasRowSecurity bool
 	// NameInOtherSchemas reports whether another schema has a table of the same name.
 	NameInOtherSchemas bool
+	// Referrers lists the foreign keys that refer to the table, if its Spec wants them.
+	Referrers []ForeignKey
 	// Versioning is what keeps the version rising when plain SQL writes.
 	Versioning Versioning
 	// Privileges may be set where there are no columns, since MySQL hides a table from a
@@ -65,6 +71,9 @@ type Table struct {
 	// queries are sent by Send, with the arguments that generated ones would have.
 	Direct *Layout
 	Send   func(ctx context.Context, tx any, args ...any) error
+	// Fetch is Send for an [Exact] get of n columns, and returns its cells. Exact says what they mean.
+	Fetch func(ctx context.Context, tx any, n int, args ...any) ([]any, error)
+	Exact ExactValues
 	// QueryError says why the table's queries cannot be used, with the way out.
 	QueryError error
 }
@@ -88,6 +97,7 @@ type Column struct {
 	OID       uint32 // on PostgreSQL, of the type beneath any domain
 	Nullable  bool
 	Generated bool // the database refuses an assignment to it
+	Identity  bool // though it is Generated, an insert can insist on a value
 	JSON      bool
 }
 

@@ -60,6 +60,8 @@ type Traits struct {
 	// MultiPrimary says that several nodes take writes. A lock holds on one of them, and two commits
 	// conflict only on a row that both wrote, even if one then undid that, as by [Step.RollbackTo].
 	MultiPrimary bool
+	// ClockStep is the resolution of the database's clock, if that is coarser than a microsecond.
+	ClockStep time.Duration
 	// Standby is nil unless a commit may wait for a synchronous standby.
 	Standby *Standby
 	// Hooks says that the pool is known to set a connection up for each context, as with a tenant's
@@ -201,6 +203,9 @@ type Statement struct {
 	// That statement is rejected unless it raises the version by one and keeps the key. With
 	// ConditionalBatches it is several statements, and must be the first step of Conn.Commit.
 	With []func(Store) error
+
+	// Exact, if it is set, makes it a statement on exact values, and not one of the table's queries.
+	Exact *Exact
 }
 
 // A Verb is one of a table's three queries.

@@ -19,6 +19,7 @@ const (
 // there is none, and an int64 result of a write counts rows.
 type Store interface {
 	Commands
+	Searcher
 
 	InsertKey(ctx context.Context, key Key, ttl int64) error
 	GetKey(ctx context.Context, key []byte) (Key, error)

@@ -40,7 +40,7 @@ func TestAnEntrySaysWhoChangedWhatAndWhy(t *testing.T) {
 		e := w.history(v, 1)[0]
 		w.equal("the entry is from today", time.Since(e.Time).Abs() < time.Hour, true)
 		w.equal("the entry", e, occ.Entry{
-			Table: "accounts", Key: "1", Op: occ.OpUpdate, VersionBefore: 2, VersionAfter: 3, Time: e.Time, Actor: actor, Attempts: 2,
+			Table: "accounts", Key: "1", Op: occ.OpUpdate, VersionBefore: 2, VersionAfter: 3, Commit: e.Commit, Time: e.Time, Actor: actor, Attempts: 2,
 			IdempotencyKey: "k\xff", Columns: []string{"status", "beat"}, Reason: "because\uFFFD\uFFFD" + strings.Repeat("é", 2041),
 		})
 		w.is(failed(v.accounts.Update(w.ctx, 1, w.never, as(strings.Repeat("x", 256)))), occ.ErrInvalid)
@@ -94,7 +94,7 @@ func TestHistoryIsPagedAndShowsOutsideWrites(t *testing.T) {
 				return v.History(w.ctx, occ.HistoryQuery{Actor: "a", Page: p})
 			})), "[update 1-2 update 6-7 update 4-5 update 1-2]")
 		}
-		for _, bad := range []occ.HistoryQuery{{}, {Table: "accounts"}, {Actor: "a", Page: occ.Page{Limit: 101}}, {Actor: "a", Page: occ.Page{Cursor: "x"}}} {
+		for _, bad := range []occ.HistoryQuery{{}, {Key: "1"}, {Actor: "a", Page: occ.Page{Limit: 101}}, {Actor: "a", Page: occ.Page{Cursor: "x"}}} {
 			w.is(failed(v.History(w.ctx, bad)), occ.ErrInvalid)
 		}
 	})

@@ -101,6 +101,21 @@ var visits = map[string]func(p *visit){
 			p.equal("the history", []any{p.trail(h, err), h.Next}, []any{"[]", ""})
 		}
 	},
+	"DB.PlanRevert": func(p *visit) {
+		plan, err := p.v.PlanRevert(p.globex, occ.HistoryQuery{Actor: "agent"})
+		p.equal("the plan", []any{statuses(plan.Operations), err}, []any{"", nil})
+	},
+	"DB.Revert": func(p *visit) {
+		plan, err := p.v.PlanRevert(p.acme, occ.HistoryQuery{Actor: "agent"})
+		p.ok(err)
+		report, _ := p.v.Revert(p.globex, plan) // which is refused, unless occ cannot tell the tenants apart
+		p.equal("reverted", []int{plan.Count(occ.RevertReady), report.Count(occ.RevertDone)}, []int{3, 0})
+	},
+	"Table.At": func(p *visit) {
+		for _, id := range []int64{1, 3, 4} {
+			p.missing(failed(p.v.accounts.At(p.globex, id, time.Now())))
+		}
+	},
 	"DB.PruneHistory": func(p *visit) {
 		if !p.unnamed { // or it is the service's own housekeeping
 			p.is(failed(p.v.PruneHistory(p.globex, time.Minute)), occ.ErrInvalid)
@@ -239,7 +254,7 @@ func TestEveryMethodIsTriedAsASecondTenant(t *testing.T) {
 
 func TestNoMethodTakesASecondTenantToWhatIsTheFirsts(t *testing.T) {
 	eachStyle(t, func(e *estate) {
-		p := &visit{estate: e, v: e.serve(setup{accounts: occ.TableConfig[account]{AuditValues: []string{"balance"}}})}
+		p := &visit{estate: e, v: e.serve(setup{accounts: occ.TableConfig[account]{AuditValues: []string{"balance"}, Revertible: true}})}
 		v := p.v
 		e.ok(failed(v.accounts.Update(e.acme, 1, add(1), occ.Idempotent("update", nil))))
 		e.ok(failed(v.accounts.Insert(e.acme, ownAccount(4), occ.Idempotent("insert", nil))))

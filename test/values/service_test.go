@@ -61,6 +61,7 @@ type service struct {
 	tools   *mcp.ClientSession
 	// copyInGo gives a column of row 2 the Go value that it has in row 1.
 	copyInGo func(column int) error
+	reverter *reverter
 
 	toolServer *mcp.Server
 	// addTools offers the table to agents under a name, with some columns to write.
@@ -145,8 +146,9 @@ func (s *service) connect(url string) *occ.DB {
 func serve[Row, DBTX any](
 	s *service, db *occ.DB, newTable func(context.Context, *occ.DB, occ.TableConfig[Row]) (*occ.Table[Row, int64, DBTX], error),
 ) {
-	table, err := newTable(s.Context(), db, occ.TableConfig[Row]{})
+	table, err := newTable(s.Context(), db, occ.TableConfig[Row]{Revertible: true})
 	s.ok(err)
+	s.reverter = newReverter(s, table)
 	s.columns = table.Columns()
 	s.copyInGo = func(column int) error {
 		source, err := table.Get(s.Context(), 1)

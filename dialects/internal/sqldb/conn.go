@@ -195,6 +195,11 @@ func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, er
 		_, err := tx.(DBTX).ExecContext(ctx, "", args...)
 		return err
 	}
+	t.Fetch = func(ctx context.Context, tx any, n int, args ...any) ([]any, error) {
+		cells, pointers := statement.Cells(n)
+		return cells, tx.(DBTX).QueryRowContext(ctx, "", args...).Scan(pointers...)
+	}
+	t.Exact = c.engine.Syntax.Exact
 	c.engine.Syntax.TakeApart(&t, spec, c.capture)
 	if t.QueryError == nil && c.engine.CheckSpec != nil {
 		t.QueryError = c.engine.CheckSpec(spec)

@@ -147,7 +147,7 @@ func (h *handle) QueryRowContext(ctx context.Context, query string, args ...any)
 		return reply{err: cmp.Or(err, errNothingToScan)}.row(ctx, h.echo)
 	}
 	q := h.rewrite(query, args)
-	if l == nil || !slices.Contains(l.Types, rawJSON) {
+	if l == nil || h.statement.Exact != nil || !slices.Contains(l.Types, rawJSON) {
 		return h.conn.QueryRowContext(ctx, q.SQL, q.Args...)
 	}
 	var r reply

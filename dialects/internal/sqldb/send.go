@@ -160,7 +160,7 @@ func countLikeGets(steps []*driver.Step, limit int) int {
 }
 
 func isPlainGet(s *driver.Step) bool {
-	isGeneratedGet := s.Layout != nil && s.Verb == driver.Get
+	isGeneratedGet := s.Layout != nil && s.Verb == driver.Get && s.Exact == nil
 	return isGeneratedGet && !s.NoWait && s.Unless == nil
 }
 

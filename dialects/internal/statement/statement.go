@@ -26,6 +26,8 @@ type Syntax struct {
 	OmitReturning bool
 	// FindSchema is the query for the schema in which the connection finds a table by its bare name.
 	FindSchema string
+	// Exact reads and stores values without loss.
+	Exact ExactSyntax
 }
 
 // A Query is a statement with its arguments.
@@ -119,6 +121,9 @@ func (b *Builder) Rewrite(s *driver.Statement, q Query) Query {
 	l := s.Layout
 	if l == nil {
 		return b.byHand(s, q)
+	}
+	if s.Exact != nil {
+		return b.exact(s, q.Args)
 	}
 	// About as much room as each added query takes.
 	const unlessBytes, unlessArgs, recordBytes, recordArgs = 160, 2, 500, 12

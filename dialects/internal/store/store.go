@@ -27,6 +27,7 @@ type Queries[Key, KeyToReplay, Entry, Summary, Review, Ticket, Request, Lease, L
 	driver.Commands
 	keyQueries[Key, KeyToReplay, List]
 	auditQueries[Entry, Summary, Limit]
+	searchQueries[Entry, Limit]
 	reviewQueries[Review, Limit, List]
 	leaseQueries[Ticket, Request, Lease, Limit, List]
 }
@@ -41,12 +42,14 @@ func New[
 		driver.Commands
 		keys[Key, KeyToReplay, List]
 		audit[Entry, Summary, Limit]
+		search[Entry, Limit]
 		reviews[Review, Limit, List]
 		leases[Ticket, Request, Lease, Limit, List]
 	}{
 		q,
 		keys[Key, KeyToReplay, List]{q},
 		audit[Entry, Summary, Limit]{q},
+		search[Entry, Limit]{q},
 		reviews[Review, Limit, List]{q},
 		leases[Ticket, Request, Lease, Limit, List]{q},
 	}

@@ -4,6 +4,7 @@ package auditlog
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"encoding/json"
 	"iter"
 	"math"
@@ -35,9 +36,23 @@ type Details struct {
 	// Action names the action that made the write, and Edits lists what its reviewer changed.
 	Action string     `json:"action,omitempty"`
 	Edits  []row.Edit `json:"edits,omitempty"`
-	// Under row security, Key finds the row again, and SettingsHash says who has written it.
+	// Key finds the row again, under row security and for a revert. Under row security, SettingsHash says who has written it.
 	Key          json.RawMessage `json:"key,omitempty"`
 	SettingsHash []byte          `json:"audience,omitempty"`
+	// Erased marks an entry whose values and reason have been erased.
+	Erased bool `json:"erased,omitempty"`
+	Undo
+}
+
+// CommitID returns the id of the entry's commit, in hex.
+func (e *Entry) CommitID() string { return hex.EncodeToString(e.OpID) }
+
+// WithoutValues returns a copy of the entry that lacks what can be large.
+func (e *Entry) WithoutValues() Entry {
+	light := *e
+	light.ChangedValues = ""
+	light.Old, light.New, light.Edits, light.Kept = nil, nil, nil, nil
+	return light
 }
 
 // Latest is the From of a query for the newest entries.

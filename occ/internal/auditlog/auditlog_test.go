@@ -20,7 +20,7 @@ func TestAnEntryReadsBackWithOnlyTheAuditedValuesAndOnlyInItsScope(t *testing.T)
 	table.AuditValues, s.Scope = []int{fake.Owner, fake.Balance}, tenancy.OfTenant("a")
 	ch := db.Decide(table, 1, func(a *fake.Account) { a.Status, a.Balance = "secret", 7 })
 	for n, writer := range []session.Session{nobody, s} {
-		e := Record(writer, &author, &ch, table.WithVersion(ch.Proposed, 2))
+		e := Record(writer, &author, &ch, table.WithVersion(ch.Proposed, 2), Undo{})
 		e.ID, e.OpID = int64(n+1), dbformat.NewOpID()
 		db.With(func(d *fake.Data) { d.Entries = append(d.Entries, e) })
 	}

@@ -184,6 +184,24 @@ func FirstEntry(ctx context.Context, s session.Session, ref row.Ref, version, fl
 	}
 }
 
+// GapMayHideNewRow reports whether the plain SQL that took a key from an entry to another version may have
+// deleted its row, or made another.
+func GapMayHideNewRow(versioning driver.Versioning, from *Entry, to int64) bool {
+	gap := to - from.VersionAfter
+	switch {
+	case from.VersionAfter == 0, gap < 0:
+		return true
+	case versioning.RecreationGap > 0:
+		return gap >= versioning.RecreationGap
+	case !versioning.StartsAtClock:
+		return gap > maxVersionGap
+	case to < from.CreatedAt-longestTransaction: // a new row would have started later
+		return false
+	}
+	caughtUpWithClock := to >= from.CreatedAt && gap > fewWrites
+	return caughtUpWithClock || gap >= clockGap
+}
+
 // gapThatEndsHistory returns the least gap in the versions that is taken for the start of a new row.
 func gapThatEndsHistory(versioning driver.Versioning) int64 {
 	switch {

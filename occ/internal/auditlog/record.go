@@ -15,7 +15,7 @@ import (
 )
 
 // Record returns the entry of a change. Stored is the row as the commit leaves it, if it does.
-func Record(s session.Session, author *row.Author, ch *row.Change, stored reflect.Value) driver.Entry {
+func Record(s session.Session, author *row.Author, ch *row.Change, stored reflect.Value, undo Undo) driver.Entry {
 	t := ch.Table
 	scope := s.Owning(t, cmp.Or(stored, ch.Seen)).Scope
 	columns := changedColumns(ch, stored)
@@ -42,13 +42,17 @@ func Record(s session.Session, author *row.Author, ch *row.Change, stored reflec
 		Touch:  ch.GuardsOthers && e.Operation == string(row.Update),
 		Action: author.Action,
 		Edits:  author.Edits,
+		Undo:   undo,
 	}
 	actorWasShortened := tenancy.Unscoped(e.Actor) != author.Actor
 	if actorWasShortened {
 		details.Author = author.Actor
 	}
+	revertNeedsKey := undo.Commit != nil && !t.HasIntegerKey()
+	if t.Catalog.HasRowSecurity || revertNeedsKey {
+		details.Key, _ = ch.EncodeKey() // without it, the entry is only hidden from more callers, or not reverted
+	}
 	if t.Catalog.HasRowSecurity {
-		details.Key, _ = ch.EncodeKey() // without it, the entry is only hidden from more callers
 		details.SettingsHash = s.SettingsHash()
 	}
 	if !reflect.ValueOf(details).IsZero() {

@@ -26,6 +26,7 @@ func (x *transaction) mergeDocuments(t *session.Txn) error {
 			if err != nil {
 				return err
 			}
+			ch.noteStoredText(i, stored[0])
 			if err := mergeDocument(decided, ch, i, stored[0]); err != nil {
 				return unmergeable(ch.Ref, i, err)
 			}

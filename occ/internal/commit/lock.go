@@ -71,7 +71,7 @@ func (x *transaction) wantRows(t *session.Txn) {
 	for i := range x.results {
 		r := &x.results[i]
 		switch {
-		case r.Run != nil: // an insert or an exec has no row yet
+		case r.Op == row.Insert, r.Op == row.Exec: // which have no row yet
 		case !r.Seen.IsValid() && r.Table.Tenant >= 0: // it may be another tenant's, which must not be waited for
 			x.want(r.Ref, driver.NoLock)
 		case r.Op == row.Read:
@@ -166,7 +166,7 @@ func (x *transaction) checkAll(log *session.Session) error {
 	var conflicts []Conflict
 	for i := range x.results {
 		r := &x.results[i]
-		if r.Run != nil {
+		if r.Op == row.Insert || r.Op == row.Exec {
 			continue
 		}
 		err := x.check(log, r, x.locks[r.ID].found)

@@ -60,6 +60,8 @@ type Result struct {
 	// edited lists those of the documents that differ from what was stored, even if their Go type
 	// rounds the difference away.
 	edited []int
+	// exact holds the exact values that the write replaces, by column, where those had to be read.
+	exact map[int]any
 	// tookFrom is the owner whose lease had run out, if a rule let the write take the row from one.
 	tookFrom string
 }

@@ -56,10 +56,16 @@ func choosePlan(u *Unit, changes []row.Change, at situation, known *findings) pl
 		return generalPlan(u, changes, at, known)
 	case !u.IsWork && changes[0].Op == row.Update && fitsOneStatement(u, &changes[0], at):
 		return plan{path: fastPath, mode: driver.Write, oneStatement: true}
-	case !u.IsWork && changes[0].Writes():
+	case !u.IsWork && changes[0].Writes() && !readsBeforeWriteLock(&changes[0], at):
 		return plan{path: fastPath, mode: driver.Atomic}
 	}
 	return plan{path: fastPath, mode: driver.Isolated}
+}
+
+// readsBeforeWriteLock reports whether a transaction would begin with a read of the values that it replaces, on an
+// engine where it could then not wait for its turn to write.
+func readsBeforeWriteLock(ch *row.Change, at situation) bool {
+	return at.traits.SingleWriter && ch.Table.Revertible
 }
 
 func hasNothingToSend(u *Unit, changes []row.Change) bool {
@@ -158,7 +164,7 @@ func fitsOneStatement(u *Unit, ch *row.Change, at situation) bool {
 	}
 	// The audit entry goes with the update, so it must not depend on what is stored.
 	entryListsTriggers := len(t.Ignore) > 0 && t.Catalog.HasTriggers
-	if entryListsTriggers || len(t.AuditValues) > 0 {
+	if entryListsTriggers || len(t.AuditValues) > 0 || t.Revertible {
 		return false
 	}
 	return !slices.ContainsFunc(ch.Columns, func(column int) bool { return !ch.SurelyChanges(column) })

@@ -48,7 +48,7 @@ func needsReadBack(t *session.Txn, r *Result) bool {
 // returnedRowsAreFinal reports whether each update has returned its row as the commit leaves it.
 func (x *transaction) returnedRowsAreFinal() bool {
 	return !x.any(func(r *Result) bool {
-		if r.Op != row.Update || !trustsReturning(r.Table) {
+		if r.Op != row.Update || r.Restore != nil || !trustsReturning(r.Table) {
 			return true
 		}
 		mayWriteOthers := r.Table.Catalog.HasTriggers && len(x.results) > 1

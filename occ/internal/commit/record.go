@@ -117,13 +117,16 @@ func (x *transaction) auditRecords() (records []record) {
 	mayQuote := x.mayQuoteReason()
 	guardedWrites := x.countGuardedWrites()
 	for n := range x.results {
+		x.markTouch(&x.results[n], guardedWrites)
+	}
+	commit := x.describeCommit()
+	for n := range x.results {
 		r := &x.results[n]
-		x.markTouch(r, guardedWrites)
 		if !x.isAudited(r) {
 			continue
 		}
 		author := x.authorFor(r, mayQuote(r.row()))
-		entry := auditlog.Record(x.session, &author, &r.Change, r.Stored)
+		entry := auditlog.Record(x.session, &author, &r.Change, r.Stored, x.undoOf(n, commit))
 		entry.OpID = x.id
 		if x.key != nil {
 			entry.IdemKey = []byte(x.key.Given)

@@ -117,11 +117,13 @@ func (x *transaction) runRules(t *session.Txn, r *Result, stored reflect.Value) 
 	if !r.SubjectToRules() {
 		return nil, nil
 	}
-	w := x.asWrite(r, stored)
+	write := x.asWrite(r, stored)
 	for _, rule := range r.Table.Rules {
 		var refusal error
 		queries := rule.Guard != nil
+		w := rule.Sees(write)
 		switch {
+		case w == nil: // it has given way to a revert
 		case rule.ChecksActor && r.indirect: // a trigger's doing is not the actor's
 		case queries && t == nil:
 		case rule.Gate != nil:
@@ -141,7 +143,7 @@ func (x *transaction) runRules(t *session.Txn, r *Result, stored reflect.Value) 
 			x.violations = append(x.violations, Violation{r.Ref, rule.Name, refusal})
 		}
 	}
-	r.tookFrom = w.TookOverFrom
+	r.tookFrom = write.TookOverFrom
 	return gates, nil
 }
 

@@ -66,6 +66,7 @@ func run(t *session.Txn, units ...*transaction) error {
 			return err
 		}
 		x.addReadsToWriteSet(t)
+		x.readReplaced(t)
 		x.setSavepoint(t)
 		if err := x.writeRows(t); err != nil {
 			return err

@@ -36,6 +36,8 @@ func (x *transaction) writeFrom(t *session.Txn, first int) error {
 		switch {
 		case r.Op == row.Exec:
 			_, err = x.runUsersCode(t, r, nil)
+		case r.Restore != nil:
+			err = x.restoreRow(t, r)
 		case r.Op == row.Insert:
 			err = x.insert(t, n)
 		case r.Writes():
@@ -76,6 +78,10 @@ func (x *transaction) write(t *session.Txn, r *Result) error {
 
 // queueWrite queues the versioned update or delete of one row. Missed is called if that finds none.
 func (x *transaction) queueWrite(t *session.Txn, r *Result, missed func(*session.Txn, *Result) error) error {
+	if r.Restore != nil && r.Op == row.Update {
+		restoreColumns(t, r, missed)
+		return nil
+	}
 	documents, err := documentsAtRisk(t, &r.Change)
 	if err != nil {
 		return err

@@ -39,6 +39,9 @@ func NewOpID() []byte { return NewID()[:15] }
 // IsFormat1 reports whether the id of a commit, or of a run of a request, was written in format 1.
 func IsFormat1(op []byte) bool { return len(op) == 16 }
 
+// IsOpID reports whether bytes have the length of a commit's id, in any format.
+func IsOpID(op []byte) bool { return len(op) == 15 || IsFormat1(op) }
+
 // CopyOpID takes the place of a commit's id in a record that is only the copy of one in another scope.
 // It marks the copy, so that no third scope inherits it.
 const CopyOpID = "twin"
@@ -50,6 +53,7 @@ const (
 	OwnKey     = 'o' // of a commit that has to be safe to send again
 	SchemaKey  = 'n' // of a schema that is older than format 2, from the migration
 	ScopedKey  = 't' // any of those, in a scope
+	PrunedKey  = 'p' // the whole of the key that says how far the audit log has been pruned
 )
 
 // A QueueID identifies a row's queue in occ_turns, without showing its key.

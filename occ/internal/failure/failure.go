@@ -33,6 +33,7 @@ var (
 	ErrReviewClosed   = errors.New("occ: review closed")
 	ErrInFlight       = errors.New("occ: request in flight")
 	ErrNothingToClaim = errors.New("occ: nothing to claim")
+	ErrUnknownHistory = errors.New("occ: unknown history")
 	ErrLeaseLost      = errors.New("occ: lease lost")
 )
 

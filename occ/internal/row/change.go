@@ -45,6 +45,8 @@ type Change struct {
 	Depends []Dependency
 	// Replaces lists the columns whose documents are stored as proposed, with nothing kept of the old ones.
 	Replaces []int
+	// Restore is set if the change is part of a revert. An insert then has no Run.
+	Restore *Restore
 	// PreviousHolders lists the actors whose leases on the row ran out before the writer's began.
 	PreviousHolders []string
 
@@ -197,17 +199,22 @@ func (ch *Change) SubjectToRules() bool { return ch.Writes() && ch.Op != Touch }
 
 // SurelyChanges reports whether the database will surely store another value in a column.
 func (ch *Change) SurelyChanges(i int) bool {
+	if ch.Restore != nil { // its Go values may not show the difference
+		return true
+	}
 	return govalue.SurelyDiffer(ch.Seen.Field(i), ch.Proposed.Field(i), ch.Table.Catalog.Columns[i].Type)
 }
 
 // MayMerge reports whether the change may outlive a write by somebody else.
-func (ch *Change) MayMerge() bool { return ch.Depends != nil || len(ch.Table.Ignore) > 0 }
+func (ch *Change) MayMerge() bool {
+	return ch.Restore == nil && (ch.Depends != nil || len(ch.Table.Ignore) > 0)
+}
 
 // NeedsStoredText reports whether the commit has to read a column's stored text before it writes: to keep
 // what the Go type lacks of it, or to find out whether replacing it changes anything.
 func (ch *Change) NeedsStoredText(i int) bool {
 	mergesOrReplaces := ch.Table.Generated() || slices.Contains(ch.Replaces, i)
-	return mergesOrReplaces && ch.Table.IsPartialDocument(ch.Seen, i)
+	return mergesOrReplaces && ch.Restore == nil && ch.Table.IsPartialDocument(ch.Seen, i)
 }
 
 // Rebase moves the change onto a later state of its row.

@@ -148,6 +148,8 @@ func (t *Table) Verify(found driver.Table) error {
 	if !slices.ContainsFunc(found.Unique, makesKeyUnique) {
 		return fmt.Errorf("its key %q is not unique: add a primary key or a plain unique index on it, or choose another key", key)
 	}
+	isUnknown := func(c driver.Column) bool { return !c.Generated && !slices.Contains(columns, c) }
+	t.HasUnknownColumns = slices.ContainsFunc(found.Columns, isUnknown)
 	t.Catalog = found
 	t.Catalog.Columns = columns
 	return nil

@@ -23,6 +23,9 @@ type Author struct {
 	// changed in its input.
 	Action string
 	Edits  []Edit
+	// Reverts is the id, in hex, of the commit that the write undoes. Lifts then names the rules that give way to Override.
+	Reverts string
+	Lifts   []string
 }
 
 // An Edit is a reviewer's change to one field of an action's input. It is a stored format.

@@ -41,6 +41,10 @@ type Table struct {
 	// Audit says that writes are recorded in the audit log, with the values of the columns in AuditValues.
 	Audit       bool
 	AuditValues []int
+	// Revertible says that those entries keep the values that their writes replace.
+	Revertible bool
+	// HasUnknownColumns says that the database stores columns which the row's type lacks.
+	HasUnknownColumns bool
 	// Ignore lists the columns whose changes do not make a decision stale.
 	Ignore []int
 	// Tenant is the column that says whose a row is, or -1.
