@@ -236,3 +236,35 @@ func TestABatchReadsEveryColumnTypeAsAPreparedStatementDoes(t *testing.T) {
 		}
 	})
 }
+
+func TestAColumnThatBecomesAFloatWhileTheServiceRunsKeepsItsDigits(t *testing.T) {
+	eachOwnPool(t, func(w *world) {
+		w.script("mysql_kinds")
+		w.sql(mysqlKinds, mysqlNulls, "ALTER TABLE kinds MODIFY single DOUBLE")
+		var tables [2]*mysqlstore.KindTable // of which each meets the change in its own way
+		var reader *service
+		for i := range tables {
+			reader = w.open(setup{})
+			var err error
+			tables[i], err = mysqlstore.NewKindTable(w.ctx, reader.DB, occ.TableConfig[mysqlstore.Kind]{})
+			w.ok(err)
+		}
+		w.sql("ALTER TABLE kinds MODIFY single FLOAT")
+		const want = 1234567.9 // which text would round to 1234570
+
+		res, err := tables[0].Update(w.ctx, 1, func(_ context.Context, k *mysqlstore.Kind) error {
+			k.Step++
+			return nil
+		})
+		w.ok(err)
+		w.equal("what an update read back", []float64{res.Row.Single.Float64, float64(res.Row.Step)}, []float64{want, 2})
+		w.rows("occ_audit", 1)
+
+		w.ok(failed(reader.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
+			rows, err := tables[1].In(work).GetMany(ctx, []int64{1, 2})
+			w.ok(err)
+			w.equal("what GetMany read", rows[0].Single.Float64, want)
+			return nil
+		})))
+	})
+}

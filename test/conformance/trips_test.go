@@ -61,7 +61,7 @@ func TestEachKindOfCallTakesItsNumberOfRoundTrips(t *testing.T) {
 			{"an insert", plain, insert, 4, 4, 9},
 			{"a transfer", judged, work(2, 1), 4, 4, 12},
 			{"a work of 1,000 rows", judged, work(ids...), 4, 4, 1032},
-			{"a claim, without its function's writes", plain, claim, 6, 6, 7},
+			{"a claim, without its function's writes", plain, claim, 4, 4, 7},
 		} {
 			want := c.open
 			switch {

@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -57,15 +58,21 @@ func (b *batch) addGet(s *driver.Step) {
 	scan := func(_ context.Context, answer *Statement) {
 		var cells []any
 		if len(answer.Rows) > 0 {
-			cells = layout.convert(answer.Rows[0])
+			cells = answer.Rows[0]
 		}
-		c.scanGet(s, cells)
+		c.scanGet(s, layout, cells)
 	}
 	b.add(purpose{steps: []*driver.Step{s}, scan: scan}, get)
 }
 
 // scanGet has a get scan its row, which is nil if there is none.
-func (c *conn) scanGet(s *driver.Step, cells []any) {
+func (c *conn) scanGet(s *driver.Step, layout *textLayout, cells []any) {
+	if cells != nil {
+		if s.Err = c.noteNewFloats(s.Layout, layout, cells); s.Err != nil {
+			return
+		}
+		cells = layout.convert(cells)
+	}
 	s.Err = s.Table(&recorder{echo: c.echo, reply: reply{cells: cells}})
 }
 
@@ -85,25 +92,29 @@ func (b *batch) addMany(gets []*driver.Step) {
 	scan := func(ctx context.Context, answer *Statement) {
 		rows := make([][]any, len(gets))
 		for _, cells := range answer.Rows {
-			index, _ := cells[0].(int64) // of the first get that the row matches
-			rows[index] = layout.convert(cells[1:])
+			index, ok := cells[0].(int64) // of the first get that the row matches
+			if !ok {
+				gets[0].Err = fmt.Errorf("occ: the driver gives an integer as a %T", cells[0])
+				return
+			}
+			rows[index] = cells[1:]
 		}
-		c.scanMany(ctx, gets, queries, rows)
+		c.scanMany(ctx, gets, queries, layout, rows)
 	}
 	b.add(purpose{steps: gets, scan: scan}, many)
 }
 
 // scanMany has each of several gets scan its row. If two have spellings of one key, only the
 // first has been given the row.
-func (c *conn) scanMany(ctx context.Context, gets []*driver.Step, queries []statement.Query, rows [][]any) {
+func (c *conn) scanMany(ctx context.Context, gets []*driver.Step, queries []statement.Query, layout *textLayout, rows [][]any) {
 	keyHasOneSpelling := hasIntegerKey(gets[0].Layout)
 	for i, s := range gets {
 		switch {
 		case rows[i] != nil:
-			c.scanGet(s, rows[i])
+			c.scanGet(s, layout, rows[i])
 		case keyHasOneSpelling:
 			first := slices.IndexFunc(queries, func(q statement.Query) bool { return q.Args[0] == queries[i].Args[0] })
-			c.scanGet(s, rows[first])
+			c.scanGet(s, layout, rows[first])
 		default:
 			s.Err = c.runTable(ctx, s)
 		}
@@ -111,37 +122,4 @@ func (c *conn) scanMany(ctx context.Context, gets []*driver.Step, queries []stat
 			return
 		}
 	}
-}
-
-// A textLayout is a table's layout for the gets of a batch, whose rows come as text. Its AllNames
-// selects each column so that no digit is lost.
-type textLayout struct {
-	driver.Layout
-	// converters holds the functions from [Pipeline.SelectExactly], by column.
-	converters map[int]func(any) any
-}
-
-func (d *Dialect) textLayout(l *driver.Layout) *textLayout {
-	if known, ok := d.textLayouts.Load(l); ok {
-		return known.(*textLayout)
-	}
-	layout := &textLayout{Layout: *l, converters: map[int]func(any) any{}}
-	selected := slices.Clone(l.Names)
-	for i, column := range l.Catalog {
-		if expression, convert := d.engine.Pipeline.SelectExactly(column, l.Names[i]); expression != "" {
-			selected[i] = expression
-			layout.converters[i] = convert
-		}
-	}
-	layout.AllNames = strings.Join(selected, ", ")
-	d.textLayouts.Store(l, layout)
-	return layout
-}
-
-// convert makes of a row's cells what a prepared get would have had to scan.
-func (l *textLayout) convert(cells []any) []any {
-	for i, convert := range l.converters {
-		cells[i] = convert(cells[i])
-	}
-	return withRawJSON(&l.Layout, cells)
 }

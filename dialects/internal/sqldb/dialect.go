@@ -168,8 +168,10 @@ func (d *Dialect) Traits() driver.Traits { return d.engine.Traits }
 
 // Diagnose implements driver.Dialect.
 func (d *Dialect) Diagnose(err error) (driver.Fault, string) {
-	if errors.Is(err, ErrEnded) {
-		return driver.Transient, ErrEnded.Error()
+	for _, transient := range []error{ErrEnded, errNewFloat} {
+		if errors.Is(err, transient) {
+			return driver.Transient, transient.Error()
+		}
 	}
 	return d.engine.Diagnose(err)
 }
