@@ -86,6 +86,9 @@ func (s *State) accessTo(reader, writer Caller, about subject) access {
 }
 
 func (s *State) accessToReview(reader Caller, r *review) access {
+	if len(r.subjects()) == 0 {
+		return s.accessWithoutRows(reader, r.decision.step.Caller)
+	}
 	least := mustSee
 	for _, c := range r.decision.Changes {
 		switch {
@@ -96,6 +99,19 @@ func (s *State) accessToReview(reader Caller, r *review) access {
 		}
 	}
 	return least
+}
+
+// accessWithoutRows is for the review of an action that has found no row. That is its agent's tenant's.
+func (s *State) accessWithoutRows(reader, agent Caller) access {
+	isOfOtherTenant := !reader.IsOperator() && !agent.IsOperator() && s.TenantOf(reader) != s.TenantOf(agent)
+	switch {
+	case isOfOtherTenant:
+		return mustNotSee
+	case reader == agent:
+		return mustSee
+	default:
+		return maySee
+	}
 }
 
 // accessToInsert is accessTo for a row that a held action would insert. Row security cannot be

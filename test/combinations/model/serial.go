@@ -97,7 +97,9 @@ func (s *State) runAlone(step Step) (Outcome, *State) {
 	}
 
 	d := outcome.Decision
-	needsPerson := after != nil && (step.With.Has(AskForApproval) || s.meetsGate(d))
+	// An action of many rows has its request to approve, even if it writes nothing.
+	hasSomethingToApprove := after != nil || step.With.Has(Actions)
+	needsPerson := hasSomethingToApprove && (step.With.Has(AskForApproval) || s.meetsGate(d))
 	switch {
 	case step.With.Has(Previews):
 		preview := s.previewOf(d, after)
