@@ -36,6 +36,11 @@ func (w *world) everyWrite(d *desk, sharing *service) map[string]func(context.Co
 		"a delete": func(ctx context.Context) error {
 			return failed(d.accounts.Delete(ctx, 3, add(0)))
 		},
+		"a locked work": func(ctx context.Context) error {
+			return failed(d.Work(ctx, func(ctx context.Context, work *occ.Work) error {
+				return failed(d.accounts.In(work).Touch(ctx, 2))
+			}, occ.Lock(time.Minute)))
+		},
 		"a work": func(ctx context.Context) error {
 			return failed(d.Work(ctx, func(ctx context.Context, work *occ.Work) error {
 				occ.Exec(work, func(ctx context.Context, tx any) error { return exec(ctx, tx, "INSERT INTO outbox VALUES ('sent')") })

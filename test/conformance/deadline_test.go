@@ -53,14 +53,15 @@ func (w *world) writesOf(g *gate, review occ.Review) namedCalls {
 		return func(ctx context.Context) error { return failed(g.accounts.Update(ctx, 1, add(1), options...)) }
 	}
 	return namedCalls{
-		"Update":     update(),
-		"Idempotent": update(occ.Idempotent("k", nil)),
-		"Lock":       update(occ.Lock(time.Hour)),
-		"TakeTurn":   update(occ.TakeTurn()),
-		"Insert":     func(ctx context.Context) error { return failed(g.accounts.Insert(ctx, newAccount("four"))) },
-		"Delete":     func(ctx context.Context) error { return failed(g.accounts.Delete(ctx, 3, nil)) },
-		"Work":       func(ctx context.Context) error { return g.transfer(ctx, 1, nil) },
-		"Claim":      func(ctx context.Context) error { return g.accounts.Claim(ctx, openTasks, w.unclaimable) },
+		"Update":        update(),
+		"Idempotent":    update(occ.Idempotent("k", nil)),
+		"Lock":          update(occ.Lock(time.Hour)),
+		"TakeTurn":      update(occ.TakeTurn()),
+		"Insert":        func(ctx context.Context) error { return failed(g.accounts.Insert(ctx, newAccount("four"))) },
+		"Delete":        func(ctx context.Context) error { return failed(g.accounts.Delete(ctx, 3, nil)) },
+		"Work":          func(ctx context.Context) error { return g.transfer(ctx, 1, nil) },
+		"a locked Work": func(ctx context.Context) error { return g.transfer(ctx, 1, nil, occ.Lock(time.Hour)) },
+		"Claim":         func(ctx context.Context) error { return g.accounts.Claim(ctx, openTasks, w.unclaimable) },
 		"Once": func(ctx context.Context) error {
 			return failedOnce(g.Once(actor(ctx, "agent"), "k", nil, func(context.Context) ([]byte, error) { return nil, nil }))
 		},

@@ -52,6 +52,14 @@ func TestACutAtAnyMessageOfACommitAppliesItOnce(t *testing.T) {
 				return err
 			}
 		}
+		touch := func(options ...occ.Option) func(func()) error {
+			return func(arm func()) error {
+				return failed(v.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
+					defer arm()
+					return failed(v.accounts.In(work).Touch(ctx, 2))
+				}, options...))
+			}
+		}
 		for name, call := range map[string]func(arm func()) error{
 			"update":     update(),
 			"locked":     update(occ.Lock(time.Minute)),
@@ -64,12 +72,8 @@ func TestACutAtAnyMessageOfACommitAppliesItOnce(t *testing.T) {
 				})
 				return errors.Join(err, failed(v.accounts.Get(w.ctx, res.Row.ID)))
 			},
-			"work": func(arm func()) error {
-				return failed(v.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
-					defer arm()
-					return failed(v.accounts.In(work).Touch(ctx, 2))
-				}))
-			},
+			"work":        touch(),
+			"locked work": touch(occ.Lock(time.Minute)),
 		} {
 			for _, kind := range []string{"before", "after", "late"} {
 				for n, more := int64(1), true; more; n++ {
