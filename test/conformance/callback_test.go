@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/internal/dburl"
+	"github.com/occkit/occkit/internal/openapitest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/occhttp"
 	"github.com/occkit/occkit/occ/occoffer"
@@ -65,7 +66,7 @@ func TestVisibleMayUseThePoolOnEveryRoute(t *testing.T) {
 		occoffer.AddClaim(offer, "", list)
 		occoffer.AddFind(offer, "list", "", list)
 		mux := http.NewServeMux()
-		w.ok(occhttp.Mount(w.middleware(v), mux, "/accounts", offer))
+		w.ok(occhttp.Mount(w.middleware(v), openapitest.Checking(w.T, mux), "/accounts", offer))
 		send := func(method, path, body string) error {
 			request := httptest.NewRequestWithContext(w.ctx, method, path, strings.NewReader(body))
 			request.Header.Set("Content-Type", "application/json")
