@@ -11,8 +11,8 @@ import (
 	"github.com/occkit/occkit/occ"
 )
 
-var largeDiscount = occ.RequireApproval("large discount", func(c occ.Change[store.Order]) bool {
-	return c.Old != nil && c.New != nil && c.Old.TotalCents-c.New.TotalCents > 1000
+var largeDiscount = occ.RequireApproval("large discount", func(c store.OrderChange) bool {
+	return c.IsUpdate() && c.Old.TotalCents-c.New.TotalCents > 1000
 })
 
 func halve(_ context.Context, o *store.Order) error {
@@ -50,7 +50,7 @@ func ExampleRequireApproval_newRow() {
 			State:   func(o store.Order) string { return o.Status },
 			Initial: []string{"requested"}, Next: map[string][]string{"requested": {"approved"}}, Terminal: []string{"approved"},
 		},
-		occ.RequireApproval("large order", func(c occ.Change[store.Order]) bool {
+		occ.RequireApproval("large order", func(c store.OrderChange) bool {
 			return c.New != nil && c.New.Status == "approved" && c.New.TotalCents > 50_000
 		}))
 	defer s.Close()
@@ -95,7 +95,7 @@ func ExampleRejectedError() {
 }
 
 func ExampleEffect() {
-	outbox := occ.Effect("outbox", func(ctx context.Context, tx store.DBTX, c occ.Change[store.Order]) error {
+	outbox := occ.Effect("outbox", func(ctx context.Context, tx store.DBTX, c store.OrderChange) error {
 		if c.New == nil {
 			return nil
 		}
@@ -103,7 +103,7 @@ func ExampleEffect() {
 		return err
 	})
 	s := must(store.Open(ctx, "", occ.Config{Logger: slog.New(slog.DiscardHandler)},
-		occ.TableConfig[store.Order]{Effects: []occ.TableEffect[store.Order]{outbox}}))
+		store.OrderConfig{Effects: []occ.TableEffect[store.Order]{outbox}}))
 	defer s.Close()
 	must(s.Pool.ExecContext(ctx, "CREATE TABLE outbox (message TEXT)"))
 
@@ -115,8 +115,8 @@ func ExampleEffect() {
 }
 
 func ExampleWithRoles() {
-	s := open(occ.Config{}, occ.Check("pricing only", func(c occ.Change[store.Order]) error {
-		if c.Old != nil && c.New != nil && c.New.TotalCents != c.Old.TotalCents && !slices.Contains(c.Roles, "pricing") {
+	s := open(occ.Config{}, occ.Check("pricing only", func(c store.OrderChange) error {
+		if c.IsUpdate() && c.New.TotalCents != c.Old.TotalCents && !slices.Contains(c.Roles, "pricing") {
 			return errors.New("only pricing may change the total")
 		}
 		return nil
@@ -134,7 +134,7 @@ func ExampleWithRoles() {
 
 func ExampleJudge() {
 	for _, total := range []int64{11_000, 10_999} {
-		err := occ.Judge(largeDiscount, occ.Change[store.Order]{Old: &store.Order{TotalCents: 12_000}, New: &store.Order{TotalCents: total}})
+		err := occ.Judge(largeDiscount, store.OrderChange{Old: &store.Order{TotalCents: 12_000}, New: &store.Order{TotalCents: total}})
 		fmt.Println(total, "needs a person:", errors.Is(err, occ.ErrNeedsReview))
 	}
 	// Output:

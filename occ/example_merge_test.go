@@ -16,7 +16,7 @@ import (
 )
 
 func ExampleTableConfig_ignore() {
-	s := must(store.Open(ctx, "", occ.Config{}, occ.TableConfig[store.Order]{Ignore: []string{"updated_by"}}))
+	s := must(store.Open(ctx, "", occ.Config{}, store.OrderConfig{Ignore: []string{store.OrderColumns.UpdatedBy}}))
 	defer s.Close()
 
 	res := must(s.Orders.Update(ctx, 101, func(decision context.Context, o *store.Order) error {
@@ -36,7 +36,7 @@ func ExampleRows_DependsOn() {
 
 	res := must(s.DB.Work(ctx, func(decision context.Context, w *occ.Work) error {
 		o := must(s.Orders.In(w).Get(decision, 101))
-		s.Orders.In(w).DependsOn(o, "status")
+		s.Orders.In(w).DependsOn(o, store.OrderColumns.Status)
 		must(s.Orders.Update(ctx, 101, discount)) // someone else gets there first
 		return approve(decision, o)
 	}))

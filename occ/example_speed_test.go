@@ -10,7 +10,7 @@ import (
 )
 
 func ExampleTableConfig_shareCommits() {
-	s := must(store.Open(ctx, "", occ.Config{}, occ.TableConfig[store.Order]{ShareCommits: true}))
+	s := must(store.Open(ctx, "", occ.Config{}, store.OrderConfig{ShareCommits: true}))
 	defer s.Close()
 
 	// Calls that come while a commit is on its way go into the next one together.

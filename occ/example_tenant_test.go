@@ -10,7 +10,7 @@ import (
 
 // openShared returns a new database whose orders belong to tenants. Order 101 is acme's.
 func openShared() *store.Store {
-	s := must(store.Open(ctx, "", occ.Config{}, occ.TableConfig[store.Order]{TenantColumn: "updated_by"}))
+	s := must(store.Open(ctx, "", occ.Config{}, store.OrderConfig{TenantColumn: store.OrderColumns.UpdatedBy}))
 	must(s.Pool.ExecContext(ctx, "UPDATE example_orders SET updated_by = 'acme'"))
 	return s
 }

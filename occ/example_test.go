@@ -16,9 +16,9 @@ import (
 var ctx = context.Background()
 
 // open returns a new database in which order 101 is pending, with a total of 12000.
-func open(config occ.Config, rules ...occ.Rule[store.Order]) *store.Store {
+func open(config occ.Config, rules ...store.OrderRule) *store.Store {
 	config.Logger = slog.New(slog.DiscardHandler)
-	return must(store.Open(ctx, "", config, occ.TableConfig[store.Order]{Rules: rules}))
+	return must(store.Open(ctx, "", config, store.OrderConfig{Rules: rules}))
 }
 
 func must[T any](v T, err error) T {
@@ -215,8 +215,8 @@ func ExampleOwnership() {
 }
 
 func ExampleCheck() {
-	s := open(occ.Config{}, occ.Check("frozen total", func(c occ.Change[store.Order]) error {
-		if c.Old != nil && c.New != nil && c.New.TotalCents != c.Old.TotalCents && c.Actor.ID != "pricing" {
+	s := open(occ.Config{}, occ.Check("frozen total", func(c store.OrderChange) error {
+		if c.IsUpdate() && c.New.TotalCents != c.Old.TotalCents && c.Actor.ID != "pricing" {
 			return errors.New("only pricing may change the total")
 		}
 		return nil
@@ -232,7 +232,7 @@ func ExampleGuarded() {
 	var s *store.Store
 	s = open(occ.Config{}, occ.Guarded("credit limit",
 		func(store.Order) occ.Ref { return s.Orders.Ref(101) }, // usually a parent, such as the customer
-		func(ctx context.Context, tx store.DBTX, _ occ.Change[store.Order]) error {
+		func(ctx context.Context, tx store.DBTX, _ store.OrderChange) error {
 			var sum int64
 			err := tx.QueryRowContext(ctx, "SELECT sum(total_cents) FROM example_orders").Scan(&sum)
 			if err == nil && sum > 20_000 {
@@ -313,7 +313,7 @@ func ExampleDependsOn() {
 	res := must(s.Orders.Update(ctx, 101, func(decision context.Context, o *store.Order) error {
 		must(s.Orders.Update(ctx, 101, discount)) // a write to another column
 		return approve(decision, o)
-	}, occ.DependsOn("status")))
+	}, occ.DependsOn(store.OrderColumns.Status)))
 	fmt.Println(res.Attempts, res.Row.Status, res.Row.TotalCents)
 	// Output: 1 approved 11500
 }
@@ -336,7 +336,7 @@ func ExampleNewTable() {
 				"UPDATE example_orders SET status = ?, version = version + 1 WHERE id = ? AND version = ?", o.Status, o.ID, o.Version)
 			return o, err
 		},
-	}, occ.TableConfig[store.Order]{}))
+	}, store.OrderConfig{}))
 	fmt.Println(must(orders.Update(ctx, 101, approve)).Version)
 	// Output: 2
 }

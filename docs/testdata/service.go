@@ -24,6 +24,7 @@ import (
 	"github.com/occkit/occkit/dialects/sqlite"
 	board "github.com/occkit/occkit/examples/blackboard/store/postgres"
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/occauth"
 	"github.com/occkit/occkit/occ/occhttp"
 	"github.com/occkit/occkit/occ/occmcp"
 	"github.com/occkit/occkit/occ/occoffer"
@@ -65,7 +66,12 @@ var (
 	api                        *occhttp.Middleware
 	offer                      *occoffer.Offer[store.Order, int64, store.DBTX]
 	authenticate, supervisorOf func(*http.Request) (string, error)
-	verify                     auth.TokenVerifier
+	authenticateCaller         occauth.Func
+	verifyToken                func(context.Context, string) (struct {
+		Name, Company string
+		Roles         []string
+	}, error)
+	verify auth.TokenVerifier
 
 	rival   *occtest.Rival
 	service interface {

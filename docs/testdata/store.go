@@ -37,6 +37,7 @@ type (
 
 var OrderColumns struct {
 	ID, TenantID, Status, TotalCents, UpdatedBy, Version string
+	CardNumber, HeartbeatAt, UpdatedAt                   string
 }
 
 func NewOrderTable(context.Context, *occ.DB, OrderConfig) (*OrderTable, error)

@@ -22,7 +22,7 @@ var lifecycle = occ.Lifecycle[store.Task, task.State]{
 
 var ownership = occ.Ownership[store.Task]{Owner: func(t store.Task) string { return t.Doc.Owner }}
 
-var progress = occ.Check("progress", func(c occ.Change[store.Task]) error {
+var progress = occ.Check("progress", func(c store.TaskChange) error {
 	if c.New != nil && (c.New.Doc.Completed < 0 || c.New.Doc.Completed > len(c.New.Doc.Subtasks)) {
 		return errors.New("completed must be between 0 and the number of subtasks")
 	}
@@ -32,9 +32,9 @@ var progress = occ.Check("progress", func(c occ.Change[store.Task]) error {
 // open makes the tables, each with its rules.
 func (b *board) open(ctx context.Context, url string) error {
 	return b.Open(ctx, url,
-		occ.TableConfig[store.Task]{Rules: []occ.Rule[store.Task]{lifecycle, ownership, progress}},
-		occ.TableConfig[store.Budget]{Rules: balanced(b, func(budget store.Budget) int64 { return budget.ID })},
-		occ.TableConfig[store.Line]{Rules: balanced(b, func(line store.Line) int64 { return line.BudgetID })},
+		store.TaskConfig{Rules: []store.TaskRule{lifecycle, ownership, progress}},
+		store.BudgetConfig{Rules: balanced(b, func(budget store.Budget) int64 { return budget.ID })},
+		store.LineConfig{Rules: balanced(b, func(line store.Line) int64 { return line.BudgetID })},
 	)
 }
 
@@ -44,7 +44,7 @@ func balanced[Row any](b *board, budgetOf func(Row) int64) []occ.Rule[Row] {
 	guard := func(row Row) occ.Ref { return b.Budgets.Ref(budgetOf(row)) }
 	return []occ.Rule[Row]{occ.Guarded("balanced", guard, func(ctx context.Context, tx store.DBTX, c occ.Change[Row]) error {
 		row := c.New
-		if row == nil {
+		if c.IsDelete() {
 			row = c.Old
 		}
 		total, err := b.New(tx).BudgetTotal(ctx, budgetOf(*row))

@@ -42,7 +42,7 @@ func run(ctx context.Context, url string, out io.Writer) (err error) {
 	t := &tour{out: out}
 	t.Store, err = store.Open(ctx, url,
 		occ.Config{OnReview: func(_ context.Context, r occ.Review) { t.review = r }},
-		occ.TableConfig[store.Order]{AuditValues: []string{"status", "total_cents"}})
+		store.OrderConfig{AuditValues: []string{store.OrderColumns.Status, store.OrderColumns.TotalCents}})
 	if err != nil {
 		return err
 	}

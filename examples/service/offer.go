@@ -24,23 +24,22 @@ type offers struct {
 type offer[Row any] = occoffer.Offer[Row, int64, store.DBTX]
 
 func newOffers(s *shop, lease time.Duration) offers {
+	customer, ticket, refund := store.CustomerColumns, store.TicketColumns, store.RefundColumns
 	return offers{
 		orders: offerOrders(s.Store, lease),
 		// These have no Write, so only the refund changes them.
-		customers: &offer[store.Customer]{Table: s.support.Customers, Read: []string{"id", "credit_cents"}},
-		tickets:   &offer[store.Ticket]{Table: s.support.Tickets, Read: []string{"id", "customer_id", "status"}},
-		refunds:   &offer[store.Refund]{Table: s.support.Refunds, Read: []string{"id", "ticket_id", "cents"}},
+		customers: occoffer.New(s.support.Customers, customer.ID, customer.CreditCents),
+		tickets:   occoffer.New(s.support.Tickets, ticket.ID, ticket.CustomerID, ticket.Status),
+		refunds:   occoffer.New(s.support.Refunds, refund.ID, refund.TicketID, refund.Cents),
 	}
 }
 
 func offerOrders(shop *store.Store, lease time.Duration) *offer[store.Order] {
-	orders := &offer[store.Order]{
-		Table:    shop.Orders,
-		Read:     []string{"id", "status", "total_cents", "version"},
-		Write:    []string{"status", "total_cents"},
-		Delete:   true,
-		LeaseFor: lease,
-	}
+	column := store.OrderColumns
+	orders := occoffer.New(shop.Orders, column.ID, column.Status, column.TotalCents, column.Version)
+	orders.Write = []string{column.Status, column.TotalCents}
+	orders.Delete = true
+	orders.LeaseFor = lease
 	occoffer.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
 	occoffer.AddClaim(orders, "Claim the oldest free order that has a status.", shop.ListOrders)
 	occoffer.AddCreate(orders, "Place an order, which starts as pending.", shop.CreateOrder)

@@ -20,16 +20,16 @@ type refundInput struct {
 }
 
 var supportRules = store.SupportRules{
-	Customers: []occ.Rule[store.Customer]{
-		occ.Check("credit", func(c occ.Change[store.Customer]) error {
+	Customers: []store.CustomerRule{
+		occ.Check("credit", func(c store.CustomerChange) error {
 			if c.New != nil && c.New.CreditCents < 0 {
 				return errors.New("the customer's credit does not cover this")
 			}
 			return nil
 		}),
 	},
-	Refunds: []occ.Rule[store.Refund]{
-		occ.RequireApproval("large refund", func(c occ.Change[store.Refund]) bool {
+	Refunds: []store.RefundRule{
+		occ.RequireApproval("large refund", func(c store.RefundChange) bool {
 			return c.New != nil && c.New.Cents > 500
 		}),
 	},

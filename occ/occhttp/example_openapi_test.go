@@ -28,7 +28,8 @@ func ExampleOpenAPI() {
 	mux.Handle("GET /openapi.json", document.Handler())
 
 	// The document takes the place of the mux.
-	orders := &occoffer.Offer[store.Order, int64, store.DBTX]{Table: shop.Orders, Read: []string{"id", "status"}, Write: []string{"status"}}
+	orders := occoffer.New(shop.Orders, store.OrderColumns.ID, store.OrderColumns.Status)
+	orders.Write = []string{store.OrderColumns.Status}
 	if err := occhttp.Mount(api, document, "/orders", orders); err != nil {
 		panic(err)
 	}

@@ -23,8 +23,8 @@ func ExampleNewResource() {
 		panic(err)
 	}
 	orders, err := occhttp.NewResource(api, shop.Orders, occhttp.ResourceConfig{
-		Read:  []string{"id", "status"},
-		Write: []string{"status"},
+		Read:  []string{store.OrderColumns.ID, store.OrderColumns.Status},
+		Write: []string{store.OrderColumns.Status},
 	})
 	if err != nil {
 		panic(err)
@@ -128,7 +128,7 @@ func send(h http.Handler, method, body string, header http.Header) *httptest.Res
 
 // openOrders stands for a service's set-up: the table would come from `occ adopt`.
 func openOrders(ctx context.Context) *store.Store {
-	shop, err := store.Open(ctx, "", occ.Config{}, occ.TableConfig[store.Order]{})
+	shop, err := store.Open(ctx, "", occ.Config{}, store.OrderConfig{})
 	if err != nil {
 		panic(err)
 	}
@@ -137,17 +137,14 @@ func openOrders(ctx context.Context) *store.Store {
 
 func ExampleMount() {
 	ctx := context.Background()
-	shop, err := service.Open(ctx, "", occ.Config{}, occ.TableConfig[service.Order]{TenantColumn: "tenant_id"})
+	shop, err := service.Open(ctx, "", occ.Config{}, service.OrderConfig{TenantColumn: service.OrderColumns.TenantID})
 	if err != nil {
 		panic(err)
 	}
 	defer shop.Close()
 
-	orders := &occoffer.Offer[service.Order, int64, service.DBTX]{
-		Table:   shop.Orders,
-		Read:    []string{"id", "total_cents"},
-		Visible: func(_ context.Context, o service.Order) bool { return o.TotalCents < 40_000 },
-	}
+	orders := occoffer.New(shop.Orders, service.OrderColumns.ID, service.OrderColumns.TotalCents)
+	orders.Visible = func(_ context.Context, o service.Order) bool { return o.TotalCents < 40_000 }
 	occoffer.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
 	occoffer.AddClaim(orders, "Claim an order that has a status.", shop.ListOrders)
 	occoffer.AddCreate(orders, "Place an order.", shop.CreateOrder)
@@ -187,7 +184,7 @@ func ExampleWriteRow() {
 	shop := openOrders(context.Background())
 	defer shop.Close()
 
-	orders := &occoffer.Offer[store.Order, int64, store.DBTX]{Table: shop.Orders, Read: []string{"id", "status"}}
+	orders := occoffer.New(shop.Orders, store.OrderColumns.ID, store.OrderColumns.Status)
 	show := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		order, err := shop.Orders.Get(r.Context(), 101)
 		if err != nil {
@@ -207,7 +204,7 @@ func ExampleWriteRow() {
 
 func ExampleMountAction() {
 	ctx := context.Background()
-	shop, err := service.Open(ctx, "", occ.Config{}, occ.TableConfig[service.Order]{TenantColumn: "tenant_id"})
+	shop, err := service.Open(ctx, "", occ.Config{}, service.OrderConfig{TenantColumn: service.OrderColumns.TenantID})
 	if err != nil {
 		panic(err)
 	}
@@ -230,7 +227,7 @@ func ExampleMountAction() {
 	if err != nil {
 		panic(err)
 	}
-	orders := &occoffer.Offer[service.Order, int64, service.DBTX]{Table: shop.Orders, Read: []string{"total_cents"}}
+	orders := occoffer.New(shop.Orders, service.OrderColumns.TotalCents)
 
 	api, err := occhttp.New(shop.DB, occhttp.Config{Caller: bearer, Tenant: func(*http.Request) (string, error) { return "acme", nil }})
 	if err != nil {

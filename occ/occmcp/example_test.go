@@ -25,8 +25,8 @@ func ExampleAddTools() {
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
 	err := occmcp.AddTools(server, shop.Orders, occmcp.Config{
 		Name:  "orders",
-		Read:  []string{"id", "status"},
-		Write: []string{"status"},
+		Read:  []string{store.OrderColumns.ID, store.OrderColumns.Status},
+		Write: []string{store.OrderColumns.Status},
 		Caller: func(context.Context, *mcp.CallToolRequest) (occ.Actor, error) {
 			return occ.Actor{ID: "agent-a"}, nil // over HTTP, from the request's Extra
 		},
@@ -45,7 +45,7 @@ func ExampleAddTools() {
 
 // openOrders stands for a service's set-up: the table would come from `occ adopt`.
 func openOrders(ctx context.Context) *store.Store {
-	shop, err := store.Open(ctx, "", occ.Config{}, occ.TableConfig[store.Order]{})
+	shop, err := store.Open(ctx, "", occ.Config{}, store.OrderConfig{})
 	if err != nil {
 		panic(err)
 	}
@@ -54,13 +54,13 @@ func openOrders(ctx context.Context) *store.Store {
 
 func ExampleAddOffer() {
 	ctx := context.Background()
-	shop, err := service.Open(ctx, "", occ.Config{}, occ.TableConfig[service.Order]{TenantColumn: "tenant_id"})
+	shop, err := service.Open(ctx, "", occ.Config{}, service.OrderConfig{TenantColumn: service.OrderColumns.TenantID})
 	if err != nil {
 		panic(err)
 	}
 	defer shop.Close()
 
-	orders := &occoffer.Offer[service.Order, int64, service.DBTX]{Table: shop.Orders, Read: []string{"id", "status"}}
+	orders := occoffer.New(shop.Orders, service.OrderColumns.ID, service.OrderColumns.Status)
 	occoffer.AddFind(orders, "list", "List the orders that have a status.", shop.ListOrders)
 	occoffer.AddClaim(orders, "Claim an order that has a status.", shop.ListOrders)
 	occoffer.AddCreate(orders, "Place an order.", shop.CreateOrder)
@@ -125,7 +125,7 @@ func play(ctx context.Context, server *mcp.Server, calls ...*mcp.CallToolParams)
 
 func ExampleAddAction() {
 	ctx := context.Background()
-	shop, err := service.Open(ctx, "", occ.Config{}, occ.TableConfig[service.Order]{TenantColumn: "tenant_id"})
+	shop, err := service.Open(ctx, "", occ.Config{}, service.OrderConfig{TenantColumn: service.OrderColumns.TenantID})
 	if err != nil {
 		panic(err)
 	}
@@ -148,7 +148,7 @@ func ExampleAddAction() {
 	if err != nil {
 		panic(err)
 	}
-	orders := &occoffer.Offer[service.Order, int64, service.DBTX]{Table: shop.Orders, Read: []string{"total_cents"}}
+	orders := occoffer.New(shop.Orders, service.OrderColumns.TotalCents)
 
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
 	config := occmcp.Config{

@@ -18,7 +18,7 @@ func ExampleNew() {
 	shop := must(store.Open(ctx, "", occ.Config{
 		OnReview: func(_ context.Context, r occ.Review) { fmt.Println("please see /reviews/?review=" + r.ID) },
 		Logger:   slog.New(slog.DiscardHandler),
-	}, occ.TableConfig[store.Order]{}))
+	}, store.OrderConfig{}))
 	defer shop.Close()
 
 	sessions := map[string]string{"s3cret": "dana"}

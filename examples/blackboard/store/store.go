@@ -26,6 +26,16 @@ type (
 	Line = sqlite.Line
 	// A LineKey identifies a Line.
 	LineKey = sqlite.LineKey
+	// TaskConfig holds the settings of the tasks.
+	TaskConfig = sqlite.TaskConfig
+	// TaskRule is an invariant of the tasks.
+	TaskRule = sqlite.TaskRule
+	// TaskChange is a write to a task.
+	TaskChange = sqlite.TaskChange
+	// BudgetConfig holds the settings of the budgets.
+	BudgetConfig = sqlite.BudgetConfig
+	// LineConfig holds the settings of the lines.
+	LineConfig = sqlite.LineConfig
 	// DBTX is what sqlc's queries run on.
 	DBTX = sqlite.DBTX
 )
@@ -56,7 +66,7 @@ var schema embed.FS
 
 // Open makes the tables afresh. An empty URL means a temporary SQLite file.
 func (s *Store) Open(ctx context.Context, url string,
-	taskConfig occ.TableConfig[Task], budgetConfig occ.TableConfig[Budget], lineConfig occ.TableConfig[Line],
+	taskConfig TaskConfig, budgetConfig BudgetConfig, lineConfig LineConfig,
 ) (err error) {
 	s.Database, err = demo.Open(ctx, url, occ.Config{}, schema, "example_tasks", "example_lines", "example_budgets")
 	if err != nil {

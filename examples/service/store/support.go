@@ -19,10 +19,25 @@ type (
 	Ticket = postgres.Ticket
 	// A Refund is money paid back for a ticket.
 	Refund = postgres.Refund
+	// CustomerRule is an invariant of the customers.
+	CustomerRule = postgres.CustomerRule
+	// CustomerChange is a write to a customer.
+	CustomerChange = postgres.CustomerChange
+	// RefundRule is an invariant of the refunds.
+	RefundRule = postgres.RefundRule
+	// RefundChange is a write to a refund.
+	RefundChange = postgres.RefundChange
 	// CreateRefundParams are sqlc's.
 	CreateRefundParams = postgres.CreateRefundParams
 	// CreateNoticeParams are sqlc's.
 	CreateNoticeParams = postgres.CreateNoticeParams
+)
+
+// The names of each table's columns.
+var (
+	CustomerColumns = postgres.CustomerColumns
+	TicketColumns   = postgres.TicketColumns
+	RefundColumns   = postgres.RefundColumns
 )
 
 // Support has the tables of customer support.
@@ -34,8 +49,8 @@ type Support struct {
 
 // SupportRules are the rules of those tables.
 type SupportRules struct {
-	Customers []occ.Rule[Customer]
-	Refunds   []occ.Rule[Refund]
+	Customers []CustomerRule
+	Refunds   []RefundRule
 }
 
 // OpenSupport fills the tables of customer support. The tenant acme gets customer 1, with a credit of
@@ -59,9 +74,9 @@ func (s *Store) OpenSupport(ctx context.Context, rules SupportRules) (*Support, 
 		support Support
 		errs    [3]error
 	)
-	support.Customers, errs[0] = occ.NewTable(ctx, s.DB, customers, occ.TableConfig[Customer]{TenantColumn: "tenant_id", Rules: rules.Customers})
-	support.Tickets, errs[1] = occ.NewTable(ctx, s.DB, tickets, occ.TableConfig[Ticket]{TenantColumn: "tenant_id"})
-	support.Refunds, errs[2] = occ.NewTable(ctx, s.DB, refunds, occ.TableConfig[Refund]{TenantColumn: "tenant_id", Rules: rules.Refunds})
+	support.Customers, errs[0] = occ.NewTable(ctx, s.DB, customers, postgres.CustomerConfig{TenantColumn: CustomerColumns.TenantID, Rules: rules.Customers})
+	support.Tickets, errs[1] = occ.NewTable(ctx, s.DB, tickets, postgres.TicketConfig{TenantColumn: TicketColumns.TenantID})
+	support.Refunds, errs[2] = occ.NewTable(ctx, s.DB, refunds, postgres.RefundConfig{TenantColumn: RefundColumns.TenantID, Rules: rules.Refunds})
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
