@@ -45,6 +45,9 @@ func TestTheGoInTheManualCompiles(t *testing.T) {
 	c := newChecker(t)
 	service, blocks := read(t, "testdata/service.go"), 0
 	for path, text := range pages(t) {
+		if path == "tutorial.md" { // whose files make one program, which a test of cmd/occ builds and runs
+			continue
+		}
 		for _, at := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatchIndex(text, -1) {
 			blocks++
 			code := fmt.Sprintf("\n//line %s:%d\n%s", path, 1+strings.Count(text[:at[2]], "\n"), text[at[2]:at[3]])
@@ -121,7 +124,7 @@ func newChecker(t *testing.T) *checker {
 }
 
 func (c *checker) Import(path string) (*types.Package, error) {
-	if path == "store" || path == "example.com/shop/store" {
+	if path == "store" {
 		return c.store, nil
 	}
 	return c.compiled.Import(path)
