@@ -10,6 +10,7 @@ import (
 
 	"github.com/occkit/occkit/examples/orders/store"
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/occauth"
 	"github.com/occkit/occkit/occ/occreview"
 )
 
@@ -44,6 +45,35 @@ func ExampleNew() {
 	// Output:
 	// session=guess 403
 	// session=s3cret 200
+}
+
+// The tabs Activity and Contention have a role of their own, which a reviewer lacks.
+func ExampleNew_onCall() {
+	ctx := context.Background()
+	shop := must(store.Open(ctx, "", occ.Config{}, store.OrderConfig{Revertible: true}))
+	defer shop.Close()
+
+	people := map[string]occauth.Caller{
+		"dana's token": {Actor: occ.Actor{ID: "dana"}, Roles: []string{"supervisor"}},
+		"olga's token": {Actor: occ.Actor{ID: "olga"}, Roles: []string{"on call"}},
+	}
+	page := must(occreview.New(shop.DB, occreview.Config{
+		Authenticate: func(_ context.Context, header http.Header) (occauth.Caller, error) {
+			return people[header.Get("Authorization")], nil
+		},
+		ReviewerRole: "supervisor",
+		OnCallRole:   "on call",
+	}))
+
+	for _, token := range []string{"dana's token", "olga's token"} {
+		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodGet, "/?tab=activity", nil)
+		r.Header.Set("Authorization", token)
+		page.ServeHTTP(w, r)
+		fmt.Println(token, w.Code)
+	}
+	// Output:
+	// dana's token 403
+	// olga's token 200
 }
 
 func must[T any](v T, err error) T {

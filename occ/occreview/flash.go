@@ -49,6 +49,8 @@ type flash struct {
 	Broken brokenRules `json:",omitzero"`
 	// Bulk is the outcome of a form for several reviews.
 	Bulk bulkOutcome `json:",omitzero"`
+	// Result is the outcome of a revert or an eviction.
+	Result result `json:",omitzero"`
 }
 
 func (f flash) isEmpty() bool { return reflect.ValueOf(f).IsZero() }

@@ -13,6 +13,7 @@ import (
 type handler struct {
 	db         *occ.DB
 	reviewerOf func(*http.Request) (name, tenant string, ok bool)
+	onCallOf   onCallFunc // nil if the tabs Activity and Contention are off
 	masks      masks
 	origins    http.CrossOriginProtection
 	log        *slog.Logger
@@ -26,6 +27,8 @@ type request struct {
 	query    url.Values
 	filter   filter
 	reviewer string // empty until the request is authorized
+	// isCrossSite marks a request that another site has made a browser send.
+	isCrossSite bool
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -33,9 +36,17 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 	query := r.URL.Query()
 	req := &request{handler: h, w: w, http: r, query: query, filter: filterOf(query)}
-	id := query.Get("review")
+	req.isCrossSite = h.origins.Check(r) != nil
+	if tab := query.Get("tab"); tab != "" {
+		req.serveOnCall(tab)
+		return
+	}
+	req.serveReviews(query.Get("review"))
+}
 
-	if h.origins.Check(r) != nil {
+// serveReviews answers a request for the list or, if id is not empty, for one review.
+func (req *request) serveReviews(id string) {
+	if req.isCrossSite {
 		req.forbid(id, refusedCrossSite)
 		return
 	}
@@ -44,13 +55,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
+	method, query := req.http.Method, req.query
 	switch {
-	case r.Method == http.MethodPost && id != "":
+	case method == http.MethodPost && id != "":
 		req.postReview(id)
-	case r.Method == http.MethodPost && query.Has("bulk"):
+	case method == http.MethodPost && query.Has("bulk"):
 		req.postBulk()
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
-		req.refuseMethod(id)
+	case method != http.MethodGet && method != http.MethodHead:
+		req.refuseMethod(id != "" || query.Has("bulk"))
 	case id == "":
 		req.showList()
 	case query.Has("column"), query.Has("field"):
@@ -76,9 +88,9 @@ func (req *request) authorize() bool {
 
 func (req *request) ctx() context.Context { return req.http.Context() }
 
-func (req *request) refuseMethod(id string) {
+func (req *request) refuseMethod(takesPost bool) {
 	allowed := "GET, HEAD"
-	if id != "" || req.query.Has("bulk") {
+	if takesPost {
 		allowed += ", POST"
 	}
 	req.w.Header().Set("Allow", allowed)

@@ -62,7 +62,11 @@ func (f filter) Link(pairs ...string) string {
 	if f.OldestFirst {
 		kept = append(kept, "order", "oldest")
 	}
-	pairs = append(kept, pairs...)
+	return link(append(kept, pairs...)...)
+}
+
+// link returns a URL of the page. A later pair takes the place of an earlier one with its name.
+func link(pairs ...string) string {
 	query := url.Values{}
 	for i := 0; i < len(pairs); i += 2 {
 		name, value := pairs[i], pairs[i+1]

@@ -105,6 +105,16 @@ func (all masks) hideReasonsOf(r occ.Review, hasAllRows bool) bool {
 	return false
 }
 
+// hideAnyReason reports whether free text is withheld about any table.
+func (all masks) hideAnyReason() bool {
+	for _, m := range all.tables {
+		if m.hidesReasons {
+			return true
+		}
+	}
+	return false
+}
+
 // hideAnyKey reports whether any table's key is hidden. An error of occ's may name an integer key.
 func (all masks) hideAnyKey() bool {
 	for _, m := range all.tables {

@@ -9,6 +9,9 @@
 //	page, err := occreview.New(db, occreview.Config{Authorize: supervisorOf})
 //	mux.Handle("/reviews/", page)
 //
+// For the person on call it has two more tabs, with an authorization of their own. Activity searches
+// the history and reverts writes. Contention lists holders and hot rows, and evicts.
+//
 // The page is plain HTML, with no script, and keeps no state on the server. It reads only
 // the query of its URL, so it works under any prefix and behind any proxy. A review is at
 // "?review=" and its ID.
@@ -32,11 +35,18 @@ type Config struct {
 	// ReviewerRole is the role that a caller needs for the page. Anyone else gets 403. Authenticate
 	// knows agents too, and without this one could approve its own write.
 	ReviewerRole string
+	// OnCallRole is the role that a caller needs for the tabs Activity and Contention, which are off
+	// without it. They show every write of the caller's tenant, revert writes, override rules for that,
+	// and evict holders. Neither role implies the other.
+	OnCallRole string
 
 	// Authorize and Tenant are for a page with a sign-in of its own. Authorize names the person
 	// who sent a request, for the audit log. An error or an empty name gets 403. GET and
 	// HEAD only read, and POST settles a review.
 	Authorize func(*http.Request) (reviewer string, err error)
+	// AuthorizeOnCall is to OnCallRole as Authorize is to ReviewerRole. If it is nil, the tabs are off.
+	// GET and HEAD only read, and POST reverts or evicts.
+	AuthorizeOnCall func(*http.Request) (name string, err error)
 	// Tenant names the reviewer's tenant, whose reviews are all that they see and settle.
 	// An error or an empty name gets 403. If Tenant is nil, the request's context decides:
 	// see [occ.WithTenant], and [occ.AcrossTenants] for an operator's page.
@@ -73,6 +83,10 @@ func New(db *occ.DB, config Config) (http.Handler, error) {
 	if err := config.checkAccess(); err != nil {
 		return nil, err
 	}
+	onCallOf, err := config.onCallFunc()
+	if err != nil {
+		return nil, err
+	}
 	masks, err := newMasks(config)
 	if err != nil {
 		return nil, err
@@ -80,6 +94,7 @@ func New(db *occ.DB, config Config) (http.Handler, error) {
 	return &handler{
 		db:         db,
 		reviewerOf: config.reviewerOf,
+		onCallOf:   onCallOf,
 		masks:      masks,
 		log:        cmp.Or(config.Logger, slog.Default()),
 	}, nil

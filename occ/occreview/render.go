@@ -40,6 +40,7 @@ var (
 		"gist":     func(s string) text { return proseText(s, maxBriefBytes) },
 		"relative": func(t time.Time) string { return relative(time.Until(t)) },
 		"count":    count,
+		"sum":      func(a, b int) int { return a + b },
 		"state":    stateName,
 		"short":    shortVersion,
 	}).ParseFS(assets, "assets/*.html"))
@@ -60,9 +61,10 @@ func (req *request) render(status int, name, title string, page any) {
 	var body bytes.Buffer
 	err := templates.ExecuteTemplate(&body, name, struct {
 		Title, Reviewer string
+		Navigation      navigation
 		Filter          filter
 		Page            any
-	}{title, req.reviewer, req.filter, page})
+	}{title, req.reviewer, req.navigation(), req.filter, page})
 	if err != nil {
 		req.logError(err)
 		http.Error(req.w, "The page could not be drawn. The service's log says why.", http.StatusInternalServerError)

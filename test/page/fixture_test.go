@@ -69,7 +69,7 @@ func newShopWith(t *testing.T, server dbtest.Server, inserts []string, hide ...s
 
 func (s *shop) define(spec orderSpec) *occ.Table[Order, int64, DBTX] {
 	table, err := occ.NewTable(s.Context(), s.db, spec, occ.TableConfig[Order]{
-		TenantColumn: s.tenantColumn, Ignore: s.ignore,
+		TenantColumn: s.tenantColumn, Ignore: s.ignore, Revertible: true,
 		AuditValues: []string{"id", "status", "total", "card"},
 		Rules: []occ.Rule[Order]{occ.Check("cancelled is final", func(c occ.Change[Order]) error {
 			if c.Old != nil && c.New != nil && c.Old.Status == "cancelled" {
