@@ -1,7 +1,10 @@
 // Service serves orders and refunds over HTTP and MCP, beside the review page.
 //
-//	go run ./examples/service [--addr 127.0.0.1:8080] [--db URL] [--lease 30s]
+//	go run ./examples/service [--addr 127.0.0.1:8080] [--db URL] [--lease 30s] [--rogue]
 //	go run ./examples/service --stdio NAME
+//
+// With --rogue, an agent has just made a dozen bad writes and hangs on an order, for you to put
+// right on the review page.
 //
 // It drops and creates the tables example_orders, example_customers, example_tickets,
 // example_refunds and example_notices. It believes whatever name and tenant a caller gives, so it
@@ -32,6 +35,7 @@ func main() {
 	url := flag.String("db", "", "postgres://…, mysql://user:password@host:port/name or sqlite:FILE (default: a temporary SQLite file)")
 	agent := flag.String("stdio", "", "serve only MCP, on standard input and output, to the agent with this `name`")
 	lease := flag.Duration("lease", 30*time.Second, "how long a claim lasts")
+	withRogue := flag.Bool("rogue", false, "start with the bad writes of a rogue agent, to clean up on the review page")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -39,7 +43,7 @@ func main() {
 	if *agent != "" {
 		err = serveStdio(ctx, *url, *lease, callerNamed(*agent))
 	} else {
-		err = serveHTTP(ctx, *url, *lease, *addr, os.Stdout)
+		err = serveHTTP(ctx, *url, *lease, *addr, *withRogue, os.Stdout)
 	}
 	stop()
 	if err != nil && !errors.Is(err, context.Canceled) {
@@ -47,7 +51,7 @@ func main() {
 	}
 }
 
-func serveHTTP(ctx context.Context, url string, lease time.Duration, addr string, out io.Writer) error {
+func serveHTTP(ctx context.Context, url string, lease time.Duration, addr string, withRogue bool, out io.Writer) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if err != nil {
 		return fmt.Errorf("%w: choose another --addr", err)
@@ -62,6 +66,11 @@ func serveHTTP(ctx context.Context, url string, lease time.Duration, addr string
 		return err
 	}
 	defer shop.Close()
+	if withRogue {
+		if err := letRogueLoose(ctx, shop); err != nil {
+			return err
+		}
+	}
 	handler, err := routes(shop, newOffers(shop, lease))
 	if err != nil {
 		return err

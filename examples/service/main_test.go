@@ -41,7 +41,7 @@ func start(t *testing.T, db string) string {
 	banner, out := io.Pipe()
 	done := make(chan error, 1)
 	go func() {
-		err := serveHTTP(ctx, db, time.Minute, "127.0.0.1:0", out)
+		err := serveHTTP(ctx, db, time.Minute, "127.0.0.1:0", false, out)
 		_ = out.CloseWithError(err)
 		done <- err
 	}()

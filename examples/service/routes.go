@@ -16,14 +16,17 @@ import (
 	"github.com/occkit/occkit/occ/occreview"
 )
 
-// supervisor is the role that lets a caller settle reviews.
-const supervisor = "supervisor"
+// The roles of the review page. A supervisor settles reviews, and whoever is on call reverts and evicts.
+const (
+	supervisor = "supervisor"
+	onCall     = "on call"
+)
 
 // callerNamed returns NAME@TENANT, or a NAME of the tenant acme. With no name, nobody is let in.
-// Here everyone is a supervisor. A service would give that role to people, and never to agents.
+// Here everyone has both roles. A service would give them to people, and never to agents.
 func callerNamed(user string) occauth.Caller {
 	name, tenant, _ := strings.Cut(user, "@")
-	return occauth.Caller{Actor: occ.Actor{ID: name}, Tenant: cmp.Or(tenant, "acme"), Roles: []string{supervisor}}
+	return occauth.Caller{Actor: occ.Actor{ID: name}, Tenant: cmp.Or(tenant, "acme"), Roles: []string{supervisor, onCall}}
 }
 
 // authenticate serves HTTP, MCP and the review page. It takes the bearer token for the user.
@@ -65,7 +68,7 @@ func routes(s *shop, o offers) (http.Handler, error) {
 	}
 	mux.Handle("/mcp", agents)
 
-	reviews, err := occreview.New(s.DB, occreview.Config{Authenticate: authenticate, ReviewerRole: supervisor})
+	reviews, err := occreview.New(s.DB, occreview.Config{Authenticate: authenticate, ReviewerRole: supervisor, OnCallRole: onCall})
 	if err != nil {
 		return nil, err
 	}

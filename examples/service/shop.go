@@ -43,7 +43,12 @@ func openShop(ctx context.Context, url string) (_ *shop, err error) {
 		OnReview:      func(context.Context, occ.Review) {},
 		OnReviewClose: occ.EffectOnClose(s.noticeOutcome),
 	}
-	orders := occ.TableConfig[store.Order]{TenantColumn: "tenant_id", Rules: orderRules, AuditValues: []string{"status", "total_cents"}}
+	orders := occ.TableConfig[store.Order]{
+		TenantColumn: "tenant_id",
+		Rules:        orderRules,
+		AuditValues:  []string{"status", "total_cents"},
+		Revertible:   true,
+	}
 	s.Store, err = store.Open(ctx, url, config, orders)
 	if err != nil {
 		return nil, err
