@@ -214,7 +214,7 @@ func TestOneClickNeverEvictsTwoRowsWhoseKeysAreHidden(t *testing.T) {
 	s.ensure(102)
 	s.claim(t.Context(), 101)
 	s.claim(t.Context(), 102)
-	s.sql("UPDATE occ_leases SET (holder, expires_at) = (SELECT min(holder), min(expires_at) FROM occ_leases)") // as if taken at one moment
+	s.sql("UPDATE occ_leases SET expires_at = (SELECT min(expires_at) FROM occ_leases)") // as if taken at one moment
 	s.submitTo(contention, s.get(contention).fields()).want(200, "cannot tell that row from another", "bot-7 took it")
 }
 
