@@ -270,7 +270,7 @@ func TestNewRefusesAConfigThatWouldLeak(t *testing.T) {
 	each(t, func(s *shop) {
 		anyone := func(*http.Request) (string, error) { return "dana", nil }
 		for want, config := range map[string]occreview.Config{
-			"Authorize is required":      {},
+			"Authenticate is required":   {},
 			`orders has no column "crd"`: {Authorize: anyone, Hide: map[occreview.Table][]string{s.orders: {"crd"}}},
 			"is the version of orders":   {Authorize: anyone, Hide: map[occreview.Table][]string{s.orders: {"version"}}},
 		} {
