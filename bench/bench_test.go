@@ -67,6 +67,16 @@ func TestEveryLoadAddsUpOnSQLiteAndIsWrittenBetweenTheMarkers(t *testing.T) {
 	}
 }
 
+func TestEachFeatureIsTimedThroughEachFrontEnd(t *testing.T) {
+	var out strings.Builder
+	must(t, run(t.Context(), []string{"-features", "-quick", "-nofsync", "-engines=sqlite", "-root", ".."}, &out))
+	for _, label := range []string{viaGo, viaHTTP, viaMCP, viaPage, viaCommand} {
+		if !strings.Contains(out.String(), "| "+label+" | ") {
+			t.Errorf("nothing was timed through %s:\n%s", label, &out)
+		}
+	}
+}
+
 func TestAContenderThatCheatsFailsTheSums(t *testing.T) {
 	runs := func(db *database, statement string) contender {
 		return contender{"cheat", db, 1, bare, func(context.Context, *client) (operation, error) {

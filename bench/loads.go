@@ -18,6 +18,7 @@ var loads = []load{
 	{"hot", "32 workers, one row, default settings: commits over `FOR UPDATE`'s", "1.6, 1.2 and 1; at 1 ms, 2.8 and 2", hot},
 	{"keyed", "A quiet update: speed over the same writes by hand", "1.4, 0.95 and 0.9; at 1 ms, 3 and 2.5", keyed},
 	{"work", "A work of 1,000 rows: speed over `FOR UPDATE` row by row", "3.5, 3 and 0.9; at 1 ms, 50 and 30", work},
+	{"floors", "occ, and the floor of only the statements that it needs: speed over the same peers", "none", floors},
 	{"claims", "32 workers drain 2,000 tasks of 100 ms: rate over `SKIP LOCKED`'s", "0.9; with pools of 2, 3", claims},
 	{"members", "8 agents on separate members of a document: speed over taking turns", "4", members},
 	{"quiet", "A bare update, with no key or audit: time over hand-written code that returns no row", "none", quiet},

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -33,7 +32,7 @@ func TestAClaimBesideManyLeasesDoesNotReadThemAgainUnlessNoOtherRowIsFree(t *tes
 		for range 6 { // the first ones prepare statements, and any may come just as the cache has expired
 			least = min(least, proxy.Measure(func() { w.ok(v.accounts.Claim(w.ctx, openTasks, idle)) }).Messages)
 		}
-		if least > 7 { // as for a quiet claim, where the leases would take 2 more
+		if least > 7 { // as for a quiet claim, where the leases would take more
 			w.Errorf("it took %d round trips", least)
 		}
 
@@ -41,11 +40,11 @@ func TestAClaimBesideManyLeasesDoesNotReadThemAgainUnlessNoOtherRowIsFree(t *tes
 		w.ok(other.Release(w.ctx, tokens[6], false))
 		w.equal("a row that has just come free", w.acquire(w.ctx, v, openTasks).Key, "7")
 		w.is(v.accounts.Claim(w.ctx, openTasks, w.unclaimable), occ.ErrNothingToClaim)
-	}, "mysql")
+	}, "mysql-open") // where each query for leases is a round trip
 }
 
 func TestAClaimDoesNotWaitForATransactionThatWritesAnotherLease(t *testing.T) {
-	each(t, func(w *world) {
+	eachDriver(t, func(w *world) {
 		w.acquire(w.ctx, w.open(setup{}), taskOne)
 		v := w.open(setup{})
 		tx, err := w.raw.BeginTx(w.ctx, nil)
@@ -54,9 +53,6 @@ func TestAClaimDoesNotWaitForATransactionThatWritesAnotherLease(t *testing.T) {
 		// So does a holder that hangs as it stores a review.
 		_, err = tx.ExecContext(w.ctx, "UPDATE occ_leases SET waits_until = 1")
 		w.ok(err)
-		err = v.accounts.Claim(w.ctx, taskOne, w.unclaimable)
-		if !errors.Is(err, occ.ErrNothingToClaim) {
-			w.Fatal(err)
-		}
+		w.is(v.accounts.Claim(w.ctx, taskOne, w.unclaimable), occ.ErrNothingToClaim)
 	}, servers...)
 }

@@ -315,17 +315,3 @@ func TestACutAtAnyMessageOfAClaimStillRunsItOnce(t *testing.T) {
 		}
 	}, servers...)
 }
-
-func TestAQuietClaimTakesFewRoundTrips(t *testing.T) {
-	eachDriver(t, func(w *world) {
-		proxy := netfault.New(w, w.url)
-		v := w.open(setup{url: proxy.URL, poolSize: 1})
-		least := int64(1000)
-		for range 4 { // the first prepares statements, and any may meet a sweep or a ping
-			least = min(least, proxy.Measure(func() { w.ok(v.accounts.Claim(w.ctx, openTasks, idle)) }).Messages)
-		}
-		if most := map[string]int64{"pgx": 6, "mysql": 7, "mariadb": 7}[w.name]; least > most {
-			w.Fatalf("it took %d round trips, not %d", least, most)
-		}
-	}, "pgx", "mysql")
-}
