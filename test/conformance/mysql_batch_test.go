@@ -268,3 +268,30 @@ func TestAColumnThatBecomesAFloatWhileTheServiceRunsKeepsItsDigits(t *testing.T)
 		})))
 	})
 }
+
+func TestARevertRestoresEveryColumnTypeOfManyRows(t *testing.T) {
+	eachDriver(t, func(w *world) {
+		w.script("mysql_kinds")
+		w.sql("ALTER TABLE kinds MODIFY `order` VARCHAR(50) CHARACTER SET utf16", mysqlKinds)
+		const columns = "step, `order`, fixed, small, big, single, `double`, exact, flag, bytes, bits, day, naive, zoned, doc, mood, secret"
+		ids := []int64{1, 2, 3, 4, 5}
+		for _, id := range ids[1:] {
+			w.sql(fmt.Sprintf("INSERT INTO kinds (id, %s) SELECT %d, %[1]s FROM kinds WHERE id = 1", columns, id))
+		}
+		w.sql("CREATE TABLE kinds_before SELECT id, " + columns + " FROM kinds")
+		v := w.open(setup{})
+		kinds, err := mysqlstore.NewKindTable(w.ctx, v.DB, occ.TableConfig[mysqlstore.Kind]{Revertible: true})
+		w.ok(err)
+
+		w.ok(failed(v.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
+			rows, err := kinds.In(work).GetMany(ctx, ids)
+			for _, k := range rows {
+				*k = mysqlstore.Kind{ID: k.ID, Twice: k.Twice, Touched: k.Touched, Version: k.Version, Bytes: []byte{}, Doc: []byte("{}")}
+			}
+			return err
+		}, as("bot"))))
+		w.ok(failed(kinds.Delete(w.ctx, 5, nil, as("bot"))))
+		w.revertsAs(v, "bot", "reverted, reverted")
+		w.rows("kinds JOIN kinds_before USING (id, "+columns+")", int64(len(ids)))
+	}, "mysql")
+}

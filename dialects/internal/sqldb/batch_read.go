@@ -67,7 +67,8 @@ func (b *batch) addGet(s *driver.Step) {
 
 // scanGet has a get scan its row, which is nil if there is none.
 func (c *conn) scanGet(s *driver.Step, layout *textLayout, cells []any) {
-	if cells != nil {
+	// An exact get has other cells than the table's columns, and each is text already.
+	if cells != nil && s.Exact == nil {
 		if s.Err = c.noteNewFloats(s.Layout, layout, cells); s.Err != nil {
 			return
 		}

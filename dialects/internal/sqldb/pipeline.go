@@ -176,13 +176,20 @@ func (p *pipelinedConn) sendUpToLastBatch(ctx context.Context, steps []*driver.S
 	return steps[first:], nil
 }
 
-// mustRunAlone is true of a query that is wired by hand, which may do anything and so cannot be
-// called twice, and of a write whose warnings have to be read before the next statement.
+// mustRunAlone reports whether a step cannot be part of a batch.
 func (p *pipelinedConn) mustRunAlone(s *driver.Step) bool {
-	if s.Table == nil {
+	switch {
+	case s.Table == nil:
 		return false
+	case s.Layout == nil: // a query that is wired by hand may do anything, and so cannot be called twice
+		return true
+	case s.Verb == driver.Get:
+		return false
+	case s.Exact != nil: // its arguments go into expressions, so no column's type tells how to spell them
+		return true
 	}
-	return s.Layout == nil || s.Verb == driver.Update && p.engine.Values.CheckStored != nil
+	mustReadWarnings := p.engine.Values.CheckStored != nil
+	return s.Verb == driver.Update && mustReadWarnings
 }
 
 // sendBatch sends steps in a batch that does not commit.
