@@ -18,22 +18,27 @@ const (
 )
 
 func burst(ctx context.Context, t *trial) error {
-	turns, err := t.turnsAndBackoff(ctx, 1, t.size.bursts)
+	turns, backoff, err := t.turnsAndBackoff(ctx, 1, t.size.bursts)
 	if err != nil {
 		return err
 	}
-	t.check(turns.decisions.median() <= 2, "%.2f decisions a commit", turns.decisions.median())
+	t.checkDecisions(turns, backoff, 2)
 	return nil
 }
 
 func sustained(ctx context.Context, t *trial) error {
-	turns, err := t.turnsAndBackoff(ctx, t.size.updatesEach, 1)
+	turns, backoff, err := t.turnsAndBackoff(ctx, t.size.updatesEach, 1)
 	if err != nil {
 		return err
 	}
-	t.check(turns.decisions.median() <= 1.15, "%.2f decisions a commit", turns.decisions.median())
+	t.checkDecisions(turns, backoff, 1.15)
 	t.check(turns.rate.median() >= 0.9, "%.1f%% of the serial rate", 100*turns.rate.median())
 	return nil
+}
+
+func (t *trial) checkDecisions(turns, backoff *showing, most float64) {
+	decisions := turns.decisions.median()
+	t.check(decisions <= most, "%.2f decisions a commit (%.2f without turns)", decisions, backoff.decisions.median())
 }
 
 // A showing is how a team of agents fared over some rounds.
@@ -43,11 +48,11 @@ type showing struct {
 	decisions, rate, seconds sample
 }
 
-// turnsAndBackoff runs the agents with turns and without, and returns the former's showing.
-func (t *trial) turnsAndBackoff(ctx context.Context, updates, rounds int) (*showing, error) {
+// turnsAndBackoff runs the agents with turns and without.
+func (t *trial) turnsAndBackoff(ctx context.Context, updates, rounds int) (turns, backoff *showing, _ error) {
 	db, err := t.database(ctx, contendedRow+processes*agentsPerProcess)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	names := []string{"occ", "backoff alone (NoTurn)"}
 	showings := make([]showing, len(names))
@@ -56,7 +61,7 @@ func (t *trial) turnsAndBackoff(ctx context.Context, updates, rounds int) (*show
 			each := job{Agents: agentsPerProcess, Updates: updates, Decision: t.size.decision, NoTurn: i == 1}
 			tallies, seconds, err := runProcesses(ctx, db, slices.Repeat([]job{each}, processes))
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			var sum tally
 			for _, one := range tallies {
@@ -70,15 +75,12 @@ func (t *trial) turnsAndBackoff(ctx context.Context, updates, rounds int) (*show
 		}
 	}
 	table := t.table("Contender", "Gave up", "Decisions a commit", "Share of the serial rate", "Time")
-	t.unit = "decisions a commit; shorter is better"
 	for i, s := range showings {
 		gaveUp := fmt.Sprintf("%d of %d", s.total.GaveUp, s.total.GaveUp+s.total.Commits)
 		table.add(names[i], gaveUp, s.decisions.String(), s.rate.String(), duration(s.seconds.median()))
-		label := fmt.Sprintf("%.2f", s.decisions.median())
-		t.bars = append(t.bars, bar{names[i], s.decisions.median(), label, i == 0})
 	}
 	t.check(showings[0].total.GaveUp == 0, "%d gave up", showings[0].total.GaveUp)
-	return &showings[0], nil
+	return &showings[0], &showings[1], nil
 }
 
 func slow(ctx context.Context, t *trial) error {

@@ -29,32 +29,54 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// Whether a target is met depends on the machine, so this does not ask.
-func TestEveryLoadAddsUpOnSQLiteAndIsWrittenBetweenTheMarkers(t *testing.T) {
-	docs := filepath.Join(t.TempDir(), "docs")
-	path := filepath.Join(docs, "benchmarks.md")
+// copyOfPage returns a checkout that has only docs/benchmarks.md, and that page.
+func copyOfPage(t *testing.T) (root, page string) {
+	root = t.TempDir()
 	original, err := os.ReadFile("../docs/benchmarks.md")
 	must(t, err)
-	must(t, os.Mkdir(docs, 0o755))
-	must(t, os.WriteFile(path, original, 0o644))
+	must(t, os.Mkdir(filepath.Join(root, "docs"), 0o755))
+	must(t, os.WriteFile(filepath.Join(root, "docs", "benchmarks.md"), original, 0o644))
+	return root, string(original)
+}
 
-	must(t, run(t.Context(), []string{"-quick", "-nofsync", "-engines=sqlite", "-write", "-root", filepath.Dir(docs)}, t.Output()))
+// cutTable returns what a page has between the markers of a name, and the page without that.
+func cutTable(t *testing.T, page, name string) (table, rest string) {
+	t.Helper()
+	begin, end := markers(name)
+	before, following, _ := strings.Cut(page, begin)
+	table, after, found := strings.Cut(following, end)
+	if !found {
+		t.Fatalf("the page lacks the markers of %s", name)
+	}
+	return table, before + after
+}
 
-	page, err := os.ReadFile(path)
+// Whether a target is met depends on the machine, so this does not ask.
+func TestEveryLoadAddsUpOnSQLiteAndIsWrittenBetweenTheMarkers(t *testing.T) {
+	root, original := copyOfPage(t)
+	docs := filepath.Join(root, "docs")
+	must(t, run(t.Context(), []string{"-quick", "-nofsync", "-engines=sqlite", "-write", "-root", root}, t.Output()))
+
+	written, err := os.ReadFile(filepath.Join(docs, "benchmarks.md"))
 	must(t, err)
-	before, rest, _ := strings.Cut(string(page), beginMarker)
-	results, after, _ := strings.Cut(rest, endMarker)
-	if !strings.HasPrefix(string(original), before+beginMarker) || !strings.HasSuffix(string(original), endMarker+after) {
-		t.Error("the text outside the markers changed")
-	}
-	if !strings.Contains(results, "`scripts/bench -engines sqlite -nofsync -quick`") {
-		t.Error("the results do not say how they were measured")
-	}
-	for _, l := range loads {
-		if !strings.Contains(results, "| "+l.title) {
-			t.Errorf("load %s has no line", l.name)
+	page := string(written)
+	for _, s := range sections {
+		var results string
+		results, page = cutTable(t, page, s.name)
+		_, original = cutTable(t, original, s.name)
+		if !strings.Contains(results, "`scripts/bench -engines sqlite -nofsync -quick`") {
+			t.Errorf("section %s does not say how it was measured", s.name)
+		}
+		for _, l := range s.loads {
+			if !strings.Contains(results, "| "+l.title) {
+				t.Errorf("load %s has no line", l.name)
+			}
 		}
 	}
+	if page != original {
+		t.Error("the text outside the markers changed")
+	}
+	cutTable(t, page, featuresName)
 
 	svg, err := os.ReadFile(filepath.Join(docs, "img", "benchmark.svg"))
 	must(t, err)
@@ -64,6 +86,25 @@ func TestEveryLoadAddsUpOnSQLiteAndIsWrittenBetweenTheMarkers(t *testing.T) {
 	must(t, xml.Unmarshal(svg, &chart))
 	if !slices.Contains(chart.Texts, "GORM") {
 		t.Errorf("the chart lacks GORM: %q", chart.Texts)
+	}
+}
+
+func TestATableIsWrittenWholeOrNotAtAll(t *testing.T) {
+	if _, err := parse([]string{"-write", "-loads=hot"}); err == nil {
+		t.Error("-write takes a part of a table")
+	}
+	root, original := copyOfPage(t)
+	o, err := parse([]string{"-write", "-root", root})
+	must(t, err)
+	r := &report{options: o}
+	for _, l := range loads {
+		r.results = append(r.results, &result{engine: postgres.title, load: l.name})
+	}
+	must(t, r.writeDocs())
+	page, err := os.ReadFile(filepath.Join(root, "docs", "benchmarks.md"))
+	must(t, err)
+	if string(page) != original {
+		t.Error("a table was written without two of its engines")
 	}
 }
 

@@ -38,14 +38,14 @@ const (
 
 // chart draws a band for each load that has bars, with a panel for each engine.
 // Each panel has its own scale, from zero.
-func (r *report) chart() string {
+func (r *report) chart(loads []load) string {
 	var b strings.Builder
 	text := func(x, y int, class, s string) {
 		fmt.Fprintf(&b, "<text x=\"%d\" y=\"%d\" class=%q>%s</text>\n", x, y, class, html.EscapeString(s))
 	}
 	width := 2*margin + namesWidth + max(len(r.engines), 2)*panelWidth
 	y := margin
-	for _, l := range r.loads {
+	for _, l := range loads {
 		results := r.of(l.name)
 		lines := barLines(results)
 		if len(lines) == 0 {

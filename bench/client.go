@@ -27,6 +27,8 @@ type client struct {
 	sql *sql.DB
 	// orm is for GORM and ent, which need database/sql.
 	orm *sql.DB
+	// batches is for MySQL's floor, and takes several statements at once.
+	batches *sql.DB
 	// dsn and dial are for the pool that occ opens itself on MySQL.
 	dsn  string
 	dial func(ctx context.Context, network, address string) (net.Conn, error)
@@ -79,10 +81,13 @@ func connect(ctx context.Context, url string, l link) (*client, error) {
 		plain, plainErr := mysqldriver.NewConnector(config)
 		// GORM's docs advise this, and it halves the round trips of ent, which prepares nothing.
 		config.InterpolateParams = true
-		interpolating, err := mysqldriver.NewConnector(config)
-		if err := errors.Join(plainErr, err); err != nil {
+		interpolating, interpolatingErr := mysqldriver.NewConnector(config)
+		config.MultiStatements = true
+		batching, batchingErr := mysqldriver.NewConnector(config)
+		if err := errors.Join(plainErr, interpolatingErr, batchingErr); err != nil {
 			return nil, err
 		}
+		c.batches = c.keep(sql.OpenDB(batching))
 		c.sql, c.orm = c.keep(sql.OpenDB(plain)), c.keep(sql.OpenDB(interpolating))
 	case dburl.SQLite:
 		pool, err := source.Open()

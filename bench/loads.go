@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -12,22 +13,45 @@ type load struct {
 	run                 func(context.Context, *trial) error
 }
 
-var loads = []load{
-	{"shared", "32 workers, one row, shared commits: commits over `FOR UPDATE`'s", "10, 5 and 3; at 1 ms, 20 and 15", shared},
-	{"apart", "32 workers, their own rows, shared commits: commits over a transaction each", "3 on SQLite", apart},
-	{"hot", "32 workers, one row, default settings: commits over `FOR UPDATE`'s", "1.6, 1.2 and 1; at 1 ms, 2.8 and 2", hot},
+// A section is the loads of one table in docs/benchmarks.md. It can be measured and written by itself.
+type section struct {
+	name  string
+	loads []load
+}
+
+func (s section) has(name string) bool {
+	return slices.ContainsFunc(s.loads, func(l load) bool { return l.name == name })
+}
+
+// chartedSection is the one that the chart shows.
+const chartedSection = "speed"
+
+var (
+	sections = []section{{chartedSection, speedLoads}, {"agents", agentLoads}, {"scale", scaleLoads}}
+	loads    = slices.Concat(speedLoads, agentLoads, scaleLoads)
+)
+
+var speedLoads = []load{
 	{"keyed", "A quiet update: speed over the same writes by hand", "1.4, 0.95 and 0.9; at 1 ms, 3 and 2.5", keyed},
+	{"hot", "32 workers, one row, default settings: commits over `FOR UPDATE`'s", "1.6, 1.2 and 1; at 1 ms, 2.8 and 2", hot},
+	{"shared", "32 workers, one row, shared commits: commits over `FOR UPDATE`'s", "10, 5 and 3; at 1 ms, 20 and 15", shared},
 	{"work", "A work of 1,000 rows: speed over `FOR UPDATE` row by row", "3.5, 3 and 0.9; at 1 ms, 50 and 30", work},
-	{"floors", "occ, and the floor of only the statements that it needs: speed over the same peers", "none", floors},
+	{"apart", "32 workers, their own rows, shared commits: commits over a transaction each", "3 on SQLite", apart},
+	{"quiet", "A bare update, with no key or audit: time over hand-written code that returns no row", "none", quiet},
+}
+
+var agentLoads = []load{
 	{"claims", "32 workers drain 2,000 tasks of 100 ms: rate over `SKIP LOCKED`'s", "0.9; with pools of 2, 3", claims},
 	{"members", "8 agents on separate members of a document: speed over taking turns", "4", members},
-	{"quiet", "A bare update, with no key or audit: time over hand-written code that returns no row", "none", quiet},
 	{"burst", "16 agents in 4 processes, one row, 100 ms decisions, all at once",
 		"nobody gives up; at most 2 decisions a commit", burst},
 	{"sustained", "16 agents in 4 processes, one row, 100 ms decisions, 10 updates each",
 		"nobody gives up; at most 1.15 decisions a commit; at least 90% of the serial rate", sustained},
 	{"slow", "A 400 ms agent beside a 20 ms writer",
 		"10 of 10 commit, and the fast writer loses nothing", slow},
+}
+
+var scaleLoads = []load{
 	{"crowd", "1,000 agents on their own rows, 1 s decisions, a pool of 10",
 		"all done within 1.5 decisions, plus the time of the same writes without decisions", crowd},
 	{"stored", "A million keys and audit rows already stored",

@@ -19,6 +19,7 @@ import (
 
 type options struct {
 	engines                []engine
+	sections               []section
 	loads                  []load
 	size                   size
 	durable, running       bool
@@ -46,9 +47,10 @@ func main() {
 }
 
 func parse(args []string) (o options, err error) {
-	o = options{engines: engines, loads: loads, size: fullSize}
+	o = options{engines: engines, sections: sections, loads: loads, size: fullSize}
 	flags := flag.NewFlagSet("scripts/bench", flag.ExitOnError)
 	choose(flags, "engines", &o.engines, func(e engine) string { return e.name })
+	choose(flags, "sections", &o.sections, func(s section) string { return s.name })
 	choose(flags, "loads", &o.loads, func(l load) string { return l.name })
 	flags.BoolVar(&o.features, "features", false, "instead of the loads, time each feature through Go, HTTP and MCP")
 	flags.BoolVar(&o.quick, "quick", false, "use small sizes, which show round trips and allocations but judge no target well")
@@ -64,6 +66,12 @@ func parse(args []string) (o options, err error) {
 	if flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is not a flag: see scripts/bench -h", flags.Arg(0))
 	}
+	if o.write && len(o.loads) < len(loads) {
+		return o, errors.New("-write replaces whole tables: choose them with -sections, and not with -loads")
+	}
+	o.loads = slices.DeleteFunc(slices.Clone(o.loads), func(l load) bool {
+		return !slices.ContainsFunc(o.sections, func(s section) bool { return s.has(l.name) })
+	})
 	if o.quick {
 		o.size = quickSize
 	}
@@ -71,7 +79,7 @@ func parse(args []string) (o options, err error) {
 	o.command = "scripts/bench"
 	flags.Visit(func(f *flag.Flag) {
 		switch f.Name {
-		case "engines", "loads":
+		case "engines", "sections", "loads":
 			o.command += " -" + f.Name + " " + f.Value.String()
 		case "features", "quick", "nofsync", "running":
 			o.command += " -" + f.Name
@@ -154,10 +162,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	err = errors.Join(err, finish())
 	r.printSummary(out)
-	if err != nil || !o.write {
-		return err
+	if o.write {
+		err = errors.Join(err, r.writeDocs())
 	}
-	return r.writeDocs()
+	return err
 }
 
 func runEngine(ctx context.Context, e engine, dir string, r *report, out io.Writer) (err error) {

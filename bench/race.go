@@ -43,6 +43,16 @@ type score struct {
 // against gives the ratios of s's time to base's, round by round.
 func (s *score) against(base *score) sample { return s.seconds.over(base.seconds) }
 
+// scale multiplies what an operation has cost.
+func (s *score) scale(factor float64) {
+	for round := range s.seconds {
+		s.seconds[round] *= factor
+	}
+	s.trips *= factor
+	s.allocations *= factor
+	s.bytes *= factor
+}
+
 // order returns a round's order of n contenders. It rotates, and each lap runs the
 // other way, so that none always comes first or always follows the same one.
 func order(n, round int) []int {
@@ -97,8 +107,12 @@ func (r race) run(ctx context.Context, contenders ...contender) (_ []*score, err
 	return scores, nil
 }
 
+// untimedBlock is the longest block that only warms a contender up, or counts its round trips.
+const untimedBlock = 200 * time.Millisecond
+
 // warm opens a contender, and has it make its connections and prepare its statements.
 func (r race) warm(ctx context.Context, s *score, c *client) (operation, error) {
+	r.block = min(r.block, untimedBlock)
 	op, err := s.open(ctx, c)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.name, err)
@@ -132,6 +146,7 @@ func (r race) countTrips(ctx context.Context, s *score) (err error) {
 		return err
 	}
 	trips.Store(0)
+	r.block = min(r.block, untimedBlock)
 	n, _, err := r.runBlock(ctx, s, op)
 	s.trips = float64(trips.Load()) / float64(n)
 	return err

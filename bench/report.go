@@ -112,19 +112,20 @@ func (r *report) printSummary(out io.Writer) {
 	t.print(out)
 }
 
-func (r *report) markdown() string {
+// markdown returns the table of a section.
+func (r *report) markdown(s section) string {
 	summary := table{columns: []string{"Load", "Target"}}
 	for _, e := range r.engines {
 		summary.columns = append(summary.columns, e.title)
 	}
-	for _, l := range r.loads {
+	for _, l := range s.loads {
 		row := []string{l.title, l.target}
 		for _, res := range r.of(l.name) {
 			row = append(row, strings.TrimPrefix(strings.TrimPrefix(res.verdict(), "met: "), "**missed**: "))
 		}
 		summary.add(row...)
 	}
-	return fmt.Sprintf("%s\n%s\n\n![%s](img/benchmark.svg)\n", summary.markdown(), r.setting(), chartTitle)
+	return summary.markdown() + "\n" + r.setting() + "\n"
 }
 
 // setting says how and where the figures were measured.
@@ -136,25 +137,37 @@ func (r *report) setting() string {
 	return setting + " " + strings.Join(r.servers, ", ") + "."
 }
 
-const (
-	beginMarker = "<!-- begin results: scripts/bench -write replaces them -->"
-	endMarker   = "<!-- end results -->"
-)
+// markers returns the lines of docs/benchmarks.md between which -write puts a table.
+func markers(name string) (begin, end string) {
+	return "<!-- begin " + name + ": scripts/bench writes this -->", "<!-- end " + name + " -->"
+}
 
-func (r *report) writeDocs() error {
-	if err := r.replaceInPage(beginMarker, endMarker, r.markdown()); err != nil {
-		return err
+// writeDocs writes each section that has all its results.
+func (r *report) writeDocs() (err error) {
+	for _, s := range r.sections {
+		lacksResult := func(l load) bool { return len(r.of(l.name)) < len(r.engines) }
+		if slices.ContainsFunc(s.loads, lacksResult) {
+			continue
+		}
+		err = errors.Join(err, r.replaceInPage(s.name, r.markdown(s)))
+		if s.name == chartedSection {
+			err = errors.Join(err, r.writeChart(s))
+		}
 	}
+	return err
+}
+
+func (r *report) writeChart(s section) error {
 	docs, err := os.OpenRoot(filepath.Join(r.root, "docs"))
 	if err != nil {
 		return err
 	}
 	defer docs.Close()
-	return errors.Join(docs.MkdirAll("img", 0o755), docs.WriteFile("img/benchmark.svg", []byte(r.chart()), 0o644))
+	return errors.Join(docs.MkdirAll("img", 0o755), docs.WriteFile("img/benchmark.svg", []byte(r.chart(s.loads)), 0o644))
 }
 
-// replaceInPage replaces what docs/benchmarks.md has between two lines.
-func (r *report) replaceInPage(begin, end, text string) error {
+// replaceInPage replaces what docs/benchmarks.md has between the markers of a name.
+func (r *report) replaceInPage(name, text string) error {
 	docs, err := os.OpenRoot(filepath.Join(r.root, "docs"))
 	if err != nil {
 		return err
@@ -164,6 +177,7 @@ func (r *report) replaceInPage(begin, end, text string) error {
 	if err != nil {
 		return err
 	}
+	begin, end := markers(name)
 	before, rest, _ := strings.Cut(string(page), begin)
 	_, after, found := strings.Cut(rest, end)
 	if !found {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -20,32 +21,49 @@ type goal map[string][2]float64
 func (t *trial) duel(ctx context.Context, r race, g goal, speed bool, contenders ...contender) error {
 	name := contenders[0].db.name
 	for i, distance := range []time.Duration{0, away} {
-		if r.distance = distance; distance > 0 && name == sqlite.name {
+		if distance > 0 && name == sqlite.name {
 			break
 		}
+		r.distance = distance
 		scores, err := r.run(ctx, contenders...)
 		if err != nil {
 			return err
 		}
-		ours, where := scores[0], map[time.Duration]string{away: " at 1 ms"}[distance]
-		table := t.table("Contender", "Time", "occ's time over it", "Gave up", "Round trips", "Allocations")
-		for _, s := range scores {
-			table.add(s.name+where, duration(s.seconds.median()), ours.against(s).String(), whole(s.gaveUp), tenths(s.trips), whole(s.allocations))
-			if distance == 0 {
-				t.bars = append(t.bars, bar{s.name, s.seconds.median(), duration(s.seconds.median()), s == ours})
-			}
-		}
-		t.unit = "time for each, on loopback; shorter is better"
-		ratio, want := ours.against(scores[1]).median(), g[name][i]
+		ours, peer, last := scores[0], scores[1], scores[len(scores)-1]
+		last.scale(float64(ours.updates) / float64(last.updates)) // a floor makes a whole shared commit at a time
+		where := map[time.Duration]string{away: " at 1 ms"}[distance]
+		t.noteScores(scores, where)
+
+		ratio, want := ours.against(peer).median(), g[name][i]
 		met := want == 0 || ratio <= want
 		if speed {
-			ratio, met = 1/ratio, 1/ratio >= want
+			ratio = 1 / ratio
+			met = ratio >= want
 		}
-		if t.check(met, "%.2f%s", ratio, where); ours.gaveUp > 0 {
+		measured := fmt.Sprintf("%.2f%s", ratio, where)
+		if last.name == floorName {
+			measured += fmt.Sprintf(" (floor %.2f)", peer.against(last).median())
+		}
+		t.check(met, "%s", measured)
+		if ours.gaveUp > 0 {
 			t.check(false, "%d gave up", ours.gaveUp)
 		}
 	}
 	return nil
+}
+
+// noteScores adds a race to the table of details and, if it was on loopback, to the chart.
+func (t *trial) noteScores(scores []*score, where string) {
+	ours := scores[0]
+	table := t.table("Contender", "Time", "occ's time over it", "Gave up", "Round trips", "Allocations")
+	for _, s := range scores {
+		seconds := s.seconds.median()
+		table.add(s.name+where, duration(seconds), ours.against(s).String(), whole(s.gaveUp), tenths(s.trips), whole(s.allocations))
+		if where == "" {
+			t.bars = append(t.bars, bar{s.name, seconds, duration(seconds), s == ours})
+		}
+	}
+	t.unit = "time for each, on loopback; shorter is better"
 }
 
 func quiet(ctx context.Context, t *trial) error {
@@ -67,7 +85,7 @@ func keyed(ctx context.Context, t *trial) error {
 	}
 	return t.duel(ctx, race{schedule: t.size.serial, workers: 1, rows: quietRows},
 		goal{postgres.name: {1.4, 3}, mysql.name: {0.95, 2.5}, sqlite.name: {0.9}}, true,
-		withOcc(db, withKeyAudit), byHand("by hand", db, usual, withKeyAudit))
+		withOcc(db, withKeyAudit), byHand("by hand", db, usual, withKeyAudit), quietFloor(db))
 }
 
 func shared(ctx context.Context, t *trial) error {
@@ -91,8 +109,14 @@ func (t *trial) crowded(ctx context.Context, rows int, w writes, g goal) error {
 	if err != nil {
 		return err
 	}
-	return t.duel(ctx, race{schedule: t.size.contended, workers: hotWorkers, rows: rows}, g, true,
-		withOcc(db, w), byHand("FOR UPDATE", db, forUpdate, withKeyAudit))
+	contenders := []contender{withOcc(db, w), byHand("FOR UPDATE", db, forUpdate, withKeyAudit)}
+	switch {
+	case rows == 1 && w.shared:
+		contenders = append(contenders, hotFloor(db, groupSize))
+	case rows == 1:
+		contenders = append(contenders, hotFloor(db, 1))
+	}
+	return t.duel(ctx, race{schedule: t.size.contended, workers: hotWorkers, rows: rows}, g, true, contenders...)
 }
 
 func work(ctx context.Context, t *trial) error {
@@ -105,5 +129,5 @@ func work(ctx context.Context, t *trial) error {
 		return warmed(ctx, db, n, c.hand(true).depositAll)
 	}}
 	return t.duel(ctx, race{schedule: t.size.long, workers: 1, rows: 1},
-		goal{postgres.name: {3.5, 50}, mysql.name: {3, 30}, sqlite.name: {0.9}}, true, workOf(db, n), rowByRow)
+		goal{postgres.name: {3.5, 50}, mysql.name: {3, 30}, sqlite.name: {0.9}}, true, workOf(db, n), rowByRow, workFloor(db, n))
 }

@@ -21,10 +21,8 @@ import (
 // This file is `scripts/bench -features`. It times what features.go lists and what crowds.go does,
 // by themselves and with no peer.
 
-const (
-	beginFeatures = "<!-- begin features: scripts/bench -features -write replaces them -->"
-	endFeatures   = "<!-- end features -->"
-)
+// featuresName names their tables in docs/benchmarks.md.
+const featuresName = "features"
 
 // A featureSize says how much of the timing is run.
 type featureSize struct {
@@ -74,7 +72,7 @@ func timeFeatures(ctx context.Context, r *report, dir string, out io.Writer) err
 	if !r.write {
 		return nil
 	}
-	return r.replaceInPage(beginFeatures, endFeatures, results)
+	return r.replaceInPage(featuresName, results)
 }
 
 func (t *timing) timeEngine(ctx context.Context, e engine, dir string) (err error) {

@@ -102,10 +102,14 @@ func (e engine) spell(query string) string {
 	if e.name != postgres.name {
 		return query
 	}
-	for n := 1; strings.Contains(query, "?"); n++ {
-		query = strings.Replace(query, "?", "$"+strconv.Itoa(n), 1)
+	var numbered strings.Builder
+	for n, text := range strings.Split(query, "?") {
+		if n > 0 {
+			numbered.WriteString("$" + strconv.Itoa(n))
+		}
+		numbered.WriteString(text)
 	}
-	return query
+	return numbered.String()
 }
 
 func (q *accountSQL[Row]) spec() occ.Spec[Row, int64, any] {
