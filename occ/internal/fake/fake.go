@@ -77,7 +77,7 @@ func (db *DB) Data() (d *Data) {
 func (d *Data) clone() *Data {
 	return &Data{
 		Accounts: maps.Clone(d.Accounts), Keys: maps.Clone(d.Keys), Leases: maps.Clone(d.Leases), Reviews: maps.Clone(d.Reviews),
-		Entries: slices.Clone(d.Entries), Tickets: slices.Clone(d.Tickets),
+		Entries: slices.Clone(d.Entries), Tickets: slices.Clone(d.Tickets), Reports: slices.Clone(d.Reports),
 	}
 }
 

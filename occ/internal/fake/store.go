@@ -17,6 +17,7 @@ type Data struct {
 	Reviews  map[string]Review
 	Tickets  []Ticket
 	Leases   map[string]driver.Lease
+	Reports  [][]byte
 }
 
 // A Review is a row of occ_reviews.
@@ -242,4 +243,9 @@ func (s store) DeleteLease(_ context.Context, name, holder []byte) (int64, error
 	}
 	delete(s.Leases, string(name))
 	return 1, nil
+}
+
+// ListReports returns every report, whatever is asked for.
+func (s store) ListReports(context.Context, int64, []byte, []byte, int64) ([][]byte, error) {
+	return s.Reports, nil
 }
