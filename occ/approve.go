@@ -34,8 +34,8 @@ type Approval struct {
 	// gets past a [Review.Obstacle].
 	Overwrite []string
 
-	// Preview stands for the preview of an action that the person was shown, and takes the place of
-	// the versions. It holds no value of a column, so it can go through a browser.
+	// Preview is a token for the preview that the person was shown, if the review is of an action. It takes
+	// the place of the versions. It holds no value of a column, so it can go through a browser.
 	Preview string
 	// Input is a JSON object of the fields that the person has edited in that action's input, or empty.
 	Input json.RawMessage

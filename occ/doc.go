@@ -24,6 +24,9 @@
 //   - [Table.Claim] gives a worker a lease on a row, which acts as a fencing token.
 //   - [WithTenant] keeps tenants apart.
 //
+// For an operator, [DB.PlanRevert] and [DB.Revert] undo bad writes. [Table.Status] shows who holds a row,
+// [Table.Evict] frees it, and [DB.HotRows] lists the rows with the most conflicts.
+//
 // A write that returns nil is committed, and one that returns [ErrUnknownOutcome]
 // may be. After any other error the write did not happen, and will not unless a person
 // approves its review.

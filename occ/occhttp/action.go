@@ -14,7 +14,7 @@ import (
 // "/refund", wrapped in m:
 //
 //	POST /refund               run it
-//	POST /refund/preview       see what it would write; nothing is
+//	POST /refund/preview       see what it would write, without writing
 //	GET  /refund/reviews/{id}  wait for a person's answer
 //
 // The body is the action's input, whose fields are named as for [occoffer.AddCreate].

@@ -6,6 +6,7 @@ import (
 
 	service "github.com/occkit/occkit/examples/service/store"
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/fixture/tiny"
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
@@ -36,4 +37,19 @@ func Example() {
 	// Output:
 	// "{\"id\":1,\"total_cents\":500}" <nil>
 	// "" occ: not found
+}
+
+// An integer that JavaScript would round is shown in quotes.
+func ExampleOffer_Encode() {
+	shop := tiny.Open(occ.Config{})
+	defer shop.Close()
+
+	orders := occoffer.New(shop.Orders, "id", "status")
+	for _, id := range []int64{101, 123456789012345678} {
+		shown, err := orders.Encode(context.Background(), tiny.Order{ID: id, Status: "pending"})
+		fmt.Println(string(shown), err)
+	}
+	// Output:
+	// {"id":101,"status":"pending"} <nil>
+	// {"id":"123456789012345678","status":"pending"} <nil>
 }
