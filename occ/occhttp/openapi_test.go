@@ -159,7 +159,7 @@ func TestSeveralFindsAreOneOperation(t *testing.T) {
 
 func manualSection(t *testing.T, heading string) string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/http.md")
+	page, err := os.ReadFile("../../docs/http-reference.md")
 	fixture.Must(t, err)
 	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
