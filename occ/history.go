@@ -102,15 +102,21 @@ func (db *DB) historyOf(ctx context.Context, s session.Session, ref row.Ref, pag
 }
 
 // History returns a page of the audit trail, of the tenant on ctx. It needs no definition
-// of the table, unless row security applies to that.
+// of the table, unless row security applies to that. A table that does not exist, and has left
+// no entry that matches, is [ErrInvalid].
 func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
 	search, err := q.parse()
 	if err != nil {
 		return History{}, err
 	}
 	if q.Review != "" {
-		return db.reviewHistory(ctx, q)
+		return db.reviewHistory(ctx, q, search)
 	}
+	return db.recordedHistory(ctx, q, search)
+}
+
+// recordedHistory is History from the audit trail alone, with no look at a row.
+func (db *DB) recordedHistory(ctx context.Context, q HistoryQuery, search auditlog.Query) (History, error) {
 	empty := History{Entries: []Entry{}}
 	s, err := db.querySession(ctx)
 	if err != nil {
@@ -120,23 +126,29 @@ func (db *DB) History(ctx context.Context, q HistoryQuery) (History, error) {
 	if err := db.requireTenantFor(s, q); err != nil || q.matchesNothing() {
 		return empty, err
 	}
-	if !q.isOfOneRow() && !q.isOfOneActor() {
-		return db.searchHistory(ctx, s, search, q.Page)
+
+	var h History
+	if q.isOfOneRow() || q.isOfOneActor() {
+		query := driver.EntryQuery{Table: q.Table, RowKey: search.RowKey, Actor: q.Actor}
+		h, err = listEntries(ctx, s, db.visibility(s), query, q.Page)
+	} else {
+		h, err = db.searchHistory(ctx, s, search, q.Page)
 	}
-	query := driver.EntryQuery{Table: q.Table, RowKey: search.RowKey, Actor: q.Actor}
-	return listEntries(ctx, s, db.visibility(s), query, q.Page)
+	if err == nil && len(h.Entries) == 0 && q.Review == "" { // a review may be of a table that has been dropped
+		err = db.checkTableName(ctx, s, q.Table)
+	}
+	return h, err
 }
 
 // reviewHistory is History for a row of a review, which knows the row's key as more than text.
-func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error) {
+func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery, search auditlog.Query) (History, error) {
 	ctx, s, r, err := db.findReview(ctx, q.Review)
 	if err != nil {
 		return History{}, err
 	}
 	n := slices.IndexFunc(r.Rows, func(of review.Row) bool { return of.Table == q.Table && of.Text == q.Key })
 	if n < 0 && r.Action != "" { // whose preview may have come to other rows than its first run
-		q.Review = ""
-		return db.History(ctx, q)
+		return db.recordedHistory(ctx, q, search)
 	}
 	if n < 0 {
 		return History{}, failure.Invalid("review %s has no such row of %s", q.Review, q.Table)
@@ -150,8 +162,7 @@ func (db *DB) reviewHistory(ctx context.Context, q HistoryQuery) (History, error
 		ref, known = t.RefOfRecord(r.Rows[n].Key, q.Key)
 	}
 	if !known { // so the row cannot be read, and only its entries can be listed
-		q.Review = ""
-		return db.History(ctx, q)
+		return db.recordedHistory(ctx, q, search)
 	}
 	// The row is read first, so that a write through occ meanwhile is in the history.
 	current, err := s.Get(ctx, ref, driver.Statement{})

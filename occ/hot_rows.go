@@ -18,7 +18,7 @@ const (
 
 // A HotRowQuery selects hot rows. Its zero value is the 20 hottest of the last 15 minutes.
 type HotRowQuery struct {
-	// Table, unless it is empty, keeps to the rows of one table.
+	// Table, unless it is empty, keeps to the rows of one table. One that does not exist is [ErrInvalid].
 	Table string
 	// Period is how far to look back, up to an hour. Counts are kept by the minute, so they may
 	// reach back a minute further.
@@ -101,6 +101,9 @@ func (db *DB) HotRows(ctx context.Context, q HotRowQuery) ([]HotRow, error) {
 		if shown {
 			hot = append(hot, hotRowOf(counts))
 		}
+	}
+	if len(hot) == 0 {
+		return hot, db.checkTableName(ctx, s, q.Table)
 	}
 	return hot, nil
 }

@@ -161,7 +161,7 @@ func (db *DB) readToken(ctx context.Context, text string) (s session.Session, to
 	return s, token, err
 }
 
-// A LeaseQuery selects leases. An empty Table matches all.
+// A LeaseQuery selects leases. An empty Table matches all, and one that does not exist is [ErrInvalid].
 type LeaseQuery struct {
 	Table string
 	Page
@@ -211,6 +211,9 @@ func (db *DB) Leases(ctx context.Context, q LeaseQuery) (list LeaseList, err err
 		return filter.ShowsLease(ctx, *l, lease.TakenAt(*l))
 	}
 	leases, next, err := paging.Fill(limit, read, keep)
+	if err == nil && len(leases) == 0 {
+		return list, db.checkTableName(ctx, s, q.Table)
+	}
 
 	for _, l := range leases {
 		list.Leases = append(list.Leases, listedLease(l, s.Scope.Tenant()))

@@ -143,6 +143,11 @@ func (db *DB) PlanRevert(ctx context.Context, q HistoryQuery) (RevertPlan, error
 	if err != nil {
 		return RevertPlan{}, err
 	}
+	if len(operations) == 0 {
+		if err := db.checkTableName(ctx, src.Session, q.Table); err != nil {
+			return RevertPlan{}, err
+		}
+	}
 	plan.Operations = slices.Grow(plan.Operations, len(operations))
 	for _, op := range operations {
 		plan.Operations = append(plan.Operations, revertOperationOf(src.Session, op))

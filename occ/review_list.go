@@ -33,7 +33,8 @@ type ReviewList struct {
 	Next string
 }
 
-// Reviews lists the reviews of the tenant on ctx, without their values.
+// Reviews lists the reviews of the tenant on ctx, without their values. A table that does not exist,
+// and has left no review that matches, is [ErrInvalid].
 func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (ReviewList, error) {
 	limit, err := q.limit()
 	if err != nil {
@@ -47,6 +48,10 @@ func (db *DB) Reviews(ctx context.Context, q ReviewQuery) (ReviewList, error) {
 	page, next, err := paging.Fill(limit, search.read, search.isVisible)
 	if err != nil {
 		return ReviewList{}, err
+	}
+
+	if len(page) == 0 {
+		return ReviewList{}, search.checkTableName()
 	}
 
 	var list ReviewList
@@ -96,6 +101,9 @@ func (db *DB) CountReviews(ctx context.Context, q ReviewQuery) (int, error) {
 				return count, nil
 			}
 		}
+		if !more && count == 0 {
+			return 0, search.checkTableName()
+		}
 		if !more {
 			return count, nil
 		}
@@ -106,6 +114,8 @@ func (db *DB) CountReviews(ctx context.Context, q ReviewQuery) (int, error) {
 type reviewSearch struct {
 	read      func(size int) (batch []review.Review, more bool, _ error)
 	isVisible func(*review.Review) (bool, error)
+	// checkTableName is for a search that has found nothing.
+	checkTableName func() error
 	// close must be called at the end.
 	close func()
 }
@@ -150,8 +160,9 @@ func (db *DB) searchReviews(ctx context.Context, q ReviewQuery) (*reviewSearch, 
 	}
 	filter := db.visibility(s)
 	return &reviewSearch{
-		read:      func(size int) ([]review.Review, bool, error) { return lister.Next(ctx, size) },
-		isVisible: func(r *review.Review) (bool, error) { return r.IsVisible(ctx, s, filter) },
-		close:     func() { s.CloseSavepoint(ctx) },
+		read:           func(size int) ([]review.Review, bool, error) { return lister.Next(ctx, size) },
+		isVisible:      func(r *review.Review) (bool, error) { return r.IsVisible(ctx, s, filter) },
+		checkTableName: func() error { return db.checkTableName(ctx, s, q.Table) },
+		close:          func() { s.CloseSavepoint(ctx) },
 	}, nil
 }

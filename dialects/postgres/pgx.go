@@ -281,6 +281,10 @@ func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, er
 	return t, c.types.learn(ctx, c.text, t)
 }
 
+func (c *conn) TableID(ctx context.Context, schema, name string) (string, error) {
+	return catalog.Postgres.TableID(ctx, c.text, schema, name)
+}
+
 // text is the catalog.Query that runs on the conn.
 func (c *conn) text(ctx context.Context, query string, args ...any) ([][]string, error) {
 	if err := c.open(ctx); err != nil {

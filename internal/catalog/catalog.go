@@ -75,6 +75,17 @@ func (e Engine) Describe(ctx context.Context, query Query, schema, name string) 
 	return t, nil
 }
 
+// TableID returns the ID that Describe would give a table, or "" if there is no such table.
+func (e Engine) TableID(ctx context.Context, query Query, schema, name string) (string, error) {
+	rows, err := query(ctx, e.table, schema, name)
+	if err != nil || len(rows) == 0 {
+		return "", err
+	}
+	var t driver.Table
+	readTable(&t, rows[0])
+	return t.ID, nil
+}
+
 func isTrue(cell string) bool { return cell == "1" }
 
 func readTable(t *driver.Table, row []string) {

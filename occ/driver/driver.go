@@ -148,6 +148,8 @@ type Conn interface {
 
 	// Describe reads a table from the catalog, and takes its generated queries apart.
 	Describe(ctx context.Context, spec Spec) (Table, error)
+	// TableID returns the [Table.ID] of a table, or "" if the connection finds none.
+	TableID(ctx context.Context, schema, name string) (string, error)
 	// Location says where the connection finds a table, whose name may be empty.
 	Location(ctx context.Context, schema, name string) (Location, error)
 }

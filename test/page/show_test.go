@@ -22,6 +22,8 @@ func TestTheListIsPagedAndFiltered(t *testing.T) {
 		first := s.get("?table=orders&actor=a%26b+1").want(200, "orders 226", "orders 202").lacks("?review="+last, "<bdi>201<")
 		s.get(first.link("Older")).want(200, "orders 201", "Newest").lacks("<bdi>202<", "<bdi>200<", "Older")
 		s.get(first.link("rejected")).want(200, "orders 227", "rejected by dana", "Too late")
+		s.get("?table=invoices").want(400)
+		s.sql("CREATE TABLE invoices (id INTEGER PRIMARY KEY)")
 		s.get("?table=invoices").want(200, "No open review matches")
 	})
 }

@@ -182,6 +182,7 @@ func TestAColumnThatAlreadyHasTheProposedValueIsNoConflict(t *testing.T) {
 func TestTheTableFilterOffersTheTables(t *testing.T) {
 	b := browse(t)
 	b.merge()
+	b.sql("CREATE TABLE invoices (id INTEGER PRIMARY KEY)")
 	b.visit("/bare?table=invoices")
 	b.want("[...document.querySelector('select').options].map(o => o.text).join() == 'any,orders,invoices'")
 	b.reads("No open review matches")

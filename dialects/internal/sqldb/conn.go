@@ -210,6 +210,10 @@ func (c *conn) Describe(ctx context.Context, spec driver.Spec) (driver.Table, er
 	return t, err
 }
 
+func (c *conn) TableID(ctx context.Context, schema, name string) (string, error) {
+	return c.engine.Catalog.TableID(ctx, catalog.SQL(c.raw), schema, name)
+}
+
 func (c *conn) Location(ctx context.Context, schema, name string) (driver.Location, error) {
 	return c.engine.Catalog.Location(ctx, catalog.SQL(c.raw), schema, name)
 }

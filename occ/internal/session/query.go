@@ -87,3 +87,12 @@ func (s Session) Describe(ctx context.Context, spec driver.Spec) (table driver.T
 	})
 	return table, err
 }
+
+// TableID returns the catalog's ID of a table, or "" if the caller finds no such table.
+func (s Session) TableID(ctx context.Context, schema, name string) (id string, err error) {
+	err = s.Do(ctx, driver.Read, func(t *Txn) (err error) {
+		id, err = t.conn.TableID(ctx, schema, name)
+		return s.conceal(ctx, err)
+	})
+	return id, err
+}
