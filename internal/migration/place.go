@@ -59,7 +59,7 @@ func (s series) place(p *project.Project, t project.Located, title string, scrip
 		script.Guards = append(script.Guards, record.sql)
 	}
 	path := s.write(&p.Files, name, t.Def.Engine, script)
-	placed := Placed{Path: path, Tool: s.tool.name}
+	placed := Placed{Path: path, Tool: s.runner()}
 	if err := s.writeSum(&p.Files); err != nil {
 		return placed, err
 	}

@@ -61,8 +61,8 @@ func TestTheMigrationFollowsTheProjectsToolAndNumbering(t *testing.T) {
 		path, tool, file string
 		text             string // in file, or else in path
 	}{
-		{"m", files{"m/009_a.up.sql": table}, "m/010_occ_t.up.sql", "golang-migrate", "m/010_occ_t.down.sql", "DROP COLUMN"},
-		{"m/*.up.sql", files{"m/1600000000_a.up.sql": table}, "m/1893553445_occ_t.up.sql", "golang-migrate", "", "ADD COLUMN"},
+		{"m", files{"m/009_a.up.sql": table, "m/009_a.down.sql": ""}, "m/010_occ_t.up.sql", "golang-migrate", "m/010_occ_t.down.sql", "DROP COLUMN"},
+		{"m/*.up.sql", files{"m/1600000000_a.up.sql": table}, "m/1893553445_occ_t.up.sql", "", "", "-- To undo"},
 		{"m", files{"m/01_a.sql": "-- +goose Up\n" + table, "m/02_b.go": ""}, "m/03_occ_t.sql", "goose", "", "-- +goose Down\nDROP TRIGGER"},
 		{"m", files{"m/20200101000000_a.sql": "-- migrate:up\n" + table}, "m/20300102030405_occ_t.sql", "dbmate", "", "-- +migrate Down (this only"},
 		{"m", files{"m/20400101000000-a.sql": "-- +migrate Up\n" + table}, "m/20400101000001-occ_t.sql", "sql-migrate", "", "-- migrate:down (this only"},
@@ -78,8 +78,8 @@ func TestTheMigrationFollowsTheProjectsToolAndNumbering(t *testing.T) {
 		{"[s/v0.sql, s/v1-core.sql]", files{"s/v0.sql": table, "s/v1-core.sql": "", "m/1_a.sql": "-- +goose Up\n" + table}, "m/2_occ_t.sql", "goose", "s/v0.sql", "KEY, version BIGINT"},
 		{"m", files{"m/01.sql": table}, "m/02.sql", "", "", "ADD COLUMN"},
 		{"[m/1_a.sql]", files{"m/1_a.sql": table}, "m/2_occ_t.sql", "", "sqlc.yaml", "[m/1_a.sql, m/2_occ_t.sql]"},
-		{"s.sql", files{"s.sql": table, "m/1_a.up.sql": table, "seeds/1_a.sql": ""}, "m/2_occ_t.up.sql", "golang-migrate", "s.sql", "KEY, version BIGINT"},
-		{"s", files{"s/00_types.sql": "", "s/t.sql": table, "m/1_a.up.sql": table}, "m/2_occ_t.up.sql", "golang-migrate", "s/t.sql", "KEY, version BIGINT"},
+		{"s.sql", files{"s.sql": table, "m/1_a.up.sql": table, "seeds/1_a.sql": ""}, "m/2_occ_t.up.sql", "", "s.sql", "KEY, version BIGINT"},
+		{"s", files{"s/00_types.sql": "", "s/t.sql": table, "m/1_a.up.sql": table}, "m/2_occ_t.up.sql", "", "s/t.sql", "KEY, version BIGINT"},
 		{"[s.sql, m]", files{"s.sql": table, "m/1_a.sql": ""}, "m/2_occ_t.sql", "", "", "ADD COLUMN"},
 		{"m/now.sql", files{"m/now.sql": table + "INSERT INTO info VALUES (9);", "m/08-from-07.sql": stamp + "8;", "m/09-from-08.sql": stamp + "9;"},
 			"m/10-from-09.sql", "", "m/now.sql", "VALUES (10)"},
@@ -118,5 +118,15 @@ func TestAMigrationWithNoClearPlaceIsRefused(t *testing.T) {
 	_, _, err = place(t, "m", map[string]string{"m/9_a.sql": table})
 	if err == nil || !strings.Contains(err.Error(), "pad the numbers") {
 		t.Errorf("10 before 9: %v", err)
+	}
+}
+
+func TestAProjectWithNoRollbacksGetsNone(t *testing.T) {
+	p, _, err := place(t, "m/*.up.sql", map[string]string{"m/1_a.up.sql": table})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if files := p.Files.List(p.Path("m")); len(files) != 2 {
+		t.Errorf("got %v, want only the two files that end in .up.sql", files)
 	}
 }

@@ -54,6 +54,21 @@ func readSeries(files *project.Files, dir string) series {
 // hasTool reports whether a known tool runs the migrations.
 func (s series) hasTool() bool { return s.tool.name != "" }
 
+// isUpOnly reports whether the migrations are named as golang-migrate's, but none has a rollback.
+// A project's own runner may read them, and refuse or even apply a file that ends in .down.sql.
+func (s series) isUpOnly() bool {
+	isRollback := func(path string) bool { return strings.HasSuffix(path, ".down.sql") }
+	return s.tool == golangMigrate && !slices.ContainsFunc(s.paths, isRollback)
+}
+
+// runner returns the name of the tool that runs the migrations, or "" if that is not known.
+func (s series) runner() string {
+	if s.isUpOnly() {
+		return ""
+	}
+	return s.tool.name
+}
+
 // number returns the number of a migration, without its padding.
 func number(path string) string {
 	digits := numberedName.FindStringSubmatch(filepath.Base(path))[2]
@@ -155,11 +170,13 @@ func (s series) write(files *project.Files, name string, engine dburl.Engine, sc
 
 	path := filepath.Join(s.dir, name)
 	down := s.tool.join(script.Down)
-	switch {
-	case s.tool == golangMigrate:
-		base := strings.TrimSuffix(path, ".sql")
-		files.Write(base+".down.sql", []byte(down))
+	base := strings.TrimSuffix(path, ".sql")
+	if s.tool == golangMigrate {
 		path = base + ".up.sql"
+	}
+	switch {
+	case s.tool == golangMigrate && !s.isUpOnly():
+		files.Write(base+".down.sql", []byte(down))
 	case s.tool.down != "":
 		text += "\n" + s.tool.down + "\n" + down
 	default:

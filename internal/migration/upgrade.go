@@ -53,7 +53,7 @@ func Upgrade(p *project.Project, t project.Located, dir string, installed *Insta
 	title := "occ_" + catalog.Stem(t.String()) + "_upgrade"
 	if installed == nil {
 		if path := s.currentUpgrade(p, t, title); path != "" {
-			return Placed{Path: path, Tool: s.tool.name, Old: true}, nil
+			return Placed{Path: path, Tool: s.runner(), Old: true}, nil
 		}
 	}
 	editSchema := func(src []byte) []byte { return withoutGuards(t, formerStem, src) }
