@@ -113,8 +113,9 @@ func effectOnQuery(q sqlscan.Statement, t project.Located) string {
 	verb := q.Writes(t.Def)
 	updates := verb == "UPDATE" || verb == "UPSERT"
 	mysql := t.Def.Engine == dburl.MySQL
+	alwaysChanges := t.Existing && q.Increments(t.Column)
 	switch {
-	case mysql && updates && q.Returns != ":exec":
+	case mysql && updates && q.Returns != ":exec" && !alwaysChanges:
 		return "will report an affected row even when it changes nothing"
 	case !t.Existing:
 		return ""

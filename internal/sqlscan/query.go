@@ -127,17 +127,27 @@ func (s Statement) Replace(src, word, with string) (string, bool) {
 }
 
 // Assigns reports whether s has a SET or an UPDATE list that assigns a column.
-func (s Statement) Assigns(column string) bool {
+func (s Statement) Assigns(column string) bool { return s.assignedTo(column) != nil }
+
+// Increments reports whether s has the assignment column = column + 1, and so changes each row that it matches.
+func (s Statement) Increments(column string) bool {
+	value := s.assignedTo(column)
+	isColumnPlusOne := strings.EqualFold(value.at(0).Name, column) && value.at(1).is("+") && value.at(2).is("1")
+	return isColumnPlusOne && value.at(3).is(",", "WHERE", ";", "")
+}
+
+// assignedTo returns all that follows "column =" in a SET or an UPDATE list, or nil if there is no such assignment.
+func (s Statement) assignedTo(column string) tokens {
 	for i, t := range s.tokens {
 		before := s.at(i - 1)
 		if before.is(".") {
 			before = s.at(i - 3) // before the table's name
 		}
 		if strings.EqualFold(t.Name, column) && s.at(i+1).is("=") && before.is("SET", "UPDATE", ",") {
-			return true
+			return s.tokens[i+2:]
 		}
 	}
-	return false
+	return nil
 }
 
 // Breaks says why s would stop working if t got a new column, or returns "".
