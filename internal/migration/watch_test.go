@@ -58,8 +58,19 @@ func (a adopted) gap(got driver.Versioning, text string) {
 // released puts the first release's triggers in the place of today's, and returns their way back.
 func (a adopted) released() (down []string) {
 	a.Helper()
-	kind := map[bool]string{false: "_added.sql", true: "_existing.sql"}[a.existing]
-	text, err := os.ReadFile("testdata/v1/" + string(a.engine) + kind)
+	return a.install(a.fixtureOf("v1"))
+}
+
+// fixtureOf returns the name of the fixture that has a release's migration for this kind of table.
+func (a adopted) fixtureOf(release string) string {
+	kind := map[bool]string{false: "_added", true: "_existing"}[a.existing]
+	return release + "/" + string(a.engine) + kind
+}
+
+// install puts a fixture's triggers in the place of today's, and returns their way back.
+func (a adopted) install(fixture string) (down []string) {
+	a.Helper()
+	text, err := os.ReadFile("testdata/" + fixture + ".sql")
 	if err != nil {
 		a.Fatal(err)
 	}
@@ -76,6 +87,23 @@ func TestWatchKnowsTodaysTriggersAndTheFirstReleases(t *testing.T) {
 			want.RecreationGap = 1
 		}
 		a.sees(a.watch(), want)
+	})
+}
+
+func TestWatchKnowsTheTriggersOfFormatsTwoAndThree(t *testing.T) {
+	eachAdopted(t, func(a adopted) {
+		for _, release := range []string{"v2", "v3"} {
+			a.install(a.fixtureOf(release))
+			a.sees(a.watch(), a.whole())
+			a.rises(update)
+		}
+	})
+	t.Run("stamped", func(t *testing.T) {
+		a := stamped(t, usualStamp)
+		want := a.watch()
+		a.install("v3/sqlite_stamped")
+		a.sees(a.watch(), want)
+		a.rises(update)
 	})
 }
 
