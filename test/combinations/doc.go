@@ -30,6 +30,8 @@
 //     if that is what its reviewer was shown: see model/action.go.
 //   - A replay must tell the rows and the edit of the commit, and a request that was sent back must
 //     get the note.
+//   - A plan must list the commits that its caller can see, and a revert must undo each that nobody has
+//     built on, and no other: see model/revert.go.
 //   - The tables and the outbox must be as the model has them, and money must be conserved. The
 //     outbox has one line for each review that has closed.
 //   - Nobody may get anything of a row that they cannot read. Each row has a name that no other has,

@@ -19,6 +19,9 @@ func (r *run) inspect(ctx context.Context, step model.Step) {
 	if !step.Caller.IsOperator() || !r.features.Has(model.Schemas) {
 		r.inspectRows(ctx, step)
 		r.inspectHistory(ctx, step)
+		if r.features.Has(model.Reverts) {
+			r.inspectPast(ctx, step)
+		}
 	}
 	r.inspectReviews(ctx, step)
 	if r.features.Has(model.Claims) {
@@ -137,9 +140,7 @@ func (r *run) checkEntries(step model.Step, where string, entries []occ.Entry) [
 		if e.Op == occ.OpOutside {
 			continue
 		}
-		record := model.Record{Tenant: e.Tenant, Table: e.Table, Key: e.Key, User: e.Actor.ID, Label: e.Actor.Model}
-		record.ByAction = e.Action != ""
-		record.Edit = editOf(e.Reviewer, e.Edits)
+		record := recordOf(e)
 		records = append(records, record)
 		if fault := r.state.CheckEntry(step.Caller, where, record); fault != nil {
 			r.note(step, fault)
@@ -148,6 +149,13 @@ func (r *run) checkEntries(step model.Step, where string, entries []occ.Entry) [
 		}
 	}
 	return records
+}
+
+func recordOf(e occ.Entry) model.Record {
+	record := model.Record{Tenant: e.Tenant, Table: e.Table, Key: e.Key, User: e.Actor.ID, Label: e.Actor.Model}
+	record.ByAction = e.Action != ""
+	record.Edit = editOf(e.Reviewer, e.Edits)
+	return record
 }
 
 // checkText searches all of a value that a caller was given for rows that it cannot read.

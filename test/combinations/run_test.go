@@ -27,6 +27,8 @@ type run struct {
 	state *model.State
 	// moments holds the state at the start, and after each step so far.
 	moments []*model.State
+	// stepTimes holds the time at which each step began.
+	stepTimes []time.Time
 	// used holds the features of the steps that have run.
 	used model.Features
 
@@ -84,6 +86,7 @@ func (r *run) step(ctx context.Context, step model.Step) {
 		return
 	}
 	ctx = r.contextOf(ctx, step)
+	r.stepTimes = append(r.stepTimes, time.Now())
 	r.used |= step.Uses() &^ model.Edits // which counts only if there is an action to edit
 
 	switch form := step.Operation.Form; {
@@ -94,6 +97,8 @@ func (r *run) step(ctx context.Context, step model.Step) {
 		r.claim(ctx, step)
 	case form == model.Approve, form == model.Reject, form == model.SendBack:
 		r.settleReview(ctx, step)
+	case form == model.Revert:
+		r.revert(ctx, step)
 	case step.With.Has(model.PlainSQL):
 		if change := r.state.RunPlainSQL(step); change != nil {
 			r.database.writePlainly(change)

@@ -81,6 +81,7 @@ func (s *service) settings(ctx context.Context) map[string]string {
 func (s *service) tableConfig(name string) occ.TableConfig[model.Row] {
 	config := occ.TableConfig[model.Row]{
 		NoAudit:      s.features.Has(model.NoAudit),
+		Revertible:   s.features.Has(model.Reverts),
 		ShareCommits: s.features.Has(model.ShareCommits),
 	}
 	if !config.NoAudit {

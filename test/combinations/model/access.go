@@ -38,8 +38,9 @@ type subject struct {
 	row Row
 }
 
+// isDeleted reports whether a row has ever been deleted. Its records may be from before a revert brought it back.
 func (s *State) isDeleted(about subject) bool {
-	return s.rows[about.ref].Name != about.row.Name
+	return s.rows[about.ref].Name != about.row.Name || s.restorations[about.row.Name] > 0
 }
 
 // anyTenant is the tenant of a record whose tenant occkit cannot know.

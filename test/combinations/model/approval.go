@@ -139,7 +139,7 @@ func (s *State) withoutIgnored(r record) record {
 
 func (s *State) guardHasChanged(item *Change) bool {
 	now := s.rows[guardOf(item.Ref, item.Row)]
-	return now.touches != item.guardSeen.touches || now.Name != item.guardSeen.Name
+	return now.touches != item.guardSeen.touches || !now.isSameRow(item.guardSeen)
 }
 
 // An Approval is a reviewer's call that has run in occkit.

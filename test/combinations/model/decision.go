@@ -23,6 +23,8 @@ type Decision struct {
 
 	// paidIn is the money that the service believes to have come in, if this is committed.
 	paidIn int64
+	// reverts is the id of the commit that it undoes, if it is a revert.
+	reverts string
 
 	state  *State
 	step   Step
@@ -160,7 +162,7 @@ func (s *State) stalenessOfRow(d *Decision, c *Change) staleness {
 		return stale
 	case !c.Found:
 		return fresh
-	case now.Name != c.seen.Name:
+	case !now.isSameRow(c.seen):
 		return gone
 	}
 

@@ -82,6 +82,36 @@ func (d *drawer) episode() []Step {
 	if len(d.keyed) > 0 && d.chance(40) {
 		steps = append(steps, d.again(pick(d, d.keyed...)))
 	}
+	if d.features.Has(Reverts) && d.chance(40) {
+		steps = append(steps, d.revert(first, 0))
+	}
+	return steps
+}
+
+// revert draws a revert that, as a rule, is of the user who made a call. The drawer's state does not
+// move on by it, since only occkit names the commits.
+func (d *drawer) revert(of Step, depth int) Step {
+	step := d.newStep(revert, pick(d, of.Caller, alice, d.caller()))
+	step.Of = pick(d, of.Caller, of.Caller, d.caller()).User
+	step.Override = d.chance(50)
+	if depth == 0 && d.chance(60) {
+		step.Pause = pick(d, step.pauses()...)
+		step.Meanwhile = d.rivals(of, pick(d, 0, 1), maxDepth)
+		step.Meanwhile = append(step.Meanwhile, d.buildOn(step.Of)...)
+	}
+	return step
+}
+
+// buildOn draws calls that write again what a user has written, and so may get in the way of a revert.
+func (d *drawer) buildOn(user string) []Step {
+	var steps []Step
+	for _, c := range d.state.commits {
+		if c.step.Caller.User == user && len(steps) < 2 && d.chance(50) {
+			step := d.newStep(c.step.Operation, c.step.Caller)
+			step.ID, step.Other = c.step.ID, c.step.Other
+			steps = append(steps, d.elaborate(step, maxDepth))
+		}
+	}
 	return steps
 }
 
@@ -161,6 +191,10 @@ func (d *drawer) rivals(of Step, count, depth int) []Step {
 	for range count {
 		if of.With.Has(Keys) && d.chance(20) {
 			steps = append(steps, d.again(of))
+			continue
+		}
+		if d.features.Has(Reverts) && d.chance(12) {
+			steps = append(steps, d.revert(of, depth+1))
 			continue
 		}
 		step := d.rival(of, depth)

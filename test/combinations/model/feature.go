@@ -48,6 +48,7 @@ const (
 	Edits                               // a reviewer changes the amount in an action's input
 	SendBacks                           // DB.SendBack
 	CloseEffects                        // Config.OnReviewClose adds a line to the outbox
+	Reverts                             // TableConfig.Revertible, DB.Revert and Table.At
 )
 
 // A feature says how one of the constants is drawn.
@@ -100,6 +101,7 @@ var features = []feature{
 	{is: Edits, name: "Edits", percent: 90, needs: Actions | Gates, inSteps: true},
 	{is: SendBacks, name: "SendBacks", percent: 75, needs: Gates, inSteps: true},
 	{is: CloseEffects, name: "CloseEffects", percent: 65, needs: Gates},
+	{is: Reverts, name: "Reverts", percent: 65, inSteps: true},
 }
 
 const (
@@ -160,7 +162,7 @@ func (set Features) Pairs() []Features {
 		for _, b := range features[:i] {
 			pair := a.is | b.is
 			whole := pair | a.needs | b.needs
-			contradicts := whole.Has(NoTenant) && whole.HasAny(tenantStyles)
+			contradicts := whole.Has(NoTenant) && whole.HasAny(tenantStyles) || whole.Has(NoAudit|Reverts)
 			if set.Has(pair) && !contradicts {
 				pairs = append(pairs, pair)
 			}
@@ -185,6 +187,9 @@ func (set Features) consistent() Features {
 	set = set.Without(NoTenant)
 	if !set.HasAny(tenantStyles) {
 		set |= NoTenant
+	}
+	if set.Has(NoAudit) {
+		set = set.Without(Reverts)
 	}
 	return set
 }

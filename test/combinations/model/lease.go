@@ -54,6 +54,8 @@ func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Faul
 
 	allowed := []Result{Done}
 	switch {
+	case found && s.isDeleted(about) && (isHeld || s.waitingRow(k) != ""): // perhaps from before it was restored
+		allowed = []Result{Done, NothingToClaim}
 	case !found, isHeld && held.about.row.Name == row.Name, s.waitingRow(k) == row.Name:
 		allowed = []Result{NothingToClaim}
 	case isHeld, s.waitingRow(k) != "": // on a deleted row with the same key

@@ -16,6 +16,7 @@ const (
 	Reject
 	SendBack
 	Inspect
+	Revert
 )
 
 // An Operation is something that a service does.
@@ -166,6 +167,7 @@ var (
 	reject   = &Operation{text: "rejects the review $n before the newest", Form: Reject, needs: Gates}
 	sendBack = &Operation{text: "sends back the review $n before the newest", Form: SendBack, needs: SendBacks}
 	inspect  = &Operation{text: "reads all rows, history, reviews and leases", Form: Inspect}
+	revert   = &Operation{text: "reverts the writes of $of", Form: Revert, needs: Reverts}
 )
 
 // operations holds those that are drawn at random. One that is listed twice is drawn twice as often.

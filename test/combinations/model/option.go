@@ -95,6 +95,8 @@ func (s Step) pauses() []Pause {
 	switch {
 	case form == Approve:
 		return []Pause{AfterDeciding, InApproval}
+	case form == Revert:
+		return []Pause{AfterDeciding, AfterFirstRevert}
 	case s.With.Has(WithTx | Lock): // between the snapshot and the lock
 		return []Pause{BeforeCall}
 	case s.With.HasAny(PlainSQL | Lock), s.Operation.Table == "":

@@ -76,6 +76,15 @@ func (s *State) CheckEntry(reader Caller, where string, got Record) *Fault {
 	return nil
 }
 
+// CheckBlocker checks the entry that a plan or a revert has named as being in its way.
+func (s *State) CheckBlocker(reader Caller, got Record) *Fault {
+	mayBeShown := func(e entry) bool { return got.is(e) && s.accessTo(reader, e.step.Caller, e.about) != mustNotSee }
+	if !slices.ContainsFunc(s.history, mayBeShown) {
+		return faultf("a revert names a write that its caller must not see, or that was never committed", "%s got %+v", reader.User, got)
+	}
+	return nil
+}
+
 // CheckHistoryIsWhole checks that a row's history has each write that its reader must see.
 func (s *State) CheckHistoryIsWhole(reader Caller, ref Ref, got []Record) *Fault {
 	if reader.IsOperator() && !s.Features.HasTenantColumn(ref.Table) {

@@ -48,6 +48,9 @@ type Step struct {
 	N int64
 	// RollBack has the caller's transaction rolled back after the call.
 	RollBack bool
+	// Of is the user whose writes a revert undoes, and Override has it lift the gate.
+	Of       string
+	Override bool
 
 	// Meanwhile holds the steps that run while this one is paused, and Pause says where that is.
 	Meanwhile []Step
@@ -58,7 +61,7 @@ type Step struct {
 }
 
 // A Pause is a place where a call is interrupted. A claim always pauses while it holds its lease,
-// and by default a reviewer between looking and approving.
+// and by default a reviewer between looking and approving, and a revert after its plan.
 type Pause int
 
 // The places.
@@ -69,11 +72,13 @@ const (
 	BeforeCall
 	// InApproval is after the approval of an action has run its decision again.
 	InApproval
+	// AfterFirstRevert is after a revert has read its rows, and has dealt with one commit.
+	AfterFirstRevert
 )
 
 // String says where the place is.
 func (p Pause) String() string {
-	return [...]string{"meanwhile", "after its first read", "before the call", "while its action runs again"}[p]
+	return [...]string{"meanwhile", "after its first read", "before the call", "while its action runs again", "after its first commit"}[p]
 }
 
 // IsWork reports whether the step is a unit of work: it goes through DB.Work, or Action.Run.
@@ -100,6 +105,7 @@ func (s Step) Request() string {
 	return strings.NewReplacer(
 		"$id", fmt.Sprint(s.ID),
 		"$other", fmt.Sprint(s.Other),
+		"$of", s.Of,
 		"$n", fmt.Sprint(s.N),
 	).Replace(s.Operation.text)
 }
@@ -112,6 +118,9 @@ func (s Step) String() string {
 	}
 	if s.With.Has(Edits) {
 		line += fmt.Sprintf(", with the amount %d", s.Other)
+	}
+	if s.Override {
+		line += ", with an override"
 	}
 	if s.RollBack && s.With.Has(WithTx) {
 		line += ", and rolls back"

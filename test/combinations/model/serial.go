@@ -76,7 +76,8 @@ func (s *State) RunPlainSQL(step Step) *Change {
 		return nil
 	}
 	c := d.Changes[0]
-	s.write(c)
+	s.beginCommit(d)
+	s.writeAndLog(c)
 	if r, exists := s.rows[c.Ref]; exists && !c.Inserts {
 		r.plainWrites++
 		s.rows[c.Ref] = r
@@ -158,12 +159,16 @@ func (s *State) meetsGate(d *Decision) bool {
 func (s *State) commit(d *Decision, committer Caller) (after *State, obeysRules bool) {
 	after = s.Clone()
 	after.money += d.paidIn
+	after.beginCommit(d)
 	obeysRules = true
 	for _, c := range d.Changes {
 		if !c.Writes() {
 			continue
 		}
-		after.write(c)
+		if c.Inserts && d.step.Operation == revert {
+			after.restorations[c.Row.Name]++
+		}
+		after.writeAndLog(c)
 		after.addEntry(d.step, subject{c.Ref, c.Row}, false)
 
 		before, stored := s.rows[c.Ref].Row, after.rows[c.Ref].Row
@@ -192,6 +197,7 @@ func (s *State) touchGuard(step Step, item *Change, committer Caller) bool {
 	guard.touches++
 	s.rows[ref] = guard
 	s.addEntry(step, subject{ref, guard.Row}, true)
+	s.logWrite(write{ref: ref, before: guard.Row, after: guard.Row, isTouch: true})
 
 	sum := s.sumOfItems(ref, func(row Row) bool { return s.passesPolicies(committer, row) })
 	return item.Deletes || sum <= MaxSumOfItems

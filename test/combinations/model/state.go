@@ -33,6 +33,11 @@ type State struct {
 	leases  map[leaseKey]lease
 	// waits holds the reviews that were stored under a claim.
 	waits []wait
+
+	// commits holds all that has been written, oldest first.
+	commits []commit
+	// restorations counts how often each row has come back from a delete, by its name.
+	restorations map[string]int
 }
 
 // A record is a row, with counts that tell whether it has been written between two moments.
@@ -43,6 +48,12 @@ type record struct {
 	touches int
 	// plainWrites counts the writes that left no audit entry, as they went round occkit.
 	plainWrites int
+	// restorations counts how often a revert has brought the row back. To a decision, it is then another row.
+	restorations int
+}
+
+func (r record) isSameRow(other record) bool {
+	return r.Name == other.Name && r.restorations == other.restorations
 }
 
 // NewState returns the state that every script starts from.
@@ -53,6 +64,8 @@ func NewState(features Features) *State {
 		named:    map[string]subject{},
 		keys:     map[key]request{},
 		leases:   map[leaseKey]lease{},
+
+		restorations: map[string]int{},
 	}
 	add := func(owner Caller, table string, row Row) {
 		row.Name = fmt.Sprintf("#%s_%s%d", owner.User, table, row.ID)
@@ -82,6 +95,8 @@ func (s *State) Clone() *State {
 	c.keys = maps.Clone(s.keys)
 	c.leases = maps.Clone(s.leases)
 	c.waits = slices.Clone(s.waits)
+	c.commits = slices.Clone(s.commits)
+	c.restorations = maps.Clone(s.restorations)
 	return &c
 }
 
@@ -120,7 +135,7 @@ func (s *State) ignores(f field) bool {
 func (s *State) write(c *Change) {
 	switch {
 	case c.Inserts:
-		s.rows[c.Ref] = record{Row: c.Row}
+		s.rows[c.Ref] = record{Row: c.Row, restorations: s.restorations[c.Row.Name]}
 		s.named[c.Row.Name] = subject{c.Ref, c.Row}
 	case c.Deletes:
 		delete(s.rows, c.Ref)
