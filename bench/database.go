@@ -20,13 +20,14 @@ import (
 var migrations embed.FS
 
 // writes says what a commit stores beside the account, and whether occ may share it.
-type writes struct{ key, audit, shared bool }
+type writes struct{ key, audit, oldValues, shared bool }
 
 var (
 	bare         = writes{}
 	withAudit    = writes{audit: true}
 	withKeyAudit = writes{key: true, audit: true}
 	sharing      = writes{key: true, audit: true, shared: true}
+	revertible   = writes{audit: true, oldValues: true}
 )
 
 // A database belongs to one trial. Every update adds 1 to a balance, and is
@@ -39,7 +40,7 @@ type database struct {
 	admin  *sql.DB
 	client *client // the pools that the contenders share
 
-	updates, keys, entries atomic.Int64
+	updates, reverts, keys, entries atomic.Int64
 }
 
 func (db *database) setUp(ctx context.Context, accounts int) (err error) {
@@ -91,21 +92,27 @@ func (db *database) book(n int, w writes) {
 	}
 }
 
+// bookReverts records that n updates were reported as reverted.
+func (db *database) bookReverts(n int) {
+	db.reverts.Add(int64(n))
+	db.entries.Add(int64(n))
+}
+
 var errWrongSum = errors.New("wrong sum")
 
 func (db *database) verify(ctx context.Context) (err error) {
-	for query, booked := range map[string]*atomic.Int64{
-		"SELECT SUM(balance) FROM accounts":     &db.updates,
-		"SELECT SUM(version - 1) FROM accounts": &db.updates,
-		"SELECT COUNT(*) FROM occ_keys":         &db.keys,
-		"SELECT COUNT(*) FROM occ_audit":        &db.entries,
+	for query, booked := range map[string]int64{
+		"SELECT SUM(balance) FROM accounts":     db.updates.Load() - db.reverts.Load(),
+		"SELECT SUM(version - 1) FROM accounts": db.updates.Load() + db.reverts.Load(),
+		"SELECT COUNT(*) FROM occ_keys":         db.keys.Load(),
+		"SELECT COUNT(*) FROM occ_audit":        db.entries.Load(),
 	} {
 		var found int64
 		if err := db.admin.QueryRowContext(ctx, query).Scan(&found); err != nil {
 			return err
 		}
-		if found != booked.Load() {
-			err = errors.Join(err, fmt.Errorf("%w: %s gives %d, but the commits make %d", errWrongSum, query, found, booked.Load()))
+		if found != booked {
+			err = errors.Join(err, fmt.Errorf("%w: %s gives %d, but the commits make %d", errWrongSum, query, found, booked))
 		}
 	}
 	return err
@@ -132,6 +139,15 @@ const (
 // their order has nothing to do with their age. The oldest is 12 hours old, so
 // none expires.
 func (db *database) fill(ctx context.Context, accounts int) error {
+	return db.fillWith(ctx, accounts, withKeyAudit)
+}
+
+// fillHistory is fill without the keys.
+func (db *database) fillHistory(ctx context.Context, accounts int) error {
+	return db.fillWith(ctx, accounts, withAudit)
+}
+
+func (db *database) fillWith(ctx context.Context, accounts int, w writes) error {
 	const span = 12 * int64(time.Hour/time.Microsecond)
 	total := int64(accounts * entriesPerRow)
 	oldest, step := time.Now().UnixMicro()-span, span/total
@@ -151,11 +167,15 @@ func (db *database) fill(ctx context.Context, accounts int) error {
 			SELECT %s, 'accounts', %s, 'update', %d, %d, CONCAT('agent-', id %% %d), '%s', '', FALSE, 1, %s, '["balance"]', '', '',
 				%d + %s * %d FROM accounts ORDER BY id`,
 			fmt.Sprintf(db.random, 16), rowKey, pass+1, pass+2, actors, actor.Model, key, oldest, n, step)
-		if err := execute(ctx, db.admin, keys, entries); err != nil {
+		statements := []string{entries}
+		if w.key {
+			statements = append(statements, keys)
+			db.keys.Add(int64(accounts))
+		}
+		if err := execute(ctx, db.admin, statements...); err != nil {
 			return err
 		}
 	}
-	db.keys.Add(total)
 	db.entries.Add(total)
 	return execute(ctx, db.admin, db.settle("occ_keys, occ_audit")...)
 }

@@ -62,6 +62,8 @@ var scaleLoads = []load{
 		"linear: a row takes at most 1.5 times as long as in a work a tenth the size", linear},
 	{"inserts", "One Work of 100, 1,000 and 10,000 inserts, each of which has to be probed",
 		"linear in the same way, and no function runs more than twice", inserts},
+	{"revert", "10,000 updates among a million entries, a tenth of them of one row: plan and revert",
+		"at most twice the time of making them; linear; 4 KiB of heap each; a plan of 100,000 is refused within 1 s", reverts},
 }
 
 // A size says how much of each load is run.

@@ -30,6 +30,8 @@ type guarded interface {
 	// claim deposits into an empty account, under a lease and after a thought.
 	claim(ctx context.Context, think func()) error
 	History(context.Context, occ.HistoryQuery) (occ.History, error)
+	PlanRevert(context.Context, occ.HistoryQuery) (occ.RevertPlan, error)
+	Revert(context.Context, occ.RevertPlan, ...occ.Option) (occ.RevertReport, error)
 }
 
 func (c *client) openOcc(ctx context.Context, config occ.Config) (*occ.DB, error) {
@@ -84,7 +86,7 @@ func define[Row ~account, Board ~board, DBTX any](
 	empty func(context.Context, DBTX, int) ([]int64, error),
 ) (_ guarded, err error) {
 	t := tables[Row, Board, DBTX]{DB: db, empty: empty}
-	if t.table, err = accounts(ctx, db, occ.TableConfig[Row]{NoAudit: !w.audit, ShareCommits: w.shared}); err == nil {
+	if t.table, err = accounts(ctx, db, occ.TableConfig[Row]{NoAudit: !w.audit, Revertible: w.oldValues, ShareCommits: w.shared}); err == nil {
 		t.boards, err = boards(ctx, db, occ.TableConfig[Board]{})
 	}
 	return t, err
