@@ -29,6 +29,8 @@ type mutant struct {
 	// cluster names the test of package cluster that must fail, for a race that the torture
 	// would seldom meet.
 	cluster string
+	// conformance does so in package conformance, for a call that the torture does not make.
+	conformance string
 }
 
 // An edit replaces every occurrence of a text in the files that match a pattern.
@@ -203,6 +205,41 @@ var mutants = []mutant{
 		edits:   []edit{{"occ/define.go", "t.Standby = db.traits.Standby", ""}},
 		cluster: "TestNothingRests",
 	},
+	{
+		name:        "a revert of a write that was built on",
+		edits:       []edit{{"occ/internal/revert/later.go", "l.addColumns(e, w)", ""}},
+		conformance: "TestAWriteThatSomebodyHasBuiltOn",
+	},
+	{
+		name:        "a revert over plain SQL",
+		edits:       []edit{{"occ/internal/revert/later.go", "if from.VersionAfter == to {", "if true {"}},
+		conformance: "TestAfterPlainSQLTheValueMustStillBe",
+	},
+	{
+		name:        "a revert that trusts its plan",
+		edits:       []edit{{"occ/internal/revert/trail.go", "tr.later.add(e, isOwnRevert)", ""}},
+		conformance: "TestARevertOverwritesNoWriteThatCameAfterItsPlan",
+	},
+	{
+		name:        "a revert of a row that took over the key",
+		edits:       []edit{{"occ/internal/revert/later.go", "l.replacement = l.outside", ""}},
+		conformance: "TestAfterPlainSQLTheValueMustStillBe",
+	},
+	{
+		name:        "a revert of half a commit",
+		edits:       []edit{{"occ/internal/revert/select.go", "case len(op.found) < commit.Entries:", "case false:"}},
+		conformance: "TestPruningTakesTheKeptValues",
+	},
+	{
+		name:        "a revert that deletes a row which others refer to",
+		edits:       []edit{{"occ/internal/commit/restore.go", "\t\trefuseIfReferenced(t, r.Ref)\n", ""}},
+		conformance: "TestARowThatOthersReferToIsNotDeleted",
+	},
+	{
+		name:        "an override of a rule that no plan has shown",
+		edits:       []edit{{"occ/internal/row/revert.go", "case !slices.Contains(w.Lifts, r.Name):", "case len(slices.Clone(w.Lifts)) < 0:"}},
+		conformance: "TestOverrideLiftsOnlyWhatThePlanHasShown",
+	},
 }
 
 // overlay writes the mutant's files, and returns the path for go's -overlay flag.
@@ -251,7 +288,11 @@ func TestEachMutantIsCaught(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			if m.cluster != "" {
-				m.huntInCluster(t)
+				m.huntInPackage(t, "../cluster", m.cluster)
+				return
+			}
+			if m.conformance != "" {
+				m.huntInPackage(t, "../conformance", m.conformance+"/^sqlite$")
 				return
 			}
 			program := filepath.Join(t.TempDir(), "mutant.test")
@@ -294,12 +335,14 @@ func (m mutant) hunt(t *testing.T, program, engine string) {
 	t.Errorf("on %s, the torture did not report all of %q:\n%s", engine, m.breaks, out)
 }
 
-func (m mutant) huntInCluster(t *testing.T) {
-	test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "-overlay", m.overlay(t), "-run", m.cluster, "../cluster")
+// huntInPackage requires that a test of another package fails for the mutant.
+func (m mutant) huntInPackage(t *testing.T, pkg, pattern string) {
+	test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "-overlay", m.overlay(t), "-run", pattern, pkg)
 	test.Env = append(os.Environ(), "CI=true")
 	out, _ := test.CombinedOutput()
-	if !strings.Contains(string(out), "--- FAIL: "+m.cluster) || strings.Contains(string(out), "scripts/servers") {
-		t.Fatalf("%s did not fail for it:\n%s", m.cluster, out)
+	name := cmp.Or(m.cluster, m.conformance)
+	if !strings.Contains(string(out), "--- FAIL: "+name) || strings.Contains(string(out), "scripts/servers") {
+		t.Fatalf("%s did not fail for it:\n%s", name, out)
 	}
 	fmt.Fprintf(t.Output(), "caught by %s", out[strings.Index(string(out), "--- FAIL"):])
 }
