@@ -55,6 +55,7 @@ var targets = []target{
 type service struct {
 	*testing.T
 	target
+	url     string
 	raw     *sql.DB // for plain SQL
 	columns []occ.Column
 	mux     *http.ServeMux
@@ -80,7 +81,7 @@ func newService(t *testing.T, target target) *service {
 	if target.server.Engine == dburl.SQLite {
 		url += "?_pragma=busy_timeout(30000)&_pragma=synchronous(off)"
 	}
-	s := &service{T: t, target: target, raw: dbtest.Open(t, url), mux: http.NewServeMux()}
+	s := &service{T: t, target: target, url: url, raw: dbtest.Open(t, url), mux: http.NewServeMux()}
 	s.migrate(url)
 	s.exec("INSERT INTO samples (id) VALUES (1), (2)")
 
