@@ -40,6 +40,29 @@ func TestAKeyStillReplaysOnceItsTablesHaveMovedToThePrivateSchema(t *testing.T) 
 	}
 }
 
+func TestAServiceDoesNotStartWhileAnybodyCanReachTheOwnTables(t *testing.T) {
+	h := newHost(t)
+	if _, err := h.admin.ExecContext(h.Context(), "SELECT 'anon'::regrole"); err != nil {
+		dbtest.Exec(t, h.admin, "CREATE ROLE anon")
+		t.Cleanup(func() {
+			_, err := h.admin.ExecContext(context.Background(), "DROP OWNED BY anon; DROP ROLE anon")
+			h.ok(err)
+		})
+	}
+	dbtest.Exec(t, h.admin, "ALTER DEFAULT PRIVILEGES FOR ROLE "+h.role+" IN SCHEMA public GRANT ALL ON TABLES TO anon")
+
+	_, err := h.start()
+	if err == nil {
+		t.Fatal("the service started")
+	}
+	remedy := regexp.MustCompile("REVOKE .* FROM anon").FindString(err.Error())
+	if remedy == "" {
+		t.Fatalf("the error has no remedy: %v", err)
+	}
+	dbtest.Exec(t, h.admin, remedy)
+	h.sendRequest()
+}
+
 // A host is a PostgreSQL database with a table in public, and a role for the service.
 type host struct {
 	*testing.T
@@ -81,21 +104,22 @@ func (h *host) followRecipe() {
 	dbtest.Exec(h, h.admin, strings.ReplaceAll(recipe[1], " app", " "+h.role))
 }
 
-// sendRequest starts the service, sends it an update that always has the same key, and stops it.
-func (h *host) sendRequest() (replayed bool) {
-	type counter struct{ ID, Version, N int64 }
-	type dbtx interface {
-		ExecContext(context.Context, string, ...any) (sql.Result, error)
-		QueryRowContext(context.Context, string, ...any) *sql.Row
-	}
+type counter struct{ ID, Version, N int64 }
+
+type dbtx interface {
+	ExecContext(context.Context, string, ...any) (sql.Result, error)
+	QueryRowContext(context.Context, string, ...any) *sql.Row
+}
+
+// start starts the service, which runs until the test ends.
+func (h *host) start() (*occ.Table[counter, int64, dbtx], error) {
 	pool := dbtest.Open(h, h.roleURL)
-	defer pool.Close()
 	db, err := postgres.OpenSQL(h.Context(), pool, occ.Config{})
 	h.ok(err)
-	defer db.Close()
+	h.Cleanup(func() { h.ok(db.Close()) })
 	h.ok(db.Migrate(h.Context()))
 
-	counters, err := occ.NewTable(h.Context(), db, occ.Spec[counter, int64, dbtx]{
+	return occ.NewTable(h.Context(), db, occ.Spec[counter, int64, dbtx]{
 		Name: "counters", Key: []string{"id"}, Version: "version", Writes: []string{"n"},
 		Columns: []string{"id", "version", "n"},
 		Get: func(ctx context.Context, tx dbtx, id int64) (c counter, err error) {
@@ -107,8 +131,12 @@ func (h *host) sendRequest() (replayed bool) {
 			return c, err
 		},
 	}, occ.TableConfig[counter]{})
-	h.ok(err)
+}
 
+// sendRequest starts a service, and sends it an update that always has the same key.
+func (h *host) sendRequest() (replayed bool) {
+	counters, err := h.start()
+	h.ok(err)
 	increment := func(_ context.Context, c *counter) error {
 		c.N++
 		return nil

@@ -54,6 +54,9 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err := db.checkPrivileges(found.Privileges, !config.NoAudit); err != nil {
 		return refuse(err)
 	}
+	if err := checkOwnTablesArePrivate(found.Privileges); err != nil {
+		return refuse(err)
+	}
 	t.Standby = db.traits.Standby
 	if err := t.Verify(found); err != nil {
 		return refuse(err)

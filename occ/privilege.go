@@ -28,6 +28,16 @@ func (db *DB) checkPrivileges(held driver.Privileges, audited bool) error {
 	return fmt.Errorf("this database user lacks privileges that its calls need: %s", strings.Join(grants, "; "))
 }
 
+// checkOwnTablesArePrivate refuses to keep history and reviews where anybody can read and write them.
+func checkOwnTablesArePrivate(held driver.Privileges) error {
+	if len(held.OpenToAnybody) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the occ_ tables are granted to the role anon, which a host's API serves to anybody: "+
+		"keep them in a private schema, or run REVOKE ALL ON %s FROM anon, and the same for its other roles, such as authenticated",
+		strings.Join(held.OpenToAnybody, ", "))
+}
+
 func rightsOnAnyColumn(columns []driver.ColumnRights) (rights driver.Rights) {
 	for _, column := range columns {
 		rights.Select = rights.Select || column.Select

@@ -35,9 +35,16 @@ SELECT attname::text,
   attrelid::regclass::text, quote_ident(current_user)
 FROM pg_attribute WHERE attrelid = ` + postgresTable + ` AND attnum > 0 AND NOT attisdropped`
 
+// postgresOwnRights has a row for each of the occ_ tables: its name, its rights, and whether the role anon
+// can reach it. Supabase serves that role to anybody, and by default grants it each new table in public.
 var postgresOwnRights = `
 SELECT name,
-  (SELECT coalesce(string_agg(p, ','), '') FROM unnest(ARRAY['select', 'insert', 'update']) p WHERE has_any_column_privilege(to_regclass(name), p))
+  (SELECT coalesce(string_agg(p, ','), '') FROM unnest(ARRAY['select', 'insert', 'update']) p WHERE has_any_column_privilege(to_regclass(name), p)),
+  EXISTS (
+    SELECT FROM pg_class c, aclexplode(c.relacl) acl
+    WHERE c.oid = to_regclass(name) AND NOT c.relrowsecurity
+      AND acl.grantee = to_regrole('anon') AND has_schema_privilege(to_regrole('anon'), c.relnamespace, 'usage')
+  )::int::text
 FROM unnest(ARRAY[` + ownTableList + `]) name WHERE to_regclass(name) IS NOT NULL`
 
 // postgresPrivileges reads what this user may do with a table's columns, and with the occ_ tables.
@@ -55,6 +62,9 @@ func postgresPrivileges(ctx context.Context, query Query, spec driver.Spec) (dri
 	own, err := query(ctx, postgresOwnRights)
 	for _, row := range own {
 		p.OwnTables[row[0]] = rightsIn(row[1])
+		if isTrue(row[2]) {
+			p.OpenToAnybody = append(p.OpenToAnybody, row[0])
+		}
 	}
 	return p, err
 }

@@ -109,6 +109,8 @@ type Privileges struct {
 	Columns []ColumnRights
 	// OwnTables has each of the occ_ tables by its name, with the same exception.
 	OwnTables map[string]Rights
+	// OpenToAnybody names those of them that are granted to anon, the role of a host's public API.
+	OpenToAnybody []string
 }
 
 // Rights are the privileges that can be held on a column as well as on a table.
