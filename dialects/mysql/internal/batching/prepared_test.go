@@ -23,7 +23,9 @@ func TestAConnectionKeepsTheStatementsThatItUsedLast(t *testing.T) {
 			run("DO ?")
 			run(fmt.Sprint("DO ? + ", n))
 		}
-		prepared, closed := counter("Com_stmt_prepare"), counter("Com_stmt_close")
+		// The server also counts a statement that it prepares again by itself, as for another type of parameter.
+		prepared := counter("Com_stmt_prepare") - counter("Com_stmt_reprepare")
+		closed := counter("Com_stmt_close")
 		if prepared != 1+others || prepared-closed != cacheSize {
 			t.Errorf("%d statements were prepared, and %d closed", prepared, closed)
 		}
