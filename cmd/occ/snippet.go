@@ -15,9 +15,10 @@ import (
 // A snippet is the Go that opens the tables of one package. It is for pasting beside code that
 // imports that package, so none of its own names may be the package's, such as db or sqlite.
 type snippet struct {
-	poolName, poolType string // the variable that it expects
-	imports            []string
-	lines              []string
+	// inputName is the variable that it expects, and inputKind says what that holds.
+	inputName, inputKind string
+	imports              []string
+	lines                []string
 
 	userPackage string
 }
@@ -25,19 +26,22 @@ type snippet struct {
 // newSnippet returns the snippet for tables that have been generated into one package.
 func newSnippet(tables []*adopt.Table) *snippet {
 	code := tables[0].Code
-	s := &snippet{userPackage: code.Package, poolType: "*sql.DB"}
-	s.poolName = s.name("pool")
+	s := &snippet{userPackage: code.Package, inputKind: "*sql.DB"}
+	s.inputName = s.name("pool")
 
 	dialect, open := string(tables[0].Def.Engine), "Open"
 	switch {
 	case code.Pgx:
-		dialect, s.poolType = "postgres", "*pgxpool.Pool"
+		dialect, s.inputKind = "postgres", "*pgxpool.Pool"
 	case tables[0].Def.Engine == dburl.Postgres:
 		dialect, open = "postgres", "OpenSQL"
+	case tables[0].Def.Engine == dburl.MySQL:
+		open = "Connect"
+		s.inputName, s.inputKind = s.name("dsn"), "pool's DSN"
 	}
 	dialectName := s.addImport("dialects/" + dialect)
 	occName := s.addImport("occ")
-	s.addCall("occDB, err := %s.%s(ctx, %s, %s.Config{})", dialectName, open, s.poolName, occName)
+	s.addCall("occDB, err := %s.%s(ctx, %s, %s.Config{})", dialectName, open, s.inputName, occName)
 	s.addCall("err = occDB.Migrate(ctx)")
 
 	qualifier := code.Package + "."

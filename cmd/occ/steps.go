@@ -120,6 +120,6 @@ func (s *steps) open(tables []*adopt.Table) {
 		}
 		isElsewhere := func(other *adopt.Table) bool { return other.Entry != t.Entry }
 		code := newSnippet(slices.DeleteFunc(slices.Clone(tables), isElsewhere))
-		s.add("Open the database once, and each table on it. Here %s is your %s:\n%s\n", code.poolName, code.poolType, code)
+		s.add("Open the database once, and each table on it. Here %s is your %s:\n%s\n", code.inputName, code.inputKind, code)
 	}
 }
