@@ -43,7 +43,11 @@ var (
 	ErrNothingToClaim = failure.ErrNothingToClaim
 	// ErrLeaseLost means that the lease under which a write was made has ended or passed on.
 	ErrLeaseLost = failure.ErrLeaseLost
-	// ErrUnknownHistory means that [Table.At] cannot tell what a row was.
+	// ErrErased means that a request of [DB.Once] has run before, and that [Table.EraseRecords] has
+	// erased its answer.
+	ErrErased = failure.ErrErased
+	// ErrUnknownHistory means that [Table.At] cannot tell what a row was, or that [Table.EraseRecords]
+	// cannot find all of its records.
 	ErrUnknownHistory = failure.ErrUnknownHistory
 	// ErrClosed means that [DB.Close] was called before the call began, or while it waited.
 	// [Table.Get] and [Table.Find] need only the pool, and do not check.

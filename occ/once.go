@@ -20,7 +20,8 @@ import (
 //
 // An answer is returned only if it is the one that is stored. A run that has been taken over
 // returns ErrInFlight, and one whose answer could not be stored returns [ErrUnknownOutcome].
-// After either, send the request again.
+// After either, send the request again. Once [Table.EraseRecords] has erased an answer, a repeat
+// gets [ErrErased], and does not run.
 //
 // The answer must fit the database's limit on a statement, so keep it to a few megabytes.
 func (db *DB) Once(
@@ -50,5 +51,5 @@ func (db *DB) Once(
 	if err := db.visibility(s).CheckReplay(ctx, db.Tables()...); err != nil {
 		return nil, false, err
 	}
-	return answer, true, nil
+	return answer, true, err
 }

@@ -10,31 +10,15 @@ import (
 	"strings"
 )
 
-const keysBetween = `-- name: KeysBetween :many
-SELECT idem_key FROM occ_keys WHERE idem_key > ? AND idem_key < ? ORDER BY idem_key LIMIT 256
+const anyAnswer = `-- name: AnyAnswer :one
+SELECT request FROM occ_requests WHERE request > ? AND request < ? AND answered LIMIT 1
 `
 
-func (q *Queries) KeysBetween(ctx context.Context, idemKey []byte, idemKey_2 []byte) ([][]byte, error) {
-	rows, err := q.db.QueryContext(ctx, keysBetween, idemKey, idemKey_2)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var idem_key []byte
-		if err := rows.Scan(&idem_key); err != nil {
-			return nil, err
-		}
-		items = append(items, idem_key)
-	}
-	if err := rows.Close(); err != nil {
-		return nil, err
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+func (q *Queries) AnyAnswer(ctx context.Context, request []byte, request_2 []byte) ([]byte, error) {
+	row := q.db.QueryRowContext(ctx, anyAnswer, request, request_2)
+	var request_2_2 []byte
+	err := row.Scan(&request_2_2)
+	return request_2_2, err
 }
 
 const redactAnswers = `-- name: RedactAnswers :execrows
@@ -92,6 +76,43 @@ UPDATE occ_reviews SET heading = ?, note = '' WHERE id = ? AND state <> 'open'
 
 func (q *Queries) RedactReview(ctx context.Context, heading []byte, iD []byte) error {
 	_, err := q.db.ExecContext(ctx, redactReview, heading, iD)
+	return err
+}
+
+const redactUnchangedEntry = `-- name: RedactUnchangedEntry :exec
+UPDATE occ_audit SET changed_values = ?, reason = ''
+WHERE table_name = ? AND row_key = ? AND id = ? AND changed_values = ?
+`
+
+func (q *Queries) RedactUnchangedEntry(ctx context.Context, changedValues string, tableName string, rowKey string, iD int64, changedValues_2 string) error {
+	_, err := q.db.ExecContext(ctx, redactUnchangedEntry,
+		changedValues,
+		tableName,
+		rowKey,
+		iD,
+		changedValues_2,
+	)
+	return err
+}
+
+const releaseLapsedRequests = `-- name: ReleaseLapsedRequests :exec
+UPDATE occ_requests SET holder = '', held_until = 0
+WHERE request IN (/*SLICE:requests*/?)
+  AND NOT answered AND held_until < (UNIX_TIMESTAMP() * 1000000 + MICROSECOND(NOW(6)))
+`
+
+func (q *Queries) ReleaseLapsedRequests(ctx context.Context, requests [][]byte) error {
+	query := releaseLapsedRequests
+	var queryParams []interface{}
+	if len(requests) > 0 {
+		for _, v := range requests {
+			queryParams = append(queryParams, v)
+		}
+		query = strings.Replace(query, "/*SLICE:requests*/?", strings.Repeat(",?", len(requests))[1:], 1)
+	} else {
+		query = strings.Replace(query, "/*SLICE:requests*/?", "NULL", 1)
+	}
+	_, err := q.db.ExecContext(ctx, query, queryParams...)
 	return err
 }
 

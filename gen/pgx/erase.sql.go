@@ -9,28 +9,15 @@ import (
 	"context"
 )
 
-const keysBetween = `-- name: KeysBetween :many
-SELECT idem_key FROM occ_keys WHERE idem_key > $1 AND idem_key < $2 ORDER BY idem_key LIMIT 256
+const anyAnswer = `-- name: AnyAnswer :one
+SELECT request FROM occ_requests WHERE request > $1 AND request < $2 AND answered LIMIT 1
 `
 
-func (q *Queries) KeysBetween(ctx context.Context, low []byte, high []byte) ([][]byte, error) {
-	rows, err := q.db.Query(ctx, keysBetween, low, high)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items [][]byte
-	for rows.Next() {
-		var idem_key []byte
-		if err := rows.Scan(&idem_key); err != nil {
-			return nil, err
-		}
-		items = append(items, idem_key)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+func (q *Queries) AnyAnswer(ctx context.Context, low []byte, high []byte) ([]byte, error) {
+	row := q.db.QueryRow(ctx, anyAnswer, low, high)
+	var request []byte
+	err := row.Scan(&request)
+	return request, err
 }
 
 const redactAnswers = `-- name: RedactAnswers :execrows
@@ -76,6 +63,33 @@ UPDATE occ_reviews SET heading = $1, note = '' WHERE id = $2 AND state <> 'open'
 
 func (q *Queries) RedactReview(ctx context.Context, heading []byte, iD []byte) error {
 	_, err := q.db.Exec(ctx, redactReview, heading, iD)
+	return err
+}
+
+const redactUnchangedEntry = `-- name: RedactUnchangedEntry :exec
+UPDATE occ_audit SET changed_values = $1, reason = ''
+WHERE table_name = $2 AND row_key = $3 AND id = $4 AND changed_values = $5
+`
+
+func (q *Queries) RedactUnchangedEntry(ctx context.Context, changedValues string, tableName string, rowKey string, iD int64, formerValues string) error {
+	_, err := q.db.Exec(ctx, redactUnchangedEntry,
+		changedValues,
+		tableName,
+		rowKey,
+		iD,
+		formerValues,
+	)
+	return err
+}
+
+const releaseLapsedRequests = `-- name: ReleaseLapsedRequests :exec
+UPDATE occ_requests SET holder = '', held_until = 0
+WHERE request = ANY (string_to_array($1::text, ',')::bytea[])
+  AND NOT answered AND held_until < (date_part('epoch', statement_timestamp()) * 1e6)::bigint
+`
+
+func (q *Queries) ReleaseLapsedRequests(ctx context.Context, requests string) error {
+	_, err := q.db.Exec(ctx, releaseLapsedRequests, requests)
 	return err
 }
 

@@ -59,6 +59,8 @@ type Store interface {
 	RenewRequests(ctx context.Context, life int64, requests, holders [][]byte) (int64, error)
 	// RunningRequests returns those of some requests that a run holds, and has not answered.
 	RunningRequests(ctx context.Context, requests [][]byte) ([][]byte, error)
+	// ReleaseLapsedRequests takes some requests from the runs that have stopped renewing them.
+	ReleaseLapsedRequests(ctx context.Context, requests [][]byte) error
 	// RedactAnswers replaces the answers of those of some requests that have another.
 	RedactAnswers(ctx context.Context, answer []byte, requests [][]byte) (int64, error)
 
@@ -149,11 +151,13 @@ type Commands interface {
 
 	// RedactEntry replaces the details of an audit entry, and erases its reason.
 	RedactEntry(ctx context.Context, details, table, rowKey string, id int64) error
+	// RedactUnchangedEntry is RedactEntry if the entry still has its former details.
+	RedactUnchangedEntry(ctx context.Context, details, table, rowKey string, id int64, former string) error
 	// RedactReview replaces the heading of a closed review, and erases its note.
 	RedactReview(ctx context.Context, heading, id []byte) error
 	RedactKey(ctx context.Context, rowKey, key, fingerprint []byte) error
-	// KeysBetween returns the names of up to MaxList keys, in order.
-	KeysBetween(ctx context.Context, after, before []byte) ([][]byte, error)
+	// AnyAnswer returns the name of one request that has been answered.
+	AnyAnswer(ctx context.Context, after, before []byte) ([]byte, error)
 }
 
 // An EntryQuery selects a row's or an actor's entries, from an id backwards.

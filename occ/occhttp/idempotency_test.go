@@ -52,6 +52,16 @@ func TestARepeatGetsTheFirstResponseWithoutItsSecrets(t *testing.T) {
 	})
 }
 
+func TestARepeatWhoseResponseHasBeenErasedIsGoneAndWritesNothing(t *testing.T) {
+	a := newAPI(t, dbtest.SQLite, occhttp.Config{})
+	a.patch(`{"cents":7}`, `If-Match: "1"`, "Idempotency-Key: k").is(200)
+	if _, err := a.Orders.EraseRecords(occ.WithActor(t.Context(), occ.Actor{ID: "privacy"}), 101); err != nil {
+		t.Fatal(err)
+	}
+	a.patch(`{"cents":7}`, `If-Match: "1"`, "Idempotency-Key: k").is(410, `"code":"response_not_stored"`, "erased")
+	a.wantOrder(7, 2)
+}
+
 func TestAPatchIsReplayedThoughItsVersionIsNowStale(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a *api) {
 		first := a.patch(`{"cents":7}`, `If-Match: "1"`, "Idempotency-Key: k").is(200).Body.String()

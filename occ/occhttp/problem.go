@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/occ/internal/apijson"
 	"github.com/occkit/occkit/occ/internal/offer"
 )
@@ -73,7 +74,7 @@ var standardProblems = map[string]struct {
 	codeBadBody:              {http.StatusBadRequest, "The body is not one JSON object, or did not arrive whole."},
 	codeKeyRequired:          {http.StatusBadRequest, "Send an Idempotency-Key, such as a random UUID, and the same one with each retry."},
 	codeMethodNotAllowed:     {http.StatusMethodNotAllowed, "The resource does not take this method."},
-	codeResponseNotStored:    {http.StatusGone, "This request was carried out before, but the response was too large to keep."},
+	codeResponseNotStored:    {http.StatusGone, "This request was carried out before, but the response was too large to keep, or has been erased."},
 	codePreconditionFailed:   {http.StatusPreconditionFailed, "The resource is not at a version that the request allows. Read it and decide again."},
 	codeTooLarge:             {http.StatusRequestEntityTooLarge, "The body is too large."},
 	codeUnsupportedMediaType: {http.StatusUnsupportedMediaType, "Send the body with a Content-Type of JSON."},
@@ -120,6 +121,9 @@ func statusAndMessageOf(err error, failure offer.Failure) problem {
 	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return *newProblem(codeTooLarge, fmt.Sprintf("The body may have at most %d bytes.", tooLarge.Limit))
+	}
+	if errors.Is(err, occ.ErrErased) {
+		return *newProblem(codeResponseNotStored, "This request was carried out before, and its response has been erased. Do not send it again.")
 	}
 	return *newProblem(failure.Code, failure.Message)
 }

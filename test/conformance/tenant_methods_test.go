@@ -128,6 +128,11 @@ var visits = map[string]func(p *visit){
 			p.ok(err)
 		}
 	},
+	"Table.EraseRecords": func(p *visit) {
+		for _, id := range []int64{1, 3, 4} {
+			p.missing(failed(p.v.accounts.EraseRecords(p.globex, id)))
+		}
+	},
 	"DB.Once": func(p *visit) {
 		_, replayed, err := p.v.Once(p.globex, "once", nil, answering("globex's"))
 		p.fresh(replayed, err)

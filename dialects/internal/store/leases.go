@@ -15,6 +15,7 @@ type leaseQueries[Ticket, Request, Lease, Limit, List any] interface {
 	GetRequest(ctx context.Context, request []byte) (Request, error)
 	RenewRequests(ctx context.Context, life int64, requests, holders List) (int64, error)
 	RunningRequests(ctx context.Context, requests List) ([][]byte, error)
+	ReleaseLapsedRequests(ctx context.Context, requests List) error
 	RedactAnswers(ctx context.Context, answer, unless []byte, requests List) (int64, error)
 
 	InsertLease(ctx context.Context, name, holder []byte, table, rowKey, actor string, life, firstLife, ttl int64) (int64, error)
@@ -56,6 +57,10 @@ func (s leases[_, _, _, _, List]) RenewRequests(ctx context.Context, life int64,
 
 func (s leases[_, _, _, _, List]) RunningRequests(ctx context.Context, requests [][]byte) ([][]byte, error) {
 	return s.queries.RunningRequests(ctx, list[List](requests))
+}
+
+func (s leases[_, _, _, _, List]) ReleaseLapsedRequests(ctx context.Context, requests [][]byte) error {
+	return s.queries.ReleaseLapsedRequests(ctx, list[List](requests))
 }
 
 func (s leases[_, _, _, _, List]) RedactAnswers(ctx context.Context, answer []byte, requests [][]byte) (int64, error) {

@@ -23,6 +23,8 @@ type Entry struct {
 	Columns []string
 	// Inherited marks one that was written before its reader had a scope.
 	Inherited bool
+	// storedTable is its table with its scope, as occ_audit has it.
+	storedTable string
 }
 
 // Details is the stored format of occ_audit.changed_values.
@@ -42,6 +44,7 @@ type Details struct {
 	// Erased marks an entry whose values and reason have been erased.
 	Erased bool `json:"erased,omitempty"`
 	Undo
+	row.Links
 }
 
 // CommitID returns the id of the entry's commit, in hex.
@@ -78,7 +81,7 @@ func Entries(ctx context.Context, s session.Session, q driver.EntryQuery) ([]Ent
 }
 
 func parse(stored driver.Entry, inherited bool) Entry {
-	e := Entry{Entry: stored, Inherited: inherited}
+	e := Entry{Entry: stored, Inherited: inherited, storedTable: stored.TableName}
 	// Both are empty text where there is nothing to say.
 	_ = json.Unmarshal([]byte(e.Changed), &e.Columns)
 	_ = json.Unmarshal([]byte(e.ChangedValues), &e.Details)

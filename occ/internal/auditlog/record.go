@@ -43,6 +43,7 @@ func Record(s session.Session, author *row.Author, ch *row.Change, stored reflec
 		Action: author.Action,
 		Edits:  author.Edits,
 		Undo:   undo,
+		Links:  author.Links,
 	}
 	actorWasShortened := tenancy.Unscoped(e.Actor) != author.Actor
 	if actorWasShortened {

@@ -35,6 +35,22 @@ func SplitRowKey(rowKey []byte) (alias, receipt []byte) {
 	return rowKey[:end], rowKey[end:]
 }
 
+// WithoutEdits returns the column row_key of any key without a reviewer's edits, and reports whether it had some.
+func WithoutEdits(rowKey []byte) (_ []byte, hadEdits bool) {
+	var alias []byte
+	text := rowKey
+	if !json.Valid(text) { // so it is not a work's
+		alias, text = SplitRowKey(rowKey)
+	}
+	var receipt Receipt
+	if json.Unmarshal(text, &receipt) != nil || len(receipt.Edits) == 0 {
+		return rowKey, false
+	}
+	receipt.Edits = nil
+	text, _ = json.Marshal(receipt) // it has just been unmarshalled
+	return slices.Concat(alias, text), true
+}
+
 // rowKey returns what the caller's key stores in its column row_key:
 //
 //	an insert               the encoded key of its row

@@ -35,6 +35,7 @@ var (
 	ErrNothingToClaim = errors.New("occ: nothing to claim")
 	ErrUnknownHistory = errors.New("occ: unknown history")
 	ErrLeaseLost      = errors.New("occ: lease lost")
+	ErrErased         = errors.New("occ: answer erased")
 )
 
 // ErrClosed is returned by a wait or a background job on a DB that is closed.

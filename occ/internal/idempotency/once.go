@@ -22,6 +22,7 @@ func (sv *Service) Once(
 ) (answer []byte, replayed bool, _ error) {
 	r := &run{service: sv, session: s, key: key, name: dbformat.Digest(actor, key), fingerprint: dbformat.Digest("occ 1", string(body))}
 	outer := sv.runOf(ctx)
+	r.outer = outer
 	if outer != nil {
 		r.retention = outer.retention
 	} else {
@@ -36,6 +37,9 @@ func (sv *Service) Once(
 		r.retention.AddRequest(s, held.Name)
 		if outer != nil {
 			r.retention.Prolong(0) // an earlier run of the outer request has stored it
+		}
+		if string(before.Answer) == erasedAnswer {
+			return nil, true, errErased
 		}
 		return before.Answer, true, nil
 	}
@@ -56,6 +60,16 @@ type run struct {
 	// retention is shared with the Once that this one is nested in, whose repeat repeats this too.
 	retention *lease.Retention
 	steps     steps
+	// outer is the run that this one is nested in, or nil.
+	outer *run
+}
+
+// storedNames returns the names in occ_requests of the run's request, and of those around it. The run may be nil.
+func (r *run) storedNames() (names [][]byte) {
+	for ; r != nil; r = r.outer {
+		names = append(names, r.lease.Name)
+	}
+	return names
 }
 
 type runKey struct{ service *Service }

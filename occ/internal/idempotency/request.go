@@ -179,6 +179,7 @@ func (r *Request) Attach(s session.Session, u *commit.Unit) {
 	if r.run != nil {
 		u.Fences = append(u.Fences, commit.Fence{Query: r.run.lease.Fence, Write: r.run.lease.Drop, Lost: lease.ErrTakenOver})
 		u.KeyTTL = r.run.retention.KeyTTL()
+		u.Author.Links.Requests = r.run.storedNames()
 	}
 }
 

@@ -30,6 +30,9 @@ func (request Request) Author(reviewer string) row.Author {
 func (request Request) Attach(s session.Session, u *commit.Unit, note string) {
 	r := request.review
 	u.Approved = true
+	if r.Action != "" {
+		u.Author.Links.Review = r.ID
+	}
 	u.AlwaysAudit = u.AlwaysAudit || r.Operator
 	u.Fences = append(u.Fences, commit.Fence{Query: r.Closing(Approved, u.Author.Reviewer, note), Lost: JustClosed(r.ID)})
 	if request.key == nil {
@@ -43,6 +46,9 @@ func (request Request) Attach(s session.Session, u *commit.Unit, note string) {
 	key := *request.key
 	key.Stored, key.Copies = s.KeyOfApproval(r.Owner(), key.Stored)
 	u.Key = &key
+	if len(r.Edits) > 0 {
+		u.Author.Links.Keys = append([][]byte{key.Stored}, key.Copies...)
+	}
 	if isReserved {
 		key.Replaces = r.Fingerprint
 		deleteReservation := func(ctx context.Context, store driver.Store) error {

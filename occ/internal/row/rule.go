@@ -26,6 +26,18 @@ type Author struct {
 	// Reverts is the id, in hex, of the commit that the write undoes. Lifts then names the rules that give way to Override.
 	Reverts string
 	Lifts   []string
+	Links   Links
+}
+
+// Links name the other records that may hold the values of a write, so that they can be erased with its
+// audit entry. It is a stored format.
+type Links struct {
+	// Requests are the stored names of the requests of Once that the write is part of.
+	Requests [][]byte `json:"requests,omitempty"`
+	// Review is the id of the approved action's review. Only this leads to it from a row that the action inserted.
+	Review []byte `json:"review,omitempty"`
+	// Keys are the stored names of the idempotency keys that hold a reviewer's edits.
+	Keys [][]byte `json:"keys,omitempty"`
 }
 
 // An Edit is a reviewer's change to one field of an action's input. It is a stored format.

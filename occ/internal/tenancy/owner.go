@@ -92,6 +92,9 @@ type Marks map[string]bool
 
 func (s Scope) mark() string { return hex.EncodeToString(s.prefix()) }
 
+// Has reports whether a scope is among the tenants.
+func (m Marks) Has(s Scope) bool { return m[s.mark()] }
+
 // Mark returns the scope's member of [Marks], as it stands in JSON.
 func (s Scope) Mark() string { return `"` + s.mark() + `":true` }
 
