@@ -11,6 +11,7 @@ import (
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/dbformat"
+	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/queue"
 	"github.com/occkit/occkit/occ/internal/session"
@@ -26,6 +27,8 @@ const (
 	flushTimeout = time.Second
 	// roundTimeout limits a round in the background.
 	roundTimeout = 10 * time.Second
+	// maxBusyRounds is how many rounds in a row may find the database busy before that is logged.
+	maxBusyRounds = 30
 )
 
 // A Reporter counts the events of one DB, and stores its reports. It has no goroutine while there is
@@ -66,7 +69,7 @@ func (r *Reporter) wake() {
 
 // run makes a round each second, until there is nothing more to report.
 func (r *Reporter) run(ctx context.Context) {
-	var lastErr error
+	var failures failureStreak
 	for {
 		poll.Sleep(ctx, reportInterval, nil)
 		if ctx.Err() != nil {
@@ -75,10 +78,9 @@ func (r *Reporter) run(ctx context.Context) {
 		roundCtx, cancel := context.WithTimeout(ctx, roundTimeout)
 		err := errors.Join(r.endEvictedTurns(roundCtx), r.storeReports(roundCtx))
 		cancel()
-		if lastErr == nil { // a missing privilege is not worth a line a second
+		if failures.isWorthAWarning(err) {
 			r.warn(ctx, "report busy rows", err)
 		}
-		lastErr = err
 
 		// An event that comes after this store wakes the Reporter, and one that came before is seen below.
 		r.running.Store(false)
@@ -86,6 +88,28 @@ func (r *Reporter) run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// A failureStreak counts the rounds that have failed since the last that did not.
+type failureStreak struct {
+	rounds int
+	warned bool
+}
+
+// isWorthAWarning notes how a round has ended. It is true at most once in a streak, since a missing privilege is
+// not worth a line a second. SQLite is often busy just when there is contention, so that counts only if it lasts.
+func (f *failureStreak) isWorthAWarning(err error) bool {
+	if err == nil {
+		*f = failureStreak{}
+		return false
+	}
+	f.rounds++
+	mayPass := failure.FaultOf(err) == driver.Busy && f.rounds < maxBusyRounds
+	if f.warned || mayPass {
+		return false
+	}
+	f.warned = true
+	return true
 }
 
 func (r *Reporter) isIdle() bool {
