@@ -79,7 +79,7 @@ func (c *call) evict(ctx context.Context) error {
 
 	locks := locking.NewSet(ctx, locking.Options{Wait: c.lockWait})
 	defer locks.Release()
-	changes := []row.Change{{Ref: ref, Op: row.Touch, Touches: true}}
+	changes := []row.Change{{Ref: ref, Op: row.Touch, Touches: true, Evicts: true}}
 	if err := locks.Read(ctx, c.session, changes); err != nil {
 		return err
 	}

@@ -108,13 +108,28 @@ func TestEvictLetsTheWaitersOfEveryProcessGoOnAndTheHolderDecidesAgain(t *testin
 func TestAnEvictedDecisionCannotCommitEvenIfNobodyElseWrites(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(setup{accounts: occ.TableConfig[account]{Ignore: []string{"beat"}}})
-		for _, also := range []occ.Option{occ.TakeTurn(), occ.MaxAttempts(1)} {
+		for _, also := range []occ.Option{occ.TakeTurn(), occ.DependsOn("balance")} {
 			resume := w.pause(v, 1, add(1), occ.TakeTurn(), occ.MaxAttempts(1), as("hung"), also)
 			w.ok(v.accounts.Evict(actor(w.ctx, "dana"), 1))
 			w.is(resume(), occ.ErrConflict)
 			w.equal("the reason", w.lastEntry(w.ctx, v, 1).Reason, `evicted the turn of "hung"`)
 		}
 		w.holds(1, 100, 3)
+	})
+}
+
+func TestAnEvictionFromASharedRowFencesTheDecisionOfAnotherTenant(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(setup{})
+		dana := actor(w.ctx, "dana")
+		for _, evictor := range []context.Context{occ.WithTenant(dana, "globex"), dana} {
+			w.acquire(evictor, v, taskOne)
+			_, err := v.accounts.Update(occ.WithTenant(w.ctx, "acme"), 1, func(_ context.Context, a *account) error {
+				a.Balance++
+				return aside(func() error { return v.accounts.Evict(evictor, 1) })
+			}, occ.MaxAttempts(1), occ.DependsOn("balance"))
+			w.is(err, occ.ErrConflict)
+		}
 	})
 }
 

@@ -32,7 +32,10 @@ func Record(s session.Session, author *row.Author, ch *row.Change, stored reflec
 		Attempts:      int64(author.Attempts),
 		Reason:        dbformat.CleanText(author.Reason),
 	}
-	if len(columns) > 0 {
+	switch {
+	case ch.Evicts:
+		e.Changed = evictionColumns
+	case len(columns) > 0:
 		e.Changed = marshal(t.Names(columns))
 	}
 

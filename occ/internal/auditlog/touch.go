@@ -22,22 +22,26 @@ func sharedWithOthers(s session.Session, t *row.Table) bool { return t.Tenant < 
 
 // TouchNotice returns the notice of a change that has left its row as stored, if it needs one.
 // A touch is looked for by a table that ignores columns, by a transaction that reads a snapshot,
-// and by the approval of a review.
+// and by the approval of a review. An eviction is looked for by every merge.
 func TouchNotice(s session.Session, ch *row.Change, stored reflect.Value) (_ driver.Entry, needed bool) {
 	t := ch.Table
 	mattersToReviews := ch.GuardsOthers && s.Scope.Tenant() != ""
-	lookedFor := len(t.Ignore) > 0 || s.Traits.LocksPastSnapshot || mattersToReviews
+	lookedFor := len(t.Ignore) > 0 || s.Traits.LocksPastSnapshot || mattersToReviews || ch.Evicts
 	if !ch.Touches || !lookedFor || !sharedWithOthers(s, t) {
 		return driver.Entry{}, false
 	}
-	return driver.Entry{
+	notice := driver.Entry{
 		OpID:          []byte(dbformat.CopyOpID),
 		TableName:     t.Name,
 		RowKey:        ch.Text,
 		Operation:     string(row.Touch),
 		VersionBefore: t.Version(ch.Seen),
 		VersionAfter:  t.Version(stored),
-	}, true
+	}
+	if ch.Evicts {
+		notice.Changed = evictionColumns
+	}
+	return notice, true
 }
 
 // TouchScopes returns the scopes whose entries, between them, show every touch of a table's rows.

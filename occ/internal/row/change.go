@@ -39,6 +39,8 @@ type Change struct {
 	Columns  []int
 	// Touches makes the version rise even if no column changes.
 	Touches bool
+	// Evicts marks the touch of an eviction, which no decision is merged with.
+	Evicts bool
 	// GuardsOthers is set by the commit if the write also stands for a change to other rows.
 	GuardsOthers bool
 	// Depends lists what the decision looked at. Nil is all that the table does not ignore.

@@ -26,8 +26,9 @@ func isUndisturbed(ctx context.Context, s session.Session, ch *row.Change, versi
 	if err != nil || identity != auditlog.SameRow {
 		return false, err
 	}
-	if ch.Depends != nil { // it has named all that it reads
-		return true, nil
+	if ch.Depends != nil { // it has named all that it reads, so of all touches only an eviction concerns it
+		evicted, err := since.HasEviction(ctx)
+		return !evicted && err == nil, err
 	}
 	touched, err := mayHaveBeenTouched(ctx, since)
 	return !touched && err == nil, err
