@@ -36,7 +36,6 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err != nil {
 		return nil, err
 	}
-	t.Spec.WantsReferrers = config.Revertible
 	found, err := s.Describe(ctx, withQueries(ctx, t.Spec, spec))
 	if err != nil {
 		return nil, err

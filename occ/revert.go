@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/claims"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/revert"
 	"github.com/occkit/occkit/occ/internal/row"
@@ -60,6 +61,10 @@ func (db *DB) Revert(ctx context.Context, plan RevertPlan, options ...Option) (R
 	if err != nil {
 		return report, err
 	}
+	held, err := db.claims.HeldBy(ctx, src.Session, c.actor.ID)
+	if err != nil {
+		return report, err
+	}
 	db.noteWrite(ctx, src.Session)
 
 	var operations []*revert.Operation
@@ -69,9 +74,12 @@ func (db *DB) Revert(ctx context.Context, plan RevertPlan, options ...Option) (R
 	progress := RevertProgress{Total: len(operations)}
 	author := row.Author{Actor: c.actor.ID, Model: c.actor.Model, Override: c.override, Reason: c.reason}
 	author.Roles, _ = ctx.Value(rolesKey{}).([]string)
-	return report, revert.Apply(ctx, src, operations, revert.Settings{
+	inCommit := &commitContext{Context: ctx}
+	defer inCommit.end()
+	err = revert.Apply(inCommit, src, operations, revert.Settings{
 		Author:    author,
 		KeyTTL:    db.config.KeyTTL,
+		Fences:    held.Fences(),
 		Committed: func(id row.ID) { db.notifyWaiters(src.Session, id) },
 		Settled: func(op *revert.Operation) {
 			shown := &report.Operations[places[op]]
@@ -83,11 +91,15 @@ func (db *DB) Revert(ctx context.Context, plan RevertPlan, options ...Option) (R
 			}
 		},
 	})
+	return report, claims.NoteLoss(ctx, err)
 }
 
 // readRevertOptions is readOptions for a revert, to which few apply.
 func (c *call) readRevertOptions(ctx context.Context, given []Option) error {
 	if err := c.readOptions(ctx, c.op, false, given); err != nil {
+		return err
+	}
+	if err := c.admitNested(ctx); err != nil {
 		return err
 	}
 	switch {

@@ -34,7 +34,7 @@ const (
 	RevertChanged = RevertStatus(revert.Changed)
 	// RevertRecreated means that another row has had one of its keys since, or may have.
 	RevertRecreated = RevertStatus(revert.Recreated)
-	// RevertReferenced means that other rows refer, by a foreign key, to a row that it inserted.
+	// RevertReferenced means that other rows refer, by a foreign key, to a row that it inserted, or that row security may hide some.
 	RevertReferenced = RevertStatus(revert.Referenced)
 	// RevertPruned means that some of its entries are gone.
 	RevertPruned = RevertStatus(revert.Pruned)
@@ -65,7 +65,7 @@ type RevertOperation struct {
 	Columns []string `json:"columns,omitempty"`
 	// Rules names the rules that need an override, that were given one, or that have refused.
 	Rules []string `json:"rules,omitempty"`
-	// Err is the refusal, for [RevertRefused]. It matches the errors of the rules or the effect.
+	// Err is the refusal, for [RevertRefused]. It is a [*ViolationError], or the error of the effect or the database.
 	Err error `json:"-"`
 	// Caveats say what a revert does not undo, such as an [Exec] or a cascade, and what a plan cannot foresee.
 	Caveats []string `json:"caveats,omitempty"`
@@ -111,8 +111,8 @@ func (p RevertPlan) Digest() string {
 // PlanRevert says, for each commit that has a write which q selects, whether it can be reverted, and otherwise why not.
 // It only reads. The tables need [TableConfig.Revertible]. Rules judge the plan as a write by the actor on ctx.
 //
-// A column, or a member of a JSON column, can be restored only if no later write outside the plan has changed it. After
-// plain SQL, it must still have the value that was written.
+// A column, or a member of a JSON column, can be restored only if no later write outside the plan has changed it, and it
+// still has the value that was written. The calls that were made in one transaction by [DB.WithTx] are one operation.
 //
 // A plan is of one tenant's history, so it refuses [AcrossTenants]. It holds at most 50,000 writes, with 64 MiB of
 // audited values and reasons. A query for more is [ErrInvalid].
@@ -209,6 +209,9 @@ func (op *RevertOperation) setVerdict(s session.Session, v revert.Verdict) {
 	op.Columns = slices.Clone(v.Columns)
 	op.Rules = slices.Clone(v.Rules)
 	op.Err = v.Err
+	if len(v.Violations) > 0 {
+		op.Err = violationError(v.Violations)
+	}
 	op.Blocker = nil
 	if v.Blocker == nil {
 		return

@@ -285,6 +285,10 @@ func (c *conn) TableID(ctx context.Context, schema, name string) (string, error)
 	return catalog.Postgres.TableID(ctx, c.text, schema, name)
 }
 
+func (c *conn) Referrers(ctx context.Context, schema, name string) ([]driver.ForeignKey, error) {
+	return catalog.Postgres.Referrers(ctx, c.text, schema, name)
+}
+
 // text is the catalog.Query that runs on the conn.
 func (c *conn) text(ctx context.Context, query string, args ...any) ([][]string, error) {
 	if err := c.open(ctx); err != nil {

@@ -139,12 +139,6 @@ func (e Engine) Inspect(ctx context.Context, query Query, spec driver.Spec) (dri
 		return t, err
 	}
 
-	if spec.WantsReferrers {
-		if t.Referrers, err = e.readReferrers(ctx, query, spec, t.Schema); err != nil {
-			return t, err
-		}
-	}
-
 	var key []string
 	for _, i := range spec.Key {
 		key = append(key, spec.Columns[i])

@@ -40,17 +40,13 @@ WHERE t.schema = ` + sqliteSchema + ` AND t.type = 'table' AND k."table" = ?2 CO
 ORDER BY t.name, k.id, k.seq`
 )
 
-// readReferrers returns the foreign keys that refer to a table, which was found in a schema.
-func (e Engine) readReferrers(ctx context.Context, query Query, spec driver.Spec, foundIn string) (keys []driver.ForeignKey, _ error) {
-	rows, err := query(ctx, e.referrers, spec.Schema, spec.Name)
+// Referrers returns the foreign keys that refer to a table.
+func (e Engine) Referrers(ctx context.Context, query Query, schema, name string) (keys []driver.ForeignKey, _ error) {
+	rows, err := query(ctx, e.referrers, schema, name)
 	for i, row := range rows {
 		startsKey := i == 0 || row[0] != rows[i-1][0]
 		if startsKey {
-			key := driver.ForeignKey{Schema: row[1], Table: row[2], Cascades: isTrue(row[3])}
-			if spec.Schema == "" && key.Schema == foundIn { // so that each tenant's search path finds its own
-				key.Schema = ""
-			}
-			keys = append(keys, key)
+			keys = append(keys, driver.ForeignKey{Schema: row[1], Table: row[2], Cascades: isTrue(row[3])})
 		}
 		key := &keys[len(keys)-1]
 		key.Columns = append(key.Columns, row[4])

@@ -16,8 +16,6 @@ type Spec struct {
 	Version      int
 	// Triggers says that the table should have occ's triggers.
 	Triggers bool
-	// WantsReferrers asks for [Table.Referrers].
-	WantsReferrers bool
 	// Queries calls each generated query on a sqlc DBTX, by its [Verb]. All are nil
 	// for a table that is wired by hand.
 	Queries [3]func(tx any) error
@@ -55,8 +53,6 @@ type Table struct {
 	HasRowSecurity bool
 	// NameInOtherSchemas reports whether another schema has a table of the same name.
 	NameInOtherSchemas bool
-	// Referrers lists the foreign keys that refer to the table, if its Spec wants them.
-	Referrers []ForeignKey
 	// Versioning is what keeps the version rising when plain SQL writes.
 	Versioning Versioning
 	// Privileges may be set where there are no columns, since MySQL hides a table from a

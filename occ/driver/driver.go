@@ -150,6 +150,8 @@ type Conn interface {
 	Describe(ctx context.Context, spec Spec) (Table, error)
 	// TableID returns the [Table.ID] of a table, or "" if the connection finds none.
 	TableID(ctx context.Context, schema, name string) (string, error)
+	// Referrers returns the foreign keys that refer to a table.
+	Referrers(ctx context.Context, schema, name string) ([]ForeignKey, error)
 	// Location says where the connection finds a table, whose name may be empty.
 	Location(ctx context.Context, schema, name string) (Location, error)
 }

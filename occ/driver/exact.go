@@ -35,7 +35,7 @@ type ExactValues interface {
 
 // A ForeignKey is one that refers to a [Table].
 type ForeignKey struct {
-	// Schema and Table are those of the rows that refer. Schema is empty if it is the parent's own.
+	// Schema and Table are those of the rows that refer.
 	Schema, Table string
 	// Columns refer to ParentColumns, in the same order.
 	Columns, ParentColumns []string

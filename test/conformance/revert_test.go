@@ -245,14 +245,20 @@ func TestAWorkThatReplacesARowIsUndone(t *testing.T) {
 	})
 }
 
-// withCascade makes a table whose rows go with their account, and opens a service that enforces that.
-func (w *world) withCascade() *service {
-	w.sql("CREATE TABLE cards (account_id BIGINT NOT NULL, FOREIGN KEY (account_id) REFERENCES accounts (id) ON DELETE CASCADE)")
-	s := revertible()
+// createCards makes a table whose rows go with their account.
+const createCards = "CREATE TABLE cards (account_id BIGINT NOT NULL, FOREIGN KEY (account_id) REFERENCES accounts (id) ON DELETE CASCADE)"
+
+func (w *world) enforcingForeignKeys(s setup) setup {
 	if w.on(dburl.SQLite) {
 		s.url = w.with("_pragma", "foreign_keys(1)")
 	}
-	return w.open(s)
+	return s
+}
+
+// withCascade makes the table of cards, and opens a service.
+func (w *world) withCascade() *service {
+	w.sql(createCards)
+	return w.open(w.enforcingForeignKeys(revertible()))
 }
 
 func TestARowThatOthersReferToIsNotDeletedAndACascadeIsReported(t *testing.T) {
@@ -316,6 +322,7 @@ func TestRulesJudgeARevertAndSomeGiveWayToOverride(t *testing.T) {
 		const planned = "needs_override large debit, needs_override ownership, needs_override lifecycle, refused solvent"
 		w.equal("the plan", statuses(plan.Operations), planned)
 		w.is(plan.Operations[3].Err, errOverdrawn)
+		w.is(plan.Operations[3].Err, occ.ErrViolation)
 		w.equal("with no override", statuses(w.revert(v, plan).Operations), planned)
 		w.equal("effects", effects, 0)
 
@@ -537,6 +544,51 @@ func TestTwoRevertsOfOnePlanUndoEachOperationOnce(t *testing.T) {
 		w.equal("the balances", w.balances(v), []int64{100, 100, 100})
 		w.holds(1, 100, 21)
 	})
+}
+
+func TestARevertThatIsTakenBackWhileItsPlanRunsIsNotOverwritten(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(revertible())
+		w.writeAs(v, "bot", 1, status("void"))
+		w.writeAs(v, "bot", 1, status("void again"))
+		w.writeAs(v, "bot", 1, status("void"))
+		plan := w.planFor(v, "bot")
+		report := w.revert(v, plan, occ.OnProgress(func(p occ.RevertProgress) {
+			if p.Done == 2 {
+				w.equal("taken back", w.revert(v, w.planFor(v, "boss"), as("ann")).Count(occ.RevertDone), 2)
+			}
+		}))
+		w.equal("the report", statuses(report.Operations), "reverted, reverted, changed by bot status")
+	})
+}
+
+func TestARevertUnderALeaseThatIsLostWritesNothing(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(revertible())
+		w.writeAs(v, "bot", 2, add(1))
+		worker := actor(w.ctx, "worker")
+		underLease := occ.WithLease(worker, w.acquire(worker, v, taskOne).Token)
+		w.ok(v.accounts.Evict(actor(w.ctx, "dana"), 1))
+		w.is(failed(v.Revert(underLease, w.planFor(v, "bot"))), occ.ErrLeaseLost)
+		w.holds(2, 101, 2)
+	}, "sqlite")
+}
+
+func TestARowIsNotRestoredIfTriggersWouldCountItsChildrenTwice(t *testing.T) {
+	each(t, func(w *world) {
+		w.alter(dialects{
+			postgres: plpgsql("AFTER INSERT ON items", "UPDATE accounts SET balance = balance + NEW.amount WHERE id = NEW.account_id; RETURN NULL"),
+			sqlite: []string{"CREATE TRIGGER t AFTER INSERT ON items BEGIN " +
+				"UPDATE accounts SET balance = balance + NEW.amount WHERE id = NEW.account_id; END"},
+		})
+		v := w.open(revertible())
+		w.ok(failed(v.items.Insert(w.ctx, newItem(1, "a", 50))))
+		w.ok(failed(v.Work(w.ctx, func(ctx context.Context, work *occ.Work) error {
+			return errors.Join(v.items.In(work).Delete(ctx, itemKey{AccountID: 1, Name: "a"}), v.accounts.In(work).Delete(ctx, 1))
+		}, as("bot"))))
+		w.equal("the report", statuses(w.revert(v, w.planFor(v, "bot")).Operations), "refused balance")
+		w.rows("accounts", 2)
+	}, "postgresql", "sqlite")
 }
 
 func TestWritesOfEveryPathAreReverted(t *testing.T) {

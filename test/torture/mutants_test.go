@@ -227,12 +227,12 @@ var mutants = []mutant{
 	},
 	{
 		name:        "a revert of half a commit",
-		edits:       []edit{{"occ/internal/revert/select.go", "case len(op.found) < commit.Entries:", "case false:"}},
+		edits:       []edit{{"occ/internal/revert/select.go", "case op.isPruned:", "case false:"}},
 		conformance: "TestPruningTakesTheKeptValues",
 	},
 	{
 		name:        "a revert that deletes a row which others refer to",
-		edits:       []edit{{"occ/internal/commit/restore.go", "\t\trefuseIfReferenced(t, r.Ref)\n", ""}},
+		edits:       []edit{{"occ/internal/commit/restore.go", "\t\trefuseIfReferenced(t, r.Ref, r.Restore.Referrers)\n", ""}},
 		conformance: "TestARowThatOthersReferToIsNotDeleted",
 	},
 	{

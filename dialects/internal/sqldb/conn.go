@@ -214,6 +214,10 @@ func (c *conn) TableID(ctx context.Context, schema, name string) (string, error)
 	return c.engine.Catalog.TableID(ctx, catalog.SQL(c.raw), schema, name)
 }
 
+func (c *conn) Referrers(ctx context.Context, schema, name string) ([]driver.ForeignKey, error) {
+	return c.engine.Catalog.Referrers(ctx, catalog.SQL(c.raw), schema, name)
+}
+
 func (c *conn) Location(ctx context.Context, schema, name string) (driver.Location, error) {
 	return c.engine.Catalog.Location(ctx, catalog.SQL(c.raw), schema, name)
 }

@@ -55,11 +55,7 @@ func (b *Builder) exactGet(s *driver.Statement, key []any) {
 }
 
 func (b *Builder) referredBy(key *driver.ForeignKey) {
-	b.text("\nAND EXISTS (SELECT 1 FROM ")
-	if key.Schema != "" {
-		b.text(b.Quote(key.Schema), ".")
-	}
-	b.text(b.Quote(key.Table), " occ_child WHERE ")
+	b.text("\nAND EXISTS (SELECT 1 FROM ", b.Quote(key.Schema), ".", b.Quote(key.Table), " occ_child WHERE ")
 	for n, column := range key.Columns {
 		if n > 0 {
 			b.text(" AND ")

@@ -27,6 +27,9 @@ type Undo struct {
 type Commit struct {
 	// Entries counts its entries.
 	Entries int `json:"entries"`
+	// InCallersTx says that the commit is the service's own. The other fields then describe only one of its
+	// calls: see [CallMarker].
+	InCallersTx bool `json:"in_callers_tx,omitempty"`
 	// Exec says that it ran statements of the user's, and Unlogged that it changed a row with no entry.
 	Exec     bool `json:"exec,omitempty"`
 	Unlogged bool `json:"unlogged,omitempty"`
@@ -44,6 +47,8 @@ type Kept struct {
 // A KeptColumn is a column before and after a write.
 type KeptColumn struct {
 	Name string `json:"name"`
+	// Type is its type in the database, if it has an old value: see [row.Table.KeptType].
+	Type string `json:"type,omitempty"`
 	// Old and New are its Go values.
 	Old *govalue.Encoded `json:"old,omitempty"`
 	New *govalue.Encoded `json:"new,omitempty"`
@@ -81,6 +86,9 @@ func Keep(ch *row.Change, stored reflect.Value, replaced Replaced) *Kept {
 			continue
 		}
 		column := KeptColumn{Name: t.Columns[i].Name, Document: replaced.Documents[i], Derived: !isOwn && ch.Op != row.Insert}
+		if ch.Seen.IsValid() {
+			column.Type = t.KeptType(i)
+		}
 		if !column.setValues(ch.Seen, stored, i) {
 			return nil
 		}

@@ -84,19 +84,18 @@ func RowSearch(s session.Session, ref row.Ref, low int64) *Search {
 	return search
 }
 
-// CommitSearch returns a search for the entries of the commit that has written one, up to a distance
-// from its id.
-func CommitSearch(s session.Session, of *Entry, distance int64) *Search {
-	search := NewSearch(s, Query{Commit: of.OpID})
-	search.around(of, distance)
+// CommitSearch returns a search for one actor's entries in a commit, up to a distance from some ids.
+func CommitSearch(s session.Session, commit []byte, actor string, near driver.Range[int64], distance int64) *Search {
+	search := NewSearch(s, Query{Commit: commit})
+	search.around(actor, near, distance)
 	return search
 }
 
-// around narrows a search to the neighbours of an entry. All entries of a commit have the same actor.
-func (s *Search) around(e *Entry, distance int64) {
-	s.query.Actor = e.Actor
-	s.ids.Low = e.ID - distance
-	s.ids.High = min(s.ids.High, e.ID+distance)
+// around narrows a search to an actor's entries near some ids.
+func (s *Search) around(actor string, near driver.Range[int64], distance int64) {
+	s.query.Actor = actor
+	s.ids.Low = near.Low - distance
+	s.ids.High = min(s.ids.High, near.High+distance)
 	s.index = driver.ByActor
 	s.planned = true
 }
@@ -316,13 +315,30 @@ func (s *Search) locateCommit(ctx context.Context) error {
 			return err
 		}
 		if len(found) > 0 {
-			s.done = s.query.Actor != "" && s.query.Actor != found[0].Actor
-			s.around(&found[0], commitSpread)
-			return nil
+			return s.narrowToCommit(ctx, &found[0])
 		}
 	}
 	s.done = true
 	return nil
+}
+
+// narrowToCommit narrows the search to the neighbours of one of its commit's entries. They have the same
+// actor, unless they are of several calls in the service's own transaction.
+func (s *Search) narrowToCommit(ctx context.Context, e *Entry) error {
+	isOneCall := e.Commit == nil || !e.Commit.InCallersTx
+	if isOneCall {
+		s.around(cmp.Or(s.query.Actor, e.Actor), driver.Only(e.ID), commitSpread)
+		return nil
+	}
+	extent, err := ExtentOf(ctx, s.session, e)
+	if s.query.Actor != "" {
+		s.around(s.query.Actor, extent.IDs, commitSpread)
+		return err
+	}
+	s.index = driver.ByTime
+	s.times.Low = max(s.times.Low, extent.Times.Low-idLag)
+	s.times.High = min(s.times.High, extent.Times.High)
+	return err
 }
 
 // LowestID returns the lowest id of some entries, or Latest if there are none.

@@ -161,6 +161,7 @@ func (j *job) finish(err error, since time.Time) Outcome {
 	if j.known.statementRejected {
 		j.Changes[0].Table.NeedsTransaction.Store(true)
 	}
+	j.last.countInCallersTx()
 	return Outcome{Verdict: Committed, Results: j.last.results}
 }
 

@@ -15,6 +15,10 @@ import (
 
 func isRevertible(ch *row.Change) bool { return ch.Writes() && ch.Table.Revertible }
 
+func (x *transaction) writesRevertibleTable() bool {
+	return x.any(func(r *Result) bool { return isRevertible(&r.Change) })
+}
+
 // readReplaced reads the exact values that the writes are about to replace, where the rows that the decision
 // has read do not say them. It comes before all writes, since one may cascade to the row of another. Each write
 // checks its row's version, so the read needs no lock.
@@ -64,10 +68,10 @@ func (r *Result) noteStoredText(column int, text []byte) {
 
 // describeCommit returns what each entry says of the commit as a whole, or nil if it wrote no revertible table.
 func (x *transaction) describeCommit() *auditlog.Commit {
-	if !x.any(func(r *Result) bool { return isRevertible(&r.Change) }) {
+	if !x.writesRevertibleTable() {
 		return nil
 	}
-	commit := new(auditlog.Commit)
+	commit := &auditlog.Commit{InCallersTx: x.callersTx != nil}
 	owners := map[string]bool{}
 	for n := range x.results {
 		r := &x.results[n]

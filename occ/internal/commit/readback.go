@@ -71,6 +71,9 @@ func (x *transaction) noteStored(n int, stored reflect.Value) error {
 		return nil
 	}
 	r.Stored = stored
+	if r.Op == row.Insert && r.Restore != nil {
+		return checkRestored(r, stored)
+	}
 	if r.Op == row.Insert || r.indirect {
 		return nil
 	}

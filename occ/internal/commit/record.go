@@ -39,6 +39,7 @@ func (x *transaction) checkKey(t *session.Txn) {
 func recordAndCommit(t *session.Txn, units []*transaction) error {
 	var keys, entries []*driver.Step
 	for _, x := range units {
+		x.joinCallersTx()
 		keyRecords, err := x.keyRecords()
 		if err != nil {
 			return err
@@ -120,13 +121,14 @@ func (x *transaction) auditRecords() (records []record) {
 		x.markTouch(&x.results[n], guardedWrites)
 	}
 	commit := x.describeCommit()
+	var entry driver.Entry
 	for n := range x.results {
 		r := &x.results[n]
 		if !x.isAudited(r) {
 			continue
 		}
 		author := x.authorFor(r, mayQuote(r.row()))
-		entry := auditlog.Record(x.session, &author, &r.Change, r.Stored, x.undoOf(n, commit))
+		entry = auditlog.Record(x.session, &author, &r.Change, r.Stored, x.undoOf(n, commit))
 		entry.OpID = x.id
 		if x.key != nil {
 			entry.IdemKey = []byte(x.key.Given)
@@ -135,6 +137,9 @@ func (x *transaction) auditRecords() (records []record) {
 		if notice, ok := auditlog.TouchNotice(x.session, &r.Change, r.Stored); ok {
 			add(notice)
 		}
+	}
+	if x.callersTx != nil {
+		add(auditlog.CallMarker(entry, int(x.callersTx.entries.Load()), commit.Entries))
 	}
 	return records
 }

@@ -2,6 +2,8 @@ package commit
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/row"
@@ -21,6 +23,26 @@ func (e *ReferencedError) Error() string {
 	return fmt.Sprintf("occ: rows of %s refer to %s", e.By.Table, e.Row)
 }
 
+// An AlteredError refuses the revert of a delete, since the rest of that revert has changed the row that it has
+// put back. A total that triggers keep would otherwise count the rows that come back with it a second time.
+type AlteredError struct {
+	Row     row.Ref
+	Columns []string
+}
+
+func (e *AlteredError) Error() string {
+	return fmt.Sprintf("occ: triggers or effects change %s once it is restored", e.Row)
+}
+
+// checkRestored makes sure that a row which a revert has inserted is still as it was inserted, but for its times.
+func checkRestored(r *Result, stored reflect.Value) error {
+	altered := slices.DeleteFunc(r.Table.Diff(r.Proposed, stored), r.Table.IsTimeColumn)
+	if len(altered) > 0 {
+		return &AlteredError{r.Ref, r.Table.Names(altered)}
+	}
+	return nil
+}
+
 // restoreRow makes one change of a revert.
 func (x *transaction) restoreRow(t *session.Txn, r *Result) error {
 	switch r.Op {
@@ -34,7 +56,7 @@ func (x *transaction) restoreRow(t *session.Txn, r *Result) error {
 		x.readNewRow(t, r)
 		return nil
 	case row.Delete:
-		refuseIfReferenced(t, r.Ref)
+		refuseIfReferenced(t, r.Ref, r.Restore.Referrers)
 	}
 	return x.write(t, r)
 }
@@ -55,10 +77,10 @@ func errNotRestored(ref row.Ref) error {
 
 // refuseIfReferenced ends the transaction if other rows refer to one. The search is a statement of its own, so
 // that it sees those which were committed while the lock was waited for.
-func refuseIfReferenced(t *session.Txn, ref row.Ref) {
-	if len(ref.Table.Catalog.Referrers) == 0 {
+func refuseIfReferenced(t *session.Txn, ref row.Ref, keys []driver.ForeignKey) {
+	if len(keys) == 0 {
 		return
 	}
 	t.BlockReferrers(ref)
-	t.FindReferrers(ref, func(key *driver.ForeignKey) error { return &ReferencedError{ref, key} })
+	t.FindReferrers(ref, keys, func(key *driver.ForeignKey) error { return &ReferencedError{ref, key} })
 }

@@ -20,6 +20,8 @@ type transaction struct {
 	// id is stored with the key and the audit entries, and tells after a lost reply which try committed.
 	id    []byte
 	began time.Time
+	// callersTx is set with the records, if they share their id with other calls'.
+	callersTx *callersTx
 	// reason is the author's, unless the user's code in the commit has added to it.
 	reason string
 

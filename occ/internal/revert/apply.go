@@ -25,6 +25,8 @@ const lockedAttempts = 5
 type Settings struct {
 	Author row.Author
 	KeyTTL time.Duration
+	// Fences must hold for each revert to commit.
+	Fences []commit.Fence
 	// Committed is told of each row that has been written, and Settled of each operation that has its last verdict.
 	Committed func(row.ID)
 	Settled   func(*Operation)
@@ -91,7 +93,7 @@ func (a *applier) attemptLocked(ctx context.Context, op *Operation, attempt int)
 		return nil, err
 	}
 	for _, tr := range trails {
-		if err := tr.catchUp(ctx, t.Session, a.undone); err != nil {
+		if err := tr.catchUp(ctx, t.Session); err != nil {
 			tr.unload() // it has taken note of only some of the new entries
 			return nil, err
 		}
@@ -133,7 +135,7 @@ func (a *applier) attempt(ctx context.Context, s session.Session, op *Operation,
 // unit returns the unit that commits an undo. It lifts only the rules that the plan has shown to be in the way.
 func (a *applier) unit(op *Operation, u *undo, attempt int) *commit.Unit {
 	isLoneUpdate := len(u.changes) == 1 && u.changes[0].Op == row.Update
-	unit := &commit.Unit{Author: a.Author, Changes: u.changes, IsWork: !isLoneUpdate, KeyTTL: a.KeyTTL}
+	unit := &commit.Unit{Author: a.Author, Changes: u.changes, IsWork: !isLoneUpdate, KeyTTL: a.KeyTTL, Fences: a.Fences}
 	unit.Author.Attempts = attempt
 	unit.Author.Reverts = op.Commit
 	if op.Status == NeedsOverride {
@@ -151,7 +153,8 @@ func (a *applier) unit(op *Operation, u *undo, attempt int) *commit.Unit {
 
 // noteCommitted has the older operations find the rows as a revert has left them.
 func (a *applier) noteCommitted(op *Operation, results []commit.Result) {
-	a.undone[op.Commit] = true
+	a.undone.add(op.Commit)
+	a.undone.logged++
 	for i := range results {
 		r := &results[i]
 		a.Committed(r.ID)
@@ -176,7 +179,12 @@ func refusal(ctx context.Context, err error) (*Verdict, error) {
 	if e, ok := errors.AsType[*commit.ReferencedError](err); ok {
 		return referenced(e.Row, e.By), nil
 	}
-	if ctx.Err() != nil {
+	if e, ok := errors.AsType[*commit.AlteredError](err); ok {
+		v := verdict(Refused, "triggers or effects would change %s once it is restored", e.Row).by(nil, e.Columns...)
+		v.Err = err
+		return v, nil
+	}
+	if ctx.Err() != nil || errors.Is(err, failure.ErrLeaseLost) {
 		return nil, err
 	}
 	switch failure.FaultOf(err) {

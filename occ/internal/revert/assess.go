@@ -13,19 +13,12 @@ import (
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// An undo is what reverts one operation.
-type undo struct {
-	changes []row.Change
-	// after has the rows as the changes would leave them.
-	after map[*trail]rowState
-}
-
 // assess returns the changes that revert an operation, or else the verdict that says why none do.
 func (r *run) assess(ctx context.Context, s session.Session, op *Operation) (*undo, *Verdict, error) {
-	u := &undo{after: map[*trail]rowState{}}
+	u := newUndo()
 	for _, w := range op.Writes {
 		tr := r.trails[nameOf(w.Row)]
-		e, err := tr.seek(ctx, s, op.Commit, w.ID, r.undone)
+		e, err := tr.seek(ctx, s, op.Commit, w.ID)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -36,8 +29,8 @@ func (r *run) assess(ctx context.Context, s session.Session, op *Operation) (*un
 			return nil, verdict(AlreadyDone, "it has been reverted").by(revert), nil
 		}
 
-		state, writtenTwice := u.after[tr]
-		if !writtenTwice {
+		state, writtenAgain := u.after[tr]
+		if !writtenAgain {
 			state = rowState{tr.current, maps.Clone(tr.documents)}
 		}
 		a := &assessment{session: s, ref: tr.ref, later: tr.later, highest: tr.highest, entry: e, rowState: state}
@@ -45,13 +38,19 @@ func (r *run) assess(ctx context.Context, s session.Session, op *Operation) (*un
 		if obstacle != nil || err != nil {
 			return nil, obstacle, err
 		}
+		tr.later.noteDerived(e) // for the commit's earlier entries on the row
 		if change.Writes() {
-			u.changes = append(u.changes, change)
+			u.add(tr, change)
 			u.after[tr] = rowState{change.Proposed, a.documents}
 		}
 	}
+	u.finish()
 	if !slices.ContainsFunc(u.changes, func(ch row.Change) bool { return ch.SubjectToRules() }) {
-		return nil, verdict(NotKept, "only its statements and triggers have changed its rows"), nil
+		return nil, verdict(NotKept, "it has left nothing to undo but what its statements and triggers did"), nil
+	}
+	obstacle, err := r.noteReferrers(ctx, s, u)
+	if obstacle != nil || err != nil {
+		return nil, obstacle, err
 	}
 	return u, nil, nil
 }
@@ -120,15 +119,12 @@ func (a *assessment) undoInsert(ctx context.Context, values []value) (row.Change
 	if t.Delete == nil {
 		return ch, verdict(Refused, "the table %s has no query to delete with", t.Name), nil
 	}
-	if !a.later.incomplete {
-		return ch, nil, nil
-	}
-	if t.HasUnknownColumns || !hasEveryColumn(t, values) {
+	if a.later.incomplete && !isWholeRow(t, values) {
 		return ch, a.changed(a.later.outside), nil
 	}
 	for _, v := range values {
 		isTimeOfLastWrite := a.later.derived[v.Name] && t.IsTimeColumn(v.column)
-		if isTimeOfLastWrite {
+		if isTimeOfLastWrite || a.isAsLogged(&v) {
 			continue
 		}
 		stillHolds, err := a.holdsWritten(ctx, &v)
@@ -142,7 +138,7 @@ func (a *assessment) undoInsert(ctx context.Context, values []value) (row.Change
 // undoDelete inserts the row again, above every version that its key has had.
 func (a *assessment) undoDelete(values []value) (row.Change, *Verdict, error) {
 	t := a.ref.Table
-	if a.entry.Kept.Partial {
+	if a.entry.Kept.Partial || !isWholeRow(t, values) {
 		return row.Change{}, verdict(NotKept, "not every column of %s was kept", a.ref), nil
 	}
 	version := max(a.highest, a.entry.VersionBefore) + 1
@@ -184,8 +180,7 @@ func (a *assessment) undoUpdate(ctx context.Context, ch row.Change, values []val
 
 // addTo has a revert store a column's old value.
 func (a *assessment) addTo(restore *row.Restore, v *value) {
-	restore.Columns = append(restore.Columns, v.column)
-	restore.Values = append(restore.Values, v.exact)
+	restore.Set(v.column, v.exact)
 	if !a.mayKnowOnlyPart(v) {
 		return
 	}
@@ -204,7 +199,7 @@ func (a *assessment) restoreColumn(ctx context.Context, v value) (value, *Verdic
 		return v, a.changed(writer, v.Name), nil
 	}
 	otherMembersWriter := a.later.writerOf(v.Name, wholeColumn)
-	if otherMembersWriter == nil && !a.later.incomplete {
+	if otherMembersWriter == nil && a.isAsLogged(&v) {
 		return v, nil, nil
 	}
 	stillHolds, err := a.holdsWritten(ctx, &v)
@@ -230,6 +225,18 @@ func (a *assessment) restoreColumn(ctx context.Context, v value) (value, *Verdic
 		return v, obstacle, nil //nolint:nilerr // the verdict says it
 	}
 	return v.withDocument(merged), nil, nil
+}
+
+// isAsLogged reports whether the entries have every write since, and a column's value agrees with them. It
+// may not, since a migration can change values and leave the versions alone.
+func (a *assessment) isAsLogged(v *value) bool {
+	if a.later.incomplete {
+		return false
+	}
+	t := a.ref.Table
+	mayBeTimeOfRevert := t.Catalog.HasTriggers && t.IsTimeColumn(v.column)
+	isSetByTriggers := a.later.derived[v.Name] || mayBeTimeOfRevert
+	return isSetByTriggers || govalue.Same(a.current.Field(v.column), v.written)
 }
 
 // holdsWritten reports whether a column still has the value that the entry's write gave it.

@@ -10,11 +10,12 @@
 //	10:03  bob   total:  0 -> 5
 //
 // A write stands unless it has been reverted, or is about to be. Plain SQL leaves only a gap in the
-// versions, and across one the column must still have the value that was written.
+// versions, and a migration may leave nothing. So the column must also still have the value that was written.
 //
 //   - select.go finds the commits that a query asks for, each with all of its entries.
 //   - trail.go reads one row's entries backwards, and later.go says what those of them that stand have changed.
-//   - assess.go turns a commit into the changes that undo it, or into the reason why none do.
+//   - assess.go turns a commit into the changes that undo it, or into the reason why none do. undo.go collects them.
+//   - referrers.go keeps the delete of an inserted row from cascading to the rows of others.
 //   - plan.go does that on rows in memory, and apply.go commits it.
 //   - at.go rebuilds a row as it was, from the same kept values.
 //

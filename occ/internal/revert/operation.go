@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/occkit/occkit/occ/internal/auditlog"
+	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
 	"github.com/occkit/occkit/occ/internal/tenancy"
@@ -68,7 +69,9 @@ type Verdict struct {
 	Columns []string
 	// Rules names those that need an override, or that have refused.
 	Rules []string
-	Err   error
+	// Violations are the refusals of those rules, and Err is any other.
+	Violations []commit.Violation
+	Err        error
 }
 
 // verdict returns a verdict with its reason.

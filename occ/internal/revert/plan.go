@@ -2,15 +2,11 @@ package revert
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/row"
-	"github.com/occkit/occkit/occ/internal/session"
 )
 
 // A planner reverts operations on rows in memory.
@@ -58,13 +54,14 @@ func (p *planner) plan(ctx context.Context, op *Operation) (*Verdict, error) {
 	v := p.askRules(ctx, op, u)
 	if v.Status.IsPending() {
 		p.pretend(op, u)
+		err = p.noteCascades(ctx, op, u)
 	}
-	return v, nil
+	return v, err
 }
 
 // pretend has the older operations find the rows as an undo would leave them.
 func (p *planner) pretend(op *Operation, u *undo) {
-	p.undone[op.Commit] = true
+	p.undone.add(op.Commit)
 	for tr, state := range u.after {
 		tr.setRow(state)
 	}
@@ -73,48 +70,6 @@ func (p *planner) pretend(op *Operation, u *undo) {
 			p.changesTable[ch.Table.Spec.Name] = true
 		}
 	}
-}
-
-func mayEndReference(ch row.Change) bool { return ch.Op == row.Update || ch.Op == row.Delete }
-
-// checkReferrers looks for rows that refer to those which an undo deletes. If the plan itself may do away with
-// them first, only the revert can tell.
-func (p *planner) checkReferrers(ctx context.Context, op *Operation, u *undo) (obstacle *Verdict, _ error) {
-	changedFirst := map[string]bool{}
-	for _, ch := range u.changes {
-		if ch.Op == row.Delete && len(ch.Table.Catalog.Referrers) > 0 {
-			keys, err := p.referrersOf(ctx, ch.Ref)
-			if err != nil {
-				return nil, err
-			}
-			for _, key := range keys {
-				if !p.changesTable[key.Table] && !changedFirst[key.Table] {
-					return referenced(ch.Ref, key), nil
-				}
-				op.addCaveat(fmt.Sprintf("it is reverted only if no row of %s refers to %s by then", key.Table, ch.Ref))
-			}
-		}
-		if mayEndReference(ch) {
-			changedFirst[ch.Table.Spec.Name] = true
-		}
-	}
-	return nil, nil
-}
-
-func (p *planner) referrersOf(ctx context.Context, ref row.Ref) (keys []*driver.ForeignKey, _ error) {
-	err := p.Session.Do(ctx, driver.Read, func(t *session.Txn) error {
-		keys = nil
-		t.FindReferrers(ref, func(key *driver.ForeignKey) error {
-			keys = append(keys, key)
-			return nil
-		})
-		return nil
-	})
-	return keys, err
-}
-
-func referenced(ref row.Ref, key *driver.ForeignKey) *Verdict {
-	return verdict(Referenced, "rows of %s refer to %s", key.Table, ref)
 }
 
 // askRules puts an undo to the rules that need no query, as they would judge it with no override.
@@ -153,7 +108,7 @@ func (p *planner) askRules(ctx context.Context, op *Operation, u *undo) *Verdict
 func byRules(violations []commit.Violation, gates, lifted []string) *Verdict {
 	var (
 		refusing []string
-		refusals []error
+		refusals []commit.Violation
 	)
 	givingWay := slices.Clone(gates)
 	for _, v := range violations {
@@ -163,13 +118,13 @@ func byRules(violations []commit.Violation, gates, lifted []string) *Verdict {
 			continue
 		}
 		refusing = append(refusing, v.Rule)
-		refusals = append(refusals, fmt.Errorf("%s breaks rule %q: %w", v.Row, v.Rule, v.Err))
+		refusals = append(refusals, v)
 	}
 	switch {
 	case len(refusing) > 0:
 		v := verdict(Refused, "the revert breaks %q", sortedSet(refusing))
 		v.Rules = sortedSet(refusing)
-		v.Err = errors.Join(refusals...)
+		v.Violations = refusals
 		return v
 	case len(givingWay) > 0:
 		v := verdict(NeedsOverride, "the revert needs an override of %q", sortedSet(givingWay))

@@ -15,9 +15,20 @@ type run struct {
 	Source
 	// trails has the rows that are still needed.
 	trails map[rowName]*trail
-	// undone has the commits that the run has reverted or, in a plan, would have.
-	undone map[string]bool
+	undone *undoneCommits
+	// referrers has those that have been read so far.
+	referrers map[*row.Table]referrers
 }
+
+// undoneCommits are those that a run has reverted or, in a plan, would have.
+type undoneCommits struct {
+	// order numbers them from 1.
+	order map[string]int
+	// logged counts those whose reverts are in the audit log. In a plan there are none.
+	logged int
+}
+
+func (u *undoneCommits) add(commit string) { u.order[commit] = len(u.order) + 1 }
 
 type rowName struct {
 	table *row.Table
@@ -27,7 +38,12 @@ type rowName struct {
 func nameOf(ref row.Ref) rowName { return rowName{ref.Table, ref.Text} }
 
 func newRun(src Source) *run {
-	return &run{Source: src, trails: map[rowName]*trail{}, undone: map[string]bool{}}
+	return &run{
+		Source:    src,
+		trails:    map[rowName]*trail{},
+		undone:    &undoneCommits{order: map[string]int{}},
+		referrers: map[*row.Table]referrers{},
+	}
 }
 
 // each calls visit for some operations in their order, with their trails loaded.
@@ -58,7 +74,7 @@ func (r *run) expect(op *Operation) {
 	for _, w := range op.Writes {
 		tr := r.trails[nameOf(w.Row)]
 		if tr == nil {
-			tr = &trail{ref: w.Row, lowest: w.ID}
+			tr = &trail{ref: w.Row, undone: r.undone, lowest: w.ID}
 			r.trails[nameOf(w.Row)] = tr
 		}
 		tr.lowest = min(tr.lowest, w.ID)

@@ -44,6 +44,8 @@ type selected struct {
 	found []int64
 	// wanted says that the query selects one of its writes, and hasHidden that the caller cannot see one.
 	wanted, hasHidden bool
+	// hasUnlogged says that it also changed a row with no entry, and isPruned that some of its entries are gone.
+	hasUnlogged, isPruned bool
 	// problem is the first reason why its entries cannot be reverted.
 	problem *Verdict
 }
@@ -156,6 +158,10 @@ func (op *selected) add(e *auditlog.Entry, t *row.Table) {
 	light.ChangedValues = ""
 	op.Entries = append(op.Entries, light)
 
+	if e.Commit != nil {
+		op.hasUnlogged = op.hasUnlogged || e.Commit.Unlogged
+		op.hasHidden = op.hasHidden || e.Commit.AcrossTenants
+	}
 	isWrite := changesValues(e)
 	op.wanted = op.wanted || isWrite
 	if !isWrite && !e.AskedToTouch { // its guard rule will touch it again
@@ -202,6 +208,9 @@ func (op *selected) noteCaveats(e *auditlog.Entry, t *row.Table) {
 	if e.Commit != nil && e.Commit.Exec {
 		op.addCaveat("what its Exec did is not undone")
 	}
+	if e.Commit != nil && e.Commit.InCallersTx {
+		op.addCaveat("it was part of the service's own transaction, whose other statements are not undone")
+	}
 	if len(t.Effects) > 0 {
 		op.addCaveat("what the effects of " + t.Name + " did is not undone, and they run for the revert too")
 	}
@@ -210,11 +219,6 @@ func (op *selected) noteCaveats(e *auditlog.Entry, t *row.Table) {
 	}
 	if t.Guarded() {
 		op.addCaveat("the guarded rules of " + t.Name + " are asked only when it is reverted")
-	}
-	for _, key := range t.Catalog.Referrers {
-		if key.Cascades && e.Operation == string(row.Delete) {
-			op.addCaveat("rows of " + key.Table + " that its delete cascaded to are not restored")
-		}
 	}
 }
 
@@ -230,16 +234,25 @@ func (sel *selection) complete(ctx context.Context, op *selected) error {
 	if known.Commit == nil {
 		return nil
 	}
-	distance := int64(known.Commit.Entries + nearIDs)
+	extent, err := auditlog.ExtentOf(ctx, sel.Session, &known)
+	if err != nil {
+		return err
+	}
+	distance := int64(extent.Entries + nearIDs)
 	for range widenings + 1 {
-		if len(op.found) >= known.Commit.Entries {
+		if len(op.found) >= extent.Entries {
 			break
 		}
-		if err := sel.read(ctx, auditlog.CommitSearch(sel.Session, &known, distance)); err != nil {
-			return err
+		for _, actor := range extent.Actors {
+			search := auditlog.CommitSearch(sel.Session, known.OpID, actor, extent.IDs, distance)
+			if err := sel.read(ctx, search); err != nil {
+				return err
+			}
 		}
 		distance *= widening
 	}
+	op.hasHidden = op.hasHidden || extent.HasOtherScopes
+	op.isPruned = extent.LacksStart || len(op.found) < extent.Entries
 	return nil
 }
 
@@ -255,17 +268,16 @@ func (op *selected) finish() *Operation {
 }
 
 func (op *selected) verdict() *Verdict {
-	commit := op.Entries[0].Commit
 	switch {
 	case op.problem != nil:
 		return op.problem
-	case commit == nil:
+	case op.Entries[0].Commit == nil:
 		return verdict(NotKept, "its values were not kept")
-	case commit.Unlogged:
+	case op.hasUnlogged:
 		return verdict(NotKept, "it also wrote a table that has no audit trail")
-	case commit.AcrossTenants, op.hasHidden:
+	case op.hasHidden:
 		return verdict(Hidden, "it also wrote a row that the caller cannot read")
-	case len(op.found) < commit.Entries:
+	case op.isPruned:
 		return verdict(Pruned, "some of its entries have been pruned")
 	}
 	return &Verdict{Status: Ready}

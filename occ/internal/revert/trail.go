@@ -25,7 +25,8 @@ type rowState struct {
 // A trail follows one row's entries backwards, from the newest to the oldest that is to be undone.
 // Operations are taken newest first, so it never has to turn round.
 type trail struct {
-	ref row.Ref
+	ref    row.Ref
+	undone *undoneCommits
 	// lowest is the id of that oldest entry, and remaining counts the writes that are still to be assessed.
 	lowest    int64
 	remaining int
@@ -35,6 +36,8 @@ type trail struct {
 	later *laterWrites
 	// highest is the highest version that the key is known to have had.
 	highest int64
+	// loggedAtLoad is how many of the run's reverts were in the log when the trail was loaded.
+	loggedAtLoad int
 
 	search *auditlog.Search
 	// newest is the newest entry that has been read, and unread has those that have not been added to later.
@@ -47,7 +50,15 @@ type trail struct {
 func (tr *trail) isLoaded() bool { return tr.later != nil }
 
 // unload forgets all that has been read.
-func (tr *trail) unload() { *tr = trail{ref: tr.ref, lowest: tr.lowest, remaining: tr.remaining} }
+func (tr *trail) unload() {
+	*tr = trail{ref: tr.ref, undone: tr.undone, lowest: tr.lowest, remaining: tr.remaining}
+}
+
+// isUndoneSinceLoad reports whether the run has reverted a commit since the trail was loaded. For an earlier revert
+// the trail goes by its entries, which also say whether somebody has taken that back.
+func (tr *trail) isUndoneSinceLoad(commit string) bool {
+	return tr.undone.order[commit] > tr.loggedAtLoad
+}
 
 func (tr *trail) version() int64 { return tr.ref.Table.Version(tr.current) }
 
@@ -79,6 +90,7 @@ func load(ctx context.Context, s session.Session, trails []*trail) error {
 	for _, tr := range trails {
 		tr.later = newLaterWrites(tr.ref.Table)
 		tr.highest = tr.version()
+		tr.loggedAtLoad = tr.undone.logged
 		if err := tr.fill(ctx, s); err != nil {
 			return err
 		}
@@ -139,8 +151,7 @@ func (tr *trail) readMore(ctx context.Context, s session.Session) error {
 }
 
 // seek goes back to one of an operation's writes, and returns its entry, or nil if that has been pruned.
-// Undone has the commits that the present run has reverted.
-func (tr *trail) seek(ctx context.Context, s session.Session, commit string, id int64, undone map[string]bool) (*auditlog.Entry, error) {
+func (tr *trail) seek(ctx context.Context, s session.Session, commit string, id int64) (*auditlog.Entry, error) {
 	for {
 		if err := tr.fill(ctx, s); err != nil || len(tr.unread) == 0 {
 			return nil, err
@@ -153,7 +164,7 @@ func (tr *trail) seek(ctx context.Context, s session.Session, commit string, id 
 		if e.ID <= id || e.CommitID() == commit {
 			return tr.find(ctx, s, id)
 		}
-		tr.later.add(e, undone[e.CommitID()])
+		tr.later.add(e, tr.isUndoneSinceLoad(e.CommitID()))
 		tr.versionAfter = new(e.VersionBefore)
 		tr.unread[0] = auditlog.Entry{} // so that its values can be freed
 		tr.unread = tr.unread[1:]
@@ -176,7 +187,7 @@ func (tr *trail) find(ctx context.Context, s session.Session, id int64) (*auditl
 
 // catchUp reads the row again, and the entries that have been added since the trail was loaded. If one of
 // those is somebody else's revert, writes that seemed to stand may not, and the trail starts again.
-func (tr *trail) catchUp(ctx context.Context, s session.Session, undone map[string]bool) error {
+func (tr *trail) catchUp(ctx context.Context, s session.Session) error {
 	if !tr.isLoaded() || tr.newest == nil {
 		return tr.reload(ctx, s)
 	}
@@ -196,7 +207,7 @@ func (tr *trail) catchUp(ctx context.Context, s session.Session, undone map[stri
 		}
 		for i := range page {
 			e := &page[i]
-			isOwnRevert := undone[e.Reverts]
+			isOwnRevert := tr.isUndoneSinceLoad(e.Reverts)
 			if e.Reverts != "" && !isOwnRevert {
 				return tr.reload(ctx, s)
 			}

@@ -39,6 +39,9 @@ func decodeColumn(t *row.Table, kept *auditlog.KeptColumn) (_ value, ok bool) {
 	if err != nil {
 		return value{}, false
 	}
+	if kept.Type != "" && kept.Type != t.KeptType(i) {
+		return value{}, false
+	}
 	old, errOld := govalue.Decode(kept.Old, t.Spec.Types[i])
 	written, errNew := govalue.Decode(kept.New, t.Spec.Types[i])
 	if errOld != nil || errNew != nil {
@@ -119,5 +122,10 @@ func wholeRow(t *row.Table, e *auditlog.Entry, values []value) reflect.Value {
 }
 
 // hasEveryColumn reports whether the values of an insert or a delete lack only the version. Otherwise a column
-// has been added since.
+// has been added since, or was not known to the process that wrote.
 func hasEveryColumn(t *row.Table, values []value) bool { return len(values) == len(t.Columns)-1 }
+
+// isWholeRow reports whether the values of an insert or a delete are all that the database stores of a row.
+func isWholeRow(t *row.Table, values []value) bool {
+	return hasEveryColumn(t, values) && !t.HasUnknownColumns
+}

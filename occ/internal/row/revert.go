@@ -3,7 +3,9 @@ package row
 import (
 	"reflect"
 	"slices"
+	"strings"
 
+	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/govalue"
 )
 
@@ -15,6 +17,31 @@ type Restore struct {
 	// Values has an exact value for each of Columns: see driver.Exact. A delete has none.
 	Columns []int
 	Values  []any
+	// Referrers are the foreign keys by which no row may refer to the one that a delete removes.
+	Referrers []driver.ForeignKey
+}
+
+// Set has a value stored in a column, in place of any other.
+func (r *Restore) Set(column int, value any) {
+	if at := slices.Index(r.Columns, column); at >= 0 {
+		r.Values[at] = value
+		return
+	}
+	r.Columns = append(r.Columns, column)
+	r.Values = append(r.Values, value)
+}
+
+// KeptType returns a column's type as it is kept with an old value. A migration that changes the type may convert
+// the values too, as from dollars to cents, and the old one is then no longer good. So that a longer varchar or
+// another label of an enum does not count, it leaves out what is in parentheses, except for a decimal.
+func (t *Table) KeptType(i int) string {
+	name := t.Catalog.Columns[i].Type
+	isDecimal := strings.HasPrefix(name, "numeric") || strings.HasPrefix(name, "decimal")
+	opening, closing := strings.IndexByte(name, '('), strings.LastIndexByte(name, ')')
+	if !isDecimal && 0 <= opening && opening < closing {
+		name = name[:opening] + name[closing+1:]
+	}
+	return name[strings.LastIndexByte(name, '.')+1:] // whether a schema is named depends on the search path
 }
 
 // Exact returns the exact value of a row's column, if its Go value is known to be that.

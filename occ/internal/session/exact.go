@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/occkit/occkit/occ/driver"
@@ -27,10 +28,19 @@ func (t *Txn) BlockReferrers(ref row.Ref) {
 	t.fetch(ref, driver.Statement{Exact: &driver.Exact{BlocksReferrers: true}}, func([]any) error { return nil })
 }
 
-// FindReferrers queues a search for rows that refer to one. It calls found for each foreign key by which some do.
-func (t *Txn) FindReferrers(ref row.Ref, found func(*driver.ForeignKey) error) {
-	for i := range ref.Table.Catalog.Referrers {
-		key := &ref.Table.Catalog.Referrers[i]
+// Referrers reads from the catalog the foreign keys that refer to a table.
+func (s Session) Referrers(ctx context.Context, table *row.Table) (keys []driver.ForeignKey, err error) {
+	err = s.Do(ctx, driver.Read, func(t *Txn) (err error) {
+		keys, err = t.conn.Referrers(ctx, table.Spec.Schema, table.Spec.Name)
+		return s.conceal(ctx, err)
+	})
+	return keys, err
+}
+
+// FindReferrers queues a search for rows that refer to one. It calls found for each of the keys by which some do.
+func (t *Txn) FindReferrers(ref row.Ref, keys []driver.ForeignKey, found func(*driver.ForeignKey) error) {
+	for i := range keys {
+		key := &keys[i]
 		t.fetch(ref, driver.Statement{Exact: &driver.Exact{ReferredBy: key}}, func(cells []any) error {
 			if cells == nil {
 				return nil
