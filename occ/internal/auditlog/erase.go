@@ -50,7 +50,7 @@ func eraseFreeTextOfCommit(ctx context.Context, s session.Session, of *Entry) (r
 	var searched, farthest int64
 	for searched < farthest+maxGapInCommit {
 		searched = farthest + maxGapInCommit
-		for search := CommitSearch(s, of, searched); !search.Done(); {
+		for search := CommitSearch(s, of.OpID, of.Actor, driver.Only(of.ID), searched); !search.Done(); {
 			entries, err := search.Next(ctx, entriesPerRead)
 			if err != nil {
 				return rewritten, err
