@@ -39,6 +39,8 @@ type Engine struct {
 	location string
 	// referrers is described in referrers.go.
 	referrers string
+	// namesAreUTF8MB3 says that the catalog cannot hold a character above U+FFFF, nor be asked for one.
+	namesAreUTF8MB3 bool
 
 	versioning func(*inspector, context.Context) error
 	// privileges is nil where the engine has none.
@@ -77,6 +79,10 @@ func (e Engine) Describe(ctx context.Context, query Query, schema, name string) 
 
 // TableID returns the ID that Describe would give a table, or "" if there is no such table.
 func (e Engine) TableID(ctx context.Context, query Query, schema, name string) (string, error) {
+	takesFourBytes := func(r rune) bool { return r > 0xFFFF }
+	if e.namesAreUTF8MB3 && strings.ContainsFunc(schema+name, takesFourBytes) {
+		return "", nil
+	}
 	rows, err := query(ctx, e.table, schema, name)
 	if err != nil || len(rows) == 0 {
 		return "", err

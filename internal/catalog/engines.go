@@ -54,6 +54,9 @@ var MySQL = Engine{
 	versioning: (*inspector).mysql,
 	privileges: mysqlPrivileges,
 	referrers:  mysqlReferrers,
+
+	namesAreUTF8MB3: true,
+
 	// Privileges may hide triggers, so there may always be some.
 	table: `
 SELECT CONCAT(table_schema, '.', table_name), table_schema, transactions = 'YES', 0, 1, 0, 0, 0, 0

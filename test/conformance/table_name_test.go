@@ -32,8 +32,8 @@ func TestAQueryForATableThatDoesNotExistIsRefused(t *testing.T) {
 		for _, wrong := range []string{"acounts", "Accounts", "nowhere.accounts", "accounts.", "ledger\U0001F4D2"} {
 			for _, err := range w.queriesOf(v, wrong) {
 				w.is(err, occ.ErrInvalid)
+				w.says(err, wrong)
 			}
 		}
-		w.says(failed(v.Leases(w.ctx, occ.LeaseQuery{Table: "acounts"})), `no table "acounts"`)
 	})
 }
