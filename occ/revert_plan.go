@@ -115,7 +115,8 @@ func (p RevertPlan) Digest() string {
 // still has the value that was written. The calls that were made in one transaction by [DB.WithTx] are one operation.
 //
 // A plan is of one tenant's history, so it refuses [AcrossTenants]. It holds at most 50,000 writes, with 64 MiB of
-// audited values and reasons. A query for more is [ErrInvalid].
+// audited values and reasons, and 256 MiB of the rows that several of its operations have written.
+// A query for more is [ErrInvalid].
 func (db *DB) PlanRevert(ctx context.Context, q HistoryQuery) (RevertPlan, error) {
 	query, err := q.parse()
 	if err != nil {

@@ -17,6 +17,7 @@
 //   - assess.go turns a commit into the changes that undo it, or into the reason why none do. undo.go collects them.
 //   - referrers.go keeps the delete of an inserted row from cascading to the rows of others.
 //   - plan.go does that on rows in memory, and apply.go commits it.
+//   - memory.go bounds how many rows those two hold.
 //   - at.go rebuilds a row as it was, from the same kept values.
 //
 // A plan and its application each read a row's entries once, so their cost is linear.

@@ -26,6 +26,9 @@ func Plan(ctx context.Context, src Source, q auditlog.Query, author row.Author) 
 	}
 	p := &planner{run: newRun(src), author: author, changesTable: map[string]bool{}}
 	return operations, p.each(ctx, pending(operations), func(op *Operation) error {
+		if p.carried.total > maxCarriedBytes {
+			return errCarriesTooMuch()
+		}
 		v, err := p.plan(ctx, op)
 		if err != nil {
 			return err

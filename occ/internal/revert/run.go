@@ -7,15 +7,14 @@ import (
 	"github.com/occkit/occkit/occ/internal/row"
 )
 
-// operationsPerBatch is how many operations have their rows read together.
-const operationsPerBatch = 64
-
 // A run takes some operations in turn, newest first, to plan or to apply their reverts.
 type run struct {
 	Source
 	// trails has the rows that are still needed.
 	trails map[rowName]*trail
-	undone *undoneCommits
+	// carried weighs those of them that an operation has used already.
+	carried carriedBytes
+	undone  *undoneCommits
 	// referrers has those that have been read so far.
 	referrers map[*row.Table]referrers
 }
@@ -41,6 +40,7 @@ func newRun(src Source) *run {
 	return &run{
 		Source:    src,
 		trails:    map[rowName]*trail{},
+		carried:   carriedBytes{byTrail: map[*trail]int{}},
 		undone:    &undoneCommits{order: map[string]int{}},
 		referrers: map[*row.Table]referrers{},
 	}
@@ -51,11 +51,14 @@ func (r *run) each(ctx context.Context, operations []*Operation, visit func(*Ope
 	for _, op := range operations {
 		r.expect(op)
 	}
-	for batch := range slices.Chunk(operations, operationsPerBatch) {
+	for size := firstBatch; len(operations) > 0; {
+		batch := operations[:min(size, len(operations))]
+		operations = operations[len(batch):]
 		unloaded := slices.DeleteFunc(r.trailsOf(batch...), (*trail).isLoaded)
 		if err := load(ctx, r.Session, unloaded); err != nil {
 			return err
 		}
+		size = nextBatch(len(batch), unloaded)
 		for _, op := range batch {
 			if err := ctx.Err(); err != nil {
 				return err
@@ -87,6 +90,7 @@ func (r *run) release(op *Operation) {
 	for _, w := range op.Writes {
 		tr := r.trails[nameOf(w.Row)]
 		tr.remaining--
+		r.carried.update(tr)
 		if tr.remaining == 0 {
 			delete(r.trails, nameOf(w.Row))
 		}
