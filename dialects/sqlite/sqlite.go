@@ -28,11 +28,23 @@ import (
 // are given one of five seconds. A call's wait for a lock ends with its context, whatever that timeout is.
 func Open(ctx context.Context, pool *sql.DB, config occ.Config) (*occ.DB, error) {
 	// Any of these queries may wait for a lock, for as long as the pool's busy_timeout says.
-	e, err := deadline.AwaitValue(ctx, func() (sqldb.Engine, error) { return inspect(ctx, pool) }, func(sqldb.Engine) {})
+	e, err := deadline.AwaitValue(ctx, func() (sqldb.Engine, error) { return inspectOnceFree(ctx, pool) }, func(sqldb.Engine) {})
 	if err != nil {
 		return nil, deadline.Cause(ctx, err)
 	}
 	return occ.Open(sqldb.New(pool, e), config)
+}
+
+// inspectOnceFree is inspect for a pool that may have no busy_timeout. While another process commits,
+// such a pool can fail even to open a connection.
+func inspectOnceFree(ctx context.Context, pool *sql.DB) (e sqldb.Engine, _ error) {
+	waiting, cancel := context.WithTimeout(ctx, busyTimeout)
+	defer cancel()
+	err := polling.Do(waiting, isBusy, func() (err error) {
+		e, err = inspect(ctx, pool)
+		return err
+	})
+	return e, err
 }
 
 // inspect returns the engine as it fits a pool, and refuses a pool on which occ cannot work.
