@@ -54,6 +54,8 @@ type erasure struct {
 	erased int64
 	// foundAny is set once a record of the row has been shown to the caller, and foundHidden once one has not.
 	foundAny, foundHidden bool
+	// earlierVersion is the version that the row had before the oldest of its entries so far, or 0.
+	earlierVersion int64
 	// requestIsRunning is set if an answer that may hold the row is still to be stored.
 	requestIsRunning bool
 }
@@ -201,12 +203,13 @@ func (e *erasure) eraseClosedReview(ctx context.Context, r *review.Review) error
 }
 
 func (e *erasure) eraseHistory(ctx context.Context) error {
-	for search := auditlog.RowSearch(e.session, e.ref, 0); !search.Done(); {
+	s := e.historySession()
+	for search := auditlog.RowSearch(s, e.ref, 0); !search.Done(); {
 		entries, err := search.Next(ctx, erasePageSize)
 		if err != nil {
 			return err
 		}
-		entries, err = e.visible(ctx, entries)
+		entries, err = e.entriesOfRow(ctx, s, entries)
 		if err != nil {
 			return err
 		}
@@ -217,9 +220,21 @@ func (e *erasure) eraseHistory(ctx context.Context) error {
 	return nil
 }
 
-// visible returns the entries that the caller's history would show. Any other may be of somebody else's row.
-func (e *erasure) visible(ctx context.Context, entries []auditlog.Entry) (shown []auditlog.Entry, _ error) {
-	filter := e.db.visibility(e.session)
+// historySession returns the session in which to look for the row's entries. A tenant's row may also have some from
+// before the service named its tenants. They hold its values, whether or not Config.InheritRecords shows them.
+func (e *erasure) historySession() session.Session {
+	s, t := e.session, e.ref.Table
+	isTenantsOwnRow := s.Scope.Tenant() != "" && s.MayHide(t) && !t.Catalog.NameInOtherSchemas
+	if isTenantsOwnRow && !slices.Contains(s.Inherited, "") {
+		s.Inherited = append(slices.Clip(s.Inherited), "")
+	}
+	return s
+}
+
+// entriesOfRow returns those of a page of entries that are known to be of the caller's row. Any other may be of
+// somebody else's row that has had the key.
+func (e *erasure) entriesOfRow(ctx context.Context, s session.Session, entries []auditlog.Entry) (own []auditlog.Entry, _ error) {
+	filter := e.db.visibility(s)
 	filter.Remember(e.ref, e.current)
 	floor := auditlog.LowestID(entries)
 	for _, entry := range entries {
@@ -227,14 +242,23 @@ func (e *erasure) visible(ctx context.Context, entries []auditlog.Entry) (shown 
 		switch {
 		case err != nil:
 			return nil, err
-		case isShown:
+		case isShown, entry.Inherited && e.leadsToLaterEntries(&entry):
 			e.foundAny = true
-			shown = append(shown, entry)
-		case !entry.Inherited:
+			e.earlierVersion = entry.VersionBefore
+			own = append(own, entry)
+		case entry.Inherited:
+			e.earlierVersion = 0
+		default:
 			e.foundHidden = true
 		}
 	}
-	return shown, nil
+	return own, nil
+}
+
+// leadsToLaterEntries reports whether an entry has left the very row that the entries so far have written. That is
+// all there is to go by once the row is gone.
+func (e *erasure) leadsToLaterEntries(entry *auditlog.Entry) bool {
+	return e.earlierVersion != 0 && !auditlog.GapMayHideNewRow(e.ref.Table.Catalog.Versioning, entry, e.earlierVersion)
 }
 
 // eraseEntries erases some entries, and the records that they lead to.

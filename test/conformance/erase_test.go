@@ -353,3 +353,28 @@ func TestErasingADeletedRowSaysThatRowSecurityHidesSomeOfItsRecords(t *testing.T
 		e.is(failed(v.accounts.EraseRecords(e.acme, 1)), occ.ErrUnknownHistory)
 	}, "pgx")
 }
+
+func TestErasingReachesTheEntriesThatARowHasFromBeforeItHadATenant(t *testing.T) {
+	for name, s := range map[string]style{"a column": byColumn, "row security": byPolicy} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(w *world) {
+				e := w.estate(s, false)
+				before := w.open(keepingAll())
+				w.writeAs(before, "agent", 1, noting(secret))
+				w.writeAs(before, "agent", 3, noting(secret))
+				w.writeAs(before, "agent", 2, noting("globex's"))
+				w.ok(failed(before.accounts.Delete(w.ctx, 2, nil)))
+
+				v := e.serve(keepingAll())
+				w.ok(failed(v.accounts.Delete(e.acme, 1, nil)))
+				w.ok(failed(v.accounts.Update(e.acme, 3, noting(""))))
+				w.ok(failed(v.accounts.Insert(e.acme, ownAccount(2))))
+				for id := int64(1); id <= 3; id++ {
+					w.ok(failed(v.accounts.EraseRecords(e.acme, id)))
+				}
+				w.equal("where it is still stored", w.storedIn(secret), []string(nil))
+				w.equal("where the earlier row of a key is", w.storedIn("globex's"), []string{"audit.changed_values", "audit.reason"})
+			}, "pgx")
+		})
+	}
+}

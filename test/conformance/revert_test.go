@@ -615,6 +615,25 @@ func TestWritesOfEveryPathAreReverted(t *testing.T) {
 	})
 }
 
+func TestAWriteThatOutlivedOthersIsRevertedToWhatItReallyReplaced(t *testing.T) {
+	each(t, func(w *world) {
+		s := revertible()
+		s.accounts.Ignore = []string{"beat"}
+		d := w.desk(s)
+		bot := actor(w.ctx, "bot")
+		id := w.reviewID(failed(d.accounts.Update(bot, 1, asking(status("void")))))
+		w.writeAs(d.service, "ann", 1, status("open"))
+		w.ok(d.approve(d.show(id), "status"))
+
+		w.writeAs(d.service, "ann", 2, set(func(a *account) { a.Beat = 7 }))
+		w.ok(failed(d.accounts.Update(bot, 2, add(1), occ.IfVersion(1))))
+
+		w.revertsAs(d.service, "bot", "reverted, reverted")
+		one, two := w.accountOf(d.service, 1), w.accountOf(d.service, 2)
+		w.equal("the rows", []any{one.Status, two.Balance, two.Beat}, []any{"open", 100, 7})
+	})
+}
+
 func TestRevertibleAddsNoRoundTripToAWriteWithRules(t *testing.T) {
 	eachDriver(t, func(w *world) {
 		var trips [2][]int64
