@@ -27,9 +27,9 @@ import (
 //
 // The row's key stays, and who wrote which columns when. So do idempotency keys, which still prevent a second write.
 //
-// It works in small steps, and can be called again after any error. With these two, all else has been erased:
-// [ErrInFlight] if a request that wrote the row has yet to store its answer, and [ErrUnknownHistory] if the
-// history does not lead to every record. It returns [ErrNotFound] if there is no row and no record.
+// It works in small steps, and can be called again after any error. Two errors mean that it has erased all that
+// it could find: [ErrInFlight] if a request that wrote the row has yet to store its answer, and [ErrUnknownHistory]
+// if the history does not lead to every record. It returns [ErrNotFound] if there is no row and no record.
 func (t *Table[Row, Key, DBTX]) EraseRecords(ctx context.Context, key Key) (erased int64, _ error) {
 	e, err := t.db.newErasure(ctx, t.def.Ref(key))
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/occkit/occkit/occ/internal/review"
 )
 
-// A ReviewQuery selects the reviews that match all of its fields. An empty one matches any.
+// A ReviewQuery selects the reviews that match all of its fields. An empty field matches any review.
 type ReviewQuery struct {
 	State ReviewState // the default is ReviewOpen
 	// Table alone selects by [Review.Table]. With Key, which is as in [Entry], it selects every review
