@@ -129,7 +129,8 @@ func (c *linkedConn) Write(p []byte) (int, error) {
 func (c *linkedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 && c.asked.Swap(false) {
-		if time.Sleep(c.distance); c.trips != nil {
+		time.Sleep(c.distance)
+		if c.trips != nil {
 			c.trips.Add(1)
 		}
 	}

@@ -69,7 +69,8 @@ func (t *trial) drain(ctx context.Context, pool int32, open func(context.Context
 		}
 		return err
 	})
-	if db.book(t.size.tasks, withAudit); err == nil && thoughts.Load() != int64(t.size.tasks) {
+	db.book(t.size.tasks, withAudit)
+	if err == nil && thoughts.Load() != int64(t.size.tasks) {
 		err = fmt.Errorf("%d tasks took %d thoughts", t.size.tasks, thoughts.Load())
 	}
 	return time.Since(start).Seconds(), err
