@@ -27,6 +27,8 @@ type write struct {
 func (w write) inserts() bool { return w.before.Name == "" }
 func (w write) deletes() bool { return w.after.Name == "" }
 
+func (w write) isOfWholeRow() bool { return w.inserts() || w.deletes() }
+
 func (w write) subject() subject {
 	if w.deletes() {
 		return subject{w.ref, w.before}

@@ -24,9 +24,14 @@ type ShownCommit struct {
 }
 
 func (shown ShownCommit) is(c commit) bool {
-	isOfStep := shown.User == c.step.Caller.User && shown.Label == strconv.Itoa(c.step.Label)
+	isOfStep := c.isBy(shown.User) && shown.Label == strconv.Itoa(c.step.Label)
 	hasOtherID := c.id != "" && c.id != shown.ID
-	return isOfStep && !hasOtherID && shown.Reverts == c.reverts && !c.step.With.Has(PlainSQL)
+	return isOfStep && !hasOtherID && shown.Reverts == c.reverts
+}
+
+// isBy reports whether a user has made a commit through occkit.
+func (c commit) isBy(user string) bool {
+	return c.step.Caller.User == user && !c.step.With.Has(PlainSQL)
 }
 
 // placeOf returns the place in s.commits of the commit that has an id, or -1.
@@ -69,17 +74,19 @@ func (s *State) AcceptPlan(step Step, plan []ShownCommit) *Fault {
 }
 
 func (s *State) mustBeInPlan(step Step, c commit) bool {
-	isSelected := func(c commit) bool { return c.step.Caller.User == step.Of && !c.step.With.Has(PlainSQL) }
+	if !c.isBy(step.Of) || c.hasNoOp() {
+		return false
+	}
 	// To undo both a commit and its revert would come to nothing, so a plan has only the first.
 	undone := s.placeOf(c.reverts)
-	revertsSelected := undone >= 0 && isSelected(s.commits[undone])
-	return isSelected(c) && !revertsSelected && s.accessToCommit(step.Caller, c) == mustSee && !c.hasNoOp()
+	revertsSelected := undone >= 0 && s.commits[undone].isBy(step.Of)
+	return !revertsSelected && s.accessToCommit(step.Caller, c) == mustSee
 }
 
 // hasNoOp reports whether a commit has assigned a field the value that it had. The manual does not say whether that is a write.
 func (c commit) hasNoOp() bool {
 	return slices.ContainsFunc(c.writes, func(w write) bool {
-		return !w.inserts() && !w.deletes() && !slices.Equal(w.assigned, w.changed())
+		return !w.isOfWholeRow() && !slices.Equal(w.assigned, w.changed())
 	})
 }
 
@@ -252,8 +259,7 @@ func (s *State) judgeWrite(reverter Caller, at int, w write) verdict {
 
 // buildsOn reports whether a write rests on an earlier one to its key, if it counts as a write to some fields.
 func (w write) buildsOn(earlier write, fields []field) bool {
-	beginsOrEndsRow := w.inserts() || w.deletes() || earlier.inserts() || earlier.deletes()
-	return beginsOrEndsRow || overlap(fields, earlier.changed())
+	return w.isOfWholeRow() || earlier.isOfWholeRow() || overlap(fields, earlier.changed())
 }
 
 func overlap(a, b []field) bool {
