@@ -25,8 +25,6 @@ import (
 const (
 	// maxGroup is the most units in one transaction.
 	maxGroup = 64
-	// ampleGroup is a size from which a larger group saves little more for each unit.
-	ampleGroup = 16
 	// outcomeWait is how long a caller whose context has ended still waits for a commit that has its unit.
 	outcomeWait = time.Second
 )
@@ -55,8 +53,6 @@ type batchQueue struct {
 	BatchKey
 	session session.Session
 	waiting []*Entry // guarded by Groups.mu
-	// lastSize is that of the group before. Groups.mu guards it too.
-	lastSize int
 }
 
 // An Entry is one unit on its way to a commit. The next decision on its row may rest on it: that is,
@@ -204,20 +200,10 @@ func (g *Groups) drain(q *batchQueue) {
 func (g *Groups) takeGroup(q *batchQueue) []*Entry {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	n := groupSize(len(q.waiting), q.lastSize)
+	n := min(len(q.waiting), maxGroup)
 	group := slices.Clone(q.waiting[:n])
 	q.waiting = slices.Delete(q.waiting, 0, n)
-	q.lastSize = n
 	return group
-}
-
-// groupSize returns how many of the waiting units to take, after a group of some size.
-//
-// A pool of workers whose calls all end together leaves the next transactions nearly empty, while those
-// workers decide again. So a large group after a small one is split. Then one half commits while the other decides.
-func groupSize(waiting, lastSize int) int {
-	balanced := (waiting + lastSize + 1) / 2
-	return min(waiting, max(balanced, ampleGroup), maxGroup)
 }
 
 // commitGroup commits a group, and gives each entry its outcome. It is cancelled only once the

@@ -2,7 +2,6 @@ package groupcommit
 
 import (
 	"context"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -66,7 +65,7 @@ func TestUnitsThatComeDuringACommitGoTogetherEachToItsOwnOutcome(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, began := newRig(), time.Now()
 		var outcomes []<-chan commit.Outcome
-		for n := range 2*maxGroup + 3 {
+		for n := range maxGroup + 3 {
 			_, o := r.send(t.Context(), "a", row.Author{Attempts: n % 3}, nil)
 			outcomes = append(outcomes, o)
 		}
@@ -75,29 +74,9 @@ func TestUnitsThatComeDuringACommitGoTogetherEachToItsOwnOutcome(t *testing.T) {
 			fake.Equal(t, "the verdict", (<-o).Verdict, commit.Verdict(n%3))
 		}
 		synctest.Wait()
-		fake.Equal(t, "the groups", []int{<-r.sizes, <-r.sizes, <-r.sizes, <-r.sizes, <-r.sizes}, []int{1, 1, maxGroup, maxGroup, 2})
-		fake.Equal(t, "the time, of which no timer took any", time.Since(began), 4*time.Minute)
+		fake.Equal(t, "the groups", []int{<-r.sizes, <-r.sizes, <-r.sizes, <-r.sizes}, []int{1, 1, maxGroup, 2})
+		fake.Equal(t, "the time, of which no timer took any", time.Since(began), 3*time.Minute)
 		fake.Equal(t, "queues", len(r.queues), 0)
-	})
-}
-
-func TestWorkersThatComeBackAfterEachCommitFormTwoEvenGroups(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const workers, rounds = 32, 3
-		r := newRig()
-		db, s := fake.New()
-		unit := &commit.Unit{Changes: []row.Change{db.Decide(fake.Table(), 1, func(a *fake.Account) { a.Balance++ })}}
-		var running sync.WaitGroup
-		for range workers {
-			running.Go(func() {
-				for range rounds {
-					time.Sleep(time.Second) // to decide
-					r.Add(t.Context(), s, BatchKey{}, unit, nil).Wait()
-				}
-			})
-		}
-		running.Wait()
-		fake.Equal(t, "the groups", []int{<-r.sizes, <-r.sizes, <-r.sizes, <-r.sizes, <-r.sizes}, []int{1, 16, 16, 16, 16})
 	})
 }
 
