@@ -2,8 +2,11 @@ package conformance
 
 import (
 	"database/sql"
+	"errors"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/occkit/occkit/occ"
 )
@@ -43,7 +46,32 @@ func TestTheCallsOfOneOwnTransactionAreRevertedWholeOrNotAtAll(t *testing.T) {
 
 		h, err := v.History(w.ctx, occ.HistoryQuery{Actor: "bot"})
 		w.equal("the bot's history", []any{len(h.Entries), err}, []any{2, nil})
+		commit := h.Entries[0].Commit
+		for q, want := range map[occ.HistoryQuery]int{{Commit: commit}: 2, {Commit: commit, Actor: "bot"}: 1, {Commit: commit, Actor: "ann"}: 0} {
+			h, err = v.History(w.ctx, q)
+			w.equal("the commit's history", []any{len(h.Entries), err}, []any{want, nil})
+		}
 	})
+}
+
+func TestCallsInNestedAndWrappedTransactionsAreOfOneCommit(t *testing.T) {
+	type wrapped struct{ pgx.Tx }
+	each(t, func(w *world) {
+		v := w.open(revertible())
+		credit := func(tx pgx.Tx, id int64) error {
+			return failed(v.accounts.WithTx(tx).Update(w.ctx, id, add(1), as("bot")))
+		}
+		w.inOwnTx(v, func(own any) {
+			tx := own.(pgx.Tx)
+			w.is(pgx.BeginFunc(w.ctx, tx, func(nested pgx.Tx) error { return errors.Join(credit(nested, 1), errRefused) }), errRefused)
+			w.ok(credit(tx, 1))
+			w.ok(pgx.BeginFunc(w.ctx, tx, func(nested pgx.Tx) error { return credit(nested, 2) }))
+			w.ok(credit(wrapped{tx}, 3))
+		})
+		w.inOwnTx(v, func(next any) { w.ok(credit(next.(pgx.Tx), 1)) })
+		w.revertsAs(v, "bot", "reverted, reverted")
+		w.equal("the balances", w.balances(v), []int64{100, 100, 100})
+	}, "pgx")
 }
 
 func TestAnOwnTransactionThatWritesARowSeveralTimesIsReverted(t *testing.T) {

@@ -51,8 +51,20 @@ type Extent struct {
 	Actors  []string
 	// IDs and Times are near those of its first and its last entry.
 	IDs, Times driver.Range[int64]
-	// HasOtherScopes says that some entries are not in the caller's scopes, and LacksStart that the first are gone.
-	HasOtherScopes, LacksStart bool
+	// HasOtherScopes says that some entries are not in the caller's scopes.
+	HasOtherScopes bool
+	// lacksStart says that there were calls before the oldest that has a marker.
+	lacksStart bool
+}
+
+// StartMayBePruned reports whether pruning may have taken the commit's first calls, with their markers. Those
+// are also missing if the service has rolled them back to a savepoint.
+func (x *Extent) StartMayBePruned(ctx context.Context, s session.Session) (bool, error) {
+	if !x.lacksStart {
+		return false, nil
+	}
+	prunedBefore, err := PrunedBefore(ctx, s)
+	return prunedBefore >= x.Times.Low-longestTransaction, err
 }
 
 // ExtentOf returns the extent of the commit that has written an entry, which must have a Commit.
@@ -64,7 +76,7 @@ func ExtentOf(ctx context.Context, s session.Session, e *Entry) (Extent, error) 
 		return extent, nil
 	}
 
-	extent.LacksStart = true
+	extent.lacksStart = true
 	q := driver.EntryQuery{Table: markerTable, RowKey: e.CommitID(), From: Latest, Limit: markersPerQuery}
 	for {
 		markers, err := session.Query(ctx, s, driver.Read, func(store driver.Store) ([]driver.Entry, error) {
@@ -83,7 +95,7 @@ func ExtentOf(ctx context.Context, s session.Session, e *Entry) (Extent, error) 
 // add takes note of a marker. They are added newest first.
 func (x *Extent) add(s session.Session, marker *driver.Entry) {
 	x.Entries += int(marker.VersionAfter - marker.VersionBefore)
-	x.LacksStart = marker.VersionBefore > 0
+	x.lacksStart = marker.VersionBefore > 0
 	x.IDs = widen(x.IDs, marker.ID)
 	x.Times = widen(x.Times, marker.CreatedAt)
 

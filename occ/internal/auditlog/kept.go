@@ -79,9 +79,10 @@ type Replaced struct {
 func Keep(ch *row.Change, stored reflect.Value, replaced Replaced) *Kept {
 	t := ch.Table
 	kept := &Kept{Partial: ch.Op == row.Delete && t.HasUnknownColumns}
+	hasBothSides := ch.Seen.IsValid() && stored.IsValid()
 	for i := range t.Columns {
 		isOwn := slices.Contains(replaced.Columns, i)
-		staysTheSame := !isOwn && ch.Seen.IsValid() && stored.IsValid() && govalue.Same(ch.Seen.Field(i), stored.Field(i))
+		staysTheSame := hasBothSides && !isOwn && govalue.Same(ch.Seen.Field(i), stored.Field(i))
 		if i == t.Spec.Version || staysTheSame {
 			continue
 		}

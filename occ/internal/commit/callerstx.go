@@ -38,8 +38,8 @@ func callersTxOf(tx any) *callersTx {
 	return known.(*callersTx)
 }
 
-// addressOf returns the address that identifies a transaction, or nil. It looks inside a struct that
-// wraps a pgx.Tx, since the service may make a new one for each call.
+// addressOf returns the address that identifies a transaction, or nil. A pgx.Tx may wrap another: that of a pool
+// does, so does one that is nested, and so may the service's own. It is the innermost that they all share.
 func addressOf(tx reflect.Value) *byte {
 	switch tx.Kind() {
 	case reflect.Interface:
@@ -47,8 +47,12 @@ func addressOf(tx reflect.Value) *byte {
 	case reflect.Pointer:
 		return cmp.Or(addressOf(tx.Elem()), (*byte)(tx.UnsafePointer()))
 	case reflect.Struct:
-		if embedded, found := tx.Type().FieldByName("Tx"); found && len(embedded.Index) == 1 && embedded.Anonymous {
-			return addressOf(tx.Field(embedded.Index[0]))
+		for i := range tx.NumField() {
+			field := tx.Field(i)
+			isWrappedTx := field.Kind() == reflect.Interface && field.Type().String() == "pgx.Tx"
+			if isWrappedTx {
+				return addressOf(field)
+			}
 		}
 	}
 	return nil

@@ -252,8 +252,9 @@ func (sel *selection) complete(ctx context.Context, op *selected) error {
 		distance *= widening
 	}
 	op.hasHidden = op.hasHidden || extent.HasOtherScopes
-	op.isPruned = extent.LacksStart || len(op.found) < extent.Entries
-	return nil
+	startMayBePruned, err := extent.StartMayBePruned(ctx, sel.Session)
+	op.isPruned = startMayBePruned || len(op.found) < extent.Entries
+	return err
 }
 
 // finish returns the operation, once all its entries have been added.
