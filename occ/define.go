@@ -202,7 +202,7 @@ func (config TableConfig[Row]) applyAudit(t *row.Table) (err error) {
 		return errors.New("AuditValues has no effect with NoAudit: drop one of them")
 	}
 	if config.NoAudit && config.Revertible {
-		return errors.New("Revertible keeps its values in the audit trail, which NoAudit turns off: drop one of them")
+		return errors.New("NoAudit turns off the audit trail, in which Revertible keeps its values: drop one of them")
 	}
 	t.Audit = !config.NoAudit
 	t.Revertible = config.Revertible

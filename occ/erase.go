@@ -267,12 +267,12 @@ func (e *erasure) eraseEntries(ctx context.Context, entries []auditlog.Entry) er
 	for i := range entries {
 		entry := &entries[i]
 		requests = append(requests, e.requestsOf(entry)...)
-		if entry.Links.Review != nil {
-			if err := e.eraseReviewByID(ctx, entry.Links.Review); err != nil {
+		if entry.Review != nil {
+			if err := e.eraseReviewByID(ctx, entry.Review); err != nil {
 				return err
 			}
 		}
-		if err := e.count(idempotency.EraseEdits(ctx, e.session, entry.Links.Keys)); err != nil {
+		if err := e.count(idempotency.EraseEdits(ctx, e.session, entry.Keys)); err != nil {
 			return err
 		}
 		if err := e.count(auditlog.Erase(ctx, e.session, entry)); err != nil {
@@ -287,8 +287,8 @@ func (e *erasure) eraseEntries(ctx context.Context, entries []auditlog.Entry) er
 // requestsOf returns the requests of Once that a write may have been part of. The entry of an approval has no
 // links to them, nor has one of format 2, but each has the request's actor and its key.
 func (e *erasure) requestsOf(entry *auditlog.Entry) [][]byte {
-	if entry.Links.Requests != nil || len(entry.IdemKey) == 0 {
-		return entry.Links.Requests
+	if entry.Requests != nil || len(entry.IdemKey) == 0 {
+		return entry.Requests
 	}
 	return idempotency.RequestNames(e.session, entry.Actor, string(entry.IdemKey))
 }

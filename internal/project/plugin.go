@@ -5,6 +5,7 @@ package project
 // occ alone to read, and the project's own command writes the real one. This file tells the user so.
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -43,7 +44,8 @@ func (p *Project) explainPlugin(c *Config, t Table) error {
 			return err
 		}
 		path := p.Rel(filepath.Join(filepath.Dir(c.Path), secondConfigName))
-		return fmt.Errorf(pluginAdvice, p.Rel(c.Path), plugin.Plugin, path, config, t)
+		advice := fmt.Sprintf(pluginAdvice, p.Rel(c.Path), plugin.Plugin, path, config, t)
+		return errors.New(advice)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package occreview
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/occkit/occkit/occ"
@@ -68,8 +69,8 @@ func (f filter) Link(pairs ...string) string {
 // link returns a URL of the page. A later pair takes the place of an earlier one with its name.
 func link(pairs ...string) string {
 	query := url.Values{}
-	for i := 0; i < len(pairs); i += 2 {
-		name, value := pairs[i], pairs[i+1]
+	for pair := range slices.Chunk(pairs, 2) {
+		name, value := pair[0], pair[1]
 		if value == "" {
 			query.Del(name)
 		} else {

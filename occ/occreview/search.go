@@ -58,10 +58,10 @@ func (s search) Link(pairs ...string) string {
 // Only returns a link to a new search of the same tenant.
 func (s search) Only(pairs ...string) string { return search{Tenant: s.Tenant}.Link(pairs...) }
 
-// A badSearch says what is wrong with a search, in words for the person who typed it.
-type badSearch string
+// A searchError says what is wrong with a search, in words for the person who typed it.
+type searchError string
 
-func (b badSearch) Error() string { return string(b) }
+func (e searchError) Error() string { return string(e) }
 
 // historyQuery returns what a search asks of the history, and the context to ask in.
 func (req *request) historyQuery(s search) (context.Context, occ.HistoryQuery, error) {
@@ -73,13 +73,13 @@ func (req *request) historyQuery(s search) (context.Context, occ.HistoryQuery, e
 	var err error
 	switch {
 	case errors.Join(sinceErr, untilErr) != nil:
-		err = badSearch("Write a time as 2027-01-31T14:05, in UTC.")
+		err = searchError("Write a time as 2027-01-31T14:05, in UTC.")
 	case s.Op != "" && !slices.Contains(searchOps, q.Op):
-		err = badSearch("Choose an operation from the list.")
+		err = searchError("Choose an operation from the list.")
 	case s.Key != "" && s.Table == "":
-		err = badSearch("A key needs its table.")
+		err = searchError("A key needs its table.")
 	case s.Key != "" && req.masks.tables[s.Table].hidesKey: // or a search would tell which keys exist
-		err = badSearch("The key of this table is hidden, so it cannot be searched for.")
+		err = searchError("The key of this table is hidden, so it cannot be searched for.")
 	}
 	return req.actingFor(s.Tenant), q, err
 }
@@ -105,7 +105,7 @@ func parseTime(text string) (time.Time, error) {
 // explainSearchError returns what to tell a person whose search or plan has been refused. It returns
 // nothing for an error that is not theirs to mend.
 func (req *request) explainSearchError(err error) string {
-	if bad, ok := errors.AsType[badSearch](err); ok {
+	if bad, ok := errors.AsType[searchError](err); ok {
 		return string(bad)
 	}
 	if !errors.Is(err, occ.ErrInvalid) {

@@ -148,7 +148,8 @@ func largeNumbersIn(document json.RawMessage) largeNumbers {
 	numbers := largeNumbers{}
 	_, _ = replaceScalars(document, Place{holds: holdsUnknownJSON}, func(literal string, _ content) (string, error) {
 		x, err := strconv.ParseFloat(literal, 64)
-		if err != nil || !isLarge(x) {
+		isLargeNumber := err == nil && isLarge(x)
+		if !isLargeNumber {
 			return literal, nil
 		}
 		digits := significantDigits(literal)

@@ -87,7 +87,7 @@ func (d *doubt) lookAndResend() (resolution, error) {
 	case d.refusal != nil && d.leavesTrace() && rulesOutOtherTries(d.refusal):
 		return hasFailed, d.refusal
 	case d.refusal != nil:
-		return cannotTell, nil
+		return cannotTell, nil //nolint:nilerr // one try was refused, which says nothing of the others
 	}
 
 	err = d.send()

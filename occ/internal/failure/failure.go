@@ -50,7 +50,7 @@ func (notFound) Error() string { return "occ: not found" }
 // Is matches sql.ErrNoRows and pgx.ErrNoRows. Package occ imports no driver, so it knows pgx's by what
 // that wraps and says. A service's own error that wraps sql.ErrNoRows says something else.
 func (notFound) Is(target error) bool {
-	isPgxNoRows := errors.Unwrap(target) == sql.ErrNoRows && target.Error() == "no rows in result set" //nolint:errorlint // see above
+	isPgxNoRows := errors.Unwrap(target) == sql.ErrNoRows && target.Error() == "no rows in result set"
 	return target == sql.ErrNoRows || isPgxNoRows
 }
 
