@@ -42,6 +42,7 @@ func historyCommand() *cobra.Command {
 	f.StringVar(&o.since, "since", "", "print only the writes from a `TIME` on: 90m for that long ago, 2027-01-31 or 2027-01-31T14:05:00Z")
 	f.StringVar(&o.until, "until", "", "print only the writes before a `TIME`")
 	f.StringVar((*string)(&o.query.Op), "op", "", "print only one `OPERATION`: insert, update, delete or touch")
+	f.StringVar(&o.query.Commit, "commit", "", "print only the writes of the commit with this `ID`")
 	f.BoolVar(&o.asJSON, "json", false, "print JSON")
 	f.IntVar(&o.query.Limit, "limit", 100, "print at most `N` writes, up to 100")
 	f.StringVar(&o.query.Cursor, "cursor", "", "go on from the `CURSOR` that the page before ended with")
@@ -169,7 +170,11 @@ func notes(e occ.Entry) string {
 		}
 	}
 	add("model", e.Actor.Model)
+	add("action", e.Action)
 	add("reviewer", e.Reviewer)
+	for _, edit := range e.Edits {
+		list = append(list, fmt.Sprintf("edited %s %s -> %s", edit.Field, edit.From, edit.To))
+	}
 	add("key", e.IdempotencyKey)
 	add("reason", e.Reason)
 	add("reverts", e.Reverts)
