@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/occkit/occkit/occ"
+	"github.com/occkit/occkit/occ/internal/preview"
 )
 
 // approve handles the form that approves a review. It adds to the flash what the next page
@@ -67,12 +68,13 @@ func (req *request) checkConsent(r occ.Review, form url.Values) refusal {
 	}
 
 	// If the rows have changed, the obstacle or the box may be news to the reviewer.
-	shown := shownStateOf(r)
-	hasChanged := shown.Value != form.Get(shown.Field)
+	current := shownStateOf(r)
+	shown := form.Get(current.Field)
+	isAction := r.Action != ""
 	switch {
-	case hasChanged && r.Action != "":
+	case isAction && !preview.SameRun(shown, current.Value):
 		return refusedNewPreview
-	case hasChanged:
+	case !isAction && shown != current.Value:
 		return refusedRowMoved
 	case isBlocked:
 		return refusedObstacle

@@ -304,6 +304,18 @@ func TestWithAHiddenColumnAnInputShowsOnlyTheFieldsThatAreListed(t *testing.T) {
 	})
 }
 
+func TestAnActionWhoseBoxIsNotTickedIsNotSaidToHaveChanged(t *testing.T) {
+	s := newShop(t, dbtest.SQLite)
+	id := s.askRefund("Sorry.")
+	s.mount(occreview.Config{Hide: map[occreview.Table][]string{s.orders: {"card"}}})
+	shown := s.get("?review=" + id)
+	form, err := url.ParseQuery(shown.ticked())
+	s.must(err)
+	form.Del("unseen")
+	s.refuses(id, form.Encode(), "Tick each box")
+	s.accepts(id, shown.ticked())
+}
+
 func TestAHiddenNumberShowsNoDifference(t *testing.T) {
 	s := newShop(t, dbtest.SQLite, "total")
 	id := s.lose(race{agent: total(7877), rival: total(5655)})

@@ -73,6 +73,14 @@ func Token(secret, input []byte, run Run, at int64) string {
 	return t.encode()
 }
 
+// SameRun reports whether two tokens are of runs that read and wrote the same, whenever those began.
+func SameRun(a, b string) bool {
+	first, isFirstValid := decodeToken(a)
+	second, isSecondValid := decodeToken(b)
+	second.At = first.At
+	return isFirstValid && isSecondValid && first.encode() == second.encode()
+}
+
 // Parse reads a token, for a run on some input. It reports false if the text is no token.
 func Parse(secret, input []byte, text string) (_ *Shown, ok bool) {
 	t, ok := decodeToken(text)
