@@ -28,7 +28,8 @@ type PreviewChangedError struct {
 // Error names the review.
 func (e *PreviewChangedError) Error() string {
 	if e.Review.Obstacle == ObstacleRefused {
-		return fmt.Sprintf("occ: the action of review %s is refused on the rows as they are now: edit it, send it back or reject it", e.Review.ID)
+		return fmt.Sprintf("occ: the action of review %s is refused on the rows as they are now, and Review.Refusal says why: "+
+			"edit it, send it back or reject it", e.Review.ID)
 	}
 	return fmt.Sprintf("occ: the approval of review %s was not given for what its action would now do: "+
 		"look at the new preview, and approve that", e.Review.ID)

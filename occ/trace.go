@@ -100,8 +100,16 @@ func (c *call) log(ctx context.Context, outcome Outcome) {
 	}
 }
 
+// attrs says in a log line which call it is about. A work has no one row to name.
 func (c *call) attrs() []slog.Attr {
-	return []slog.Attr{slog.String("op", string(c.op)), slog.String("row", c.ref.String()), slog.Int("attempts", c.attempts)}
+	attrs := []slog.Attr{slog.String("op", string(c.op))}
+	if c.action != nil {
+		attrs = append(attrs, slog.String("action", c.action.name))
+	}
+	if c.ref.Table != nil {
+		attrs = append(attrs, slog.String("row", c.ref.String()))
+	}
+	return append(attrs, slog.Int("attempts", c.attempts))
 }
 
 func (c *call) tableName() string {

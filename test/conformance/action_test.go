@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -118,6 +119,16 @@ func TestAnActionCommitsAsAWorkDoesAndItsReplayNamesTheRows(t *testing.T) {
 		h, err := r.accounts.History(w.ctx, 1, occ.Page{})
 		w.ok(err)
 		w.equal("the action in the history", h.Entries[0].Action, "refund")
+	})
+}
+
+func TestTheLogNamesAnActionThatWaitsAndShowsNoInput(t *testing.T) {
+	each(t, func(w *world) {
+		var log strings.Builder
+		r := w.refunder(setup{config: occ.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}})
+		review := r.hold(w.ctx, refund{Customer: 1, Ticket: 2, Cents: 80, Memo: "secret"})
+		_, line, _ := strings.Cut(log.String(), "msg=")
+		w.equal("the log", line, `"occ: a write needs review" op=work action=refund attempts=1 review=`+review.ID+"\n")
 	})
 }
 

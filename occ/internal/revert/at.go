@@ -19,6 +19,7 @@ const (
 	byPlainSQL    = "plain SQL has written it at a time that is not recorded"
 	valuesNotKept = "the values that a later write replaced were not kept, have been erased, or no longer fit the table"
 	noEarlyEntry  = "its history has no entry from before then"
+	mayMissWrites = "its table can change with no new version, as by a foreign key's SET NULL on MySQL: `occ check` names the cause"
 )
 
 // A rewind takes a row back in time, by undoing its entries in memory.
@@ -44,7 +45,7 @@ type rewind struct {
 func At(ctx context.Context, s session.Session, filter *tenancy.Filter, ref row.Ref, current reflect.Value, time int64) (reflect.Value, error) {
 	t := ref.Table
 	if t.Catalog.Versioning.MayMissWrites {
-		return reflect.Value{}, errUnknown(ref, "its table can be written without a trace in the version, as `occ check` explains")
+		return reflect.Value{}, errUnknown(ref, mayMissWrites)
 	}
 	r := &rewind{session: s, filter: filter, ref: ref, read: current, state: t.Clone(current), version: t.Version(current)}
 	search := auditlog.RowSearch(s, ref, 0)
