@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/occkit/occkit/internal/dbtest"
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/test/combinations/model"
 )
@@ -100,6 +101,12 @@ func (c *call) sendInTransaction(ctx context.Context) {
 	c.db = c.db.WithTx(t.tx)
 	c.table = c.table.WithTx(t.tx)
 	c.action = c.action.WithTx(t.tx)
+
+	// On SQLite any commit outdates a snapshot, even one of occ's own in the background, such as its
+	// report of an earlier conflict. If the script has no write in between, keep those out too.
+	if c.run.database.server == dbtest.SQLite && len(c.step.Meanwhile) == 0 {
+		must(execute(ctx, t.tx, "DELETE FROM outbox WHERE false"))
+	}
 
 	// On MySQL and SQLite, the first read fixes the transaction's snapshot.
 	_, err = query(ctx, t.tx, "SELECT COUNT(*) FROM outbox", oneColumn[int64])

@@ -53,6 +53,7 @@ func TestAnUpdateWaitsForALockedRowAndThenSeesWhatItsHolderDid(t *testing.T) {
 			w.ok(end(c.commits))
 			w.ok(wait())
 			w.equal("attempts and balance", []int{res.Attempts, int(res.Row.Balance)}, []int{c.attempts, c.balance})
+			w.awaitBlocked(0) // MariaDB's view lags, and would show this wait as the next one's
 		}
 		w.rows("occ_audit", 2)
 	}, "mysql")
