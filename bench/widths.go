@@ -212,7 +212,7 @@ func queryOn(ctx context.Context, tx any, query string, args []any, each func(sc
 		defer rows.Close()
 		return scanEach(rows, each)
 	}
-	rows, err := tx.(sqlDBTX).QueryContext(ctx, query, args...)
+	rows, err := tx.(sqlDBTX).QueryContext(ctx, query, args...) //nolint:rowserrcheck // scanEach does
 	if err != nil {
 		return err
 	}

@@ -130,10 +130,10 @@ func (d *day) badWrite(n int) {
 }
 
 func (d *day) goodWrite(n int) {
-	switch {
-	case n%40 == 0:
+	switch n % 40 {
+	case 0:
 		d.transfer("ann")
-	case n%40 == 1:
+	case 1:
 		d.update("ann", statusAt)
 	default:
 		d.update("bob", beatAt)
