@@ -21,7 +21,7 @@ import (
 //
 // The lease holds no connection, and is renewed while run runs: see [LeaseFor] and [HoldFor].
 // It keeps out other claims, not other writers. As with a fencing token, each write made with run's
-// context commits only while the lease has not passed on. After that it is [ErrLeaseLost], and the
+// context commits only while no other holder has taken the lease. After that it is [ErrLeaseLost], and the
 // context is cancelled. Claim returns that error too, even if run has returned nil.
 //
 // If run fails, panics, dies or passes its deadline, the claim counts as [Lease.Unfinished]. If it

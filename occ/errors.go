@@ -41,7 +41,7 @@ var (
 	ErrInFlight = failure.ErrInFlight
 	// ErrNothingToClaim means that [Table.Claim] found no candidate that nobody holds.
 	ErrNothingToClaim = failure.ErrNothingToClaim
-	// ErrLeaseLost means that the lease under which a write was made has ended or passed on.
+	// ErrLeaseLost means that the lease under which a write was made has ended, or has another holder.
 	ErrLeaseLost = failure.ErrLeaseLost
 	// ErrErased means that a request of [DB.Once] has run before, and that [Table.EraseRecords] has
 	// erased its answer.

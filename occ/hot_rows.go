@@ -67,7 +67,7 @@ const (
 // hottest first. They are those of the tenant on ctx, and all for an operator.
 //
 // Each process counts in memory, and stores its counts once a second while they change. It keeps track
-// of 256 rows at a time, and always of one that has more than that share of its conflicts and waits. So
+// of 256 rows at a time, including any that has over 1/256 of its conflicts and waits. So
 // a count may be too low, but is never too high. A call that neither loses nor waits pays nothing.
 func (db *DB) HotRows(ctx context.Context, q HotRowQuery) ([]HotRow, error) {
 	switch {

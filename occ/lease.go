@@ -35,7 +35,7 @@ type Lease struct {
 	Token string
 }
 
-// A ClosedReview says how a [Review] ended that was stored under a claim.
+// A ClosedReview is the outcome of a [Review] that the holder of a lease opened.
 type ClosedReview struct {
 	ID    string
 	State ReviewState
@@ -96,8 +96,8 @@ func leaseOfClaim(c *claims.Claim) Lease {
 // is under, or the zero Lease.
 func LeaseFrom(ctx context.Context) Lease { return leaseOfClaim(claims.From(ctx)) }
 
-// WithLease returns a context whose writes commit only while the lease of a token from
-// [Table.Acquire] has not passed on. After that they are [ErrLeaseLost].
+// WithLease returns a context whose writes commit only while no other holder has taken the lease of a
+// token from [Table.Acquire]. After that they are [ErrLeaseLost].
 func WithLease(ctx context.Context, token string) context.Context {
 	return claims.WithToken(ctx, token)
 }
@@ -116,7 +116,7 @@ func (db *DB) fencesOf(ctx context.Context) ([]commit.Fence, error) {
 }
 
 // Renew gives a lease from [Table.Acquire] its full time again. It returns [ErrLeaseLost] if
-// that has ended or passed on, or is not of the actor and the tenant on ctx.
+// that has ended, has another holder, or is not of the actor and the tenant on ctx.
 func (db *DB) Renew(ctx context.Context, token string) (Lease, error) {
 	ctx = session.WithPoolTimeout(ctx, claims.PoolWait)
 	s, parsed, err := db.readToken(ctx, token)

@@ -26,8 +26,8 @@ const (
 	OpInsert Op = "insert"
 	OpUpdate Op = "update"
 	OpDelete Op = "delete"
-	// OpTouch raised the version because the row guards others that changed. It wrote no
-	// column but those of [TableConfig.Ignore].
+	// OpTouch raised the version for a row that guards others, for [Rows.Touch] or for an eviction.
+	// It wrote no column but those of [TableConfig.Ignore].
 	OpTouch Op = "touch"
 	// OpOutside stands in a history for one or more writes that did not go through occ.
 	OpOutside Op = "outside"

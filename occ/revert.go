@@ -137,8 +137,8 @@ func (r RevertReport) placesOfPending(src revert.Source) (map[*revert.Operation]
 // At returns a row as it was at a time, by the database's clock. It undoes the later writes in memory, so the table needs
 // [TableConfig.Revertible]. The row has every column, whatever [TableConfig.AuditValues] says.
 //
-// The error is [ErrNotFound] if there was no such row. It is [ErrUnknownHistory] if the history does not say: since
-// plain SQL has written the row, its entries begin later, or they have been pruned or erased. For a key that has neither a
+// The error is [ErrNotFound] if there was no such row. It is [ErrUnknownHistory] if the history does not say, because
+// plain SQL has written the row, or its entries begin later, or were pruned or erased. For a key that has neither a
 // row nor a history, it matches both.
 func (t *Table[Row, Key, DBTX]) At(ctx context.Context, key Key, at time.Time) (Row, error) {
 	var none Row

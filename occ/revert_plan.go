@@ -19,18 +19,19 @@ import (
 // A RevertStatus says whether an operation can be reverted, or has been, and otherwise why not.
 type RevertStatus string
 
-// The statuses. [DB.Revert] tries the first two.
+// The statuses of an operation. [DB.Revert] tries the first two.
 const (
-	// RevertReady means that nothing is in the way.
+	// RevertReady means that nothing is known to be in the way.
 	RevertReady = RevertStatus(revert.Ready)
 	// RevertNeedsOverride means that a [Lifecycle], an [Ownership] or a gate is in the way, and gives way to [Override].
 	RevertNeedsOverride = RevertStatus(revert.NeedsOverride)
 
-	// RevertDone means that this call of [DB.Revert] has reverted it, and RevertAlreadyDone that another has.
+	// RevertDone means that this call of [DB.Revert] has reverted the operation, and RevertAlreadyDone
+	// that another has.
 	RevertDone        = RevertStatus(revert.Done)
 	RevertAlreadyDone = RevertStatus(revert.AlreadyDone)
 
-	// RevertChanged means that a later write has changed what it wrote, or deleted its row.
+	// RevertChanged means that a later write has changed what the operation wrote, or deleted its row.
 	RevertChanged = RevertStatus(revert.Changed)
 	// RevertRecreated means that another row has had one of its keys since, or may have.
 	RevertRecreated = RevertStatus(revert.Recreated)
@@ -75,7 +76,8 @@ type RevertOperation struct {
 	scope   tenancy.Scope
 }
 
-// A RevertPlan says what [DB.Revert] would do now. It holds no kept values, and works only on the DB that made it.
+// A RevertPlan says what [DB.Revert] would do now. It holds none of the values to restore, and works only
+// on the DB that made it.
 type RevertPlan struct {
 	// Operations are newest first. Delete one to leave it alone.
 	Operations []RevertOperation `json:"operations"`

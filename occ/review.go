@@ -89,7 +89,7 @@ type ReviewRow struct {
 
 	// The rest is set only for an open review, and not by [DB.Reviews].
 
-	// Version is the row's version now, or 0 if it is gone. Pass it to Approve.
+	// Version is the row's version now, or 0 if it is gone. [Review.Approval] passes it on.
 	Version int64
 	// Columns has all but the version.
 	Columns []ReviewColumn

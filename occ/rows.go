@@ -68,7 +68,7 @@ func (r Rows[Row, Key, DBTX]) GetMany(ctx context.Context, keys []Key) ([]*Row, 
 	return rows, nil
 }
 
-// DependsOn is the option [DependsOn] for a row that this work has given out. What it names
+// DependsOn is the option [DependsOn] for a row that this work has read. What it names
 // adds up over several calls.
 func (r Rows[Row, Key, DBTX]) DependsOn(got *Row, columns ...string) {
 	w := r.work

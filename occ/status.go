@@ -25,7 +25,7 @@ type Turn struct {
 	// different [DependsOn] have a turn each, and this is the one who has had it longest.
 	//
 	// Since is zero if the holder is not known: it has only just begun, is of another tenant, or runs in
-	// a release that does not report.
+	// an older release of occkit.
 	Actor string    `json:"actor"`
 	Since time.Time `json:"since,omitzero"`
 	// Waiting counts the calls that wait for the turn, in all processes.

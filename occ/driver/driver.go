@@ -2,7 +2,7 @@
 // dialect, which holds what differs between engines.
 //
 // occ asks a [Dialect] for a [Conn], which stands for one transaction, and sends it batches of
-// [Step]s. A step is one call of a query that sqlc wrote, with a [Statement] that says how to
+// steps. A [Step] is one call of a query that sqlc wrote, with a [Statement] that says how to
 // alter it. An update of one row, for example, is:
 //
 //	conn := dialect.Begin(Access{Mode: Atomic})
@@ -261,5 +261,8 @@ const (
 // commit may have happened.
 type DoubtError struct{ Err error }
 
+// Error returns the text of Err.
 func (e *DoubtError) Error() string { return e.Err.Error() }
+
+// Unwrap returns Err.
 func (e *DoubtError) Unwrap() error { return e.Err }

@@ -2,17 +2,17 @@ package driver
 
 import "strings"
 
-// A Go value need not say all that a column holds. SQLite's times have many spellings, a struct knows
-// only some members of its document, and a FLOAT drifts on its way through Go. To undo a write, occ
-// therefore keeps an exact value: one that, as an argument, stores the very same bytes again. It is nil,
-// or a bool, an int64, a uint64, a float64, a string, a []byte or a time.Time.
-
 // Insert is the verb of an [Exact] statement that adds a row. No generated query has it.
 const Insert = Delete + 1
 
 // An Exact is a statement on exact values, which the dialect spells from the table's layout. It is sent by
 // [Table.Send] or [Table.Fetch], with the arguments that the generated query of its verb would have.
 // An Insert takes those of a get.
+//
+// A Go value need not say all that a column holds. SQLite's times have many spellings, a struct knows
+// only some members of its document, and a FLOAT drifts on its way through Go. To undo a write, occ
+// therefore keeps an exact value: one that, as an argument, stores the very same bytes again. It is nil,
+// or a bool, an int64, a uint64, a float64, a string, a []byte or a time.Time.
 type Exact struct {
 	// Columns are those that a get returns, that an update assigns or that an insert gives.
 	// A get of none returns one cell.

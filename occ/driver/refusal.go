@@ -19,6 +19,7 @@ type Refusal struct {
 // than it was given. It counts as [Rejected]. Its reason does not quote the value.
 type UnfitError struct{ Reason string }
 
+// Error returns the reason.
 func (e *UnfitError) Error() string { return e.Reason }
 
 // A Blamer is a [Conn] that remembers its last statement.

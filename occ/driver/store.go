@@ -14,9 +14,13 @@ const (
 	IndexBatch = 64
 )
 
-// A Store is the queries in queries/, mostly under their names there. Times, ages and
-// lifetimes are in microseconds. A query for one row fails with sql.ErrNoRows if
-// there is none, and an int64 result of a write counts rows.
+// A Store is the queries on the occ_ tables. Their SQL is in the module's directory queries/, mostly under
+// the same names. Times, ages and lifetimes are in microseconds. A query for one row fails with sql.ErrNoRows
+// if there is none, and an int64 result of a write counts rows.
+//
+// A review's heading is the JSON that describes it, without its values. A term is a hash by which
+// occ_review_index finds it, such as that of a row or an actor. A lease is tied to a review that its holder
+// has opened, and its row is not claimed again until that closes.
 type Store interface {
 	Commands
 	Searcher
@@ -105,7 +109,7 @@ type Commands interface {
 	OverdueReviews(ctx context.Context) ([][]byte, error)
 	CloseReview(ctx context.Context, state, reviewer, note string, heading, id []byte) (int64, error)
 	DeleteOldReviews(ctx context.Context, age int64) (int64, error)
-	// EraseReviews deletes a tenant's reviews, and those of several tenants that have its mark.
+	// EraseReviews deletes a tenant's reviews, and those of several tenants whose heading contains mark, which names it.
 	EraseReviews(ctx context.Context, tenant []byte, mark string) (int64, error)
 
 	InsertReviewTerm(ctx context.Context, term []byte, state string, reviewID []byte, expiresAt int64) error

@@ -48,7 +48,7 @@ type Config struct {
 	ReplayHeaders []string
 
 	// MaxBody is the most bytes in the body of a request that has an
-	// Idempotency-Key, or that goes to a resource. The default is 1 MiB.
+	// Idempotency-Key, or that goes to a table's route. The default is 1 MiB.
 	MaxBody int64
 	// MaxStored is the most bytes in a response body that is kept for replay. The
 	// default is 1 MiB, and the most is 8 MiB.

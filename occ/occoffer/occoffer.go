@@ -50,8 +50,8 @@ type Offer[Row, Key, DBTX any] struct {
 	openErr  error
 }
 
-// New returns an offer that lets callers read some columns of a table, and do nothing else.
-// To allow more, set its other fields or add to it.
+// New returns an offer that lets callers read some columns of a table and their history, and wait for
+// a row to change. To allow more, set its other fields or add to it.
 func New[Row, Key, DBTX any](table *occ.Table[Row, Key, DBTX], read ...string) *Offer[Row, Key, DBTX] {
 	return &Offer[Row, Key, DBTX]{Table: table, Read: read}
 }
@@ -70,7 +70,7 @@ func (o *Offer[Row, Key, DBTX]) Encode(ctx context.Context, row Row) (json.RawMe
 // AddFind lets callers list rows by a query of the service's own, which is ordered by
 // the table's key.
 //
-// Params is a struct, usually sqlc's. Occ sets its fields Limit and After, the key to
+// Params is a struct, usually sqlc's. occkit sets its fields Limit and After, the key to
 // start after (for a composite key, After and each column's name), and the one for the
 // table's tenant column. Callers give the others, by their JSON tags or else in snake_case.
 // One that can be NULL, or is tagged omitempty, is optional, and the tag jsonschema

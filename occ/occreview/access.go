@@ -21,7 +21,7 @@ func (c Config) checkAccess() error {
 	case c.Authorize != nil || c.Tenant != nil:
 		return errors.New("occreview: Config.Authenticate takes the place of Authorize and Tenant: leave those out")
 	case c.ReviewerRole == "":
-		return errors.New("occreview: set Config.ReviewerRole, or any agent that Authenticate knows could approve its own write")
+		return errors.New("occreview: set Config.ReviewerRole, or any agent that Authenticate knows could approve writes")
 	}
 	return nil
 }

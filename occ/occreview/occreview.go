@@ -32,8 +32,8 @@ type Config struct {
 	// Authenticate says who sent a request, with their tenant and roles. The same function
 	// serves HTTP and MCP.
 	Authenticate occauth.Func
-	// ReviewerRole is the role that a caller needs for the page. Anyone else gets 403. Authenticate
-	// knows agents too, and without this one could approve its own write.
+	// ReviewerRole is the role that a caller needs for the page. Anyone else gets 403. Never give it
+	// to an agent, which could then approve other agents' writes.
 	ReviewerRole string
 	// OnCallRole is the role that a caller needs for the tabs Activity and Contention, which are off
 	// without it. They show every write of the caller's tenant, revert writes, override rules for that,
