@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/occkit/occkit/dialects/postgres"
@@ -71,7 +70,6 @@ var (
 		Name, Company string
 		Roles         []string
 	}, error)
-	verify auth.TokenVerifier
 
 	rival   *occtest.Rival
 	service interface {
