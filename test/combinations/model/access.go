@@ -90,6 +90,9 @@ func (s *State) accessToReview(reader Caller, r *review) access {
 	if len(r.subjects()) == 0 {
 		return s.accessWithoutRows(reader, r.decision.step.Caller)
 	}
+	if s.isOperatorsOnAbsentRow(r) && !reader.IsOperator() {
+		return mustNotSee
+	}
 	least := mustSee
 	for _, c := range r.decision.Changes {
 		switch {
@@ -100,6 +103,13 @@ func (s *State) accessToReview(reader Caller, r *review) access {
 		}
 	}
 	return least
+}
+
+// isOperatorsOnAbsentRow reports whether an operator's review rests on a key that no tenant had. No one
+// tenant can check that, so the review is no tenant's.
+func (s *State) isOperatorsOnAbsentRow(r *review) bool {
+	isAbsent := func(c *Change) bool { return !c.Found && !c.Inserts && s.Features.HasTenantColumn(c.Ref.Table) }
+	return r.decision.step.Caller.IsOperator() && slices.ContainsFunc(r.decision.Changes, isAbsent)
 }
 
 // accessWithoutRows is for the review of an action that has found no row. That is its agent's tenant's.

@@ -143,6 +143,9 @@ func (s *State) tenantOfReview(r *review) string {
 	if step.Caller.IsOperator() && step.With.Has(OneAttempt) && step.Operation == refund {
 		return anyTenant
 	}
+	if s.isOperatorsOnAbsentRow(r) {
+		return anyTenant
+	}
 
 	var tenants []string
 	for _, about := range r.subjects() {
