@@ -15,9 +15,9 @@ import (
 	"github.com/occkit/occkit/occ/occoffer"
 )
 
-// AddAction adds the tools of an action of many rows to a server, in the place of any with their
-// names. NAME runs it, NAME_preview shows what it would write, and NAME_review waits for a person's
-// answer. The fields of its input are named as for [occoffer.AddCreate].
+// AddAction adds the tools of an action of many rows to a server. NAME runs it, NAME_preview shows
+// what it would write, and NAME_review waits for a person's answer. The fields of its input are named
+// as for [occoffer.AddCreate].
 //
 // Give it the offer of each table that agents may see; there must be at least one. The action does
 // not find a row that one of them hides, and an answer has only their rows and their listed columns.
@@ -31,7 +31,11 @@ func AddAction[Input any](server *mcp.Server, action *occ.Action[Input], config 
 		return fmt.Errorf("occmcp: %w", err)
 	}
 	config.Name = cmp.Or(config.Name, strings.ReplaceAll(offered.Name, ".", "_"))
-	set := toolSet{subject: fmt.Sprintf("action %q", offered.Name), config: config, checkTenant: offered.CheckTenant}
+	set := toolSet{
+		owner:       owner{handle: action, subject: fmt.Sprintf("action %q", offered.Name)},
+		config:      config,
+		checkTenant: offered.CheckTenant,
+	}
 	set.reviewTool = set.toolName("review")
 
 	t := actionTools{toolSet: set, action: offered}

@@ -28,7 +28,7 @@ type tool struct {
 // A toolSet serves the tools that share a [Config]. It does for each of them what they all have in
 // common: it identifies the caller, parses the arguments, and reports a failure.
 type toolSet struct {
-	subject     string // such as "table orders", for errors at start-up
+	owner
 	config      Config
 	checkTenant func(context.Context) error
 	// reviewTool names the tool that waits for a review. It is empty if the set has none.
@@ -52,6 +52,9 @@ func (s toolSet) addTo(server *mcp.Server, tools []tool) error {
 			return fmt.Errorf("occmcp: %s: tool %q: %w", s.subject, t.name, err)
 		}
 		descriptions[i] = description
+	}
+	if err := s.reserveNames(server, tools); err != nil {
+		return fmt.Errorf("occmcp: %s: %w", s.subject, err)
 	}
 	for i, t := range tools {
 		server.AddTool(descriptions[i], s.handler(t))

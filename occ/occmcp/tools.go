@@ -50,6 +50,7 @@ type Config struct {
 	Write []string
 
 	// Name starts the names of the tools. The default is the table's or the action's name.
+	// A tool may replace one of the same table or action, but another's name is refused.
 	Name string
 	// Description tells a model what the rows are, and what it may do with them, or
 	// what the action does.
@@ -59,10 +60,9 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// AddTools adds the tools NAME_get, NAME_update and NAME_history to a server, in the
-// place of any with those names. Every caller that the [Config] accepts can read
-// every row of its tenant; the table's rules say who may write it. [AddOffer] offers
-// more, and can show less.
+// AddTools adds the tools NAME_get, NAME_update and NAME_history to a server. Every
+// caller that the [Config] accepts can read every row of its tenant; the table's rules
+// say who may write it. [AddOffer] offers more, and can show less.
 func AddTools[Row, Key, DBTX any](server *mcp.Server, table *occ.Table[Row, Key, DBTX], config Config) error {
 	o := &occoffer.Offer[Row, Key, DBTX]{Table: table, Read: config.Read, Write: config.Write}
 	t, err := newTableTools(o, config)
@@ -72,9 +72,9 @@ func AddTools[Row, Key, DBTX any](server *mcp.Server, table *occ.Table[Row, Key,
 	return t.addTo(server, t.basicTools())
 }
 
-// AddOffer adds the tools of an offer to a server, in the place of any with their
-// names. After NAME_, those are get, history and wait, and as the offer allows update,
-// delete, create, review, claim, renew, release, and the name of each find and action.
+// AddOffer adds the tools of an offer to a server. After NAME_, those are get, history
+// and wait, and as the offer allows update, delete, create, review, claim, renew, release,
+// and the name of each find and action.
 func AddOffer[Row, Key, DBTX any](server *mcp.Server, o *occoffer.Offer[Row, Key, DBTX], config Config) error {
 	if config.Read != nil || config.Write != nil {
 		return errors.New("occmcp: an Offer lists its own columns: take Read and Write out of the Config")
@@ -102,7 +102,11 @@ func newTableTools[Row, Key, DBTX any](o *occoffer.Offer[Row, Key, DBTX], config
 		return nil, fmt.Errorf("occmcp: %w", err)
 	}
 	config.Name = cmp.Or(config.Name, strings.ReplaceAll(table.Name, ".", "_"))
-	set := toolSet{subject: "table " + table.Name, config: config, checkTenant: table.CheckTenant}
+	set := toolSet{
+		owner:       owner{handle: o.Table, subject: "table " + table.Name},
+		config:      config,
+		checkTenant: table.CheckTenant,
+	}
 	return &tableTools[Row, Key, DBTX]{toolSet: set, table: table}, nil
 }
 
