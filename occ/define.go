@@ -63,6 +63,9 @@ func define[Row, Key, DBTX any](ctx context.Context, db *DB, spec Spec[Row, Key,
 	if err := config.apply(t, db); err != nil {
 		return refuse(err)
 	}
+	if err := db.checkRecordsAreInReach(ctx, s, t, location); err != nil {
+		return refuse(err)
+	}
 	if err := db.addTable(t, found, location); err != nil {
 		return refuse(err)
 	}

@@ -104,6 +104,7 @@ func readTable(t *driver.Table, row []string) {
 	t.HasDeferredChecks = isTrue(row[6])
 	t.HasRowSecurity = isTrue(row[7])
 	t.NameInOtherSchemas = isTrue(row[8])
+	t.FirstSchemaHasOnlyOthers = isTrue(row[9])
 }
 
 func readColumns(t *driver.Table, rows [][]string) {

@@ -24,7 +24,10 @@ SELECT c.oid::text, (SELECT nspname::text FROM pg_namespace n WHERE n.oid = reln
   EXISTS (SELECT FROM kinds WHERE kind & 7 = 7)::int::text,
   EXISTS (SELECT FROM pg_trigger WHERE tgdeferrable AND NOT tgisinternal)::int::text,
   relrowsecurity::int::text,
-  EXISTS (SELECT FROM pg_class o WHERE o.relname = c.relname AND o.oid <> c.oid AND o.relkind IN ('r', 'p'))::int::text
+  EXISTS (SELECT FROM pg_class o WHERE o.relname = c.relname AND o.oid <> c.oid AND o.relkind IN ('r', 'p'))::int::text,
+  EXISTS (
+    SELECT FROM pg_namespace n JOIN pg_class o ON o.relnamespace = n.oid
+    WHERE n.nspname = current_schema() AND n.oid <> c.relnamespace AND o.relkind IN ('r', 'p', 'v', 'm', 'f'))::int::text
 FROM pg_class c WHERE oid = ` + postgresTable + ` AND relkind IN ('r', 'p')`,
 	location: `
 SELECT coalesce(current_schema()::text, ''),
@@ -59,7 +62,7 @@ var MySQL = Engine{
 
 	// Privileges may hide triggers, so there may always be some.
 	table: `
-SELECT CONCAT(table_schema, '.', table_name), table_schema, transactions = 'YES', 0, 1, 0, 0, 0, 0
+SELECT CONCAT(table_schema, '.', table_name), table_schema, transactions = 'YES', 0, 1, 0, 0, 0, 0, 0
 FROM information_schema.tables JOIN information_schema.engines USING (engine)
 WHERE ` + mysqlTable,
 	// MariaDB's JSON is LONGTEXT in a binary collation.
@@ -90,7 +93,7 @@ SELECT schema || '.' || t.name, schema, 1, schema = 'main' AND NOT EXISTS (
   schema <> 'main' OR EXISTS (
     SELECT 1 FROM main.sqlite_schema s WHERE s.tbl_name = t.name COLLATE NOCASE AND s.name NOT GLOB 'occ_*'
       AND (s.type = 'table' AND s.sql LIKE '%on%conflict%' OR s.type = 'trigger' AND s.sql LIKE '%insert%on%' AND s.sql NOT LIKE '%after%insert%on%begin%')),
-  EXISTS (SELECT 1 FROM main.sqlite_schema s WHERE s.sql LIKE '%initially%deferred%'), 0, 0
+  EXISTS (SELECT 1 FROM main.sqlite_schema s WHERE s.sql LIKE '%initially%deferred%'), 0, 0, 0
 FROM pragma_table_list(?2) t WHERE schema = ` + sqliteSchema + ` AND type = 'table'`,
 	columns: `
 SELECT name, lower(type), NOT "notnull", hidden >= 2, lower(type) IN ('json', 'jsonb'), 0, 0

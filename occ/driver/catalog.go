@@ -53,6 +53,9 @@ type Table struct {
 	HasRowSecurity bool
 	// NameInOtherSchemas reports whether another schema has a table of the same name.
 	NameInOtherSchemas bool
+	// FirstSchemaHasOnlyOthers reports that the first schema on the search path has tables or
+	// views, and that this table is not among them.
+	FirstSchemaHasOnlyOthers bool
 	// Versioning is what keeps the version rising when plain SQL writes.
 	Versioning Versioning
 	// Privileges may be set where there are no columns, since MySQL hides a table from a

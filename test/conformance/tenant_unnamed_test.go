@@ -37,6 +37,63 @@ func TestPoolsThatShareTheOccTablesUnderTheirOwnSchemasAreApart(t *testing.T) {
 	}, "pgx", "libpq")
 }
 
+func TestAChangeOfTheSearchPathThatWouldHideEarlierKeysIsRefused(t *testing.T) {
+	for name, change := range map[string][]string{
+		"an empty schema in front": {"CREATE SCHEMA app"},
+		"the table moved in front": {"CREATE SCHEMA app", "ALTER TABLE accounts SET SCHEMA app"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(w *world) {
+				w.ok(failed(w.open(setup{}).accounts.Update(w.ctx, 1, add(1), occ.Idempotent("key", nil))))
+				w.sql(change...)
+
+				changed := w.connect(setup{url: w.onPath("app,public")})
+				w.says(failed(occ.NewTable(w.ctx, changed.DB, w.accountSpec(), occ.TableConfig[account]{})), "stored under another search path")
+
+				mended := w.open(setup{url: w.onPath("public,app")})
+				w.equal("a replay", w.replayed(mended.accounts.Update(w.ctx, 1, w.never, occ.Idempotent("key", nil))), true)
+			}, "pgx", "libpq")
+		})
+	}
+}
+
+func TestASchemaWithTablesOfItsOwnMayJoinInWritingASharedTable(t *testing.T) {
+	each(t, func(w *world) {
+		w.ok(failed(w.open(setup{}).accounts.Update(w.ctx, 1, add(1))))
+		w.sql("CREATE SCHEMA billing", "CREATE TABLE billing.invoices (id bigint)")
+
+		billing := w.open(setup{url: w.onPath("billing,public")})
+		w.ok(failed(billing.accounts.Update(w.ctx, 1, add(1))))
+		w.equal("its history", w.trail(billing.accounts.History(w.ctx, 1, occ.Page{})), "[update 2-3]")
+	}, "pgx")
+}
+
+func TestAServiceThatHasWrittenUnderItsSearchPathStartsAgain(t *testing.T) {
+	each(t, func(w *world) {
+		admin := w.open(setup{})
+		w.sql("CREATE SCHEMA app")
+		app := w.open(setup{url: w.onPath("app,public")})
+		w.ok(failed(app.accounts.Update(w.ctx, 1, add(1), occ.Idempotent("key", nil))))
+		w.ok(failed(admin.accounts.Update(w.ctx, 1, add(1))))
+
+		app = w.open(setup{url: w.onPath("app,public")})
+		w.equal("a replay", w.replayed(app.accounts.Update(w.ctx, 1, w.never, occ.Idempotent("key", nil))), true)
+	}, "pgx")
+}
+
+func TestTheNoticesOfTenantsTouchesAreNotTakenForHistoryUnderAnotherSearchPath(t *testing.T) {
+	each(t, func(w *world) {
+		w.open(setup{})
+		w.sql("CREATE SCHEMA app")
+		onPath := setup{url: w.onPath("app,public")}
+		acme := occ.WithTenant(w.ctx, "acme")
+		w.ok(failed(w.capped(onPath).items.Insert(acme, newItem(1, "a", 10))))
+		w.rows("occ_audit WHERE table_name = 'accounts'", 1)
+
+		w.ok(failed(w.capped(onPath).items.Insert(acme, newItem(1, "b", 10))))
+	}, "pgx")
+}
+
 func TestSchemasThatACallersTransactionChoosesAreApart(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(setup{}) // before there is a second schema

@@ -197,6 +197,13 @@ func (s *Search) Exceeds(ctx context.Context, n int) (bool, error) {
 	return len(beyond) > 0, err
 }
 
+// HasEntries reports whether a session's own scope has any entry of a table.
+func HasEntries(ctx context.Context, s session.Session, table string) (bool, error) {
+	return session.Query(ctx, s, driver.Read, func(store driver.Store) (bool, error) {
+		return store.HasMoreEntries(ctx, driver.Only(s.Scope.Text(table)), 0)
+	})
+}
+
 // inScope returns the query for the next page in one scope.
 func (s *Search) inScope(scope tenancy.Scope, size int) driver.EntrySearch {
 	q := driver.EntrySearch{

@@ -32,9 +32,8 @@ func (c Caller) QueueOf(ref row.Ref, kind string) dbformat.QueueID {
 
 // mayHaveOwnTable reports whether a key may stand for another row for another caller.
 func (c Caller) mayHaveOwnTable(t *row.Table) bool {
-	scopeIsSchema := c.Scope != "" && c.Scope.Tenant() == ""
 	switch {
-	case scopeIsSchema, t.Catalog.NameInOtherSchemas:
+	case c.Scope.isSchema(), t.Catalog.NameInOtherSchemas:
 		return true
 	case t.Tenant >= 0, t.Catalog.HasRowSecurity: // its rows are kept apart in another way
 		return false

@@ -39,6 +39,8 @@ func (s Scope) Tenant() string {
 	return ""
 }
 
+func (s Scope) isSchema() bool { return strings.HasPrefix(string(s), "s") }
+
 // Separator encloses a scope in front of a table's name or an actor's ID.
 const Separator = "\x1f"
 
