@@ -8,25 +8,26 @@ import (
 	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/row"
 	"github.com/occkit/occkit/occ/internal/session"
+	"github.com/occkit/occkit/occ/internal/tenancy"
 )
 
 // checkRecordsAreInReach refuses a table whose records a change of PostgreSQL's search path has left
 // behind, since a request that is sent again would then be applied twice. The table's history stands
 // for all its records: it outlasts the others.
 func (db *DB) checkRecordsAreInReach(ctx context.Context, s session.Session, t *row.Table, location driver.Location) error {
-	if !location.SharesOwnTables || !t.Audit {
+	if !t.Audit || !tenancy.IsLoneSchemaInFront(t.Catalog, location) {
 		return nil
 	}
 	format, err := appliedFormat(ctx, s)
 	if err != nil || format < driver.SchemaVersion { // the first call asks for Migrate
 		return err
 	}
-	s, err = db.locate(ctx, s)
+	s.Caller, err = db.tenants.Locate(ctx, s.Caller, s)
 	if err != nil {
 		return err
 	}
-	former, isSameService := s.BeforePathChanged(t.Catalog)
-	if !isSameService {
+	former, isHidden := s.BeforePathChanged()
+	if !isHidden {
 		return nil
 	}
 
