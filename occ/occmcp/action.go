@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"weak"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -32,7 +33,7 @@ func AddAction[Input any](server *mcp.Server, action *occ.Action[Input], config 
 	}
 	config.Name = cmp.Or(config.Name, strings.ReplaceAll(offered.Name, ".", "_"))
 	set := toolSet{
-		owner:       owner{handle: action, subject: fmt.Sprintf("action %q", offered.Name)},
+		owner:       owner{handle: weak.Make(action), subject: fmt.Sprintf("action %q", offered.Name)},
 		config:      config,
 		checkTenant: offered.CheckTenant,
 	}

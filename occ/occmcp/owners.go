@@ -14,7 +14,8 @@ import (
 
 // An owner is the table or the action that a set of tools serves.
 type owner struct {
-	// handle is its *occ.Table or *occ.Action, whatever their type parameters. It is only compared.
+	// handle is a weak pointer to its occ.Table or occ.Action, and is only compared. A strong one could
+	// keep the server alive, through a function of the service's that refers to it.
 	handle any
 	// subject names it in errors, as in "table orders".
 	subject string

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"weak"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -103,7 +104,7 @@ func newTableTools[Row, Key, DBTX any](o *occoffer.Offer[Row, Key, DBTX], config
 	}
 	config.Name = cmp.Or(config.Name, strings.ReplaceAll(table.Name, ".", "_"))
 	set := toolSet{
-		owner:       owner{handle: o.Table, subject: "table " + table.Name},
+		owner:       owner{handle: weak.Make(o.Table), subject: "table " + table.Name},
 		config:      config,
 		checkTenant: table.CheckTenant,
 	}
