@@ -155,7 +155,7 @@ func Open(dialect driver.Dialect, config Config) (*DB, error) {
 	})
 	db.claims = claims.NewService(db.poller, renewer)
 	db.turns = turns.NewService(db.poller, renewer, config.MaxWait, config.MaxHold)
-	db.contention = contention.NewReporter(db.poller, db.turns.Lines(), db.warn)
+	db.contention = contention.NewReporter(db.poller, db.turns.Lines(), traits, db.warn)
 	db.rowPolls.Poller = db.poller
 	db.reviewPolls.Poller = db.poller
 	return db, nil

@@ -3,121 +3,87 @@ package occ
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
 	"github.com/occkit/occkit/occ/internal/failure"
 	"github.com/occkit/occkit/occ/internal/lease"
-	"github.com/occkit/occkit/occ/internal/poll"
 	"github.com/occkit/occkit/occ/internal/review"
 	"github.com/occkit/occkit/occ/internal/session"
 )
 
-// This file is a DB's housekeeping. A sweep closes the reviews that have ended by themselves, and
-// deletes what has expired from the occ_ tables. Only a DB that writes runs sweeps.
+// This file says what a sweep does: it closes the reviews that have ended by themselves, and deletes what
+// has expired from the occ_ tables. housekeeping.go says when one runs.
 
 const (
-	// sweepInterval is the longest time between two sweeps.
-	sweepInterval = time.Minute
-	// writesPerSweep is the most writes between two sweeps, so that a process which lives for less
-	// than sweepInterval still deletes as much as it adds.
-	writesPerSweep = driver.DeleteBatch
+	// roundsInCallersTx limits the batches of each kind that a sweep deletes in the caller's transaction.
+	// One would match what is added between two sweeps, and the others work off a backlog.
+	roundsInCallersTx = 4
 	// closedReviewRetention is how long a closed review, which has no values, outlives its expiry.
 	closedReviewRetention = 30 * 24 * time.Hour
 	// sweptEffectTimeout limits the time that Config.OnReviewClose gets for one review in a sweep.
 	sweptEffectTimeout = 30 * time.Second
 )
 
-// sweeps holds what decides when a DB sweeps.
-type sweeps struct {
-	writes  atomic.Int64
-	running atomic.Bool
-}
-
-// writer returns the session of a call that writes, and starts a sweep if one is due.
-func (db *DB) writer(ctx context.Context) (session.Session, error) {
-	s, err := db.session(ctx)
-	if err != nil {
-		return s, err
-	}
-	db.noteWrite(ctx, s)
-	return s, nil
-}
-
-// noteWrite counts a write, and starts a sweep if one is due.
-func (db *DB) noteWrite(ctx context.Context, s session.Session) {
-	writes := db.sweeps.writes.Add(1)
-	// Each closure captures a copy, or s would move to the heap on every write.
-	switch {
-	case writes == 1:
-		db.firstSweep(ctx, s)
-		pooled := s.Pooled()
-		db.poller.Go(ctx, func(ctx context.Context) { db.sweepRegularly(ctx, pooled) })
-	case writes%writesPerSweep == 0:
-		pooled := s.Pooled()
-		db.poller.Go(ctx, func(ctx context.Context) { db.sweep(ctx, pooled) })
-	}
-}
-
-// firstSweep sweeps before a DB's first write, for the sake of a process that exits soon after it.
-// The call waits for that, and must be left most of its time.
-func (db *DB) firstSweep(ctx context.Context, s session.Session) {
-	if s.Joined {
-		return
-	}
-	limit := time.Second
-	if deadline, ok := ctx.Deadline(); ok {
-		limit = min(limit, time.Until(deadline)/4)
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	db.sweep(ctx, s)
-}
-
-// sweepRegularly returns when ctx ends.
-func (db *DB) sweepRegularly(ctx context.Context, s session.Session) {
-	for {
-		poll.Sleep(ctx, sweepInterval, nil)
-		if ctx.Err() != nil {
-			return
-		}
-		db.warn(ctx, "look for a standby", s.CheckStandby(ctx))
-		db.sweep(ctx, s)
-	}
-}
-
-// sweep does all the housekeeping that is due, unless another sweep is at it.
-func (db *DB) sweep(ctx context.Context, s session.Session) {
-	if db.sweeps.running.Swap(true) {
-		return
-	}
-	defer db.sweeps.running.Store(false)
-	db.warn(ctx, "delete expired rows", db.pooled().runSweepJobs(ctx, s))
-}
-
-func (db *DB) runSweepJobs(ctx context.Context, s session.Session) error {
+// sweep does all that is due, on the pool.
+func (db *DB) sweep(ctx context.Context, s session.Session) error {
 	// These come first: a review must not outlive the idempotency key that has superseded it.
 	if err := inTurn(ctx, db.closingJob(s, review.Superseded)); err != nil {
 		return err
 	}
+	jobs := []batchJob{db.closingJob(s, review.Expired)}
+	jobs = append(jobs, db.deletingJobs(ctx, s)...)
+	jobs = append(jobs, func(ctx context.Context) (bool, error) { return review.IndexBatch(ctx, s) })
+	return inTurn(ctx, jobs...)
+}
 
+// sweepReviews is the part of a sweep that closes reviews. It writes only if one has ended.
+func (db *DB) sweepReviews(ctx context.Context, s session.Session) error {
+	return inTurn(ctx, db.closingJob(s, review.Superseded), db.closingJob(s, review.Expired))
+}
+
+// sweepInCallersTx is the part of a sweep that deletes. It closes no review, since the effect of that must
+// not depend on the caller's commit. Its work is limited by count and not by time: a statement that
+// is interrupted would end the transaction.
+func (db *DB) sweepInCallersTx(ctx context.Context, s session.Session) error {
+	if err := inTurn(ctx, keepingJob(s)); err != nil {
+		return err
+	}
+	jobs := db.deletingJobs(ctx, s)
+	for i, job := range jobs {
+		jobs[i] = atMost(roundsInCallersTx, job)
+	}
+	return inTurn(ctx, jobs...)
+}
+
+// deletingJobs returns a job for each kind of record that expires.
+func (db *DB) deletingJobs(ctx context.Context, s session.Session) []batchJob {
 	// A rejected review is the answer to its key for as long as that lasts.
 	reviewAge := max(closedReviewRetention, db.config.KeyTTL).Microseconds()
+	leaseAge := lease.ClaimRetention.Microseconds()
 	deleting := func(query func(driver.Store) (int64, error)) batchJob { return deletingJob(s, query, new(int64)) }
-	return inTurn(ctx,
-		db.closingJob(s, review.Expired),
+	return []batchJob{
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredKeys(ctx) }),
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredRequests(ctx) }),
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredTickets(ctx) }),
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredReports(ctx) }),
-		deleting(func(store driver.Store) (int64, error) {
-			return store.DeleteExpiredLeases(ctx, lease.ClaimRetention.Microseconds())
-		}),
+		deleting(func(store driver.Store) (int64, error) { return store.DeleteExpiredLeases(ctx, leaseAge) }),
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteOldReviews(ctx, reviewAge) }),
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteOldReviewTerms(ctx, reviewAge) }),
-		func(ctx context.Context) (bool, error) { return review.IndexBatch(ctx, s) },
-	)
+	}
+}
+
+// keepingJob returns the job that extends the keys which have superseded reviews, for a sweep that
+// leaves those reviews unclosed.
+func keepingJob(s session.Session) batchJob {
+	sweep := review.NewSweep(s, review.Superseded)
+	return func(ctx context.Context) (bool, error) {
+		due, more, err := sweep.Next(ctx)
+		if err != nil {
+			return false, err
+		}
+		return more, review.KeepSuperseded(ctx, s, due)
+	}
 }
 
 // closingJob returns the job that closes the reviews which have expired, or those which have been superseded.
@@ -220,6 +186,15 @@ func inTurn(ctx context.Context, jobs ...batchJob) (firstErr error) {
 		}
 	}
 	return firstErr
+}
+
+// atMost returns a job that stops after a number of batches.
+func atMost(batches int, job batchJob) batchJob {
+	return func(ctx context.Context) (bool, error) {
+		batches--
+		more, err := job(ctx)
+		return more && batches > 0, err
+	}
 }
 
 // deletingJob makes a job of a query that deletes a batch. It adds the rows that it deletes to total.

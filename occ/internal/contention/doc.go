@@ -9,7 +9,8 @@
 //	a report of turns       who has each turn now and how many wait, kept for seconds
 //
 // [HotRows] and [Turns] add up the reports of all processes. A call that neither loses nor queues
-// never comes here, and a process without such calls sends nothing.
+// never comes here, and a process without such calls sends nothing. On SQLite a write in the background
+// can fail one of the service's own, so there the next call stores the counts, unless calls are stuck.
 //
 // An eviction travels the other way. It leaves a notice in the database, on which the Reporter of
 // the holder's process ends the turn: see [Eviction].

@@ -40,6 +40,10 @@ type Reporter struct {
 	// process makes the names of its reports its own.
 	process string
 	running atomic.Bool
+	// singleWriter says that the database takes one writer at a time.
+	singleWriter bool
+	// leftToCall says that a round is due, which the next call that writes has to make.
+	leftToCall atomic.Bool
 
 	mu sync.Mutex
 	// tally is nil until there is an event, and again when its period is over.
@@ -54,8 +58,15 @@ type Reporter struct {
 }
 
 // NewReporter returns the Reporter for some lines. It works until the poller is closed.
-func NewReporter(p *poll.Poller, lines *queue.Lines, warn func(context.Context, string, error)) *Reporter {
-	r := &Reporter{poller: p, lines: lines, warn: warn, process: string(dbformat.NewID()), round: make(chan struct{}, 1)}
+func NewReporter(p *poll.Poller, lines *queue.Lines, traits driver.Traits, warn func(context.Context, string, error)) *Reporter {
+	r := &Reporter{
+		poller:       p,
+		lines:        lines,
+		warn:         warn,
+		process:      string(dbformat.NewID()),
+		singleWriter: traits.SingleWriter,
+		round:        make(chan struct{}, 1),
+	}
 	lines.OnJoin = r.wake
 	return r
 }
@@ -75,9 +86,7 @@ func (r *Reporter) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		roundCtx, cancel := context.WithTimeout(ctx, roundTimeout)
-		err := errors.Join(r.endEvictedTurns(roundCtx), r.storeReports(roundCtx))
-		cancel()
+		err := r.runRound(ctx)
 		if failures.isWorthAWarning(err) {
 			r.warn(ctx, "report busy rows", err)
 		}
@@ -88,6 +97,17 @@ func (r *Reporter) run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// runRound makes one round in the background, or leaves it to a call.
+func (r *Reporter) runRound(ctx context.Context) error {
+	if r.canLeaveRoundToCall() {
+		r.leftToCall.Store(true)
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+	defer cancel()
+	return errors.Join(r.endEvictedTurns(ctx), r.storeReports(ctx))
 }
 
 // A failureStreak counts the rounds that have failed since the last that did not.
@@ -116,7 +136,8 @@ func (r *Reporter) isIdle() bool {
 	r.mu.Lock()
 	hasTally := r.tally != nil
 	r.mu.Unlock()
-	return !hasTally && !r.showsTurns.Load() && len(r.lines.Snapshot()) == 0
+	tallyNeedsRound := hasTally && !r.leftToCall.Load()
+	return !tallyNeedsRound && !r.showsTurns.Load() && len(r.lines.Snapshot()) == 0
 }
 
 // Flush stores what has not been reported yet, so that a process sees its own events at once, and
@@ -145,15 +166,30 @@ type draft struct {
 	period time.Time
 }
 
-// storeReports stores one round of reports, and returns the first failure.
-func (r *Reporter) storeReports(ctx context.Context) (firstErr error) {
+// ttl returns how long a report is to be kept. Readers tell its age by that, so counts that are stored
+// after their period has ended are kept that much less.
+func (d *draft) ttl() time.Duration {
+	if d.kind != ofConflicts {
+		return d.kind.ttl()
+	}
+	lateness := max(0, time.Since(d.period)-tallyPeriod)
+	return d.kind.ttl() - lateness
+}
+
+// storeReports stores one round of reports, after any round that is under way.
+func (r *Reporter) storeReports(ctx context.Context) error {
 	select {
 	case r.round <- struct{}{}:
 		defer func() { <-r.round }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for _, d := range append(r.draftTurns(), r.draftConflicts()...) {
+	return r.storeAll(ctx, append(r.draftTurns(), r.draftConflicts()...))
+}
+
+// storeAll returns the first failure.
+func (r *Reporter) storeAll(ctx context.Context, drafts []draft) (firstErr error) {
+	for _, d := range drafts {
 		err := r.store(ctx, d)
 		if err != nil && d.kind == ofConflicts {
 			r.retryLater(d)
@@ -200,7 +236,7 @@ func (r *Reporter) store(ctx context.Context, d draft) error {
 	// The next round is its retry.
 	return d.origin.Session.Try(ctx, driver.Write, func(t *session.Txn) error {
 		t.Store(func(store driver.Store) error {
-			return store.PutReport(ctx, int64(d.kind), d.Name, data, d.kind.ttl().Microseconds())
+			return store.PutReport(ctx, int64(d.kind), d.Name, data, d.ttl().Microseconds())
 		}, nil)
 		return nil
 	})

@@ -40,6 +40,12 @@ func (s Session) Pooled() Session {
 	return s
 }
 
+// InTransactionOf returns a pooled session in the caller's transaction that another has joined, if any.
+func (s Session) InTransactionOf(other Session) Session {
+	s.Joined, s.Tx = other.Joined, other.Tx
+	return s
+}
+
 // Holding returns a session whose next Begin, Try or Do continues an open transaction, and ends it.
 func (s Session) Holding(t *Txn) Session {
 	s.held = t

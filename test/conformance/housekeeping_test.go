@@ -1,0 +1,159 @@
+package conformance
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/occkit/occkit/occ"
+)
+
+// On SQLite, a statement that occ sends between the service's calls can fail one of the service's
+// own with "database is locked". These tests run on fake time, so they see all that a timer would start.
+
+// writesPerSweep is how many writes start a sweep.
+const writesPerSweep = 500
+
+// staysIdle lets time pass, and fails if the service's DB wants a connection meanwhile.
+func (w *world) staysIdle(v *service, d time.Duration) {
+	w.Helper()
+	pool := v.pool.(*sql.DB)
+	pool.SetMaxOpenConns(1)
+	only, err := pool.Conn(w.ctx)
+	w.ok(err)
+	defer only.Close()
+
+	before := pool.Stats().WaitCount
+	time.Sleep(d)
+	synctest.Wait()
+	w.equal("the connections that were asked for between calls", pool.Stats().WaitCount-before, 0)
+}
+
+// inOwnTransaction runs fn in a transaction of the service's, and commits that.
+func (w *world) inOwnTransaction(v *service, fn func(tx any) error) {
+	w.Helper()
+	tx, end := v.begin(sql.LevelDefault)
+	w.ok(errors.Join(fn(tx), end(true)))
+}
+
+// expireAKey leaves one idempotency key that a sweep has to delete.
+func (w *world) expireAKey(v *service) {
+	w.Helper()
+	w.ok(failed(v.accounts.Update(w.ctx, 3, add(1), occ.Idempotent("old", nil))))
+	w.sql("UPDATE occ_keys SET expires_at = 1")
+}
+
+// bothWays runs a test with an update on the pool, and with one in the service's own transaction.
+func bothWays(t *testing.T, test func(w *world, v *service, update func())) {
+	t.Run("on the pool", func(t *testing.T) {
+		onFakeTime(t, "sqlite", func(w *world) {
+			v := w.open(setup{})
+			test(w, v, func() { w.ok(failed(v.accounts.Update(w.ctx, 2, add(1)))) })
+		})
+	})
+	t.Run("in a transaction", func(t *testing.T) {
+		onFakeTime(t, "sqlite", func(w *world) {
+			v := w.open(setup{})
+			test(w, v, func() {
+				w.inOwnTransaction(v, func(tx any) error { return failed(v.accounts.WithTx(tx).Update(w.ctx, 2, add(1))) })
+			})
+		})
+	})
+}
+
+func TestALoopOfCallsAndPlainSQLNeverFindsSQLiteLocked(t *testing.T) {
+	bothWays(t, func(w *world, v *service, update func()) {
+		w.expireAKey(v)
+		for range writesPerSweep + 50 {
+			update()
+			w.inOwnTransaction(v, func(tx any) error {
+				var balance int64
+				return errors.Join(
+					scan(w.ctx, tx, "SELECT balance FROM accounts WHERE id = 1", &balance),
+					w.execute(w.ctx, tx, "UPDATE accounts SET balance = ? WHERE id = 1", balance+1),
+				)
+			})
+		}
+		w.rows("occ_keys", 0)
+	})
+}
+
+func TestOnSQLiteTheSweepOfEachMinuteWaitsForTheNextCall(t *testing.T) {
+	bothWays(t, func(w *world, v *service, update func()) {
+		w.expireAKey(v)
+		w.staysIdle(v, 2*time.Minute)
+		w.rows("occ_keys", 1)
+		update()
+		w.rows("occ_keys", 0)
+	})
+}
+
+func TestOnSQLiteAConflictIsReportedByTheNextCall(t *testing.T) {
+	bothWays(t, func(w *world, v *service, update func()) {
+		w.loseTo(w.ctx, v, 1, add(1), add(1))
+		w.staysIdle(v, 10*time.Second)
+		w.rows("occ_contention", 0)
+		update()
+		hot := w.hotRows(w.ctx, w.open(setup{}), occ.HotRowQuery{})
+		w.equal("the hot rows that another process sees", len(hot), 1)
+	})
+}
+
+func TestAReportThatIsStoredLateDoesNotMakeItsConflictsRecent(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v := w.open(setup{})
+		w.loseTo(w.ctx, v, 1, add(1), add(1))
+		time.Sleep(150 * time.Second)
+		w.equal("those of the last minute", len(w.hotRows(w.ctx, v, occ.HotRowQuery{Period: time.Minute})), 0)
+		w.equal("those of the last hour", len(w.hotRows(w.ctx, v, occ.HotRowQuery{Period: time.Hour})), 1)
+	})
+}
+
+func TestOnSQLiteBriefTurnsAndLeasesSendNothingBetweenCalls(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v := w.open(setup{accounts: occ.TableConfig[account]{ShareCommits: true}})
+		ctx := occ.WithActor(w.ctx, occ.Actor{ID: "a"})
+		brief := func(context.Context, *account) error {
+			w.staysIdle(v, 700*time.Millisecond) // so that the second spans a round of reports
+			return nil
+		}
+		for range 2 {
+			w.ok(failed(v.accounts.Update(ctx, 1, brief, occ.TakeTurn())))
+		}
+		w.ok(failed(v.accounts.Update(ctx, 1, add(1))))
+		w.ok(failedOnce(v.Once(ctx, "k", nil, func(ctx context.Context) ([]byte, error) {
+			return nil, failed(v.accounts.Update(ctx, 1, add(1)))
+		})))
+		w.staysIdle(v, 2*time.Minute)
+	})
+}
+
+func TestOnSQLiteAReviewStillClosesWhileNobodyWrites(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v := w.open(withReviews(setup{}))
+		w.holdUpdate(v, 1, add(1))
+		w.sql("UPDATE occ_reviews SET expires_at = created_at - 1")
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		w.rows("occ_reviews WHERE state = 'expired'", 1)
+	})
+}
+
+func TestASweepInTheCallersTransactionKeepsTheKeyThatHasSupersededAReview(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v, holder := w.open(setup{}), w.open(withReviews(setup{}))
+		id := w.superseded(holder, "request")
+		w.ok(holder.Close())
+		w.expireAKey(v) // and the one that has superseded the review
+
+		time.Sleep(time.Minute + time.Second)
+		w.inOwnTransaction(v, func(tx any) error { return failed(v.accounts.WithTx(tx).Update(w.ctx, 2, add(1))) })
+		w.rows("occ_keys", 1)
+		r, err := v.Review(w.ctx, id)
+		w.ok(err)
+		w.equal("the state of the review", r.State, occ.ReviewSuperseded)
+	})
+}
