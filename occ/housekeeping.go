@@ -16,7 +16,7 @@ import (
 // With a database server, sweeps run in the background. On SQLite that would make occ a second writer
 // in a service that has only one. The service's own statements would then fail with "database is locked"
 // on a connection that has no busy_timeout, and on any in a transaction that has begun with a read.
-// So there, the next call that writes does the housekeeping before its own work.
+// So there, the next call that writes does the housekeeping.
 
 const (
 	// sweepInterval is the time after which another sweep is due.
@@ -55,7 +55,22 @@ func (db *DB) noteWrite(ctx context.Context, s session.Session) {
 	case writes%writesPerSweep == 0:
 		db.scheduleSweep(ctx, s.Pooled())
 	}
+	if !s.Joined {
+		db.keepHouseInCall(ctx, s)
+	}
+}
 
+// noteJoinedWrite sees to the housekeeping that is due, once a call has written in the caller's
+// transaction. Any sooner, that would take SQLite's write lock for as long as the decision runs.
+func (db *DB) noteJoinedWrite(ctx context.Context, s session.Session) {
+	if db.traits.SingleWriter {
+		// With the lock held it waits for nothing, and to interrupt it would end the transaction.
+		db.keepHouseInCall(context.WithoutCancel(ctx), s)
+	}
+}
+
+// keepHouseInCall does whatever has been left to a call.
+func (db *DB) keepHouseInCall(ctx context.Context, s session.Session) {
 	if db.sweeps.leftToCall.CompareAndSwap(true, false) {
 		db.sweepInCall(ctx, s)
 	}

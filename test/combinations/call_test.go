@@ -103,7 +103,7 @@ func (c *call) sendInTransaction(ctx context.Context) {
 	c.action = c.action.WithTx(t.tx)
 
 	// On SQLite any commit outdates a snapshot, even one of occ's own in the background, such as its
-	// report of an earlier conflict. If the script has no write in between, keep those out too.
+	// report of an earlier queue. If the script has no write in between, keep those out too.
 	if c.run.database.server == dbtest.SQLite && len(c.step.Meanwhile) == 0 {
 		must(execute(ctx, t.tx, "DELETE FROM outbox WHERE false"))
 	}

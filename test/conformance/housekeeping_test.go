@@ -91,6 +91,25 @@ func TestOnSQLiteTheSweepOfEachMinuteWaitsForTheNextCall(t *testing.T) {
 	})
 }
 
+func TestHousekeepingInTheCallersTransactionDoesNotLockSQLiteDuringADecision(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v := w.open(setup{})
+		w.loseTo(w.ctx, v, 1, add(1), add(1))
+		time.Sleep(time.Minute + time.Second) // so that a report and a sweep are due
+
+		takeWriteLock := func(ctx context.Context, _ *account) error {
+			other, end := v.begin(sql.LevelDefault)
+			return errors.Join(w.execute(ctx, other, "DELETE FROM outbox"), end(false))
+		}
+		w.inOwnTransaction(v, func(tx any) error {
+			return errors.Join(
+				failed(v.accounts.WithTx(tx).Update(w.ctx, 2, takeWriteLock)),
+				failed(v.accounts.WithTx(tx).Update(w.ctx, 2, takeWriteLock)), // the first has changed nothing
+			)
+		})
+	})
+}
+
 func TestOnSQLiteAConflictIsReportedByTheNextCall(t *testing.T) {
 	bothWays(t, func(w *world, v *service, update func()) {
 		w.loseTo(w.ctx, v, 1, add(1), add(1))
