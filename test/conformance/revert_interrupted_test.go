@@ -29,6 +29,41 @@ func TestARevertThatIsCancelledSaysHowFarItCame(t *testing.T) {
 	})
 }
 
+func TestARevertThatIsUnderWayDoesNotRestoreWhatIsErasedMeanwhile(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(revertible())
+		w.ok(failed(v.accounts.Delete(w.ctx, 3, nil, as("bot"))))
+		w.writeAs(v, "bot", 2, add(1))
+		w.writeAs(v, "bot", 1, add(1))
+		privacy := occ.WithActor(w.ctx, occ.Actor{ID: "privacy"})
+		report := w.revert(v, w.planFor(v, "bot"), occ.OnProgress(func(p occ.RevertProgress) {
+			if p.Done == 1 { // by now it has read the entries of all three
+				w.ok(failed(v.accounts.EraseRecords(privacy, 3)))
+			}
+		}))
+		w.equal("the report", statuses(report.Operations), "reverted, reverted, not_kept")
+		w.rows("accounts WHERE id = 3", 0)
+	})
+}
+
+func TestARevertThatIsUnderWayNoticesARowThatComesAndGoes(t *testing.T) {
+	each(t, func(w *world) {
+		v := w.open(revertible())
+		key := itemKey{AccountID: 1, Name: "a"}
+		w.ok(failed(v.items.Insert(w.ctx, newItem(1, "a", 1))))
+		w.ok(failed(v.items.Delete(w.ctx, key, nil, as("bot"))))
+		w.writeAs(v, "bot", 2, add(1))
+		report := w.revert(v, w.planFor(v, "bot"), occ.OnProgress(func(p occ.RevertProgress) {
+			if p.Done == 1 {
+				w.ok(failed(v.items.Insert(w.ctx, newItem(1, "a", 2), as("ann"))))
+				w.ok(failed(v.items.Delete(w.ctx, key, nil, as("ann"))))
+			}
+		}))
+		w.equal("the report", statuses(report.Operations), "reverted, recreated by ann")
+		w.rows("items", 0)
+	})
+}
+
 func TestTwoRevertsOfOnePlanUndoEachOperationOnce(t *testing.T) {
 	each(t, func(w *world) {
 		v := w.open(revertible())

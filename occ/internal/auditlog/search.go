@@ -84,6 +84,13 @@ func RowSearch(s session.Session, ref row.Ref, low int64) *Search {
 	return search
 }
 
+// EntrySearch returns a search for one entry of a row.
+func EntrySearch(s session.Session, ref row.Ref, id int64) *Search {
+	search := RowSearch(s, ref, id)
+	search.ids.High = id
+	return search
+}
+
 // CommitSearch returns a search for one actor's entries in a commit, up to a distance from some ids.
 func CommitSearch(s session.Session, commit []byte, actor string, near driver.Range[int64], distance int64) *Search {
 	search := NewSearch(s, Query{Commit: commit})
@@ -131,7 +138,7 @@ func (s *Search) Next(ctx context.Context, size int) (entries []Entry, _ error) 
 	return entries, err
 }
 
-// Queue is Next as part of a batch. It is only for a [RowSearch] or a [CommitSearch].
+// Queue is Next as part of a batch. It is only for a [RowSearch], an [EntrySearch] or a [CommitSearch].
 func (s *Search) Queue(ctx context.Context, t *session.Txn, size int, into *[]Entry) {
 	scopes := s.session.Scopes()
 	pages := make([][]driver.Entry, len(scopes))

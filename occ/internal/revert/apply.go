@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/occkit/occkit/occ/driver"
+	"github.com/occkit/occkit/occ/internal/auditlog"
 	"github.com/occkit/occkit/occ/internal/commit"
 	"github.com/occkit/occkit/occ/internal/dbformat"
 	"github.com/occkit/occkit/occ/internal/failure"
@@ -63,6 +64,9 @@ var errOvertaken = errors.New("occ: a row has changed during its revert")
 // apply tries an operation's revert on the rows as they were read. If another writer has been quicker, it
 // locks them, so that it gets through on a row that is written all the time.
 func (a *applier) apply(ctx context.Context, op *Operation) (*Verdict, error) {
+	if err := a.catchUpOnAbsentRows(ctx, op); err != nil {
+		return nil, err
+	}
 	v, err := a.attempt(ctx, a.Session, op, 1)
 	for attempt := 2; errors.Is(err, errOvertaken); attempt++ {
 		if attempt > 1+lockedAttempts {
@@ -75,6 +79,20 @@ func (a *applier) apply(ctx context.Context, op *Operation) (*Verdict, error) {
 		err = a.Session.Retry(ctx, time.Time{}, try(), try)
 	}
 	return v, err
+}
+
+// catchUpOnAbsentRows reads on where an operation's key had no row. That has no version, so the commit
+// would not notice if another row had come and gone since.
+func (a *applier) catchUpOnAbsentRows(ctx context.Context, op *Operation) error {
+	for _, tr := range a.trailsOf(op) {
+		if tr.current.IsValid() {
+			continue
+		}
+		if err := tr.catchUp(ctx, a.Session); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *applier) attemptLocked(ctx context.Context, op *Operation, attempt int) (*Verdict, error) {
@@ -110,6 +128,11 @@ func (a *applier) attempt(ctx context.Context, s session.Session, op *Operation,
 	if op.Status == NeedsOverride && !a.Author.Override {
 		return &op.Verdict, nil
 	}
+	obstacle, err = checkStillKept(ctx, s.Inside(), op)
+	if obstacle != nil || err != nil {
+		return obstacle, err
+	}
+
 	unit := a.unit(op, u, attempt)
 	outcome := commit.Commit(ctx, s, unit)
 	switch outcome.Verdict {
@@ -130,6 +153,30 @@ func (a *applier) attempt(ctx context.Context, s session.Session, op *Operation,
 		return nil, errOvertaken
 	}
 	return refusal(ctx, outcome.Err)
+}
+
+// checkStillKept reads an operation's entries again, since the run may have held them for long. An erasure
+// raises no version, so the commit would not notice one, and would put the erased values back.
+func checkStillKept(ctx context.Context, s session.Session, op *Operation) (*Verdict, error) {
+	found := make([][]auditlog.Entry, len(op.Writes))
+	err := s.Do(ctx, driver.Read, func(t *session.Txn) error {
+		for i, w := range op.Writes {
+			auditlog.EntrySearch(s, w.Row, w.ID).Queue(ctx, t, 1, &found[i])
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, w := range op.Writes {
+		if len(found[i]) == 0 {
+			return pruned(w.Row), nil
+		}
+		if e := &found[i][0]; e.Erased && changesValues(e) {
+			return notKept(w.Row, e), nil
+		}
+	}
+	return nil, nil
 }
 
 // unit returns the unit that commits an undo. It lifts only the rules that the plan has shown to be in the way.

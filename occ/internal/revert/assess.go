@@ -23,7 +23,7 @@ func (r *run) assess(ctx context.Context, s session.Session, op *Operation) (*un
 			return nil, nil, err
 		}
 		if e == nil || e.CommitID() != op.Commit {
-			return nil, verdict(Pruned, "its entry for %s has been pruned", tr.ref), nil
+			return nil, pruned(tr.ref), nil
 		}
 		if revert := tr.later.revertOf(op.Commit); revert != nil {
 			return nil, verdict(AlreadyDone, "it has been reverted").by(revert), nil

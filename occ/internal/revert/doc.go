@@ -20,5 +20,5 @@
 //   - memory.go bounds how many rows those two hold.
 //   - at.go rebuilds a row as it was, from the same kept values.
 //
-// A plan and its application each read a row's entries once, so their cost is linear.
+// A plan reads a row's entries once, and its application at most twice, so their cost is linear.
 package revert

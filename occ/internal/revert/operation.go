@@ -79,6 +79,8 @@ func verdict(status Status, format string, args ...any) *Verdict {
 	return &Verdict{Status: status, Reason: fmt.Sprintf(format, args...)}
 }
 
+func pruned(ref row.Ref) *Verdict { return verdict(Pruned, "its entry for %s has been pruned", ref) }
+
 // by names the write that is in the way, which may be nil.
 func (v *Verdict) by(blocker *auditlog.Entry, columns ...string) *Verdict {
 	v.Blocker = blocker
