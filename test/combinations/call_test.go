@@ -21,6 +21,11 @@ type call struct {
 	table  *table
 	action *occ.Action[model.Input]
 
+	// under holds the labels of the claims that it is made under.
+	under []int
+	// isStoredAnswer says that DB.Once has not run its function.
+	isStoredAnswer bool
+
 	// paused says that the steps that interrupt this one have had their time.
 	paused bool
 	// queue holds the calls that have been started behind this one, and running waits for them.
@@ -44,13 +49,14 @@ func (r *run) newCall(step model.Step) *call {
 func (r *run) call(ctx context.Context, step model.Step) {
 	start := len(r.moments) - 1
 	first := r.newCall(step)
+	first.under = claimsOf(ctx)
 	first.send(ctx)
 	first.running.Wait()
 	calls := append([]*call{first}, first.queue...)
 
 	var finished []model.Call
 	for _, c := range calls {
-		finished = append(finished, model.Call{Step: c.step, Got: c.outcome(), Moments: r.moments[start:]})
+		finished = append(finished, model.Call{Step: c.step, Got: c.outcome(), Moments: r.moments[start:], Under: c.under})
 		start = len(r.moments) - 1 // the queue began after all interruptions
 	}
 	r.stopAt(step, r.state.Accept(finished...))
@@ -66,6 +72,7 @@ func (r *run) call(ctx context.Context, step model.Step) {
 func (c *call) outcome() model.Outcome {
 	outcome := outcomeOf(c.err)
 	outcome.Decision = c.decision
+	outcome.IsStoredAnswer = c.isStoredAnswer
 	outcome.Receipt = receiptOf(c.written, c.result.Edited)
 	if c.sentBack != nil {
 		outcome.SentBack = c.sentBack.ReviewID
@@ -112,9 +119,9 @@ func (c *call) sendInTransaction(ctx context.Context) {
 	_, err = query(ctx, t.tx, "SELECT COUNT(*) FROM outbox", oneColumn[int64])
 	must(err)
 
-	// After any error but a conflict the caller may commit, and the call must have left nothing.
+	// After any error but these two the caller may commit, and the call must have left nothing.
 	c.err = c.write(ctx)
-	if c.step.RollBack || errors.Is(c.err, occ.ErrConflict) {
+	if c.step.RollBack || errors.Is(c.err, occ.ErrConflict) || errors.Is(c.err, occ.ErrLeaseLost) {
 		must(t.rollBack())
 	} else if err := t.commit(); err != nil {
 		c.err = fmt.Errorf("the commit failed with %q, after the call returned %q", err.Error(), fmt.Sprint(c.err))
@@ -126,6 +133,7 @@ func (c *call) sendOnce(ctx context.Context) {
 		return []byte("done"), c.write(ctx)
 	})
 	c.result.Replayed = c.result.Replayed || replayed
+	c.isStoredAnswer = replayed
 	c.err = err
 }
 
@@ -275,9 +283,11 @@ func (c *call) decide(ctx context.Context, get func(model.Ref) *model.Row) error
 
 // pause runs the steps that interrupt the call, the first time that it comes to their place.
 func (c *call) pause(place model.Pause) {
-	if place == c.step.Pause && !c.paused {
+	if place == c.step.Pause && !c.paused && len(c.step.Meanwhile) > 0 {
 		c.paused = true
+		resume := c.run.state.Pause(c.step)
 		c.run.steps(c.step.Meanwhile)
+		resume()
 	}
 }
 

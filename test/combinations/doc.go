@@ -19,7 +19,7 @@
 // # Checks
 //
 // Package model runs the same decisions on maps, one call at a time. It shares no code with occkit,
-// and this package uses only occkit's public API. After each step:
+// and this package calls only occkit's public API. After each step:
 //
 //   - A call that wrote must have seen and stored what it would have if it had run alone at its end.
 //   - A refusal, a replay or a work that only reads must be right for some moment during the call.
@@ -32,6 +32,10 @@
 //     get the note.
 //   - A plan must list the commits that its caller can see, and a revert must undo each that nobody has
 //     built on, and no other: see model/revert.go.
+//   - An eviction must touch a row that has a holder, and no other. Nothing that the holder has
+//     decided may be stored afterwards: see model/evict.go.
+//   - An erasure must leave its row's name in none of occkit's tables, and must spare the records that
+//     its caller cannot see: see model/erase.go.
 //   - The tables and the outbox must be as the model has them, and money must be conserved. The
 //     outbox has one line for each review that has closed.
 //   - Nobody may get anything of a row that they cannot read. Each row has a name that no other has,

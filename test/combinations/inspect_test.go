@@ -153,6 +153,7 @@ func (r *run) checkEntries(step model.Step, where string, entries []occ.Entry) [
 
 func recordOf(e occ.Entry) model.Record {
 	record := model.Record{Tenant: e.Tenant, Table: e.Table, Key: e.Key, User: e.Actor.ID, Label: e.Actor.Model}
+	record.Erased = e.Erased
 	record.ByAction = e.Action != ""
 	record.Edit = editOf(e.Reviewer, e.Edits)
 	return record

@@ -20,6 +20,7 @@ func (r *run) revert(ctx context.Context, step model.Step) {
 	}
 	var planned []model.ShownCommit
 	for _, op := range plan.Operations {
+		r.checkEntries(step, "a plan", op.Entries) // which a revert shows again as they were then
 		planned = append(planned, r.checkOperation(step, "a plan", op))
 	}
 	r.stopAt(step, r.state.AcceptPlan(step, planned))
@@ -51,7 +52,6 @@ func (r *run) revert(ctx context.Context, step model.Step) {
 func (r *run) checkOperation(step model.Step, where string, op occ.RevertOperation) model.ShownCommit {
 	r.checkText(step, where, op)
 	r.checkError(step, op.Err)
-	r.checkEntries(step, where, op.Entries)
 	if op.Blocker != nil && op.Blocker.Op != occ.OpOutside {
 		r.note(step, r.state.CheckBlocker(step.Caller, recordOf(*op.Blocker)))
 	}

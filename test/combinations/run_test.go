@@ -99,6 +99,10 @@ func (r *run) step(ctx context.Context, step model.Step) {
 		r.settleReview(ctx, step)
 	case form == model.Revert:
 		r.revert(ctx, step)
+	case form == model.Evict:
+		r.evict(ctx, step)
+	case form == model.Erase:
+		r.erase(ctx, step)
 	case step.With.Has(model.PlainSQL):
 		if change := r.state.RunPlainSQL(step); change != nil {
 			r.database.writePlainly(change)
@@ -122,8 +126,11 @@ func (r *run) claim(ctx context.Context, step model.Step) {
 		defer release()
 		r.stopAt(step, fault)
 
+		leased = underClaim(leased, step)
 		for _, inner := range step.Meanwhile {
-			if inner.Caller == step.Caller {
+			// The model knows only what a lost lease does to a decision.
+			isForeseen := inner.Decides() || !r.state.WasEvicted(claimsOf(leased)...)
+			if inner.Caller == step.Caller && isForeseen {
 				r.step(leased, inner)
 			} else {
 				r.step(r.root, inner)
@@ -132,7 +139,7 @@ func (r *run) claim(ctx context.Context, step model.Step) {
 		return nil
 	})
 	if claimed {
-		r.expectNoError(step, "Claim", err)
+		r.note(step, r.state.CheckEndOfClaim(step, outcomeOf(err)))
 		return
 	}
 	_, fault := r.state.AcceptClaim(step, outcomeOf(err))
@@ -154,6 +161,9 @@ var results = []struct {
 }{
 	{nil, model.Done},
 	{errRefused, model.Refused},
+	{occ.ErrLeaseLost, model.LeaseLost},
+	{occ.ErrErased, model.Erased},
+	{occ.ErrUnknownHistory, model.UnknownHistory},
 	{occ.ErrConflict, model.Conflict},
 	{occ.ErrNotFound, model.NotFound},
 	{occ.ErrViolation, model.Violation},

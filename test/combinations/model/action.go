@@ -68,7 +68,7 @@ func (c *Change) op() string {
 	}
 }
 
-func checkReceipt(step Step, got, want Outcome) *Fault {
+func (s *State) checkReceipt(step Step, got, want Outcome) *Fault {
 	// The replay of DB.Once has only the service's own answer.
 	if got.Result == Replayed && step.With.Has(Once) {
 		return nil
@@ -76,7 +76,8 @@ func checkReceipt(step Step, got, want Outcome) *Fault {
 	if step.IsWork() && !slices.Equal(got.Receipt.Rows, want.Receipt.Rows) {
 		return faultf("a result lists other rows than were written", "%s has %q, want %q", got.Result, got.Receipt.Rows, want.Receipt.Rows)
 	}
-	if got.Receipt.Edit != want.Receipt.Edit {
+	isErased := got.Receipt.Edit == Edit{} && s.erasureOfRequest(step) != kept
+	if got.Receipt.Edit != want.Receipt.Edit && !isErased {
 		return faultf("a result has the wrong edit", "%s has %+v, want %+v", got.Result, got.Receipt.Edit, want.Receipt.Edit)
 	}
 	return nil

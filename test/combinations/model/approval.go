@@ -20,7 +20,10 @@ type review struct {
 	decision *Decision
 	state    string
 	// edit is what its reviewer changed, once an action is approved.
-	edit Edit
+	edit    Edit
+	erasure erasure
+	// under holds the labels of the claims that it was stored under.
+	under []int
 }
 
 func (s *State) review(id string) *review {

@@ -7,6 +7,8 @@ type commit struct {
 	step   Step
 	writes []write
 	paidIn int64
+	// reason quotes the rows that its decision has read.
+	reason string
 
 	// id is occkit's name for it, once a plan has shown that.
 	id string
@@ -43,7 +45,7 @@ func (w write) changed() []field {
 
 // beginCommit starts the commit that the next writes belong to.
 func (s *State) beginCommit(d *Decision) {
-	s.commits = append(s.commits, commit{step: d.step, paidIn: d.paidIn, reverts: d.reverts})
+	s.commits = append(s.commits, commit{step: d.step, paidIn: d.paidIn, reason: d.Saw, reverts: d.reverts})
 }
 
 // logWrite adds a write to the newest commit.

@@ -66,6 +66,9 @@ func pick[T any](d *drawer, from ...T) T {
 
 // episode draws a call and what may follow from it: a review, or the same request again.
 func (d *drawer) episode() []Step {
+	if d.features.Has(Evictions) && d.chance(20) {
+		return d.stuckHolder()
+	}
 	if d.features.Has(Gates) && d.features.HasAny(Actions|RowActions) && d.chance(25) {
 		if held, found := d.heldAction(); found {
 			return append([]Step{held}, d.review(held)...)
@@ -79,6 +82,9 @@ func (d *drawer) episode() []Step {
 	if d.features.Has(Gates) && mayBeHeld {
 		steps = append(steps, d.review(first)...)
 	}
+	if d.features.Has(Erasures) && d.chance(25) {
+		steps = append(steps, d.onRowOf(first, erase))
+	}
 	if len(d.keyed) > 0 && d.chance(40) {
 		steps = append(steps, d.again(pick(d, d.keyed...)))
 	}
@@ -86,6 +92,41 @@ func (d *drawer) episode() []Step {
 		steps = append(steps, d.revert(first, 0))
 	}
 	return steps
+}
+
+// onRowOf draws an eviction or an erasure that, as a rule, is of another call's account.
+func (d *drawer) onRowOf(other Step, operation *Operation) Step {
+	step := d.newStep(operation, pick(d, other.Caller, d.caller()))
+	if other.Operation.Table == Accounts && d.chance(85) {
+		step.ID = other.ID
+	}
+	return step
+}
+
+// stuckHolder draws a call that is evicted while it decides, and may be made under a claim.
+func (d *drawer) stuckHolder() []Step {
+	stuck := d.step()
+	canBeStuck := stuck.Operation.decide != nil && slices.Contains(stuck.pauses(), stuck.Pause)
+	if !canBeStuck {
+		return []Step{stuck, d.onRowOf(stuck, evict)}
+	}
+	if !d.features.Has(Claims) || stuck.With.Has(Turns) {
+		stuck.Meanwhile = append(stuck.Meanwhile, d.onRowOf(stuck, evict))
+		return []Step{stuck}
+	}
+
+	holding := d.newStep(claim, stuck.Caller)
+	eviction := d.onRowOf(holding, evict)
+	next := d.newStep(claim, d.caller())
+	next.ID = holding.ID
+	if d.chance(50) {
+		stuck.Meanwhile = append(stuck.Meanwhile, eviction)
+		holding.Meanwhile = []Step{stuck, next}
+	} else {
+		holding.Meanwhile = []Step{stuck, eviction, next, d.elaborate(d.newStep(pick(d, deposit, withdraw), holding.Caller), 1)}
+	}
+	holding.Meanwhile = append(holding.Meanwhile, d.newStep(inspect, d.caller()))
+	return []Step{holding}
 }
 
 // revert draws a revert that, as a rule, is of the user who made a call. The drawer's state does not
@@ -195,6 +236,10 @@ func (d *drawer) rivals(of Step, count, depth int) []Step {
 		}
 		if d.features.Has(Reverts) && d.chance(12) {
 			steps = append(steps, d.revert(of, depth+1))
+			continue
+		}
+		if d.features.Has(Erasures) && d.chance(12) {
+			steps = append(steps, d.onRowOf(of, erase))
 			continue
 		}
 		step := d.rival(of, depth)

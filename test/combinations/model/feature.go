@@ -49,6 +49,8 @@ const (
 	SendBacks                           // DB.SendBack
 	CloseEffects                        // Config.OnReviewClose adds a line to the outbox
 	Reverts                             // TableConfig.Revertible, DB.Revert and Table.At
+	Evictions                           // Table.Evict
+	Erasures                            // Table.EraseRecords
 )
 
 // A feature says how one of the constants is drawn.
@@ -102,6 +104,8 @@ var features = []feature{
 	{is: SendBacks, name: "SendBacks", percent: 75, needs: Gates, inSteps: true},
 	{is: CloseEffects, name: "CloseEffects", percent: 65, needs: Gates},
 	{is: Reverts, name: "Reverts", percent: 65, inSteps: true},
+	{is: Evictions, name: "Evictions", percent: 60, inSteps: true},
+	{is: Erasures, name: "Erasures", percent: 40, inSteps: true},
 }
 
 const (

@@ -12,8 +12,8 @@ type leaseKey struct {
 }
 
 type lease struct {
-	holder Caller
-	about  subject
+	claim Step
+	about subject
 }
 
 // A wait is a review that was stored under a claim. The row is not claimed again until it closes.
@@ -36,8 +36,7 @@ func (s *State) waitingRow(k leaseKey) (name string) {
 // noteWaits records the reviews that the holder's own steps have stored under a claim.
 func (s *State) noteWaits(claim Step, k leaseKey, about subject) {
 	for _, r := range s.reviews {
-		isItsStep := func(inner Step) bool { return inner.Label == r.decision.step.Label }
-		if r.decision.step.Caller == claim.Caller && slices.ContainsFunc(claim.Meanwhile, isItsStep) {
+		if slices.Contains(r.under, claim.Label) {
 			s.waits = append(s.waits, wait{k, about, r.id})
 		}
 	}
@@ -70,8 +69,11 @@ func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Faul
 	if *got.Stored != row {
 		return func() {}, faultf("a claim got another row than the stored one", "got %+v, want %+v", *got.Stored, row)
 	}
-	s.leases[k] = lease{step.Caller, about}
+	s.leases[k] = lease{step, about}
 	release = func() {
+		if s.WasEvicted(step.Label) {
+			return
+		}
 		s.noteWaits(step, k, about)
 		delete(s.leases, k)
 		if isHeld {
@@ -81,12 +83,24 @@ func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Faul
 	return release, nil
 }
 
+// CheckEndOfClaim checks what a claim has returned, whose function has not failed.
+func (s *State) CheckEndOfClaim(step Step, got Outcome) *Fault {
+	want := Done
+	if s.WasEvicted(step.Label) {
+		want = LeaseLost
+	}
+	if got.Result != want {
+		return faultf(fmt.Sprintf("a claim ended in %s and not %s", got.Result, want), "got %s", got)
+	}
+	return nil
+}
+
 // CheckLeases checks the leases that a reader was shown.
 func (s *State) CheckLeases(reader Caller, got []Record) *Fault {
 	unexplained := slices.Clone(got)
 	for _, l := range s.leases {
-		isIt := func(r Record) bool { return r.isAbout(l.about.ref) && r.User == l.holder.User }
-		access := s.accessTo(reader, l.holder, l.about)
+		isIt := func(r Record) bool { return r.isAbout(l.about.ref) && r.User == l.claim.Caller.User }
+		access := s.accessTo(reader, l.claim.Caller, l.about)
 		if s.mayHideTenantsLeases(reader) {
 			access = min(access, maySee)
 		}

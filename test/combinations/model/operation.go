@@ -17,6 +17,8 @@ const (
 	SendBack
 	Inspect
 	Revert
+	Evict
+	Erase
 )
 
 // An Operation is something that a service does.
@@ -168,6 +170,8 @@ var (
 	sendBack = &Operation{text: "sends back the review $n before the newest", Form: SendBack, needs: SendBacks}
 	inspect  = &Operation{text: "reads all rows, history, reviews and leases", Form: Inspect}
 	revert   = &Operation{text: "reverts the writes of $of", Form: Revert, needs: Reverts}
+	evict    = &Operation{text: "evicts the holders of account $id", Form: Evict, Table: Accounts, needs: Evictions}
+	erase    = &Operation{text: "erases the records of account $id", Form: Erase, Table: Accounts, needs: Erasures}
 )
 
 // operations holds those that are drawn at random. One that is listed twice is drawn twice as often.

@@ -97,6 +97,8 @@ func (s Step) pauses() []Pause {
 		return []Pause{AfterDeciding, InApproval}
 	case form == Revert:
 		return []Pause{AfterDeciding, AfterFirstRevert}
+	case form == Evict, form == Erase:
+		return nil
 	case s.With.Has(WithTx | Lock): // between the snapshot and the lock
 		return []Pause{BeforeCall}
 	case s.With.HasAny(PlainSQL | Lock), s.Operation.Table == "":

@@ -21,9 +21,12 @@ const (
 	ReviewClosed   Result = "ErrReviewClosed"
 	NothingToClaim Result = "ErrNothingToClaim"
 	PreviewChanged Result = "a PreviewChangedError"
+	LeaseLost      Result = "ErrLeaseLost"
+	Erased         Result = "ErrErased"
+	UnknownHistory Result = "ErrUnknownHistory"
 	// Denied is the database's error for an insert that row security forbids.
 	Denied Result = "a refusal by row security"
-	// Unexpected is any other error. No script has a fault, a timeout or a lost lease in it.
+	// Unexpected is any other error. No script has a fault or a timeout in it.
 	Unexpected Result = "an unexpected error"
 )
 
@@ -42,6 +45,8 @@ type Outcome struct {
 	Receipt Receipt
 	// Preview is that of Action.Preview, or the new one in a PreviewChangedError.
 	Preview *Preview
+	// IsStoredAnswer says that DB.Once has answered without running its function.
+	IsStoredAnswer bool
 	// Err is the call's error.
 	Err error
 }

@@ -12,10 +12,13 @@ type entry struct {
 	about   subject
 	isTouch bool
 	edit    Edit
+	erasure erasure
+	// commit is its place in State.commits.
+	commit int
 }
 
 func (s *State) addEntry(step Step, about subject, isTouch bool) {
-	s.history = append(s.history, entry{step: step, about: about, isTouch: isTouch})
+	s.history = append(s.history, entry{step: step, about: about, isTouch: isTouch, commit: len(s.commits) - 1})
 }
 
 // mayLackEdit reports whether the entry is of an operator's write of several rows. Like the reason,
@@ -33,6 +36,7 @@ type Record struct {
 	// ByAction says that an entry names an action, and Edit is what it says of an edit.
 	ByAction bool
 	Edit     Edit
+	Erased   bool
 }
 
 func (r Record) isAbout(ref Ref) bool {
@@ -69,7 +73,11 @@ func (s *State) CheckEntry(reader Caller, where string, got Record) *Fault {
 	if want := s.tenantOfRecord(e.step.Caller, e.about); want != anyTenant && got.Tenant != want {
 		return faultf("an audit entry is not its row's tenant's", "got %+v, want the tenant %q", got, want)
 	}
-	hasRightEdit := got.Edit == e.edit || got.Edit == Edit{} && e.mayLackEdit()
+	if fault := s.checkErased(got); fault != nil {
+		return fault
+	}
+	mayLackEdit := e.mayLackEdit() || s.erasureOfRequest(e.step) != kept
+	hasRightEdit := got.Edit == e.edit || got.Edit == Edit{} && mayLackEdit
 	if !e.isTouch && (got.ByAction != e.step.IsAction() || !hasRightEdit) {
 		return faultf("an audit entry has the wrong action or edit", "got %+v, want the edit %+v of step %s", got, e.edit, e.step)
 	}
@@ -115,6 +123,7 @@ func (s *State) CheckReview(reader Caller, where, id string, got *ShownReview) *
 	r := s.review(id)
 	whose := fmt.Sprintf("the review of step %d", r.decision.step.Label)
 	access := s.accessToReview(reader, r)
+	mayLackEdit := s.erasureOfRequest(r.decision.step) != kept
 	switch {
 	case got == nil && access == mustSee:
 		return faultf(where+" hides a review from a reader of its rows", "%s did not get %s", reader.User, whose)
@@ -126,7 +135,7 @@ func (s *State) CheckReview(reader Caller, where, id string, got *ShownReview) *
 		return faultf("a review is in the wrong state", "%s is %s, want %s", whose, got.State, r.state)
 	case got.HasInput && r.state != open:
 		return faultf("a closed review still has its input", "it is %s", whose)
-	case got.Edit != r.edit:
+	case got.Edit != r.edit && (got.Edit != Edit{} || !mayLackEdit):
 		return faultf(where+" has the wrong edit", "%s has %+v, want %+v", whose, got.Edit, r.edit)
 	case got.AsksToConfirm && s.stalenessOf(r.decision) == fresh:
 		return faultf("a review asks to confirm although nothing that it depends on has changed", "it is %s", whose)

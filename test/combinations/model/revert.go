@@ -74,7 +74,7 @@ func (s *State) AcceptPlan(step Step, plan []ShownCommit) *Fault {
 }
 
 func (s *State) mustBeInPlan(step Step, c commit) bool {
-	if !c.isBy(step.Of) || c.hasNoOp() {
+	if !c.isBy(step.Of) || c.hasNoOp() || c.step.Operation == evict { // which has no values to restore
 		return false
 	}
 	// To undo both a commit and its revert would come to nothing, so a plan has only the first.
@@ -214,8 +214,12 @@ func (s *State) judgeRevert(reverter Caller, at int) verdict {
 	if access == mustNotSee {
 		return mustRefuse("it wrote a row that the caller cannot read")
 	}
+	erasure := s.erasureOfCommit(at)
+	if erasure == erased {
+		return mustRefuse("its values have been erased")
+	}
 	v := mustApply("nobody has built on it")
-	v.mayRefuse = access == maySee || c.hasNoOp()
+	v.mayRefuse = access == maySee || c.hasNoOp() || erasure == maybeErased
 	for _, w := range c.writes {
 		if w.isTouch {
 			continue

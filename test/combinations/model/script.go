@@ -86,6 +86,11 @@ func (s Step) IsWork() bool {
 	return s.With.HasAny(asWork) || s.Operation.Form == Work
 }
 
+// Decides reports whether the step has a decision of the service's.
+func (s Step) Decides() bool {
+	return s.Operation.decide != nil
+}
+
 // IsAction reports whether the step goes through an Action or a RowAction.
 func (s Step) IsAction() bool {
 	return s.Uses().HasAny(Actions | RowActions)

@@ -209,6 +209,8 @@ type Call struct {
 	Got  Outcome
 	// Moments holds each state that there was while the call ran, from its start.
 	Moments []*State
+	// Under holds the labels of the claims that it was made under.
+	Under []int
 }
 
 // Accept looks for a serial order of some calls that ran side by side in which each comes to
@@ -261,14 +263,23 @@ func (s *State) acceptInOrder(calls []Call) *Fault {
 // while it ran.
 func (s *State) accept(call Call) *Fault {
 	step, got := call.Step, call.Got
+	committed := got.Result == Done && !step.With.Has(Previews)
+	wrote := committed && got.Decision != nil && got.Decision.writes()
+	if fault := s.checkFenced(call, wrote); fault != nil {
+		return fault
+	}
+	if got.Result == LeaseLost && s.WasEvicted(call.Under...) {
+		return nil
+	}
+	if settled, fault := s.checkErasedAnswer(call); settled {
+		return fault
+	}
 	if got.Result == Conflict {
 		return s.acceptConflict(call)
 	}
 	if got.Result == Invalid && s.mayBeUnsupported(step) {
 		return nil
 	}
-	committed := got.Result == Done && !step.With.Has(Previews)
-	wrote := committed && got.Decision != nil && got.Decision.writes()
 	if wrote && step.With.Has(IfVersion) && s.stalenessSince(call.Moments[0], step) >= stale {
 		return faultf("IfVersion passed although the row had changed", "it returned %s", got)
 	}
@@ -279,13 +290,13 @@ func (s *State) accept(call Call) *Fault {
 
 	want, after := s.runAlone(step)
 	if matches(got, want) {
-		if fault := checkReceipt(step, got, want); fault != nil {
+		if fault := s.checkReceipt(step, got, want); fault != nil {
 			return fault
 		}
 		if after != nil {
 			*s = *after
 		}
-		s.remember(step, got)
+		s.remember(call)
 		return nil
 	}
 	_, keyIsUsed := s.answerFromKey(step)
@@ -293,7 +304,7 @@ func (s *State) accept(call Call) *Fault {
 	for _, moment := range call.Moments {
 		earlier, after := moment.runAlone(step)
 		if after == nil && matches(got, earlier) && !usesKeyAgain {
-			s.remember(step, got)
+			s.remember(call)
 			return nil
 		}
 	}
@@ -350,7 +361,7 @@ func (s *State) acceptConflict(call Call) *Fault {
 	if !hasCause {
 		return faultf("a call conflicted for no cause", "it returned %s", got)
 	}
-	s.remember(step, got)
+	s.remember(call)
 	return nil
 }
 
@@ -360,9 +371,10 @@ func (s *State) stalenessSince(moment *State, step Step) staleness {
 }
 
 // remember stores the key and the review that a call has left.
-func (s *State) remember(step Step, got Outcome) {
+func (s *State) remember(call Call) {
+	step, got := call.Step, call.Got
 	if got.ReviewID != "" && s.review(got.ReviewID) == nil {
-		s.reviews = append(s.reviews, review{id: got.ReviewID, decision: got.Decision, state: open})
+		s.reviews = append(s.reviews, review{id: got.ReviewID, decision: got.Decision, state: open, under: call.Under})
 	}
 	k, hasKey := s.keyOf(step)
 	foundItsReview := s.keys[k].reviewID == got.ReviewID

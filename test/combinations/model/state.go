@@ -33,6 +33,10 @@ type State struct {
 	leases  map[leaseKey]lease
 	// waits holds the reviews that were stored under a claim.
 	waits []wait
+	// paused holds the calls that are interrupted, outermost first.
+	paused []pausedCall
+	// evictedClaims holds the labels of the claims that have lost their lease.
+	evictedClaims []int
 
 	// commits holds all that has been written, oldest first.
 	commits []commit
@@ -44,8 +48,9 @@ type State struct {
 type record struct {
 	Row
 	writes [fieldCount]int
-	// touches counts the writes to the items that the row guards.
-	touches int
+	// touches counts the writes to the items that the row guards, and its evictions.
+	touches   int
+	evictions int
 	// plainWrites counts the writes that left no audit entry, as they went round occkit.
 	plainWrites int
 	// restorations counts how often a revert has brought the row back. To a decision, it is then another row.
@@ -95,6 +100,8 @@ func (s *State) Clone() *State {
 	c.keys = maps.Clone(s.keys)
 	c.leases = maps.Clone(s.leases)
 	c.waits = slices.Clone(s.waits)
+	c.paused = slices.Clone(s.paused)
+	c.evictedClaims = slices.Clone(s.evictedClaims)
 	c.commits = slices.Clone(s.commits)
 	c.restorations = maps.Clone(s.restorations)
 	return &c
