@@ -76,6 +76,7 @@ func (c *call) run(ctx context.Context, options []Option, body func(context.Cont
 		c.savepoint.Close(ctx)
 		c.turns.Leave(ctx)
 		c.request.Finish(endingOf(outcome))
+		c.db.noteEndOfCall(ctx, c.session, outcome)
 		endSpan(outcome)
 	}()
 
@@ -86,9 +87,6 @@ func (c *call) run(ctx context.Context, options []Option, body func(context.Cont
 	err = claims.NoteLoss(ctx, err)
 	outcome = c.outcome(err)
 	c.log(ctx, outcome)
-	if c.db.joined && outcome == OutcomeCommitted {
-		c.db.noteJoinedWrite(ctx, c.session)
-	}
 	if r := c.result.review; r != nil {
 		c.turns.Leave(ctx)
 		ctx := action.WithVisible(c.db.withoutRequestAndClaims(ctx), nil) // the service sees every row

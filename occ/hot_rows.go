@@ -68,7 +68,7 @@ const (
 //
 // Each process counts in memory, and stores its counts once a second while they change. It keeps track
 // of 256 rows at a time, including any that has over 1/256 of its conflicts and waits. So
-// a count may be too low, but is never too high. A call that neither loses nor waits pays nothing.
+// a count may be too low, but is never too high. On SQLite, the counts are stored by later calls.
 func (db *DB) HotRows(ctx context.Context, q HotRowQuery) ([]HotRow, error) {
 	switch {
 	case q.Period < 0 || q.Period > contention.Retention:

@@ -15,8 +15,8 @@ import (
 //
 // With a database server, sweeps run in the background. On SQLite that would make occ a second writer
 // in a service that has only one. The service's own statements would then fail with "database is locked"
-// on a connection that has no busy_timeout, and on any in a transaction that has begun with a read.
-// So there, the next call that writes does the housekeeping.
+// if their connection has no busy_timeout or, even with one, if their transaction began with a read.
+// So there, the service's calls run the sweeps, and store the reports of contention too.
 
 const (
 	// sweepInterval is the time after which another sweep is due.
@@ -24,8 +24,10 @@ const (
 	// writesPerSweep is the most writes between two sweeps, so that a process which lives for less
 	// than sweepInterval still deletes as much as it adds.
 	writesPerSweep = driver.DeleteBatch
-	// maxSweepWait is the longest that a call on the pool waits for a sweep.
-	maxSweepWait = time.Second
+	// maxHousekeepingWait is the longest that a call waits for a sweep, or for a round of reports.
+	maxHousekeepingWait = time.Second
+	// callsPerSweep is how many calls in a row may fail to finish a sweep before it goes on in the background.
+	callsPerSweep = 3
 )
 
 // sweeps holds what decides when a DB sweeps.
@@ -34,6 +36,8 @@ type sweeps struct {
 	running atomic.Bool
 	// leftToCall says that a sweep is due, which the next call that writes has to run.
 	leftToCall atomic.Bool
+	// unfinished counts the calls that have lacked the time for it.
+	unfinished atomic.Int32
 }
 
 // writer returns the session of a call that writes, and sees to the housekeeping that is due.
@@ -55,26 +59,43 @@ func (db *DB) noteWrite(ctx context.Context, s session.Session) {
 	case writes%writesPerSweep == 0:
 		db.scheduleSweep(ctx, s.Pooled())
 	}
-	if !s.Joined {
-		db.keepHouseInCall(ctx, s)
-	}
-}
-
-// noteJoinedWrite sees to the housekeeping that is due, once a call has written in the caller's
-// transaction. Any sooner, that would take SQLite's write lock for as long as the decision runs.
-func (db *DB) noteJoinedWrite(ctx context.Context, s session.Session) {
-	if db.traits.SingleWriter {
-		// With the lock held it waits for nothing, and to interrupt it would end the transaction.
-		db.keepHouseInCall(context.WithoutCancel(ctx), s)
-	}
-}
-
-// keepHouseInCall does whatever has been left to a call.
-func (db *DB) keepHouseInCall(ctx context.Context, s session.Session) {
-	if db.sweeps.leftToCall.CompareAndSwap(true, false) {
+	if !s.Joined && db.takeSweepLeftToCall(ctx) {
 		db.sweepInCall(ctx, s)
 	}
-	db.contention.ReportInCall(ctx, s)
+}
+
+// noteEndOfCall does the housekeeping that is left to the end of a call. In the caller's transaction that
+// is all of it, and only after a write: to take SQLite's write lock any sooner would keep all other
+// writers out while the decision runs.
+func (db *DB) noteEndOfCall(ctx context.Context, s session.Session, outcome Outcome) {
+	// After a failure the database may be locked, and the caller should hear of that soon.
+	if outcome == OutcomeFailed || s.Joined && outcome != OutcomeCommitted {
+		return
+	}
+	if s.Joined && db.takeSweepLeftToCall(ctx) {
+		sweepCtx, cancel := forHousekeeping(ctx)
+		defer cancel()
+		db.runSweep(sweepCtx, s, db.sweepInCallersTx)
+	}
+	if db.contention.NeedsCall() {
+		reportCtx, cancel := forHousekeeping(ctx)
+		defer cancel()
+		db.contention.ReportInCall(reportCtx, s)
+	}
+}
+
+// takeSweepLeftToCall reports whether a call is to sweep. No other then is.
+func (db *DB) takeSweepLeftToCall(ctx context.Context) bool {
+	return db.sweeps.leftToCall.Load() && ctx.Err() == nil && db.sweeps.leftToCall.Swap(false)
+}
+
+// forHousekeeping returns a context that leaves a call most of its time.
+func forHousekeeping(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := maxHousekeepingWait
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/4)
+	}
+	return context.WithTimeout(ctx, limit)
 }
 
 // startSweeping sweeps before a DB's first write, for the sake of a process that exits soon after it,
@@ -118,26 +139,22 @@ func (db *DB) sweepInBackground(ctx context.Context, pooled session.Session) {
 	db.poller.Go(ctx, func(ctx context.Context) { db.runSweep(ctx, pooled, db.pooled().sweep) })
 }
 
-// sweepInCall runs a sweep that has been left to a call.
+// sweepInCall runs a sweep that has been left to a call on the pool.
 func (db *DB) sweepInCall(ctx context.Context, s session.Session) {
-	if s.Joined { // a write on the pool could wait for the caller's own transaction
-		db.runSweep(ctx, s, db.sweepInCallersTx)
+	finished := db.sweepBriefly(ctx, s)
+	if !finished && db.sweeps.unfinished.Add(1) < callsPerSweep {
+		db.sweeps.leftToCall.Store(true)
 		return
 	}
-	finished := db.sweepBriefly(ctx, s)
-	// If no call ever had the time for a sweep, the occ_ tables would grow without end.
-	if !finished {
+	db.sweeps.unfinished.Store(0)
+	if !finished { // if no call ever had the time, the occ_ tables would grow without end
 		db.sweepInBackground(ctx, s.Pooled())
 	}
 }
 
-// sweepBriefly sweeps while a call waits, and leaves that call most of its time.
+// sweepBriefly sweeps on the pool while a call waits.
 func (db *DB) sweepBriefly(ctx context.Context, s session.Session) (finished bool) {
-	limit := maxSweepWait
-	if deadline, ok := ctx.Deadline(); ok {
-		limit = min(limit, time.Until(deadline)/4)
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := forHousekeeping(ctx)
 	defer cancel()
 	db.runSweep(ctx, s, db.pooled().sweep)
 	return ctx.Err() == nil

@@ -16,9 +16,6 @@ import (
 // has expired from the occ_ tables. housekeeping.go says when one runs.
 
 const (
-	// roundsInCallersTx limits the batches of each kind that a sweep deletes in the caller's transaction.
-	// One would match what is added between two sweeps, and the others work off a backlog.
-	roundsInCallersTx = 4
 	// closedReviewRetention is how long a closed review, which has no values, outlives its expiry.
 	closedReviewRetention = 30 * 24 * time.Hour
 	// sweptEffectTimeout limits the time that Config.OnReviewClose gets for one review in a sweep.
@@ -43,17 +40,18 @@ func (db *DB) sweepReviews(ctx context.Context, s session.Session) error {
 }
 
 // sweepInCallersTx is the part of a sweep that deletes. It closes no review, since the effect of that must
-// not depend on the caller's commit. Its work is limited by count and not by time: a statement that
-// is interrupted would end the transaction.
+// not depend on the caller's commit. It interrupts no statement, which would end the transaction. So it
+// always deletes one batch of each kind, and goes on only until ctx ends.
 func (db *DB) sweepInCallersTx(ctx context.Context, s session.Session) error {
-	if err := inTurn(ctx, keepingJob(s)); err != nil {
+	uninterrupted := context.WithoutCancel(ctx)
+	if err := inTurn(uninterrupted, keepingJob(s)); err != nil {
 		return err
 	}
-	jobs := db.deletingJobs(ctx, s)
+	jobs := db.deletingJobs(uninterrupted, s)
 	for i, job := range jobs {
-		jobs[i] = atMost(roundsInCallersTx, job)
+		jobs[i] = repeatedUntil(ctx, job)
 	}
-	return inTurn(ctx, jobs...)
+	return inTurn(uninterrupted, jobs...)
 }
 
 // deletingJobs returns a job for each kind of record that expires.
@@ -188,12 +186,11 @@ func inTurn(ctx context.Context, jobs ...batchJob) (firstErr error) {
 	return firstErr
 }
 
-// atMost returns a job that stops after a number of batches.
-func atMost(batches int, job batchJob) batchJob {
+// repeatedUntil returns a job that asks for no further batch once a context has ended.
+func repeatedUntil(end context.Context, job batchJob) batchJob {
 	return func(ctx context.Context) (bool, error) {
-		batches--
 		more, err := job(ctx)
-		return more && batches > 0, err
+		return more && end.Err() == nil, err
 	}
 }
 

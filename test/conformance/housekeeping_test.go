@@ -150,6 +150,66 @@ func TestOnSQLiteBriefTurnsAndLeasesSendNothingBetweenCalls(t *testing.T) {
 	})
 }
 
+func TestOnSQLiteACallTakesTheReportOfItsLongTurnBack(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v, onCall := w.open(setup{}), w.open(setup{})
+		resume := w.pause(v, 1, add(1), occ.TakeTurn(), as("slow"))
+		time.Sleep(2300 * time.Millisecond)
+		w.equal("the turn", w.turnOf(onCall), []any{"slow", 0})
+		w.ok(resume())
+
+		turns, err := onCall.Turns(w.ctx)
+		w.ok(err)
+		w.equal("the turns afterwards", len(turns), 0)
+		w.staysIdle(v, 10*time.Second)
+	})
+}
+
+func TestOnSQLiteALoneCallThatIsGettingItsTicketIsNotReported(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v := w.open(setup{poolSize: 1})
+		w.ok(failed(v.accounts.Update(w.ctx, 1, add(1), occ.TakeTurn()))) // which starts the rounds
+		time.Sleep(900 * time.Millisecond)
+
+		pool := v.pool.(*sql.DB)
+		only, err := pool.Conn(w.ctx)
+		w.ok(err)
+		wait := start(func() error { return failed(v.accounts.Update(w.ctx, 1, add(1), occ.TakeTurn())) })
+		time.Sleep(200 * time.Millisecond)
+		w.ok(errors.Join(only.Close(), wait()))
+		w.staysIdle(v, 10*time.Second)
+		w.rows("occ_contention", 0)
+	})
+}
+
+func TestOnSQLiteACallThatIsCancelledLeavesTheSweepToTheNext(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v := w.open(setup{})
+		w.expireAKey(v)
+		time.Sleep(time.Minute + time.Second)
+		cancelled, cancel := context.WithCancel(w.ctx)
+		cancel()
+		for range 5 {
+			w.is(failed(v.accounts.Update(cancelled, 1, add(1))), context.Canceled)
+		}
+		synctest.Wait()
+		w.rows("occ_keys", 1)
+		w.ok(failed(v.accounts.Update(w.ctx, 1, add(1))))
+		w.rows("occ_keys", 0)
+	})
+}
+
+func TestAReportThatIsRolledBackWithTheCallersTransactionIsStoredAgain(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v := w.open(setup{})
+		w.loseTo(w.ctx, v, 1, add(1), add(1))
+		time.Sleep(2 * time.Second)
+		tx, end := v.begin(sql.LevelDefault)
+		w.ok(errors.Join(failed(v.accounts.WithTx(tx).Update(w.ctx, 2, add(1))), end(false)))
+		w.equal("the hot rows", len(w.hotRows(w.ctx, v, occ.HotRowQuery{})), 1)
+	})
+}
+
 func TestOnSQLiteAReviewStillClosesWhileNobodyWrites(t *testing.T) {
 	onFakeTime(t, "sqlite", func(w *world) {
 		v := w.open(withReviews(setup{}))

@@ -127,7 +127,7 @@ func TestAPageOfReviewsTakesFewRoundTripsInEveryState(t *testing.T) {
 func (w *world) sweepReviews() {
 	v := w.open(setup{})
 	unspellable := occ.Idempotent("key", func() {}) // such a call counts, and is refused before it reads
-	for range 500 {
+	for range writesPerSweep + 10 {                 // on SQLite, the last few each do a part of it
 		w.is(failed(v.accounts.Update(w.ctx, 2, w.never, unspellable)), occ.ErrInvalid)
 	}
 	w.until("SELECT count(*) FROM occ_reviews WHERE state = 'open'", 0)

@@ -10,7 +10,7 @@
 //
 // [HotRows] and [Turns] add up the reports of all processes. A call that neither loses nor queues
 // never comes here, and a process without such calls sends nothing. On SQLite a write in the background
-// can fail one of the service's own, so there the next call stores the counts, unless calls are stuck.
+// can fail one of the service's own, so there calls store the reports as they end, unless they are stuck.
 //
 // An eviction travels the other way. It leaves a notice in the database, on which the Reporter of
 // the holder's process ends the turn: see [Eviction].

@@ -10,44 +10,59 @@ import (
 )
 
 // On SQLite, a write in the background can fail one of the service's own statements with "database is
-// locked". This file has the service's calls store the reports instead.
+// locked". This file has the service's calls store the reports instead, as they end.
 
-// canLeaveRoundToCall reports whether a round should wait for the next call. It cannot while calls may be
-// stuck, but then the service has several writers anyway, or a turn's ticket is being renewed.
+// canLeaveRoundToCall reports whether a round should wait for the next call to end. It cannot while
+// calls may be stuck, which is when an operator needs the report.
 func (r *Reporter) canLeaveRoundToCall() bool {
-	return r.singleWriter && !r.showsTurns.Load() && !slices.ContainsFunc(r.lines.Snapshot(), mayBeStuck)
+	return r.singleWriter && !slices.ContainsFunc(r.lines.Snapshot(), mayBeStuck)
 }
 
-// mayBeStuck reports whether a line has a call that waits, or a turn that has lasted.
+// mayBeStuck reports whether a line has several calls, or one that has waited or had its turn for a while.
 func mayBeStuck(l queue.Line) bool {
 	if holdsUpNobody(l) {
 		return false
 	}
-	hasWaiter := l.Members > 1 || l.Turn == nil
-	return hasWaiter || time.Since(l.Turn.Since) >= reportInterval
+	return l.Members > 1 || time.Since(l.Opened) >= reportInterval
 }
 
-// ReportInCall stores the counts of conflicts, if a round has been left to the next call that writes.
-// A failure is none of that call's, and leaves them to a later round.
+// NeedsCall reports whether a call that is ending should call ReportInCall. It should if a round has been
+// left to it, or if the stored reports show turns and the last of them is over.
+func (r *Reporter) NeedsCall() bool {
+	if !r.singleWriter {
+		return false
+	}
+	return r.leftToCall.Load() || r.showsTurns.Load() && r.lines.IsEmpty()
+}
+
+// ReportInCall stores a round of reports in a call's session, until ctx ends. A failure is none of that call's.
 func (r *Reporter) ReportInCall(ctx context.Context, s session.Session) {
-	if !r.leftToCall.CompareAndSwap(true, false) {
+	if !r.beginRoundInCall(ctx, s) {
 		return
 	}
+	defer r.endRound()
+	r.leftToCall.Store(false)
 	defer r.wake() // for the events that are still to come, and the end of the tally's period
-	select {
-	case r.round <- struct{}{}:
-		defer func() { <-r.round }()
-	default: // That round stores them, and may be waiting for the caller's own transaction.
-		return
-	}
-	if !s.Joined { // in the caller's transaction, a statement that is interrupted would end that
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, flushTimeout)
-		defer cancel()
-	}
-	drafts := r.draftConflicts()
+
+	drafts := append(r.draftTurns(brieflyHeld), r.draftConflicts()...)
 	for i := range drafts {
 		drafts[i].origin.Session = drafts[i].origin.Session.InTransactionOf(s)
 	}
 	_ = r.storeAll(ctx, drafts)
 }
+
+// beginRoundInCall does not wait in the caller's transaction, for which the other round may be waiting.
+func (r *Reporter) beginRoundInCall(ctx context.Context, s session.Session) (begun bool) {
+	if !s.Joined {
+		return r.beginRound(ctx) == nil
+	}
+	select {
+	case r.round <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+// brieflyHeld selects the lines that a call does not report. Another call would have to take that back.
+func brieflyHeld(l queue.Line) bool { return !mayBeStuck(l) }

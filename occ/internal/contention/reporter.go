@@ -42,7 +42,7 @@ type Reporter struct {
 	running atomic.Bool
 	// singleWriter says that the database takes one writer at a time.
 	singleWriter bool
-	// leftToCall says that a round is due, which the next call that writes has to make.
+	// leftToCall says that a round is due, which the next call to end has to make.
 	leftToCall atomic.Bool
 
 	mu sync.Mutex
@@ -136,8 +136,9 @@ func (r *Reporter) isIdle() bool {
 	r.mu.Lock()
 	hasTally := r.tally != nil
 	r.mu.Unlock()
-	tallyNeedsRound := hasTally && !r.leftToCall.Load()
-	return !tallyNeedsRound && !r.showsTurns.Load() && len(r.lines.Snapshot()) == 0
+	hasReports := hasTally || r.showsTurns.Load()
+	needsRound := hasReports && !r.leftToCall.Load()
+	return !needsRound && len(r.lines.Snapshot()) == 0
 }
 
 // Flush stores what has not been reported yet, so that a process sees its own events at once, and
@@ -178,20 +179,31 @@ func (d *draft) ttl() time.Duration {
 
 // storeReports stores one round of reports, after any round that is under way.
 func (r *Reporter) storeReports(ctx context.Context) error {
+	if err := r.beginRound(ctx); err != nil {
+		return err
+	}
+	defer r.endRound()
+	return r.storeAll(ctx, append(r.draftTurns(holdsUpNobody), r.draftConflicts()...))
+}
+
+func (r *Reporter) beginRound(ctx context.Context) error {
 	select {
 	case r.round <- struct{}{}:
-		defer func() { <-r.round }()
+		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return r.storeAll(ctx, append(r.draftTurns(), r.draftConflicts()...))
 }
+
+func (r *Reporter) endRound() { <-r.round }
 
 // storeAll returns the first failure.
 func (r *Reporter) storeAll(ctx context.Context, drafts []draft) (firstErr error) {
 	for _, d := range drafts {
 		err := r.store(ctx, d)
-		if err != nil && d.kind == ofConflicts {
+		// The caller's transaction may yet be rolled back.
+		mayBeLost := err != nil || d.origin.Session.Joined
+		if mayBeLost && d.kind == ofConflicts {
 			r.retryLater(d)
 		}
 		if firstErr == nil {
@@ -214,6 +226,7 @@ func (r *Reporter) draftConflicts() []draft {
 	return drafts
 }
 
+// retryLater has a later round store a report again, unless its period is over. Its counts are then lost.
 func (r *Reporter) retryLater(d draft) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -224,6 +237,12 @@ func (r *Reporter) retryLater(d draft) {
 
 // store puts a report in the place of the last one of its source and period.
 func (r *Reporter) store(ctx context.Context, d draft) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if d.origin.Session.Joined { // to interrupt a statement would end the caller's transaction
+		ctx = context.WithoutCancel(ctx)
+	}
 	src := sourceOf(&d.origin)
 	d.Owner = []byte(src.owner)
 	d.Name = src.owner.Name(r.process, src.batchKey, fmt.Sprint(d.period.UnixMicro()))

@@ -31,8 +31,8 @@ type storedLine struct {
 }
 
 // draftTurns returns a report for each source that has lines, and an empty one for each that had some.
-func (r *Reporter) draftTurns() (drafts []draft) {
-	lines := slices.DeleteFunc(r.lines.Snapshot(), holdsUpNobody)
+func (r *Reporter) draftTurns(leaveOut func(queue.Line) bool) (drafts []draft) {
+	lines := slices.DeleteFunc(r.lines.Snapshot(), leaveOut)
 	slices.SortFunc(lines, func(a, b queue.Line) int { return cmp.Compare(b.Members, a.Members) })
 
 	origins := map[source]queue.Origin{}

@@ -63,6 +63,8 @@ type lineKey struct {
 // A line is the calls of this process that hold or await one row's turn.
 type line struct {
 	lineKey
+	// opened is when its first member came.
+	opened time.Time
 	// head is full while a call has the turn. Go serves the senders on a channel in order.
 	head chan struct{}
 	// members counts the calls in the line. Lines.mu guards it, and lastWrite too.
@@ -157,7 +159,8 @@ func (ls *Lines) open(key lineKey) *line {
 }
 
 func (ls *Lines) add(key lineKey) *line {
-	ls.all[key] = &line{lineKey: key, head: make(chan struct{}, 1), checkedAt: time.Now()}
+	now := time.Now()
+	ls.all[key] = &line{lineKey: key, opened: now, head: make(chan struct{}, 1), checkedAt: now}
 	return ls.all[key]
 }
 

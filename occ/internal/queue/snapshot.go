@@ -49,6 +49,8 @@ func (t *Turn) End() {
 type Line struct {
 	Origin
 	Queue Queue
+	// Opened is when its first member came.
+	Opened time.Time
 	// Members counts the calls in the line, with the one that has the turn.
 	Members int
 	// Turn is nil while the line waits for another process.
@@ -61,10 +63,17 @@ func (ls *Lines) Snapshot() (lines []Line) {
 	defer ls.mu.RUnlock()
 	for _, l := range ls.all {
 		if origin := l.origin.Load(); origin != nil {
-			lines = append(lines, Line{Origin: *origin, Queue: l.Queue, Members: l.members, Turn: l.current.Load()})
+			lines = append(lines, Line{Origin: *origin, Queue: l.Queue, Opened: l.opened, Members: l.members, Turn: l.current.Load()})
 		}
 	}
 	return lines
+}
+
+// IsEmpty reports whether no call is in any line.
+func (ls *Lines) IsEmpty() bool {
+	ls.mu.RLock()
+	defer ls.mu.RUnlock()
+	return len(ls.all) == 0
 }
 
 // SetRow says which row a queue is for. It comes before Take.
