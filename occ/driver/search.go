@@ -8,8 +8,9 @@ type Searcher interface {
 	SearchEntries(ctx context.Context, search EntrySearch) ([]Entry, error)
 	// HasMoreEntries reports whether some tables have more than n entries between them.
 	HasMoreEntries(ctx context.Context, tables Range[string], n int) (bool, error)
-	// EntriesJustBefore and EntriesJustAfter return the ids of the 100 entries that are nearest to a time.
+	// EntriesJustBefore returns the ids of the last 100 entries before a time.
 	EntriesJustBefore(ctx context.Context, time int64) ([]int64, error)
+	// EntriesJustAfter returns the ids of the first 100 entries after a time.
 	EntriesJustAfter(ctx context.Context, time int64) ([]int64, error)
 }
 

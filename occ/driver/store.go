@@ -25,20 +25,29 @@ type Store interface {
 	Commands
 	Searcher
 
+	// InsertKey stores a key for ttl. It fails as a duplicate if the key is there, even if that has expired.
 	InsertKey(ctx context.Context, key Key, ttl int64) error
+	// GetKey returns a key, whether or not it has expired.
 	GetKey(ctx context.Context, key []byte) (Key, error)
 	// GetKeyToReplay is GetKey and Standby in one statement.
 	GetKeyToReplay(ctx context.Context, key []byte) (_ Key, standby bool, _ error)
+	// GetKeys returns those of some keys that are stored.
 	GetKeys(ctx context.Context, keys [][]byte) ([]Key, error)
 	// ExtendKeys has keys last for at least ttl from now.
 	ExtendKeys(ctx context.Context, ttl int64, keys [][]byte) error
 
+	// InsertEntry adds an entry to the audit log. The database gives it its id and its time.
 	InsertEntry(ctx context.Context, entry Entry) error
+	// RowEntries returns a row's entries, newest first.
 	RowEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
+	// RowEntrySummaries is RowEntries without the values.
 	RowEntrySummaries(ctx context.Context, q EntryQuery) ([]EntrySummary, error)
+	// ActorEntries returns an actor's entries, newest first.
 	ActorEntries(ctx context.Context, q EntryQuery) ([]Entry, error)
 
+	// InsertReview stores an open review, which expires after ttl.
 	InsertReview(ctx context.Context, review Review, proposal []byte, ttl int64) error
+	// GetReviews returns those of some reviews that are stored, in any order.
 	GetReviews(ctx context.Context, ids [][]byte) ([]Review, error)
 	// CloseReviews is CloseReview with no reviewer, for many. It erases the reasons and the settings in their headings.
 	CloseReviews(ctx context.Context, state string, ids [][]byte) error
@@ -53,13 +62,19 @@ type Store interface {
 	ListUnindexedReviews(ctx context.Context, indexedState string, q ReviewQuery) ([][]byte, error)
 	// MarkReviewsIndexed locks reviews, and records that the index has them under their present state.
 	MarkReviewsIndexed(ctx context.Context, ids [][]byte) error
+	// DeleteReviewTerms removes reviews from the index.
 	DeleteReviewTerms(ctx context.Context, ids [][]byte) error
 
+	// ListTickets returns the tickets of some queues in the order of their places, expired ones too.
 	ListTickets(ctx context.Context, queues [][]byte) ([]Ticket, error)
+	// RenewTickets has the holders' tickets last for life from now.
 	RenewTickets(ctx context.Context, life int64, queues, holders [][]byte) (int64, error)
+	// DeleteTickets takes holders out of queues.
 	DeleteTickets(ctx context.Context, queues, holders [][]byte) error
 
+	// GetRequest returns a request of Once, with its answer if it has one.
 	GetRequest(ctx context.Context, request []byte) (Request, error)
+	// RenewRequests has holders keep their unanswered requests for life from now.
 	RenewRequests(ctx context.Context, life int64, requests, holders [][]byte) (int64, error)
 	// RunningRequests returns those of some requests that a run holds, and has not answered.
 	RunningRequests(ctx context.Context, requests [][]byte) ([][]byte, error)
@@ -77,22 +92,31 @@ type Store interface {
 	TakeLease(ctx context.Context, lease, before Lease, ttl int64) (int64, error)
 	// TieLease adds the id of a review, in hex, to the Reviews of a lease. It counts no row if the lease has passed on.
 	TieLease(ctx context.Context, name, holder []byte, review string, reviewTTL int64) (int64, error)
+	// GetLeases returns those of some leases that are stored, whether or not they are held.
 	GetLeases(ctx context.Context, names [][]byte) ([]Lease, error)
+	// ListLeases returns the held leases whose names lie strictly between two, in order.
 	ListLeases(ctx context.Context, after, before []byte, limit int) ([]Lease, error)
+	// RenewLeases has holders keep their leases for life from now.
 	RenewLeases(ctx context.Context, life int64, names, holders [][]byte) (int64, error)
 }
 
 // Commands are the queries of a [Store] that sqlc's output for any engine implements
 // as it is. Those that delete a range take DeleteBatch rows at a time.
 type Commands interface {
+	// OldestFormat is the oldest format that a release must know to use these tables.
 	OldestFormat(ctx context.Context) (int64, error)
+	// AppliedFormat is the format that the tables have been migrated to.
 	AppliedFormat(ctx context.Context) (int64, error)
+	// Now is the time by the database's clock.
 	Now(ctx context.Context) (int64, error)
 	// Standby is 1 if commits wait for a synchronous standby at this moment, and otherwise 0.
 	Standby(ctx context.Context) (int64, error)
 
+	// DeleteKey deletes a key if it has a fingerprint.
 	DeleteKey(ctx context.Context, key, fingerprint []byte) error
+	// DeleteExpiredKeys spares the key of an Acquire whose lease is still held.
 	DeleteExpiredKeys(ctx context.Context) (int64, error)
+	// EraseKeys deletes the keys from low up to, but not including, high.
 	EraseKeys(ctx context.Context, low, high []byte) (int64, error)
 
 	// CurrentRowEntries lists the ids of a row's last 100 entries, past any snapshot
@@ -100,18 +124,25 @@ type Commands interface {
 	CurrentRowEntries(ctx context.Context, table, rowKey string) ([]int64, error)
 	// CurrentTouchAfter returns the id of a later entry that touched a row as a guard, past any snapshot too.
 	CurrentTouchAfter(ctx context.Context, table, rowKey string, id int64) (int64, error)
+	// DeleteOldEntries deletes the entries that are older than an age.
 	DeleteOldEntries(ctx context.Context, age int64) (int64, error)
+	// EraseEntries is EraseKeys for entries, by their stored actors.
 	EraseEntries(ctx context.Context, lowActor, highActor string) (int64, error)
 
+	// FindReview returns the id of the review that is stored as open for a request.
 	FindReview(ctx context.Context, request []byte) ([]byte, error)
+	// GetProposal returns a review's values, which are empty once it has closed.
 	GetProposal(ctx context.Context, id []byte) ([]byte, error)
 	// OverdueReviews returns the ids of up to MaxOverdue reviews that are stored as open though their time is up.
 	OverdueReviews(ctx context.Context) ([][]byte, error)
+	// CloseReview erases the proposal too. It counts no row unless the review was stored as open.
 	CloseReview(ctx context.Context, state, reviewer, note string, heading, id []byte) (int64, error)
+	// DeleteOldReviews deletes the closed reviews that are an age past their expiry.
 	DeleteOldReviews(ctx context.Context, age int64) (int64, error)
 	// EraseReviews deletes a tenant's reviews, and those of several tenants whose heading contains mark, which names it.
 	EraseReviews(ctx context.Context, tenant []byte, mark string) (int64, error)
 
+	// InsertReviewTerm adds a review to the index under one term.
 	InsertReviewTerm(ctx context.Context, term []byte, state string, reviewID []byte, expiresAt int64) error
 	// ReviewsToIndex returns the ids of up to IndexBatch reviews that the index lacks or has under a former state.
 	ReviewsToIndex(ctx context.Context) ([][]byte, error)
@@ -120,37 +151,54 @@ type Commands interface {
 	// DeleteOldReviewTerms deletes the terms of reviews that have been deleted, once they are an age past their expiry.
 	DeleteOldReviewTerms(ctx context.Context, age int64) (int64, error)
 
+	// InsertTicket gives a holder a place in a queue, for life unless it is renewed.
 	InsertTicket(ctx context.Context, queue []byte, place int64, holder []byte, life int64) error
+	// AnyTicket returns the place of one ticket in a queue that has not expired.
 	AnyTicket(ctx context.Context, queue []byte) (int64, error)
+	// DeleteExpiredTickets deletes the tickets that their holders have stopped renewing.
 	DeleteExpiredTickets(ctx context.Context) (int64, error)
 
+	// InsertRequest stores a request for ttl, and has a holder run it for life.
 	InsertRequest(ctx context.Context, request, fingerprint, holder []byte, life, ttl int64) error
+	// TakeRequest counts no row if the request has been answered, or another holder still has it.
 	TakeRequest(ctx context.Context, holder []byte, life int64, request []byte) (int64, error)
+	// HoldRequest finds a request only for its holder, and keeps it from passing on until the transaction ends.
 	HoldRequest(ctx context.Context, request, holder []byte) (answered bool, err error)
+	// ReleaseRequest lets the next send of a request run it at once.
 	ReleaseRequest(ctx context.Context, request, holder []byte) error
+	// AnswerRequest keeps an answer for at least ttl. It counts no row if the request has passed on.
 	AnswerRequest(ctx context.Context, answer []byte, ttl int64, request, holder []byte) (int64, error)
+	// ExtendRequest has a request last for at least ttl from now.
 	ExtendRequest(ctx context.Context, ttl int64, request []byte) error
+	// DeleteExpiredRequests spares a request that is still running.
 	DeleteExpiredRequests(ctx context.Context) (int64, error)
+	// EraseRequests is EraseKeys for requests.
 	EraseRequests(ctx context.Context, low, high []byte) (int64, error)
 
+	// HoldLease is HoldRequest for a lease.
 	HoldLease(ctx context.Context, name, holder []byte) ([]byte, error)
 	// UnfencedLease finds a lease unless a commit holds it, and does not wait.
 	UnfencedLease(ctx context.Context, name, holder []byte) ([]byte, error)
+	// ReleaseLease ends a holder's lease, and keeps its count of claims, less uncounted.
 	ReleaseLease(ctx context.Context, uncounted int64, name, holder []byte) error
+	// DeleteLease counts no row if the lease has passed on.
 	DeleteLease(ctx context.Context, name, holder []byte) (int64, error)
-	// DeleteUntiedLease is DeleteLease unless the claim has ended in a review. FinishTiedLease then
-	// releases the lease, and starts its count of claims again.
+	// DeleteUntiedLease is DeleteLease unless the claim has ended in a review.
 	DeleteUntiedLease(ctx context.Context, name, holder []byte) (int64, error)
+	// FinishTiedLease releases a lease whose claim has ended in a review, and starts its count of claims again.
 	FinishTiedLease(ctx context.Context, name, holder []byte) (int64, error)
 	// DeleteExpiredLeases keeps a lease until its reviews are an age past their expiry.
 	DeleteExpiredLeases(ctx context.Context, age int64) (int64, error)
+	// EraseLeases is EraseKeys for leases.
 	EraseLeases(ctx context.Context, low, high []byte) (int64, error)
 
 	// PutReport inserts or replaces a row of occ_contention.
 	PutReport(ctx context.Context, kind int64, name, report []byte, ttl int64) error
 	// ListReports returns up to MaxList reports that have at least some time remaining, by their names.
 	ListReports(ctx context.Context, kind int64, after, before []byte, remaining int64) ([][]byte, error)
+	// DeleteExpiredReports deletes the reports that have no time remaining.
 	DeleteExpiredReports(ctx context.Context) (int64, error)
+	// EraseReports is EraseKeys for the reports of one kind.
 	EraseReports(ctx context.Context, kind int64, low, high []byte) (int64, error)
 
 	// RedactEntry replaces the details of an audit entry, and erases its reason.
@@ -159,6 +207,7 @@ type Commands interface {
 	RedactUnchangedEntry(ctx context.Context, details, table, rowKey string, id int64, former string) error
 	// RedactReview replaces the heading of a closed review, and erases its note.
 	RedactReview(ctx context.Context, heading, id []byte) error
+	// RedactKey replaces the row_key of a key that has a fingerprint. That is where an approval keeps its edits.
 	RedactKey(ctx context.Context, rowKey, key, fingerprint []byte) error
 	// AnyAnswer returns the name of one request that has been answered.
 	AnyAnswer(ctx context.Context, after, before []byte) ([]byte, error)

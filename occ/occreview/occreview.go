@@ -71,7 +71,9 @@ type Config struct {
 
 // A Table is any [*occ.Table].
 type Table interface {
+	// Name is [occ.Table.Name].
 	Name() string
+	// Columns is [occ.Table.Columns].
 	Columns() []occ.Column
 }
 
