@@ -93,6 +93,12 @@ func (c *call) conflictIn(err error) *conflict {
 	return nil
 }
 
+// isOfGuard reports whether the first row of a conflict is only a guard of those that the call has decided on.
+func (cf *conflict) isOfGuard() bool {
+	isFirst := func(ch row.Change) bool { return ch.ID == cf.rows[0].ID }
+	return cf.unit != nil && !slices.ContainsFunc(cf.unit.Changes, isFirst)
+}
+
 // changedColumns names what has changed in the first row of a work's conflict, which may be nil.
 func (cf *conflict) changedColumns() (names []string) {
 	if cf == nil {
@@ -159,7 +165,8 @@ func (c *call) reportConflict(ctx context.Context, last *conflict) error {
 		}
 	}
 	last.explain(first.ID, first.Current)
-	if !first.Current.IsValid() && c.op != OpWork {
+	isCallsOneRow := c.op != OpWork && !last.isOfGuard()
+	if !first.Current.IsValid() && isCallsOneRow {
 		return first.NotFound()
 	}
 	first.Ref = first.WithStoredKey(first.Current)
