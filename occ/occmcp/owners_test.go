@@ -2,8 +2,12 @@ package occmcp_test
 
 import (
 	"context"
+	"runtime"
 	"strings"
 	"testing"
+	"weak"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/occkit/occkit/internal/dbtest"
 	"github.com/occkit/occkit/occ"
@@ -48,4 +52,27 @@ func TestANameIsFreeForItsOwnTableAndOnAnotherServer(t *testing.T) {
 	if strings.Contains(answer, "status") {
 		t.Errorf("the first tool still answers: %s", answer)
 	}
+}
+
+func TestAServerIsCollectedThoughItsActionRefersToIt(t *testing.T) {
+	var forgotten weak.Pointer[mcp.Server]
+	t.Run("its life", func(t *testing.T) { // whose cleanups hold the DB, and so the action
+		shop := fixture.Open(t, dbtest.SQLite)
+		server := offered(t, shop.Offer())
+		action, err := occ.NewAction(shop.DB, "notify", func(context.Context, *occ.Work, struct{}) error {
+			runtime.KeepAlive(server)
+			return nil
+		})
+		fixture.Must(t, err)
+		fixture.Must(t, occmcp.AddAction(server, action, occmcp.Config{Caller: config().Caller}, shop.Offer()))
+		forgotten = weak.Make(server)
+	})
+
+	for range 100 { // since a goroutine that is ending may still have it
+		runtime.GC()
+		if forgotten.Value() == nil {
+			return
+		}
+	}
+	t.Error("the server is still reachable")
 }
