@@ -84,7 +84,7 @@ func (db *DB) noteEndOfCall(ctx context.Context, s session.Session, outcome Outc
 	}
 }
 
-// takeSweepLeftToCall reports whether a call is to sweep. No other then is.
+// takeSweepLeftToCall reports whether a sweep is due. If so, this call has to run it, and no other will.
 func (db *DB) takeSweepLeftToCall(ctx context.Context) bool {
 	return db.sweeps.leftToCall.Load() && ctx.Err() == nil && db.sweeps.leftToCall.Swap(false)
 }
@@ -116,13 +116,13 @@ func (db *DB) sweepRegularly(ctx context.Context, s session.Session) {
 			return
 		}
 		db.warn(ctx, "look for a standby", s.CheckStandby(ctx))
-		db.scheduleSweep(ctx, s)
 
 		// A review has to close when its time is up, even if no call comes.
 		hasReviews := db.config.OnReview != nil || db.config.OnReviewClose != nil
 		if db.traits.SingleWriter && hasReviews {
 			db.runSweep(ctx, s, db.pooled().sweepReviews)
 		}
+		db.scheduleSweep(ctx, s) // only now, or a call would find a sweep at work and skip its own
 	}
 }
 
