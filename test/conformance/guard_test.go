@@ -43,7 +43,9 @@ func TestAGuardThatIsDeletedAfterTheCallersSnapshotIsAConflictAndNoMissingItem(t
 		w.ok(failed(v.items.Insert(w.ctx, newItem(1, "a", 2))))
 
 		for guard, write := range map[int]func(tx any) error{
-			2: func(tx any) error { return failed(v.items.WithTx(tx).Delete(w.ctx, itemKey{AccountID: 1, Name: "a"}, nil)) },
+			2: func(tx any) error {
+				return failed(v.items.WithTx(tx).Delete(w.ctx, itemKey{AccountID: 1, Name: "a"}, nil))
+			},
 			3: func(tx any) error { return failed(v.items.WithTx(tx).Insert(w.ctx, newItem(1, "b", 3))) },
 		} {
 			tx, end := v.begin(sql.LevelRepeatableRead)
