@@ -22,8 +22,11 @@ type review struct {
 	// edit is what its reviewer changed, once an action is approved.
 	edit    Edit
 	erasure erasure
-	// under holds the labels of the claims that it was stored under.
-	under []int
+	// ranOutOfAttempts says that a conflict has led to it, and no gate.
+	ranOutOfAttempts bool
+	// under holds the labels of the claims that it was stored under, and repeatedUnder those under which
+	// its request was sent again.
+	under, repeatedUnder []int
 }
 
 func (s *State) review(id string) *review {

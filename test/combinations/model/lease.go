@@ -21,23 +21,30 @@ type wait struct {
 	key      leaseKey
 	about    subject
 	reviewID string
+	// isCertain is false if the holder only repeated the review's request. The manual does not say whether that counts.
+	isCertain bool
 }
 
 // waitingRow returns the name of the row at a key that waits for a review, if one does.
 func (s *State) waitingRow(k leaseKey) (name string) {
 	for _, w := range s.waits {
-		if w.key == k && s.review(w.reviewID).state == open {
+		if w.key == k && w.isCertain && s.review(w.reviewID).state == open {
 			name = w.about.row.Name
 		}
 	}
 	return name
 }
 
+func (s *State) mayWait(k leaseKey) bool {
+	return slices.ContainsFunc(s.waits, func(w wait) bool { return w.key == k && s.review(w.reviewID).state == open })
+}
+
 // noteWaits records the reviews that the holder's own steps have stored under a claim.
 func (s *State) noteWaits(claim Step, k leaseKey, about subject) {
 	for _, r := range s.reviews {
-		if slices.Contains(r.under, claim.Label) {
-			s.waits = append(s.waits, wait{k, about, r.id})
+		isCertain := slices.Contains(r.under, claim.Label)
+		if isCertain || slices.Contains(r.repeatedUnder, claim.Label) {
+			s.waits = append(s.waits, wait{k, about, r.id, isCertain})
 		}
 	}
 }
@@ -57,7 +64,7 @@ func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Faul
 		allowed = []Result{Done, NothingToClaim}
 	case !found, isHeld && held.about.row.Name == row.Name, s.waitingRow(k) == row.Name:
 		allowed = []Result{NothingToClaim}
-	case isHeld, s.waitingRow(k) != "": // on a deleted row with the same key
+	case isHeld, s.mayWait(k): // as on a deleted row with the same key
 		allowed = []Result{Done, NothingToClaim}
 	}
 	if !slices.Contains(allowed, got.Result) {

@@ -149,7 +149,7 @@ func (s *State) CheckReview(reader Caller, where, id string, got *ShownReview) *
 func (s *State) tenantOfReview(r *review) string {
 	// An action that ran out of attempts may never have made its insert, so whose that is cannot be known.
 	step := r.decision.step
-	if step.Caller.IsOperator() && step.With.Has(OneAttempt) && step.Operation == refund {
+	if step.Caller.IsOperator() && r.ranOutOfAttempts && step.Operation == refund {
 		return anyTenant
 	}
 	if s.isOperatorsOnAbsentRow(r) {

@@ -286,6 +286,8 @@ func (s *State) writesAfter(reverter Caller, at int, ref Ref) (logged, unlogged 
 			case w.ref != ref:
 			case c.step.With.Has(PlainSQL), isOfOtherTenant:
 				unlogged = append(unlogged, w)
+			case c.step.Operation == evict: // it has written no value, and no row rests on it
+				unlogged = append(unlogged, w)
 			case !cancelled[i]:
 				logged = append(logged, w)
 			}

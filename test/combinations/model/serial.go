@@ -352,6 +352,9 @@ func (s *State) acceptConflict(call Call) *Fault {
 	case step.With.Has(IfVersion):
 		ref := s.Ref(step.Caller, step.Operation.Table, step.ID)
 		hasCause = s.rows[ref] != call.Moments[0].rows[ref]
+	case len(step.Queue) > 0: // once it has been evicted, it has no turn, and can lose to those behind it
+		ref := s.Ref(step.Caller, step.Operation.Table, step.ID)
+		hasCause = s.rows[ref].evictions != call.Moments[0].rows[ref].evictions
 	case step.With.Has(OneAttempt):
 		hasCause = got.Decision != nil && s.stalenessOf(got.Decision) != fresh
 	}
@@ -373,8 +376,17 @@ func (s *State) stalenessSince(moment *State, step Step) staleness {
 // remember stores the key and the review that a call has left.
 func (s *State) remember(call Call) {
 	step, got := call.Step, call.Got
-	if got.ReviewID != "" && s.review(got.ReviewID) == nil {
-		s.reviews = append(s.reviews, review{id: got.ReviewID, decision: got.Decision, state: open, under: call.Under})
+	switch r := s.review(got.ReviewID); {
+	case r != nil:
+		r.repeatedUnder = slices.Concat(r.repeatedUnder, call.Under)
+	case got.ReviewID != "":
+		s.reviews = append(s.reviews, review{
+			id:               got.ReviewID,
+			decision:         got.Decision,
+			state:            open,
+			ranOutOfAttempts: got.Result == Conflict,
+			under:            call.Under,
+		})
 	}
 	k, hasKey := s.keyOf(step)
 	foundItsReview := s.keys[k].reviewID == got.ReviewID
