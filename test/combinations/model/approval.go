@@ -64,6 +64,8 @@ func (s *State) judge(d *Decision, ticksEveryBox bool) verdict {
 	switch {
 	case age == gone:
 		return mustRefuse("its row has been deleted")
+	case age == fresh && slices.ContainsFunc(d.Changes, s.mayHaveGapInTrail):
+		return either
 	case age == fresh:
 		return mustApply("nothing that it depends on has changed")
 	case age == doubtful:
@@ -100,6 +102,14 @@ func (s *State) judge(d *Decision, ticksEveryBox bool) verdict {
 	default:
 		return mustApply("it overwrites no number, and nothing unconfirmed")
 	}
+}
+
+// mayHaveGapInTrail reports whether a row may have had a write that its agent's audit trail lacks, and that
+// no value shows, since another write was to the same ignored field. occkit takes that for a touch.
+func (s *State) mayHaveGapInTrail(c *Change) bool {
+	now := s.rows[c.Ref]
+	mayLackWrites := s.Features.Has(SharedGuards) || now.plainWrites != c.seen.plainWrites
+	return s.Features.Has(Guards) && mayLackWrites && now.writes[beat] > c.seen.writes[beat]+1
 }
 
 func numberWasWritten(before, now record) bool {
