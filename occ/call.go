@@ -134,7 +134,11 @@ func (c *call) resolve(ctx context.Context) (err error) {
 	if c.session, err = c.db.locate(ctx, c.session.WithSavepoint(c.savepoint)); err != nil {
 		return err
 	}
-	c.db.noteWrite(ctx, c.session)
+	if c.locking {
+		c.db.countWrite(ctx, c.session)
+	} else {
+		c.db.noteWrite(ctx, c.session)
+	}
 	if c.claims, err = c.db.claims.HeldBy(ctx, c.session, c.actor.ID); err != nil {
 		return err
 	}

@@ -172,7 +172,7 @@ func (c *call) reportConflict(ctx context.Context, last *conflict) error {
 	first.Ref = first.WithStoredKey(first.Current)
 
 	e := conflictError(&first)
-	if c.hasVersion {
+	if c.hasVersion && !last.isOfGuard() {
 		e.Expected = c.version
 	}
 	e.Winner = winnerOf(ctx, c.session, &first)

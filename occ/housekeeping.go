@@ -26,7 +26,7 @@ const (
 	writesPerSweep = driver.DeleteBatch
 	// maxHousekeepingWait is the longest that a call waits for a sweep, or for a round of reports.
 	maxHousekeepingWait = time.Second
-	// callsPerSweep is how many calls in a row may fail to finish a sweep before it goes on in the background.
+	// callsPerSweep is how often in a row calls may fail to finish a sweep before it goes on in the background.
 	callsPerSweep = 3
 )
 
@@ -52,15 +52,21 @@ func (db *DB) writer(ctx context.Context) (session.Session, error) {
 
 // noteWrite counts a write that is about to be made, and sees to the housekeeping that is due.
 func (db *DB) noteWrite(ctx context.Context, s session.Session) {
+	db.countWrite(ctx, s)
+	if !s.Joined {
+		db.sweepIfLeftToCall(ctx, s)
+	}
+}
+
+// countWrite is noteWrite for a call that limits its wait for locks. A sweep could wait for longer, so
+// that is left to the call's end.
+func (db *DB) countWrite(ctx context.Context, s session.Session) {
 	writes := db.sweeps.writes.Add(1)
 	switch {
 	case writes == 1:
 		db.startSweeping(ctx, s)
 	case writes%writesPerSweep == 0:
 		db.scheduleSweep(ctx, s.Pooled())
-	}
-	if !s.Joined && db.takeSweepLeftToCall(ctx) {
-		db.sweepInCall(ctx, s)
 	}
 }
 
@@ -72,11 +78,7 @@ func (db *DB) noteEndOfCall(ctx context.Context, s session.Session, outcome Outc
 	if outcome == OutcomeFailed || s.Joined && outcome != OutcomeCommitted {
 		return
 	}
-	if s.Joined && db.takeSweepLeftToCall(ctx) {
-		sweepCtx, cancel := forHousekeeping(ctx)
-		defer cancel()
-		db.runSweep(sweepCtx, s, db.sweepInCallersTx)
-	}
+	db.sweepIfLeftToCall(ctx, s)
 	if db.contention.NeedsCall() {
 		reportCtx, cancel := forHousekeeping(ctx)
 		defer cancel()
@@ -84,9 +86,19 @@ func (db *DB) noteEndOfCall(ctx context.Context, s session.Session, outcome Outc
 	}
 }
 
-// takeSweepLeftToCall reports whether a sweep is due. If so, this call has to run it, and no other will.
-func (db *DB) takeSweepLeftToCall(ctx context.Context) bool {
-	return db.sweeps.leftToCall.Load() && ctx.Err() == nil && db.sweeps.leftToCall.Swap(false)
+// sweepIfLeftToCall runs a sweep that is due, unless another call has taken that on.
+func (db *DB) sweepIfLeftToCall(ctx context.Context, s session.Session) {
+	isDue := db.sweeps.leftToCall.Load() && ctx.Err() == nil
+	if !isDue || !db.sweeps.leftToCall.Swap(false) {
+		return
+	}
+	if !s.Joined {
+		db.sweepOnPool(ctx, s.Pooled())
+		return
+	}
+	ctx, cancel := forHousekeeping(ctx)
+	defer cancel()
+	db.runSweep(ctx, s, db.sweepInCallersTx)
 }
 
 // forHousekeeping returns a context that leaves a call most of its time.
@@ -139,8 +151,8 @@ func (db *DB) sweepInBackground(ctx context.Context, pooled session.Session) {
 	db.poller.Go(ctx, func(ctx context.Context) { db.runSweep(ctx, pooled, db.pooled().sweep) })
 }
 
-// sweepInCall runs a sweep that has been left to a call on the pool.
-func (db *DB) sweepInCall(ctx context.Context, s session.Session) {
+// sweepOnPool runs as much of a sweep as a call has the time for.
+func (db *DB) sweepOnPool(ctx context.Context, s session.Session) {
 	finished := db.sweepBriefly(ctx, s)
 	if !finished && db.sweeps.unfinished.Add(1) < callsPerSweep {
 		db.sweeps.leftToCall.Store(true)
@@ -148,7 +160,7 @@ func (db *DB) sweepInCall(ctx context.Context, s session.Session) {
 	}
 	db.sweeps.unfinished.Store(0)
 	if !finished { // if no call ever had the time, the occ_ tables would grow without end
-		db.sweepInBackground(ctx, s.Pooled())
+		db.sweepInBackground(ctx, s)
 	}
 }
 

@@ -30,18 +30,20 @@ func (db *DB) sweep(ctx context.Context, s session.Session) error {
 	}
 	jobs := []batchJob{db.closingJob(s, review.Expired)}
 	jobs = append(jobs, db.deletingJobs(ctx, s)...)
-	jobs = append(jobs, func(ctx context.Context) (bool, error) { return review.IndexBatch(ctx, s) })
+	jobs = append(jobs, indexingJob(s))
 	return inTurn(ctx, jobs...)
 }
 
-// sweepReviews is the part of a sweep that closes reviews. It writes only if one has ended.
+// sweepReviews is the part of a sweep that closes and indexes reviews. It writes only if one has ended.
 func (db *DB) sweepReviews(ctx context.Context, s session.Session) error {
-	return inTurn(ctx, db.closingJob(s, review.Superseded), db.closingJob(s, review.Expired))
+	return inTurn(ctx, db.closingJob(s, review.Superseded), db.closingJob(s, review.Expired), indexingJob(s))
 }
 
 // sweepInCallersTx is the part of a sweep that deletes. It closes no review, since the effect of that must
-// not depend on the caller's commit. It interrupts no statement, which would end the transaction. So it
-// always deletes one batch of each kind, and goes on only until ctx ends.
+// not depend on the caller's commit, and extends the keys that such reviews still need.
+//
+// To interrupt a statement would end the transaction, so it looks at ctx only between batches. However little
+// time is left, it deletes one batch of each kind.
 func (db *DB) sweepInCallersTx(ctx context.Context, s session.Session) error {
 	uninterrupted := context.WithoutCancel(ctx)
 	if err := inTurn(uninterrupted, keepingJob(s)); err != nil {
@@ -69,6 +71,10 @@ func (db *DB) deletingJobs(ctx context.Context, s session.Session) []batchJob {
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteOldReviews(ctx, reviewAge) }),
 		deleting(func(store driver.Store) (int64, error) { return store.DeleteOldReviewTerms(ctx, reviewAge) }),
 	}
+}
+
+func indexingJob(s session.Session) batchJob {
+	return func(ctx context.Context) (bool, error) { return review.IndexBatch(ctx, s) }
 }
 
 // keepingJob returns the job that extends the keys which have superseded reviews, for a sweep that

@@ -112,9 +112,9 @@ type Commands interface {
 	// Standby is 1 if commits wait for a synchronous standby at this moment, and otherwise 0.
 	Standby(ctx context.Context) (int64, error)
 
-	// DeleteKey deletes a key if it has a fingerprint.
+	// DeleteKey deletes a key if its fingerprint is the given one.
 	DeleteKey(ctx context.Context, key, fingerprint []byte) error
-	// DeleteExpiredKeys spares the key of an Acquire whose lease is still held.
+	// DeleteExpiredKeys spares the key of an Acquire whose lease has not been released.
 	DeleteExpiredKeys(ctx context.Context) (int64, error)
 	// EraseKeys deletes the keys from low up to, but not including, high.
 	EraseKeys(ctx context.Context, low, high []byte) (int64, error)
@@ -153,9 +153,9 @@ type Commands interface {
 
 	// InsertTicket gives a holder a place in a queue, for life unless it is renewed.
 	InsertTicket(ctx context.Context, queue []byte, place int64, holder []byte, life int64) error
-	// AnyTicket returns the place of one ticket in a queue that has not expired.
+	// AnyTicket returns the place of one unexpired ticket of a queue.
 	AnyTicket(ctx context.Context, queue []byte) (int64, error)
-	// DeleteExpiredTickets deletes the tickets that their holders have stopped renewing.
+	// DeleteExpiredTickets deletes the tickets and the notices of evictions whose time is up.
 	DeleteExpiredTickets(ctx context.Context) (int64, error)
 
 	// InsertRequest stores a request for ttl, and has a holder run it for life.
@@ -179,7 +179,7 @@ type Commands interface {
 	HoldLease(ctx context.Context, name, holder []byte) ([]byte, error)
 	// UnfencedLease finds a lease unless a commit holds it, and does not wait.
 	UnfencedLease(ctx context.Context, name, holder []byte) ([]byte, error)
-	// ReleaseLease ends a holder's lease, and keeps its count of claims, less uncounted.
+	// ReleaseLease ends a holder's lease, and takes uncounted off its count of claims unless it is tied.
 	ReleaseLease(ctx context.Context, uncounted int64, name, holder []byte) error
 	// DeleteLease counts no row if the lease has passed on.
 	DeleteLease(ctx context.Context, name, holder []byte) (int64, error)
@@ -207,7 +207,7 @@ type Commands interface {
 	RedactUnchangedEntry(ctx context.Context, details, table, rowKey string, id int64, former string) error
 	// RedactReview replaces the heading of a closed review, and erases its note.
 	RedactReview(ctx context.Context, heading, id []byte) error
-	// RedactKey replaces the row_key of a key that has a fingerprint. That is where an approval keeps its edits.
+	// RedactKey replaces the row_key of a key with the given fingerprint. That is where an approval keeps its edits.
 	RedactKey(ctx context.Context, rowKey, key, fingerprint []byte) error
 	// AnyAnswer returns the name of one request that has been answered.
 	AnyAnswer(ctx context.Context, after, before []byte) ([]byte, error)

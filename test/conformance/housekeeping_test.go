@@ -131,6 +131,68 @@ func TestAReportThatIsStoredLateDoesNotMakeItsConflictsRecent(t *testing.T) {
 	})
 }
 
+func TestAConflictAfterAnIdleTimeIsRecent(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v := w.open(setup{})
+		lose := func(id int64) {
+			toPlainSQL := func(ctx context.Context, a *account) error {
+				w.interfere(id)
+				return add(1)(ctx, a)
+			}
+			w.is(failed(v.accounts.Update(w.ctx, id, toPlainSQL, occ.MaxAttempts(1))), occ.ErrConflict)
+		}
+		lose(1)
+		time.Sleep(150 * time.Second)
+		lose(2)
+		hot := w.hotRows(w.ctx, v, occ.HotRowQuery{Period: time.Minute})
+		if len(hot) != 1 || hot[0].Key != "2" {
+			w.Errorf("the hot rows of the last minute are %+v", hot)
+		}
+		w.equal("those of the last hour", len(w.hotRows(w.ctx, v, occ.HotRowQuery{Period: time.Hour})), 2)
+	})
+}
+
+func TestOnSQLiteASweepDoesNotOutlastTheWaitForALock(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		v := w.open(setup{})
+		w.expireAKey(v)
+		time.Sleep(time.Minute + time.Second)
+
+		other, end := v.begin(sql.LevelDefault)
+		w.ok(w.execute(w.ctx, other, "DELETE FROM outbox"))
+		began := time.Now()
+		w.is(failed(v.accounts.Update(w.ctx, 1, add(1), occ.Lock(0))), occ.ErrLocked)
+		w.equal("the wait", time.Since(began), time.Duration(0))
+		w.ok(end(false))
+
+		w.ok(failed(v.accounts.Update(w.ctx, 1, add(1), occ.Lock(0))))
+		w.rows("occ_keys", 0)
+	})
+}
+
+func TestOnSQLiteASweepForWhichNoCallHasTheTimeGoesOnInTheBackground(t *testing.T) {
+	onFakeTime(t, "sqlite", func(w *world) {
+		slowEffect := occ.EffectOnClose(func(ctx context.Context, _ any, _ occ.Review) error {
+			select {
+			case <-time.After(2 * time.Second):
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+		v := w.open(withReviews(setup{config: occ.Config{OnReviewClose: slowEffect}}))
+		w.holdUpdate(v, 1, add(1))
+		w.sql("UPDATE occ_reviews SET expires_at = created_at - 1")
+		for range writesPerSweep + 10 {
+			ctx, cancel := context.WithTimeout(w.ctx, 4*time.Second)
+			w.ok(failed(v.accounts.Update(ctx, 2, add(0))))
+			cancel()
+		}
+		time.Sleep(3 * time.Second)
+		w.rows("occ_reviews WHERE state = 'expired'", 1)
+	})
+}
+
 func TestOnSQLiteBriefTurnsAndLeasesSendNothingBetweenCalls(t *testing.T) {
 	onFakeTime(t, "sqlite", func(w *world) {
 		v := w.open(setup{accounts: occ.TableConfig[account]{ShareCommits: true}})

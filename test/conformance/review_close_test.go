@@ -56,7 +56,7 @@ func (w *world) expire(ids ...string) {
 // sweepNow has a service start a sweep that no time limit cuts short, unless one is under way.
 func (w *world) sweepNow(ctx context.Context, v *service) {
 	unspellable := occ.Idempotent("key", func() {}) // such a call counts as a write, and is refused before it reads
-	for range 500 {
+	for range writesPerSweep + 10 {
 		w.is(failed(v.accounts.Update(ctx, 2, w.never, unspellable)), occ.ErrInvalid)
 	}
 }

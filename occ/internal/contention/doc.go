@@ -9,8 +9,8 @@
 //	a report of turns       who has each turn now and how many wait, kept for seconds
 //
 // [HotRows] and [Turns] add up the reports of all processes. A call that neither loses nor queues
-// never comes here, and a process without such calls sends nothing. On SQLite a write in the background
-// can fail one of the service's own, so there calls store the reports as they end, unless they are stuck.
+// counts nothing, and a process without such calls sends nothing. On SQLite a write in the background
+// can fail one of the service's own, so there any call may store the reports as it ends: see incall.go.
 //
 // An eviction travels the other way. It leaves a notice in the database, on which the Reporter of
 // the holder's process ends the turn: see [Eviction].

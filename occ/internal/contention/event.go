@@ -68,6 +68,7 @@ func (r *Reporter) NoteCause(o queue.Origin, lost *row.Change, current reflect.V
 // count changes the counts of a row, and sees to it that they are reported.
 func (r *Reporter) count(o queue.Origin, change func(*Counts)) {
 	r.mu.Lock()
+	r.endPeriodIfOver()
 	if r.tally == nil {
 		r.tally = newTally()
 	}

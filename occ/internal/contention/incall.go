@@ -48,7 +48,10 @@ func (r *Reporter) ReportInCall(ctx context.Context, s session.Session) {
 	for i := range drafts {
 		drafts[i].origin.Session = drafts[i].origin.Session.InTransactionOf(s)
 	}
-	_ = r.storeAll(ctx, drafts)
+	err := r.storeAll(ctx, drafts)
+	if ctx.Err() == nil && r.callFailures.isWorthAWarning(err) {
+		r.warn(ctx, "report busy rows", err)
+	}
 }
 
 // beginRoundInCall does not wait in the caller's transaction, for which the other round may be waiting.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,13 +49,17 @@ type Reporter struct {
 	mu sync.Mutex
 	// tally is nil until there is an event, and again when its period is over.
 	tally *tally
+	// overdue has the last reports of tallies whose period ended before a round came.
+	overdue []draft
 
-	// round is full while a round of reports is being stored. It guards storedTurns.
+	// round is full while a round of reports is being stored. It guards storedTurns and callFailures.
 	round chan struct{}
 	// storedTurns has each source whose last report of turns had any.
 	storedTurns map[source]queue.Origin
 	// showsTurns reports that there is such a source.
 	showsTurns atomic.Bool
+	// callFailures is of the rounds that calls make.
+	callFailures failureStreak
 }
 
 // NewReporter returns the Reporter for some lines. It works until the poller is closed.
@@ -134,9 +139,9 @@ func (f *failureStreak) isWorthAWarning(err error) bool {
 
 func (r *Reporter) isIdle() bool {
 	r.mu.Lock()
-	hasTally := r.tally != nil
+	hasCounts := r.tally != nil || len(r.overdue) > 0
 	r.mu.Unlock()
-	hasReports := hasTally || r.showsTurns.Load()
+	hasReports := hasCounts || r.showsTurns.Load()
 	needsRound := hasReports && !r.leftToCall.Load()
 	return !needsRound && len(r.lines.Snapshot()) == 0
 }
@@ -156,6 +161,7 @@ func (r *Reporter) Forget(owner tenancy.Scope) {
 	if r.tally != nil {
 		r.tally.forget(owner)
 	}
+	r.overdue = slices.DeleteFunc(r.overdue, func(d draft) bool { return d.origin.Owner == owner })
 }
 
 // A draft is a report that is about to be stored.
@@ -216,14 +222,23 @@ func (r *Reporter) storeAll(ctx context.Context, drafts []draft) (firstErr error
 func (r *Reporter) draftConflicts() []draft {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.tally == nil {
-		return nil
-	}
-	drafts := r.tally.takeChanged()
-	if time.Since(r.tally.began) >= tallyPeriod {
-		r.tally = nil
+	r.endPeriodIfOver()
+	drafts := r.overdue
+	r.overdue = nil
+	if r.tally != nil {
+		drafts = append(drafts, r.tally.takeChanged()...)
 	}
 	return drafts
+}
+
+// endPeriodIfOver keeps later events out of an old tally, in which they would count as old. It needs r.mu.
+func (r *Reporter) endPeriodIfOver() {
+	if r.tally == nil || time.Since(r.tally.began) < tallyPeriod {
+		return
+	}
+	r.overdue = append(r.overdue, r.tally.takeChanged()...)
+	r.overdue = slices.DeleteFunc(r.overdue, func(d draft) bool { return d.ttl() <= 0 })
+	r.tally = nil
 }
 
 // retryLater has a later round store a report again, unless its period is over. Its counts are then lost.
