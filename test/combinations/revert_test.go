@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/occkit/occkit/occ"
 	"github.com/occkit/occkit/test/combinations/model"
@@ -19,8 +20,10 @@ func (r *run) revert(ctx context.Context, step model.Step) {
 		return
 	}
 	var planned []model.ShownCommit
+	plannedEntries := map[string][]occ.Entry{}
 	for _, op := range plan.Operations {
-		r.checkEntries(step, "a plan", op.Entries) // which a revert shows again as they were then
+		r.checkEntries(step, "a plan", op.Entries)
+		plannedEntries[op.Commit] = op.Entries
 		planned = append(planned, r.checkOperation(step, "a plan", op))
 	}
 	r.stopAt(step, r.state.AcceptPlan(step, planned))
@@ -34,6 +37,10 @@ func (r *run) revert(ctx context.Context, step model.Step) {
 
 	start := len(r.moments) - 1
 	options := []occ.Option{occ.OnProgress(func(progress occ.RevertProgress) {
+		// An erasure may have come since the plan, so the model cannot judge the entries again.
+		if op := progress.Operation; !reflect.DeepEqual(op.Entries, plannedEntries[op.Commit]) {
+			r.note(step, &model.Fault{Kind: "a revert shows other entries than its plan", Detail: fmt.Sprintf("%+v", op.Entries)})
+		}
 		shown := r.checkOperation(step, "a revert", progress.Operation)
 		r.stopAt(step, r.state.AcceptRevert(model.Call{Step: step, Moments: r.moments[start:]}, shown))
 		r.moments = append(r.moments, r.state.Clone())

@@ -46,6 +46,14 @@ func (w *world) expireAKey(v *service) {
 	w.sql("UPDATE occ_keys SET expires_at = 1")
 }
 
+// withSweepDue opens a service whose next sweep is due, and has one key to delete.
+func (w *world) withSweepDue() *service {
+	v := w.open(setup{})
+	w.expireAKey(v)
+	time.Sleep(time.Minute + time.Second)
+	return v
+}
+
 // bothWays runs a test with an update on the pool, and with one in the service's own transaction.
 func bothWays(t *testing.T, test func(w *world, v *service, update func())) {
 	t.Run("on the pool", func(t *testing.T) {
@@ -135,11 +143,7 @@ func TestAConflictAfterAnIdleTimeIsRecent(t *testing.T) {
 	onFakeTime(t, "sqlite", func(w *world) {
 		v := w.open(setup{})
 		lose := func(id int64) {
-			toPlainSQL := func(ctx context.Context, a *account) error {
-				w.interfere(id)
-				return add(1)(ctx, a)
-			}
-			w.is(failed(v.accounts.Update(w.ctx, id, toPlainSQL, occ.MaxAttempts(1))), occ.ErrConflict)
+			w.is(failed(v.accounts.Update(w.ctx, id, w.losing(1, add(1)), occ.MaxAttempts(1))), occ.ErrConflict)
 		}
 		lose(1)
 		time.Sleep(150 * time.Second)
@@ -154,9 +158,7 @@ func TestAConflictAfterAnIdleTimeIsRecent(t *testing.T) {
 
 func TestOnSQLiteASweepDoesNotOutlastTheWaitForALock(t *testing.T) {
 	onFakeTime(t, "sqlite", func(w *world) {
-		v := w.open(setup{})
-		w.expireAKey(v)
-		time.Sleep(time.Minute + time.Second)
+		v := w.withSweepDue()
 
 		other, end := v.begin(sql.LevelDefault)
 		w.ok(w.execute(w.ctx, other, "DELETE FROM outbox"))
@@ -246,9 +248,7 @@ func TestOnSQLiteALoneCallThatIsGettingItsTicketIsNotReported(t *testing.T) {
 
 func TestOnSQLiteACallThatIsCancelledLeavesTheSweepToTheNext(t *testing.T) {
 	onFakeTime(t, "sqlite", func(w *world) {
-		v := w.open(setup{})
-		w.expireAKey(v)
-		time.Sleep(time.Minute + time.Second)
+		v := w.withSweepDue()
 		cancelled, cancel := context.WithCancel(w.ctx)
 		cancel()
 		for range 5 {

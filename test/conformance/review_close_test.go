@@ -53,7 +53,8 @@ func (w *world) expire(ids ...string) {
 	}
 }
 
-// sweepNow has a service start a sweep that no time limit cuts short, unless one is under way.
+// sweepNow has a service start a sweep that no time limit cuts short, unless one is under way. On SQLite
+// that takes a few more calls, which each try to finish it first.
 func (w *world) sweepNow(ctx context.Context, v *service) {
 	unspellable := occ.Idempotent("key", func() {}) // such a call counts as a write, and is refused before it reads
 	for range writesPerSweep + 10 {

@@ -123,14 +123,9 @@ func TestAPageOfReviewsTakesFewRoundTripsInEveryState(t *testing.T) {
 }
 
 // sweepReviews has a new service sweep until no review is open. The sweep of its first write is cut
-// short after a second, and its 500th starts one that is not.
-// On SQLite, each of its last few calls may do a part of the sweep.
+// short after a second, so it needs another.
 func (w *world) sweepReviews() {
-	v := w.open(setup{})
-	unspellable := occ.Idempotent("key", func() {}) // such a call counts, and is refused before it reads
-	for range writesPerSweep + 10 {
-		w.is(failed(v.accounts.Update(w.ctx, 2, w.never, unspellable)), occ.ErrInvalid)
-	}
+	w.sweepNow(w.ctx, w.open(setup{}))
 	w.until("SELECT count(*) FROM occ_reviews WHERE state = 'open'", 0)
 }
 

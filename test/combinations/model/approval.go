@@ -84,6 +84,7 @@ func (s *State) judge(d *Decision, ticksEveryBox bool) verdict {
 	overwrites := slices.ContainsFunc(moved, func(f field) bool {
 		return c.Deletes || slices.Contains(c.written(), f)
 	})
+	anyWriteMayBeTouch := s.Features.Has(NoAudit) && !s.Features.Has(Ignore)
 	switch {
 	case writesNumber && slices.ContainsFunc(moved, field.isNumber):
 		return mustRefuse("it writes a number, and a number has changed")
@@ -95,7 +96,7 @@ func (s *State) judge(d *Decision, ticksEveryBox bool) verdict {
 		return either // the number has changed back, or is one that the decision does not depend on
 	case writesNumber && s.Features.Has(Guards) && now.plainWrites != c.seen.plainWrites:
 		return either // the gap in the audit trail may hide a touch
-	case writesNumber && s.Features.Has(NoAudit) && !s.Features.Has(Ignore) && now != c.seen:
+	case writesNumber && anyWriteMayBeTouch && now != c.seen:
 		return either // with no audit trail, any write may have been a touch
 	case d.step.IsWork() && !ticksEveryBox:
 		return either // a work asks to confirm what it only read

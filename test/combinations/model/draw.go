@@ -106,7 +106,7 @@ func (d *drawer) onRowOf(other Step, operation *Operation) Step {
 // stuckHolder draws a call that is evicted while it decides, and may be made under a claim.
 func (d *drawer) stuckHolder() []Step {
 	stuck := d.step()
-	canBeStuck := stuck.Operation.decide != nil && slices.Contains(stuck.pauses(), stuck.Pause)
+	canBeStuck := stuck.Decides() && slices.Contains(stuck.pauses(), stuck.Pause)
 	if !canBeStuck {
 		return []Step{stuck, d.onRowOf(stuck, evict)}
 	}
@@ -263,7 +263,7 @@ func (d *drawer) rival(of Step, depth int) Step {
 }
 
 func (d *drawer) disturbs(step, other Step) bool {
-	if step.Operation.decide == nil {
+	if !step.Decides() {
 		return step.Operation == other.Operation // two claims
 	}
 	_, after := d.state.runAlone(step)
@@ -344,7 +344,7 @@ func (d *drawer) step() Step {
 }
 
 func (d *drawer) getsSomewhere(step Step) bool {
-	if step.Operation.decide == nil {
+	if !step.Decides() {
 		return true
 	}
 	outcome, after := d.state.runAlone(step)
@@ -357,7 +357,7 @@ func (d *drawer) foresee(step Step) {
 	switch {
 	case step.With.Has(PlainSQL):
 		d.state.RunPlainSQL(step)
-	case step.Operation.decide != nil:
+	case step.Decides():
 		outcome, after := d.state.runAlone(step)
 		d.lastResult = outcome.Result
 		if after != nil {

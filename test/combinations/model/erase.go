@@ -71,7 +71,8 @@ func (s *State) erasureOf(e Erasure, writer Caller, about subject) erasure {
 	tenant := s.tenantOfRecord(writer, about)
 	isErasersTenants := tenant == s.tenantOfRecord(eraser, subject{ref, current}) || !isFound && tenant == s.TenantOf(eraser)
 	// Row security may hide the records of a deleted row. If no other has its key, the call says so.
-	mayBeHidden := access == maySee && s.Features.HasAny(TenantPolicy|UserPolicy) && (isFound || e.Got.Result != Done)
+	saysNoneIsHidden := !isFound && e.Got.Result == Done
+	mayBeHidden := access == maySee && s.Features.HasAny(TenantPolicy|UserPolicy) && !saysNoneIsHidden
 	if !isErasersTenants || tenant == anyTenant || mayBeHidden {
 		return maybeErased
 	}

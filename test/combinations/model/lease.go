@@ -58,9 +58,10 @@ func (s *State) AcceptClaim(step Step, got Outcome) (release func(), fault *Faul
 	k := leaseKey{s.tenantOfRecord(step.Caller, about), ref}
 	held, isHeld := s.leases[k]
 
+	isKeyTaken := isHeld || s.waitingRow(k) != ""
 	allowed := []Result{Done}
 	switch {
-	case found && s.isDeleted(about) && (isHeld || s.waitingRow(k) != ""): // perhaps from before it was restored
+	case found && s.isDeleted(about) && isKeyTaken: // perhaps from before it was restored
 		allowed = []Result{Done, NothingToClaim}
 	case !found, isHeld && held.about.row.Name == row.Name, s.waitingRow(k) == row.Name:
 		allowed = []Result{NothingToClaim}

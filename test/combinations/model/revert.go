@@ -282,11 +282,10 @@ func (s *State) writesAfter(reverter Caller, at int, ref Ref) (logged, unlogged 
 		}
 		for _, w := range c.writes {
 			isOfOtherTenant := s.tenantOfRecord(c.step.Caller, w.subject()) != s.TenantOf(reverter)
+			isEviction := c.step.Operation == evict // which has written no value, and on which no row rests
 			switch {
 			case w.ref != ref:
-			case c.step.With.Has(PlainSQL), isOfOtherTenant:
-				unlogged = append(unlogged, w)
-			case c.step.Operation == evict: // it has written no value, and no row rests on it
+			case c.step.With.Has(PlainSQL), isOfOtherTenant, isEviction:
 				unlogged = append(unlogged, w)
 			case !cancelled[i]:
 				logged = append(logged, w)
